@@ -1,0 +1,69 @@
+# `make` builds build/bin/berth. The build tree has the layout of an installation, so plugins are found the same way.
+
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+LIBRARY_DEPS := libzmq msgpack glib-2.0
+PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 libconfig libfyaml jansson
+PLUGINS := $(notdir $(wildcard plugins/*))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEPS) 2>/dev/null))
+# Plugins get only the public headers.
+PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
+PRIVATE_FLAGS := -I. -I$(BUILD)/gen
+COMPILE = $(CC) $(PUBLIC_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fvisibility=hidden \
+	-fno-semantic-interposition -fno-strict-aliasing -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+libs = $(shell pkg-config --libs $(1)) -lm
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+say = @echo '  $(1) $@'; mkdir -p $(@D)
+
+SCHEMAS := $(wildcard schemas/*.py schemas/*.json schemas/*/*.json)
+GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
+LIBRARY_OBJECTS := $(call objects,model bus) $(BUILD)/obj/codec_tables.o
+LIBRARY := $(BUILD)/lib/libberth.so.1
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(BUILD)/bin/berth $(PLUGINS:%=$(BUILD)/lib/berth/%.so) $(BUILD)/lib/berth/berth-shim
+
+clean:
+	rm -rf $(BUILD)
+
+generate = $(call say,GEN ); $(PYTHON) -B schemas/generate.py $(1) > $@
+$(BUILD)/include/berth/messages.h: $(SCHEMAS)
+	$(call generate,header)
+$(BUILD)/gen/codec_tables.h: $(SCHEMAS)
+	$(call generate,declarations)
+$(BUILD)/gen/codec_tables.c: $(SCHEMAS)
+	$(call generate,tables)
+docs/messages.md: $(SCHEMAS)
+	$(call generate,reference)
+
+$(BUILD)/obj/codec_tables.o: $(BUILD)/gen/codec_tables.c $(GENERATED)
+	$(call say,CC  ); $(COMPILE) $(PRIVATE_FLAGS) -c $< -o $@
+$(BUILD)/obj/plugins/%.o: plugins/%.c | $(GENERATED)
+	$(call say,CC  ); $(COMPILE) -c $< -o $@
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	$(call say,CC  ); $(COMPILE) $(PRIVATE_FLAGS) -c $< -o $@
+
+$(LIBRARY): $(LIBRARY_OBJECTS)
+	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F) $^ $(call libs,$(LIBRARY_DEPS)) -o $@
+	@ln -sf $(@F) $(@D)/libberth.so
+
+$(BUILD)/bin/berth: $(call objects,cli host formats) $(LIBRARY_OBJECTS)
+	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
+
+$(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0) -o $@
+
+$(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
+	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,48 @@
+/* What the readers make of users' files: objects, jobs and the host's own settings. */
+#pragma once
+
+#include <berth/messages.h>
+
+typedef enum { RUNS_IN_HOST, RUNS_IN_PROCESS } plugin_place;
+
+typedef struct {
+    const char *name;
+    const char *path; /* NULL for a built-in plugin */
+    plugin_place runs;
+    berth_labels settings;
+    const char *source; /* file and line, or NULL */
+} plugin_setting;
+
+typedef struct {
+    const char *executor;               /* "local" for the plugin exec-local, and so on */
+    BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */
+    berth_strings disabled;             /* standard plugins not to load */
+    berth_time retention;               /* how long ended jobs and past events are kept */
+    int64_t retained_jobs;              /* the most ended jobs kept */
+    int64_t retained_bytes;             /* the most history kept beyond what a restart needs */
+    int64_t snapshot_events;            /* the fewest events between two snapshots */
+    int64_t max_jobs;                   /* the most jobs that may wait or run */
+    int64_t start_tries;                /* a job fails once this many attempts were rejected or lost */
+    berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
+    berth_time round_timeout;
+} host_settings;
+
+typedef struct {
+    berth_arena *arena; /* holds everything below */
+    berth_config config;
+    berth_submission_list jobs;
+    host_settings settings;
+    berth_strings warnings; /* each starts with file and line */
+} input;
+
+/* Empty, with the default settings. */
+input *input_new(void);
+void input_free(input *in);
+
+/* Adds a file of Kubernetes and Kueue manifests, in YAML or JSON; "-" is standard input. After a failure the input is
+ * fit only for input_free. */
+int input_read_manifests(input *in, const char *path, berth_error *err);
+/* Adds a berth.cfg, with the files that it imports. */
+int input_read_config(input *in, const char *path, berth_error *err);
+/* Call once after the last file. Orders the jobs so that, where Kueue breaks a tie by uid, their ids will. */
+int input_finish(input *in, berth_error *err);

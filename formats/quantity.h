@@ -1,0 +1,11 @@
+/* Quantities and times as users write them. Errors name the text and the cause, and the caller adds the place. */
+#pragma once
+
+#include <berth/values.h>
+
+/* A Kubernetes quantity such as "500m", "1.5Gi" or "1e3", as an amount of the resource, rounded up. */
+int quantity_parse(const char *resource, const char *text, berth_amount *amount, berth_error *err);
+/* Appends the entries of "cpu=2,memory=1Gi". A resource that is already in the list is an error. */
+int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amounts, berth_error *err);
+/* An RFC 3339 time. */
+int timestamp_parse(const char *text, berth_time *time, berth_error *err);

@@ -1,0 +1,46 @@
+/* The host: the ledger, the hub and the plugins, put together to serve or to plan. */
+#pragma once
+
+#include "formats/input.h"
+
+#define BERTH_VERSION "0.1.0"
+
+typedef struct {
+    input *input;      /* finished; the host may add to it */
+    bool isolate;      /* run every plugin in a child process */
+    bool ignore_image; /* as if every submission said so */
+} host_options;
+
+/* Serves until SIGINT or SIGTERM. A failure to start leaves the stored state as it was. */
+int host_serve(const host_options *options, const char *state_dir, berth_error *err);
+
+typedef struct {
+    const char *job; /* "namespace/name" */
+    const char *queue;
+    const berth_job_spec *spec;
+    berth_assignment_list pod_sets;
+} plan_admission;
+
+typedef struct {
+    const char *job, *by, *reason;
+} plan_eviction;
+
+typedef struct {
+    const char *job, *reason;
+} plan_wait;
+
+/* Lives in the input's arena. */
+typedef struct {
+    BERTH_LIST(plan_admission) admitted; /* in order of decision */
+    BERTH_LIST(plan_eviction) preempted;
+    BERTH_LIST(plan_wait) pending;
+    berth_queue_view_list queues; /* as they stood before the first round */
+} plan;
+
+/* Runs rounds at the time `now` with nothing on disk: at most `rounds`, or until nothing changes if that is 0. Evicted
+ * jobs stop between rounds. Warnings are added to the input's. */
+int host_plan(const host_options *options, berth_time now, int64_t rounds, plan *result, berth_error *err);
+
+/* Runs one plugin in this process, joined to the host at `address`, until SIGINT or SIGTERM. The host starts its
+ * children as `berth plugin run FILE --connect ADDRESS`. */
+int host_run_plugin(const char *path, const char *address, berth_error *err);

@@ -1,0 +1,162 @@
+/* A replica of the scheduler's state: queues, jobs and the arithmetic of quota. docs/admission.md has the rules.
+ *
+ * Handles, and whatever they return, are valid until the next event is applied. Only events change the state; the
+ * berth_trial functions make changes that are undone when the plugin's handler returns. */
+#ifndef BERTH_MODEL_H
+#define BERTH_MODEL_H
+
+#include <berth/messages.h>
+
+typedef struct berth_state berth_state;
+typedef struct berth_queue berth_queue; /* a queue or a cohort */
+typedef struct berth_job berth_job;
+
+typedef BERTH_LIST(berth_queue *) berth_queues;
+typedef BERTH_LIST(berth_job *) berth_jobs;
+
+/* One resource of one flavor. The numbers differ between replicas, so messages carry names instead. */
+typedef int32_t berth_slot;
+#define BERTH_NO_SLOT (-1)
+
+typedef struct {
+    berth_slot slot;
+    berth_amount amount;
+} berth_portion;
+
+/* Amounts by slot, each slot at most once. */
+typedef BERTH_LIST(berth_portion) berth_demand;
+
+/* The state */
+
+BERTH_API const berth_policy *berth_state_policy(const berth_state *state);
+/* Each returns NULL or BERTH_NO_SLOT if there is no such thing. A slot exists if a queue lists it or a job uses it. */
+BERTH_API berth_job *berth_find_job(const berth_state *state, berth_job_id id);
+BERTH_API berth_queue *berth_find_queue(const berth_state *state, const char *name);
+BERTH_API const berth_flavor *berth_find_flavor(const berth_state *state, const char *name);
+BERTH_API berth_slot berth_find_slot(const berth_state *state, const char *flavor, const char *resource);
+BERTH_API const char *berth_slot_flavor(const berth_state *state, berth_slot slot);
+BERTH_API const char *berth_slot_resource(const berth_state *state, berth_slot slot);
+/* Walks all jobs by id, ended ones too. Pass NULL for the first. */
+BERTH_API berth_job *berth_next_job(const berth_state *state, const berth_job *previous);
+/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
+BERTH_API berth_jobs berth_heads(berth_state *state, int64_t since, berth_arena *arena);
+
+/* Queues */
+
+BERTH_API const berth_queue_spec *berth_queue_config(const berth_queue *queue);
+BERTH_API bool berth_queue_is_cohort(const berth_queue *queue);
+/* False if it is stopped or held, or lists an undefined flavor. Its jobs are then neither heads nor victims. */
+BERTH_API bool berth_queue_is_active(const berth_queue *queue);
+/* NULL for a root. */
+BERTH_API berth_queue *berth_queue_parent(const berth_queue *queue);
+BERTH_API berth_queue *berth_queue_root(const berth_queue *queue);
+/* By name. */
+BERTH_API const berth_queues *berth_queue_children(const berth_queue *queue);
+/* The jobs that hold quota of this very queue, in an order that no decision may depend on. */
+BERTH_API const berth_jobs *berth_queue_running(const berth_queue *queue);
+/* The index of the first resource group that covers the resource, or -1. */
+BERTH_API int berth_queue_group(const berth_queue *queue, const char *resource);
+/* Whether the queue's selector accepts the job's namespace. */
+BERTH_API bool berth_queue_accepts(const berth_queue *queue, const berth_job *job);
+
+/* Quota. These count trial changes. Every slot must exist. */
+
+/* What the queue owns, with what its children lend. */
+BERTH_API berth_amount berth_quota(const berth_queue *queue, berth_slot slot);
+/* What is charged against that. */
+BERTH_API berth_amount berth_usage(const berth_queue *queue, berth_slot slot);
+/* The most that the queue may borrow, or BERTH_UNLIMITED. */
+BERTH_API berth_amount berth_borrowing_limit(const berth_queue *queue, berth_slot slot);
+/* What is unused of the quota that the queue does not lend. */
+BERTH_API berth_amount berth_spare(const berth_queue *queue, berth_slot slot);
+/* What the queue could take now, borrowing included. Never negative. */
+BERTH_API berth_amount berth_free(const berth_queue *queue, berth_slot slot);
+/* What it could take if nothing were running. */
+BERTH_API berth_amount berth_top(const berth_queue *queue, berth_slot slot);
+/* How far up its tree the queue must reach to add the amount; 0 if it need not borrow. `local`, unless NULL, says
+ * whether the room was found below the root. */
+BERTH_API int berth_level(const berth_queue *queue, berth_slot slot, berth_amount amount, bool *local);
+/* Whether each amount is at most berth_free. */
+BERTH_API bool berth_fits(const berth_queue *queue, const berth_demand *demand);
+/* Whether it uses more than its quota of any slot. */
+BERTH_API bool berth_is_borrower(const berth_queue *queue);
+
+/* What a queue borrows, in thousandths of what it could, over its weight. With weight 0, a queue that borrows is
+ * `unweighted`, and ranks above all that are not. */
+typedef struct {
+    double value;
+    bool unweighted;
+} berth_share;
+
+BERTH_API berth_share berth_queue_share(const berth_queue *queue);
+/* Negative, 0 or positive, as `a` is lower than, equal to or higher than `b`. */
+BERTH_API int berth_share_compare(berth_share a, berth_share b);
+
+/* Jobs */
+
+BERTH_API berth_job_id berth_job_number(const berth_job *job);
+BERTH_API const char *berth_job_name(const berth_job *job);
+BERTH_API const berth_job_spec *berth_job_wants(const berth_job *job);
+BERTH_API berth_job_state berth_job_status(const berth_job *job);
+BERTH_API int64_t berth_job_priority(const berth_job *job);
+/* The time that gives its place in line. */
+BERTH_API berth_time berth_job_queued(const berth_job *job);
+/* When its latest attempt was admitted, and when it started (0 if it has not). */
+BERTH_API berth_time berth_job_admitted(const berth_job *job);
+BERTH_API berth_time berth_job_started(const berth_job *job);
+/* The number of its latest attempt, or 0. */
+BERTH_API int64_t berth_job_attempt(const berth_job *job);
+/* The queue that it waits in or is charged to. NULL only for a waiting job whose local queue leads to none. */
+BERTH_API berth_queue *berth_job_queue(const berth_job *job);
+/* Whether it is `provisioning` and no longer waits for other jobs to stop. An executor starts only such jobs. */
+BERTH_API bool berth_job_may_start(const berth_job *job);
+/* What its latest attempt was given, by pod set. */
+BERTH_API berth_assignment_list berth_job_assignments(const berth_job *job, berth_arena *arena);
+/* What an admitted job is charged. A slot that it is assigned but uses none of is there with 0. */
+BERTH_API const berth_demand *berth_job_charges(const berth_job *job);
+/* Where a waiting job's next scans of flavors start. Empty if it has no bookmark or they are out of date. */
+BERTH_API const berth_bookmark_list *berth_job_bookmarks(const berth_job *job);
+/* How many turns it has had since its tree was last woken. */
+BERTH_API int64_t berth_job_turns(const berth_job *job);
+/* How many pods of the set still need room. */
+BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
+
+/* Whether the flavor's taints and labels allow the pod set. If not, `why`, unless NULL, says which does not. */
+BERTH_API bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
+/* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
+ * the same tree. Shares and usage are not considered. */
+BERTH_API bool berth_may_evict(const berth_job *waiting, const berth_job *admitted);
+
+/* Demands */
+
+BERTH_API void berth_demand_add(berth_demand *demand, berth_slot slot, berth_amount amount, berth_arena *arena);
+/* 0 if the slot is not there. */
+BERTH_API berth_amount berth_demand_of(const berth_demand *demand, berth_slot slot);
+/* What the job would be charged for these assignments of its first pod sets. The resource `pods` counts pods. Fails
+ * if there are too many assignments or one names a slot that does not exist. */
+BERTH_API int berth_job_demand(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
+                               berth_demand *demand, berth_error *err);
+/* Between a demand and its form in messages. */
+BERTH_API berth_charge_list berth_demand_write(const berth_state *state, const berth_demand *demand,
+                                               berth_arena *arena);
+BERTH_API int berth_demand_read(const berth_state *state, const berth_charge_list *charges, berth_arena *arena,
+                                berth_demand *demand, berth_error *err);
+
+/* Trials: what if? */
+
+/* Remembers the present, for berth_trial_undo to return to. Marks nest. */
+BERTH_API size_t berth_trial_mark(const berth_state *state);
+BERTH_API void berth_trial_undo(berth_state *state, size_t mark);
+/* Adds the demand to the queue's usage, or takes it off again. */
+BERTH_API void berth_trial_hold(berth_queue *queue, const berth_demand *demand);
+BERTH_API void berth_trial_release(berth_queue *queue, const berth_demand *demand);
+/* Takes an admitted job's charges off, or puts them back. Doing either twice is doing it once. The job stays in
+ * berth_queue_running. */
+BERTH_API void berth_trial_remove(berth_job *job);
+BERTH_API void berth_trial_restore(berth_job *job);
+BERTH_API bool berth_trial_is_removed(const berth_job *job);
+/* Makes the holds and removes the doomed jobs of a round under way. `progress` may be NULL. */
+BERTH_API int berth_trial_resume(berth_state *state, const berth_progress *progress, berth_arena *arena,
+                                 berth_error *err);
+
+#endif

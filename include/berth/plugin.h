@@ -1,0 +1,105 @@
+/* What a plugin is, and what it can ask of its runtime. A plugin is the same file in the host and in a process of
+ * its own. All of its callbacks run on one thread and must not block; it keeps its state behind berth_data, never in
+ * globals.
+ *
+ *     static int on_heads(berth_plugin *self, const berth_round_heads *heads, berth_error *err) { ... }
+ *
+ *     BERTH_PLUGIN(.name = "mine", .handlers = BERTH_HANDLERS(BERTH_ON(round_heads, on_heads)));
+ */
+#ifndef BERTH_PLUGIN_H
+#define BERTH_PLUGIN_H
+
+#include <berth/model.h>
+
+/* Changes only if existing plugins would break. */
+#define BERTH_ABI 1
+/* Rises with each release that adds a field to a struct, so that the runtime knows how much of one a plugin has. */
+#define BERTH_REVISION 1
+
+typedef struct berth_plugin berth_plugin;
+
+typedef int berth_handler_fn(berth_plugin *self, const void *message, berth_error *err);
+
+typedef struct {
+    berth_topic topic;
+    berth_handler_fn *call;
+} berth_handler;
+
+/* An error from a callback is logged. From `start` it also ends the plugin; in a round, the round is run again. */
+typedef struct {
+    uint32_t abi, revision;
+    const char *name;
+    /* A plugin that decides may see state before it is on disk, and reads no clock, file or socket. The others see
+     * only what is durable. */
+    berth_plugin_kind kind;
+    /* For an executor: it runs plain commands, so jobs without one or with a container image are refused. */
+    bool needs_command;
+    /* The names of its settings, ending in NULL. Any other in berth.cfg is an error. */
+    const char *const *settings;
+    /* Called once, when the settings are known and before any state arrives. */
+    int (*start)(berth_plugin *self, berth_error *err);
+    /* Called once if `start` succeeded. */
+    void (*stop)(berth_plugin *self);
+    /* The replica has been replaced by a snapshot: at first, and after any gap. Events, reports and replies may have
+     * been missed, so a plugin that acts compares the whole state with the world here. */
+    int (*synced)(berth_plugin *self, berth_error *err);
+    /* The time given to berth_wake_at has come. */
+    int (*wake)(berth_plugin *self, berth_error *err);
+    /* Topics of rounds, which come only when the replica is at the stamp's `seq`, and of events, each of which comes
+     * just after it has been applied. */
+    const berth_handler *handlers;
+} berth_plugin_descriptor;
+
+#define BERTH_PLUGIN(...)                                                                                              \
+    BERTH_API const berth_plugin_descriptor berth_plugin_entry = {                                                     \
+        .abi = BERTH_ABI, .revision = BERTH_REVISION, __VA_ARGS__}
+
+#define BERTH_HANDLERS(...) ((const berth_handler[]){__VA_ARGS__, {BERTH_NO_TOPIC, NULL}})
+#define BERTH_SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Does not compile unless the function takes the topic's struct. */
+#define BERTH_HANDLER(body, function)                                                                                  \
+    ((berth_handler_fn *)_Generic(&(function), int (*)(berth_plugin *, const berth_##body *, berth_error *)            \
+                                  : (function)))
+#define BERTH_ON(body, function)                                                                                       \
+    { BERTH_TOPIC_OF_##body, BERTH_HANDLER(body, function) }
+
+BERTH_API void *berth_data(const berth_plugin *self);
+BERTH_API void berth_set_data(berth_plugin *self, void *data);
+BERTH_API berth_state *berth_replica(const berth_plugin *self);
+/* Cleared when the callback returns, as is the message that it was given. */
+BERTH_API berth_arena *berth_scratch(const berth_plugin *self);
+/* The value from berth.cfg, or `otherwise`. */
+BERTH_API const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise);
+/* An absolute path, or NULL if the host keeps nothing on disk. */
+BERTH_API const char *berth_state_dir(const berth_plugin *self);
+/* A line in the host's log. */
+BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERTH_PRINTF(2, 3);
+
+/* Sends a message of a round. */
+BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
+/* A deep copy of a message, for keeping it beyond the callback. */
+BERTH_API void *berth_copy(berth_arena *arena, berth_topic topic, const void *message);
+/* Whether two stamps are of the same try of the same round, whatever their steps. */
+BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);
+
+/* For plugins that act */
+
+BERTH_API berth_time berth_now(const berth_plugin *self);
+/* Replaces the time at which `wake` is called, once. BERTH_NEVER cancels it. */
+BERTH_API void berth_wake_at(berth_plugin *self, berth_time time);
+
+typedef int berth_watch_fn(berth_plugin *self, void *context, berth_error *err);
+/* Calls back whenever the descriptor is readable, until berth_unwatch. */
+BERTH_API void berth_watch(berth_plugin *self, int fd, berth_watch_fn *call, void *context);
+BERTH_API void berth_unwatch(berth_plugin *self, int fd);
+
+/* Gets the reply's struct, or NULL and the refusal. It is called exactly once, with a refusal of code "unavailable"
+ * if the plugin loses touch with the host or is about to stop. */
+typedef void berth_reply_fn(berth_plugin *self, const void *reply, const berth_error *refusal, void *context);
+BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call,
+                             void *context);
+/* Tells the ledger about an attempt. Reports are sent together, in order, before the plugin next waits. */
+BERTH_API void berth_report_attempt(berth_plugin *self, const berth_report *report);
+
+#endif

@@ -1,0 +1,71 @@
+/* Between message structs and MessagePack, by tables generated from schemas/. */
+#pragma once
+
+#include <berth/messages.h>
+#include <glib.h>
+
+/* The largest message that the host accepts from a client. */
+enum { CODEC_MAX_REQUEST = 16 << 20 };
+
+typedef enum {
+    CODEC_TEXT,
+    CODEC_BYTES,
+    CODEC_INTEGER,
+    CODEC_NATURAL,
+    CODEC_OPTIONAL,
+    CODEC_ID,
+    CODEC_BOOLEAN,
+    CODEC_NUMBER,
+    CODEC_ENUM,
+    CODEC_AMOUNTS,
+    CODEC_LABELS,
+    CODEC_STRUCT,
+    CODEC_EVENT,
+} codec_kind;
+
+typedef struct codec_type codec_type;
+
+typedef struct {
+    const char *name;
+    uint32_t length, offset;
+    codec_kind kind;
+    bool is_list;
+    const char *const *words; /* of an enum, ending in NULL */
+    const codec_type *type;   /* of a struct */
+} codec_field;
+
+struct codec_type {
+    size_t size;
+    uint32_t count;
+    uint64_t required; /* a bit for each field */
+    const codec_field *fields;
+};
+
+typedef struct {
+    const char *name;
+    uint32_t length;
+    const codec_type *type;
+    berth_topic reply;
+} codec_topic;
+
+/* For each struct berth_NAME a `codec_NAME`, and for each enum its `codec_words_NAME`. */
+#include "codec_tables.h"
+
+/* By berth_topic. */
+extern const codec_topic codec_topics[CODEC_TOPICS];
+
+/* BERTH_NO_TOPIC if there is none of that name. */
+berth_topic codec_find_topic(const char *name, size_t length);
+/* The value of an enum's word, or -1. */
+int codec_find_word(const char *const *words, const char *word);
+
+typedef enum {
+    CODEC_SPARSE, /* leave out what an absent field would mean anyway */
+    CODEC_FULL,   /* write every field that has a value, for readers that know no defaults */
+} codec_style;
+
+/* Appends to `out`. */
+void codec_encode(GString *out, const codec_type *type, const void *value, codec_style style);
+/* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
+void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
+void *codec_copy(berth_arena *arena, const codec_type *type, const void *value);

@@ -1,0 +1,149 @@
+"""Writes the C structs, the codec's tables or the message reference: generate.py OUTPUT."""
+
+import sys
+import textwrap
+from typing import Callable, Iterator
+
+import catalog
+from catalog import Field, Type, snake
+
+NOTICE = "Generated from schemas/ by schemas/generate.py. Do not edit."
+SINGLE = {
+    "TEXT": "const char *", "BYTES": "const char *", "INTEGER": "int64_t ", "NATURAL": "int64_t ",
+    "ID": "berth_job_id ", "BOOLEAN": "bool ", "NUMBER": "double ", "OPTIONAL": "berth_optional ",
+    "AMOUNTS": "berth_amounts ", "LABELS": "berth_labels ", "ENUM": "berth_{} ", "STRUCT": "berth_{} *",
+}
+LISTS = {
+    "TEXT": "berth_strings ", "BYTES": "berth_strings ", "INTEGER": "berth_integers ", "NATURAL": "berth_integers ",
+    "ID": "berth_integers ", "EVENT": "berth_events ", "STRUCT": "berth_{}_list ",
+}
+WORDS = {
+    "TEXT": "text", "BYTES": "bytes", "INTEGER": "integer", "NATURAL": "integer ≥ 0", "BOOLEAN": "boolean",
+    "NUMBER": "number", "OPTIONAL": "integer or nil",
+}
+CPLUSPLUS_WORDS = {"namespace", "operator", "try"}
+
+TYPES = catalog.types()
+TOPICS = catalog.topics()
+ENUMS = [each for each in TYPES if each.values]
+STRUCTS = [each for each in TYPES if each.fields]
+BODIES = [topic.body for topic in TOPICS]
+
+
+def member(field: Field) -> str:
+    return field.name + "_" if field.name in CPLUSPLUS_WORDS else field.name
+
+
+def constant(name: str) -> str:
+    return "BERTH_" + snake(name).upper()
+
+
+def comment(text: str, indent: str = "") -> str:
+    return textwrap.fill(f"/* {text} */", 120, initial_indent=indent, subsequent_indent=indent + " * ")
+
+
+def declare(struct: Type) -> Iterator[str]:
+    yield comment(struct.description)
+    yield f"struct berth_{struct.name} {{"
+    for field in struct.fields:
+        yield comment(field.description + (" Required." if field.required else ""), "    ")
+        yield f"    {(LISTS if field.is_list else SINGLE)[field.kind].format(field.target)}{member(field)};"
+    if not struct.fields:
+        yield "    char unused;"
+    yield "};\n"
+
+
+def header() -> Iterator[str]:
+    yield comment(f"The messages of the bus, as C structs. berth/values.h says how to read and build them. {NOTICE}")
+    yield "#ifndef BERTH_MESSAGES_H\n#define BERTH_MESSAGES_H\n\n#include <berth/values.h>\n"
+    yield "typedef enum {\n    BERTH_NO_TOPIC,"
+    yield from (f"    {constant(topic.name)}," for topic in TOPICS)
+    yield "} berth_topic;\n"
+    yield "/* An event of any topic. Every body starts with the fields of berth_event_header. */"
+    yield "typedef struct {\n    berth_topic topic;\n    void *body;\n} berth_event;\n"
+    yield "typedef BERTH_LIST(berth_event) berth_events;\n"
+    for enum in ENUMS:
+        yield comment(enum.description) + "\ntypedef enum {"
+        yield from (f"    {constant(enum.name + '_' + value)}," for value in enum.values)
+        yield f"}} berth_{enum.name};\n"
+    yield from (f"typedef struct berth_{each.name} berth_{each.name};" for each in STRUCTS + BODIES)
+    listed = {field.target for each in STRUCTS + BODIES for field in each.fields if field.is_list}
+    for each in STRUCTS:
+        if each.name in listed:
+            yield f"typedef BERTH_LIST(berth_{each.name} *) berth_{each.name}_list;"
+    yield ""
+    for struct in STRUCTS + BODIES:
+        yield from declare(struct)
+    yield "/* Lets macros find a topic from the name of its struct. */"
+    yield from (f"#define BERTH_TOPIC_OF_{topic.body.name} {constant(topic.name)}" for topic in TOPICS)
+    yield "\n#endif"
+
+
+def tables() -> Iterator[str]:
+    yield comment(NOTICE) + '\n#include "model/codec.h"\n'
+    for enum in ENUMS:
+        words = ", ".join(f'"{value}"' for value in enum.values)
+        yield f"const char *const codec_words_{enum.name}[] = {{{words}, NULL}};"
+    for struct in STRUCTS + BODIES:
+        yield f"\nstatic const codec_field fields_{struct.name}[] = {{"
+        for field in struct.fields:
+            extra = {"ENUM": f", .words = codec_words_{field.target}", "STRUCT": f", .type = &codec_{field.target}"}
+            yield (
+                f'    {{"{field.name}", {len(field.name)}, offsetof(berth_{struct.name}, {member(field)}), '
+                f"CODEC_{field.kind}, .is_list = {int(field.is_list)}{extra.get(field.kind, '')}}},"
+            )
+        required = sum(1 << index for index, field in enumerate(struct.fields) if field.required)
+        assert len(struct.fields) <= 64, f"{struct.name}: the codec marks fields in 64 bits"
+        yield "    {0}};"
+        yield (
+            f"const codec_type codec_{struct.name} = "
+            f"{{sizeof(berth_{struct.name}), {len(struct.fields)}, {required:#x}U, fields_{struct.name}}};"
+        )
+    yield "\nconst codec_topic codec_topics[] = {\n    {0},"
+    for topic in TOPICS:
+        reply = constant(topic.reply) if topic.reply else "BERTH_NO_TOPIC"
+        yield f'    {{"{topic.name}", {len(topic.name)}, &codec_{topic.body.name}, {reply}}},'
+    yield "};"
+
+
+def declarations() -> Iterator[str]:
+    yield comment(f"Included by model/codec.h. {NOTICE}")
+    yield f"enum {{ CODEC_TOPICS = {len(TOPICS) + 1} }};"
+    yield from (f"extern const char *const codec_words_{each.name}[];" for each in ENUMS)
+    yield from (f"extern const codec_type codec_{each.name};" for each in STRUCTS + BODIES)
+
+
+def describe(each: Type) -> Iterator[str]:
+    if each.values:
+        yield "\nOne of " + ", ".join(f"`{value}`" for value in each.values) + "."
+    if each.fields:
+        yield "\n| Field | Type | Meaning |\n|---|---|---|"
+    for field in each.fields:
+        words = WORDS.get(field.kind, f"[{field.target}](#{field.target})")
+        name = f"**`{field.name}`**" if field.required else f"`{field.name}`"
+        yield f"| {name} | {'list of ' if field.is_list else ''}{words} | {field.description} |"
+
+
+def reference() -> Iterator[str]:
+    yield f"<!-- {NOTICE} -->\n# Message reference\n"
+    yield "Every message is a MessagePack map with string keys; [the bus](bus.md) says how to send and receive them."
+    yield "Fields in bold are required. An absent field is 0, false, empty or the first word of its list."
+    yield "Unknown fields are ignored. Times and durations are in milliseconds. Every event also has the fields of"
+    yield "[event_header](#event_header).\n\n## Topics"
+    for topic in TOPICS:
+        answer = f" Answered by `{topic.reply}` or `reply.error`." if topic.reply else ""
+        yield f"\n### {topic.name}\n\n{topic.body.description} From: {topic.sender}.{answer}"
+        inherited = ("seq", "time", "prev") if topic.name.startswith("event.") else ()
+        yield from describe(Type("", "", [field for field in topic.body.fields if field.name not in inherited]))
+    yield "\n## Types"
+    for each in TYPES:
+        yield f"\n### {each.name}\n\n{each.description}"
+        yield from describe(each)
+
+
+OUTPUTS: dict[str, Callable[[], Iterator[str]]] = {
+    "header": header, "tables": tables, "declarations": declarations, "reference": reference,
+}
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(("\n".join(OUTPUTS[sys.argv[1]]()) + "\n").encode())
