@@ -1,0 +1,32 @@
+"""The `berth` fixture, and the rule that CI skips nothing."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Berth  # noqa: E402
+
+
+@pytest.fixture
+def berth(tmp_path):
+    instance = Berth(tmp_path)
+    yield instance
+    instance.close()
+
+
+def forbid_skip(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    forbid_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    forbid_skip((yield).get_result())

@@ -1,0 +1,303 @@
+"""Drives the real `berth` binary and its sockets, and builds Kueue manifests for it."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import msgpack
+import zmq
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("BERTH_BUILD", "build")
+BINARY = BUILD / "bin" / "berth"
+SOAK = os.environ.get("BERTH_SOAK") == "1"
+# Seconds after which a wait has failed. Only a broken test takes this long.
+TIMEOUT = float(os.environ.get("BERTH_TEST_TIMEOUT", 90))
+SANITIZER_EXIT = 99
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: |GLib-CRITICAL")
+KUEUE = "kueue.x-k8s.io/v1beta2"
+
+
+def kueue_object(kind, name, spec, **metadata):
+    return {"apiVersion": KUEUE, "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
+
+
+def flavor(name="default", **spec):
+    return kueue_object("ResourceFlavor", name, spec)
+
+
+def cluster_queue(name, quota=None, cohort=None, flavor="default", **spec):
+    """A value of `quota` is the nominal quota, or a dict such as {"nominalQuota": 4, "borrowingLimit": 0}."""
+    quota = {"cpu": 4} if quota is None else quota
+    resources = [
+        {"name": resource, **(amount if isinstance(amount, dict) else {"nominalQuota": amount})}
+        for resource, amount in quota.items()
+    ]
+    group = {"coveredResources": list(quota), "flavors": [{"name": flavor, "resources": resources}]}
+    parent = {"cohortName": cohort} if cohort else {}
+    return kueue_object("ClusterQueue", name, {"namespaceSelector": {}, "resourceGroups": [group], **parent, **spec})
+
+
+def local_queue(name, queue, namespace="default"):
+    return kueue_object("LocalQueue", name, {"clusterQueue": queue}, namespace=namespace)
+
+
+def team(name, quota=None, **kw):
+    return [cluster_queue(name, quota, **kw), local_queue(name, name)]
+
+
+def workload(name, queue, requests, count=1, priority=0, running=False, **spec):
+    """A running one is charged to the ClusterQueue named `queue`, on the flavor `running` (True means "default")."""
+    container = {"name": "main", "resources": {"requests": requests}}
+    pod_set = {"name": "main", "count": count, "template": {"spec": {"containers": [container]}}}
+    spec = {"queueName": queue, "priority": priority, "podSets": [pod_set], **spec}
+    manifest = kueue_object("Workload", name, spec, namespace="default")
+    if running:
+        flavors = {resource: "default" if running is True else running for resource in requests}
+        assignment = {"name": "main", "count": count, "flavors": flavors}
+        manifest["status"] = {
+            "admission": {"clusterQueue": queue, "podSetAssignments": [assignment]},
+            "conditions": [{"type": "QuotaReserved", "status": "True", "lastTransitionTime": "2024-01-01T00:00:00Z"}],
+        }
+    return manifest
+
+
+def receive(socket):
+    """The next message of a socket, as (topic, body)."""
+    assert socket.poll(int(TIMEOUT * 1000)), "timed out waiting for a message"
+    topic, body, *_ = socket.recv_multipart()
+    return topic.decode(), msgpack.unpackb(body)
+
+
+class Berth:
+    """One state directory, with at most one host on it."""
+
+    def __init__(self, tmp):
+        self.tmp = Path(tmp)
+        # The path of a Unix socket holds about 100 bytes, which pytest's own directories can exceed.
+        self._home = Path(tempfile.mkdtemp(prefix="berth-", dir="/tmp"))
+        self.state_dir = self._home / "state"
+        self.env = self._environment()
+        self.host = None
+        self._context = zmq.Context()
+        self._sockets = []
+        self._control = None
+        self._log = self._home / "host.log"
+        self._log.touch()
+        self._may_have_processes = False
+
+    def _environment(self):
+        env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        reporting = f"exitcode={SANITIZER_EXIT}:log_path={self._home}/sanitizer"
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+            env[name] = f"{env.get(name, '')}:{reporting}"
+        return {
+            **env,
+            "BERTH_STATE_DIR": str(self.state_dir),
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def run(self, *args, stdin=None, check=True, cwd=None, env=None):
+        """Runs a command to its end. `env` adds to the environment. A crash fails even without `check`."""
+        result = subprocess.run(
+            [BINARY, *(arg if isinstance(arg, bytes) else str(arg) for arg in args)],
+            input=stdin.decode(errors="surrogateescape") if isinstance(stdin, bytes) else stdin or "",
+            cwd=cwd or self.tmp,
+            env={**self.env, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=TIMEOUT,
+        )
+        outcome = f"berth {args} exited with {result.returncode}:\n{result.stderr}"
+        assert result.returncode in ((0,) if check else (0, 1, 2)), outcome
+        assert not SANITIZER_REPORT.search(result.stderr), outcome
+        return result
+
+    def json(self, command, *args, **options):
+        return json.loads(self.run(command, "-o", "json", *args, **options).stdout)
+
+    def write(self, name, content):
+        """Writes text, bytes or manifests to a file in `tmp`, and returns its path."""
+        if isinstance(content, list):
+            content = {"apiVersion": "v1", "kind": "List", "items": content}
+        if isinstance(content, dict):
+            content = json.dumps(content, indent=1)
+        path = self.tmp / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(path)
+
+    def plan(self, manifests, *args):
+        return self.json("plan", "-f", self.write("plan.yaml", manifests), *args)
+
+    def serve(self, *args, env=None):
+        """Starts the host, and returns once it answers."""
+        assert self.host is None, "a host is already running"
+        args = [str(arg) for arg in args]
+        with self._log.open("ab") as log:
+            self.host = subprocess.Popen(
+                [BINARY, "serve", *args],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.tmp,
+                env={**self.env, **(env or {})},
+            )
+            start = log.tell()
+
+        def ready():
+            if self.host.poll() is not None:
+                status, self.host = self.host.returncode, None
+                raise AssertionError(f"the host exited with {status}:\n{self.log()}")
+            return re.search(rb"\bready\b", self._log.read_bytes()[start:])
+
+        self.until(ready, "the host to be ready")
+        self._may_have_processes |= "simulated" not in args
+        self.ask("request.host.status")
+
+    @property
+    def pid(self):
+        return self.host.pid
+
+    def log(self):
+        """What every host on this state directory has written so far."""
+        return self._log.read_text(errors="replace")
+
+    def stop(self):
+        status = self._end(signal.SIGTERM)
+        assert status == 0, f"the host exited with {status}:\n{self.log()}"
+
+    def kill(self):
+        status = self._end(signal.SIGKILL)
+        assert status == -signal.SIGKILL, f"the host had exited with {status}:\n{self.log()}"
+
+    def _end(self, number):
+        host, self.host = self.host, None
+        self._disconnect()
+        host.send_signal(number)
+        try:
+            return host.wait(TIMEOUT)
+        finally:
+            host.kill()
+            host.wait()
+
+    def _disconnect(self):
+        if self._control is not None:
+            self._control.close()
+        self._control = None
+
+    def _socket(self, kind, name):
+        socket = self._context.socket(kind)
+        socket.linger = 0
+        socket.rcvhwm = 0
+        socket.reconnect_ivl = 10
+        socket.connect(f"ipc://{self.state_dir}/{name}")
+        self._sockets.append(socket)
+        return socket
+
+    def dealer(self):
+        """A new connection to the request socket, closed when the test ends."""
+        return self._socket(zmq.DEALER, "control.sock")
+
+    def subscribe(self):
+        """A subscriber to everything. It misses nothing after this returns, for it has received a heartbeat."""
+        socket = self._socket(zmq.SUB, "events.sock")
+        socket.subscribe(b"")
+        while receive(socket)[0] != "heartbeat":
+            pass
+        return socket
+
+    def request(self, topic, body=None):
+        """Returns the answer as (topic, body). A body of bytes is sent as it is."""
+        if self._control is None:
+            self._control = self.dealer()
+        packed = body if isinstance(body, bytes) else msgpack.packb({} if body is None else body)
+        try:
+            self._control.send_multipart([topic.encode(), packed])
+            self.until(lambda: self._control.poll(100), f"an answer to {topic}")
+        except AssertionError:
+            self._disconnect()  # A late answer must not pass for that of the next request.
+            raise
+        return receive(self._control)
+
+    def ask(self, topic, body=None):
+        """The body of the answer to a request that must succeed."""
+        answer, reply = self.request(topic, body)
+        assert answer != "reply.error", f"{topic}: {reply}"
+        return reply
+
+    def submit(self, *args, **options):
+        return self.run("submit", *args, **options).stdout.split()
+
+    def job(self, id):
+        return self.ask("request.job.list", {"jobs": [str(id)]})["jobs"][0]
+
+    def history(self, prefix="event."):
+        events, page = [], {"next": self.ask("request.host.status")["oldest"], "more": True}
+        while page.get("more"):
+            page = self.ask("request.history.read", {"from": page["next"], "prefix": prefix})
+            events += [{"topic": topic, **body} for topic, body in page["events"]]
+        return events
+
+    def until(self, condition, what=""):
+        """Polls until the condition gives a true value, and returns that. Fails at once if the host has died."""
+        deadline, pause = time.monotonic() + TIMEOUT, 0.002
+        while not (value := condition()):
+            waiting = f"waiting for {what or 'a condition'}"
+            assert self.host is None or self.host.poll() is None, f"the host died while {waiting}:\n{self.log()}"
+            assert time.monotonic() < deadline, f"timed out {waiting}:\n{self.log()}"
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.05)
+        return value
+
+    def until_state(self, id, state):
+        def reached():
+            job = self.job(id)
+            assert job["state"] == state or job["state"] not in ("succeeded", "failed", "cancelled"), job
+            return job["state"] == state and job
+
+        return self.until(reached, f"job {id} to be {state}")
+
+    def _cancel_all(self):
+        def none_left():
+            jobs = self.ask("request.job.list")["jobs"]
+            if jobs:
+                self.request("request.job.cancel", {"jobs": [job["id"] for job in jobs]})
+            return not jobs
+
+        self.until(none_left, "leftover jobs to end")
+
+    def _shut_down(self):
+        # Jobs outlive their host, so it takes another to end them.
+        if self.host is None and self._may_have_processes:
+            try:
+                self.serve()
+            except AssertionError:
+                pass  # The test has left a state directory that no host accepts.
+        if self.host is not None:
+            try:
+                if self._may_have_processes:
+                    self._cancel_all()
+            finally:
+                self.stop()
+
+    def close(self):
+        """Ends all that the test started, and fails if any of it crashed or leaked."""
+        try:
+            self._shut_down()
+        finally:
+            log = self.log()
+            reports = "".join(path.read_text(errors="replace") for path in self._home.glob("sanitizer.*"))
+            self._context.destroy(linger=0)
+            shutil.rmtree(self._home, ignore_errors=True)
+            print(log, reports)
+        assert not SANITIZER_REPORT.search(log + reports), log + reports
