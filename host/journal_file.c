@@ -1,0 +1,151 @@
+/* The journal's files: the lock, the tables and the check of the format. */
+#include "host/journal_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum {
+    APPLICATION_ID = 0x42727468, /* "Brth" */
+    LOCK_TRIES = 100,
+    LOCK_PAUSE_US = 10000,
+};
+
+/* `position` is the size of all the rows before, so that retention need not add them up. Blobs come last, so that the
+ * other columns are read without them. */
+static const char TABLES[] =
+    "CREATE TABLE batches (last_seq INTEGER PRIMARY KEY, first_seq INTEGER, time INTEGER, position INTEGER,"
+    "                      checksum INTEGER, data BLOB);"
+    "CREATE TABLE snapshot (part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
+    "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);";
+
+static int open_private(const char *path, berth_error *err) {
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fd >= 0 ? fd : berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(errno));
+}
+
+/* A host that was just killed keeps its lock until the kernel has torn it down, hence the patience. */
+static int take_lock(int fd, const char *state_dir, berth_error *err) {
+    for (int i = 0; i < LOCK_TRIES; i++) {
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0) return 0;
+        if (errno != EWOULDBLOCK)
+            return berth_fail_as(err, "unavailable", "cannot lock %s: %s", state_dir, g_strerror(errno));
+        g_usleep(LOCK_PAUSE_US);
+    }
+    char pid[sizeof "2147483647\n"] = "";
+    bool known = pread(fd, pid, sizeof pid - 1, 0) > 0;
+    return berth_fail_as(err, "conflict",
+                         "another host (pid %s) is already running on %s; stop it, or set BERTH_STATE_DIR to another "
+                         "directory",
+                         known ? g_strchomp(pid) : "unknown", state_dir);
+}
+
+static int sign_lock(int fd, const char *path, berth_error *err) {
+    if (ftruncate(fd, 0) == 0 && dprintf(fd, "%d\n", getpid()) > 0) return 0;
+    return berth_fail_as(err, "unavailable", "cannot write %s: %s", path, g_strerror(errno));
+}
+
+int journal_lock(const char *state_dir, berth_error *err) {
+    if (g_mkdir_with_parents(state_dir, 0700) < 0)
+        return berth_fail_as(err, "unavailable", "cannot create the state directory %s: %s", state_dir,
+                             g_strerror(errno));
+    g_autofree char *path = g_build_filename(state_dir, "host.lock", NULL);
+    int fd = open_private(path, err);
+    if (fd < 0) return -1;
+    if (take_lock(fd, state_dir, err) == 0 && sign_lock(fd, path, err) == 0) return fd;
+    close(fd);
+    return -1;
+}
+
+int journal_fail(sqlite3 *db, berth_error *err) {
+    const char *path = sqlite3_db_filename(db, "main"), *cause = sqlite3_errmsg(db);
+    switch (sqlite3_errcode(db)) {
+    case SQLITE_NOTADB: return berth_fail(err, "%s is not a Berth journal: %s", path, cause);
+    case SQLITE_CORRUPT: return berth_fail_as(err, "unavailable", "%s is damaged: %s", path, cause);
+    case SQLITE_IOERR:
+        return berth_fail_as(err, "unavailable", "%s: %s (%s)", path, cause, g_strerror(sqlite3_system_errno(db)));
+    default: return berth_fail_as(err, "unavailable", "%s: %s", path, cause);
+    }
+}
+
+int journal_exec(sqlite3 *db, const char *sql, berth_error *err) {
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : journal_fail(db, err);
+}
+
+int journal_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement, berth_error *err) {
+    return sqlite3_prepare_v2(db, sql, -1, statement, NULL) == SQLITE_OK ? 0 : journal_fail(db, err);
+}
+
+int journal_number(sqlite3 *db, const char *sql, int64_t *number, berth_error *err) {
+    sqlite3_stmt *query = NULL;
+    if (journal_prepare(db, sql, &query, err) < 0) return -1;
+    int result = sqlite3_step(query) == SQLITE_ROW ? 0 : journal_fail(db, err);
+    *number = sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    return result;
+}
+
+int64_t journal_checksum(int64_t key, const void *data, size_t size) { return key ^ (int64_t)crc32_z(0, data, size); }
+
+/* The identity is written with the tables, so a crash in here leaves a file that still counts as new. */
+static int create(sqlite3 *db, berth_error *err) {
+    g_autofree char *sql = g_strdup_printf("PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; BEGIN;"
+                                           "PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
+                                           JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT, TABLES);
+    return journal_exec(db, sql, err);
+}
+
+static int check_format(sqlite3 *db, const char *path, berth_error *err) {
+    int64_t application = 0, format = 0, tables = 0;
+    if (journal_number(db, "PRAGMA application_id", &application, err) < 0 ||
+        journal_number(db, "PRAGMA user_version", &format, err) < 0 ||
+        journal_number(db, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
+        return -1;
+    if (application == 0 && format == 0 && tables == 0) return create(db, err);
+    if (application != APPLICATION_ID || format < 1)
+        return berth_fail(err, "%s is not a Berth journal: it is another program's database", path);
+    if (format > JOURNAL_FORMAT)
+        return berth_fail(err, "%s has format %" PRId64 ", and this Berth reads up to format %d; use a newer Berth",
+                          path, format, JOURNAL_FORMAT);
+    return 0;
+}
+
+static int set_up(sqlite3 *db, const char *path, berth_error *err) {
+    sqlite3_busy_timeout(db, JOURNAL_BUSY_MS);
+    /* Closing would otherwise fold the log of a refused file into it. */
+    sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (check_format(db, path, err) < 0) return -1;
+    sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return journal_exec(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY", err);
+}
+
+/* SQLite would make the file readable by all. It gives its other files the mode of this one. An existing file is not
+ * opened here, since closing any descriptor of it would drop the locks of this process's other connection. */
+static int ensure_file(const char *path, berth_error *err) {
+    if (g_file_test(path, G_FILE_TEST_EXISTS)) return 0;
+    int fd = open_private(path, err);
+    if (fd < 0) return -1;
+    close(fd);
+    return 0;
+}
+
+sqlite3 *journal_connect(const char *path, berth_error *err) {
+    if (ensure_file(path, err) < 0) return NULL;
+    sqlite3 *db = NULL;
+    if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(sqlite3_system_errno(db)));
+    else if (set_up(db, path, err) == 0)
+        return db;
+    sqlite3_close(db);
+    return NULL;
+}
+
+void journal_disconnect(sqlite3 *db) {
+    if (!db) return;
+    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL));) sqlite3_finalize(statement);
+    sqlite3_close(db);
+}

@@ -1,0 +1,147 @@
+/* Reads the journal on the host's loop, through a connection that never waits for the writer.
+ * Nothing reaches a reader unless its checksum holds and it follows what came before. */
+#include "host/journal_store.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    sqlite3 *db;
+    journal_reader *reader;
+    void *context;
+    int64_t next;  /* the event or the part that must come next */
+    int64_t parts; /* of the snapshot */
+} scan;
+
+/* Returns what a journal_reader does. */
+typedef int row_reader(scan *self, sqlite3_stmt *row, berth_error *err);
+
+/* Every query of a blob starts with these columns. */
+enum { KEY, CHECKSUM, DATA, MORE };
+
+static int damaged(sqlite3 *db, const char *what, int64_t number, const char *fault, berth_error *err) {
+    return berth_fail_as(err, "unavailable", "%s is damaged: %s %" PRId64 " %s; restore it from a backup",
+                         sqlite3_db_filename(db, "main"), what, number, fault);
+}
+
+static bool intact(sqlite3_stmt *row, const char **data, size_t *size) {
+    *data = sqlite3_column_blob(row, DATA);
+    *size = (size_t)sqlite3_column_bytes(row, DATA);
+    return sqlite3_column_int64(row, CHECKSUM) == journal_checksum(sqlite3_column_int64(row, KEY), *data, *size);
+}
+
+/* The query's one parameter is where the scan starts. */
+static int scan_rows(scan *self, const char *sql, row_reader *on_row, berth_error *err) {
+    sqlite3_stmt *query = NULL;
+    if (journal_prepare(self->db, sql, &query, err) < 0) return -1;
+    sqlite3_bind_int64(query, 1, self->next);
+    int result = 0, status = SQLITE_OK;
+    while (result == 0 && (status = sqlite3_step(query)) == SQLITE_ROW) result = on_row(self, query, err);
+    if (result == 0 && status != SQLITE_DONE) result = journal_fail(self->db, err);
+    sqlite3_finalize(query);
+    return result;
+}
+
+static int read_pack(scan *self, sqlite3_stmt *row, berth_error *err) {
+    const char *data = NULL;
+    size_t left = 0;
+    int64_t seq = sqlite3_column_int64(row, KEY);
+    if (!intact(row, &data, &left)) return damaged(self->db, "event", self->next, "fails its checksum", err);
+    if (seq > self->next) return damaged(self->db, "event", self->next, "is missing", err);
+    for (journal_frame frame; left >= sizeof frame;) {
+        memcpy(&frame, data, sizeof frame);
+        size_t size = GUINT32_FROM_LE(frame.size);
+        if (size > left - sizeof frame) break;
+        seq += GUINT32_FROM_LE(frame.events);
+        if (seq > self->next) {
+            self->next = seq;
+            int result = self->reader(self->context, data + sizeof frame, size, err);
+            if (result != 0) return result;
+        }
+        data += sizeof frame + size;
+        left -= sizeof frame + size;
+    }
+    return left == 0 ? 0 : damaged(self->db, "event", self->next, "is cut short", err);
+}
+
+static int read_batches(sqlite3 *db, int64_t from, journal_reader *on_batch, void *context, berth_error *err) {
+    scan batches = {.db = db, .reader = on_batch, .context = context, .next = from};
+    return scan_rows(&batches, "SELECT first_seq, checksum, data FROM batches WHERE last_seq >= ? ORDER BY last_seq",
+                     read_pack, err);
+}
+
+static int read_part(scan *self, sqlite3_stmt *row, berth_error *err) {
+    const char *data = NULL;
+    size_t size = 0;
+    if (sqlite3_column_int64(row, MORE) != self->next)
+        return damaged(self->db, "snapshot part", self->next, "is missing", err);
+    if (!intact(row, &data, &size)) return damaged(self->db, "snapshot part", self->next, "fails its checksum", err);
+    self->parts = sqlite3_column_int64(row, MORE + 1);
+    self->next++;
+    return self->reader(self->context, data, size, err);
+}
+
+static int read_snapshot(sqlite3 *db, journal_reader *on_part, void *context, berth_error *err) {
+    scan parts = {.db = db, .reader = on_part, .context = context};
+    int result = scan_rows(
+        &parts, "SELECT seq, checksum, data, part, parts FROM snapshot WHERE part >= ? ORDER BY part", read_part, err);
+    if (result == 0 && parts.next != parts.parts) return damaged(db, "snapshot part", parts.next, "is missing", err);
+    return result;
+}
+
+int journal_load(journal *self, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err) {
+    int64_t covered = 0;
+    if (journal_number(self->reading, "SELECT " JOURNAL_SNAPSHOT_SEQ, &covered, err) < 0) return -1;
+    int result = read_snapshot(self->reading, on_part, context, err);
+    if (result == 0) result = read_batches(self->reading, covered + 1, on_batch, context, err);
+    return MIN(result, 0);
+}
+
+int64_t journal_oldest(journal *self) {
+    int64_t oldest = sqlite3_step(self->select_oldest) == SQLITE_ROW ? sqlite3_column_int64(self->select_oldest, 0) : 1;
+    sqlite3_reset(self->select_oldest);
+    return oldest;
+}
+
+int journal_replay(journal *self, int64_t from, journal_reader *on_batch, void *context, berth_error *err) {
+    /* One transaction, so that history pruned meanwhile does not look like damage. */
+    if (journal_exec(self->reading, "BEGIN", err) < 0) return -1;
+    from = MAX(from, 1);
+    int64_t oldest = journal_oldest(self);
+    int result = from >= oldest
+                     ? read_batches(self->reading, from, on_batch, context, err)
+                     : berth_fail_as(err, "expired", "event %" PRId64 " has expired; the history starts at %" PRId64,
+                                     from, oldest);
+    sqlite3_exec(self->reading, "ROLLBACK", NULL, NULL, NULL);
+    return MIN(result, 0);
+}
+
+GBytes *journal_record(journal *self, int64_t id, berth_error *err) {
+    GBytes *record = NULL;
+    const char *data = NULL;
+    size_t size = 0;
+    sqlite3_bind_int64(self->select_record, 1, id);
+    int status = sqlite3_step(self->select_record);
+    if (status == SQLITE_DONE)
+        berth_fail_as(err, "not-found", "there is no record %" PRId64, id);
+    else if (status != SQLITE_ROW)
+        journal_fail(self->reading, err);
+    else if (!intact(self->select_record, &data, &size))
+        damaged(self->reading, "record", id, "fails its checksum", err);
+    else
+        record = g_bytes_new(data, size);
+    sqlite3_reset(self->select_record);
+    return record;
+}
+
+int journal_start_reading(journal *self, const char *path, berth_error *err) {
+    self->reading = journal_connect(path, err);
+    if (!self->reading) return -1;
+    if (journal_prepare(self->reading, "SELECT id, checksum, data FROM records WHERE id = ?", &self->select_record,
+                        err) < 0)
+        return -1;
+    return journal_prepare(
+        self->reading,
+        "SELECT coalesce((SELECT first_seq FROM batches ORDER BY last_seq LIMIT 1), " JOURNAL_SNAPSHOT_SEQ " + 1)",
+        &self->select_oldest, err);
+}

@@ -1,0 +1,75 @@
+/* What the files of the journal share: the SQLite file, and the two connections to it.
+ *
+ * A row of `batches` packs consecutive batches, each behind a journal_frame, so that a commit costs a row or a few
+ * however many rounds it holds. Every blob has a checksum, which also covers the number that it is filed under. */
+#pragma once
+
+#include "host/journal.h"
+
+#include <sqlite3.h>
+
+enum { JOURNAL_PAGE = 4096, JOURNAL_BUSY_MS = 5000 };
+
+/* Little-endian. */
+typedef struct {
+    uint32_t events, size;
+} journal_frame;
+
+/* Returns the descriptor that holds the state directory's lock. */
+int journal_lock(const char *state_dir, berth_error *err);
+/* Connects, creating the journal if the file is new. Changes nothing in a file that it refuses. */
+sqlite3 *journal_connect(const char *path, berth_error *err);
+/* Fills the error from the connection's last failure, and returns -1. */
+int journal_fail(sqlite3 *db, berth_error *err);
+int journal_exec(sqlite3 *db, const char *sql, berth_error *err);
+/* The statement is finalized by journal_disconnect. */
+int journal_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement, berth_error *err);
+/* The single integer that a query gives. */
+int journal_number(sqlite3 *db, const char *sql, int64_t *number, berth_error *err);
+void journal_disconnect(sqlite3 *db);
+int64_t journal_checksum(int64_t key, const void *data, size_t size);
+
+#define JOURNAL_SNAPSHOT_SEQ "coalesce((SELECT seq FROM snapshot LIMIT 1), 0)"
+
+typedef struct {
+    enum { JOURNAL_BATCH, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_SNAPSHOT } kind;
+    int64_t key; /* a batch's first seq, a record's id, or a snapshot's seq */
+    int64_t last_seq;
+    berth_time time;
+    GBytes *data;
+    GPtrArray *parts;
+} journal_write;
+
+/* The writing connection, for one thread at a time. */
+typedef struct journal_writer journal_writer;
+
+journal_writer *journal_writer_open(const char *path, journal_retention retention, berth_error *err);
+void journal_writer_close(journal_writer *self);
+/* The last event that has been committed. */
+int64_t journal_writer_seq(const journal_writer *self);
+/* One transaction of journal_write. After a failure the writer may only be closed. */
+int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err);
+/* When journal_writer_tidy next has work, on GLib's monotonic clock. */
+int64_t journal_writer_due(const journal_writer *self);
+/* Does the pruning and checkpointing that is due. It is apart from the commit so that no answer waits for it. */
+int journal_writer_tidy(journal_writer *self, berth_error *err);
+
+struct journal {
+    int lock, news;
+    sqlite3 *reading;
+    sqlite3_stmt *select_oldest, *select_record;
+    GArray *collected; /* writes since the last flush */
+
+    GThread *thread;
+    journal_writer *writer; /* belongs to the thread */
+
+    GMutex mutex; /* guards what follows */
+    GCond wake;
+    GArray *flushed;
+    int64_t durable;
+    bool closing, failed;
+    berth_error failure;
+};
+
+/* Opens the loop's connection. */
+int journal_start_reading(journal *self, const char *path, berth_error *err);

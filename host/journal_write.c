@@ -1,0 +1,239 @@
+/* Turns writes into transactions, and keeps the file small and free of erased records.
+ * Only batches that the stored snapshot covers are ever deleted, and only from the old end. */
+#include "host/journal_store.h"
+
+#include <inttypes.h>
+
+enum {
+    PACK_BYTES = 256 << 10,  /* a row is closed at this size, which bounds what a replay reads in vain */
+    CHECKPOINT_PAGES = 2048, /* a log that is reused syncs faster than one that grows */
+    SPARE_PAGES = 1024,      /* free pages that are always kept for reuse */
+    /* The log still holds erased records until it is truncated. That slows the next commits, so it waits for a lull. */
+    SCRUB_LULL_US = G_USEC_PER_SEC / 2,
+    SCRUB_LATEST_US = 10 * G_USEC_PER_SEC,
+    SCRUB_WAIT_MS = 50, /* for the loop to end a read */
+    PRUNE_EVERY_US = 60 * G_USEC_PER_SEC,
+};
+
+enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PUT_PART, PRUNE, STATEMENTS };
+
+static const char *const SQL[STATEMENTS] = {
+    [BEGIN] = "BEGIN IMMEDIATE",
+    [COMMIT] = "COMMIT",
+    [PUT_PACK] = "INSERT INTO batches (first_seq, last_seq, time, position, checksum, data) VALUES (?, ?, ?, ?, ?, ?)",
+    [PUT_RECORD] = "INSERT INTO records (id, padding, checksum, data) VALUES (?, zeroblob(?), ?, ?)",
+    [DROP_RECORD] = "DELETE FROM records WHERE id = ?",
+    [PUT_PART] = "INSERT INTO snapshot (seq, part, parts, checksum, data) VALUES (?, ?, ?, ?, ?)",
+    /* Stops at the first row to keep, so its cost follows what it deletes. */
+    [PRUNE] = ("DELETE FROM batches WHERE last_seq <= min(" JOURNAL_SNAPSHOT_SEQ ", coalesce("
+               " (SELECT first_seq - 1 FROM batches WHERE last_seq > " JOURNAL_SNAPSHOT_SEQ
+               "   OR (time > ?1 AND position + ?2 >= (SELECT position + length(data) FROM batches"
+               "     WHERE last_seq <= " JOURNAL_SNAPSHOT_SEQ " ORDER BY last_seq DESC LIMIT 1))"
+               "  ORDER BY last_seq LIMIT 1), " JOURNAL_SNAPSHOT_SEQ "))"),
+};
+
+struct journal_writer {
+    sqlite3 *db;
+    sqlite3_stmt *statements[STATEMENTS];
+    journal_retention retention;
+    int64_t seq, position;
+
+    GString *pack; /* the row being filled, which ends at `seq` */
+    int64_t pack_seq;
+    berth_time pack_time;
+
+    int log_pages;
+    int64_t committed_at, prune_at, scrub_by; /* monotonic; the last two may be BERTH_NEVER */
+    bool has_committed;
+};
+
+/* Binds `count` integers and runs a statement. */
+static int run(journal_writer *self, int which, const int64_t *numbers, int count, berth_error *err) {
+    sqlite3_stmt *statement = self->statements[which];
+    for (int i = 0; i < count; i++) sqlite3_bind_int64(statement, i + 1, numbers[i]);
+    int result = sqlite3_step(statement) == SQLITE_DONE ? 0 : journal_fail(self->db, err);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return result;
+}
+
+/* The same for a statement that ends in a checksum and a blob, filed under the first of the integers. */
+static int put(journal_writer *self, int which, const int64_t *numbers, int count, const void *data, size_t size,
+               berth_error *err) {
+    sqlite3_stmt *statement = self->statements[which];
+    sqlite3_bind_int64(statement, count + 1, journal_checksum(numbers[0], data, size));
+    if (sqlite3_bind_blob64(statement, count + 2, data, size, SQLITE_STATIC) != SQLITE_OK)
+        return berth_fail_as(err, "limit", "%zu bytes are too many for one entry of the journal", size);
+    return run(self, which, numbers, count, err);
+}
+
+static int close_pack(journal_writer *self, berth_error *err) {
+    if (self->pack->len == 0) return 0;
+    int64_t numbers[] = {self->pack_seq, self->seq, self->pack_time, self->position};
+    int result = put(self, PUT_PACK, numbers, G_N_ELEMENTS(numbers), self->pack->str, self->pack->len, err);
+    self->position += (int64_t)self->pack->len;
+    g_string_truncate(self->pack, 0);
+    return result;
+}
+
+static int put_batch(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (write->key != self->seq + 1)
+        return berth_fail(err, "event %" PRId64 " cannot follow event %" PRId64 " in the journal", write->key,
+                          self->seq);
+    size_t size = 0;
+    const char *data = g_bytes_get_data(write->data, &size);
+    journal_frame frame = {GUINT32_TO_LE(write->last_seq - self->seq), GUINT32_TO_LE(size)};
+    if (self->pack->len == 0) self->pack_seq = write->key;
+    g_string_append_len(self->pack, (const char *)&frame, sizeof frame);
+    g_string_append_len(self->pack, data, (gssize)size);
+    self->seq = write->last_seq;
+    self->pack_time = write->time;
+    return self->pack->len >= PACK_BYTES ? close_pack(self, err) : 0;
+}
+
+/* SQLite keeps the start of a row in a B-tree page, and may leave copies of that behind when it rebalances. Overflow
+ * pages are never copied. A row that falls just short of filling its last one keeps only the minimum, a little under
+ * an eighth of a page, in the tree ("Cell Payload Overflow Pages" in SQLite's file format). This much padding makes it
+ * so, and fills that minimum. */
+static int64_t record_padding(size_t size) {
+    enum { IN_TREE = (JOURNAL_PAGE - 12) * 32 / 255 - 23, OVERFLOW = JOURNAL_PAGE - 4, ROW_HEADER = 32 };
+    return IN_TREE + OVERFLOW - 1 - (int64_t)((size + ROW_HEADER) % OVERFLOW);
+}
+
+static int put_record(journal_writer *self, const journal_write *write, berth_error *err) {
+    size_t size = 0;
+    const void *data = g_bytes_get_data(write->data, &size);
+    int64_t numbers[] = {write->key, record_padding(size)};
+    return put(self, PUT_RECORD, numbers, G_N_ELEMENTS(numbers), data, size, err);
+}
+
+static int drop_record(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (self->scrub_by == BERTH_NEVER) self->scrub_by = g_get_monotonic_time() + SCRUB_LATEST_US;
+    return run(self, DROP_RECORD, &write->key, 1, err);
+}
+
+/* Overwriting what is deleted doubles the writes, and only records need it. */
+static int set_erasing(journal_writer *self, bool on, berth_error *err) {
+    return journal_exec(self->db, on ? "PRAGMA secure_delete = ON" : "PRAGMA secure_delete = OFF", err);
+}
+
+static int put_snapshot(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (close_pack(self, err) < 0 || set_erasing(self, false, err) < 0 ||
+        journal_exec(self->db, "DELETE FROM snapshot", err) < 0 || set_erasing(self, true, err) < 0)
+        return -1;
+    for (guint i = 0; i < write->parts->len; i++) {
+        size_t size = 0;
+        const void *data = g_bytes_get_data(write->parts->pdata[i], &size);
+        int64_t numbers[] = {write->key, i, write->parts->len};
+        if (put(self, PUT_PART, numbers, G_N_ELEMENTS(numbers), data, size, err) < 0) return -1;
+    }
+    self->prune_at = 0;
+    return 0;
+}
+
+int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
+    static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
+        [JOURNAL_BATCH] = put_batch,
+        [JOURNAL_PUT_RECORD] = put_record,
+        [JOURNAL_DROP_RECORD] = drop_record,
+        [JOURNAL_SNAPSHOT] = put_snapshot,
+    };
+    if (run(self, BEGIN, NULL, 0, err) < 0) return -1;
+    for (guint i = 0; i < writes->len; i++) {
+        const journal_write *write = &g_array_index(writes, journal_write, i);
+        if (apply[write->kind](self, write, err) < 0) return -1;
+    }
+    if (close_pack(self, err) < 0 || run(self, COMMIT, NULL, 0, err) < 0) return -1;
+    self->committed_at = g_get_monotonic_time();
+    self->has_committed = true;
+    return 0;
+}
+
+/* Free pages are reused. They go back to the file system only when they are over half of the file. */
+static int shrink(journal_writer *self, berth_error *err) {
+    int64_t pages = 0, unused = 0;
+    if (journal_number(self->db, "PRAGMA page_count", &pages, err) < 0 ||
+        journal_number(self->db, "PRAGMA freelist_count", &unused, err) < 0)
+        return -1;
+    if (unused <= MAX(SPARE_PAGES, pages / 2)) return 0;
+    self->scrub_by = 0; /* The file is cut by a checkpoint, and with it the old places of records that have moved. */
+    return journal_exec(self->db, "PRAGMA incremental_vacuum", err);
+}
+
+static int prune(journal_writer *self, berth_error *err) {
+    int64_t numbers[] = {berth_add(g_get_real_time() / 1000, -self->retention.age), self->retention.bytes};
+    if (set_erasing(self, false, err) < 0 || run(self, PRUNE, numbers, G_N_ELEMENTS(numbers), err) < 0 ||
+        shrink(self, err) < 0)
+        return -1;
+    self->prune_at = g_get_monotonic_time() + PRUNE_EVERY_US;
+    return set_erasing(self, true, err);
+}
+
+/* A reader in the way is no failure: the work stays due. */
+static int checkpoint(journal_writer *self, int mode, berth_error *err) {
+    sqlite3_busy_timeout(self->db, SCRUB_WAIT_MS);
+    int status = sqlite3_wal_checkpoint_v2(self->db, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(self->db, JOURNAL_BUSY_MS);
+    if (status != SQLITE_OK && status != SQLITE_BUSY) return journal_fail(self->db, err);
+    self->log_pages = 0;
+    if (mode != SQLITE_CHECKPOINT_TRUNCATE) return 0;
+    self->committed_at = g_get_monotonic_time();
+    self->scrub_by = status == SQLITE_OK ? BERTH_NEVER : self->committed_at + SCRUB_LULL_US;
+    return 0;
+}
+
+static int64_t scrub_at(const journal_writer *self) {
+    return self->scrub_by == BERTH_NEVER ? BERTH_NEVER : MIN(self->scrub_by, self->committed_at + SCRUB_LULL_US);
+}
+
+/* Nothing is due before the first commit, so a host that fails to start changes nothing. */
+int64_t journal_writer_due(const journal_writer *self) {
+    return self->has_committed ? MIN(self->prune_at, scrub_at(self)) : BERTH_NEVER;
+}
+
+int journal_writer_tidy(journal_writer *self, berth_error *err) {
+    if (!self->has_committed) return 0;
+    int64_t now = g_get_monotonic_time();
+    if (now >= self->prune_at && prune(self, err) < 0) return -1;
+    if (now >= scrub_at(self)) return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err);
+    return self->log_pages >= CHECKPOINT_PAGES ? checkpoint(self, SQLITE_CHECKPOINT_PASSIVE, err) : 0;
+}
+
+/* Replaces SQLite's own hook, which would checkpoint before the commit returns. */
+static int on_commit(void *context, sqlite3 *db G_GNUC_UNUSED, const char *name G_GNUC_UNUSED, int pages) {
+    ((journal_writer *)context)->log_pages = pages;
+    return SQLITE_OK;
+}
+
+static int set_up(journal_writer *self, berth_error *err) {
+    for (int i = 0; i < STATEMENTS; i++)
+        if (journal_prepare(self->db, SQL[i], &self->statements[i], err) < 0) return -1;
+    sqlite3_wal_hook(self->db, on_commit, self);
+    g_autofree char *limit = g_strdup_printf("PRAGMA journal_size_limit = %d", 2 * CHECKPOINT_PAGES * JOURNAL_PAGE);
+    if (journal_exec(self->db, limit, err) < 0 || set_erasing(self, true, err) < 0 ||
+        journal_number(self->db, "SELECT max(coalesce(max(last_seq), 0), " JOURNAL_SNAPSHOT_SEQ ") FROM batches",
+                       &self->seq, err) < 0)
+        return -1;
+    return journal_number(self->db, "SELECT (SELECT position + length(data) FROM batches ORDER BY last_seq DESC)",
+                          &self->position, err);
+}
+
+journal_writer *journal_writer_open(const char *path, journal_retention retention, berth_error *err) {
+    journal_writer *self = g_new0(journal_writer, 1);
+    self->retention = retention;
+    self->pack = g_string_new(NULL);
+    self->scrub_by = g_get_monotonic_time() + SCRUB_LATEST_US; /* for what a killed host had erased */
+    self->db = journal_connect(path, err);
+    if (self->db && set_up(self, err) == 0) return self;
+    journal_writer_close(self);
+    return NULL;
+}
+
+void journal_writer_close(journal_writer *self) {
+    if (!self) return;
+    journal_disconnect(self->db);
+    g_string_free(self->pack, TRUE);
+    g_free(self);
+}
+
+int64_t journal_writer_seq(const journal_writer *self) { return self->seq; }
