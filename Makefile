@@ -1,9 +1,12 @@
 # `make` builds build/bin/berth. The build tree has the layout of an installation, so plugins are found the same way.
+# `make help` lists the other goals.
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+include mk/setup.mk
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
@@ -26,12 +29,26 @@ GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
 LIBRARY_OBJECTS := $(call objects,model bus) $(BUILD)/obj/codec_tables.o
 LIBRARY := $(BUILD)/lib/libberth.so.1
 
-.PHONY: all clean
+.PHONY: all run help clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
 
 all: $(BUILD)/bin/berth $(PLUGINS:%=$(BUILD)/lib/berth/%.so) $(BUILD)/lib/berth/berth-shim
+
+run: all
+	@bash examples/demo/run.sh $(BUILD)/bin/berth
+
+help:
+	@echo 'make                builds $(BUILD)/bin/berth and its plugins'
+	@echo 'make run            shows three teams sharing this machine'
+	@echo "make test           runs the tests; ARGS='-k journal' selects some"
+	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
+	@echo 'make soak           runs them with the long campaigns'
+	@echo 'make bench          runs the benchmarks'
+	@echo 'make lint           checks format, static analysis, types and generated docs'
+	@echo 'make format         formats the C files'
+	@echo 'make clean          deletes $(BUILD)'
 
 clean:
 	rm -rf $(BUILD)
@@ -53,8 +70,9 @@ $(BUILD)/obj/plugins/%.o: plugins/%.c | $(GENERATED)
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC  ); $(COMPILE) $(PRIVATE_FLAGS) -c $< -o $@
 
-$(LIBRARY): $(LIBRARY_OBJECTS)
-	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F) $^ $(call libs,$(LIBRARY_DEPS)) -o $@
+$(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
+	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F),--version-script=mk/libberth.map $(LIBRARY_OBJECTS) \
+		$(call libs,$(LIBRARY_DEPS)) -o $@
 	@ln -sf $(@F) $(@D)/libberth.so
 
 $(BUILD)/bin/berth: $(call objects,cli host formats) $(LIBRARY_OBJECTS)
@@ -66,4 +84,5 @@ $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
+include mk/test.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,33 @@
+# Formatters and linters. `make tidy/host/journal.c` checks one file.
+
+SOURCE_DIRS := $(wildcard schemas include model bus formats host plugins cli examples bench scripts tests)
+sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
+C_FILES := $(call sources,*.[ch])
+TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-docs format $(TIDY)
+
+lint: lint-format lint-python lint-shell lint-docs lint-tidy
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	@echo '  LINT clang-format'; clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY)
+$(TIDY): tidy/%: $(GENERATED)
+	@echo '  TIDY $*'; findings=$$(clang-tidy --quiet $* -- $(PUBLIC_FLAGS) $(PRIVATE_FLAGS) 2>&1) || \
+		{ printf '%s\n' "$$findings" >&2; false; }
+
+lint-python:
+	@echo '  LINT flake8'; $(PYTHON) -m flake8 $(SOURCE_DIRS)
+	@echo '  LINT mypy'; $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy --no-error-summary \
+		$(filter-out tests/%,$(call sources,*.py))
+
+lint-shell:
+	@echo '  LINT shellcheck'; shellcheck .ci/run $(call sources,*.sh)
+
+lint-docs:
+	@echo '  LINT docs/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/messages.md || \
+		{ echo 'docs/messages.md is out of date; run make -B docs/messages.md' >&2; false; }

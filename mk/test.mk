@@ -1,0 +1,29 @@
+# Tests and benchmarks. ARGS goes to pytest or to the benchmark: make test ARGS='-k journal'.
+
+WORKERS ?= 3
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
+
+.PHONY: test test-sanitize soak bench
+
+test: all $(TEST_PLUGINS)
+	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
+
+# GLib's own allocator would hide errors from the sanitizer.
+test-sanitize:
+	G_SLICE=always-malloc G_DEBUG=gc-friendly ASAN_OPTIONS=allocator_may_return_null=1 \
+		UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZERS)'
+
+soak:
+	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
+
+bench: all $(BUILD)/bench/floor
+	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
+
+$(BUILD)/obj/tests/plugins/%.o: tests/plugins/%.c | $(GENERATED)
+	$(call say,CC  ); $(COMPILE) -c $< -o $@
+$(BUILD)/tests/%.so: $(BUILD)/obj/tests/plugins/%.o $(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ $(call libs,glib-2.0) -o $@
+
+$(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
+	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@

@@ -1,0 +1,83 @@
+#!/bin/sh
+# Makes sure that what a job needs is installed: with apt-get on Debian and its relatives, elsewhere by naming it.
+# Usage: scripts/require.sh build|test|bench|lint...
+set -eu
+
+python=${PYTHON:-/usr/bin/python3}
+
+# A line holds the jobs, the Debian package, and the kind and name of what that provides.
+needs() {
+    cat <<END
+build      make                 program make
+build      gcc                  program ${CC:-cc}
+build      libc6-dev            header  stdio.h
+build      pkg-config           program pkg-config
+build      python3              program $python
+build      libzmq3-dev          library libzmq
+build      libmsgpack-dev       library msgpack
+build      libglib2.0-dev       library glib-2.0
+build      libsqlite3-dev       library sqlite3
+build      zlib1g-dev           library zlib
+build      libconfig-dev        library libconfig
+build      libfyaml-dev         library libfyaml
+build      libjansson-dev       library jansson
+test,bench,lint python3-zmq     module  zmq
+test,bench python3-msgpack      module  msgpack
+test       python3-pytest       module  pytest
+test       python3-pytest-xdist module  xdist
+test       python3-jsonschema   module  jsonschema
+test,lint  python3-yaml         module  yaml
+test       procps               program ps
+lint       clang-format         program clang-format
+lint       clang-tidy           program clang-tidy
+lint       python3-flake8       module  flake8
+lint       python3-mypy         module  mypy
+lint       shellcheck           program shellcheck
+END
+}
+
+present() {
+    case $1 in
+    program) command -v "${2%% *}" ;;
+    header) echo "#include <$2>" | ${CC:-cc} -E - ;;
+    library) pkg-config --exists "$2" ;;
+    module) "$python" -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))' "$2" ;;
+    esac >/dev/null 2>&1
+}
+
+missing() {
+    needs | while read -r jobs package kind name; do
+        for job in "$@"; do
+            case ,$jobs, in *,"$job",*)
+                present "$kind" "$name" || printf ' %s' "$package"
+                break
+                ;;
+            esac
+        done
+    done
+}
+
+give_up() {
+    echo "berth: $1; install these Debian packages, or their equivalents:$packages" >&2
+    exit 1
+}
+
+apt_get() {
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2
+}
+
+packages=$(missing "$@")
+[ -n "$packages" ] || exit 0
+present program apt-get || give_up "this system has no apt-get"
+as_root=
+if [ "$(id -u)" != 0 ]; then
+    present program sudo || give_up "installing needs root, and there is no sudo"
+    as_root=sudo
+fi
+
+echo "Installing$packages" >&2
+apt_get update || echo "berth: apt-get update failed; trying with the package lists at hand" >&2
+# shellcheck disable=SC2086 # One word for each package.
+apt_get install -y --no-install-recommends $packages || give_up "apt-get failed"
+packages=$(missing "$@")
+[ -z "$packages" ] || give_up "something is still missing"
