@@ -34,6 +34,13 @@ typedef struct {
     const codec_type *type;   /* of a struct */
 } codec_field;
 
+/* The size of one item of a list field. */
+static inline size_t codec_item_size(const codec_field *field) {
+    if (field->kind == CODEC_EVENT) return sizeof(berth_event);
+    return field->kind == CODEC_TEXT || field->kind == CODEC_BYTES || field->kind == CODEC_STRUCT ? sizeof(void *)
+                                                                                                  : sizeof(int64_t);
+}
+
 struct codec_type {
     size_t size;
     uint32_t count;
@@ -56,6 +63,9 @@ extern const codec_topic codec_topics[CODEC_TOPICS];
 
 /* BERTH_NO_TOPIC if there is none of that name. */
 berth_topic codec_find_topic(const char *name, size_t length);
+bool codec_is_event(berth_topic topic);
+/* The body of every such topic starts with a pointer to its stamp. */
+bool codec_is_round(berth_topic topic);
 /* The value of an enum's word, or -1. */
 int codec_find_word(const char *const *words, const char *word);
 

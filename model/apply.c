@@ -1,0 +1,193 @@
+/* The fold: what each event does to the state. The host, every replica and a restart all go through here.
+ * The ledger has judged an event before it exists, so the checks here only catch a damaged history. */
+#include "model/state.h"
+
+#include <inttypes.h>
+
+/* Every event about a job starts as event.job.held does. */
+typedef berth_event_job_held job_event;
+
+enum {
+    PENDING = 1 << BERTH_JOB_STATE_PENDING,
+    PROVISIONING = 1 << BERTH_JOB_STATE_PROVISIONING,
+    ACTIVE = PROVISIONING | 1 << BERTH_JOB_STATE_RUNNING,
+    ADMITTED = ACTIVE | 1 << BERTH_JOB_STATE_STOPPING,
+    LIVE = PENDING | ADMITTED,
+};
+
+/* The states in which a job can meet each event; 0 for an event that is not about an existing job. */
+static const int allowed[CODEC_TOPICS] = {
+    [BERTH_EVENT_JOB_DEFERRED] = PENDING,  [BERTH_EVENT_JOB_ADMITTED] = PENDING,
+    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,  [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
+    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,    [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
+    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED, [BERTH_EVENT_JOB_RESUMED] = PENDING,
+    [BERTH_EVENT_JOB_FINISHED] = LIVE,     [BERTH_EVENT_JOB_HELD] = LIVE,
+    [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,
+};
+
+static void submit(berth_state *state, const berth_event_job_submitted *event) {
+    berth_job *job = job_new(state, event->job, event->spec);
+    job->name = g_strdup(event->name);
+    job->user = g_string_chunk_insert_const(state->names, event->user);
+    job->priority = event->priority;
+    job->queued = event->queued ? event->queued : event->time;
+    job->held = event->held;
+    job->not_before = event->not_before;
+    job->record = event->record;
+    job->key = g_strdup(event->key);
+    job->key_jobs = event->key_jobs;
+    line_join(job);
+}
+
+static void defer(berth_job *job, const berth_event_job_deferred *event) {
+    berth_queue *queue = job->shape->queue;
+    job_set_turn(job, event->turn, event->reason, &event->bookmarks);
+    queue->latest = job;
+    if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
+    if (event->turn == BERTH_TURN_PARK) line_park(job->peers);
+    if (event->turn != BERTH_TURN_BLOCK) line_touch(queue);
+}
+
+static void admit(berth_job *job, const berth_event_job_admitted *event) {
+    line_leave(job);
+    job_set_status(job, BERTH_JOB_STATE_PROVISIONING);
+    job_set_message(job, NULL);
+    job_set_after(job, &event->after);
+    job->attempts = event->attempt;
+    job->admitted = event->since ? event->since : event->time;
+    job->started = job->not_before = 0;
+    grant_set(job, event->queue, &event->pod_sets);
+    grant_charge(job, berth_find_queue(job->state, event->queue));
+}
+
+static void stop(berth_job *job, const char *message) {
+    job_set_status(job, BERTH_JOB_STATE_STOPPING);
+    job_set_message(job, message);
+    line_touch(job->queue);
+}
+
+static void requeue(berth_job *job, const berth_event_job_requeued *event) {
+    grant_release(job);
+    job_set_status(job, BERTH_JOB_STATE_PENDING);
+    job_set_after(job, &(berth_integers){0});
+    job->not_before = event->not_before;
+    if (event->failure) {
+        job->failures++;
+        job_set_message(job, event->failure);
+    }
+    line_join(job);
+}
+
+static void finish(berth_job *job, const berth_event_job_finished *event) {
+    job_holds_quota(job) ? grant_release(job) : line_wake(job->shape->queue);
+    line_leave(job);
+    job_set_status(job, event->state);
+    job_set_message(job, event->message);
+    job_set_after(job, &(berth_integers){0});
+    job->exit_code = event->exit_code;
+    job->ended = event->time;
+}
+
+static void reprioritize(berth_job *job, int64_t priority) {
+    line_leave(job);
+    job->priority = priority;
+    line_join(job);
+    if (job_holds_quota(job)) line_wake(job->queue);
+}
+
+static void apply_to_job(berth_job *job, const berth_event *event) {
+    switch (event->topic) {
+    case BERTH_EVENT_JOB_DEFERRED: defer(job, event->body); break;
+    case BERTH_EVENT_JOB_ADMITTED: admit(job, event->body); break;
+    case BERTH_EVENT_JOB_CLEARED: job_set_after(job, &(berth_integers){0}); break;
+    case BERTH_EVENT_JOB_STARTED:
+        job_set_status(job, BERTH_JOB_STATE_RUNNING);
+        job->started = job->state->time;
+        break;
+    case BERTH_EVENT_JOB_EVICTED:
+        job->evicted_by = ((const berth_event_job_evicted *)event->body)->by;
+        stop(job, ((const berth_event_job_evicted *)event->body)->message);
+        break;
+    case BERTH_EVENT_JOB_CANCELLING:
+        job->cancelling = true;
+        stop(job, "cancelled");
+        break;
+    case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
+    case BERTH_EVENT_JOB_RESUMED:
+        job->not_before = 0;
+        line_join(job);
+        break;
+    case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
+    case BERTH_EVENT_JOB_HELD:
+        job->held = true;
+        line_leave(job);
+        break;
+    case BERTH_EVENT_JOB_RELEASED:
+        job->held = false;
+        line_join(job);
+        break;
+    case BERTH_EVENT_JOB_REPRIORITIZED:
+        reprioritize(job, ((const berth_event_job_reprioritized *)event->body)->priority);
+        break;
+    default: job_free(job);
+    }
+}
+
+static void apply_to_state(berth_state *state, const berth_event *event) {
+    switch (event->topic) {
+    case BERTH_EVENT_HOST_STARTED: state->epoch = ((const berth_event_host_started *)event->body)->epoch; break;
+    case BERTH_EVENT_CONFIG_APPLIED:
+        objects_apply(state, ((const berth_event_config_applied *)event->body)->config);
+        break;
+    case BERTH_EVENT_CONFIG_DELETED:
+        objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
+        break;
+    case BERTH_EVENT_JOB_SUBMITTED: submit(state, event->body); break;
+    default:
+        berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue)->held =
+            event->topic == BERTH_EVENT_QUEUE_HELD;
+        layout_build(state);
+    }
+}
+
+static bool can_follow(const berth_state *state, const berth_job *job, const berth_event *event) {
+    if (allowed[event->topic] && !(job && allowed[event->topic] & 1 << job->status)) return false;
+    const berth_event_job_admitted *admitted = event->body;
+    switch (event->topic) {
+    case BERTH_EVENT_QUEUE_HELD:
+    case BERTH_EVENT_QUEUE_RELEASED:
+        return berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue);
+    case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
+    case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job->shape->queue;
+    case BERTH_EVENT_JOB_ADMITTED:
+        return job && berth_find_queue(state, admitted->queue) &&
+               admitted->pod_sets.count == job->shape->spec->pod_sets.count;
+    case BERTH_EVENT_JOB_FINISHED: return !(LIVE & 1 << ((const berth_event_job_finished *)event->body)->state);
+    default: return true;
+    }
+}
+
+int state_apply(berth_state *state, const berth_event *event, berth_error *err) {
+    const berth_event_header *header = event->body;
+    berth_job *job = allowed[event->topic] ? berth_find_job(state, ((const job_event *)event->body)->job) : NULL;
+    if (header->seq != state->seq + 1 || !can_follow(state, job, event))
+        return berth_fail(err, "event %" PRId64 " (%s) cannot follow the state at event %" PRId64, header->seq,
+                          codec_topics[event->topic].name, state->seq);
+    state->seq = state->prev[event->topic] = header->seq;
+    state->time = header->time;
+    job ? apply_to_job(job, event) : apply_to_state(state, event);
+    return 0;
+}
+
+void batch_number(berth_state_batch *batch) {
+    int64_t prev[CODEC_TOPICS] = {0};
+    for (uint32_t i = 0; i < batch->prev.count; i++)
+        prev[codec_find_topic(batch->prev.items[i].name, strlen(batch->prev.items[i].name))] =
+            batch->prev.items[i].value;
+    for (uint32_t i = 0; i < batch->events.count; i++) {
+        const berth_event *event = &batch->events.items[i];
+        *(berth_event_header *)event->body = (berth_event_header){batch->seq + i, batch->time, prev[event->topic]};
+        prev[event->topic] = batch->seq + i;
+    }
+}

@@ -1,0 +1,12 @@
+/* The arena is a MessagePack zone, so the decoder can unpack straight into it. */
+#pragma once
+
+#include <berth/values.h>
+#include <msgpack.h>
+
+struct berth_arena {
+    msgpack_zone zone;
+};
+
+/* For one object that is kept long: it takes memory in small pieces. */
+berth_arena *arena_new_small(void);

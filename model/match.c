@@ -1,0 +1,103 @@
+/* What may go with what: pods with flavors, namespaces with queues, and victims with the jobs that evict them. */
+#include "model/state.h"
+
+static const char *or_empty(const char *text) { return text ? text : ""; }
+
+/* Whether both are integers and they compare as `sign` says. */
+static bool compares(const char *left, const char *right, int sign) {
+    gint64 a = 0, b = 0;
+    return g_ascii_string_to_signed(or_empty(left), 10, INT64_MIN, INT64_MAX, &a, NULL) &&
+           g_ascii_string_to_signed(or_empty(right), 10, INT64_MIN, INT64_MAX, &b, NULL) && (a > b) - (a < b) == sign;
+}
+
+static bool matches(const berth_toleration *toleration, const berth_taint *taint) {
+    if (*or_empty(toleration->effect) && !g_str_equal(toleration->effect, taint->effect)) return false;
+    if (*or_empty(toleration->key) && !g_str_equal(toleration->key, taint->key)) return false;
+    switch (toleration->operator_) {
+    case BERTH_TOLERATION_OPERATOR_EQUAL: return g_str_equal(or_empty(toleration->value), or_empty(taint->value));
+    case BERTH_TOLERATION_OPERATOR_GT: return compares(taint->value, toleration->value, 1);
+    case BERTH_TOLERATION_OPERATOR_LT: return compares(taint->value, toleration->value, -1);
+    default: return true;
+    }
+}
+
+static bool tolerates(const berth_toleration_list *tolerations, const berth_taint *taint) {
+    if (!g_str_equal(taint->effect, "NoSchedule") && !g_str_equal(taint->effect, "NoExecute")) return true;
+    for (uint32_t i = 0; i < tolerations->count; i++)
+        if (matches(tolerations->items[i], taint)) return true;
+    return false;
+}
+
+static bool is_among(const char *value, const berth_strings *values) {
+    for (uint32_t i = 0; value && i < values->count; i++)
+        if (g_str_equal(values->items[i], value)) return true;
+    return false;
+}
+
+/* `value` is NULL if the label is absent. */
+static bool meets(const berth_requirement *test, const char *value) {
+    const char *single = test->values.count == 1 ? test->values.items[0] : NULL;
+    switch (test->operator_) {
+    case BERTH_LABEL_OPERATOR_IN: return is_among(value, &test->values);
+    case BERTH_LABEL_OPERATOR_NOT_IN: return !is_among(value, &test->values);
+    case BERTH_LABEL_OPERATOR_EXISTS: return value;
+    case BERTH_LABEL_OPERATOR_DOES_NOT_EXIST: return !value;
+    case BERTH_LABEL_OPERATOR_GT: return compares(value, single, 1);
+    default: return compares(value, single, -1);
+    }
+}
+
+/* A flavor says nothing about a label that it does not have, so a test of one passes. */
+static bool term_allows(const berth_selector *term, const berth_labels *labels) {
+    for (uint32_t i = 0; i < term->requirements.count; i++) {
+        const char *value = berth_label_of(labels, term->requirements.items[i]->key);
+        if (value && !meets(term->requirements.items[i], value)) return false;
+    }
+    return true;
+}
+
+bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why) {
+    for (uint32_t i = 0; i < flavor->taints.count; i++) {
+        const berth_taint *taint = flavor->taints.items[i];
+        if (tolerates(&pods->tolerations, taint) || tolerates(&flavor->tolerations, taint)) continue;
+        if (why) berth_fail(why, "its taint %s is not tolerated", taint->key);
+        return false;
+    }
+    for (uint32_t i = 0; i < pods->node_selector.count; i++) {
+        const berth_label *wanted = &pods->node_selector.items[i];
+        const char *value = berth_label_of(&flavor->labels, wanted->name);
+        if (!value || g_str_equal(value, wanted->value)) continue;
+        if (why) berth_fail(why, "its label %s is %s, not %s", wanted->name, value, wanted->value);
+        return false;
+    }
+    for (uint32_t i = 0; i < pods->affinity.count; i++)
+        if (term_allows(pods->affinity.items[i], &flavor->labels)) return true;
+    if (why && pods->affinity.count) berth_fail(why, "its labels do not match the node affinity");
+    return !pods->affinity.count;
+}
+
+bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
+    const berth_selector *selector = queue->spec->namespaces;
+    if (!selector || !selector->requirements.count) return true;
+    const char *name = job->shape->spec->namespace_;
+    const berth_namespace *labelled = state_object(queue->state, BERTH_OBJECT_KIND_NAMESPACE, NULL, name);
+    for (uint32_t i = 0; i < selector->requirements.count; i++) {
+        const berth_requirement *test = selector->requirements.items[i];
+        const char *value = labelled ? berth_label_of(&labelled->labels, test->key) : NULL;
+        if (!meets(test, g_str_equal(test->key, "kubernetes.io/metadata.name") ? name : value)) return false;
+    }
+    return true;
+}
+
+bool berth_may_evict(const berth_job *waiting, const berth_job *admitted) {
+    const berth_queue *mine = berth_job_queue(waiting), *theirs = admitted->queue;
+    if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return false;
+    switch (mine == theirs ? mine->spec->preempt : mine->spec->reclaim) {
+    case BERTH_PREEMPTION_ANY: return true;
+    case BERTH_PREEMPTION_LOWER_PRIORITY: return admitted->priority < waiting->priority;
+    case BERTH_PREEMPTION_LOWER_OR_NEWER_EQUAL_PRIORITY:
+        return admitted->priority < waiting->priority ||
+               (admitted->priority == waiting->priority && admitted->queued > waiting->queued);
+    default: return false;
+    }
+}

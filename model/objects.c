@@ -1,0 +1,81 @@
+/* The configured objects, kept as they were given. layout.c derives the rest from them. */
+#include "model/arena.h"
+#include "model/state.h"
+
+typedef struct {
+    berth_arena *arena;
+    void *spec;
+} object;
+
+typedef BERTH_LIST(void *) spec_list;
+
+static const struct {
+    const codec_type *type;
+    size_t list, name; /* offsets in berth_config and in the spec */
+} kinds[OBJECT_KINDS] = {
+#define KIND(type, list)                                                                                               \
+    { &codec_##type, offsetof(berth_config, list), offsetof(berth_##type, name) }
+    [BERTH_OBJECT_KIND_QUEUE] = KIND(queue_spec, queues),
+    [BERTH_OBJECT_KIND_COHORT] = KIND(queue_spec, cohorts),
+    [BERTH_OBJECT_KIND_FLAVOR] = KIND(flavor, flavors),
+    [BERTH_OBJECT_KIND_LOCAL_QUEUE] = KIND(local_queue, local_queues),
+    [BERTH_OBJECT_KIND_NAMESPACE] = KIND(namespace, namespaces),
+    [BERTH_OBJECT_KIND_PRIORITY_CLASS] = KIND(priority_class, priority_classes),
+    [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = KIND(priority_class, pod_priority_classes),
+#undef KIND
+};
+
+static void object_free(void *entry) { berth_arena_free(((object *)entry)->arena); }
+
+static int by_name(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) { return strcmp(a, b); }
+
+GTree *objects_new(void) { return g_tree_new_full(by_name, NULL, g_free, object_free); }
+
+static char *key_of(berth_object_kind kind, const char *namespace_, const char *name) {
+    return kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? g_strconcat(namespace_ ? namespace_ : "default", "\n", name, NULL)
+                                                 : g_strdup(name);
+}
+
+const void *state_object(const berth_state *state, berth_object_kind kind, const char *namespace_, const char *name) {
+    g_autofree char *key = kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? key_of(kind, namespace_, name) : NULL;
+    const object *found = g_tree_lookup(state->objects[kind], key ? key : name);
+    return found ? found->spec : NULL;
+}
+
+berth_config state_config(const berth_state *state, berth_arena *arena) {
+    berth_config config = {.policy = codec_copy(arena, &codec_policy, &state->policy)};
+    for (int kind = 0; kind < OBJECT_KINDS; kind++) {
+        spec_list *list = (spec_list *)((char *)&config + kinds[kind].list);
+        for (GTreeNode *node = g_tree_node_first(state->objects[kind]); node; node = g_tree_node_next(node))
+            BERTH_PUSH(arena, *list, ((object *)g_tree_node_value(node))->spec);
+    }
+    return config;
+}
+
+static void put(berth_state *state, berth_object_kind kind, const char *spec) {
+    berth_arena *arena = arena_new_small();
+    object *entry = berth_alloc(arena, sizeof *entry);
+    *entry = (object){arena, codec_copy(arena, kinds[kind].type, spec)};
+    const char *namespace_ =
+        kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? ((const berth_local_queue *)entry->spec)->namespace_ : NULL;
+    g_tree_replace(state->objects[kind], key_of(kind, namespace_, *(const char *const *)(spec + kinds[kind].name)),
+                   entry);
+}
+
+void objects_apply(berth_state *state, const berth_config *config) {
+    for (int kind = 0; kind < OBJECT_KINDS; kind++) {
+        const spec_list *list = (const spec_list *)((const char *)config + kinds[kind].list);
+        for (uint32_t i = 0; i < list->count; i++) put(state, (berth_object_kind)kind, list->items[i]);
+    }
+    if (config->policy) state->policy = *config->policy;
+    layout_build(state);
+}
+
+void objects_delete(berth_state *state, const berth_object_list *objects) {
+    for (uint32_t i = 0; i < objects->count; i++) {
+        const berth_object *each = objects->items[i];
+        g_autofree char *key = key_of(each->kind, each->namespace_, each->name);
+        g_tree_remove(state->objects[each->kind], key);
+    }
+    layout_build(state);
+}

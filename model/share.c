@@ -1,0 +1,30 @@
+/* A queue's share: how much of what its siblings could lend it has taken. */
+#include "model/state.h"
+
+/* The order of the operations is part of the rule, since shares are compared exactly. */
+static double largest_ratio(const berth_queue *queue) {
+    const tree *own = queue->tree;
+    double largest = 0;
+    for (uint32_t i = 0; i < own->slots.count;) {
+        const char *resource = berth_slot_resource(queue->state, own->slots.items[i]);
+        berth_amount borrowed = 0, pool = 0;
+        for (; i < own->slots.count && berth_slot_resource(queue->state, own->slots.items[i]) == resource; i++) {
+            berth_slot slot = own->slots.items[i];
+            borrowed = berth_add(borrowed, MAX(0, queue->cells[slot].usage - queue->cells[slot].quota));
+            pool = berth_add(pool, queue->parent->cells[slot].top);
+        }
+        if (pool > 0) largest = MAX(largest, (double)borrowed * 1000.0 / (double)pool);
+    }
+    return largest;
+}
+
+berth_share berth_queue_share(const berth_queue *queue) {
+    double ratio = queue->parent ? largest_ratio(queue) : 0;
+    if (ratio == 0) return (berth_share){0, false};
+    return queue->spec->weight == 0 ? (berth_share){ratio, true} : (berth_share){ratio / queue->spec->weight, false};
+}
+
+int berth_share_compare(berth_share a, berth_share b) {
+    if (a.unweighted != b.unweighted) return a.unweighted - b.unweighted;
+    return (a.value > b.value) - (a.value < b.value);
+}

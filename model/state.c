@@ -1,0 +1,93 @@
+/* The state's life, and looking things up in it. */
+#include "model/state.h"
+
+static guint slot_hash(gconstpointer key) {
+    const slot_name *name = key;
+    return g_str_hash(name->flavor) * 31 + g_str_hash(name->resource);
+}
+
+static gboolean slot_equal(gconstpointer a, gconstpointer b) {
+    const slot_name *x = a, *y = b;
+    return g_str_equal(x->flavor, y->flavor) && g_str_equal(x->resource, y->resource);
+}
+
+berth_state *state_new(void) {
+    berth_state *state = g_new0(berth_state, 1);
+    for (int kind = 0; kind < OBJECT_KINDS; kind++) state->objects[kind] = objects_new();
+    state->names = g_string_chunk_new(1024);
+    state->slot_set = g_hash_table_new(slot_hash, slot_equal);
+    state->slots = g_ptr_array_new_with_free_func(g_free);
+    state->queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, layout_free_queue);
+    state->layout = berth_arena_new();
+    state->jobs = g_hash_table_new(NULL, NULL);
+    state->shapes = shapes_new();
+    state->peers = peers_new();
+    state->trial = g_array_new(FALSE, FALSE, sizeof(trial_step));
+    state->bytes = g_string_sized_new(512);
+    return state;
+}
+
+void state_free(berth_state *state) {
+    if (!state) return;
+    while (state->oldest) job_free(state->oldest);
+    for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
+    for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
+    g_hash_table_destroy(state->peers);
+    g_hash_table_destroy(state->shapes);
+    g_hash_table_destroy(state->jobs);
+    g_hash_table_destroy(state->queues);
+    g_hash_table_destroy(state->slot_set);
+    g_ptr_array_unref(state->slots);
+    g_string_chunk_free(state->names);
+    g_array_unref(state->trial);
+    g_string_free(state->bytes, TRUE);
+    berth_arena_free(state->layout);
+    g_free(state);
+}
+
+berth_slot berth_find_slot(const berth_state *state, const char *flavor, const char *resource) {
+    const slot_name *found = g_hash_table_lookup(state->slot_set, &(slot_name){flavor, resource, 0});
+    return found ? found->slot : BERTH_NO_SLOT;
+}
+
+berth_slot state_slot(berth_state *state, const char *flavor, const char *resource) {
+    berth_slot slot = berth_find_slot(state, flavor, resource);
+    if (slot != BERTH_NO_SLOT) return slot;
+    slot_name *name = g_new(slot_name, 1);
+    *name = (slot_name){g_string_chunk_insert_const(state->names, flavor),
+                        g_string_chunk_insert_const(state->names, resource), (berth_slot)state->slots->len};
+    g_ptr_array_add(state->slots, name);
+    g_hash_table_add(state->slot_set, name);
+
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, state->queues);
+    for (void *queue = NULL; g_hash_table_iter_next(&each, NULL, &queue);) layout_fit_cells(queue);
+    for (uint32_t i = 0; i < state->cohorts.count; i++) layout_fit_cells(state->cohorts.items[i]);
+    return name->slot;
+}
+
+const char *berth_slot_flavor(const berth_state *state, berth_slot slot) {
+    return ((const slot_name *)state->slots->pdata[slot])->flavor;
+}
+
+const char *berth_slot_resource(const berth_state *state, berth_slot slot) {
+    return ((const slot_name *)state->slots->pdata[slot])->resource;
+}
+
+const berth_policy *berth_state_policy(const berth_state *state) { return &state->policy; }
+
+berth_job *berth_find_job(const berth_state *state, berth_job_id id) {
+    return g_hash_table_lookup(state->jobs, GSIZE_TO_POINTER(id));
+}
+
+berth_job *berth_next_job(const berth_state *state, const berth_job *previous) {
+    return previous ? previous->newer : state->oldest;
+}
+
+berth_queue *berth_find_queue(const berth_state *state, const char *name) {
+    return g_hash_table_lookup(state->queues, name);
+}
+
+const berth_flavor *berth_find_flavor(const berth_state *state, const char *name) {
+    return state_object(state, BERTH_OBJECT_KIND_FLAVOR, NULL, name);
+}

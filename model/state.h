@@ -1,0 +1,233 @@
+/* The inside of the state, for the model and the host.
+ *
+ * The state is a function of the events applied and of nothing else: it reads no clock, and nothing that a decision
+ * can see depends on addresses, hash order or whether it was restored from a snapshot. */
+#pragma once
+
+#include "model/codec.h"
+
+#include <berth/model.h>
+
+/* Rises whenever the same events would fold into a different state. */
+enum { MODEL_VERSION = 1 };
+
+enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POD_PRIORITY_CLASS + 1 };
+
+/* One slot of one queue. */
+typedef struct {
+    berth_amount usage, quota, kept, borrowing_limit, lending_limit, top;
+} cell;
+
+typedef struct {
+    const char *flavor, *resource; /* interned, so equal names are equal pointers */
+    berth_slot slot;
+} slot_name;
+
+typedef struct {
+    berth_queue *root;
+    berth_queues leaves;
+    BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
+    GQueue parked;                /* of peers */
+    int64_t changed, woken;       /* the seq at which each last happened */
+} tree;
+
+struct berth_queue {
+    berth_state *state;
+    const berth_queue_spec *spec;
+    bool is_cohort, held;
+    const char *inactive; /* why, or NULL */
+    tree *tree;
+    berth_queue *parent;
+    berth_queues children;
+    int height;
+    cell *cells; /* by slot */
+    uint32_t cell_count;
+    berth_jobs running;
+    int64_t pending;
+    GSequence *line;   /* the peers that are not parked, by their first jobs */
+    berth_job *leader; /* goes ahead of the line */
+    berth_job *latest; /* had the last turn */
+};
+
+/* A job_spec, shared by all the jobs that have it. */
+typedef struct {
+    GString *encoded;
+    berth_arena *arena;
+    berth_job_spec *spec;
+    berth_queue *queue; /* NULL if its local queue leads to none */
+    bool stopped;       /* its local queue is */
+    int64_t jobs, pending;
+} shape;
+
+/* The waiting jobs of one shape and priority, in order. They fare alike, so they are parked and woken as one. */
+typedef struct {
+    shape *shape;
+    int64_t priority;
+    berth_job *first, *last;
+    berth_job *finger;    /* the latest to join, near which the next is likely to belong */
+    GSequenceIter *place; /* in the queue's line, or NULL */
+    GList parking;        /* in the tree's parked list; its data is NULL unless parked */
+} peers;
+
+/* What a job's latest turn came to. */
+typedef struct {
+    berth_turn turn;
+    char *reason;
+    berth_bookmark_list bookmarks;
+    int64_t seq, count;
+} turn;
+
+typedef struct {
+    uint32_t pod_set;
+    berth_slot slot;
+    berth_amount amount;
+} grant_item;
+
+/* What an attempt was given, in one allocation. */
+typedef struct {
+    const char *queue;
+    berth_demand charges;
+    bool stated; /* the amounts were given, not derived from the requests */
+    uint32_t pod_sets, item_count;
+    int64_t *counts;
+    grant_item *items;
+} grant;
+
+struct berth_job {
+    berth_job_id id;
+    berth_state *state;
+    shape *shape;
+    berth_job_state status;
+    bool held, cancelling, removed;
+    int64_t priority;
+    berth_time queued;
+    peers *peers; /* NULL unless it is in line */
+    berth_job *ahead, *behind;
+    turn *turn;
+    berth_queue *queue; /* while it holds quota */
+    uint32_t running_index;
+    grant *grant;
+    berth_integers after;
+    int64_t attempts, failures, record, key_jobs;
+    berth_time not_before, admitted, started, ended;
+    berth_optional exit_code;
+    berth_job_id evicted_by;
+    const char *user;
+    char *name, *key, *message;
+    berth_job *older, *newer; /* by id */
+};
+
+/* A trial change, for undoing: a job taken off or put back, or else an amount charged. */
+typedef struct {
+    berth_job *job;
+    berth_queue *queue;
+    berth_portion portion;
+} trial_step;
+
+struct berth_state {
+    int64_t seq, epoch;
+    berth_time time;
+    int64_t prev[CODEC_TOPICS];
+    berth_policy policy;
+    GTree *objects[OBJECT_KINDS]; /* what is configured, by name */
+    GStringChunk *names;
+    GHashTable *slot_set; /* of slot_name */
+    GPtrArray *slots;     /* the same, by slot */
+    GHashTable *queues;   /* by name; a queue outlasts changes to the configuration */
+    berth_arena *layout;  /* holds what is derived from the configuration */
+    berth_queues cohorts;
+    BERTH_LIST(tree *) trees; /* by the name of the root */
+    GHashTable *jobs, *shapes, *peers;
+    berth_job *oldest, *newest;
+    berth_job_id last_job;
+    int64_t live_jobs;
+    int64_t in_line; /* how many peers stand in the line of an active queue */
+    int64_t changed; /* the latest `changed` of any tree */
+    GArray *trial;
+    GString *bytes; /* room to encode in */
+};
+
+/* state.c */
+berth_state *state_new(void);
+void state_free(berth_state *state);
+/* Finds the slot, or makes it. */
+berth_slot state_slot(berth_state *state, const char *flavor, const char *resource);
+
+/* apply.c */
+/* Gives each event of a decoded batch its seq, time and prev. */
+void batch_number(berth_state_batch *batch);
+/* The one way in which state changes. Fails, changing nothing, if the event cannot follow the state. */
+int state_apply(berth_state *state, const berth_event *event, berth_error *err);
+
+/* snapshot.c */
+/* The encoded state.snapshot parts, as GBytes. */
+GPtrArray *snapshot_take(const berth_state *state);
+/* The last seq of each topic. */
+berth_amounts state_prev(const berth_state *state, berth_arena *arena);
+/* Parts go in order into a new state. */
+int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err);
+
+/* objects.c */
+/* The spec of a configured object, or NULL. Only a local queue has a namespace. */
+const void *state_object(const berth_state *state, berth_object_kind kind, const char *namespace_, const char *name);
+/* Every configured object, by name. The lists are in the arena; their items are the state's. */
+berth_config state_config(const berth_state *state, berth_arena *arena);
+GTree *objects_new(void);
+void objects_apply(berth_state *state, const berth_config *config);
+void objects_delete(berth_state *state, const berth_object_list *objects);
+
+/* layout.c */
+/* Derives trees, quota and lines afresh from the objects, and wakes everything. The objects must have no cycle. */
+void layout_build(berth_state *state);
+void layout_free_queue(void *queue);
+/* Gives the queue a cell for every slot. */
+void layout_fit_cells(berth_queue *queue);
+
+/* quota.c */
+/* Adds to the usage of the queue and, as far as it is not kept, of the cohorts above. The amount may be negative. */
+void quota_charge(berth_queue *queue, berth_slot slot, berth_amount amount);
+void quota_charge_all(berth_queue *queue, const berth_demand *demand, int sign);
+
+/* shape.c */
+GHashTable *shapes_new(void);
+shape *shape_take(berth_state *state, const berth_job_spec *spec);
+void shape_drop(berth_state *state, shape *shape);
+/* The queue that a spec leads to, or NULL, and whether the local queue on the way is stopped. */
+berth_queue *spec_queue(const berth_state *state, const berth_job_spec *spec, bool *stopped);
+
+/* line.c */
+GHashTable *peers_new(void);
+/* Puts a pending job in line, unless it is held or backing off. */
+void line_join(berth_job *job);
+void line_leave(berth_job *job);
+void line_park(peers *group);
+/* Takes all peers out of lines and parking, and puts them where the new layout says. */
+void line_dissolve(berth_state *state);
+void line_form(berth_state *state);
+berth_job *line_head(const berth_queue *queue);
+/* Gives the queue's tree a turn in the next round. Waking also returns its parked jobs. The queue may be NULL. */
+void line_touch(berth_queue *queue);
+void line_wake(berth_queue *queue);
+
+/* job.c */
+/* A pending job that is not yet in line. Ids must ascend. */
+berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec);
+void job_free(berth_job *job);
+void job_set_status(berth_job *job, berth_job_state status);
+void job_set_message(berth_job *job, const char *message);
+void job_set_after(berth_job *job, const berth_integers *after);
+/* Records a turn; job_clear_turn also takes away its lead. */
+void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks);
+void job_clear_turn(berth_job *job);
+bool job_woken(const berth_job *job);
+
+static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
+static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }
+
+/* grant.c */
+void grant_set(berth_job *job, const char *queue, const berth_assignment_list *pod_sets);
+/* Charges the job's grant to the queue, and takes it off again. */
+void grant_charge(berth_job *job, berth_queue *queue);
+void grant_release(berth_job *job);
+/* What `count` of the pods ask of the resource. */
+berth_amount pods_request(const berth_pod_set *pods, int64_t count, const char *resource);
