@@ -1,0 +1,36 @@
+/* berth apply: adds or changes objects in the running host. */
+#include "cli/command.h"
+
+static int run(cli *self) {
+    char **files = NULL;
+    const GOptionEntry options[] = {
+        OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
+        {0}};
+    if (cli_parse(self, options)) return -1;
+    if (!files) return cli_usage(self, "-f FILE is needed");
+    /* `-f *.yaml` leaves all but the first file as operands. */
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)files);
+    for (uint32_t i = 0; i < self->operands.count; i++) g_strv_builder_add(builder, self->operands.items[i]);
+    g_auto(GStrv) paths = g_strv_builder_end(builder);
+    if (cli_read_files(self, NULL, paths)) return -1;
+    input *read = self->input;
+    if (read->jobs.count) {
+        const char *source = read->jobs.items[0]->source;
+        return berth_fail(self->err, "%s: this is a job: give it to `berth submit -f`, and the rest to `berth apply`",
+                          source ? source : "manifest");
+    }
+    if (cli_objects(self).count == 0 && !read->config.policy)
+        return berth_fail(self->err, "the files hold nothing to apply");
+    return cli_tell(self, BERTH_REQUEST_CONFIG_APPLY, &(berth_request_config_apply){.config = &read->config});
+}
+
+const command command_apply = {
+    .name = "apply",
+    .operands = "-f FILE...",
+    .summary = "Add or change queues, flavors and other objects",
+    .details = "Each object replaces the one of the same kind and name. All are applied at once, or none is.",
+    .examples = "berth apply -f queues.yaml\n"
+                "kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth apply -f -",
+    .run = run,
+};

@@ -1,0 +1,91 @@
+/* What a command is, and what it is given. To add one, define `command_NAME` in cli/NAME.c and list it in COMMANDS. */
+#pragma once
+
+#include "bus/client.h"
+#include "formats/input.h"
+
+/* In the order of `berth help`. */
+#define COMMANDS(X)                                                                                                    \
+    X(serve)                                                                                                           \
+    X(plan) X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) X(jobs) X(queues) X(plugins) X(apply)   \
+        X(delete) X(events) X(plugin)
+
+typedef struct command command;
+
+/* One run of a command. All of it is freed afterwards. */
+typedef struct {
+    const command *command;
+    char **argv; /* from the command's name on */
+    berth_arena *arena;
+    client *host;
+    input *input;           /* empty until cli_read_files */
+    berth_strings operands; /* set by cli_parse */
+    bool json;              /* set by cli_parse */
+    berth_error *err;
+} cli;
+
+struct command {
+    const char *name;
+    const char *operands; /* as in the usage line; NULL if it takes none */
+    const char *summary, *details, *examples;
+    bool has_json;      /* takes -o */
+    bool options_first; /* the first operand ends the options */
+    /* Returns 0, or -1 having filled `err`. */
+    int (*run)(cli *self);
+};
+
+#define DECLARE_COMMAND(name) extern const command command_##name;
+COMMANDS(DECLARE_COMMAND)
+
+/* Error codes that choose the exit status: 2, and 0 without a message. Any other gives 1. */
+#define CLI_USAGE "usage"
+#define CLI_HELPED "helped"
+
+#define cli_usage(self, ...) berth_fail_as((self)->err, CLI_USAGE, __VA_ARGS__)
+
+/* options.c */
+
+/* Entries for cli_parse. Values are the user's bytes in any locale, and live in the arena: a `const char *` for
+ * OPTION_TEXT, a `char **` ending in NULL for OPTION_LIST, and a gboolean for OPTION_FLAG. */
+#define OPTION_FLAG(name, letter, place, help)                                                                         \
+    { name, letter, 0, G_OPTION_ARG_NONE, place, help, NULL }
+#define OPTION_TEXT(name, letter, place, value, help)                                                                  \
+    { name, letter, 0, G_OPTION_ARG_FILENAME, (void *)(place), help, value }
+#define OPTION_LIST(name, letter, place, value, help)                                                                  \
+    { name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)(place), help, value }
+
+/* Reads the command line by `options`, which may be NULL. Given --help, prints it and fails with CLI_HELPED. */
+int cli_parse(cli *self, const GOptionEntry *options);
+/* These two leave the result alone if `text` is NULL. `what` names the argument in an error. */
+int cli_integer(cli *self, const char *what, const char *text, int64_t least, int64_t *value);
+int cli_duration(cli *self, const char *what, const char *text, berth_time *span);
+/* The operands as job ids, of which there must be one at least. */
+int cli_job_ids(cli *self, berth_integers *ids);
+berth_strings cli_strings(char **list);
+
+/* files.c */
+
+/* Reads a berth.cfg and manifests, either of which may be NULL, into `input`, and prints the readers' warnings. */
+int cli_read_files(cli *self, const char *config, char **manifests);
+/* The objects of `input` that are not jobs. */
+berth_object_list cli_objects(cli *self);
+
+/* requests.c */
+
+/* How long a request that is safe to repeat waits for a host that died under it. */
+enum { CLI_PATIENCE_MS = 5000 };
+
+/* Returns the reply, in the arena. */
+void *cli_ask(cli *self, berth_topic topic, const void *request);
+/* Sends a request that is answered by reply.done, and prints its warnings. */
+int cli_tell(cli *self, berth_topic topic, const void *request);
+
+typedef void cli_job_visitor(const berth_job_view *job, void *context);
+
+/* Visits the jobs that `query` selects, a page at a time; a view lasts only for its visit. If `seq` is not NULL, it
+ * gets an event that every view reflects. */
+int cli_each_job(cli *self, berth_request_job_list query, cli_job_visitor *visit, void *context, int64_t *seq);
+
+static inline bool cli_has_ended(berth_job_state state) {
+    return state == BERTH_JOB_STATE_SUCCEEDED || state == BERTH_JOB_STATE_FAILED || state == BERTH_JOB_STATE_CANCELLED;
+}

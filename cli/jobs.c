@@ -1,0 +1,93 @@
+/* berth jobs: lists jobs, and why those that wait do. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+#include <inttypes.h>
+
+enum { SECOND = 1000 };
+
+typedef struct {
+    table *rows;
+    berth_arena *scratch;
+    berth_time now;
+} listing;
+
+static void add_requests(listing *list, const berth_job_spec *spec) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
+        const berth_pod_set *pods = spec->pod_sets.items[i];
+        if (i) g_string_append(text, " + ");
+        if (pods->count != 1) g_string_append_printf(text, "%" PRId64 " x ", pods->count);
+        if (pods->requests.count == 0) g_string_append(text, "nothing");
+        for (uint32_t k = 0; k < pods->requests.count; k++) {
+            const berth_named_amount *request = &pods->requests.items[k];
+            g_string_append_printf(text, "%s%s=%s", k ? "," : "", request->name,
+                                   berth_amount_text(list->scratch, request->name, request->value));
+        }
+    }
+    table_text(list->rows, text->str);
+}
+
+static const char *run_time(const listing *list, const berth_job_view *job) {
+    if (job->started == 0 || job->state == BERTH_JOB_STATE_PENDING) return "-";
+    const berth_time span = MAX((job->ended ? job->ended : list->now) - job->started, 0);
+    return berth_duration_text(list->scratch, span < SECOND ? span : span - span % SECOND);
+}
+
+static void add_row(const berth_job_view *job, void *context) {
+    listing *list = context;
+    berth_arena_clear(list->scratch);
+    table_number(list->rows, job->id);
+    table_text(list->rows, *job->name ? job->name : "-");
+    table_text(list->rows, *job->queue ? job->queue : "-");
+    table_text(list->rows, job->user);
+    table_text(list->rows, codec_words_job_state[job->state]);
+    table_number(list->rows, job->priority);
+    table_number(list->rows, job->attempts);
+    table_text(list->rows, run_time(list, job));
+    add_requests(list, job->spec);
+    table_text(list->rows, job->reason);
+}
+
+static int print_table(cli *self, berth_request_job_list query) {
+    g_autoptr(table) rows = table_new("ID NAME QUEUE USER STATE PRIORITY ATTEMPTS TIME REQUESTS REASON");
+    listing list = {.rows = rows, .scratch = berth_arena_new(), .now = wire_now()};
+    const int result = cli_each_job(self, query, add_row, &list, NULL);
+    berth_arena_free(list.scratch);
+    if (result == 0) table_print(rows);
+    return result;
+}
+
+static void add_element(const berth_job_view *job, void *array) { output_element(array, &codec_job_view, job); }
+
+static int print_json(cli *self, berth_request_job_list query) {
+    output_array array = {0};
+    if (cli_each_job(self, query, add_element, &array, NULL)) return -1;
+    output_end(&array);
+    return 0;
+}
+
+static int run(cli *self) {
+    berth_request_job_list query = {0};
+    gboolean all = false;
+    const GOptionEntry options[] = {OPTION_FLAG("all", 'a', &all, "Include jobs that have ended"),
+                                    OPTION_TEXT("queue", 'q', &query.queue, "QUEUE", "Only the jobs of this queue"),
+                                    {0}};
+    if (cli_parse(self, options) || (self->operands.count && cli_job_ids(self, &query.jobs))) return -1;
+    if (query.queue && query.jobs.count) return cli_usage(self, "give job ids or -q, not both");
+    query.all = all;
+    return (self->json ? print_json : print_table)(self, query);
+}
+
+const command command_jobs = {
+    .name = "jobs",
+    .operands = "[ID]...",
+    .summary = "List jobs, and why they wait",
+    .details = "Lists the jobs that wait or run, or exactly those given. TIME is how long the latest attempt has run.",
+    .examples = "berth jobs\n"
+                "berth jobs --all -q vision\n"
+                "berth jobs 12 -o json",
+    .has_json = true,
+    .run = run,
+};

@@ -1,0 +1,22 @@
+/* JSON on standard output. It is ASCII, so users' text cannot drive a terminal. */
+#pragma once
+
+#include "model/codec.h"
+
+#include <jansson.h>
+
+/* Any message, with the fields that docs/messages.md gives it. */
+json_t *output_message(const codec_type *type, const void *value);
+/* JSON has no infinity, so that becomes the largest number. */
+json_t *output_number(double number);
+
+/* Prints a value on one line, and releases it. */
+void output_line(json_t *value);
+
+/* An array that is printed as it grows, an element on each line. Starts zeroed. */
+typedef struct {
+    bool begun;
+} output_array;
+
+void output_element(output_array *array, const codec_type *type, const void *value);
+void output_end(const output_array *array);

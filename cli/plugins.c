@@ -1,0 +1,42 @@
+/* berth plugins: lists the plugins that have joined the host. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+static void print_table(const berth_plugin_view_list *plugins) {
+    g_autoptr(table) rows = table_new("NAME KIND RUNS PID STATE FILE");
+    for (uint32_t i = 0; i < plugins->count; i++) {
+        const berth_plugin_view *plugin = plugins->items[i];
+        table_text(rows, plugin->name);
+        table_text(rows, codec_words_plugin_kind[plugin->kind]);
+        table_text(rows, plugin->runs);
+        table_number(rows, plugin->pid);
+        table_text(rows, plugin->ready ? "ready" : "starting");
+        table_text(rows, plugin->path);
+    }
+    table_print(rows);
+}
+
+static void print_json(const berth_plugin_view_list *plugins) {
+    output_array array = {0};
+    for (uint32_t i = 0; i < plugins->count; i++) output_element(&array, &codec_plugin_view, plugins->items[i]);
+    output_end(&array);
+}
+
+static int run(cli *self) {
+    if (cli_parse(self, NULL)) return -1;
+    const berth_reply_plugins *reply = cli_ask(self, BERTH_REQUEST_PLUGIN_LIST, &(berth_request_plugin_list){0});
+    if (!reply) return -1;
+    (self->json ? print_json : print_table)(&reply->plugins);
+    return 0;
+}
+
+const command command_plugins = {
+    .name = "plugins",
+    .summary = "List the host's plugins",
+    .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, or in a `process` of its own.",
+    .examples = "berth plugins\n"
+                "berth plugins -o json",
+    .has_json = true,
+    .run = run,
+};

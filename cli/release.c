@@ -1,0 +1,25 @@
+/* berth release: undoes berth hold. */
+#include "cli/command.h"
+
+static int run(cli *self) {
+    char **queues = NULL;
+    const GOptionEntry options[] = {
+        OPTION_LIST("queue", 'q', &queues, "QUEUE", "Release this queue instead of jobs; may be repeated"), {0}};
+    if (cli_parse(self, options)) return -1;
+    if (queues && self->operands.count) return cli_usage(self, "give job ids or -q, not both");
+    if (queues)
+        return cli_tell(self, BERTH_REQUEST_QUEUE_RELEASE,
+                        &(berth_request_queue_release){.queues = cli_strings(queues)});
+    berth_request_job_release request = {0};
+    return cli_job_ids(self, &request.jobs) ? -1 : cli_tell(self, BERTH_REQUEST_JOB_RELEASE, &request);
+}
+
+const command command_release = {
+    .name = "release",
+    .operands = "[ID]...",
+    .summary = "Let held jobs or queues be admitted again",
+    .details = "A released job has its old place in line.",
+    .examples = "berth release 12 13\n"
+                "berth release -q vision",
+    .run = run,
+};
