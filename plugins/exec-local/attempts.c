@@ -1,0 +1,202 @@
+/* Compares each attempt in the replica with its shim and its claim, and acts on the difference.
+ * A shim is spawned only for an attempt that has neither, so none runs twice. Its files stay until the replica shows
+ * that it is over, so an outcome that the ledger missed is reported again. */
+#include "attempts.h"
+
+#include "leftovers.h"
+#include "link.h"
+#include "plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { RETRY_AFTER = 500 };
+
+typedef struct {
+    attempt_id id;
+    shim_link shim;
+    bool fetching;
+    char *rejection; /* why no shim could claim it; once this is reported, it must not start after all */
+} attempt;
+
+static guint hash_id(const void *id) { return g_int64_hash(&((const attempt_id *)id)->job); }
+
+static gboolean same_id(const void *left, const void *right) {
+    const attempt_id *a = left, *b = right;
+    return a->job == b->job && a->number == b->number;
+}
+
+static void attempt_free(void *data) {
+    attempt *it = data;
+    if (it->shim.alive >= 0) close(it->shim.alive);
+    g_free(it->rejection);
+    g_free(it);
+}
+
+GHashTable *attempts_new(void) { return g_hash_table_new_full(hash_id, same_id, NULL, attempt_free); }
+
+void attempts_retry_later(executor *self) { berth_wake_at(self->plugin, berth_now(self->plugin) + RETRY_AFTER); }
+
+static void postpone(executor *self, attempt_id id, const berth_error *cause) {
+    berth_log(self->plugin, "job %" PRId64 ": %s; trying again", id.job, cause->message);
+    attempts_retry_later(self);
+}
+
+static bool holds_quota(const berth_job *job) {
+    berth_job_state state = berth_job_status(job);
+    return state == BERTH_JOB_STATE_PROVISIONING || state == BERTH_JOB_STATE_RUNNING ||
+           state == BERTH_JOB_STATE_STOPPING;
+}
+
+/* NULL if the attempt is over. */
+static const berth_job *job_of(const executor *self, attempt_id id) {
+    const berth_job *job = berth_find_job(berth_replica(self->plugin), id.job);
+    return job && holds_quota(job) && berth_job_attempt(job) == id.number ? job : NULL;
+}
+
+static void report(const executor *self, attempt_id id, berth_report seen) {
+    seen.job = id.job;
+    seen.attempt = id.number;
+    berth_report_attempt(self->plugin, &seen);
+}
+
+static void reject(attempt *it, const char *cause) { it->rejection = g_utf8_make_valid(cause, -1); }
+
+static attempt *find_or_adopt(executor *self, attempt_id id, berth_error *err) {
+    attempt *it = g_hash_table_lookup(self->attempts, &id);
+    if (it) return it;
+    shim_link shim = NO_SHIM;
+    if (shim_adopt(&self->config, id, &shim, err) < 0) return NULL;
+    it = g_new(attempt, 1);
+    *it = (attempt){.id = id, .shim = shim};
+    g_hash_table_insert(self->attempts, &it->id, it);
+    return it;
+}
+
+static int watch(const executor *self, attempt *it, berth_error *err) {
+    struct epoll_event interest = {.events = EPOLLIN, .data.ptr = it};
+    if (epoll_ctl(self->shims, EPOLL_CTL_ADD, it->shim.alive, &interest) == 0 || errno == EEXIST) return 0;
+    return berth_fail(err, "cannot watch its shim: %s", g_strerror(errno));
+}
+
+static void launch(const executor *self, attempt *it, const berth_job *job, const berth_record *record) {
+    berth_error err;
+    g_autoptr(GVariant) plan = plan_attempt(&self->config, job, record, berth_scratch(self->plugin), &err);
+    if (!plan || shim_spawn(&self->config, it->id, plan, &it->shim, &err) < 0) reject(it, err.message);
+}
+
+static void on_record(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    executor *self = berth_data(plugin);
+    g_autofree attempt_id *id = context;
+    attempt *it = g_hash_table_lookup(self->attempts, id);
+    if (!it) return;
+    it->fetching = false;
+    if (!reply && strcmp(refusal->code, "unavailable") == 0) {
+        attempts_retry_later(self);
+        return;
+    }
+    const berth_job *job = job_of(self, *id);
+    if (job && berth_job_may_start(job)) {
+        if (reply)
+            launch(self, it, job, ((const berth_reply_record *)reply)->record);
+        else
+            reject(it, refusal->message);
+    }
+    attempts_reconcile(self, *id);
+}
+
+static void fetch_record(const executor *self, attempt *it) {
+    it->fetching = true;
+    berth_request(self->plugin, BERTH_REQUEST_RECORD_FETCH, &(berth_request_record_fetch){.job = it->id.job}, on_record,
+                  g_memdup2(&it->id, sizeof it->id));
+}
+
+static void report_end(const executor *self, attempt_id id, const berth_job *job, const claim *found) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    berth_report end = found->end;
+    if (!found->ended)
+        end = (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "its shim ended without recording an exit"};
+    if (end.outcome == BERTH_OUTCOME_TIMED_OUT)
+        end.message = berth_format(scratch, "it reached its time limit of %s",
+                                   berth_duration_text(scratch, berth_job_wants(job)->time_limit));
+    report(self, id, end);
+}
+
+static void settle_unclaimed(const executor *self, attempt *it, const berth_job *job) {
+    if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING)
+        report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
+    else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
+        report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "it is not on this machine"});
+    else if (it->rejection)
+        report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_REJECTED, .message = it->rejection});
+    else if (berth_job_may_start(job) && !it->fetching)
+        fetch_record(self, it);
+}
+
+static int reconcile(executor *self, attempt_id id, berth_error *err) {
+    /* The shim is looked for first: only once it is known to be gone is its claim final. */
+    attempt *it = find_or_adopt(self, id, err);
+    claim found;
+    if (!it || claim_read(&self->config, id, berth_scratch(self->plugin), &found, err) < 0) return -1;
+    const berth_job *job = job_of(self, id);
+    if (job && found.started && berth_job_status(job) == BERTH_JOB_STATE_PROVISIONING)
+        report(self, id, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
+
+    if (it->shim.alive >= 0) {
+        if (watch(self, it, err) < 0) return -1;
+        bool wanted = job && berth_job_status(job) != BERTH_JOB_STATE_STOPPING;
+        return wanted ? 0 : shim_ask_to_stop(&self->config, id, err);
+    }
+    if (found.exists && !found.ended) leftovers_kill(id, found.session);
+    if (!job) {
+        run_files_remove(&self->config, id);
+        g_hash_table_remove(self->attempts, &id);
+    } else if (found.exists) {
+        report_end(self, id, job, &found);
+    } else {
+        settle_unclaimed(self, it, job);
+    }
+    return 0;
+}
+
+void attempts_reconcile(executor *self, attempt_id id) {
+    berth_error err;
+    if (self->in_charge && reconcile(self, id, &err) < 0) postpone(self, id, &err);
+}
+
+void attempts_reconcile_all(executor *self) {
+    g_autoptr(GArray) known = run_files_list(&self->config);
+    GHashTableIter table;
+    g_hash_table_iter_init(&table, self->attempts);
+    for (void *id = NULL; g_hash_table_iter_next(&table, &id, NULL);) g_array_append_vals(known, id, 1);
+    for (guint i = 0; i < known->len; i++) {
+        attempt_id id = g_array_index(known, attempt_id, i);
+        if (!job_of(self, id)) attempts_reconcile(self, id);
+    }
+    const berth_state *state = berth_replica(self->plugin);
+    for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
+        if (holds_quota(job)) attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
+}
+
+/* The rejection counts only if the shim made no claim. One that was adopted leaves none, and is simply replaced. */
+static void shim_ended(const executor *self, attempt *it) {
+    epoll_ctl(self->shims, EPOLL_CTL_DEL, it->shim.alive, NULL);
+    bool was_child = it->shim.child != 0;
+    int status = shim_reap(&it->shim);
+    if (!was_child) return;
+    const char *cause = WIFEXITED(status) ? g_strerror(WEXITSTATUS(status)) : g_strsignal(WTERMSIG(status));
+    reject(it, berth_format(berth_scratch(self->plugin), "its shim could not claim the attempt in %s: %s",
+                            self->config.run, cause));
+}
+
+void attempts_take_news(executor *self) {
+    for (struct epoll_event news; epoll_wait(self->shims, &news, 1, 0) == 1;) {
+        attempt *it = news.data.ptr;
+        if (!shim_lives(&it->shim)) shim_ended(self, it);
+        attempts_reconcile(self, it->id);
+    }
+}

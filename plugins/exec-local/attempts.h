@@ -1,0 +1,28 @@
+/* Brings the attempts on this machine into line with the replica. */
+#ifndef EXEC_LOCAL_ATTEMPTS_H
+#define EXEC_LOCAL_ATTEMPTS_H
+
+#include "files.h"
+
+typedef struct {
+    berth_plugin *plugin;
+    berth_arena *arena; /* holds `config` */
+    settings config;
+    int run_lock;         /* the run directory */
+    bool in_charge;       /* whether it holds that lock; until then it does nothing */
+    int shims;            /* an epoll of the links to all shims */
+    GHashTable *attempts; /* by attempt_id */
+} executor;
+
+/* An empty table for `attempts`. Destroying it leaves the shims running. */
+GHashTable *attempts_new(void);
+/* Starts, adopts, stops, reports or clears away one attempt, as needed. May be repeated at any time. */
+void attempts_reconcile(executor *self, attempt_id id);
+/* The same for every attempt that the replica, the table or the disk knows. */
+void attempts_reconcile_all(executor *self);
+/* Handles what makes `shims` readable. */
+void attempts_take_news(executor *self);
+/* Has `wake` called soon, to try again what could not be done. */
+void attempts_retry_later(executor *self);
+
+#endif

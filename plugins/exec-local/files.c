@@ -1,0 +1,101 @@
+/* Names, reads and removes what exec-local keeps in the state directory. Names of other forms are left alone. */
+#include "files.h"
+
+#include "protocol.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+char *run_file(const settings *config, attempt_id id, const char *kind) {
+    return g_strdup_printf("%s/%" PRId64 ".%" PRId64 ".%s", config->run, id.job, id.number, kind);
+}
+
+char *log_directory(const settings *config, berth_job_id job) {
+    return g_strdup_printf("%s/%" PRId64, config->logs, job);
+}
+
+static bool read_number(const char *text, int64_t *number) {
+    return g_ascii_string_to_signed(text, 10, 1, INT64_MAX, number, NULL);
+}
+
+static bool read_outcome(const char *name, berth_outcome *outcome) {
+    static const char *const names[] = {[BERTH_OUTCOME_SUCCEEDED] = "succeeded", [BERTH_OUTCOME_FAILED] = "failed",
+                                        [BERTH_OUTCOME_TIMED_OUT] = "timed-out", [BERTH_OUTCOME_STOPPED] = "stopped",
+                                        [BERTH_OUTCOME_REJECTED] = "rejected",   [BERTH_OUTCOME_LOST] = "lost"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (g_strcmp0(name, names[i]) != 0) continue;
+        *outcome = (berth_outcome)i;
+        return true;
+    }
+    return false;
+}
+
+static void read_line(const char *line, berth_arena *arena, claim *found) {
+    g_auto(GStrv) words = g_strsplit(line, " ", 4);
+    guint count = g_strv_length(words);
+    if (count == 2 && g_str_equal(words[0], CLAIM_SESSION)) {
+        found->session = (pid_t)strtol(words[1], NULL, 10);
+    } else if (count == 1 && g_str_equal(words[0], CLAIM_STARTED)) {
+        found->started = true;
+    } else if (count == 4 && g_str_equal(words[0], CLAIM_ENDED) && read_outcome(words[1], &found->end.outcome)) {
+        int64_t code = strtol(words[2], NULL, 10);
+        g_autofree char *bytes = g_strcompress(words[3]);
+        g_autofree char *text = g_utf8_make_valid(bytes, -1);
+        found->ended = true;
+        if (code != CLAIM_NO_EXIT_CODE) found->end.exit_code = (berth_optional){.set = true, .value = code};
+        if (*text) found->end.message = berth_format(arena, "%s", text);
+    }
+}
+
+int claim_read(const settings *config, attempt_id id, berth_arena *arena, claim *found, berth_error *err) {
+    g_autofree char *path = run_file(config, id, "claim");
+    g_autofree char *text = NULL;
+    g_autoptr(GError) failure = NULL;
+    *found = (claim){.exists = g_file_get_contents(path, &text, NULL, &failure)};
+    if (!found->exists)
+        return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ? 0 : berth_fail(err, "%s", failure->message);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; line[0] && line[1]; line++) read_line(*line, arena, found);
+    return 0;
+}
+
+GArray *run_files_list(const settings *config) {
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(attempt_id));
+    g_autoptr(GDir) directory = g_dir_open(config->run, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        g_auto(GStrv) parts = g_strsplit(name, ".", 3);
+        attempt_id id;
+        if (g_strv_length(parts) == 3 && read_number(parts[0], &id.job) && read_number(parts[1], &id.number))
+            g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
+void run_files_remove(const settings *config, attempt_id id) {
+    static const char *const kinds[] = {"stop", "alive", "claim"};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *path = run_file(config, id, kinds[i]);
+        unlink(path);
+    }
+}
+
+void logs_remove(const settings *config, berth_job_id job) {
+    g_autofree char *path = log_directory(config, job);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    if (!directory) return;
+    for (const char *name; (name = g_dir_read_name(directory));) {
+        g_autofree char *log = g_build_filename(path, name, NULL);
+        unlink(log);
+    }
+    rmdir(path);
+}
+
+void logs_prune(const settings *config, const berth_state *state) {
+    g_autoptr(GDir) directory = g_dir_open(config->logs, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        berth_job_id job = 0;
+        if (read_number(name, &job) && !berth_find_job(state, job)) logs_remove(config, job);
+    }
+}

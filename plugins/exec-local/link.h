@@ -1,0 +1,25 @@
+/* The plugin's hold on a shim, whichever host started it. It costs one descriptor. */
+#ifndef EXEC_LOCAL_LINK_H
+#define EXEC_LOCAL_LINK_H
+
+#include "files.h"
+
+typedef struct {
+    int alive;   /* readable when the shim has news or has ended; -1 if there is no shim */
+    pid_t child; /* 0 unless it is this process that must reap it */
+} shim_link;
+
+#define NO_SHIM ((shim_link){.alive = -1})
+
+/* Nothing has been started if this fails. */
+int shim_spawn(const settings *config, attempt_id id, GVariant *plan, shim_link *link, berth_error *err);
+/* Gives NO_SHIM unless the attempt's shim lives. */
+int shim_adopt(const settings *config, attempt_id id, shim_link *link, berth_error *err);
+/* Takes the news, and says whether the shim lives. */
+bool shim_lives(const shim_link *link);
+/* May be repeated. */
+int shim_ask_to_stop(const settings *config, attempt_id id, berth_error *err);
+/* Lets go of a shim that has ended. Returns its wait status if it was a child, or else -1. */
+int shim_reap(shim_link *link);
+
+#endif

@@ -1,0 +1,95 @@
+/* An executor that runs jobs on this machine, each attempt under a shim that outlives the host.
+ * One executor at a time acts on a state directory: a dead host's plugin may linger in a process of its own, and
+ * must be gone before its successor concludes that an attempt has no shim. */
+#include "attempts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static int on_news(berth_plugin *plugin, void *unused G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
+    attempts_take_news(berth_data(plugin));
+    return 0;
+}
+
+static void executor_free(executor *self) {
+    g_hash_table_destroy(self->attempts);
+    if (self->shims >= 0) close(self->shims);
+    if (self->run_lock >= 0) close(self->run_lock);
+    berth_arena_free(self->arena);
+    g_free(self);
+}
+
+static int open_descriptors(executor *self, berth_error *err) {
+    self->run_lock = open(self->config.run, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (self->run_lock < 0) return berth_fail(err, "cannot open %s: %s", self->config.run, g_strerror(errno));
+    self->shims = epoll_create1(EPOLL_CLOEXEC);
+    return self->shims < 0 ? berth_fail(err, "cannot watch shims: %s", g_strerror(errno)) : 0;
+}
+
+static int start(berth_plugin *plugin, berth_error *err) {
+    executor *self = g_new(executor, 1);
+    *self = (executor){
+        .plugin = plugin, .arena = berth_arena_new(), .run_lock = -1, .shims = -1, .attempts = attempts_new()};
+    if (settings_load(plugin, self->arena, &self->config, err) < 0 || open_descriptors(self, err) < 0) {
+        executor_free(self);
+        return -1;
+    }
+    berth_set_data(plugin, self);
+    berth_watch(plugin, self->shims, on_news, NULL);
+    return 0;
+}
+
+static void stop(berth_plugin *plugin) {
+    executor *self = berth_data(plugin);
+    berth_unwatch(plugin, self->shims);
+    executor_free(self);
+}
+
+static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
+    executor *self = berth_data(plugin);
+    self->in_charge = self->in_charge || flock(self->run_lock, LOCK_EX | LOCK_NB) == 0;
+    if (!self->in_charge) {
+        const char *cause = errno == EWOULDBLOCK ? "an earlier executor still holds it" : g_strerror(errno);
+        attempts_retry_later(self);
+        return berth_fail(err, "cannot lock %s: %s; trying again", self->config.run, cause);
+    }
+    attempts_reconcile_all(self);
+    logs_prune(&self->config, berth_replica(plugin));
+    return 0;
+}
+
+static int job_changed(berth_plugin *plugin, berth_job_id id) {
+    const berth_job *job = berth_find_job(berth_replica(plugin), id);
+    if (job && berth_job_attempt(job)) attempts_reconcile(berth_data(plugin), (attempt_id){id, berth_job_attempt(job)});
+    return 0;
+}
+
+static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *event, berth_error *err G_GNUC_UNUSED) {
+    const executor *self = berth_data(plugin);
+    logs_remove(&self->config, event->job);
+    return 0;
+}
+
+#define RECONCILE_ON(verb)                                                                                             \
+    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
+        return job_changed(plugin, event->job);                                                                        \
+    }
+
+RECONCILE_ON(admitted)
+RECONCILE_ON(cleared)
+RECONCILE_ON(evicted)
+RECONCILE_ON(cancelling)
+RECONCILE_ON(requeued)
+RECONCILE_ON(finished)
+
+BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
+             .settings = BERTH_SETTINGS("signal", "grace"), .start = start, .stop = stop,
+             .synced = reconcile_everything, .wake = reconcile_everything,
+             .handlers =
+                 BERTH_HANDLERS(BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
+                                BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
+                                BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
+                                BERTH_ON(event_job_forgotten, on_forgotten)));

@@ -1,0 +1,32 @@
+/* What exec-local and its shim agree on. An attempt has three files in STATE/run:
+ *
+ *   ID.ATTEMPT.alive  A FIFO whose writing end the shim holds from before it is spawned until it ends, and writes to
+ *                     once the pods have started. It is a lock that can be waited for and that names no process: at
+ *                     its end of file no shim exists or is on its way.
+ *   ID.ATTEMPT.stop   A FIFO on which any byte asks the shim to stop the attempt.
+ *   ID.ATTEMPT.claim  Created exclusively by the shim, and on disk before any pod starts. The shim appends lines to
+ *                     it, of which only complete ones count. */
+#ifndef EXEC_LOCAL_PROTOCOL_H
+#define EXEC_LOCAL_PROTOCOL_H
+
+/* The descriptors that the shim is born with. The plan is a file in memory, since it holds the environment. */
+enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
+
+/* The plan is a GVariant dictionary:
+ *   claim, logs          ay   the claim file and the directory of logs
+ *   attempt              x
+ *   time-limit, grace    x    milliseconds; a limit of 0 is none
+ *   signal               i    what asks a pod to stop
+ *   open-files           t    the pods' soft limit on descriptors
+ *   pod-sets             an array of PLAN_POD_SET: argv, environment, directory, completions, and for each pod the
+ *                        variables that it alone gets */
+#define PLAN_POD_SET "(aayaayayxaaay)"
+
+/* The lines of a claim, in order: `session SID`, `started`, and `ended OUTCOME EXIT_CODE MESSAGE`. The outcome is
+ * its name on the bus, and the message is escaped as in C. */
+#define CLAIM_SESSION "session"
+#define CLAIM_STARTED "started"
+#define CLAIM_ENDED "ended"
+#define CLAIM_NO_EXIT_CODE (-1)
+
+#endif

@@ -1,0 +1,17 @@
+/* What exec-local learns once, at its start. */
+#ifndef EXEC_LOCAL_SETTINGS_H
+#define EXEC_LOCAL_SETTINGS_H
+
+#include <berth/plugin.h>
+
+typedef struct {
+    const char *shim, *run, *logs; /* absolute paths */
+    int signal;
+    berth_time grace;
+    uint64_t open_files; /* the soft limit that pods get */
+} settings;
+
+/* Also creates the directories, and raises the process's limit on descriptors, since each attempt takes one. */
+int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
+
+#endif

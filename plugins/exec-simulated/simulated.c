@@ -1,0 +1,142 @@
+/* An executor that starts nothing: a job runs for its stated duration, or else until it is stopped.
+ * An attempt's end follows from the replica alone, so the timers are a cache that `synced` rebuilds. */
+#include <berth/plugin.h>
+#include <glib.h>
+
+typedef struct {
+    berth_job_id job;
+    berth_time due;
+} timer;
+
+typedef struct {
+    GSequence *timers;  /* soonest first */
+    GHashTable *by_job; /* a job's id to its place in `timers` */
+} simulation;
+
+static int compare_timers(const void *left, const void *right, void *unused G_GNUC_UNUSED) {
+    const timer *a = left, *b = right;
+    if (a->due != b->due) return a->due < b->due ? -1 : 1;
+    return (a->job > b->job) - (a->job < b->job);
+}
+
+static bool outlasts_limit(const berth_job_spec *spec) {
+    return spec->time_limit && (!spec->duration || spec->duration > spec->time_limit);
+}
+
+static berth_time natural_end(const berth_job *job) {
+    const berth_job_spec *spec = berth_job_wants(job);
+    berth_time span = outlasts_limit(spec) ? spec->time_limit : spec->duration;
+    return span ? berth_add(berth_job_started(job), span) : BERTH_NEVER;
+}
+
+static void report(berth_plugin *self, const berth_job *job, berth_outcome outcome) {
+    berth_report seen = {.job = berth_job_number(job), .attempt = berth_job_attempt(job), .outcome = outcome};
+    seen.exit_code.set = outcome == BERTH_OUTCOME_SUCCEEDED;
+    if (outcome == BERTH_OUTCOME_TIMED_OUT)
+        seen.message = berth_format(berth_scratch(self), "it reached its time limit of %s",
+                                    berth_duration_text(berth_scratch(self), berth_job_wants(job)->time_limit));
+    berth_report_attempt(self, &seen);
+}
+
+static void report_natural_end(berth_plugin *self, const berth_job *job) {
+    report(self, job, outlasts_limit(berth_job_wants(job)) ? BERTH_OUTCOME_TIMED_OUT : BERTH_OUTCOME_SUCCEEDED);
+}
+
+static void drop_timer(simulation *sim, berth_job_id job) {
+    GSequenceIter *place = g_hash_table_lookup(sim->by_job, &job);
+    if (!place) return;
+    g_hash_table_remove(sim->by_job, &job);
+    g_sequence_remove(place);
+}
+
+static void set_timer(berth_plugin *self, const berth_job *job) {
+    simulation *sim = berth_data(self);
+    timer wanted = {.job = berth_job_number(job), .due = natural_end(job)};
+    if (wanted.due == BERTH_NEVER) return;
+    timer *kept = g_memdup2(&wanted, sizeof wanted);
+    GSequenceIter *place = g_sequence_insert_sorted(sim->timers, kept, compare_timers, NULL);
+    g_hash_table_insert(sim->by_job, &kept->job, place);
+    if (g_sequence_iter_is_begin(place)) berth_wake_at(self, wanted.due);
+}
+
+static void reconcile(berth_plugin *self, const berth_job *job) {
+    if (berth_job_may_start(job)) {
+        report(self, job, BERTH_OUTCOME_STARTED);
+    } else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) {
+        set_timer(self, job);
+    } else if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) {
+        if (berth_job_started(job) && natural_end(job) <= berth_now(self))
+            report_natural_end(self, job);
+        else
+            report(self, job, BERTH_OUTCOME_STOPPED);
+    }
+}
+
+static int job_changed(berth_plugin *self, berth_job_id id) {
+    drop_timer(berth_data(self), id);
+    const berth_job *job = berth_find_job(berth_replica(self), id);
+    if (job) reconcile(self, job);
+    return 0;
+}
+
+static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
+    simulation *sim = berth_data(self);
+    berth_time now = berth_now(self);
+    while (!g_sequence_is_empty(sim->timers)) {
+        const timer *first = g_sequence_get(g_sequence_get_begin_iter(sim->timers));
+        if (first->due > now) {
+            berth_wake_at(self, first->due);
+            break;
+        }
+        report_natural_end(self, berth_find_job(berth_replica(self), first->job));
+        drop_timer(sim, first->job);
+    }
+    return 0;
+}
+
+static int synced(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
+    simulation *sim = berth_data(self);
+    g_hash_table_remove_all(sim->by_job);
+    g_sequence_remove_range(g_sequence_get_begin_iter(sim->timers), g_sequence_get_end_iter(sim->timers));
+    berth_wake_at(self, BERTH_NEVER);
+    const berth_state *state = berth_replica(self);
+    for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
+        reconcile(self, job);
+    return 0;
+}
+
+static int start(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
+    simulation *sim = g_new(simulation, 1);
+    sim->timers = g_sequence_new(g_free);
+    sim->by_job = g_hash_table_new(g_int64_hash, g_int64_equal);
+    berth_set_data(self, sim);
+    return 0;
+}
+
+static void stop(berth_plugin *self) {
+    simulation *sim = berth_data(self);
+    g_hash_table_destroy(sim->by_job);
+    g_sequence_free(sim->timers);
+    g_free(sim);
+}
+
+#define RECONCILE_ON(verb)                                                                                             \
+    static int on_##verb(berth_plugin *self, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {    \
+        return job_changed(self, event->job);                                                                          \
+    }
+
+RECONCILE_ON(admitted)
+RECONCILE_ON(cleared)
+RECONCILE_ON(started)
+RECONCILE_ON(evicted)
+RECONCILE_ON(cancelling)
+RECONCILE_ON(requeued)
+RECONCILE_ON(finished)
+
+BERTH_PLUGIN(.name = "exec-simulated", .kind = BERTH_PLUGIN_KIND_EXECUTES, .start = start, .stop = stop,
+             .synced = synced, .wake = wake,
+             .handlers =
+                 BERTH_HANDLERS(BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
+                                BERTH_ON(event_job_started, on_started), BERTH_ON(event_job_evicted, on_evicted),
+                                BERTH_ON(event_job_cancelling, on_cancelling),
+                                BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished)));
