@@ -32,7 +32,8 @@ typedef struct {
     berth_config config;
     berth_submission_list jobs;
     host_settings settings;
-    berth_strings warnings; /* each starts with file and line */
+    berth_strings warnings;  /* each starts with file and line */
+    struct catalog *catalog; /* private to the readers */
 } input;
 
 /* Empty, with the default settings. */
@@ -44,5 +45,6 @@ void input_free(input *in);
 int input_read_manifests(input *in, const char *path, berth_error *err);
 /* Adds a berth.cfg, with the files that it imports. */
 int input_read_config(input *in, const char *path, berth_error *err);
-/* Call once after the last file. Orders the jobs so that, where Kueue breaks a tie by uid, their ids will. */
+/* Call once after the last file, before using the jobs. Checks the references of a berth.cfg, and orders the jobs so
+ * that, where Kueue breaks a tie by uid, their ids will. */
 int input_finish(input *in, berth_error *err);

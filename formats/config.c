@@ -1,0 +1,88 @@
+/* Reads berth.cfg: the host's settings, its plugins and the files to import. Every key is checked against a list. */
+#include "formats/config.h"
+
+#include "formats/text_file.h"
+
+identity config_begin_entry(reader *r, const node *entry, const char *noun, const char *const *keys) {
+    r->subject = NULL;
+    const char *name = node_name(r, node_get(r, entry, "name"), NULL);
+    r->subject = name ? berth_format(r->arena, "%s \"%s\"", noun, name) : NULL;
+    node_refuse_unknown(r, entry, keys);
+    return (identity){.at = entry, .name = node_need_name(r, entry, "name"), .exclusive = true};
+}
+
+static berth_time read_positive_duration(reader *r, const node *value, berth_time fallback) {
+    berth_time span = node_duration(r, value, fallback);
+    if (value && !span) node_fail(r, value, "%s must be more than 0", value->key);
+    return span;
+}
+
+static void read_settings(reader *r, const node *root, host_settings *s) {
+    s->executor = node_name(r, node_get(r, root, "executor"), s->executor);
+    s->retention = node_duration(r, node_get(r, root, "retention"), s->retention);
+    s->retained_jobs = node_integer(r, node_get(r, root, "retained_jobs"), 0, INT32_MAX, s->retained_jobs);
+    const node *bytes = node_get(r, root, "retained_bytes");
+    if (bytes) s->retained_bytes = node_amount(r, bytes, "memory");
+    s->snapshot_events = node_integer(r, node_get(r, root, "snapshot_events"), 1, INT32_MAX, s->snapshot_events);
+    s->max_jobs = node_integer(r, node_get(r, root, "max_jobs"), 1, INT32_MAX, s->max_jobs);
+    s->start_tries = node_integer(r, node_get(r, root, "start_tries"), 1, INT32_MAX, s->start_tries);
+    s->start_backoff = node_duration(r, node_get(r, root, "start_backoff"), s->start_backoff);
+    s->round_timeout = read_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
+}
+
+/* An absolute path, from one that is relative to the file being read. */
+static const char *read_path(reader *r, const node *value) {
+    const char *path = node_text(r, value, NULL);
+    if (!path) return NULL;
+    g_autofree char *folder = g_path_get_dirname(r->file);
+    g_autofree char *current = g_get_current_dir();
+    if (g_path_is_absolute(path)) return path;
+    g_autofree char *joined = g_build_filename(g_path_is_absolute(folder) ? "/" : current,
+                                               g_str_equal(folder, ".") ? "" : folder, path, NULL);
+    return berth_format(r->arena, "%s", joined);
+}
+
+static void read_plugins(reader *r, const node *list, host_settings *settings) {
+    g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
+    NODE_EACH(r, entry, node_items(r, list)) {
+        identity id = config_begin_entry(r, entry, "plugin", WORDS("name", "path", "runs", "enabled", "settings"));
+        plugin_setting plugin = {.name = id.name, .source = node_source(r, entry)};
+        const char *earlier = g_hash_table_lookup(sources, id.name);
+        if (earlier) node_fail(r, entry, "defined twice, first at %s", earlier);
+        g_hash_table_insert(sources, (char *)id.name, (char *)plugin.source);
+        plugin.path = read_path(r, node_get(r, entry, "path"));
+        plugin.runs = node_word(r, node_get(r, entry, "runs"), WORDS("host", "process"),
+                                plugin.path ? RUNS_IN_PROCESS : RUNS_IN_HOST);
+        plugin.settings = node_labels(r, node_get(r, entry, "settings"));
+        if (node_boolean(r, node_get(r, entry, "enabled"), true))
+            BERTH_PUSH(r->arena, settings->plugins, plugin);
+        else
+            BERTH_PUSH(r->arena, settings->disabled, plugin.name);
+    }
+    r->subject = NULL;
+}
+
+static void read_imports(reader *r, const node *list) {
+    NODE_EACH(r, item, node_items(r, list)) {
+        const char *path = read_path(r, item);
+        berth_error cause;
+        if (path && input_read_manifests(r->in, path, &cause)) node_fail(r, item, "import: %s", cause.message);
+    }
+}
+
+int input_read_config(input *in, const char *path, berth_error *err) {
+    reader r = {.in = in, .arena = in->arena, .file = text_file_name(path), .err = err};
+    berth_arena *scratch = berth_arena_new();
+    const node *root = config_parse(&r, path, scratch);
+    node_refuse_unknown(&r, root,
+                        WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
+                              "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
+                              "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
+                              "round_timeout"));
+    read_settings(&r, root, &in->settings);
+    read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
+    read_imports(&r, node_get(&r, root, "import"));
+    config_read_objects(&r, root);
+    berth_arena_free(scratch);
+    return r.failed ? -1 : 0;
+}

@@ -1,0 +1,35 @@
+/* The life of an input, and the default settings. */
+#include "formats/input.h"
+
+#include "formats/catalog.h"
+
+input *input_new(void) {
+    input *in = g_new0(input, 1);
+    in->arena = berth_arena_new();
+    in->catalog = catalog_new();
+    in->settings = (host_settings){
+        .executor = "local",
+        .retention = (berth_time)7 * 24 * 60 * 60 * 1000,
+        .retained_jobs = 100000,
+        .retained_bytes = 1 << 30,
+        .snapshot_events = 100000,
+        .max_jobs = 2000000,
+        .start_tries = 5,
+        .start_backoff = 1000,
+        .round_timeout = 5000,
+    };
+    return in;
+}
+
+void input_free(input *in) {
+    if (!in) return;
+    catalog_free(in->catalog);
+    berth_arena_free(in->arena);
+    g_free(in);
+}
+
+int input_finish(input *in, berth_error *err) {
+    if (catalog_check_references(in, err)) return -1;
+    catalog_list_jobs(in);
+    return 0;
+}

@@ -1,0 +1,206 @@
+/* Reads the objects that become jobs: Kueue's Workload, with the standing that its status gives it, and batch/v1 Job.
+ */
+#include "formats/manifests.h"
+
+static const node *label(reader *r, const manifest *m, const char *key) {
+    return node_path(r, m->metadata, WORDS("labels", key));
+}
+
+static const node *annotation(reader *r, const manifest *m, const char *key) {
+    return node_path(r, m->metadata, WORDS("annotations", key));
+}
+
+static bool says(reader *r, const node *map, const char *key, const char *text) {
+    const node *value = node_get(r, map, key);
+    return value && value->text && g_str_equal(value->text, text);
+}
+
+/* The first map of a list that has this text under the key. */
+static const node *find(reader *r, const node *list, const char *key, const char *text) {
+    NODE_EACH(r, item, node_items(r, list)) {
+        if (says(r, item, key, text)) return item;
+    }
+    return NULL;
+}
+
+static const node *condition(reader *r, const manifest *m, const char *type, bool status) {
+    const node *found = find(r, node_get(r, m->status, "conditions"), "type", type);
+    return says(r, found, "status", status ? "True" : "False") ? found : NULL;
+}
+
+static int64_t read_count(reader *r, const node *value, int64_t fallback) {
+    return node_integer(r, value, 0, INT32_MAX, fallback);
+}
+
+static void limit_time(reader *r, const node *seconds, berth_job_spec *spec) {
+    berth_time limit = node_integer(r, seconds, 1, INT32_MAX, 0) * 1000;
+    if (limit && (!spec->time_limit || limit < spec->time_limit)) spec->time_limit = limit;
+}
+
+static berth_submission *new_job(reader *r, const manifest *m) {
+    berth_submission *job = berth_alloc(r->arena, sizeof *job);
+    job->name = m->id.name;
+    job->source = node_source(r, m->root);
+    job->queued = node_time(r, node_get(r, m->metadata, "creationTimestamp"));
+    job->spec = berth_alloc(r->arena, sizeof *job->spec);
+    job->spec->namespace_ = m->id.namespace_;
+    job->spec->duration = node_duration(r, annotation(r, m, "berth/duration"), 0);
+    return job;
+}
+
+static job_origin origin_of(reader *r, const manifest *m, const char *kind) {
+    return (job_origin){
+        .kind = kind, .uid = node_text(r, node_get(r, m->metadata, "uid"), ""), .generated = m->generated};
+}
+
+static void read_pod_set(reader *r, const node *map, const node *reclaimable, berth_submission *job) {
+    node_warn_unknown(r, map, WORDS("name", "count", "minCount", "template", "topologyRequest"));
+    const char *name = node_name(r, node_get(r, map, "name"), "main");
+    for (uint32_t i = 0; i < job->spec->pod_sets.count; i++)
+        if (g_str_equal(job->spec->pod_sets.items[i]->name, name))
+            node_fail(r, map, "two pod sets are named \"%s\"", name);
+    berth_pod_set *set = manifest_add_pod_set(r, node_need(r, map, "template"), job);
+    set->name = name;
+    set->count = read_count(r, node_get(r, map, "count"), 1);
+    set->min_count = node_integer(r, node_get(r, map, "minCount"), MIN(1, set->count), set->count, 0);
+    int64_t finished = read_count(r, node_get(r, find(r, reclaimable, "name", name), "count"), 0);
+    set->finished = MIN(finished, set->count);
+    node_unsupported(r, node_get(r, map, "topologyRequest"), "jobs are admitted without regard to topology");
+}
+
+static void read_priority(reader *r, const manifest *m, berth_submission *job) {
+    job->priority = node_priority(r, node_get(r, m->spec, "priority"));
+    if (job->priority.set) return;
+    const node *reference = node_get(r, m->spec, "priorityClassRef");
+    const node *name = m->v1beta1 ? node_get(r, m->spec, "priorityClassName") : node_get(r, reference, "name");
+    bool of_pods = m->v1beta1 ? !says(r, m->spec, "priorityClassSource", "kueue.x-k8s.io/workloadpriorityclass")
+                              : says(r, reference, "kind", "PriorityClass");
+    *(of_pods ? &job->pod_priority_class : &job->priority_class) = node_name(r, name, NULL);
+}
+
+/* Kueue rounds each pod's part down in its own units: thousandths of a CPU, but whole GPUs. */
+static berth_amount scale_down(const char *resource, berth_amount charge, int64_t assigned, int64_t live) {
+    berth_amount unit = berth_resource_scale(resource);
+    if (g_str_equal(resource, "cpu") || charge % unit) unit = 1;
+    return charge / unit / assigned * live * unit;
+}
+
+static void read_assignment(reader *r, const node *map, const berth_pod_set *set, berth_assignment *assignment) {
+    int64_t assigned = read_count(r, node_get(r, map, "count"), set->count);
+    int64_t live = set->count - set->finished;
+    assignment->count = MIN(assigned, live);
+    assignment->flavors = node_labels(r, node_get(r, map, "flavors"));
+    if (assignment->flavors.count > QUANTITY_MAX_RESOURCES)
+        node_fail(r, map, "flavors has more than %d entries", QUANTITY_MAX_RESOURCES);
+    NODE_EACH(r, entry, node_entries(r, node_get(r, map, "resourceUsage"))) {
+        const char *resource = node_resource(r, entry, entry->key);
+        if (!berth_label_of(&assignment->flavors, resource))
+            node_fail(r, entry, "%s is used, but \"flavors\" gives it no flavor", resource);
+        berth_amount charge = node_amount(r, entry, resource);
+        if (live < assigned) charge = scale_down(resource, charge, assigned, live);
+        BERTH_PUSH(r->arena, assignment->usage, (berth_named_amount){resource, charge});
+    }
+}
+
+static const node *find_assignment(reader *r, const node *list, const char *name) {
+    NODE_EACH(r, item, node_items_up_to(r, list, MANIFEST_MAX_ENTRIES)) {
+        if (node_get(r, item, "name") ? says(r, item, "name", name) : g_str_equal(name, "main")) return item;
+    }
+    node_fail(r, list, "podSetAssignments has no entry for pod set \"%s\"", name);
+    return NULL;
+}
+
+static berth_imported *read_admission(reader *r, const node *admission, const berth_job_spec *spec) {
+    berth_imported *imported = berth_alloc(r->arena, sizeof *imported);
+    imported->queue = node_need_name(r, admission, "clusterQueue");
+    const node *list = node_need(r, admission, "podSetAssignments");
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
+        const berth_pod_set *set = spec->pod_sets.items[i];
+        read_assignment(r, find_assignment(r, list, set->name), set, BERTH_ADD(r->arena, imported->pod_sets));
+    }
+    return imported;
+}
+
+/* Returns false for a Workload that neither waits nor holds quota. */
+static bool read_standing(reader *r, const manifest *m, berth_submission *job) {
+    bool active = node_boolean(r, node_get(r, m->spec, "active"), true);
+    const node *reserved = condition(r, m, "QuotaReserved", true);
+    if (condition(r, m, "Finished", true) || (reserved && !active)) return false;
+    const node *evicted = condition(r, m, "Evicted", true);
+    if (says(r, evicted, "reason", "PodsReadyTimeout") || says(r, evicted, "reason", "AdmissionCheck"))
+        job->queued = node_time(r, node_need(r, evicted, "lastTransitionTime"));
+    if (reserved) {
+        job->imported = read_admission(r, node_need(r, m->status, "admission"), job->spec);
+        job->imported->admitted = node_time(r, node_get(r, reserved, "lastTransitionTime"));
+        job->imported->stopping = evicted != NULL;
+    } else {
+        job->held = !active || condition(r, m, "Requeued", false);
+        job->not_before = node_time(r, node_path(r, m->status, WORDS("requeueState", "requeueAt")));
+    }
+    return true;
+}
+
+void manifest_read_workload(reader *r, const manifest *m) {
+    const node *spec = node_need(r, m->root, "spec");
+    node_warn_unknown(r, spec,
+                      m->v1beta1 ? WORDS("podSets", "queueName", "priority", "active", "maximumExecutionTimeSeconds",
+                                         "priorityClassName", "priorityClassSource")
+                                 : WORDS("podSets", "queueName", "priority", "active", "maximumExecutionTimeSeconds",
+                                         "priorityClassRef"));
+    berth_submission *job = new_job(r, m);
+    job->spec->local_queue = node_name(r, node_get(r, spec, "queueName"), "");
+    const node *reclaimable = node_get(r, m->status, "reclaimablePods");
+    node_items_up_to(r, reclaimable, MANIFEST_MAX_ENTRIES);
+    NODE_EACH(r, item, node_items_up_to(r, node_need(r, spec, "podSets"), MANIFEST_MAX_ENTRIES)) {
+        read_pod_set(r, item, reclaimable, job);
+    }
+    if (!job->spec->pod_sets.count) node_fail(r, spec, "podSets is empty");
+    read_priority(r, m, job);
+    limit_time(r, node_get(r, spec, "maximumExecutionTimeSeconds"), job->spec);
+    job_origin origin = origin_of(r, m, "Workload");
+    const node *owner = find(r, node_get(r, m->metadata, "ownerReferences"), "kind", "Job");
+    origin.owner = node_text(r, node_get(r, owner, "name"), NULL);
+    catalog_define_job(r, &m->id, origin, read_standing(r, m, job) ? job : NULL);
+}
+
+static void read_parallelism(reader *r, const manifest *m, berth_pod_set *set, berth_command *command) {
+    int64_t parallelism = read_count(r, node_get(r, m->spec, "parallelism"), 1);
+    int64_t completions = read_count(r, node_get(r, m->spec, "completions"), parallelism);
+    int64_t least = node_integer(r, annotation(r, m, "kueue.x-k8s.io/job-min-parallelism"), 1, parallelism, 0);
+    set->count = MIN(parallelism, completions);
+    set->min_count = MIN(least, set->count);
+    if (node_get(r, m->spec, "completions")) command->completions = completions;
+    if (!set->count) node_fail(r, m->spec, "it would run no pods, since parallelism or completions is 0");
+}
+
+static void warn_retries(reader *r, const node *spec) {
+    const char *consequence = "a job ends when all of its pods have succeeded or one has failed";
+    const node *retries = node_get(r, spec, "backoffLimit");
+    if (read_count(r, retries, 0)) node_unsupported(r, retries, consequence);
+    node_unsupported(r, node_get(r, spec, "backoffLimitPerIndex"), consequence);
+    node_unsupported(r, node_get(r, spec, "podFailurePolicy"), consequence);
+    node_unsupported(r, node_get(r, spec, "successPolicy"), consequence);
+}
+
+void manifest_read_job(reader *r, const manifest *m) {
+    const node *spec = node_need(r, m->root, "spec");
+    node_warn_unknown(r, spec,
+                      WORDS("template", "parallelism", "completions", "activeDeadlineSeconds", "suspend", "selector",
+                            "manualSelector", "completionMode", "backoffLimit", "backoffLimitPerIndex", "managedBy",
+                            "maxFailedIndexes", "podFailurePolicy", "successPolicy", "podReplacementPolicy",
+                            "ttlSecondsAfterFinished"));
+    warn_retries(r, spec);
+    berth_submission *job = new_job(r, m);
+    const char *queue = node_name(r, label(r, m, "berth/queue"), "default");
+    job->spec->local_queue = node_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue);
+    const node *template = node_need(r, spec, "template");
+    berth_pod_set *set = manifest_add_pod_set(r, template, job);
+    set->name = "main";
+    read_parallelism(r, m, set, job->commands.items[0]);
+    job->priority_class = node_name(r, label(r, m, "kueue.x-k8s.io/priority-class"), NULL);
+    job->pod_priority_class = node_name(r, node_path(r, template, WORDS("spec", "priorityClassName")), "");
+    limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
+    limit_time(r, node_get(r, spec, "activeDeadlineSeconds"), job->spec);
+    bool ended = condition(r, m, "Complete", true) || condition(r, m, "Failed", true);
+    catalog_define_job(r, &m->id, origin_of(r, m, "Job"), ended ? NULL : job);
+}

@@ -1,0 +1,88 @@
+/* Reads a pod template into a pod set and the command that its pods run. */
+#include "formats/manifests.h"
+
+#include <string.h>
+
+static const char required_key[] = "requiredDuringSchedulingIgnoredDuringExecution";
+
+static void read_environment(reader *r, const node *container, berth_command *command) {
+    node_unsupported(r, node_get(r, container, "envFrom"), "those variables are not set");
+    NODE_EACH(r, variable, node_items(r, node_get(r, container, "env"))) {
+        const char *name = node_text(r, node_need(r, variable, "name"), "");
+        if (!*name || strchr(name, '=')) node_fail(r, variable, "\"%.64s\" is not the name of a variable", name);
+        const node *from = node_get(r, variable, "valueFrom");
+        if (from) {
+            node_warn(r, from, "valueFrom is not honoured: %.64s is not set", name);
+            continue;
+        }
+        const char *value = node_text(r, node_get(r, variable, "value"), "");
+        BERTH_PUSH(r->arena, command->environment, berth_format(r->arena, "%s=%s", name, value));
+    }
+}
+
+static void read_command(reader *r, const node *container, berth_command *command) {
+    command->argv = node_strings(r, node_get(r, container, "command"));
+    NODE_EACH(r, argument, node_items(r, node_get(r, container, "args"))) {
+        BERTH_PUSH(r->arena, command->argv, node_text(r, argument, ""));
+    }
+    read_environment(r, container, command);
+    const char *directory = node_text(r, node_get(r, container, "workingDir"), "");
+    const char *image = node_text(r, node_get(r, container, "image"), "");
+    command->directory = *directory ? directory : NULL;
+    command->image = *image ? image : NULL;
+}
+
+static void warn_not_run(reader *r, const node *container) {
+    const node *command = node_get(r, container, "command");
+    node_unsupported(r, command ? command : node_get(r, container, "args"),
+                     "only the first of a pod's containers is run, and no init container");
+}
+
+static void read_containers(reader *r, const node *pod, berth_command *command) {
+    const node *list = node_need(r, pod, "containers");
+    nodes containers = node_items(r, list);
+    if (!containers.count) {
+        node_fail(r, list, "containers is empty");
+        return;
+    }
+    read_command(r, containers.items[0], command);
+    for (uint32_t i = 1; i < containers.count; i++) warn_not_run(r, containers.items[i]);
+    NODE_EACH(r, container, node_items(r, node_get(r, pod, "initContainers"))) { warn_not_run(r, container); }
+}
+
+static void read_placement(reader *r, const node *pod, berth_pod_set *set) {
+    set->node_selector = node_labels(r, node_get(r, pod, "nodeSelector"));
+    set->tolerations = manifest_tolerations(r, node_get(r, pod, "tolerations"));
+    const node *terms = node_path(r, pod, WORDS("affinity", "nodeAffinity", required_key, "nodeSelectorTerms"));
+    NODE_EACH(r, term, node_items(r, terms)) {
+        node_warn_unknown(r, term, WORDS("matchExpressions", "matchFields"));
+        BERTH_PUSH(r->arena, set->affinity, manifest_selector(r, term));
+    }
+}
+
+static void warn_unsupported(reader *r, const node *template, const node *pod) {
+    node_unsupported(r, node_get(r, pod, "resourceClaims"), "claimed devices are neither charged nor provided");
+    node_unsupported(r, node_get(r, pod, "runtimeClassName"), "the overhead of the class is not charged");
+    NODE_EACH(r, annotation, node_entries(r, node_path(r, template, WORDS("metadata", "annotations")))) {
+        if (g_str_has_prefix(annotation->key, "kueue.x-k8s.io/podset-"))
+            node_unsupported(r, annotation, "jobs are admitted without regard to topology");
+    }
+}
+
+/* A job has one grace period, so it takes the longest of its pod sets. */
+static void read_grace(reader *r, const node *pod, berth_job_spec *spec) {
+    const node *seconds = node_get(r, pod, "terminationGracePeriodSeconds");
+    berth_time grace = node_integer(r, seconds, 0, INT32_MAX, 0) * 1000;
+    if (seconds) spec->grace = (berth_optional){true, MAX(grace, spec->grace.value)};
+}
+
+berth_pod_set *manifest_add_pod_set(reader *r, const node *template, berth_submission *job) {
+    const node *pod = node_need(r, template, "spec");
+    berth_pod_set *set = BERTH_ADD(r->arena, job->spec->pod_sets);
+    read_containers(r, pod, BERTH_ADD(r->arena, job->commands));
+    manifest_pod_requests(r, pod, set);
+    read_placement(r, pod, set);
+    read_grace(r, pod, job->spec);
+    warn_unsupported(r, template, pod);
+    return set;
+}

@@ -1,0 +1,37 @@
+/* The readers of Kubernetes and Kueue objects, one for each kind, and the parts that they share. */
+#pragma once
+
+#include "formats/catalog.h"
+
+/* The most resource groups of a queue, flavors of a group and pod sets of a job. */
+enum { MANIFEST_MAX_ENTRIES = 256 };
+
+typedef struct {
+    identity id;
+    const node *root, *metadata, *spec, *status;
+    bool v1beta1;
+    bool generated; /* whether the name comes from generateName */
+} manifest;
+
+void manifest_read_flavor(reader *r, const manifest *m);
+void manifest_read_cohort(reader *r, const manifest *m);
+void manifest_read_cluster_queue(reader *r, const manifest *m);
+void manifest_read_local_queue(reader *r, const manifest *m);
+void manifest_read_namespace(reader *r, const manifest *m);
+void manifest_read_priority_class(reader *r, const manifest *m);
+void manifest_read_pod_priority_class(reader *r, const manifest *m);
+void manifest_read_configuration(reader *r, const manifest *m);
+void manifest_read_workload(reader *r, const manifest *m);
+void manifest_read_job(reader *r, const manifest *m);
+
+/* Whom a job may evict in its own queue, and in others. */
+berth_preemption manifest_preempt(reader *r, const node *value);
+berth_preemption manifest_reclaim(reader *r, const node *value);
+berth_taint_list manifest_taints(reader *r, const node *list);
+berth_toleration_list manifest_tolerations(reader *r, const node *list);
+/* A label selector or a node selector term. */
+berth_selector *manifest_selector(reader *r, const node *map);
+/* Appends a pod set and its command to a job. The caller sets the name and the counts. */
+berth_pod_set *manifest_add_pod_set(reader *r, const node *template, berth_submission *job);
+/* Sets a pod set's requests, and its fault, from a pod's spec. */
+void manifest_pod_requests(reader *r, const node *pod, berth_pod_set *set);

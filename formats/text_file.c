@@ -1,0 +1,57 @@
+/* Reads a text file. It may be a pipe or a device, so the limit is enforced while reading. */
+#include "formats/text_file.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *text_file_name(const char *path) { return g_str_equal(path, "-") ? "<stdin>" : path; }
+
+static int read_bytes(const char *path, size_t max_mebibytes, GString *bytes, berth_error *err) {
+    FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "rbe");
+    if (!file) return berth_fail(err, "%s: cannot read it: %s", path, g_strerror(errno));
+    char chunk[1 << 16];
+    while (bytes->len <= max_mebibytes << 20 && !feof(file) && !ferror(file))
+        g_string_append_len(bytes, chunk, (gssize)fread(chunk, 1, sizeof chunk, file));
+    int cause = ferror(file) ? errno : 0;
+    if (file != stdin) (void)fclose(file);
+    if (cause) return berth_fail(err, "%s: cannot read it: %s", text_file_name(path), g_strerror(cause));
+    if (bytes->len > max_mebibytes << 20)
+        return berth_fail(err, "%s: larger than the limit of %zu MiB", text_file_name(path), max_mebibytes);
+    return 0;
+}
+
+/* PowerShell's redirection writes UTF-16. */
+static int decode(const char *name, GString *bytes, berth_error *err) {
+    if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff")) {
+        gsize length = 0;
+        g_autofree char *text = g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "UTF-16", NULL, &length, NULL);
+        if (!text) return berth_fail(err, "%s: starts as UTF-16 text, but is not valid", name);
+        g_string_append_len(g_string_truncate(bytes, 0), text, (gssize)length);
+    }
+    const char *end = NULL;
+    if (g_utf8_validate_len(bytes->str, bytes->len, &end)) return 0;
+    size_t line = 1;
+    for (const char *at = bytes->str; at < end; at++) line += *at == '\n';
+    return berth_fail(err, "%s:%zu: not UTF-8 text (byte 0x%02x)", name, line, (unsigned char)*end);
+}
+
+/* A byte order mark can start any line of files that were joined with cat. */
+static void normalize(char *text) {
+    char *out = text;
+    for (const char *at = text; *at; at++) {
+        if ((out == text || out[-1] == '\n') && strncmp(at, "\xef\xbb\xbf", 3) == 0)
+            at += 2;
+        else if (at[0] != '\r' || at[1] != '\n')
+            *out++ = *at;
+    }
+    *out = '\0';
+}
+
+char *text_file_read(const char *path, size_t max_mebibytes, berth_error *err) {
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    if (read_bytes(path, max_mebibytes, bytes, err) || decode(text_file_name(path), bytes, err)) return NULL;
+    normalize(bytes->str);
+    return g_string_free(g_steal_pointer(&bytes), FALSE);
+}
