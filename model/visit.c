@@ -1,0 +1,153 @@
+/* Carries an ordering plugin's round from its heads to its decisions, pausing for each redo.
+ *
+ * Trial changes and messages end with each handler, so a paused round keeps its own copies and makes its holds again.
+ * It may keep handles: an answer with the awaited stamp finds the state as it was. */
+#include "model/visit.h"
+
+#include <berth/plugin.h>
+#include <inttypes.h>
+
+struct berth_visitor {
+    berth_arena *arena;
+    visit_order order;
+    visit_round round;
+    berth_stamp opened, asked;
+    berth_round_heads question; /* awaits an answer if it has a stamp */
+    berth_progress progress;    /* the round's holds and doomed jobs as of the last redo */
+};
+
+berth_visitor *berth_visitor_new(void) {
+    berth_visitor *visitor = g_new0(berth_visitor, 1);
+    visitor->arena = berth_arena_new();
+    visitor->order = (visit_order){.arena = visitor->arena, .cohorts = g_hash_table_new(NULL, NULL)};
+    visitor->round.is_doomed = g_hash_table_new(NULL, NULL);
+    return visitor;
+}
+
+void berth_visitor_free(berth_visitor *visitor) {
+    g_hash_table_destroy(visitor->round.is_doomed);
+    g_hash_table_destroy(visitor->order.cohorts);
+    berth_arena_free(visitor->arena);
+    g_free(visitor);
+}
+
+void berth_visitor_reset(berth_visitor *visitor) {
+    berth_arena_clear(visitor->arena);
+    g_hash_table_remove_all(visitor->round.is_doomed);
+    visitor->round = (visit_round){.arena = visitor->arena, .is_doomed = visitor->round.is_doomed};
+    visitor->question = (berth_round_heads){0};
+    visitor->progress = (berth_progress){0};
+}
+
+static berth_outgoing finish(berth_visitor *visitor) {
+    visitor->round.decisions.stamp = &visitor->opened;
+    return (berth_outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
+}
+
+berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, const berth_round_open *open) {
+    berth_visitor_reset(visitor);
+    visitor->order.state = visitor->round.state = state;
+    visitor->opened = visitor->asked = *open->stamp;
+    berth_jobs heads = berth_heads(state, open->since, visitor->arena);
+    if (!heads.count) return finish(visitor);
+    for (uint32_t i = 0; i < heads.count; i++)
+        BERTH_ADD(visitor->arena, visitor->question.heads)->job = berth_job_number(heads.items[i]);
+    visitor->question.stamp = &visitor->asked;
+    return (berth_outgoing){BERTH_ROUND_HEADS, &visitor->question};
+}
+
+static berth_outgoing ask_redo(berth_visitor *visitor, const berth_bid *bid) {
+    const visit_round *round = &visitor->round;
+    berth_progress *progress = &visitor->progress;
+    for (uint32_t i = progress->holds.count; i < round->holds.count; i++) {
+        berth_hold *hold = BERTH_ADD(visitor->arena, progress->holds);
+        hold->queue = berth_queue_config(round->holds.items[i].queue)->name;
+        hold->charges = berth_demand_write(round->state, &round->holds.items[i].demand, visitor->arena);
+    }
+    for (uint32_t i = progress->doomed.count; i < round->doomed.count; i++)
+        BERTH_PUSH(visitor->arena, progress->doomed, berth_job_number(round->doomed.items[i]));
+    visitor->asked.step++;
+    visitor->question = (berth_round_heads){.stamp = &visitor->asked, .progress = progress};
+    berth_head *head = BERTH_ADD(visitor->arena, visitor->question.heads);
+    *head = (berth_head){.job = bid->proposal->job, .redo = bid->proposal->pod_sets};
+    return (berth_outgoing){BERTH_ROUND_HEADS, &visitor->question};
+}
+
+static berth_outgoing visit_remaining(berth_visitor *visitor) {
+    for (const berth_bid *bid; (bid = visit_order_first(&visitor->order)); visit_order_advance(&visitor->order)) {
+        if (visit_needs_redo(&visitor->round, bid)) return ask_redo(visitor, bid);
+        visit_decide(&visitor->round, bid, NULL);
+    }
+    return finish(visitor);
+}
+
+static int read_bid(const berth_visitor *visitor, const berth_head *head, const berth_proposal *proposal,
+                    berth_bid *bid, berth_error *err) {
+    berth_state *state = visitor->round.state;
+    if (proposal->job != head->job)
+        return berth_fail(err, "a proposal for job %" PRId64 " answers job %" PRId64, proposal->job, head->job);
+    if (proposal->victims.count && proposal->mode != BERTH_MODE_PREEMPT)
+        return berth_fail(err, "the proposal for job %" PRId64 " has victims but does not preempt", head->job);
+    for (uint32_t i = 0; i < proposal->victims.count; i++) {
+        berth_job_id id = proposal->victims.items[i]->job;
+        const berth_job *victim = berth_find_job(state, id);
+        if (!victim || berth_job_status(victim) == BERTH_JOB_STATE_PENDING ||
+            berth_job_status(victim) > BERTH_JOB_STATE_STOPPING)
+            return berth_fail(err, "job %" PRId64 ", a victim of job %" PRId64 ", is not admitted", id, head->job);
+    }
+    berth_job *job = berth_find_job(state, head->job);
+    *bid = (berth_bid){.job = job, .queue = berth_job_queue(job), .proposal = proposal};
+    return berth_job_demand(job, &proposal->pod_sets, visitor->arena, &bid->demand, err);
+}
+
+static bool has_victims(const berth_round_proposals *answer) {
+    for (uint32_t i = 0; i < answer->proposals.count; i++)
+        if (answer->proposals.items[i]->victims.count) return true;
+    return false;
+}
+
+static int take_first(berth_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *answer,
+                      berth_error *err) {
+    /* Only victims lead to a redo. Any other round ends within this handler and needs no copy. */
+    if (has_victims(answer)) answer = berth_copy(visitor->arena, BERTH_ROUND_PROPOSALS, answer);
+    visit_order_begin(&visitor->order, ordering);
+    for (uint32_t i = 0; i < answer->proposals.count; i++) {
+        const berth_proposal *proposal = answer->proposals.items[i];
+        berth_bid bid = {0};
+        if (read_bid(visitor, visitor->question.heads.items[i], proposal, &bid, err)) return -1;
+        if (proposal->mode == BERTH_MODE_INVALID || proposal->mode == BERTH_MODE_EXCLUDED)
+            visit_decide(&visitor->round, &bid, NULL);
+        else
+            visit_order_enter(&visitor->order, &bid);
+    }
+    visit_order_play(&visitor->order);
+    return 0;
+}
+
+static int take_redo(berth_visitor *visitor, const berth_round_proposals *answer, berth_error *err) {
+    visit_round *round = &visitor->round;
+    answer = berth_copy(visitor->arena, BERTH_ROUND_PROPOSALS, answer);
+    berth_bid bid = {0};
+    if (read_bid(visitor, visitor->question.heads.items[0], answer->proposals.items[0], &bid, err)) return -1;
+    for (uint32_t i = 0; i < round->holds.count; i++)
+        berth_trial_hold(round->holds.items[i].queue, &round->holds.items[i].demand);
+    visit_decide(round, &bid, visit_order_first(&visitor->order)->proposal);
+    visit_order_advance(&visitor->order);
+    return 0;
+}
+
+int berth_visitor_take(berth_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *proposals,
+                       berth_outgoing *next, berth_error *err) {
+    berth_round_heads *question = &visitor->question;
+    *next = (berth_outgoing){BERTH_NO_TOPIC, NULL};
+    if (!question->stamp || !berth_same_round(question->stamp, proposals->stamp) ||
+        question->stamp->seq != proposals->stamp->seq || question->stamp->step != proposals->stamp->step)
+        return 0;
+    question->stamp = NULL;
+    if (proposals->proposals.count != question->heads.count)
+        return berth_fail(err, "%u proposals answer %u heads", proposals->proposals.count, question->heads.count);
+    if (question->progress ? take_redo(visitor, proposals, err) : take_first(visitor, ordering, proposals, err))
+        return -1;
+    *next = visit_remaining(visitor);
+    return 0;
+}

@@ -1,0 +1,49 @@
+/* What the files of the visit share. Everything here lives in the arena of one round. */
+#ifndef BERTH_MODEL_VISIT_H
+#define BERTH_MODEL_VISIT_H
+
+#include <berth/visit.h>
+#include <glib.h>
+
+typedef struct visit_seat visit_seat;
+
+/* The tournament that gives the order of visits. */
+typedef struct {
+    berth_state *state;
+    berth_arena *arena;
+    const berth_ordering *ordering;
+    GHashTable *cohorts; /* berth_queue to visit_seat */
+    visit_seat *final;   /* where the trees meet */
+} visit_order;
+
+/* Begins with no bids. */
+void visit_order_begin(visit_order *order, const berth_ordering *ordering);
+void visit_order_enter(visit_order *order, const berth_bid *bid);
+/* Plays every match, once all bids are in. */
+void visit_order_play(visit_order *order);
+/* The bid whose turn it is, or NULL. */
+const berth_bid *visit_order_first(const visit_order *order);
+/* Takes that bid out, after its visit. */
+void visit_order_advance(visit_order *order);
+
+typedef struct {
+    berth_queue *queue;
+    berth_demand demand;
+} visit_hold;
+
+/* What the visits so far have decided. The holds are trial changes of the state too; the doomed stay charged. */
+typedef struct {
+    berth_state *state;
+    berth_arena *arena;
+    BERTH_LIST(visit_hold) holds;
+    berth_jobs doomed;
+    GHashTable *is_doomed; /* the same jobs, as a set */
+    berth_round_decisions decisions;
+} visit_round;
+
+/* Whether one of the bid's victims is doomed already. */
+bool visit_needs_redo(const visit_round *round, const berth_bid *bid);
+/* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
+void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced);
+
+#endif

@@ -1,0 +1,43 @@
+/* The work on one head. It never waits for the preemptor: it notes the questions that it has no answer to, and is
+ * done again from the start when the answers are in. */
+#ifndef FLAVOR_ASSIGNER_INQUIRY_H
+#define FLAVOR_ASSIGNER_INQUIRY_H
+
+#include <berth/model.h>
+
+typedef struct {
+    berth_demand need, contested;
+    berth_victim_list victims;
+} question;
+
+typedef struct {
+    berth_state *state;
+    berth_arena *arena;
+    const berth_job *job;
+    const berth_queue *queue;
+    const berth_queue_spec *config;
+    berth_assignment_list redo;
+    BERTH_LIST(question) questions; /* the answered ones come first */
+    uint32_t answered;
+} inquiry;
+
+/* Whether the queue's policies let it evict anyone at all. */
+bool inquiry_may_evict(const inquiry *q);
+/* Gives the preemptor's answer, or no victims and false if the question has yet to be put. */
+bool inquiry_victims(inquiry *q, const berth_demand *need, const berth_demand *contested, berth_victim_list *victims);
+/* Whether there are questions to put. Until there are none, every result is provisional. */
+bool inquiry_is_open(const inquiry *q);
+
+/* Flavors for every pod set, at one size. */
+typedef struct {
+    berth_proposal proposal; /* without victims */
+    berth_demand demand, contested;
+} assignment;
+
+/* `counts` has one for each pod set. Only with `explain` does the proposal get a reason. */
+assignment assign(inquiry *q, const int64_t *counts, bool explain);
+
+/* Fills the proposal and returns true, or returns false if there are questions to put first. */
+bool propose(inquiry *q, berth_proposal *proposal);
+
+#endif

@@ -1,0 +1,96 @@
+/* Makes a head's proposal: the full size if that works, if need be with victims, and otherwise a smaller one. */
+#include "inquiry.h"
+
+#include <string.h>
+
+/* Fills the proposal if the job can take no part in the round. */
+static bool is_refused(const inquiry *q, berth_proposal *proposal) {
+    const berth_job_spec *spec = berth_job_wants(q->job);
+    *proposal = (berth_proposal){.job = berth_job_number(q->job)};
+    if (!berth_queue_accepts(q->queue, q->job)) {
+        proposal->mode = BERTH_MODE_EXCLUDED;
+        proposal->reason = berth_format(q->arena, "the namespace selector of queue %s does not accept namespace %s",
+                                        q->config->name, spec->namespace_);
+        return true;
+    }
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
+        const berth_pod_set *pods = spec->pod_sets.items[i];
+        if (!pods->fault) continue;
+        proposal->mode = BERTH_MODE_INVALID;
+        proposal->reason = berth_format(q->arena, "pod set %s: %s", pods->name, pods->fault);
+        return true;
+    }
+    return false;
+}
+
+static berth_proposal try_size(inquiry *q, const int64_t *counts) {
+    assignment result = assign(q, counts, false);
+    if (result.proposal.mode != BERTH_MODE_PREEMPT || inquiry_is_open(q)) return result.proposal;
+    berth_demand need = {0};
+    for (uint32_t i = 0; i < result.demand.count; i++) {
+        berth_portion portion = result.demand.items[i];
+        /* As in Kueue, the search leaves `pods` out, and only the visit checks it. */
+        if (portion.amount && strcmp(berth_slot_resource(q->state, portion.slot), "pods") != 0)
+            BERTH_PUSH(q->arena, need, portion);
+    }
+    inquiry_victims(q, &need, &result.contested, &result.proposal.victims);
+    return result.proposal;
+}
+
+static bool works(const berth_proposal *proposal) {
+    return proposal->mode == BERTH_MODE_FIT || proposal->victims.count > 0;
+}
+
+/* How many pods the set can do without. */
+static int64_t slack_of(const berth_pod_set *pods) {
+    return pods->min_count && pods->min_count < pods->count ? pods->count - pods->min_count : 0;
+}
+
+static int64_t total_slack(const berth_pod_set_list *pod_sets) {
+    int64_t total = 0;
+    for (uint32_t i = 0; i < pod_sets->count; i++) total = berth_add(total, slack_of(pod_sets->items[i]));
+    return total;
+}
+
+/* Replaces the proposal if a smaller size works. Whether one does is not monotonic, so the outcome depends on this
+ * being Kueue's very bisection. */
+static void shrink(inquiry *q, uint64_t steps, berth_proposal *proposal) {
+    const berth_pod_set_list *pod_sets = &berth_job_wants(q->job)->pod_sets;
+    int64_t *counts = berth_alloc(q->arena, pod_sets->count * sizeof *counts);
+    for (uint64_t low = 0, high = steps + 1; low < high && !inquiry_is_open(q);) {
+        uint64_t step = low + (high - low) / 2;
+        for (uint32_t i = 0; i < pod_sets->count; i++) {
+            const berth_pod_set *pods = pod_sets->items[i];
+            int64_t dropped = (int64_t)((__int128)slack_of(pods) * step / steps);
+            counts[i] = berth_live_count(pods) ? pods->count - dropped : 0;
+        }
+        berth_proposal smaller = try_size(q, counts);
+        if (works(&smaller)) {
+            *proposal = smaller;
+            high = step;
+        } else {
+            low = step + 1;
+        }
+    }
+}
+
+static const char *explain(inquiry *q, const int64_t *counts, const berth_proposal *proposal, bool can_shrink) {
+    const char *reason = assign(q, counts, true).proposal.reason;
+    if (works(proposal)) return reason;
+    bool searched = proposal->mode == BERTH_MODE_PREEMPT && inquiry_may_evict(q);
+    return berth_format(q->arena, "%s%s%s", reason, searched ? "; no eviction that is allowed would make room" : "",
+                        can_shrink ? "; its smallest size does not fit either" : "");
+}
+
+bool propose(inquiry *q, berth_proposal *proposal) {
+    if (is_refused(q, proposal)) return true;
+    const berth_pod_set_list *pod_sets = &berth_job_wants(q->job)->pod_sets;
+    int64_t *counts = berth_alloc(q->arena, pod_sets->count * sizeof *counts);
+    for (uint32_t i = 0; i < pod_sets->count; i++) counts[i] = berth_live_count(pod_sets->items[i]);
+    *proposal = try_size(q, counts);
+    int64_t slack = total_slack(pod_sets);
+    if (!works(proposal) && slack > 0) shrink(q, (uint64_t)slack, proposal);
+    if (inquiry_is_open(q)) return false;
+    if (proposal->mode != BERTH_MODE_FIT) proposal->reason = explain(q, counts, proposal, slack > 0);
+    return true;
+}

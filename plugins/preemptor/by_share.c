@@ -1,0 +1,162 @@
+/* The search under fair sharing: victims come from whichever branch of the tree has the highest share at the moment.
+ *
+ * Throughout, the need counts as used by the waiting job's queue, except in the test of fit. A branch's share depends
+ * only on usage below it, so it is worked out again only above a victim. */
+#include "search.h"
+
+#include <stdlib.h>
+
+typedef struct branch branch;
+
+/* A queue or cohort that has candidates, or is on the way to the waiting job's queue. */
+struct branch {
+    berth_queue *queue;
+    branch *parent;
+    BERTH_LIST(branch *) children;
+    branch *own_child; /* the child on that way */
+    bool own;          /* it is on that way itself */
+    bool borrower;
+    berth_share share;
+    candidates list, set_aside;
+    uint32_t next; /* in `list` */
+};
+
+static bool is_above(const berth_queue *upper, const berth_queue *queue) {
+    while (queue && queue != upper) queue = berth_queue_parent(queue);
+    return queue != NULL;
+}
+
+/* Returns NULL if the search has no business there. */
+static branch *grow(const search *s, berth_queue *queue) {
+    branch made = {.queue = queue, .own = is_above(queue, s->queue)};
+    if (!made.own && berth_queue_config(s->queue)->reclaim == BERTH_PREEMPTION_NEVER) return NULL;
+    if (berth_queue_is_cohort(queue)) {
+        const berth_queues *children = berth_queue_children(queue);
+        for (uint32_t i = 0; i < children->count; i++) {
+            branch *child = grow(s, children->items[i]);
+            if (child) BERTH_PUSH(s->arena, made.children, child);
+        }
+    } else if (made.own || search_is_over(s, queue)) {
+        search_collect(s, queue, &made.list);
+        if (made.list.count) qsort(made.list.items, made.list.count, sizeof *made.list.items, search_victim_order);
+    }
+    if (!made.own && !made.children.count && !made.list.count) return NULL;
+    branch *b = berth_alloc(s->arena, sizeof *b);
+    *b = made;
+    for (uint32_t i = 0; i < b->children.count; i++) {
+        b->children.items[i]->parent = b;
+        if (b->children.items[i]->own) b->own_child = b->children.items[i];
+    }
+    return b;
+}
+
+static void measure(branch *b) {
+    b->share = berth_queue_share(b->queue);
+    b->borrower = berth_is_borrower(b->queue);
+}
+
+static void measure_below(const branch *b) {
+    for (uint32_t i = 0; i < b->children.count; i++) {
+        measure(b->children.items[i]);
+        measure_below(b->children.items[i]);
+    }
+}
+
+/* Both must be open. */
+static bool yields_before(const branch *a, const branch *b) {
+    int result = berth_share_compare(a->share, b->share);
+    if (result) return result > 0;
+    if (a->children.count || b->children.count) return !b->children.count;
+    return search_victim_order(&a->list.items[a->next], &b->list.items[b->next]) < 0;
+}
+
+/* The queue below `b` that gives up a job next, or NULL if `b` is not open. */
+static branch *pick(branch *b) {
+    if (!b->own && !b->borrower) return NULL;
+    if (b->next < b->list.count) return b;
+    branch *best = NULL, *picked = NULL;
+    for (uint32_t i = 0; i < b->children.count; i++) {
+        branch *child = b->children.items[i], *found = pick(child);
+        if (found && (!best || yields_before(child, best))) {
+            best = child;
+            picked = found;
+        }
+    }
+    return picked;
+}
+
+/* Whether a share rule allows evicting the candidate from another queue than the waiting job's. */
+static bool is_fair(const search *s, const branch *from, const candidate *c, bool by_final_share) {
+    const branch *theirs = from;
+    while (!theirs->parent->own) theirs = theirs->parent;
+    berth_share mine = theirs->parent->own_child->share;
+    if (!by_final_share) return berth_share_compare(mine, theirs->share) < 0;
+    size_t mark = berth_trial_mark(s->state);
+    berth_trial_remove(c->job);
+    berth_share left = berth_queue_share(theirs->queue);
+    berth_trial_undo(s->state, mark);
+    return berth_share_compare(mine, left) <= 0;
+}
+
+/* Returns whether the waiting job then fits. */
+static bool evict(search *s, branch *from, candidate victim, const char *reason) {
+    victim.reason = reason;
+    search_remove(s, &victim);
+    for (branch *b = from; b->parent; b = b->parent) measure(b);
+    size_t mark = berth_trial_mark(s->state);
+    berth_trial_release(s->queue, &s->need);
+    bool fits = search_fits(s, true);
+    berth_trial_undo(s->state, mark);
+    return fits;
+}
+
+static bool evict_first_fair(search *s, branch *from, bool by_final_share) {
+    while (from->next < from->list.count) {
+        candidate c = from->list.items[from->next++];
+        if (is_fair(s, from, &c, by_final_share)) return evict(s, from, c, FAIR_SHARING);
+        BERTH_PUSH(s->arena, from->set_aside, c);
+    }
+    return false;
+}
+
+static bool first_round(search *s, branch *root, bool by_final_share) {
+    for (branch *from; (from = pick(root));) {
+        if (from->own || !search_is_over(s, s->queue)) {
+            if (evict(s, from, from->list.items[from->next++], from->own ? IN_QUEUE : RECLAMATION)) return true;
+        } else if (evict_first_fair(s, from, by_final_share)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void list_set_aside(branch *b) {
+    b->list = b->set_aside;
+    b->next = 0;
+    for (uint32_t i = 0; i < b->children.count; i++) list_set_aside(b->children.items[i]);
+}
+
+static bool second_round(search *s, branch *root) {
+    list_set_aside(root);
+    for (branch *from; (from = pick(root));) {
+        const candidate *first = &from->list.items[0];
+        if (is_fair(s, from, first, false) && evict(s, from, *first, FAIR_SHARING)) return true;
+        from->next = from->list.count;
+    }
+    return false;
+}
+
+void search_by_share(search *s) {
+    berth_share_rule rule = berth_state_policy(s->state)->share_rule;
+    branch *root = grow(s, berth_queue_root(s->queue));
+    if (!root) return;
+    berth_trial_hold(s->queue, &s->need);
+    measure_below(root);
+    bool found = first_round(s, root, rule != BERTH_SHARE_RULE_INITIAL) ||
+                 (rule == BERTH_SHARE_RULE_FINAL_THEN_INITIAL && second_round(s, root));
+    berth_trial_release(s->queue, &s->need);
+    if (found)
+        search_trim(s, true);
+    else
+        s->victims.count = 0;
+}

@@ -1,0 +1,50 @@
+/* Answers who must go for a job to fit. Every question starts from the same state, and nothing is kept between
+ * messages. The plugin's data is an arena for one search, so that a large batch needs no more memory than that. */
+#include "search.h"
+
+#include <berth/plugin.h>
+#include <inttypes.h>
+
+static int answer(berth_plugin *self, const berth_search *question, berth_finding *finding, berth_error *err) {
+    search s = {.state = berth_replica(self), .arena = berth_data(self)};
+    berth_arena_clear(s.arena);
+    s.job = berth_find_job(s.state, question->job);
+    s.queue = s.job ? berth_job_queue(s.job) : NULL;
+    if (!s.queue) return berth_fail(err, "a search names job %" PRId64 ", which is in no queue", question->job);
+    if (berth_demand_read(s.state, &question->need, s.arena, &s.need, err) ||
+        berth_demand_read(s.state, &question->contested, s.arena, &s.contested, err))
+        return -1;
+
+    size_t mark = berth_trial_mark(s.state);
+    if (berth_state_policy(s.state)->order == BERTH_ORDER_FAIR_SHARING)
+        search_by_share(&s);
+    else
+        search_by_priority(&s);
+    berth_trial_undo(s.state, mark);
+
+    for (uint32_t i = 0; i < s.victims.count; i++) {
+        berth_victim *victim = BERTH_ADD(berth_scratch(self), finding->victims);
+        *victim = (berth_victim){.job = berth_job_number(s.victims.items[i].job), .reason = s.victims.items[i].reason};
+    }
+    return 0;
+}
+
+static int on_search(berth_plugin *self, const berth_round_search *batch, berth_error *err) {
+    berth_arena *scratch = berth_scratch(self);
+    if (berth_trial_resume(berth_replica(self), batch->progress, scratch, err)) return -1;
+    berth_round_victims victims = {.stamp = batch->stamp};
+    for (uint32_t i = 0; i < batch->searches.count; i++)
+        if (answer(self, batch->searches.items[i], BERTH_ADD(scratch, victims.findings), err)) return -1;
+    return berth_publish(self, BERTH_ROUND_VICTIMS, &victims, err);
+}
+
+static int start(berth_plugin *self, berth_error *err) {
+    (void)err;
+    berth_set_data(self, berth_arena_new());
+    return 0;
+}
+
+static void stop(berth_plugin *self) { berth_arena_free(berth_data(self)); }
+
+BERTH_PLUGIN(.name = "preemptor", .kind = BERTH_PLUGIN_KIND_DECIDES, .start = start, .stop = stop,
+             .handlers = BERTH_HANDLERS(BERTH_ON(round_search, on_search)));
