@@ -1,0 +1,214 @@
+"""exec-local runs real commands: what they are given, how they end, and how they are stopped."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from local_jobs import (
+    GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, stat,
+)
+
+
+def submit_sets(berth, counts, commands):
+    """Submits pod sets named set0, set1, ... over the bus, where a command can say more than on the command line."""
+    pod_sets = [{"name": f"set{i}", "count": count, "requests": {"cpu": 1}} for i, count in enumerate(counts)]
+    submission = {"spec": {"namespace": "default", "queue": "default", "pod_sets": pod_sets}, "commands": commands}
+    request = {"submissions": [submission], "directory": str(berth.tmp), "environment": ["A=submitter", "B=submitter"]}
+    return berth.ask("request.job.submit", request)["jobs"][0]
+
+
+def test_a_job_runs_and_its_output_and_errors_share_a_log(berth):
+    serve(berth)
+    id = shell(berth, "echo out; echo err >&2; echo out again")
+    assert berth.until_state(id, "succeeded")["exit_code"] == 0
+    assert log(berth, id) == ["out", "err", "out again"]
+    assert events_of(berth, id) == ["submitted", "admitted", "started", "finished"]
+
+
+@pytest.mark.parametrize("script, code, reason", [("exit 3", 3, "status 3"), ("kill -USR1 $$", 138, "signal 10")])
+def test_a_failed_job_keeps_its_exit_code_and_is_not_tried_again(berth, script, code, reason):
+    serve(berth)
+    job = berth.until_state(shell(berth, script), "failed")
+    assert (job["exit_code"], job["attempts"]) == (code, 1)
+    assert reason in job["reason"]
+
+
+def test_a_job_gets_the_directory_environment_and_path_of_its_submitter(berth):
+    serve(berth)
+    tool = Path(berth.write("bin/tool", '#!/bin/sh\npwd -P; printf "%s\\n" "$COLOUR" "$BERTH_RANK" "$@"\n'))
+    tool.chmod(0o755)
+    env = {"PATH": str(tool.parent), "COLOUR": "deep blue", "BERTH_RANK": "of another job"}
+    (id,) = berth.submit("--", "tool", "two words", "", "$HOME;*", cwd=tool.parent, env=env)
+    berth.until_state(id, "succeeded")
+    assert log(berth, id) == [str(tool.parent.resolve()), "deep blue", "0", "two words", "", "$HOME;*"]
+
+
+def test_a_job_inherits_no_descriptors_signal_settings_or_variables_from_the_host(berth):
+    berth.serve(env={"ONLY_THE_HOST": "yes"})
+    status = berth.submit("--", "cat", "/proc/self/status")[0]
+    rest = shell(berth, 'ls /proc/$$/fd; readlink /proc/$$/fd/0; echo "${ONLY_THE_HOST-unset}"')
+    berth.run("wait", status, rest)
+    masks = dict(line.split(":", 1) for line in log(berth, status))
+    standard_signals = 2**31 - 1
+    assert int(masks["SigBlk"], 16) == int(masks["SigIgn"], 16) & standard_signals == 0
+    assert log(berth, rest) == ["0", "1", "2", "/dev/null", "unset"]
+
+
+def test_the_environment_reaches_neither_the_run_files_nor_the_shims_arguments(berth):
+    serve(berth)
+    id = shell(berth, f"{NOTE_SELF}; {GATE}", env={"TOKEN": "sesame"})
+    shim = shim_of(pid_of(berth, id))
+    files = [path for path in (berth.state_dir / "run").iterdir() if path.is_file()]
+    assert files
+    for path in [*files, Path(f"/proc/{shim}/cmdline"), Path(f"/proc/{shim}/environ")]:
+        assert b"sesame" not in path.read_bytes()
+
+
+def test_each_pod_knows_its_place_and_leads_its_own_process_group(berth):
+    serve(berth)
+    script = (
+        "echo $BERTH_JOB_ID $BERTH_QUEUE $BERTH_ATTEMPT $BERTH_RANK $BERTH_SIZE $JOB_COMPLETION_INDEX;"
+        'echo "$BERTH_JOB_NAME"; [ "$(cut -d" " -f5 /proc/$$/stat)" = $$ ]'
+    )
+    id = shell(berth, script, "--pods", 3)
+    name = berth.until_state(id, "succeeded")["name"]
+    for rank in range(3):
+        assert log(berth, id, rank=rank) == [f"{id} default 1 {rank} 3 {rank}", name]
+
+
+def test_ranks_run_over_all_pod_sets_and_a_command_overrides_its_submitter(berth):
+    serve(berth)
+    (berth.tmp / "inner").mkdir()
+    argv = ["/bin/sh", "-c", "echo $BERTH_POD_SET $BERTH_RANK $BERTH_SIZE $A $B ${PWD##*/}"]
+    id = submit_sets(berth, [1, 2], [{"argv": argv}, {"argv": argv, "environment": ["B=own"], "directory": "inner"}])
+    berth.until_state(id, "succeeded")
+    assert [log(berth, id, rank=rank) for rank in range(3)] == [
+        [f"set0 0 3 submitter submitter {berth.tmp.name}"],
+        ["set1 1 3 submitter own inner"],
+        ["set1 2 3 submitter own inner"],
+    ]
+
+
+def test_pods_take_turns_at_completions_beyond_their_number(berth):
+    serve(berth)
+    id = submit_sets(berth, [2], [{"argv": ["/bin/sh", "-c", "echo $JOB_COMPLETION_INDEX"], "completions": 5}])
+    berth.until_state(id, "succeeded")
+    assert [log(berth, id, rank=rank) for rank in range(2)] == [["0", "2", "4"], ["1", "3"]]
+
+
+def test_one_failed_pod_stops_the_others_and_gives_the_exit_code(berth):
+    serve(berth)
+    id = shell(berth, f"{NOTE_SELF}; [ $BERTH_RANK = 1 ] || exec sleep 600; {GATE}; exit 7", "--pods", 3)
+    pids = [pid_of(berth, id, rank=rank) for rank in range(3)]
+    open_gate(berth)
+    job = berth.until_state(id, "failed")
+    assert job["exit_code"] == 7 and "pod 1" in job["reason"]
+    assert all(map(is_dead, pids))
+
+
+@pytest.mark.parametrize("wrapper", ["", "setsid"])
+def test_nothing_that_a_job_started_outlives_it(berth, wrapper):
+    serve(berth)
+    id = shell(berth, f"{wrapper} sh -c '{NOTE_SELF}; exec sleep 600' & {GATE}")
+    child = pid_of(berth, id)
+    open_gate(berth)
+    berth.until_state(id, "succeeded")
+    assert is_dead(child)
+
+
+def test_an_ended_attempt_leaves_no_run_files_and_no_zombie(berth):
+    serve(berth)
+    id = shell(berth, f"{NOTE_SELF}; {GATE}")
+    shim = shim_of(pid_of(berth, id))
+    open_gate(berth)
+    berth.until_state(id, "succeeded")
+    assert stat(shim) is None
+    berth.until(lambda: not os.listdir(berth.state_dir / "run"), "the run files to go")
+
+
+def test_a_job_is_ended_at_its_time_limit(berth):
+    serve(berth)
+    job = berth.until_state(berth.submit("--time-limit", "50ms", "--", "sleep", "600")[0], "failed")
+    assert "time limit" in job["reason"] and job["attempts"] == 1
+
+
+def test_a_cancelled_job_may_clean_up_and_stays_cancelled_though_it_exits_with_0(berth):
+    serve(berth)
+    id = shell(berth, f"trap 'echo saved; exit 0' TERM; {NOTE_SELF}; {GATE}")
+    pid_of(berth, id)
+    berth.run("cancel", id)
+    berth.until_state(id, "cancelled")
+    assert log(berth, id)[-1] == "saved"
+
+
+def test_a_job_that_ignores_the_signal_is_killed_after_its_grace(berth):
+    serve(berth)
+    id = shell(berth, f"trap '' TERM; sleep 600 & {NOTE_CHILD}; wait", "--grace", "200ms")
+    child = pid_of(berth, id)
+    berth.run("cancel", id)
+    berth.until_state(id, "cancelled")
+    assert is_dead(child)
+    (asked,), (ended,) = berth.history("event.job.cancelling"), berth.history("event.job.finished")
+    assert ended["time"] - asked["time"] >= 190
+
+
+def test_an_evicted_job_is_gone_before_its_successor_starts_and_then_runs_again(berth):
+    serve(berth, quota={"cpu": 1}, preemption={"withinClusterQueue": "LowerPriority"})
+    save = "sleep 0.1; echo low saved >> order; exit 0"
+    low = shell(berth, f"echo low $BERTH_ATTEMPT >> order; trap '{save}' TERM; {NOTE_SELF}; {GATE}")
+    pid_of(berth, low)
+    shell(berth, "echo high >> order; touch gate", "--priority", 10)
+    assert berth.until_state(low, "succeeded")["attempts"] == 2
+    assert lines(berth.tmp / "order") == ["low 1", "low saved", "high", "low 2"]
+
+
+def test_twelve_jobs_of_3_cpus_run_three_at_a_time_on_9(berth):
+    serve(berth, quota={"cpu": 9})
+    marks = berth.tmp / "marks"
+    ids = berth.submit("-r", "cpu=3", "--copies", 12, "--", "sh", "-c", f"echo 1 >> marks; {GATE}; echo -1 >> marks")
+    berth.until(lambda: len(lines(marks)) >= 3, "three jobs to run")
+    open_gate(berth)
+    berth.run("wait", *ids)
+    steps = [int(line) for line in lines(marks)]
+    assert len(steps) == 24
+    assert max(sum(steps[:end]) for end in range(len(steps))) == 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_an_attempt_whose_shim_is_killed_is_cleared_away_and_tried_again(berth, number):
+    serve(berth)
+    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; sleep 600 & {NOTE_CHILD}; wait")
+    child = pid_of(berth, id)
+    os.kill(shim_of(child), number)
+    assert berth.until_state(id, "succeeded")["attempts"] == 2
+    assert is_dead(child)
+    assert "shim" in berth.history("event.job.requeued")[0]["failure"]
+
+
+def test_a_missing_directory_is_named_as_the_cause(berth):
+    serve(berth)
+    submit_sets(berth, [1], [{"argv": ["/bin/true"], "directory": str(berth.tmp / "absent")}])
+    requeued = berth.until(lambda: berth.history("event.job.requeued"), "the rejection")[0]
+    assert f'cannot enter the directory "{berth.tmp}/absent": No such file' in requeued["failure"]
+
+
+def test_a_gang_with_a_pod_that_cannot_start_is_killed_and_never_counts_as_started(berth):
+    serve(berth)
+    id = submit_sets(berth, [2, 1], [{"argv": ["/bin/sleep", "600"]}, {"argv": [b"/no\nsuch\xff"]}])
+    requeued = berth.until(lambda: berth.history("event.job.requeued"), "the rejection")[0]
+    assert requeued["failure"].startswith('cannot run "/no\nsuch')
+    assert "started" not in events_of(berth, id)
+
+
+def test_logs_of_unknown_jobs_are_removed_at_start(berth):
+    serve(berth)
+    id = shell(berth, "echo kept")
+    berth.until_state(id, "succeeded")
+    berth.stop()
+    orphan = berth.state_dir / "logs" / "999"
+    orphan.mkdir()
+    (orphan / "1.0.log").touch()
+    serve(berth)
+    berth.until(lambda: not orphan.exists(), "the orphan to go")
+    assert log(berth, id) == ["kept"]
