@@ -27,11 +27,16 @@ static berth_bookmark_list bookmarks_to_keep(const berth_bid *bid) {
     return berth_job_turns(bid->job) > flavors ? (berth_bookmark_list){0} : bid->proposal->bookmarks;
 }
 
+/* Whether the scan began at a bookmark, and no wake can be relied on to try the flavors before it: blocking ends a
+ * strict queue's rounds, and a wake since the job's last turn is spent. */
+static bool has_flavors_to_revisit(const berth_bid *bid) {
+    return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || berth_job_turns(bid->job) == 0);
+}
+
 static void defer_without_room(visit_round *round, const berth_bid *bid) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
     berth_turn turn = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
-    /* A blocked head causes no more rounds, so one whose scan began at a bookmark first gets a scan of all flavors. */
-    if (bookmarks.count || (is_strict(bid) && berth_job_bookmarks(bid->job)->count)) turn = BERTH_TURN_RETRY;
+    if (bookmarks.count || has_flavors_to_revisit(bid)) turn = BERTH_TURN_RETRY;
     if (bid->proposal->mode == BERTH_MODE_EXCLUDED) turn = BERTH_TURN_PARK;
     defer(round, bid, turn, bid->proposal->reason ? bid->proposal->reason : "it does not fit")->bookmarks = bookmarks;
 }
