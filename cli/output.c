@@ -12,7 +12,6 @@ static json_t *from_text(const char *bytes, uint32_t size) {
     return json_string(text);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the schemas */
 static json_t *from_msgpack(const msgpack_object *value) {
     const msgpack_object_union *as = &value->via;
     switch (value->type) {
