@@ -1,0 +1,211 @@
+"""The state directory: who may open it, what a restart recovers, and what is deleted from it."""
+
+import contextlib
+import sqlite3
+import stat
+
+import pytest
+from harness import flavor, team
+
+
+def serve(berth, settings=""):
+    queues = berth.write("queues.yaml", [flavor(), *team("a", {"cpu": 2}), *team("b", {"cpu": 300})])
+    berth.serve("--executor", "simulated", "-c", berth.write("berth.cfg", settings), "-f", queues)
+
+
+def journal_path(berth):
+    return berth.state_dir / "journal.db"
+
+
+def sql(berth, statement):
+    with contextlib.closing(sqlite3.connect(journal_path(berth), isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def status(berth):
+    return berth.ask("request.host.status")
+
+
+def until_running(berth, count):
+    def states():
+        return [job["state"] for job in berth.ask("request.job.list")["jobs"]]
+
+    berth.until(lambda: [state for state in states() if state != "pending"] == ["running"] * count, "jobs to run")
+
+
+def churn(berth, copies=100):
+    """Adds several events for each copy, and leaves no job behind."""
+    jobs = berth.submit("-q", "b", "--copies", copies, "--", "true")
+    berth.until_state(jobs[-1], "running")
+    berth.ask("request.job.cancel", {"jobs": jobs})
+    berth.until_state(jobs[-1], "cancelled")
+
+
+def refusal(berth):
+    """What a host says of a journal that it must refuse and leave as it is."""
+    before = journal_path(berth).read_bytes()
+    result = berth.run("serve", "--executor", "simulated", check=False)
+    assert result.returncode == 1
+    assert str(journal_path(berth)) in result.stderr
+    assert journal_path(berth).read_bytes() == before
+    return result.stderr
+
+
+def test_a_second_host_is_refused_and_the_first_goes_on(berth):
+    serve(berth)
+    result = berth.run("serve", check=False)
+    assert result.returncode == 1
+    assert f"another host (pid {berth.pid})" in result.stderr
+    berth.until_state(berth.submit("-q", "a", "--", "true")[0], "running")
+
+
+def test_the_journal_is_private_to_its_owner(berth):
+    serve(berth)
+    assert stat.S_IMODE(berth.state_dir.stat().st_mode) == 0o700
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in berth.state_dir.glob("journal.db*")}
+    assert modes == dict.fromkeys(["journal.db", "journal.db-wal", "journal.db-shm"], 0o600)
+
+
+def test_a_journal_of_a_newer_format_is_refused(berth):
+    serve(berth)
+    berth.stop()
+    sql(berth, "PRAGMA user_version = 77")
+    assert "format 77" in refusal(berth)
+
+
+@pytest.mark.parametrize("lines", [1, 1000])
+def test_a_file_that_is_no_database_is_refused(berth, lines):
+    berth.state_dir.mkdir()
+    journal_path(berth).write_text("Dear diary\n" * lines)
+    assert "not a Berth journal" in refusal(berth)
+
+
+def test_the_database_of_another_program_is_refused(berth):
+    berth.state_dir.mkdir()
+    sql(berth, "CREATE TABLE recipes (name TEXT)")
+    assert "not a Berth journal" in refusal(berth)
+
+
+BEFORE_LAST = "last_seq = (SELECT last_seq FROM batches ORDER BY last_seq DESC LIMIT 1 OFFSET 1)"
+
+
+@pytest.mark.parametrize("damage, fault", [
+    (f"UPDATE batches SET data = zeroblob(length(data)) WHERE {BEFORE_LAST}", "fails its checksum"),
+    (f"DELETE FROM batches WHERE {BEFORE_LAST}", "is missing"),
+], ids=["overwritten", "deleted"])
+def test_a_damaged_history_is_refused(berth, damage, fault):
+    serve(berth)
+    churn(berth, 2)
+    berth.kill()
+    sql(berth, damage)
+    message = refusal(berth)
+    assert "is damaged: event" in message and fault in message
+
+
+def test_a_damaged_snapshot_is_refused(berth):
+    serve(berth, "snapshot_events = 50;")
+    churn(berth)
+    berth.stop()
+    sql(berth, "UPDATE snapshot SET data = zeroblob(length(data))")
+    assert "is damaged: snapshot part 0 fails its checksum" in refusal(berth)
+
+
+def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_queues(berth):
+    def view():
+        return berth.ask("request.job.list", {"all": True})["jobs"], berth.ask("request.queue.list")
+
+    serve(berth, "snapshot_events = 200;")
+    jobs = berth.submit("-q", "a", "--copies", 5, "--", "true")
+    until_running(berth, 2)
+    berth.ask("request.job.hold", {"jobs": [jobs[3]]})
+    churn(berth)
+    berth.ask("request.queue.hold", {"queues": ["a"]})
+    # Of two events so close together, at most one is followed by a snapshot.
+    for priority in (7, 8):
+        berth.ask("request.job.prioritize", {"jobs": [jobs[4]], "priority": priority})
+        [(covered,)] = sql(berth, "SELECT seq FROM snapshot WHERE part = 0")
+        if covered < status(berth)["seq"]:
+            break
+    before, history = view(), berth.history()
+    assert 0 < covered < history[-1]["seq"]
+
+    berth.kill()
+    serve(berth, "snapshot_events = 200;")
+    assert view() == before
+    assert berth.history()[:len(history)] == history
+    assert int(berth.submit("-q", "b", "--", "true")[0]) == int(before[0][-1]["id"]) + 1
+
+
+@pytest.mark.parametrize("limit", ['retained_bytes = "1Ki";', 'retention = "1ms";'], ids=["by size", "by age"])
+def test_history_past_the_retention_expires_and_live_jobs_stay(berth, limit):
+    settings = f"snapshot_events = 50; {limit}"
+    serve(berth, settings)
+    [survivor] = berth.submit("-q", "a", "--", "true")
+    berth.until_state(survivor, "running")
+    submitted = status(berth)["seq"]
+
+    def expired():
+        for verb in ("hold", "release") * 25:
+            berth.ask(f"request.queue.{verb}", {"queues": ["b"]})
+        return status(berth)["oldest"] > submitted
+
+    berth.until(expired, "history to expire")
+    answer, reply = berth.request("request.history.read", {"from": submitted})
+    assert (answer, reply["code"]) == ("reply.error", "expired")
+
+    berth.kill()
+    serve(berth)
+    assert berth.job(survivor)["state"] == "running"
+    seqs = [event["seq"] for event in berth.history()]
+    assert seqs[0] > submitted and seqs == list(range(seqs[0], seqs[-1] + 1))
+
+
+def test_the_file_stops_growing_under_steady_work(berth):
+    def pages_after(cycles):
+        for _ in range(cycles):
+            churn(berth, 200)
+        return sql(berth, "PRAGMA page_count")[0][0]
+
+    serve(berth, 'snapshot_events = 50; retained_bytes = "1Ki"; retained_jobs = 200;')
+    early = pages_after(4)
+    assert pages_after(16) < 2 * early
+
+
+def holders_of(berth, secret):
+    """The files of the state directory that contain the text."""
+    found = []
+    for path in berth.state_dir.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.is_file() and secret.encode() in path.read_bytes():
+                found.append(path.name)
+    return found
+
+
+def test_the_environment_of_an_ended_job_is_erased(berth):
+    serve(berth)
+    berth.ask("request.queue.hold", {"queues": ["a"]})
+    spec = {"namespace": "default", "queue": "a", "pod_sets": [{"name": "main", "count": 1, "requests": {"cpu": 1}}]}
+    submission = {"spec": spec, "commands": [{"argv": ["true"]}]}
+
+    def submit(token, repeats):
+        request = {"submissions": [submission], "environment": [f"TOKEN={token}"] * repeats}
+        return berth.ask("request.job.submit", request)["jobs"][0]
+
+    # Records of many sizes, among others that stay, so that SQLite has to split and merge its pages.
+    doomed = []
+    for i in range(60):
+        doomed.append(submit("erase-this-token", 1 + i * i % 500))
+        submit("keep-this-token", 1)
+    assert holders_of(berth, "erase-this-token")
+
+    berth.ask("request.job.cancel", {"jobs": doomed})
+    berth.until(lambda: not holders_of(berth, "erase-this-token"), "the environment to be erased")
+    assert holders_of(berth, "keep-this-token")
+
+
+def test_a_command_that_has_really_run_leaves_no_environment_behind(berth):
+    berth.serve()
+    token = "erase-this-token"
+    [job] = berth.submit("--", "sh", "-c", 'test -n "$TOKEN"', env={"TOKEN": token})
+    berth.until_state(job, "succeeded")
+    berth.until(lambda: not holders_of(berth, token), "the environment to be erased")
