@@ -22,19 +22,12 @@ static int read_bytes(const char *path, size_t max_mebibytes, GString *bytes, be
     return 0;
 }
 
-/* PowerShell's redirection writes UTF-16. */
-static int decode(const char *name, GString *bytes, berth_error *err) {
-    if (g_str_has_prefix(bytes->str, "\xff\xfe") || g_str_has_prefix(bytes->str, "\xfe\xff")) {
-        gsize length = 0;
-        g_autofree char *text = g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "UTF-16", NULL, &length, NULL);
-        if (!text) return berth_fail(err, "%s: starts as UTF-16 text, but is not valid", name);
-        g_string_append_len(g_string_truncate(bytes, 0), text, (gssize)length);
-    }
+static int check_text(const char *name, const GString *bytes, berth_error *err) {
     const char *end = NULL;
     if (g_utf8_validate_len(bytes->str, bytes->len, &end)) return 0;
     size_t line = 1;
     for (const char *at = bytes->str; at < end; at++) line += *at == '\n';
-    return berth_fail(err, "%s:%zu: not UTF-8 text (byte 0x%02x)", name, line, (unsigned char)*end);
+    return berth_fail(err, "%s:%zu: not UTF-8 text (byte 0x%02x); save it as UTF-8", name, line, (unsigned char)*end);
 }
 
 /* A byte order mark can start any line of files that were joined with cat. */
@@ -51,7 +44,7 @@ static void normalize(char *text) {
 
 char *text_file_read(const char *path, size_t max_mebibytes, berth_error *err) {
     g_autoptr(GString) bytes = g_string_new(NULL);
-    if (read_bytes(path, max_mebibytes, bytes, err) || decode(text_file_name(path), bytes, err)) return NULL;
+    if (read_bytes(path, max_mebibytes, bytes, err) || check_text(text_file_name(path), bytes, err)) return NULL;
     normalize(bytes->str);
     return g_string_free(g_steal_pointer(&bytes), FALSE);
 }

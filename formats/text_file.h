@@ -1,4 +1,4 @@
-/* Reads a text file however an editor or a shell saved it. */
+/* Reads a text file, with whichever line ends an editor gave it. */
 #pragma once
 
 #include <berth/values.h>

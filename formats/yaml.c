@@ -12,6 +12,7 @@ enum {
     MAX_FILE_MIB = 128,
     MAX_DOCUMENT_MIB = 512,
     MAX_ALIASED_MIB = 256,
+    RUNAWAY_DEPTH = 10000,
     NODE_BYTES = 64, /* what a value counts for, beside its text */
 };
 
@@ -177,12 +178,41 @@ static void read_documents(builder *b, void (*visit)(reader *r, const node *docu
     }
 }
 
-void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document)) {
-    g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
-    if (!text) {
-        r->failed = true;
-        return;
+/* libfyaml scans to the end of a run of opening brackets before it gives an event, so an absurd run is refused here.
+ * The count knows nothing of comments and plain text, hence the margin and the fresh start on most lines. */
+static void refuse_runaway_nesting(reader *r, const char *text) {
+    node place = {.line = 1};
+    int depth = 0;
+    bool quoted = false;
+    for (const char *at = text; *at && depth <= RUNAWAY_DEPTH; at++) {
+        if (*at == '\n') {
+            place.line++;
+            quoted = false;
+            if (depth && at[-1] != '[' && at[-1] != '{') depth = 0;
+        } else if (quoted && *at == '\\' && at[1] && at[1] != '\n') {
+            at++;
+        } else if (*at == '"') {
+            quoted = !quoted;
+        } else if (!quoted) {
+            depth += (*at == '[' || *at == '{') - (depth && (*at == ']' || *at == '}'));
+        }
     }
+    if (depth > RUNAWAY_DEPTH) node_fail(r, &place, "nested more than %d levels deep", NODE_MAX_DEPTH);
+}
+
+/* JSON on one line might turn out to be a key, so libfyaml would hold all of its tokens, at 80 times the file's size.
+ * After a document marker it cannot be one. */
+static char *load(reader *r, const char *path) {
+    g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
+    r->failed |= !text;
+    if (text) refuse_runaway_nesting(r, text);
+    if (r->failed) return NULL;
+    return *text == '{' || *text == '[' ? g_strconcat("--- ", text, NULL) : g_steal_pointer(&text);
+}
+
+void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document)) {
+    g_autofree char *text = load(r, path);
+    if (!text) return;
     struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
     builder b = {.r = r, .diagnostics = fy_diag_create(&quiet), .arena = berth_arena_new(), .place.line = 1};
     fy_diag_set_collect_errors(b.diagnostics, true);
