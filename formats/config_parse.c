@@ -90,6 +90,17 @@ static const node *convert(reader *r, berth_arena *arena, const config_setting_t
     return value;
 }
 
+/* libconfig says little more than "syntax error", so the line is quoted. */
+static void fail_syntax(reader *r, const config_t *config, const char *text) {
+    node place = {.line = (uint32_t)config_error_line(config)};
+    for (uint32_t line = 1; *text && line < place.line; text++) line += *text == '\n';
+    g_autofree char *quoted = g_strndup(text, strcspn(text, "\n"));
+    if (*text)
+        node_fail(r, &place, "%s in: %.120s", config_error_text(config), g_strstrip(quoted));
+    else
+        node_fail(r, &place, "%s at the end; is a bracket, quote or comment left open?", config_error_text(config));
+}
+
 const node *config_parse(reader *r, const char *path, berth_arena *arena) {
     g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
     if (!text) {
@@ -106,7 +117,7 @@ const node *config_parse(reader *r, const char *path, berth_arena *arena) {
     if (config_read_string(&config, ended))
         root = convert(r, arena, config_root_setting(&config), NULL);
     else
-        node_fail(r, &(node){.line = (uint32_t)config_error_line(&config)}, "%s", config_error_text(&config));
+        fail_syntax(r, &config, ended);
     config_destroy(&config);
     return r->failed ? NULL : root;
 }

@@ -165,17 +165,22 @@ static node *build(builder *b, struct fy_event *event, const char *key, int dept
 }
 
 static void read_documents(builder *b, void (*visit)(reader *r, const node *document)) {
+    bool empty = true;
     for (struct fy_event *event; (event = next_event(b));) {
         enum fy_event_type type = event->type;
         fy_parser_event_free(b->parser, event);
-        if (type == FYET_STREAM_END) return;
+        if (type == FYET_STREAM_END) break;
         if (type != FYET_DOCUMENT_START) continue;
         const node *document = build_next(b, NULL, 1);
-        if (document && !b->r->failed && document->kind != NODE_NULL) visit(b->r, document);
+        if (document && !b->r->failed && document->kind != NODE_NULL) {
+            visit(b->r, document);
+            empty = false;
+        }
         g_hash_table_remove_all(b->anchors);
         berth_arena_clear(b->arena);
         b->size = 0;
     }
+    if (empty) node_warn(b->r, NULL, "the file is empty");
 }
 
 /* libfyaml scans to the end of a run of opening brackets before it gives an event, so an absurd run is refused here.
