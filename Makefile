@@ -4,9 +4,9 @@
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
-MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include mk/setup.mk
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
