@@ -26,6 +26,8 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,
 };
 
+bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
+
 static void submit(berth_state *state, const berth_event_job_submitted *event) {
     berth_job *job = job_new(state, event->job, event->spec);
     job->name = g_strdup(event->name);

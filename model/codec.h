@@ -76,6 +76,10 @@ typedef enum {
 
 /* Appends to `out`. */
 void codec_encode(GString *out, const codec_type *type, const void *value, codec_style style);
+/* A state.batch in two steps, so that an event's body need not outlive it: each event is appended to `events`, and
+ * then `count` of them are put behind the fields of `head`, which has no events itself. */
+void codec_encode_event(GString *events, const berth_event *event);
+void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t count, const GString *events);
 /* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
 void *codec_copy(berth_arena *arena, const codec_type *type, const void *value);

@@ -131,3 +131,15 @@ void codec_encode(GString *out, const codec_type *type, const void *value, codec
     put_struct(&(encoder){out, style}, type, value);
     out->str[out->len] = '\0';
 }
+
+void codec_encode_event(GString *events, const berth_event *event) {
+    put_event(&(encoder){events, CODEC_SPARSE}, event);
+}
+
+void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t count, const GString *events) {
+    const encoder self = {out, CODEC_SPARSE};
+    put_struct(&self, &codec_state_batch, (const char *)head);
+    out->len--; /* `events` is the last field, and was written as the one byte of an empty list */
+    msgpack_pack_array(PACKER(&self), count);
+    g_string_append_len(out, events->str, (gssize)events->len);
+}

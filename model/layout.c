@@ -111,6 +111,7 @@ static void read_quota(berth_queue *queue, GHashTable *listed) {
                 const berth_flavor_quota *quota = group->flavors.items[f];
                 const char *resource = group->resources.items[r];
                 berth_slot slot = state_slot(state, quota->flavor, resource);
+                queue->cells[slot].listed = true;
                 queue->cells[slot].quota = amount_or(&quota->nominal, resource, 0);
                 queue->cells[slot].borrowing_limit = amount_or(&quota->borrowing_limit, resource, BERTH_UNLIMITED);
                 queue->cells[slot].lending_limit = amount_or(&quota->lending_limit, resource, BERTH_UNLIMITED);

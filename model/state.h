@@ -16,6 +16,7 @@ enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POD_PRIORITY_CLASS + 1 };
 /* One slot of one queue. */
 typedef struct {
     berth_amount usage, quota, kept, borrowing_limit, lending_limit, top;
+    bool listed; /* in the queue's own resource groups */
 } cell;
 
 typedef struct {
@@ -156,6 +157,8 @@ berth_slot state_slot(berth_state *state, const char *flavor, const char *resour
 /* apply.c */
 /* Gives each event of a decoded batch its seq, time and prev. */
 void batch_number(berth_state_batch *batch);
+/* Whether the event names a job that exists before it. Its body then starts as that of event.job.held does. */
+bool event_is_about_a_job(berth_topic topic);
 /* The one way in which state changes. Fails, changing nothing, if the event cannot follow the state. */
 int state_apply(berth_state *state, const berth_event *event, berth_error *err);
 

@@ -1,0 +1,49 @@
+/* What a plugin can ask of its runtime, apart from waiting and reporting. */
+#include "bus/runtime.h"
+
+void *berth_data(const berth_plugin *self) { return self->data; }
+
+void berth_set_data(berth_plugin *self, void *data) { self->data = data; }
+
+berth_state *berth_replica(const berth_plugin *self) { return self->replica; }
+
+berth_arena *berth_scratch(const berth_plugin *self) { return self->scratch; }
+
+const char *berth_state_dir(const berth_plugin *self) { return self->welcome->state_dir; }
+
+berth_time berth_now(const berth_plugin *self) { return self->clock ? *self->clock : wire_now(); }
+
+const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise) {
+    const char *value = berth_label_of(&self->welcome->settings, name);
+    return value ? value : otherwise;
+}
+
+void berth_log(const berth_plugin *self, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    wire_log(self->descriptor->name, "%s", text);
+}
+
+int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err) {
+    if (!codec_is_round(topic)) return berth_fail(err, "a plugin publishes only the topics of rounds");
+    if (runtime_send(self, topic, message, NULL)) return 0;
+    return berth_fail_as(err, "unavailable", "cannot send %s: %s", codec_topics[topic].name, zmq_strerror(errno));
+}
+
+void *berth_copy(berth_arena *arena, berth_topic topic, const void *message) {
+    return codec_copy(arena, codec_topics[topic].type, message);
+}
+
+bool berth_same_round(const berth_stamp *a, const berth_stamp *b) {
+    return a->epoch == b->epoch && a->round == b->round && a->try_ == b->try_;
+}
+
+void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call, void *context) {
+    if (!++self->last_tag) self->last_tag++;
+    g_autoptr(GBytes) tag = g_bytes_new(&self->last_tag, sizeof self->last_tag);
+    g_hash_table_insert(self->requests, GUINT_TO_POINTER(self->last_tag),
+                        g_memdup2(&(awaited){call, context}, sizeof(awaited)));
+    runtime_send(self, topic, request, tag);
+}

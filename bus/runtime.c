@@ -1,0 +1,200 @@
+/* What a plugin's runtime does with each message from the host.
+ * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
+#include "bus/runtime.h"
+#include "model/state.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GBytes *tag) {
+    g_autoptr(GBytes) bytes = wire_encode(topic, body, CODEC_SPARSE);
+    bool sent = wire_send(self->socket, NULL, topic, bytes, tag);
+    self->sent += sent;
+    return sent;
+}
+
+static void tell_fault(berth_plugin *self, const char *message, bool fatal) {
+    runtime_send(self, BERTH_REQUEST_PLUGIN_FAULT, &(berth_request_plugin_fault){message, fatal}, NULL);
+    self->failed |= fatal;
+}
+
+void runtime_check(berth_plugin *self, int result, const berth_error *err) {
+    berth_trial_undo(self->replica, 0);
+    if (result) tell_fault(self, err->message, false);
+}
+
+static void abandon_requests(berth_plugin *self) {
+    berth_error gone;
+    berth_fail_as(&gone, "unavailable", "the plugin has lost touch with the host");
+    g_autoptr(GHashTable) requests = self->requests;
+    self->requests = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, requests);
+    for (awaited *request = NULL; g_hash_table_iter_next(&each, NULL, (void **)&request);)
+        request->call(self, NULL, &gone, request->context);
+}
+
+static void join(berth_plugin *self) {
+    const berth_plugin_descriptor *plugin = self->descriptor;
+    berth_request_plugin_join request = {.name = plugin->name,
+                                         .kind = plugin->kind,
+                                         .pid = getpid(),
+                                         .model = MODEL_VERSION,
+                                         .needs_command = plugin->needs_command};
+    for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
+        if (self->handlers[topic] && codec_is_round(topic))
+            BERTH_PUSH(self->scratch, request.topics, codec_topics[topic].name);
+    self->in_step = false;
+    state_free(g_steal_pointer(&self->loading));
+    abandon_requests(self);
+    runtime_send(self, BERTH_REQUEST_PLUGIN_JOIN, &request, NULL);
+}
+
+berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock) {
+    berth_plugin *self = g_new(berth_plugin, 1);
+    *self = (berth_plugin){.descriptor = descriptor,
+                           .socket = socket,
+                           .clock = clock,
+                           .scratch = berth_arena_new(),
+                           .lasting = berth_arena_new(),
+                           .report_arena = berth_arena_new(),
+                           .replica = state_new(),
+                           .wake_at = BERTH_NEVER,
+                           .watches = g_array_new(FALSE, FALSE, sizeof(watch)),
+                           .requests = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    for (const berth_handler *each = descriptor->handlers; each && each->topic; each++)
+        self->handlers[each->topic] = each->call;
+    join(self);
+    return self;
+}
+
+void runtime_free(berth_plugin *self) {
+    if (!self) return;
+    abandon_requests(self);
+    if (self->welcome && self->descriptor->stop) self->descriptor->stop(self);
+    zmq_close(self->socket);
+    state_free(self->replica);
+    state_free(self->loading);
+    g_hash_table_destroy(self->requests);
+    g_array_unref(self->watches);
+    berth_arena_free(self->scratch);
+    berth_arena_free(self->lasting);
+    berth_arena_free(self->report_arena);
+    g_free(self);
+}
+
+static int check_settings(const berth_plugin *self, berth_error *err) {
+    static const char *const none[] = {NULL};
+    const char *const *known = self->descriptor->settings ? self->descriptor->settings : none;
+    for (uint32_t i = 0; i < self->welcome->settings.count; i++) {
+        const char *name = self->welcome->settings.items[i].name;
+        if (g_strv_contains(known, name)) continue;
+        g_autofree char *list = g_strjoinv(", ", (char **)known);
+        return berth_fail(err, "it has no setting \"%s\" (its settings: %s)", name, *list ? list : "none");
+    }
+    return 0;
+}
+
+static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
+    berth_error err;
+    if (self->welcome) return;
+    self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
+    if (check_settings(self, &err) == 0 && (!self->descriptor->start || self->descriptor->start(self, &err) == 0))
+        return;
+    self->welcome = NULL;
+    tell_fault(self, err.message, true);
+}
+
+static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
+    berth_error err;
+    if (!part->part) {
+        state_free(self->loading);
+        self->loading = state_new();
+        self->next_part = 0;
+    }
+    if (!self->loading || part->part != self->next_part++) return;
+    if (snapshot_restore(self->loading, part, &err)) {
+        tell_fault(self, err.message, true);
+    } else if (part->last) {
+        state_free(self->replica);
+        self->replica = g_steal_pointer(&self->loading);
+        self->in_step = true;
+        runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
+        if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
+    }
+}
+
+static void call(berth_plugin *self, berth_topic topic, const void *body) {
+    berth_error err;
+    if (self->handlers[topic]) runtime_check(self, self->handlers[topic](self, body, &err), &err);
+}
+
+static void on_batch(berth_plugin *self, berth_state_batch *batch) {
+    berth_error err;
+    if (!self->in_step) return;
+    if (batch->seq != self->replica->seq + 1) {
+        join(self);
+        return;
+    }
+    batch_number(batch);
+    for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
+        const berth_event *event = &batch->events.items[i];
+        state_apply(self->replica, event, &err) ? tell_fault(self, err.message, true)
+                                                : call(self, event->topic, event->body);
+    }
+}
+
+/* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
+static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
+    if (!self->in_step || beat->seq != self->replica->seq) join(self);
+}
+
+static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
+    const berth_stamp *stamp = *(const berth_stamp *const *)body;
+    if (self->in_step && stamp->seq == self->replica->seq) call(self, topic, body);
+}
+
+static void on_reply(berth_plugin *self, wire_message *message, const void *body) {
+    berth_error refusal;
+    bool refused = message->topic == BERTH_REPLY_ERROR;
+    const berth_reply_error *error = body;
+    if (refused) berth_fail_as(&refusal, error->code, "%s", error->message);
+    uint32_t tag = 0;
+    if (zmq_msg_size(&message->tag) == sizeof tag) memcpy(&tag, zmq_msg_data(&message->tag), sizeof tag);
+    g_autofree awaited *request = NULL;
+    if (g_hash_table_steal_extended(self->requests, GUINT_TO_POINTER(tag), NULL, (void **)&request)) {
+        request->call(self, refused ? NULL : body, refused ? &refusal : NULL, request->context);
+    } else if (refused) {
+        berth_log(self, "the host refused a message: %s", refusal.message);
+        self->failed |= !self->welcome;
+    }
+}
+
+static void dispatch(berth_plugin *self, wire_message *message, void *body) {
+    if (message->topic == BERTH_REPLY_WELCOME)
+        on_welcome(self, body);
+    else if (message->topic == BERTH_STATE_BATCH)
+        on_batch(self, body);
+    else if (codec_is_round(message->topic))
+        on_round(self, message->topic, body);
+    else if (message->topic == BERTH_STATE_SNAPSHOT)
+        on_snapshot(self, body);
+    else if (message->topic == BERTH_HEARTBEAT)
+        on_heartbeat(self, body);
+    else
+        on_reply(self, message, body);
+}
+
+bool runtime_receive(berth_plugin *self) {
+    wire_message message;
+    berth_error err;
+    if (!wire_receive(self->socket, false, &message)) return false;
+    /* A topic from a later version is passed over, as an unknown field is. */
+    if (message.topic && !self->failed) {
+        void *body = wire_body(&message, self->scratch, &err);
+        body ? dispatch(self, &message, body) : tell_fault(self, err.message, false);
+    }
+    wire_close(&message);
+    berth_arena_clear(self->scratch);
+    return true;
+}

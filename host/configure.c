@@ -1,0 +1,93 @@
+/* Changes to the configured objects, and what follows from them for jobs. */
+#include "host/ledger.h"
+
+static void warn(const ledger *self, berth_strings *warnings, const char *source, const char *text) {
+    BERTH_PUSH(self->scratch, *warnings, source ? berth_format(self->scratch, "%s: %s", source, text) : text);
+}
+
+static void warn_of_missing_flavors(const ledger *self, const berth_queue_spec *queue, berth_strings *warnings) {
+    for (uint32_t i = 0; i < queue->groups.count; i++)
+        for (uint32_t k = 0; k < queue->groups.items[i]->flavors.count; k++) {
+            const char *flavor = queue->groups.items[i]->flavors.items[k]->flavor;
+            if (berth_find_flavor(self->state, flavor)) continue;
+            warn(self, warnings, queue->source,
+                 berth_format(self->scratch,
+                              "queue \"%s\" lists flavor \"%s\", which is not defined (defined: %s); it admits nothing "
+                              "until then",
+                              queue->name, flavor, ledger_known(self, BERTH_OBJECT_KIND_FLAVOR)));
+        }
+}
+
+static void warn_of_dangling(const ledger *self, const berth_config *config, berth_strings *warnings) {
+    for (uint32_t i = 0; i < config->queues.count; i++)
+        warn_of_missing_flavors(self, config->queues.items[i], warnings);
+    for (uint32_t i = 0; i < config->local_queues.count; i++) {
+        const berth_local_queue *local = config->local_queues.items[i];
+        if (!local->queue || !berth_find_queue(self->state, local->queue))
+            warn(self, warnings, local->source,
+                 berth_format(
+                     self->scratch,
+                     "local queue \"%s\" stands for queue \"%s\", which is not defined; it takes no jobs until then",
+                     local->name, local->queue ? local->queue : ""));
+    }
+}
+
+static bool is_drained(const ledger *self, const berth_job *job) {
+    const berth_job_spec *spec = job->shape->spec;
+    const berth_local_queue *local = spec->local_queue ? state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE,
+                                                                      spec->namespace_, spec->local_queue)
+                                                       : NULL;
+    return job->queue->spec->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN ||
+           (local && local->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN);
+}
+
+static bool drains(const berth_config *config) {
+    bool any = false;
+    for (uint32_t i = 0; i < config->queues.count; i++)
+        any |= config->queues.items[i]->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN;
+    for (uint32_t i = 0; i < config->local_queues.count; i++)
+        any |= config->local_queues.items[i]->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN;
+    return any;
+}
+
+int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err) {
+    if (config_check(self->state, config, self->scratch, err)) return -1;
+    EMIT(self, config_applied, .config = config);
+    warn_of_dangling(self, config, warnings);
+    for (const berth_job *job = drains(config) ? self->state->oldest : NULL; job; job = job->newer)
+        if (job_holds_quota(job) && is_drained(self, job))
+            ledger_evict(self, job, "QueueDrained", NULL, "evicted because its queue is being drained");
+    return 0;
+}
+
+static bool has_jobs(const ledger *self, const berth_object *object, const void *spec) {
+    if (object->kind == BERTH_OBJECT_KIND_QUEUE) {
+        const berth_queue *queue = berth_find_queue(self->state, object->name);
+        if (queue->pending || queue->running.count) return true;
+    } else if (object->kind != BERTH_OBJECT_KIND_LOCAL_QUEUE) {
+        return false;
+    }
+    for (const berth_job *job = self->state->oldest; job; job = job->newer) {
+        const berth_job_spec *wants = job->shape->spec;
+        if (!job_has_ended(job) && wants->local_queue &&
+            state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, wants->namespace_, wants->local_queue) == spec)
+            return true;
+    }
+    return false;
+}
+
+int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err) {
+    for (uint32_t i = 0; i < objects->count; i++) {
+        const berth_object *object = objects->items[i];
+        const char *kind = codec_words_object_kind[object->kind];
+        const void *spec = state_object(self->state, object->kind, object->namespace_, object->name);
+        if (!spec) return berth_fail_as(err, "not-found", "there is no %s \"%s\"", kind, object->name);
+        if (has_jobs(self, object, spec))
+            return berth_fail_as(err, "conflict", "%s \"%s\" still has jobs; cancel them or let them end first", kind,
+                                 object->name);
+    }
+    EMIT(self, config_deleted, .objects = *objects);
+    berth_config left = state_config(self->state, self->scratch);
+    warn_of_dangling(self, &left, warnings);
+    return 0;
+}

@@ -1,0 +1,66 @@
+/* What users do to jobs and queues that exist. Repeating any of these changes nothing more. */
+#include "host/ledger.h"
+
+static const char *ending(const ledger *self, const berth_job *job) {
+    return berth_format(self->scratch, "%s has already ended (%s)", ledger_mention(self, job),
+                        codec_words_job_state[job->status]);
+}
+
+static int check_jobs(const ledger *self, const berth_integers *jobs, bool must_live, berth_error *err) {
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_job *job = ledger_job(self, jobs->items[i], err);
+        if (!job) return -1;
+        if (must_live && job_has_ended(job)) return berth_fail_as(err, "conflict", "%s", ending(self, job));
+    }
+    return 0;
+}
+
+void ledger_evict(ledger *self, const berth_job *job, const char *reason, const berth_job *by, const char *message) {
+    if (job_holds_quota(job) && job->status != BERTH_JOB_STATE_STOPPING)
+        EMIT(self, job_evicted, .job = job->id, .attempt = job->attempts, .reason = reason, .by = by ? by->id : 0,
+             .message = message);
+}
+
+int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err) {
+    if (check_jobs(self, jobs, false, err)) return -1;
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job->status == BERTH_JOB_STATE_PENDING)
+            EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = BERTH_JOB_STATE_CANCELLED);
+        else if (job_holds_quota(job) && !job->cancelling)
+            EMIT(self, job_cancelling, .job = job->id, .attempt = job->attempts);
+        else if (job_has_ended(job) && job->status != BERTH_JOB_STATE_CANCELLED)
+            BERTH_PUSH(self->scratch, *warnings, ending(self, job));
+    }
+    return 0;
+}
+
+int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err) {
+    if (check_jobs(self, jobs, true, err)) return -1;
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job->held == held) continue;
+        held ? EMIT(self, job_held, .job = job->id) : EMIT(self, job_released, .job = job->id);
+        if (held) ledger_evict(self, job, "Held", NULL, "evicted because it was held");
+    }
+    return 0;
+}
+
+int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, berth_error *err) {
+    if (check_jobs(self, jobs, true, err)) return -1;
+    for (uint32_t i = 0; i < jobs->count; i++)
+        if (berth_find_job(self->state, jobs->items[i])->priority != priority)
+            EMIT(self, job_reprioritized, .job = jobs->items[i], .priority = priority);
+    return 0;
+}
+
+int ledger_hold_queues(ledger *self, const berth_strings *queues, bool held, berth_error *err) {
+    for (uint32_t i = 0; i < queues->count; i++)
+        if (!ledger_queue(self, queues->items[i], err)) return -1;
+    for (uint32_t i = 0; i < queues->count; i++) {
+        const char *name = queues->items[i];
+        if (berth_find_queue(self->state, name)->held == held) continue;
+        held ? EMIT(self, queue_held, .queue = name) : EMIT(self, queue_released, .queue = name);
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+/* Reads past events back from the journal, a page at a time. A page ends with a batch, so none is decoded twice. */
+#include "host/ledger.h"
+
+#include <inttypes.h>
+
+enum { EVENTS_PER_PAGE = 5000 };
+
+typedef struct {
+    const berth_request_history_read *request;
+    berth_reply_history *reply;
+    berth_arena *arena;
+    int64_t from;
+} reading;
+
+static int read_batch(void *context, const void *data, size_t size, berth_error *err) {
+    reading *self = context;
+    berth_state_batch *batch = codec_decode(self->arena, &codec_state_batch, data, size, err);
+    if (!batch) return berth_fail(err, "the journal is damaged: %s", err->message);
+    batch_number(batch);
+    for (uint32_t i = 0; i < batch->events.count; i++) {
+        const berth_event *event = &batch->events.items[i];
+        if (batch->seq + i < self->from) continue;
+        self->reply->next = batch->seq + i + 1;
+        if (!self->request->prefix || g_str_has_prefix(codec_topics[event->topic].name, self->request->prefix))
+            BERTH_PUSH(self->arena, self->reply->events, *event);
+    }
+    return self->reply->next - self->from >= EVENTS_PER_PAGE;
+}
+
+int history_read(const ledger *self, const berth_request_history_read *request, berth_reply_history *reply,
+                 berth_error *err) {
+    reading page = {request, reply, self->scratch, MAX(1, request->from)};
+    reply->next = page.from;
+    if (!self->journal) return berth_fail_as(err, "expired", "this host keeps no history");
+    if (page.from <= self->state->seq && journal_replay(self->journal, page.from, read_batch, &page, err) < 0)
+        return -1;
+    reply->more = reply->next <= self->state->seq;
+    return 0;
+}

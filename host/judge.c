@@ -1,0 +1,141 @@
+/* The ledger's own check of a round's decisions. It trusts nothing in them, and works out every charge itself. */
+#include "bus/wire.h"
+#include "host/ledger.h"
+
+#include <inttypes.h>
+
+/* The job, if it is one that a round may decide about. */
+static berth_job *waiting_job(const ledger *self, berth_job_id id, berth_error *err) {
+    berth_job *job = ledger_job(self, id, err);
+    if (!job || (job->peers && job->peers->place)) return job;
+    berth_fail(err, "it is not in the line of an active queue");
+    return NULL;
+}
+
+static void refuse(ledger *self, const char *what, berth_job_id id, const berth_error *cause) {
+    berth_error ignored;
+    wire_log("berth", "refused the %s job %" PRId64 ": %s", what, id, cause->message);
+    if (waiting_job(self, id, &ignored))
+        EMIT(self, job_deferred, .job = id, .turn = BERTH_TURN_PARK,
+             .reason = berth_format(self->scratch, "the ledger refused a plugin's decision: %s", cause->message));
+}
+
+static int check_flavor(const berth_job *job, const berth_pod_set *pods, const berth_labels *flavors, uint32_t index,
+                        berth_error *err) {
+    const berth_queue *queue = job->shape->queue;
+    const berth_label *choice = &flavors->items[index];
+    int group = berth_queue_group(queue, choice->name);
+    if (group < 0) return berth_fail(err, "its queue has no quota for %s", choice->name);
+    for (uint32_t i = 0; i < index; i++) {
+        if (g_str_equal(flavors->items[i].name, choice->name))
+            return berth_fail(err, "%s is assigned twice", choice->name);
+        if (berth_queue_group(queue, flavors->items[i].name) == group &&
+            !g_str_equal(flavors->items[i].value, choice->value))
+            return berth_fail(err, "%s and %s must share a flavor", flavors->items[i].name, choice->name);
+    }
+    const berth_flavor_quota_list *listed = &queue->spec->groups.items[group]->flavors;
+    for (uint32_t i = 0; i < listed->count; i++) {
+        if (!g_str_equal(listed->items[i]->flavor, choice->value)) continue;
+        if (berth_flavor_suits(berth_find_flavor(job->state, choice->value), pods, err)) return 0;
+        return berth_fail(err, "flavor \"%s\" does not suit it: %s", choice->value, err->message);
+    }
+    return berth_fail(err, "its queue does not list flavor \"%s\" for %s", choice->value, choice->name);
+}
+
+static int check_pod_set(const berth_job *job, const berth_pod_set *pods, const berth_assignment *given,
+                         berth_error *err) {
+    int64_t fewest = pods->min_count ? pods->min_count : pods->count;
+    if (pods->fault) return berth_fail(err, "%s", pods->fault);
+    if (given->usage.count) return berth_fail(err, "a plugin may not state what a job is charged");
+    if (given->count != berth_live_count(pods) && (given->count < fewest || given->count > pods->count))
+        return berth_fail(err, "pod set \"%s\" cannot start with %" PRId64 " pods", pods->name, given->count);
+    for (uint32_t i = 0; i < given->flavors.count; i++)
+        if (check_flavor(job, pods, &given->flavors, i, err)) return -1;
+    for (uint32_t i = 0; given->count && i < pods->requests.count; i++)
+        if (pods->requests.items[i].value && !berth_label_of(&given->flavors, pods->requests.items[i].name))
+            return berth_fail(err, "its %s has no flavor", pods->requests.items[i].name);
+    if (given->count && berth_queue_group(job->shape->queue, "pods") >= 0 && !berth_label_of(&given->flavors, "pods"))
+        return berth_fail(err, "its pods are not counted against a flavor");
+    return 0;
+}
+
+/* A round may count on the quota of the jobs that it evicts. The job is then admitted, but gated until they are gone,
+ * so what really runs never exceeds the quota. */
+static bool fits_after(const ledger *self, const berth_job *job, const berth_demand *demand, const berth_jobs *doomed,
+                       berth_integers *after) {
+    const berth_queue *queue = job->shape->queue;
+    for (uint32_t i = 0; i < doomed->count; i++) {
+        berth_job *victim = doomed->items[i];
+        if (victim->queue->tree != queue->tree || victim->removed) continue;
+        berth_trial_remove(victim);
+        BERTH_PUSH(self->scratch, *after, victim->id);
+    }
+    bool fits = berth_fits(queue, demand);
+    berth_trial_undo(self->state, 0);
+    return fits;
+}
+
+static int admit(ledger *self, const berth_admission *admission, const berth_jobs *doomed, berth_error *err) {
+    const berth_job *job = waiting_job(self, admission->job, err);
+    if (!job) return -1;
+    const berth_queue *queue = job->shape->queue;
+    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    if (!berth_queue_accepts(queue, job)) return berth_fail(err, "its queue does not accept its namespace");
+    if (admission->pod_sets.count != wanted->count)
+        return berth_fail(err, "%u of its %u pod sets are assigned", admission->pod_sets.count, wanted->count);
+    for (uint32_t i = 0; i < wanted->count; i++)
+        if (check_pod_set(job, wanted->items[i], admission->pod_sets.items[i], err)) return -1;
+    berth_demand demand;
+    berth_integers after = {0};
+    if (berth_job_demand(job, &admission->pod_sets, self->scratch, &demand, err)) return -1;
+    if (!berth_fits(queue, &demand) && !fits_after(self, job, &demand, doomed, &after))
+        return berth_fail(err, "it would exceed the quota of queue \"%s\"", queue->spec->name);
+    EMIT(self, job_admitted, .job = job->id, .attempt = job->attempts + 1, .queue = queue->spec->name,
+         .pod_sets = admission->pod_sets, .after = after);
+    return 0;
+}
+
+static int evict(ledger *self, const berth_eviction *eviction, berth_jobs *doomed, berth_error *err) {
+    const berth_job *by = waiting_job(self, eviction->by, err);
+    if (!by) return -1;
+    for (uint32_t i = 0; i < eviction->victims.count; i++) {
+        const berth_job *victim = ledger_job(self, eviction->victims.items[i]->job, err);
+        if (!victim) return -1;
+        if (!berth_may_evict(by, victim)) return berth_fail(err, "it may not evict %s", ledger_mention(self, victim));
+    }
+    for (uint32_t i = 0; i < eviction->victims.count; i++) {
+        const berth_victim *named = eviction->victims.items[i];
+        berth_job *victim = berth_find_job(self->state, named->job);
+        ledger_evict(self, victim, named->reason, by,
+                     berth_format(self->scratch, "evicted for %s of queue %s (%.64s)", ledger_mention(self, by),
+                                  by->shape->queue->spec->name, named->reason));
+        BERTH_PUSH(self->scratch, *doomed, victim);
+    }
+    return 0;
+}
+
+/* Rounds stop when one makes no event, so a head whose turn came to the same as before must make none. */
+static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
+    const turn *last = job->turn;
+    return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
+           g_str_equal(last->reason, deferral->reason) && !last->bookmarks.count && !deferral->bookmarks.count &&
+           (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
+}
+
+void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
+    berth_jobs doomed = {0};
+    berth_error err;
+    for (uint32_t i = 0; i < decisions->evictions.count; i++)
+        if (evict(self, decisions->evictions.items[i], &doomed, &err))
+            refuse(self, "evictions for", decisions->evictions.items[i]->by, &err);
+    for (uint32_t i = 0; i < decisions->admissions.count; i++)
+        if (admit(self, decisions->admissions.items[i], &doomed, &err))
+            refuse(self, "admission of", decisions->admissions.items[i]->job, &err);
+    for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
+        const berth_deferral *deferral = decisions->deferrals.items[i];
+        const berth_job *job = waiting_job(self, deferral->job, &err);
+        if (job && !is_repeat(job, deferral))
+            EMIT(self, job_deferred, .job = job->id, .turn = deferral->turn, .reason = deferral->reason,
+                 .bookmarks = deferral->bookmarks);
+    }
+}

@@ -1,0 +1,146 @@
+/* Turns accepted commands into events, and events into batches for the journal. */
+#include "host/ledger.h"
+
+#include <inttypes.h>
+
+static int load_part(void *context, const void *data, size_t size, berth_error *err) {
+    ledger *self = context;
+    berth_arena_clear(self->scratch);
+    const berth_state_snapshot *part = codec_decode(self->scratch, &codec_state_snapshot, data, size, err);
+    if (!part || snapshot_restore(self->state, part, err))
+        return berth_fail(err, "the journal is damaged: %s", err->message);
+    self->snapshot_seq = part->seq;
+    return 0;
+}
+
+static int load_batch(void *context, const void *data, size_t size, berth_error *err) {
+    ledger *self = context;
+    berth_arena_clear(self->scratch);
+    berth_state_batch *batch = codec_decode(self->scratch, &codec_state_batch, data, size, err);
+    if (!batch) return berth_fail(err, "the journal is damaged: %s", err->message);
+    batch_number(batch);
+    for (uint32_t i = 0; i < batch->events.count; i++)
+        if (batch->seq + i > self->snapshot_seq && state_apply(self->state, &batch->events.items[i], err))
+            return berth_fail(err, "the journal is damaged: %s", err->message);
+    return 0;
+}
+
+ledger *ledger_open(journal *store, const host_settings *settings, berth_error *err) {
+    ledger *self = g_new(ledger, 1);
+    *self = (ledger){.state = state_new(),
+                     .journal = store,
+                     .settings = settings,
+                     .scratch = berth_arena_new(),
+                     .events = g_string_sized_new(4096),
+                     .head_arena = berth_arena_new(),
+                     .new_records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
+                     .dead_records = g_array_new(FALSE, FALSE, sizeof(int64_t))};
+    int failed = store && journal_load(store, load_part, load_batch, self, err);
+    upkeep_open(self);
+    if (failed) ledger_close(g_steal_pointer(&self));
+    return self;
+}
+
+void ledger_close(ledger *self) {
+    if (!self) return;
+    upkeep_close(self);
+    state_free(self->state);
+    g_string_free(self->events, TRUE);
+    g_hash_table_destroy(self->new_records);
+    g_array_unref(self->dead_records);
+    berth_arena_free(self->head_arena);
+    berth_arena_free(self->scratch);
+    g_free(self);
+}
+
+static berth_job *subject(const ledger *self, berth_topic topic, const void *body) {
+    return event_is_about_a_job(topic) ? berth_find_job(self->state, ((const berth_event_job_held *)body)->job) : NULL;
+}
+
+void ledger_emit(ledger *self, berth_topic topic, void *body) {
+    berth_state *state = self->state;
+    berth_state_batch *head = &self->head;
+    berth_event event = {topic, body};
+    berth_error err;
+    if (!head->seq) *head = (berth_state_batch){.seq = state->seq + 1, .time = MAX(self->now, state->time)};
+    if (state->prev[topic] && state->prev[topic] < head->seq)
+        BERTH_PUSH(self->head_arena, head->prev, (berth_named_amount){codec_topics[topic].name, state->prev[topic]});
+    codec_encode_event(self->events, &event);
+
+    *(berth_event_header *)body = (berth_event_header){state->seq + 1, head->time, state->prev[topic]};
+    berth_job *job = subject(self, topic, body);
+    if (job) upkeep_before(self, job, topic);
+    if (state_apply(state, &event, &err)) g_error("the ledger accepted what the model cannot apply: %s", err.message);
+    if (topic == BERTH_EVENT_JOB_SUBMITTED) job = state->newest;
+    if (job && topic != BERTH_EVENT_JOB_FORGOTTEN) upkeep_after(self, job, topic);
+    if (self->observer) self->observer(self->observer_context, topic, body);
+}
+
+static void put_record(void *id, void *record, void *store) {
+    journal_put_record(store, (int64_t)GPOINTER_TO_SIZE(id), record);
+}
+
+/* A snapshot costs as much as the jobs in it, so it waits for as many events twice over. That keeps its share of the
+ * work constant, and a restart within three times the cost of loading it. */
+static bool snapshot_is_due(const ledger *self) {
+    int64_t jobs = g_hash_table_size(self->state->jobs);
+    return self->state->seq - self->snapshot_seq >= MAX(self->settings->snapshot_events, 2 * jobs);
+}
+
+static void store(ledger *self, GBytes *batch) {
+    g_hash_table_foreach(self->new_records, put_record, self->journal);
+    journal_append(self->journal, self->head.seq, self->state->seq, self->head.time, batch);
+    for (guint i = 0; i < self->dead_records->len; i++)
+        journal_drop_record(self->journal, g_array_index(self->dead_records, int64_t, i));
+    if (!snapshot_is_due(self)) return;
+    g_autoptr(GPtrArray) parts = snapshot_take(self->state);
+    self->snapshot_seq = self->state->seq;
+    journal_put_snapshot(self->journal, self->snapshot_seq, parts);
+}
+
+GBytes *ledger_commit(ledger *self) {
+    if (!self->head.seq) return NULL;
+    GString *bytes = g_string_sized_new(self->events->len + 256);
+    codec_encode_batch(bytes, &self->head, (uint32_t)(self->state->seq - self->head.seq + 1), self->events);
+    GBytes *batch = g_string_free_to_bytes(bytes);
+    if (self->journal) store(self, batch);
+    if (g_hash_table_size(self->new_records)) g_hash_table_remove_all(self->new_records);
+    g_array_set_size(self->dead_records, 0);
+    g_string_truncate(self->events, 0);
+    berth_arena_clear(self->head_arena);
+    self->head.seq = 0;
+    return batch;
+}
+
+berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err) {
+    berth_job *job = berth_find_job(self->state, id);
+    if (!job)
+        berth_fail_as(err, "not-found",
+                      id > self->state->last_job ? "there is no job %" PRId64
+                                                 : "job %" PRId64 " ended too long ago and has been forgotten",
+                      id);
+    return job;
+}
+
+berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err) {
+    berth_queue *queue = berth_find_queue(self->state, name);
+    if (!queue)
+        berth_fail_as(err, "not-found", "there is no queue \"%s\" (queues: %s)", name,
+                      ledger_known(self, BERTH_OBJECT_KIND_QUEUE));
+    return queue;
+}
+
+const char *ledger_known(const ledger *self, berth_object_kind kind) {
+    enum { SHOWN = 12 };
+    const char *list = NULL;
+    GTreeNode *node = g_tree_node_first(self->state->objects[kind]);
+    for (int shown = 0; node && shown < SHOWN; node = g_tree_node_next(node), shown++) {
+        const char *name = g_tree_node_key(node);
+        list = list ? berth_format(self->scratch, "%s, %s", list, name) : name;
+    }
+    return !list ? "none" : node ? berth_format(self->scratch, "%s, ...", list) : list;
+}
+
+const char *ledger_mention(const ledger *self, const berth_job *job) {
+    return berth_format(self->scratch, "job %" PRId64 " (%s)", job->id, job->name);
+}

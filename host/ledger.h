@@ -1,0 +1,97 @@
+/* The only writer of state. Every command is checked whole before its first event, so a refusal changes nothing. */
+#pragma once
+
+#include "formats/input.h"
+#include "host/journal.h"
+#include "model/state.h"
+
+typedef struct {
+    berth_state *state;
+    journal *journal; /* NULL if nothing is kept */
+    const host_settings *settings;
+    berth_time now;
+    bool needs_command;                                                    /* the executor runs plain commands */
+    berth_arena *scratch;                                                  /* cleared by the caller between commands */
+    void (*observer)(void *context, berth_topic topic, const void *event); /* sees each event, if set */
+    void *observer_context;
+
+    /* The batch under way. */
+    GString *events;
+    berth_state_batch head;
+    berth_arena *head_arena;
+    GHashTable *new_records; /* GBytes by id */
+    GArray *dead_records;
+    int64_t snapshot_seq;
+
+    /* Indexes, derived from the state. */
+    GHashTable *keys;    /* the first job of each keyed request */
+    GHashTable *records; /* how many live jobs share each */
+    GQueue ended;        /* jobs, in the order in which they ended */
+    GTree *backing_off;  /* jobs, by when they resume */
+    GPtrArray *gated;    /* admitted jobs that wait for others to stop */
+} ledger;
+
+/* ledger.c */
+/* Loads the state from the journal, if there is one. */
+ledger *ledger_open(journal *store, const host_settings *settings, berth_error *err);
+void ledger_close(ledger *self);
+/* Applies an event and adds it to the batch under way. */
+void ledger_emit(ledger *self, berth_topic topic, void *body);
+#define EMIT(self, name, ...) ledger_emit(self, BERTH_TOPIC_OF_event_##name, &(berth_event_##name){__VA_ARGS__})
+/* Ends the batch and hands it to the journal. Returns the encoded state.batch, or NULL if there were no events. */
+GBytes *ledger_commit(ledger *self);
+/* Finds a job that a request names. */
+berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err);
+berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err);
+/* The names of the objects of a kind, shortened if they are many, for an error. */
+const char *ledger_known(const ledger *self, berth_object_kind kind);
+/* "job 7 (train)" */
+const char *ledger_mention(const ledger *self, const berth_job *job);
+
+/* upkeep.c */
+void upkeep_open(ledger *self);
+void upkeep_close(ledger *self);
+/* Called for a job before and after each of its events. */
+void upkeep_before(ledger *self, berth_job *job, berth_topic topic);
+void upkeep_after(ledger *self, berth_job *job, berth_topic topic);
+/* Emits whatever has become due, and returns when to be called next. */
+berth_time ledger_upkeep(ledger *self);
+
+/* submit.c */
+/* Only the files given to `serve` and `plan` are `trusted`: they may name queues that do not exist yet, and bring
+ * their own times and admissions. */
+int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted, berth_reply_submitted *reply,
+                  berth_error *err);
+
+/* control.c */
+int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
+int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err);
+int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, berth_error *err);
+int ledger_hold_queues(ledger *self, const berth_strings *queues, bool held, berth_error *err);
+/* Does nothing to a job that is not admitted or is already stopping. `by` may be NULL. */
+void ledger_evict(ledger *self, const berth_job *job, const char *reason, const berth_job *by, const char *message);
+
+/* configure.c */
+int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err);
+int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err);
+
+/* config_check.c */
+/* Whether the state's objects, with these in place of their namesakes, are sound. */
+int config_check(const berth_state *state, const berth_config *config, berth_arena *arena, berth_error *err);
+
+/* report.c */
+void ledger_report(ledger *self, const berth_report *report);
+
+/* judge.c */
+/* Carries out each decision that passes the ledger's own check. A job whose decision does not is parked. */
+void ledger_decide(ledger *self, const berth_round_decisions *decisions);
+
+/* views.c */
+/* Why a job waits, stops or has failed; NULL if it is doing well. */
+const char *view_reason(const ledger *self, const berth_job *job);
+int view_jobs(const ledger *self, const berth_request_job_list *request, berth_reply_jobs *reply, berth_error *err);
+berth_queue_view_list view_queues(const berth_state *state, berth_arena *arena);
+
+/* history.c */
+int history_read(const ledger *self, const berth_request_history_read *request, berth_reply_history *reply,
+                 berth_error *err);

@@ -1,0 +1,43 @@
+/* Finds plugins' files and opens them. */
+#include "host/host.h"
+#include "host/roster.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+char *loader_built_in(const char *name) {
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(program ? program : ".");
+    g_autofree char *file = g_strdup_printf("../lib/berth/%s.so", name);
+    return g_canonicalize_filename(file, folder);
+}
+
+static int check(const berth_plugin_descriptor *plugin, berth_error *err) {
+    if (!plugin) return berth_fail(err, "it is not a Berth plugin: it does not use BERTH_PLUGIN");
+    if (plugin->abi != BERTH_ABI)
+        return berth_fail(err, "it was built for plugin ABI %u, but Berth " BERTH_VERSION " has ABI %d; build it again",
+                          plugin->abi, BERTH_ABI);
+    if (plugin->revision > BERTH_REVISION)
+        return berth_fail(err, "it was built against a later Berth (revision %u of the ABI, and this one has %d)",
+                          plugin->revision, BERTH_REVISION);
+    if (!plugin->name || plugin->kind > BERTH_PLUGIN_KIND_ACTS)
+        return berth_fail(err, "it has no name or no known kind");
+    for (const berth_handler *each = plugin->handlers; each && each->topic; each++)
+        if ((unsigned)each->topic >= CODEC_TOPICS || !(codec_is_round(each->topic) || codec_is_event(each->topic)))
+            return berth_fail(err, "it handles a topic that is neither a round's nor an event's");
+    return 0;
+}
+
+const berth_plugin_descriptor *loader_open(const char *path, berth_error *err) {
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    const berth_plugin_descriptor *plugin = NULL;
+    void *library = NULL;
+    if (access(absolute, R_OK))
+        berth_fail(err, "%s", g_strerror(errno));
+    else if (!(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
+        berth_fail(err, "%s", dlerror());
+    else if (check(plugin = dlsym(library, "berth_plugin_entry"), err) == 0)
+        return plugin;
+    berth_fail(err, "cannot load %s: %s", path, err->message);
+    return NULL;
+}

@@ -1,0 +1,157 @@
+/* Puts the host together, and moves messages through it. */
+#include "host/loop.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    MESSAGES_PER_TURN = 256, /* keeps a flood of requests from starving rounds and the disk */
+    STARTUP_PATIENCE_MS = 120000,
+};
+
+int host_watch_signals(void) {
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &stops, SFD_CLOEXEC);
+}
+
+void host_commit(host *self) {
+    if (self->ledger->head.seq) self->upkeep_at = ledger_upkeep(self->ledger);
+    g_autoptr(GBytes) batch = ledger_commit(self->ledger);
+    if (!batch) return;
+    hub_commit(self->hub, batch, self->ledger->state->seq);
+    if (!self->journal) hub_release(self->hub, self->ledger->state->seq);
+}
+
+static void pump_channel(host *self, channel *local) {
+    while (local->unread && runtime_receive(local->local)) local->unread--;
+    runtime_settle(local->local);
+    for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
+        local->taken++;
+        requests_take(self, local, &message);
+    }
+}
+
+static bool has_local_mail(const hub *bus) {
+    for (guint i = 0; i < bus->local->len; i++) {
+        const channel *local = bus->local->pdata[i];
+        if (local->unread || local->taken < local->local->sent) return true;
+    }
+    return false;
+}
+
+void host_pump(host *self) {
+    do {
+        for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
+        requests_resume(self);
+    } while (has_local_mail(self->hub));
+}
+
+static void take_requests(host *self) {
+    wire_message message;
+    for (int i = 0; i < MESSAGES_PER_TURN && wire_receive(self->hub->router, true, &message); i++) {
+        channel *from = g_rc_box_new0(channel);
+        *from = (channel){.socket = self->hub->router,
+                          .route = g_bytes_new(zmq_msg_data(&message.route), zmq_msg_size(&message.route))};
+        requests_take(self, from, &message);
+        channel_unref(from);
+    }
+}
+
+static long patience(const host *self) {
+    berth_time until_round = self->rounds.open ? self->rounds.deadline : BERTH_NEVER;
+    berth_time until_upkeep = self->virtual_time || self->rounds.open ? BERTH_NEVER : self->upkeep_at;
+    berth_time restart = supervisor_deadline(self->roster);
+    berth_time steady = MIN(self->heartbeat_at, until_round) - monotonic_now(),
+               wall = MIN(until_upkeep, restart) - wire_now();
+    return MAX(0, MIN(steady, wall));
+}
+
+static void keep_time(host *self, bool greet) {
+    if (!self->virtual_time) self->ledger->now = wire_now();
+    if (rounds_expire(self) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
+    if (self->started && !self->rounds.open && self->upkeep_at <= self->ledger->now) {
+        self->upkeep_at = ledger_upkeep(self->ledger);
+        host_commit(self);
+    }
+    if (!greet && monotonic_now() < self->heartbeat_at) return;
+    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    hub_heartbeat(self->hub, self->ledger->state);
+}
+
+static void tend_processes(host *self) {
+    berth_error err;
+    if (supervisor_tend(self->roster, &err) == 0) return;
+    if (self->started && !self->virtual_time)
+        wire_log("berth", "%s; it will be started again", err.message);
+    else if (!*self->failure.code)
+        self->failure = err;
+}
+
+int host_turn(host *self, bool at_once, berth_error *err) {
+    enum { ROUTER, EVENTS, DISK, SIGNALS, PROCESSES };
+    guint count = PROCESSES + self->roster->members->len;
+    g_autofree zmq_pollitem_t *items = g_new(zmq_pollitem_t, count);
+    items[ROUTER] = (zmq_pollitem_t){.socket = self->hub->router, .events = ZMQ_POLLIN};
+    items[EVENTS] = (zmq_pollitem_t){.socket = self->hub->events, .events = ZMQ_POLLIN};
+    items[DISK] = (zmq_pollitem_t){.fd = self->journal ? journal_fd(self->journal) : -1, .events = ZMQ_POLLIN};
+    items[SIGNALS] = (zmq_pollitem_t){.fd = self->signal_fd, .events = ZMQ_POLLIN};
+    for (guint i = PROCESSES; i < count; i++)
+        items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
+                                    .events = ZMQ_POLLIN};
+    if (self->journal) journal_flush(self->journal);
+    if (zmq_poll(items, (int)count, at_once ? 0 : patience(self)) < 0) return 0;
+
+    self->stopping |= items[SIGNALS].revents != 0;
+    bool greet = items[EVENTS].revents && publisher_listen(self->hub);
+    int64_t durable = 0;
+    if (items[DISK].revents) {
+        if (journal_durable(self->journal, &durable, err)) return -1;
+        hub_release(self->hub, durable);
+    }
+    keep_time(self, greet);
+    if (items[ROUTER].revents) take_requests(self);
+    tend_processes(self);
+    host_pump(self);
+    *err = self->failure;
+    return *self->failure.code ? -1 : 0;
+}
+
+static int await_plugins(host *self, berth_error *err) {
+    berth_time deadline = monotonic_now() + STARTUP_PATIENCE_MS;
+    for (bool first = true; first || roster_laggard(self->roster); first = false) {
+        if (host_turn(self, first, err)) return -1;
+        if (self->stopping) return berth_fail(err, "stopped before it was ready");
+        if (monotonic_now() > deadline && roster_laggard(self->roster))
+            return berth_fail(err, "plugin \"%s\" did not join the bus in time",
+                              roster_laggard(self->roster)->setting.name);
+    }
+    return 0;
+}
+
+int host_open(host *self, const char *socket_dir, berth_error *err) {
+    const host_settings *settings = &self->options->input->settings;
+    journal_retention retention = {settings->retention, settings->retained_bytes};
+    if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
+    if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
+    if (!(self->hub = hub_new(socket_dir, self->ledger->state->seq, err))) return -1;
+    self->upkeep_at = BERTH_NEVER;
+    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    self->roster = roster_start(self->hub, socket_dir, settings, self->options->isolate,
+                                self->virtual_time ? &self->ledger->now : NULL, err);
+    return self->roster ? await_plugins(self, err) : -1;
+}
+
+void host_close(host *self) {
+    requests_discard(self);
+    roster_stop(self->roster);
+    hub_free(self->hub);
+    ledger_close(self->ledger);
+    if (self->journal) journal_close(self->journal);
+    if (self->signal_fd >= 0) close(self->signal_fd);
+}

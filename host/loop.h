@@ -1,0 +1,67 @@
+/* The running host: one thread that takes messages, drives rounds and commits their results. */
+#pragma once
+
+#include "host/host.h"
+#include "host/ledger.h"
+#include "host/roster.h"
+
+typedef struct {
+    berth_stamp stamp;
+    bool open;
+    int64_t since; /* the state that the last completed round saw */
+    int64_t completed;
+    berth_time deadline; /* of the open round, by the monotonic clock */
+} rounds;
+
+typedef struct {
+    const host_options *options;
+    const char *state_dir; /* NULL if nothing is kept */
+    journal *journal;
+    ledger *ledger;
+    hub *hub;
+    roster *roster;
+    rounds rounds;
+    bool started;      /* until then, a plugin's fault is the host's, and clients wait */
+    bool virtual_time; /* the ledger's clock is set by the caller */
+    GQueue waiting;    /* requests that came at the wrong moment */
+    berth_time upkeep_at, heartbeat_at;
+    int signal_fd; /* or -1 */
+    bool stopping;
+    berth_error failure; /* ends the host, if it has a code */
+} host;
+
+/* loop.c */
+/* Opens the journal if there is a state directory, listens in `socket_dir` if there is one, and starts the plugins.
+ * Returns once all of them have caught up. Whatever happens, host_close follows. */
+int host_open(host *self, const char *socket_dir, berth_error *err);
+void host_close(host *self);
+/* Commits the events that the ledger has made. */
+void host_commit(host *self);
+/* Delivers messages between the host and the plugins on its loop until there are none. */
+void host_pump(host *self);
+/* Waits for a message, the disk, a signal or a deadline, unless `at_once`, and handles what came. */
+int host_turn(host *self, bool at_once, berth_error *err);
+/* A descriptor that is readable after SIGINT or SIGTERM. Call it before any thread starts. */
+int host_watch_signals(void);
+
+/* startup.c */
+/* Applies the input's objects and jobs, and commits them with the start of a new epoch, or commits nothing. */
+int host_load_input(host *self, berth_error *err);
+
+/* requests.c */
+/* Handles a message from a client or a plugin, now or as soon as the state may change. Takes over the message. */
+void requests_take(host *self, channel *from, wire_message *message);
+void requests_resume(host *self);
+void requests_discard(host *self);
+
+/* rounds.c */
+bool rounds_due(const host *self);
+void rounds_open(host *self);
+/* Passes on a stage's message, and ends the round if it is the result. */
+int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err);
+/* Gives up the open round if it has taken too long. True if it did. */
+bool rounds_expire(host *self);
+/* A topic of rounds that no plugin handles, or BERTH_NO_TOPIC. */
+berth_topic rounds_missing_stage(const host *self);
+
+static inline berth_time monotonic_now(void) { return g_get_monotonic_time() / 1000; }

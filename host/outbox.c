@@ -1,0 +1,80 @@
+/* Durable before visible: whatever could reveal an event waits here, in order, until that event is on disk. */
+#include "host/hub.h"
+
+typedef struct {
+    int64_t seq;
+    channel *to; /* NULL for a batch or a heartbeat, which go to everyone */
+    berth_topic topic;
+    GBytes *body, *tag;
+} letter;
+
+static void letter_free(void *data) {
+    letter *self = data;
+    if (self->to) channel_unref(self->to);
+    g_bytes_unref(self->body);
+    g_bytes_unref(self->tag);
+    g_free(self);
+}
+
+void outbox_clear(hub *self) { g_queue_clear_full(&self->outbox, letter_free); }
+
+static void broadcast(hub *self, const letter *news, bool to_deciders) {
+    /* Backwards, since sending drops a peer that has gone. */
+    for (guint i = self->peers->len; i-- > 0;) {
+        peer *each = self->peers->pdata[i];
+        if ((each->kind == BERTH_PLUGIN_KIND_DECIDES) != to_deciders) continue;
+        /* A peer that joined after this was written gets a snapshot that includes it. */
+        if (news->topic == BERTH_HEARTBEAT ? news->seq != each->seq || !each->ready : news->seq <= each->seq) continue;
+        each->seq = news->seq;
+        if (each->has_replica || news->topic == BERTH_HEARTBEAT)
+            hub_send(self, each->channel, news->topic, news->body, NULL);
+    }
+}
+
+static void deliver(hub *self, const letter *news) {
+    if (news->to) {
+        hub_send(self, news->to, news->topic, news->body, news->tag);
+        return;
+    }
+    broadcast(self, news, false);
+    if (news->topic == BERTH_STATE_BATCH)
+        publisher_send(self, news->body);
+    else
+        wire_send(self->events, NULL, news->topic, news->body, NULL);
+}
+
+static void post(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    letter news = {self->seq, to, topic, body, tag};
+    if (!to) broadcast(self, &news, true);
+    if (self->seq <= self->durable && !self->outbox.length) {
+        deliver(self, &news);
+        return;
+    }
+    news = (letter){self->seq, to ? channel_ref(to) : NULL, topic, g_bytes_ref(body), tag ? g_bytes_ref(tag) : NULL};
+    g_queue_push_tail(&self->outbox, g_memdup2(&news, sizeof news));
+}
+
+void hub_reply(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    post(self, to, topic, body, tag);
+}
+
+void hub_commit(hub *self, GBytes *batch, int64_t seq) {
+    self->seq = seq;
+    g_clear_pointer(&self->snapshot, g_ptr_array_unref);
+    post(self, NULL, BERTH_STATE_BATCH, batch, NULL);
+}
+
+void hub_heartbeat(hub *self, const berth_state *state) {
+    berth_heartbeat beat = {state->epoch, state->seq, state_prev(state, self->scratch)};
+    g_autoptr(GBytes) body = wire_encode(BERTH_HEARTBEAT, &beat, CODEC_FULL);
+    berth_arena_clear(self->scratch);
+    post(self, NULL, BERTH_HEARTBEAT, body, NULL);
+}
+
+void hub_release(hub *self, int64_t durable) {
+    self->durable = durable;
+    for (letter *news = NULL; (news = g_queue_peek_head(&self->outbox)) && news->seq <= durable;) {
+        deliver(self, news);
+        letter_free(g_queue_pop_head(&self->outbox));
+    }
+}

@@ -1,0 +1,120 @@
+/* The host with a clock that stands still and no disk, saying what it would do. It has no executor: an evicted job
+ * is taken to have stopped before the next round. */
+#include "host/loop.h"
+
+#include <glib/gstdio.h>
+
+/* A job that is admitted this often in one instant is being passed back and forth. */
+enum { MOST_ATTEMPTS = 20 };
+
+typedef struct {
+    berth_arena *arena;
+    plan *result;
+    const berth_state *state;
+    berth_integers stopping;
+    const char *restless;
+} recorder;
+
+static const char *full_name(const recorder *self, berth_job_id id) {
+    const berth_job *job = berth_find_job(self->state, id);
+    return berth_format(self->arena, "%s/%s", job->shape->spec->namespace_, job->name);
+}
+
+static void record_admission(recorder *self, const berth_event_job_admitted *event) {
+    event = codec_copy(self->arena, &codec_event_job_admitted, event);
+    const berth_job_spec *spec =
+        codec_copy(self->arena, &codec_job_spec, berth_find_job(self->state, event->job)->shape->spec);
+    plan_admission admission = {full_name(self, event->job), event->queue, spec, event->pod_sets};
+    BERTH_PUSH(self->arena, self->result->admitted, admission);
+    if (event->attempt > MOST_ATTEMPTS) self->restless = admission.job;
+}
+
+static void record(void *context, berth_topic topic, const void *body) {
+    recorder *self = context;
+    if (topic == BERTH_EVENT_JOB_ADMITTED) record_admission(self, body);
+    if (topic != BERTH_EVENT_JOB_EVICTED) return;
+    const berth_event_job_evicted *event = body;
+    plan_eviction eviction = {full_name(self, event->job), full_name(self, event->by),
+                              berth_format(self->arena, "%s", event->reason)};
+    BERTH_PUSH(self->arena, self->result->preempted, eviction);
+    BERTH_PUSH(self->arena, self->stopping, event->job);
+}
+
+static void stop_evicted(host *self, recorder *seen) {
+    for (uint32_t i = 0; i < seen->stopping.count; i++) {
+        const berth_job *job = berth_find_job(seen->state, seen->stopping.items[i]);
+        ledger_report(self->ledger,
+                      &(berth_report){.job = job->id, .attempt = job->attempts, .outcome = BERTH_OUTCOME_STOPPED});
+    }
+    seen->stopping.count = 0;
+    host_commit(self);
+}
+
+static int run_rounds(host *self, recorder *seen, int64_t most, berth_error *err) {
+    for (int64_t round = 0; (!most || round < most) && !seen->restless; round++) {
+        if (round) stop_evicted(self, seen);
+        if (!rounds_due(self)) break;
+        rounds_open(self);
+        for (host_pump(self); self->rounds.open;)
+            if (host_turn(self, *self->failure.code, err)) return -1;
+    }
+    return 0;
+}
+
+static void survey(const host *self, recorder *seen) {
+    const berth_reply_queues queues = {view_queues(seen->state, seen->arena)};
+    seen->result->queues = ((berth_reply_queues *)codec_copy(seen->arena, &codec_reply_queues, &queues))->queues;
+    for (const berth_job *job = self->ledger->state->oldest; job; job = job->newer)
+        if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);
+}
+
+static int make_plan(host *self, berth_time now, int64_t most, plan *result, berth_error *err) {
+    input *in = self->options->input;
+    recorder seen = {.arena = in->arena, .result = result, .state = self->ledger->state};
+    self->ledger->now = now;
+    if (host_load_input(self, err)) return -1;
+    berth_topic missing = rounds_missing_stage(self);
+    if (missing) return berth_fail(err, "no plugin handles %s", codec_topics[missing].name);
+    survey(self, &seen);
+    self->ledger->observer = record;
+    self->ledger->observer_context = &seen;
+    int failed = run_rounds(self, &seen, most, err);
+    self->ledger->observer = NULL;
+    if (seen.restless)
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena, "the plan does not settle: %s is evicted again and again", seen.restless));
+    for (const berth_job *job = seen.state->oldest; job; job = job->newer)
+        if (job->status == BERTH_JOB_STATE_PENDING)
+            BERTH_PUSH(
+                in->arena, result->pending,
+                (plan_wait){full_name(&seen, job->id), berth_format(in->arena, "%s", view_reason(self->ledger, job))});
+    return failed;
+}
+
+static bool needs_sockets(const host_options *options) {
+    bool any = options->isolate;
+    for (uint32_t i = 0; i < options->input->settings.plugins.count; i++)
+        any |= options->input->settings.plugins.items[i].runs == RUNS_IN_PROCESS;
+    return any;
+}
+
+static void remove_sockets(const char *socket_dir) {
+    g_autofree char *control = g_build_filename(socket_dir, WIRE_CONTROL_SOCKET, NULL);
+    g_autofree char *events = g_build_filename(socket_dir, WIRE_EVENTS_SOCKET, NULL);
+    (void)g_unlink(control);
+    (void)g_unlink(events);
+    (void)g_rmdir(socket_dir);
+}
+
+int host_plan(const host_options *options, berth_time now, int64_t most, plan *result, berth_error *err) {
+    host self = {.options = options, .virtual_time = true, .signal_fd = -1};
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *socket_dir = needs_sockets(options) ? g_dir_make_tmp("berth-plan-XXXXXX", &failure) : NULL;
+    if (failure) return berth_fail(err, "%s", failure->message);
+    *result = (plan){0};
+    options->input->settings.executor = NULL;
+    int failed = host_open(&self, socket_dir, err) || make_plan(&self, now, most, result, err);
+    host_close(&self);
+    if (socket_dir) remove_sockets(socket_dir);
+    return failed ? -1 : 0;
+}

@@ -1,0 +1,54 @@
+/* What becomes of a job when its executor reports on an attempt. Quota is freed only here, once the attempt is gone. */
+#include "host/ledger.h"
+
+#include <inttypes.h>
+
+static void finish(ledger *self, const berth_job *job, berth_job_state state, berth_optional exit_code,
+                   const char *message) {
+    EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = state, .exit_code = exit_code,
+         .message = message);
+}
+
+static void start(ledger *self, const berth_job *job) {
+    if (berth_job_may_start(job)) EMIT(self, job_started, .job = job->id, .attempt = job->attempts);
+}
+
+static void retry(ledger *self, const berth_job *job, const berth_report *report) {
+    enum { MOST_DOUBLINGS = 10 };
+    const char *failure = berth_format(self->scratch, "%s: %s",
+                                       report->outcome == BERTH_OUTCOME_REJECTED ? "could not start" : "was lost",
+                                       report->message ? report->message : "the executor gave no reason");
+    if (job->failures + 1 >= self->settings->start_tries) {
+        finish(self, job, BERTH_JOB_STATE_FAILED, report->exit_code,
+               berth_format(self->scratch, "%s (gave up after %" PRId64 " tries)", failure, job->failures + 1));
+        return;
+    }
+    berth_time wait = berth_multiply(self->settings->start_backoff, INT64_C(1) << MIN(job->failures, MOST_DOUBLINGS));
+    EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .failure = failure,
+         .not_before = berth_add(self->now, wait));
+}
+
+static void conclude(ledger *self, const berth_job *job, const berth_report *report) {
+    const char *message = report->message;
+    if (!message && report->outcome == BERTH_OUTCOME_TIMED_OUT) message = "reached its time limit";
+    start(self, job);
+    finish(self, job, report->outcome == BERTH_OUTCOME_SUCCEEDED ? BERTH_JOB_STATE_SUCCEEDED : BERTH_JOB_STATE_FAILED,
+           report->exit_code, message);
+}
+
+void ledger_report(ledger *self, const berth_report *report) {
+    const berth_job *job = berth_find_job(self->state, report->job);
+    if (!job || !job_holds_quota(job) || job->attempts != report->attempt) return;
+    bool ran_out = report->outcome == BERTH_OUTCOME_SUCCEEDED || report->outcome == BERTH_OUTCOME_FAILED ||
+                   report->outcome == BERTH_OUTCOME_TIMED_OUT;
+    if (report->outcome == BERTH_OUTCOME_STARTED)
+        start(self, job);
+    else if (ran_out)
+        conclude(self, job, report);
+    else if (job->cancelling)
+        finish(self, job, BERTH_JOB_STATE_CANCELLED, report->exit_code, NULL);
+    else if (job->status == BERTH_JOB_STATE_STOPPING)
+        EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts);
+    else
+        retry(self, job, report);
+}

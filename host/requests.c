@@ -1,0 +1,267 @@
+/* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
+ * sender wait behind it, so a client always reads its own writes. */
+#include "host/loop.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+typedef struct {
+    host *host;
+    channel *from;
+    GBytes *tag;
+    void *body, *reply;
+} call;
+
+typedef struct {
+    channel *from;
+    wire_message message;
+} postponed;
+
+typedef enum {
+    ANY_TIME,      /* a plugin's own business */
+    ONCE_STARTED,  /* a query */
+    BETWEEN_ROUNDS /* a change */
+} timing;
+
+typedef enum { ANYONE, PLUGINS, EXECUTORS } senders;
+
+static berth_strings *warnings(const call *self) { return &((berth_reply_done *)self->reply)->warnings; }
+
+static int submit(const call *self, berth_error *err) {
+    berth_request_job_submit *request = self->body;
+    request->ignore_image |= self->host->options->ignore_image;
+    return ledger_submit(self->host->ledger, request, false, self->reply, err);
+}
+
+static int cancel(const call *self, berth_error *err) {
+    return ledger_cancel(self->host->ledger, &((berth_request_job_cancel *)self->body)->jobs, warnings(self), err);
+}
+
+static int hold(const call *self, berth_error *err) {
+    return ledger_hold(self->host->ledger, &((berth_request_job_hold *)self->body)->jobs, true, err);
+}
+
+static int release(const call *self, berth_error *err) {
+    return ledger_hold(self->host->ledger, &((berth_request_job_release *)self->body)->jobs, false, err);
+}
+
+static int prioritize(const call *self, berth_error *err) {
+    const berth_request_job_prioritize *request = self->body;
+    return ledger_prioritize(self->host->ledger, &request->jobs, request->priority, err);
+}
+
+static int hold_queues(const call *self, berth_error *err) {
+    return ledger_hold_queues(self->host->ledger, &((berth_request_queue_hold *)self->body)->queues, true, err);
+}
+
+static int release_queues(const call *self, berth_error *err) {
+    return ledger_hold_queues(self->host->ledger, &((berth_request_queue_release *)self->body)->queues, false, err);
+}
+
+static int apply_objects(const call *self, berth_error *err) {
+    return ledger_apply(self->host->ledger, ((berth_request_config_apply *)self->body)->config, warnings(self), err);
+}
+
+static int delete_objects(const call *self, berth_error *err) {
+    return ledger_delete(self->host->ledger, &((berth_request_config_delete *)self->body)->objects, warnings(self),
+                         err);
+}
+
+static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const berth_report_list *reports = &((berth_request_job_report *)self->body)->reports;
+    for (uint32_t i = 0; i < reports->count; i++) ledger_report(self->host->ledger, reports->items[i]);
+    return 0;
+}
+
+static int list_jobs(const call *self, berth_error *err) {
+    return view_jobs(self->host->ledger, self->body, self->reply, err);
+}
+
+static int list_queues(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ((berth_reply_queues *)self->reply)->queues = view_queues(self->host->ledger->state, self->host->ledger->scratch);
+    return 0;
+}
+
+static int list_plugins(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ((berth_reply_plugins *)self->reply)->plugins = roster_view(self->host->roster, self->host->ledger->scratch);
+    return 0;
+}
+
+static int read_history(const call *self, berth_error *err) {
+    return history_read(self->host->ledger, self->body, self->reply, err);
+}
+
+static int status(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const host *server = self->host;
+    const berth_state *state = server->ledger->state;
+    *(berth_reply_status *)self->reply =
+        (berth_reply_status){BERTH_VERSION,
+                             getpid(),
+                             state->epoch,
+                             state->seq,
+                             server->journal ? journal_oldest(server->journal) : state->seq + 1,
+                             server->rounds.completed};
+    return 0;
+}
+
+static int fetch_record(const call *self, berth_error *err) {
+    const ledger *books = self->host->ledger;
+    const berth_job *job = ledger_job(books, ((berth_request_record_fetch *)self->body)->job, err);
+    if (!job) return -1;
+    if (!job->record || !job_holds_quota(job))
+        return berth_fail_as(err, "not-found", "%s %s", ledger_mention(books, job),
+                             job->record ? "is not admitted" : "has no command");
+    g_autoptr(GBytes) bytes = journal_record(books->journal, job->record, err);
+    berth_reply_record *reply = self->reply;
+    reply->job = job->id;
+    if (bytes)
+        reply->record =
+            codec_decode(books->scratch, &codec_record, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), err);
+    return reply->record ? 0 : -1;
+}
+
+/* Two executors would each start every job. */
+static int check_joiner(const call *self, berth_error *err) {
+    const berth_request_plugin_join *request = self->body;
+    const hub *bus = self->host->hub;
+    if (request->model && request->model != MODEL_VERSION)
+        return berth_fail_as(err, "conflict",
+                             "plugin \"%s\" folds events by model %" PRId64 ", but the host by model %d", request->name,
+                             request->model, MODEL_VERSION);
+    for (guint i = 0; request->kind == BERTH_PLUGIN_KIND_EXECUTES && i < bus->peers->len; i++) {
+        const peer *other = bus->peers->pdata[i];
+        if (other->kind == BERTH_PLUGIN_KIND_EXECUTES && other != hub_peer(bus, self->from))
+            return berth_fail_as(err, "conflict", "\"%s\" is the executor already", other->name);
+    }
+    return 0;
+}
+
+static int join(const call *self, berth_error *err) {
+    const berth_request_plugin_join *request = self->body;
+    host *server = self->host;
+    if (check_joiner(self, err)) return -1;
+    const member *plugin = roster_find(server->roster, request->name, request->pid);
+    berth_reply_welcome welcome = {server->state_dir, plugin ? plugin->setting.settings : (berth_labels){0}};
+    if (request->kind == BERTH_PLUGIN_KIND_EXECUTES) server->ledger->needs_command = request->needs_command;
+    hub_join(server->hub, self->from, request, &welcome, self->tag, server->ledger->state);
+    return 1;
+}
+
+static int ready(const call *self, G_GNUC_UNUSED berth_error *err) {
+    hub_peer(self->host->hub, self->from)->ready = true;
+    return 0;
+}
+
+static int fault(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const berth_request_plugin_fault *request = self->body;
+    host *server = self->host;
+    const peer *from = hub_peer(server->hub, self->from);
+    const member *plugin = roster_find(server->roster, from->name, from->pid);
+    /* A plugin inside the host cannot be started again without it. */
+    if (plugin && (server->virtual_time || (request->fatal && (plugin->descriptor || !server->started)))) {
+        const char *source = plugin->setting.source;
+        berth_fail(&server->failure, "%s%splugin \"%s\": %s", source ? source : "", source ? ": " : "",
+                   plugin->setting.name, request->message);
+    } else {
+        wire_log(from->name, "%s", request->message);
+    }
+    return 0;
+}
+
+/* A handler returns 1 if it has sent the reply itself. */
+static const struct {
+    int (*handle)(const call *self, berth_error *err);
+    timing when;
+    senders who;
+} routes[CODEC_TOPICS] = {
+    [BERTH_REQUEST_JOB_SUBMIT] = {submit, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_CANCEL] = {cancel, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_HOLD] = {hold, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_RELEASE] = {release, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_PRIORITIZE] = {prioritize, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_QUEUE_HOLD] = {hold_queues, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_QUEUE_RELEASE] = {release_queues, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_CONFIG_APPLY] = {apply_objects, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_CONFIG_DELETE] = {delete_objects, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
+    [BERTH_REQUEST_JOB_LIST] = {list_jobs, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_QUEUE_LIST] = {list_queues, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_LIST] = {list_plugins, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_HOST_STATUS] = {status, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
+    [BERTH_REQUEST_PLUGIN_JOIN] = {join, ANY_TIME, ANYONE},
+    [BERTH_REQUEST_PLUGIN_READY] = {ready, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_FAULT] = {fault, ANY_TIME, PLUGINS},
+};
+
+static int carry_out(call *self, wire_message *message, berth_error *err) {
+    berth_arena *arena = self->host->ledger->scratch;
+    const peer *from = hub_peer(self->host->hub, self->from);
+    if (codec_is_round(message->topic)) return rounds_take(self->host, from, message, err) ? -1 : 1;
+    if (zmq_msg_size(&message->body) > CODEC_MAX_REQUEST)
+        return berth_fail_as(err, "limit", "the message is too large: it has %zu bytes, and the limit is %d MiB",
+                             zmq_msg_size(&message->body), CODEC_MAX_REQUEST >> 20);
+    if (message->topic && !routes[message->topic].handle)
+        return berth_fail_as(err, "denied", "%s is not a request: only the host sends it",
+                             codec_topics[message->topic].name);
+    if (!(self->body = wire_body(message, arena, err))) return -1;
+    senders who = routes[message->topic].who;
+    if (who != ANYONE && (!from || (who == EXECUTORS && from->kind != BERTH_PLUGIN_KIND_EXECUTES)))
+        return berth_fail_as(err, "denied", "%s is only for %s that has joined", codec_topics[message->topic].name,
+                             who == EXECUTORS ? "an executor" : "a plugin");
+    self->reply = berth_alloc(arena, codec_topics[codec_topics[message->topic].reply].type->size);
+    return routes[message->topic].handle(self, err);
+}
+
+static void answer(host *server, channel *from, wire_message *message) {
+    g_autoptr(GBytes) tag =
+        message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
+    call self = {server, from, tag, NULL, NULL};
+    berth_error err;
+    int result = carry_out(&self, message, &err);
+    berth_topic topic = result < 0 ? BERTH_REPLY_ERROR : codec_topics[message->topic].reply;
+    const berth_reply_error refusal = {err.code, err.message};
+    g_autoptr(GBytes) body = result > 0 ? NULL : wire_encode(topic, result < 0 ? &refusal : self.reply, CODEC_FULL);
+    host_commit(server);
+    if (body) hub_reply(server->hub, from, topic, body, tag);
+    berth_arena_clear(server->ledger->scratch);
+    wire_close(message);
+}
+
+static bool is_behind_own_request(const host *self, const channel *from) {
+    for (const GList *each = self->waiting.tail; each; each = each->prev) {
+        const channel *earlier = ((const postponed *)each->data)->from;
+        if (earlier == from || (earlier->route && from->route && g_bytes_equal(earlier->route, from->route)))
+            return true;
+    }
+    return false;
+}
+
+void requests_take(host *self, channel *from, wire_message *message) {
+    timing when = routes[message->topic].when;
+    if (when == ANY_TIME ||
+        (self->started && !(when == BETWEEN_ROUNDS && self->rounds.open) && !is_behind_own_request(self, from))) {
+        answer(self, from, message);
+        return;
+    }
+    postponed *later = g_new(postponed, 1);
+    *later = (postponed){channel_ref(from), *message};
+    g_queue_push_tail(&self->waiting, later);
+}
+
+void requests_resume(host *self) {
+    while (self->started && !self->rounds.open && self->waiting.length) {
+        g_autofree postponed *next = g_queue_pop_head(&self->waiting);
+        answer(self, next->from, &next->message);
+        channel_unref(next->from);
+    }
+}
+
+static void discard(void *data) {
+    g_autofree postponed *request = data;
+    wire_close(&request->message);
+    channel_unref(request->from);
+}
+
+void requests_discard(host *self) { g_queue_clear_full(&self->waiting, discard); }

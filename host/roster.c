@@ -1,0 +1,135 @@
+/* Decides which plugins run and where, and starts them. Waking a thread costs more than deciding, so decision plugins
+ * in the host are called from its loop. Those that act may wait for the world, and get a thread each. */
+#include "host/roster.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static const char *const standard[] = {"fair-share", "flavor-assigner", "preemptor"};
+
+static void enlist(roster *self, const host_settings *settings, plugin_setting setting) {
+    for (uint32_t i = 0; i < settings->disabled.count; i++)
+        if (g_str_equal(settings->disabled.items[i], setting.name)) return;
+    member *plugin = NULL;
+    for (guint i = 0; i < self->members->len; i++)
+        if (g_str_equal(((member *)self->members->pdata[i])->setting.name, setting.name))
+            plugin = self->members->pdata[i];
+    if (!plugin) g_ptr_array_add(self->members, plugin = g_new0(member, 1));
+    g_free(plugin->path);
+    *plugin = (member){.setting = setting,
+                       .path = setting.path ? g_strdup(setting.path) : loader_built_in(setting.name),
+                       .stop_fd = -1,
+                       .pidfd = -1,
+                       .restart_at = BERTH_NEVER};
+    plugin->setting.name = g_intern_string(setting.name);
+}
+
+static void enlist_all(roster *self, const host_settings *settings) {
+    for (size_t i = 0; i < G_N_ELEMENTS(standard); i++) enlist(self, settings, (plugin_setting){.name = standard[i]});
+    g_autofree char *executor = settings->executor ? g_strconcat("exec-", settings->executor, NULL) : NULL;
+    if (executor) enlist(self, settings, (plugin_setting){.name = executor});
+    /* The settings of an executor that is not the chosen one stay in the file, unused. */
+    for (uint32_t i = 0; i < settings->plugins.count; i++) {
+        const plugin_setting *each = &settings->plugins.items[i];
+        if (!g_str_has_prefix(each->name, "exec-") || !g_strcmp0(each->name, executor)) enlist(self, settings, *each);
+    }
+}
+
+static void *run_thread(void *data) {
+    const member *plugin = data;
+    runtime_serve(plugin->runtime, plugin->stop_fd);
+    runtime_free(plugin->runtime);
+    return NULL;
+}
+
+static int launch(roster *self, member *plugin, bool isolate, const berth_time *clock, berth_error *err) {
+    if (isolate || plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(self, plugin, err);
+    if (!(plugin->descriptor = loader_open(plugin->path, err))) return -1;
+    if (clock || plugin->descriptor->kind == BERTH_PLUGIN_KIND_DECIDES) {
+        hub_add_local(self->hub, plugin->descriptor, clock);
+        return 0;
+    }
+    if ((plugin->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0) return berth_fail(err, "%s", g_strerror(errno));
+    plugin->runtime = runtime_new(plugin->descriptor, hub_dial(self->hub->context, HUB_INPROC), NULL);
+    plugin->thread = g_thread_new(plugin->setting.name, run_thread, plugin);
+    return 0;
+}
+
+static void member_free(void *data) {
+    member *plugin = data;
+    if (plugin->thread) {
+        eventfd_write(plugin->stop_fd, 1);
+        g_thread_join(plugin->thread);
+        close(plugin->stop_fd);
+    }
+    supervisor_end(plugin);
+    g_free(plugin->path);
+    g_free(plugin);
+}
+
+roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, bool isolate,
+                     const berth_time *clock, berth_error *err) {
+    roster *self = g_new(roster, 1);
+    *self = (roster){bus, socket_dir ? wire_address(socket_dir, WIRE_CONTROL_SOCKET, err) : NULL,
+                     g_ptr_array_new_with_free_func(member_free)};
+    enlist_all(self, settings);
+    for (guint i = 0; i < self->members->len; i++) {
+        member *plugin = self->members->pdata[i];
+        if (launch(self, plugin, isolate, clock, err) == 0) continue;
+        const char *source = plugin->setting.source;
+        berth_fail(err, "%s%splugin \"%s\": %s", source ? source : "", source ? ": " : "", plugin->setting.name,
+                   err->message);
+        roster_stop(self);
+        return NULL;
+    }
+    return self;
+}
+
+void roster_stop(roster *self) {
+    if (!self) return;
+    g_ptr_array_unref(self->members);
+    g_free(self->address);
+    g_free(self);
+}
+
+static bool is(const member *plugin, const char *name, int64_t pid) {
+    return plugin->descriptor ? pid == getpid() && g_str_equal(plugin->descriptor->name, name)
+                              : pid && pid == plugin->pid;
+}
+
+member *roster_find(const roster *self, const char *name, int64_t pid) {
+    for (guint i = 0; i < self->members->len; i++)
+        if (is(self->members->pdata[i], name, pid)) return self->members->pdata[i];
+    return NULL;
+}
+
+const member *roster_laggard(const roster *self) {
+    for (guint i = 0; i < self->members->len; i++) {
+        bool ready = false;
+        for (guint k = 0; k < self->hub->peers->len; k++) {
+            const peer *each = self->hub->peers->pdata[k];
+            ready |= each->ready && is(self->members->pdata[i], each->name, each->pid);
+        }
+        if (!ready) return self->members->pdata[i];
+    }
+    return NULL;
+}
+
+berth_plugin_view_list roster_view(const roster *self, berth_arena *arena) {
+    berth_plugin_view_list views = {0};
+    for (guint i = 0; i < self->hub->peers->len; i++) {
+        const peer *each = self->hub->peers->pdata[i];
+        const member *plugin = roster_find(self, each->name, each->pid);
+        const char *runs = each->channel->local ? "loop" : plugin && plugin->thread ? "thread" : "process";
+        berth_plugin_view *view = BERTH_ADD(arena, views);
+        *view = (berth_plugin_view){.name = plugin ? plugin->setting.name : each->name,
+                                    .kind = each->kind,
+                                    .pid = each->pid,
+                                    .runs = runs,
+                                    .ready = each->ready,
+                                    .path = plugin ? plugin->path : NULL};
+        for (int topic = 1; topic < CODEC_TOPICS; topic++)
+            if (each->handles[topic]) BERTH_PUSH(arena, view->topics, codec_topics[topic].name);
+    }
+    return views;
+}

@@ -1,0 +1,49 @@
+/* The plugins that this host starts: where each comes from, where it runs, and keeping it running. */
+#pragma once
+
+#include "formats/input.h"
+#include "host/hub.h"
+
+typedef struct {
+    plugin_setting setting;
+    char *path;
+    const berth_plugin_descriptor *descriptor; /* NULL if it runs in a process */
+    GThread *thread;
+    berth_plugin *runtime; /* of the thread */
+    int stop_fd;
+    GPid pid;
+    int pidfd; /* readable once the process has ended, or -1 */
+    berth_time restart_at, started, backoff;
+} member;
+
+typedef struct {
+    hub *hub;
+    char *address; /* of the hub, for processes */
+    GPtrArray *members;
+} roster;
+
+/* loader.c */
+/* Opens a plugin's file and checks its ABI. It stays loaded until the process ends. */
+const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
+/* Where a plugin that comes with Berth is, for g_free. */
+char *loader_built_in(const char *name);
+
+/* roster.c */
+/* Starts the standard plugins, the executor if there is one, and those of the settings. With a `clock`, the plugins of
+ * this process all run on the loop and read that. */
+roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, bool isolate,
+                     const berth_time *clock, berth_error *err);
+void roster_stop(roster *self);
+/* The member that a plugin which has joined is, or NULL if it was started by someone else. */
+member *roster_find(const roster *self, const char *name, int64_t pid);
+/* The first member that has not yet joined and caught up, or NULL. */
+const member *roster_laggard(const roster *self);
+berth_plugin_view_list roster_view(const roster *self, berth_arena *arena);
+
+/* supervisor.c */
+int supervisor_spawn(const roster *self, member *plugin, berth_error *err);
+/* Reaps the processes that have ended and starts again those that are due. Fails if one has just ended. */
+int supervisor_tend(const roster *self, berth_error *err);
+/* When supervisor_tend is next due, unless a pidfd is readable sooner. */
+berth_time supervisor_deadline(const roster *self);
+void supervisor_end(member *plugin);

@@ -1,0 +1,59 @@
+/* Brings the files given at the start into the ledger. */
+#include "host/loop.h"
+
+#include <unistd.h>
+
+/* Input from files gets the checks of the schema, as it would have on a socket. */
+static void *checked(const ledger *books, const codec_type *type, const void *value, berth_error *err) {
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    codec_encode(bytes, type, value, CODEC_SPARSE);
+    return codec_decode(books->scratch, type, bytes->str, bytes->len, err);
+}
+
+static void keep_warnings(input *in, const berth_strings *warnings) {
+    for (uint32_t i = 0; i < warnings->count; i++)
+        BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", warnings->items[i]));
+}
+
+/* A job's key is its name and how many of that name came before it, so a restart does not queue it again. */
+static const char *key_of(const berth_submission *job, GHashTable *seen, berth_arena *arena) {
+    char *name = g_strdup_printf("%s/%s", job->spec->namespace_, job->name ? job->name : "");
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(seen, name)) + 1;
+    const char *key = berth_format(arena, "file:%s#%d", name, count);
+    g_hash_table_insert(seen, name, GINT_TO_POINTER(count));
+    return key;
+}
+
+static int submit_jobs(host *self, berth_error *err) {
+    input *in = self->options->input;
+    ledger *books = self->ledger;
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *directory = g_get_current_dir();
+    berth_strings environment = {(const char **)environ, self->state_dir ? g_strv_length(environ) : 0, 0};
+    for (uint32_t i = 0; i < in->jobs.count; i++) {
+        berth_submission *job = checked(books, &codec_submission, in->jobs.items[i], err);
+        if (!job) return berth_fail(err, "%s: %s", in->jobs.items[i]->source, err->message);
+        berth_request_job_submit request = {
+            {&job, 1, 0}, key_of(job, seen, books->scratch), environment, directory, self->options->ignore_image};
+        berth_reply_submitted reply = {0};
+        if (ledger_submit(books, &request, true, &reply, err)) return -1;
+        keep_warnings(in, &reply.warnings);
+        berth_arena_clear(books->scratch);
+    }
+    return 0;
+}
+
+int host_load_input(host *self, berth_error *err) {
+    input *in = self->options->input;
+    ledger *books = self->ledger;
+    berth_strings warnings = {0};
+    berth_config *config = checked(books, &codec_config, &in->config, err);
+    EMIT(books, host_started, .epoch = books->state->epoch + 1);
+    if (!config || ledger_apply(books, config, &warnings, err)) return -1;
+    keep_warnings(in, &warnings);
+    if (submit_jobs(self, err)) return -1;
+    host_commit(self);
+    self->started = true;
+    host_pump(self);
+    return 0;
+}

@@ -1,0 +1,78 @@
+/* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
+#include "host/roster.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { FIRST_BACKOFF_MS = 50, LONGEST_BACKOFF_MS = 10000, PATIENCE_MS = 5000 };
+
+/* A terminal's interrupt is for the host, which ends its children itself; if it is killed, they follow. */
+static void prepare_child(G_GNUC_UNUSED void *unused) {
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+int supervisor_spawn(const roster *self, member *plugin, berth_error *err) {
+    const char *argv[] = {"/proc/self/exe", "berth", "plugin", "run", plugin->path, "--connect", self->address, NULL};
+    g_autoptr(GError) failure = NULL;
+    if (access(plugin->path, R_OK)) return berth_fail(err, "cannot load %s: %s", plugin->path, g_strerror(errno));
+    if (!g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_child,
+                       NULL, &plugin->pid, &failure))
+        return berth_fail(err, "%s", failure->message);
+    plugin->pidfd = pidfd_open(plugin->pid, 0);
+    plugin->started = wire_now();
+    plugin->restart_at = BERTH_NEVER;
+    return 0;
+}
+
+static void forget_process(member *plugin) {
+    if (plugin->pidfd >= 0) close(plugin->pidfd);
+    plugin->pidfd = -1;
+    plugin->pid = 0;
+}
+
+static void back_off(member *plugin) {
+    berth_time now = wire_now();
+    plugin->backoff = now - plugin->started > LONGEST_BACKOFF_MS ? 0 : plugin->backoff;
+    plugin->backoff = CLAMP(2 * plugin->backoff, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
+    plugin->restart_at = now + plugin->backoff;
+}
+
+int supervisor_tend(const roster *self, berth_error *err) {
+    for (guint i = 0; i < self->members->len; i++) {
+        member *plugin = self->members->pdata[i];
+        int status = 0;
+        if (plugin->pid && waitpid(plugin->pid, &status, WNOHANG) == plugin->pid) {
+            hub_drop_process(self->hub, plugin->pid);
+            forget_process(plugin);
+            back_off(plugin);
+            return berth_fail(err, "plugin \"%s\" ended with %s %d", plugin->setting.name,
+                              WIFEXITED(status) ? "status" : "signal",
+                              WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        }
+        if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= wire_now() &&
+            supervisor_spawn(self, plugin, err)) {
+            back_off(plugin);
+            return berth_fail(err, "plugin \"%s\": %s", plugin->setting.name, err->message);
+        }
+    }
+    return 0;
+}
+
+berth_time supervisor_deadline(const roster *self) {
+    berth_time first = BERTH_NEVER;
+    for (guint i = 0; i < self->members->len; i++) first = MIN(first, ((member *)self->members->pdata[i])->restart_at);
+    return first;
+}
+
+void supervisor_end(member *plugin) {
+    if (!plugin->pid) return;
+    kill(plugin->pid, SIGTERM);
+    if (poll(&(struct pollfd){.fd = plugin->pidfd, .events = POLLIN}, 1, PATIENCE_MS) != 1) kill(plugin->pid, SIGKILL);
+    waitpid(plugin->pid, NULL, 0);
+    forget_process(plugin);
+}
