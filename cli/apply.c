@@ -8,12 +8,7 @@ static int run(cli *self) {
         {0}};
     if (cli_parse(self, options)) return -1;
     if (!files) return cli_usage(self, "-f FILE is needed");
-    /* `-f *.yaml` leaves all but the first file as operands. */
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)files);
-    for (uint32_t i = 0; i < self->operands.count; i++) g_strv_builder_add(builder, self->operands.items[i]);
-    g_auto(GStrv) paths = g_strv_builder_end(builder);
-    if (cli_read_files(self, NULL, paths)) return -1;
+    if (cli_read_files(self, NULL, cli_with_operands(self, files))) return -1;
     input *read = self->input;
     if (read->jobs.count) {
         const char *source = read->jobs.items[0]->source;

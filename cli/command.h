@@ -7,8 +7,9 @@
 /* In the order of `berth help`. */
 #define COMMANDS(X)                                                                                                    \
     X(serve)                                                                                                           \
-    X(plan) X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) X(jobs) X(queues) X(plugins) X(apply)   \
-        X(delete) X(events) X(plugin)
+    X(plan)                                                                                                            \
+    X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) X(jobs) X(queues) X(plugins) X(apply) X(delete) \
+        X(events) X(plugin)
 
 typedef struct command command;
 
@@ -67,6 +68,8 @@ berth_strings cli_strings(char **list);
 
 /* Reads a berth.cfg and manifests, either of which may be NULL, into `input`, and prints the readers' warnings. */
 int cli_read_files(cli *self, const char *config, char **manifests);
+/* The list followed by the operands: `-f *.yaml` leaves all but the first file among those. */
+char **cli_with_operands(cli *self, char **files);
 /* The objects of `input` that are not jobs. */
 berth_object_list cli_objects(cli *self);
 

@@ -12,6 +12,13 @@ int cli_read_files(cli *self, const char *config, char **manifests) {
     return 0;
 }
 
+char **cli_with_operands(cli *self, char **files) {
+    berth_strings all = cli_strings(files);
+    for (uint32_t i = 0; i < self->operands.count; i++) BERTH_PUSH(self->arena, all, self->operands.items[i]);
+    BERTH_PUSH(self->arena, all, NULL);
+    return (char **)all.items;
+}
+
 static berth_object *add(cli *self, berth_object_list *objects, berth_object_kind kind, const char *name) {
     berth_object *object = BERTH_ADD(self->arena, *objects);
     *object = (berth_object){.kind = kind, .name = name};

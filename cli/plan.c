@@ -102,7 +102,7 @@ static int run(cli *self) {
     if (cli_parse(self, options) || cli_integer(self, "--rounds", rounds_text, 1, &rounds)) return -1;
     if (now_text && timestamp_parse(now_text, &now, self->err)) return cli_usage(self, "--now: %s", self->err->message);
     if (!config && !files) return cli_usage(self, "-f FILE or -c FILE is needed");
-    if (cli_read_files(self, config, files)) return -1;
+    if (cli_read_files(self, config, cli_with_operands(self, files))) return -1;
 
     const host_options host = {.input = self->input, .isolate = isolate, .ignore_image = true};
     plan result = {0};
@@ -114,6 +114,7 @@ static int run(cli *self) {
 
 const command command_plan = {
     .name = "plan",
+    .operands = "-f FILE...",
     .summary = "Say what would be admitted and evicted, without a host",
     .details = "Runs the real scheduler on the queues and jobs in the files. Nothing is started or stored.",
     .examples = "berth plan -f queues.yaml -f jobs.yaml\n"
