@@ -197,7 +197,7 @@ def test_a_gang_with_a_pod_that_cannot_start_is_killed_and_never_counts_as_start
     serve(berth)
     id = submit_sets(berth, [2, 1], [{"argv": ["/bin/sleep", "600"]}, {"argv": [b"/no\nsuch\xff"]}])
     requeued = berth.until(lambda: berth.history("event.job.requeued"), "the rejection")[0]
-    assert requeued["failure"].startswith('cannot run "/no\nsuch')
+    assert 'cannot run "/no\nsuch' in requeued["failure"]
     assert "started" not in events_of(berth, id)
 
 
@@ -212,3 +212,35 @@ def test_logs_of_unknown_jobs_are_removed_at_start(berth):
     serve(berth)
     berth.until(lambda: not orphan.exists(), "the orphan to go")
     assert log(berth, id) == ["kept"]
+
+
+def test_logs_go_when_their_job_is_forgotten(berth):
+    serve(berth, "-c", berth.write("berth.cfg", "retained_jobs = 1;"))
+    first = shell(berth, f"echo first; {GATE}")
+    berth.until(lambda: log(berth, first), "the log")
+    open_gate(berth)
+    berth.until_state(first, "succeeded")
+    second = shell(berth, "echo second")
+    berth.until_state(second, "succeeded")
+    berth.until(lambda: not (berth.state_dir / "logs" / first).exists(), "the log to go")
+    assert log(berth, second) == ["second"]
+
+
+def with_settings(berth, settings):
+    return berth.write("berth.cfg", f'plugins = ({{ name = "exec-local"; settings = {{ {settings} }}; }});')
+
+
+def test_the_signal_and_the_grace_can_be_configured(berth):
+    serve(berth, "-c", with_settings(berth, 'signal = "USR1"; grace = "1s";'))
+    id = shell(berth, f"trap 'echo warned' USR1; {NOTE_SELF}; {GATE}")
+    pid_of(berth, id)
+    berth.run("cancel", id)
+    berth.until_state(id, "cancelled")
+    assert "warned" in log(berth, id)
+
+
+@pytest.mark.parametrize("name, value", [("signal", "LOUD"), ("grace", "soon")])
+def test_a_bad_setting_is_named_and_stops_the_host_from_starting(berth, name, value):
+    result = berth.run("serve", "-c", with_settings(berth, f'{name} = "{value}";'), check=False)
+    assert result.returncode == 1
+    assert f'setting "{name}"' in result.stderr and value in result.stderr

@@ -93,13 +93,13 @@ def test_an_attempt_lost_while_no_host_runs_is_never_started_again_under_its_num
 
 
 def test_a_job_that_is_always_rejected_backs_off_and_fails_and_the_next_one_starts(berth):
-    serve(berth, quota={"cpu": 1})
+    serve(berth, "-c", berth.write("berth.cfg", 'start_tries = 3; start_backoff = "100ms";'), quota={"cpu": 1})
     (bad,) = berth.submit("--priority", 10, "--", "no-such-program")
     good = shell(berth, "true")
     berth.until_state(good, "succeeded")
     job = berth.until_state(bad, "failed")
     requeued = berth.history("event.job.requeued")
-    assert job["attempts"] == len(requeued) + 1 > 1
+    assert job["attempts"] == len(requeued) + 1 == 3
     for reason in [job["reason"], *(event["failure"] for event in requeued)]:
         assert 'cannot run "no-such-program": No such file or directory' in reason
     assert all(event["not_before"] > event["time"] for event in requeued)
