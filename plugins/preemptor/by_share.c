@@ -120,8 +120,10 @@ static bool evict_first_fair(search *s, branch *from, bool by_final_share) {
 }
 
 static bool first_round(search *s, branch *root, bool by_final_share) {
+    /* Settled once: evicting its own jobs does not entitle a queue to reclaim. */
+    bool entitled = !search_is_over(s, s->queue);
     for (branch *from; (from = pick(root));) {
-        if (from->own || !search_is_over(s, s->queue)) {
+        if (from->own || entitled) {
             if (evict(s, from, from->list.items[from->next++], from->own ? IN_QUEUE : RECLAMATION)) return true;
         } else if (evict_first_fair(s, from, by_final_share)) {
             return true;
