@@ -5,11 +5,11 @@
 #include "formats/input.h"
 
 /* In the order of `berth help`. */
-#define COMMANDS(X)                                                                                                    \
-    X(serve)                                                                                                           \
-    X(plan)                                                                                                            \
-    X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) X(jobs) X(queues) X(plugins) X(apply) X(delete) \
-        X(events) X(plugin)
+/* clang-format off */
+#define COMMANDS(X) \
+    X(serve) X(plan) X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
+    X(jobs) X(queues) X(plugins) X(apply) X(delete) X(events) X(plugin)
+/* clang-format on */
 
 typedef struct command command;
 
