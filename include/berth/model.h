@@ -29,6 +29,8 @@ typedef BERTH_LIST(berth_portion) berth_demand;
 /* The state */
 
 BERTH_API const berth_policy *berth_state_policy(const berth_state *state);
+/* The jobs that are stopping, in an order that no decision may depend on. */
+BERTH_API const berth_jobs *berth_stopping_jobs(const berth_state *state);
 /* Each returns NULL or BERTH_NO_SLOT if there is no such thing. A slot exists if a queue lists it or a job uses it. */
 BERTH_API berth_job *berth_find_job(const berth_state *state, berth_job_id id);
 BERTH_API berth_queue *berth_find_queue(const berth_state *state, const char *name);
@@ -92,7 +94,28 @@ BERTH_API berth_share berth_queue_share(const berth_queue *queue);
 /* Negative, 0 or positive, as `a` is lower than, equal to or higher than `b`. */
 BERTH_API int berth_share_compare(berth_share a, berth_share b);
 
+/* For an elastic queue: the largest ratio of its use to its guarantee or, failing that, to its fair maximum. */
+BERTH_API double berth_guarantee_share(const berth_queue *queue);
+/* The decayed average use of the slot by the queue, or by all the queues below a cohort. */
+BERTH_API double berth_past_use(const berth_queue *queue, berth_slot slot, berth_time now);
+/* The largest fraction of its tree's quota of a resource that it has used on average, over its weight. */
+BERTH_API berth_share berth_history_share(const berth_queue *queue, berth_time now);
+/* What the jobs in line at or below the queue ask for in all, parked ones too. */
+BERTH_API berth_amounts berth_queue_waiting(const berth_queue *queue, berth_arena *arena);
+/* The job whose turn is next in a queue, or NULL. */
+BERTH_API berth_job *berth_queue_head(const berth_queue *queue);
+
 /* Jobs */
+
+typedef struct {
+    const berth_job_spec *spec;
+    int64_t jobs;
+} berth_census_entry;
+
+typedef BERTH_LIST(berth_census_entry) berth_census;
+
+/* The specs of the jobs that the state holds, ended ones too: at most `most` of them, the commonest first. */
+BERTH_API berth_census berth_job_census(const berth_state *state, uint32_t most, berth_arena *arena);
 
 BERTH_API berth_job_id berth_job_number(const berth_job *job);
 BERTH_API const char *berth_job_name(const berth_job *job);
@@ -118,13 +141,18 @@ BERTH_API const berth_demand *berth_job_charges(const berth_job *job);
 BERTH_API const berth_bookmark_list *berth_job_bookmarks(const berth_job *job);
 /* How many turns it has had since its tree was last woken. */
 BERTH_API int64_t berth_job_turns(const berth_job *job);
+/* The room that is kept for a waiting job, or NULL. It counts as used, until berth_trial_remove lifts it. */
+BERTH_API const berth_claim *berth_job_claim(const berth_job *job);
+/* Whether it is stopping, and its room has been claimed by another. */
+BERTH_API bool berth_job_is_claimed(const berth_job *job);
 /* How many pods of the set still need room. */
 BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
 
 /* Whether the flavor's taints and labels allow the pod set. If not, `why`, unless NULL, says which does not. */
 BERTH_API bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
 /* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
- * the same tree. Shares and usage are not considered. */
+ * the same tree. It is false for a job that is not preemptible or has not had its minimum run time. Shares and usage are not
+ * considered. */
 BERTH_API bool berth_may_evict(const berth_job *waiting, const berth_job *admitted);
 
 /* Demands */
@@ -150,7 +178,7 @@ BERTH_API void berth_trial_undo(berth_state *state, size_t mark);
 /* Adds the demand to the queue's usage, or takes it off again. */
 BERTH_API void berth_trial_hold(berth_queue *queue, const berth_demand *demand);
 BERTH_API void berth_trial_release(berth_queue *queue, const berth_demand *demand);
-/* Takes an admitted job's charges off, or puts them back. Doing either twice is doing it once. The job stays in
+/* Takes an admitted job, or a waiting job's claim, off its queue and its nodes, or puts it back. Doing either twice is doing it once. The job stays in
  * berth_queue_running. */
 BERTH_API void berth_trial_remove(berth_job *job);
 BERTH_API void berth_trial_restore(berth_job *job);

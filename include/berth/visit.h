@@ -17,6 +17,9 @@ typedef struct {
     /* What the ordering's `judge` made of it for the present match. Both are 0 in a match between trees. */
     bool over;
     berth_share share;
+    const berth_queue *branch; /* the queue or cohort that puts it forward; NULL in a match between trees */
+    berth_time now;            /* of the round */
+    berth_arena *arena;        /* lasts as long as the round */
 } berth_bid;
 
 typedef struct {

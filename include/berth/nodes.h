@@ -1,0 +1,88 @@
+/* Nodes, and finding places for pods on them. docs/nodes.md has the rules.
+ *
+ * A pod set needs places if one of its flavors has nodes. Its pods then take, from a node that backs all such flavors,
+ * the resources assigned to them. Everything here counts trial changes and claims. */
+#ifndef BERTH_NODES_H
+#define BERTH_NODES_H
+
+#include <berth/model.h>
+
+typedef struct berth_node berth_node;
+typedef BERTH_LIST(berth_node *) berth_nodes;
+
+/* A resource that some node has. The numbers differ between replicas. */
+typedef int32_t berth_resource;
+#define BERTH_NO_RESOURCE (-1)
+
+/* The amount of one whole GPU. */
+#define BERTH_DEVICE 1000
+
+/* By name, whatever their states. */
+BERTH_API const berth_nodes *berth_all_nodes(const berth_state *state);
+/* Empty for a flavor that is quota only. */
+BERTH_API const berth_nodes *berth_flavor_nodes(const berth_state *state, const char *flavor);
+BERTH_API berth_node *berth_find_node(const berth_state *state, const char *name);
+BERTH_API berth_resource berth_find_resource(const berth_state *state, const char *name);
+
+BERTH_API const berth_node_spec *berth_node_config(const berth_node *node);
+BERTH_API berth_node_state berth_node_status(const berth_node *node);
+/* Both are 0 for a resource that it lacks. What is free is negative while claims overlap their victims. */
+BERTH_API berth_amount berth_node_capacity(const berth_node *node, berth_resource resource);
+BERTH_API berth_amount berth_node_free(const berth_node *node, berth_resource resource);
+/* What is used of each GPU. */
+BERTH_API const berth_integers *berth_node_devices(const berth_node *node);
+/* The admitted jobs with pods on it, each once, trial-removed ones too, in an order that no decision may depend on. */
+BERTH_API const berth_jobs *berth_node_jobs(const berth_node *node);
+/* The sum of the capacities of all nodes. */
+BERTH_API berth_amount berth_total_capacity(const berth_state *state, berth_resource resource);
+
+typedef struct {
+    berth_resource resource;
+    berth_amount amount;
+} berth_need;
+
+/* What one pod of a set needs of a node. */
+typedef struct {
+    const berth_pod_set *set;
+    const berth_labels *flavors;
+    BERTH_LIST(berth_need) needs; /* none of them 0; BERTH_NO_RESOURCE for one that no node has */
+    berth_amount gpu;             /* the GPU amount among them: whole devices, or a share of one */
+    berth_strings backed;         /* its flavors that have nodes; empty if it needs no place */
+} berth_pod;
+
+BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given,
+                                 berth_arena *arena);
+/* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. */
+BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
+/* How many such pods it has room for now, or would have if it were `empty`. */
+BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
+/* Whether any of the assignments needs places. */
+BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);
+
+/* Rates a node that has room for the pod; the lowest wins, and then the first by name. For a share of a GPU it may
+ * change `device`, which starts as the fullest that has room, to another that has. Nodes that are alike in capacity
+ * and use are rated once for all, so the result must depend on nothing else. */
+typedef double berth_rate_fn(void *context, const berth_node *node, const berth_pod *pod, int64_t *device);
+
+typedef struct {
+    berth_rate_fn *rate; /* NULL for best fit */
+    void *context;
+} berth_placing;
+
+/* Finds places for all pods of the job's first pod sets, or for none, honouring its topology. `placed` is then a copy
+ * of the assignments with those places, which are occupied as a trial change. `how` may be NULL. */
+BERTH_API bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets, const berth_placing *how,
+                               berth_arena *arena, berth_assignment_list *placed);
+/* Occupies room for one pod on a node that has it, as a trial change. */
+BERTH_API berth_place *berth_trial_place(berth_node *node, const berth_pod *pod, berth_arena *arena);
+/* Occupies the places that the assignments name, as a trial change, if they are complete, suitable and free. Otherwise
+ * it changes nothing and fails. */
+BERTH_API int berth_trial_occupy(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
+                                 berth_error *err);
+/* Occupies them whether or not they are free (`sign` 1), or gives them back (-1). */
+BERTH_API void berth_trial_shift(const berth_job *job, const berth_assignment_list *pod_sets, int sign,
+                                 berth_arena *arena);
+/* Whether the pods would find places if every ready node were empty. Each pod set is judged alone. */
+BERTH_API bool berth_could_place(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena);
+
+#endif
