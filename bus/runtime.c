@@ -15,6 +15,7 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
 
 static void tell_fault(berth_plugin *self, const char *message, bool fatal) {
     runtime_send(self, BERTH_REQUEST_PLUGIN_FAULT, &(berth_request_plugin_fault){message, fatal}, NULL);
+    if (fatal) berth_fail(&self->failure, "%s", message);
     self->failed |= fatal;
 }
 
@@ -34,7 +35,7 @@ static void abandon_requests(berth_plugin *self) {
         request->call(self, NULL, &gone, request->context);
 }
 
-static void join(berth_plugin *self) {
+void runtime_join(berth_plugin *self) {
     const berth_plugin_descriptor *plugin = self->descriptor;
     berth_request_plugin_join request = {.name = plugin->name,
                                          .kind = plugin->kind,
@@ -64,7 +65,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .requests = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (const berth_handler *each = descriptor->handlers; each && each->topic; each++)
         self->handlers[each->topic] = each->call;
-    join(self);
+    runtime_join(self);
     return self;
 }
 
@@ -72,6 +73,10 @@ void runtime_free(berth_plugin *self) {
     if (!self) return;
     abandon_requests(self);
     if (self->welcome && self->descriptor->stop) self->descriptor->stop(self);
+    if (self->monitor) {
+        zmq_socket_monitor(self->socket, NULL, 0);
+        zmq_close(self->monitor);
+    }
     zmq_close(self->socket);
     state_free(self->replica);
     state_free(self->loading);
@@ -133,7 +138,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     berth_error err;
     if (!self->in_step) return;
     if (batch->seq != self->replica->seq + 1) {
-        join(self);
+        runtime_join(self);
         return;
     }
     batch_number(batch);
@@ -146,7 +151,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
 
 /* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
-    if (!self->in_step || beat->seq != self->replica->seq) join(self);
+    if (!self->in_step || beat->seq != self->replica->seq) runtime_join(self);
 }
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
@@ -166,6 +171,7 @@ static void on_reply(berth_plugin *self, wire_message *message, const void *body
         request->call(self, refused ? NULL : body, refused ? &refusal : NULL, request->context);
     } else if (refused) {
         berth_log(self, "the host refused a message: %s", refusal.message);
+        if (!self->welcome) berth_fail(&self->failure, "it was not let in");
         self->failed |= !self->welcome;
     }
 }

@@ -56,12 +56,30 @@ static void call_if_readable(berth_plugin *self, int fd) {
     berth_arena_clear(self->scratch);
 }
 
+void runtime_monitor(berth_plugin *self, void *context) {
+    const char *address = "inproc://monitor";
+    self->monitor = zmq_socket(context, ZMQ_PAIR);
+    if (!self->monitor || zmq_connect(self->monitor, address) ||
+        zmq_socket_monitor(self->socket, address, ZMQ_EVENT_DISCONNECTED))
+        g_error("cannot monitor a socket: %s", zmq_strerror(errno));
+}
+
+/* The request waits in the socket until there is a host again. */
+static void rejoin(berth_plugin *self) {
+    for (wire_message loss; wire_receive(self->monitor, false, &loss);) wire_close(&loss);
+    while (runtime_receive(self)) {
+    }
+    runtime_join(self);
+    berth_arena_clear(self->scratch);
+}
+
 void runtime_serve(berth_plugin *self, int stop_fd) {
-    enum { SOCKET, STOP, WATCHES };
+    enum { SOCKET, MONITOR, STOP, WATCHES };
     while (!self->failed) {
         guint count = WATCHES + self->watches->len;
         g_autofree zmq_pollitem_t *items = g_new(zmq_pollitem_t, count);
         items[SOCKET] = (zmq_pollitem_t){.socket = self->socket, .events = ZMQ_POLLIN};
+        items[MONITOR] = (zmq_pollitem_t){.socket = self->monitor, .fd = -1, .events = ZMQ_POLLIN};
         items[STOP] = (zmq_pollitem_t){.fd = stop_fd, .events = ZMQ_POLLIN};
         for (guint i = WATCHES; i < count; i++)
             items[i] =
@@ -69,6 +87,7 @@ void runtime_serve(berth_plugin *self, int stop_fd) {
         berth_time wait = self->wake_at - berth_now(self);
         if (zmq_poll(items, (int)count, CLAMP(wait, 0, WIRE_HEARTBEAT_MS)) < 0) continue;
         if (items[STOP].revents) return;
+        if (items[MONITOR].revents) rejoin(self);
         for (guint i = WATCHES; i < count; i++)
             if (items[i].revents) call_if_readable(self, items[i].fd);
         for (int i = 0; i < MESSAGES_PER_TURN && runtime_receive(self); i++) {

@@ -64,9 +64,10 @@ int host_run_plugin(const char *path, const char *address, berth_error *err) {
     void *context = zmq_ctx_new(), *socket = hub_dial(context, address);
     if (socket) {
         berth_plugin *plugin = runtime_new(descriptor, socket, NULL);
+        runtime_monitor(plugin, context);
         runtime_serve(plugin, signal_fd);
         if (plugin->failed)
-            result = berth_fail(err, "plugin \"%s\" has given up; the host's log says why", descriptor->name);
+            result = berth_fail(err, "plugin \"%s\" has given up: %s", descriptor->name, plugin->failure.message);
         runtime_free(plugin);
     } else {
         result = berth_fail(err, "cannot connect to \"%s\": it is not a ZeroMQ address", address);

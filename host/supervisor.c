@@ -50,8 +50,9 @@ int supervisor_tend(const roster *self, berth_error *err) {
             hub_drop_process(self->hub, plugin->pid);
             forget_process(plugin);
             back_off(plugin);
-            return berth_fail(err, "plugin \"%s\" ended with %s %d", plugin->setting.name,
-                              WIFEXITED(status) ? "status" : "signal",
+            const char *source = plugin->setting.source;
+            return berth_fail(err, "%s%splugin \"%s\" ended with %s %d", source ? source : "", source ? ": " : "",
+                              plugin->setting.name, WIFEXITED(status) ? "status" : "signal",
                               WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
         }
         if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= wire_now() &&
