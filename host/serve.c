@@ -30,6 +30,9 @@ static void run_rounds(host *self) {
 static int start(host *self, berth_error *err) {
     input *in = self->options->input;
     uint32_t shown = in->warnings.count;
+    /* Plugins are told the path as text, and would otherwise write to another directory. */
+    if (!g_utf8_validate(self->state_dir, -1, NULL))
+        return berth_fail(err, "%s: the path is not UTF-8; set BERTH_STATE_DIR to one that is", self->state_dir);
     g_autofree char *longest = wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
     if (!longest || host_open(self, self->state_dir, err)) return -1;
     if (!in->config.queues.count && !g_hash_table_size(self->ledger->state->queues)) add_default_queue(in);

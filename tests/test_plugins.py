@@ -68,6 +68,13 @@ def test_a_plugin_that_cannot_start_is_named_and_nothing_is_stored(berth, case, 
     assert old == history and started["epoch"] == 2
 
 
+def test_a_state_directory_that_plugins_cannot_be_told_of_is_refused(berth):
+    latin1 = berth.state_dir.with_name(os.fsdecode(b"caf\xe9"))
+    result = berth.run("serve", env={"BERTH_STATE_DIR": str(latin1)}, check=False)
+    assert result.returncode == 1 and "not UTF-8" in result.stderr
+    assert not latin1.exists()
+
+
 def test_an_unknown_executor_is_named(berth):
     result = berth.run("serve", "--executor", "abacus", check=False)
     assert result.returncode == 1 and "exec-abacus" in result.stderr
