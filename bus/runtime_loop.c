@@ -77,7 +77,8 @@ void runtime_serve(berth_plugin *self, int stop_fd) {
     enum { SOCKET, MONITOR, STOP, WATCHES };
     while (!self->failed) {
         guint count = WATCHES + self->watches->len;
-        g_autofree zmq_pollitem_t *items = g_new(zmq_pollitem_t, count);
+        g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
+        zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
         items[SOCKET] = (zmq_pollitem_t){.socket = self->socket, .events = ZMQ_POLLIN};
         items[MONITOR] = (zmq_pollitem_t){.socket = self->monitor, .fd = -1, .events = ZMQ_POLLIN};
         items[STOP] = (zmq_pollitem_t){.fd = stop_fd, .events = ZMQ_POLLIN};

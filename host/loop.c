@@ -96,7 +96,8 @@ static void tend_processes(host *self) {
 int host_turn(host *self, bool at_once, berth_error *err) {
     enum { ROUTER, EVENTS, DISK, SIGNALS, PROCESSES };
     guint count = PROCESSES + self->roster->members->len;
-    g_autofree zmq_pollitem_t *items = g_new(zmq_pollitem_t, count);
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
+    zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
     items[ROUTER] = (zmq_pollitem_t){.socket = self->hub->router, .events = ZMQ_POLLIN};
     items[EVENTS] = (zmq_pollitem_t){.socket = self->hub->events, .events = ZMQ_POLLIN};
     items[DISK] = (zmq_pollitem_t){.fd = self->journal ? journal_fd(self->journal) : -1, .events = ZMQ_POLLIN};
