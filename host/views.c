@@ -7,7 +7,7 @@ enum { JOBS_PER_PAGE = 10000 };
 
 static const char *why_in_line(const ledger *self, const berth_job *job) {
     const peers *group = job->peers;
-    const berth_job *head = line_head(job->shape->queue);
+    const berth_job *head = berth_queue_head(job->shape->queue);
     if (group->parking.data) {
         const turn *verdict = job->turn ? job->turn : group->first->turn;
         return verdict ? verdict->reason : "waiting for quota, as an equal job was found to be";

@@ -23,7 +23,7 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_REQUEUED] = ADMITTED, [BERTH_EVENT_JOB_RESUMED] = PENDING,
     [BERTH_EVENT_JOB_FINISHED] = LIVE,     [BERTH_EVENT_JOB_HELD] = LIVE,
     [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
-    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE, [BERTH_EVENT_JOB_CLAIMED] = PENDING, [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -44,6 +44,9 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
 
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
     berth_queue *queue = job->shape->queue;
+    bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
+    if (gives_up && !berth_job_awaits_victims(job)) claim_drop(job);
+    if (event->booking) booking_make(job, event->booking); else if (gives_up && berth_job_booking(job)) booking_drop(queue);
     job_set_turn(job, event->turn, event->reason, &event->bookmarks);
     queue->latest = job;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
@@ -52,6 +55,8 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
 }
 
 static void admit(berth_job *job, const berth_event_job_admitted *event) {
+    berth_queue *queue = berth_find_queue(job->state, event->queue);
+    claim_drop(job);
     line_leave(job);
     job_set_status(job, BERTH_JOB_STATE_PROVISIONING);
     job_set_message(job, NULL);
@@ -59,14 +64,35 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     job->attempts = event->attempt;
     job->admitted = event->since ? event->since : event->time;
     job->started = job->not_before = 0;
-    grant_set(job, event->queue, &event->pod_sets);
-    grant_charge(job, berth_find_queue(job->state, event->queue));
+    job->protected_until = queue->spec->min_runtime ? berth_add(job->admitted, queue->spec->min_runtime) : 0;
+    grant_free(job->grant);
+    job->grant = grant_new(job, event->queue, &event->pod_sets);
+    grant_charge(job, queue);
+    if (event->since) past_use_credit(queue, &job->grant->charges, event->since);
+}
+
+/* Others may now make do with its room, or be able to evict it. */
+static void wake_rivals(const berth_job *job) {
+    line_wake(job->queue);
+    if (job->grant->place_count) line_touch_nodes(job->state, true);
+}
+
+static void start(berth_job *job, const berth_event_job_started *event) {
+    job_set_status(job, BERTH_JOB_STATE_RUNNING);
+    job->started = event->since ? event->since : event->time;
 }
 
 static void stop(berth_job *job, const char *message) {
     job_set_status(job, BERTH_JOB_STATE_STOPPING);
     job_set_message(job, message);
     line_touch(job->queue);
+}
+
+static void evict(berth_job *job, const berth_event_job_evicted *event) {
+    stop(job, event->message);
+    job->evicted_by = event->by;
+    g_free(job->eviction);
+    job->eviction = g_strdup(event->message);
 }
 
 static void requeue(berth_job *job, const berth_event_job_requeued *event) {
@@ -82,6 +108,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
 }
 
 static void finish(berth_job *job, const berth_event_job_finished *event) {
+    claim_drop(job);
     job_holds_quota(job) ? grant_release(job) : line_wake(job->shape->queue);
     line_leave(job);
     job_set_status(job, event->state);
@@ -104,13 +131,12 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_ADMITTED: admit(job, event->body); break;
     case BERTH_EVENT_JOB_CLEARED: job_set_after(job, &(berth_integers){0}); break;
     case BERTH_EVENT_JOB_STARTED:
-        job_set_status(job, BERTH_JOB_STATE_RUNNING);
-        job->started = job->state->time;
-        break;
+        start(job, event->body); break;
     case BERTH_EVENT_JOB_EVICTED:
-        job->evicted_by = ((const berth_event_job_evicted *)event->body)->by;
-        stop(job, ((const berth_event_job_evicted *)event->body)->message);
-        break;
+        evict(job, event->body); break;
+    case BERTH_EVENT_JOB_CLAIMED: claim_make(job, ((const berth_event_job_claimed *)event->body)->claim); break;
+    case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
+    case BERTH_EVENT_JOB_MATURED: job->protected_until = 0; wake_rivals(job); break;
     case BERTH_EVENT_JOB_CANCELLING:
         job->cancelling = true;
         stop(job, "cancelled");
@@ -122,7 +148,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         break;
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
     case BERTH_EVENT_JOB_HELD:
-        job->held = true;
+        job->held = true; claim_drop(job);
         line_leave(job);
         break;
     case BERTH_EVENT_JOB_RELEASED:
@@ -136,6 +162,12 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     }
 }
 
+static void mark_nodes(berth_state *state, const berth_event_nodes_changed *event) {
+    for (uint32_t i = 0; i < event->nodes.count; i++) nodes_named(state, event->nodes.items[i])->marked = event->state;
+    nodes_build(state);
+    layout_build(state);
+}
+
 static void apply_to_state(berth_state *state, const berth_event *event) {
     switch (event->topic) {
     case BERTH_EVENT_HOST_STARTED: state->epoch = ((const berth_event_host_started *)event->body)->epoch; break;
@@ -146,6 +178,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
         objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
         break;
     case BERTH_EVENT_JOB_SUBMITTED: submit(state, event->body); break;
+ case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
     default:
         berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue)->held =
             event->topic == BERTH_EVENT_QUEUE_HELD;
@@ -162,6 +195,7 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
         return berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue);
     case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
     case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job->shape->queue;
+    case BERTH_EVENT_JOB_CLAIMED: return job && job->peers && job->shape->queue && ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count == job->shape->spec->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:
         return job && berth_find_queue(state, admitted->queue) &&
                admitted->pod_sets.count == job->shape->spec->pod_sets.count;

@@ -1,4 +1,4 @@
-/* What an attempt was given, and its charge on a queue. */
+/* What an attempt or a claim was given, and its charge on a queue and on nodes. */
 #include "model/state.h"
 
 berth_amount pods_request(const berth_pod_set *pods, int64_t count, const char *resource) {
@@ -7,59 +7,136 @@ berth_amount pods_request(const berth_pod_set *pods, int64_t count, const char *
     return each ? berth_multiply(*each, count) : 0;
 }
 
-static grant *grant_new(uint32_t pod_sets, uint32_t items) {
-    grant *self =
-        g_malloc(sizeof *self + pod_sets * sizeof(int64_t) + items * (sizeof(grant_item) + sizeof(berth_portion)));
-    *self = (grant){.pod_sets = pod_sets, .counts = (int64_t *)(self + 1)};
-    self->items = (grant_item *)(self->counts + pod_sets);
-    self->charges = (berth_demand){(berth_portion *)(self->items + items), 0, items};
+static grant *grant_alloc(const berth_assignment_list *pod_sets) {
+    size_t items = 0, places = 0, devices = 0;
+    for (uint32_t i = 0; i < pod_sets->count; i++) {
+        const berth_assignment *given = pod_sets->items[i];
+        items += given->flavors.count;
+        places += given->places.count;
+        for (uint32_t k = 0; k < given->places.count; k++) devices += given->places.items[k]->devices.count;
+    }
+    grant *self = g_malloc(sizeof *self + (pod_sets->count + devices) * sizeof(int64_t) +
+                           items * (sizeof(grant_item) + sizeof(berth_portion)) + places * sizeof(grant_place));
+    *self = (grant){.pod_sets = pod_sets->count, .counts = (int64_t *)(self + 1)};
+    self->items = (grant_item *)(self->counts + pod_sets->count + devices);
+    self->places = (grant_place *)(self->items + items);
+    self->charges = (berth_demand){(berth_portion *)(self->places + places), 0, (uint32_t)items};
     return self;
 }
 
-void grant_set(berth_job *job, const char *queue, const berth_assignment_list *pod_sets) {
-    uint32_t items = 0;
-    for (uint32_t i = 0; i < pod_sets->count; i++) items += pod_sets->items[i]->flavors.count;
-    grant *self = grant_new(pod_sets->count, items);
+static void add_items(grant *self, const berth_job *job, uint32_t pod_set, const berth_assignment *given) {
+    self->counts[pod_set] = given->count;
+    self->stated |= given->usage.count > 0;
+    for (uint32_t k = 0; k < given->flavors.count; k++) {
+        const char *resource = given->flavors.items[k].name;
+        const berth_amount *stated = berth_amount_of(&given->usage, resource);
+        grant_item *item = &self->items[self->item_count++];
+        *item = (grant_item){pod_set, state_slot(job->state, given->flavors.items[k].value, resource), 0};
+        if (!given->usage.count)
+            item->amount = pods_request(job->shape->spec->pod_sets.items[pod_set], given->count, resource);
+        else if (stated)
+            item->amount = *stated;
+        berth_demand_add(&self->charges, item->slot, item->amount, NULL);
+    }
+}
+
+grant *grant_new(const berth_job *job, const char *queue, const berth_assignment_list *pod_sets) {
+    grant *self = grant_alloc(pod_sets);
+    int64_t *devices = self->counts + pod_sets->count;
     self->queue = g_string_chunk_insert_const(job->state->names, queue);
     for (uint32_t i = 0; i < pod_sets->count; i++) {
-        const berth_assignment *given = pod_sets->items[i];
-        self->counts[i] = given->count;
-        self->stated |= given->usage.count > 0;
-        for (uint32_t k = 0; k < given->flavors.count; k++) {
-            const char *resource = given->flavors.items[k].name;
-            const berth_amount *stated = berth_amount_of(&given->usage, resource);
-            grant_item *item = &self->items[self->item_count++];
-            *item = (grant_item){i, state_slot(job->state, given->flavors.items[k].value, resource), 0};
-            if (!given->usage.count)
-                item->amount = pods_request(job->shape->spec->pod_sets.items[i], given->count, resource);
-            else if (stated)
-                item->amount = *stated;
-            berth_demand_add(&self->charges, item->slot, item->amount, NULL);
+        add_items(self, job, i, pod_sets->items[i]);
+        for (uint32_t k = 0; k < pod_sets->items[i]->places.count; k++) {
+            const berth_place *place = pod_sets->items[i]->places.items[k];
+            self->places[self->place_count++] = (grant_place){nodes_named(job->state, place->node), i, place->devices.count, devices};
+            for (uint32_t d = 0; d < place->devices.count; d++) *devices++ = place->devices.items[d];
         }
     }
-    g_free(job->grant);
-    job->grant = self;
+    return self;
+}
+
+void grant_free(grant *self) {
+    if (self) g_free(self->taken.items);
+    g_free(self);
+}
+
+berth_assignment_list grant_describe(const grant *self, const berth_state *state, berth_arena *arena) {
+    berth_assignment_list pod_sets = {0};
+    for (uint32_t i = 0, k = 0, p = 0; self && i < self->pod_sets; i++) {
+        berth_assignment *given = BERTH_ADD(arena, pod_sets);
+        given->count = self->counts[i];
+        for (; k < self->item_count && self->items[k].pod_set == i; k++) {
+            const slot_name *name = state->slots->pdata[self->items[k].slot];
+            BERTH_PUSH(arena, given->flavors, (berth_label){name->resource, name->flavor});
+            if (self->stated) BERTH_PUSH(arena, given->usage, (berth_named_amount){name->resource, self->items[k].amount});
+        }
+        for (; p < self->place_count && self->places[p].pod_set == i; p++)
+            *BERTH_ADD(arena, given->places) = (berth_place){self->places[p].node->name, {self->places[p].devices, self->places[p].device_count, 0}};
+    }
+    return pod_sets;
+}
+
+void jobs_push(berth_jobs *list, berth_job *job) {
+    if (list->count == list->capacity) {
+        list->capacity = MAX(4, 2 * list->capacity);
+        list->items = g_renew(berth_job *, list->items, list->capacity);
+    }
+    list->items[list->count++] = job;
+}
+
+void jobs_remove(berth_jobs *list, const berth_job *job) {
+    for (uint32_t i = list->count; i-- > 0;) {
+        if (list->items[i] != job) continue;
+        list->items[i] = list->items[--list->count];
+        return;
+    }
+}
+
+void grant_shift(const grant *self, int sign) {
+    quota_charge_all(self->charged, &self->charges, sign);
+    for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], sign);
+}
+
+void grant_settle(berth_job *job) {
+    grant *self = job_charge(job);
+    if (!self->place_count) return;
+    berth_arena *arena = job->state->scratch;
+    berth_assignment_list pod_sets = grant_describe(self, job->state, arena);
+    spots taken = spots_of(job, &pod_sets, arena);
+    g_free(self->taken.items);
+    self->taken = (spots){g_memdup2(taken.items, taken.count * sizeof(spot)), taken.count, 0};
+    berth_arena_clear(arena);
+    for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], 1);
+    for (uint32_t i = 0; job_holds_quota(job) && i < self->place_count; i++) {
+        berth_jobs *there = &self->places[i].node->jobs;
+        if (!there->count || there->items[there->count - 1] != job) jobs_push(there, job);
+    }
 }
 
 void grant_charge(berth_job *job, berth_queue *queue) {
-    berth_jobs *running = &queue->running;
-    if (running->count == running->capacity) {
-        running->capacity = MAX(16, 2 * running->capacity);
-        running->items = g_renew(berth_job *, running->items, running->capacity);
-    }
-    job->queue = queue;
-    job->running_index = running->count;
-    running->items[running->count++] = job;
+    job->queue = job->grant->charged = queue;
+    job->running_index = queue->running.count;
+    jobs_push(&queue->running, job);
     quota_charge_all(queue, &job->grant->charges, 1);
+    past_use_change(queue, &job->grant->charges, 1);
+    grant_settle(job);
+    if (job->grant->place_count) line_touch_nodes(job->state, false);
 }
 
 void grant_release(berth_job *job) {
+    grant *self = job->grant;
     berth_jobs *running = &job->queue->running;
     berth_job *moved = running->items[--running->count];
     running->items[job->running_index] = moved;
     moved->running_index = job->running_index;
-    quota_charge_all(job->queue, &job->grant->charges, -1);
+    grant_shift(self, -1);
+    past_use_change(job->queue, &self->charges, -1);
+    for (uint32_t i = 0; i < self->place_count; i++) jobs_remove(&self->places[i].node->jobs, job);
+    g_clear_pointer(&self->taken.items, g_free);
+    self->taken.count = 0;
+    job->protected_until = 0;
     line_wake(g_steal_pointer(&job->queue));
+    if (self->place_count) line_touch_nodes(job->state, true);
 }
 
 const berth_demand *berth_job_charges(const berth_job *job) {
@@ -68,17 +145,5 @@ const berth_demand *berth_job_charges(const berth_job *job) {
 }
 
 berth_assignment_list berth_job_assignments(const berth_job *job, berth_arena *arena) {
-    const grant *self = job->grant;
-    berth_assignment_list pod_sets = {0};
-    for (uint32_t i = 0, k = 0; self && i < self->pod_sets; i++) {
-        berth_assignment *given = BERTH_ADD(arena, pod_sets);
-        given->count = self->counts[i];
-        for (; k < self->item_count && self->items[k].pod_set == i; k++) {
-            const slot_name *name = job->state->slots->pdata[self->items[k].slot];
-            BERTH_PUSH(arena, given->flavors, (berth_label){name->resource, name->flavor});
-            if (self->stated)
-                BERTH_PUSH(arena, given->usage, (berth_named_amount){name->resource, self->items[k].amount});
-        }
-    }
-    return pod_sets;
+    return grant_describe(job->grant, job->state, arena);
 }

@@ -27,7 +27,9 @@ void job_free(berth_job *job) {
     *(job->newer ? &job->newer->older : &state->newest) = job->older;
     g_hash_table_remove(state->jobs, GSIZE_TO_POINTER(job->id));
     shape_drop(state, job->shape);
-    g_free(job->grant);
+    grant_free(job->grant);
+    claim_free(job->claim);
+    g_free(job->eviction);
     g_free(job->after.items);
     g_free(job->name);
     g_free(job->key);
@@ -36,6 +38,8 @@ void job_free(berth_job *job) {
 }
 
 void job_set_status(berth_job *job, berth_job_state status) {
+    if (job->status == BERTH_JOB_STATE_STOPPING) jobs_remove(&job->state->stopping, job);
+    if (status == BERTH_JOB_STATE_STOPPING) jobs_push(&job->state->stopping, job);
     count(job, -1);
     job->status = status;
     count(job, 1);

@@ -4,20 +4,22 @@
 
 void layout_free_queue(void *data) {
     berth_queue *queue = data;
+    booking_free(queue);
     g_sequence_free(queue->line);
     g_free(queue->running.items);
     g_free(queue->cells);
     g_free(queue);
 }
 
-static cell unlisted(berth_amount usage) {
-    return (cell){.usage = usage, .borrowing_limit = BERTH_UNLIMITED, .lending_limit = BERTH_UNLIMITED};
+/* What remains of a cell that the queue does not list. */
+static cell unlisted(cell old) {
+    return (cell){.usage = old.usage, .past = old.past, .borrowing_limit = BERTH_UNLIMITED, .lending_limit = BERTH_UNLIMITED};
 }
 
 void layout_fit_cells(berth_queue *queue) {
     uint32_t count = queue->state->slots->len;
     queue->cells = g_renew(cell, queue->cells, count);
-    for (; queue->cell_count < count; queue->cell_count++) queue->cells[queue->cell_count] = unlisted(0);
+    for (; queue->cell_count < count; queue->cell_count++) queue->cells[queue->cell_count] = unlisted((cell){0});
 }
 
 static berth_queue *queue_new(berth_state *state, bool is_cohort) {
@@ -103,7 +105,7 @@ static berth_amount amount_or(const berth_amounts *amounts, const char *resource
  * groups the first counts, so the groups are read backwards. */
 static void read_quota(berth_queue *queue, GHashTable *listed) {
     berth_state *state = queue->state;
-    for (uint32_t slot = 0; slot < queue->cell_count; slot++) queue->cells[slot] = unlisted(queue->cells[slot].usage);
+    for (uint32_t slot = 0; slot < queue->cell_count; slot++) queue->cells[slot] = unlisted(queue->cells[slot]);
     for (uint32_t i = queue->spec->groups.count; i-- > 0;) {
         const berth_resource_group *group = queue->spec->groups.items[i];
         for (uint32_t f = 0; f < group->flavors.count; f++)
@@ -112,6 +114,7 @@ static void read_quota(berth_queue *queue, GHashTable *listed) {
                 const char *resource = group->resources.items[r];
                 berth_slot slot = state_slot(state, quota->flavor, resource);
                 queue->cells[slot].listed = true;
+ queue->tree->on_nodes |= berth_flavor_nodes(state, quota->flavor)->count > 0;
                 queue->cells[slot].quota = amount_or(&quota->nominal, resource, 0);
                 queue->cells[slot].borrowing_limit = amount_or(&quota->borrowing_limit, resource, BERTH_UNLIMITED);
                 queue->cells[slot].lending_limit = amount_or(&quota->lending_limit, resource, BERTH_UNLIMITED);
@@ -136,6 +139,7 @@ static void sum_upwards(berth_queue *queue, GHashTable *listed) {
             queue->cells[slot].usage = berth_add(queue->cells[slot].usage, MAX(0, below->usage - below->kept));
         }
     }
+    if (queue->spec->elastic) elastic_set_quota(queue);
     for (uint32_t slot = 0; slot < queue->cell_count; slot++) {
         cell *own = &queue->cells[slot];
         own->kept = MAX(0, own->quota - own->lending_limit);
@@ -166,6 +170,7 @@ static void link_queues(berth_state *state) {
         attach(queue, spec, cohorts);
         queue->inactive = why_inactive(queue);
         queue->pending = 0;
+ if (spec->strategy == BERTH_STRATEGY_BACKFILL && !queue->inactive) BERTH_PUSH(state->layout, state->backfilling, queue); else booking_free(queue);
     }
 }
 
@@ -176,16 +181,19 @@ void layout_build(berth_state *state) {
     berth_arena_clear(state->layout);
     memset(&state->cohorts, 0, sizeof state->cohorts);
     memset(&state->trees, 0, sizeof state->trees);
+    memset(&state->backfilling, 0, sizeof state->backfilling);
 
     link_queues(state);
     if (state->trees.count) qsort(state->trees.items, state->trees.count, sizeof(void *), by_root);
     for (uint32_t i = 0; i < state->trees.count; i++) {
         tree *each = state->trees.items[i];
         g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-        sum_upwards(each->root, listed);
+        if (each->root->spec->elastic) elastic_cover(each->root);
+ sum_upwards(each->root, listed);
         set_tops(each->root);
         g_qsort_with_data(each->slots.items, (int)each->slots.count, sizeof(berth_slot), by_resource, state);
     }
     line_form(state);
+    claims_drop_strays(state);
     state->changed = state->seq;
 }

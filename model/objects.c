@@ -22,6 +22,7 @@ static const struct {
     [BERTH_OBJECT_KIND_NAMESPACE] = KIND(namespace, namespaces),
     [BERTH_OBJECT_KIND_PRIORITY_CLASS] = KIND(priority_class, priority_classes),
     [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = KIND(priority_class, pod_priority_classes),
+    [BERTH_OBJECT_KIND_NODE] = KIND(node_spec, nodes),
 #undef KIND
 };
 
@@ -67,7 +68,9 @@ void objects_apply(berth_state *state, const berth_config *config) {
         const spec_list *list = (const spec_list *)((const char *)config + kinds[kind].list);
         for (uint32_t i = 0; i < list->count; i++) put(state, (berth_object_kind)kind, list->items[i]);
     }
+    if (config->policy && config->policy->half_life != state->policy.half_life) past_use_settle(state);
     if (config->policy) state->policy = *config->policy;
+    nodes_build(state);
     layout_build(state);
 }
 
@@ -77,5 +80,6 @@ void objects_delete(berth_state *state, const berth_object_list *objects) {
         g_autofree char *key = key_of(each->kind, each->namespace_, each->name);
         g_tree_remove(state->objects[each->kind], key);
     }
+    nodes_build(state);
     layout_build(state);
 }

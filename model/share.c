@@ -1,4 +1,4 @@
-/* A queue's share: how much of what its siblings could lend it has taken. */
+/* A queue's share: how much it has taken of what its siblings could lend, or has used of its tree in the past. */
 #include "model/state.h"
 
 /* The order of the operations is part of the rule, since shares are compared exactly. */
@@ -18,10 +18,26 @@ static double largest_ratio(const berth_queue *queue) {
     return largest;
 }
 
-berth_share berth_queue_share(const berth_queue *queue) {
-    double ratio = queue->parent ? largest_ratio(queue) : 0;
+static berth_share weigh(const berth_queue *queue, double ratio) {
     if (ratio == 0) return (berth_share){0, false};
     return queue->spec->weight == 0 ? (berth_share){ratio, true} : (berth_share){ratio / queue->spec->weight, false};
+}
+
+berth_share berth_queue_share(const berth_queue *queue) { return weigh(queue, queue->parent ? largest_ratio(queue) : 0); }
+
+berth_share berth_history_share(const berth_queue *queue, berth_time now) {
+    const tree *own = queue->tree;
+    double largest = 0;
+    for (uint32_t i = 0; i < own->slots.count;) {
+        const char *resource = berth_slot_resource(queue->state, own->slots.items[i]);
+        double used = 0, pool = 0;
+        for (; i < own->slots.count && berth_slot_resource(queue->state, own->slots.items[i]) == resource; i++) {
+            used += berth_past_use(queue, own->slots.items[i], now);
+            pool += (double)own->root->cells[own->slots.items[i]].quota;
+        }
+        if (pool > 0) largest = MAX(largest, used / pool);
+    }
+    return weigh(queue, largest);
 }
 
 int berth_share_compare(berth_share a, berth_share b) {

@@ -40,7 +40,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .cancelling = job->cancelling,
         .exit_code = job->exit_code,
         .message = job->message,
-        .evicted_by = job->evicted_by,
+        .evicted_by = job->evicted_by, .eviction = job->eviction, .protected_until = job->protected_until, .claim = (berth_claim *)berth_job_claim(job), .booking = (berth_booking *)berth_job_booking(job),
         .parked = job->peers && job->peers->parking.data,
     };
     if (job->turn) describe_turn(job, image, arena);
@@ -52,6 +52,11 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
     part->prev = state_prev(state, arena);
+    for (uint32_t i = 0; i < state->nodes.all.count; i++) {
+        const berth_node *node = state->nodes.all.items[i];
+        if (node->marked == BERTH_NODE_STATE_DRAINED) BERTH_PUSH(arena, part->drained_nodes, node->name);
+        if (node->marked == BERTH_NODE_STATE_LOST) BERTH_PUSH(arena, part->lost_nodes, node->name);
+    }
     for (uint32_t i = 0; i < part->config->queues.count; i++) {
         const char *name = part->config->queues.items[i]->name;
         if (berth_find_queue(state, name)->held) BERTH_PUSH(arena, part->held_queues, name);
@@ -92,6 +97,7 @@ GPtrArray *snapshot_take(const berth_state *state) {
         if (!part.part) describe_globals(state, &part, arena);
         next = describe_jobs(next, &part, arena);
         part.last = !next;
+ if (part.last) part.past_use = past_use_describe(state, arena);
         GString *bytes = g_string_sized_new(1 << 16);
         codec_encode(bytes, &codec_state_snapshot, &part, CODEC_SPARSE);
         g_ptr_array_add(parts, g_string_free_to_bytes(bytes));
@@ -109,6 +115,8 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     for (uint32_t i = 0; i < part->prev.count; i++)
         state->prev[codec_find_topic(part->prev.items[i].name, strlen(part->prev.items[i].name))] =
             part->prev.items[i].value;
+    for (uint32_t i = 0; i < part->drained_nodes.count; i++) nodes_named(state, part->drained_nodes.items[i])->marked = BERTH_NODE_STATE_DRAINED;
+    for (uint32_t i = 0; i < part->lost_nodes.count; i++) nodes_named(state, part->lost_nodes.items[i])->marked = BERTH_NODE_STATE_LOST;
     if (part->config) objects_apply(state, part->config);
     for (uint32_t i = 0; i < part->held_queues.count; i++) {
         berth_queue *queue = berth_find_queue(state, part->held_queues.items[i]);
@@ -148,9 +156,13 @@ static void restore_job(berth_state *state, const berth_job_image *image, const 
     job->cancelling = image->cancelling;
     job->exit_code = image->exit_code;
     job->evicted_by = image->evicted_by;
-    if (image->queue) grant_set(job, image->queue, &image->pod_sets);
+    job->eviction = g_strdup(image->eviction);
+ job->protected_until = image->protected_until;
+ if (image->queue) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
     line_join(job);
+    if (job->peers && job->shape->queue && image->claim) claim_make(job, image->claim);
+    if (job->peers && job->shape->queue && image->booking) booking_make(job, image->booking);
     if (job->peers && image->deferral) restore_turn(job, image);
     if (job->peers && image->parked) line_park(job->peers);
 }
@@ -167,5 +179,6 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
             return berth_fail(err, "the snapshot's record of job %" PRId64 " is damaged", image->job);
         restore_job(state, image, spec, charged);
     }
+    past_use_restore(state, &part->past_use);
     return 0;
 }

@@ -24,6 +24,8 @@ berth_state *state_new(void) {
     state->peers = peers_new();
     state->trial = g_array_new(FALSE, FALSE, sizeof(trial_step));
     state->bytes = g_string_sized_new(512);
+    state->scratch = berth_arena_new();
+    nodes_init(&state->nodes);
     return state;
 }
 
@@ -42,6 +44,10 @@ void state_free(berth_state *state) {
     g_array_unref(state->trial);
     g_string_free(state->bytes, TRUE);
     berth_arena_free(state->layout);
+    berth_arena_free(state->scratch);
+    nodes_clear(&state->nodes);
+    g_free(state->stopping.items);
+    g_free(state->claimants.items);
     g_free(state);
 }
 
@@ -75,6 +81,8 @@ const char *berth_slot_resource(const berth_state *state, berth_slot slot) {
 }
 
 const berth_policy *berth_state_policy(const berth_state *state) { return &state->policy; }
+
+const berth_jobs *berth_stopping_jobs(const berth_state *state) { return &state->stopping; }
 
 berth_job *berth_find_job(const berth_state *state, berth_job_id id) {
     return g_hash_table_lookup(state->jobs, GSIZE_TO_POINTER(id));

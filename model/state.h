@@ -6,17 +6,26 @@
 
 #include "model/codec.h"
 
-#include <berth/model.h>
+#include "model/node.h"
+
+#include <berth/timeline.h>
 
 /* Rises whenever the same events would fold into a different state. */
 enum { MODEL_VERSION = 1 };
 
-enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POD_PRIORITY_CLASS + 1 };
+enum { OBJECT_KINDS = BERTH_OBJECT_KIND_NODE + 1 };
+
+typedef struct {
+    double average; /* as of `time` */
+    berth_time time;
+    berth_amount rate; /* what admitted jobs have used since */
+} past_use;
 
 /* One slot of one queue. */
 typedef struct {
     berth_amount usage, quota, kept, borrowing_limit, lending_limit, top;
     bool listed; /* in the queue's own resource groups */
+    past_use past;
 } cell;
 
 typedef struct {
@@ -30,6 +39,7 @@ typedef struct {
     BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
     GQueue parked;                /* of peers */
     int64_t changed, woken;       /* the seq at which each last happened */
+    bool on_nodes; /* one of its flavors has nodes, which other trees may share */
 } tree;
 
 struct berth_queue {
@@ -48,6 +58,8 @@ struct berth_queue {
     GSequence *line;   /* the peers that are not parked, by their first jobs */
     berth_job *leader; /* goes ahead of the line */
     berth_job *latest; /* had the last turn */
+    berth_booked booked;
+    berth_arena *booking_arena;
 };
 
 /* A job_spec, shared by all the jobs that have it. */
@@ -64,6 +76,8 @@ typedef struct {
 typedef struct {
     shape *shape;
     int64_t priority;
+    berth_job_id claimant; /* a job with a claim has no peers */
+    int64_t size;
     berth_job *first, *last;
     berth_job *finger;    /* the latest to join, near which the next is likely to belong */
     GSequenceIter *place; /* in the queue's line, or NULL */
@@ -84,15 +98,30 @@ typedef struct {
     berth_amount amount;
 } grant_item;
 
-/* What an attempt was given, in one allocation. */
+typedef struct {
+    berth_node *node;
+    uint32_t pod_set, device_count;
+    int64_t *devices;
+} grant_place;
+
+/* What an attempt or a claim was given, in one allocation. */
 typedef struct {
     const char *queue;
     berth_demand charges;
     bool stated; /* the amounts were given, not derived from the requests */
-    uint32_t pod_sets, item_count;
+    uint32_t pod_sets, item_count, place_count;
     int64_t *counts;
     grant_item *items;
+    grant_place *places;
+    berth_queue *charged; /* these two hold while it is charged */
+    spots taken;
 } grant;
+
+typedef struct {
+    berth_arena *arena;
+    berth_claim *terms;
+    grant *grant;
+} claim;
 
 struct berth_job {
     berth_job_id id;
@@ -108,21 +137,23 @@ struct berth_job {
     berth_queue *queue; /* while it holds quota */
     uint32_t running_index;
     grant *grant;
+    claim *claim;
     berth_integers after;
     int64_t attempts, failures, record, key_jobs;
-    berth_time not_before, admitted, started, ended;
+    berth_time not_before, protected_until, admitted, started, ended;
     berth_optional exit_code;
     berth_job_id evicted_by;
     const char *user;
-    char *name, *key, *message;
+    char *name, *key, *message, *eviction;
     berth_job *older, *newer; /* by id */
 };
 
-/* A trial change, for undoing: a job taken off or put back, or else an amount charged. */
+/* A trial change, for undoing: a job taken off or put back, or an amount charged to a queue or a node. */
 typedef struct {
     berth_job *job;
     berth_queue *queue;
     berth_portion portion;
+    spot taken;
 } trial_step;
 
 struct berth_state {
@@ -136,7 +167,9 @@ struct berth_state {
     GPtrArray *slots;     /* the same, by slot */
     GHashTable *queues;   /* by name; a queue outlasts changes to the configuration */
     berth_arena *layout;  /* holds what is derived from the configuration */
-    berth_queues cohorts;
+    berth_queues cohorts, backfilling;
+    node_table nodes;
+    berth_jobs stopping, claimants;
     BERTH_LIST(tree *) trees; /* by the name of the root */
     GHashTable *jobs, *shapes, *peers;
     berth_job *oldest, *newest;
@@ -145,6 +178,7 @@ struct berth_state {
     int64_t in_line; /* how many peers stand in the line of an active queue */
     int64_t changed; /* the latest `changed` of any tree */
     GArray *trial;
+    berth_arena *scratch; /* holds nothing between two calls */
     GString *bytes; /* room to encode in */
 };
 
@@ -186,6 +220,34 @@ void layout_free_queue(void *queue);
 /* Gives the queue a cell for every slot. */
 void layout_fit_cells(berth_queue *queue);
 
+/* elastic.c */
+/* Gives the elastic queues of a tree their one resource group. */
+void elastic_cover(berth_queue *root);
+/* Replaces the sum of the children's quota with the queue's own. */
+void elastic_set_quota(berth_queue *queue);
+
+/* past_use.c */
+void past_use_change(berth_queue *queue, const berth_demand *charges, int sign);
+/* Counts charges that have just been made as if they had been there since then. */
+void past_use_credit(berth_queue *queue, const berth_demand *charges, berth_time since);
+/* Brings every average up to now, as is needed before the half-life changes. */
+void past_use_settle(berth_state *state);
+berth_use_record_list past_use_describe(const berth_state *state, berth_arena *arena);
+void past_use_restore(berth_state *state, const berth_use_record_list *all);
+
+/* claim.c */
+void claim_make(berth_job *job, const berth_claim *terms);
+void claim_drop(berth_job *job);
+void claim_free(claim *self);
+/* Drops the claims of jobs that a changed local queue has moved to another queue. */
+void claims_drop_strays(berth_state *state);
+
+/* booking.c */
+void booking_make(berth_job *job, const berth_booking *booking);
+/* Dropping also wakes whoever it held back. */
+void booking_drop(berth_queue *queue);
+void booking_free(berth_queue *queue);
+
 /* quota.c */
 /* Adds to the usage of the queue and, as far as it is not kept, of the cohorts above. The amount may be negative. */
 void quota_charge(berth_queue *queue, berth_slot slot, berth_amount amount);
@@ -207,10 +269,12 @@ void line_park(peers *group);
 /* Takes all peers out of lines and parking, and puts them where the new layout says. */
 void line_dissolve(berth_state *state);
 void line_form(berth_state *state);
-berth_job *line_head(const berth_queue *queue);
+bool line_goes_before(const berth_job *a, const berth_job *b);
 /* Gives the queue's tree a turn in the next round. Waking also returns its parked jobs. The queue may be NULL. */
 void line_touch(berth_queue *queue);
 void line_wake(berth_queue *queue);
+/* Touches or wakes every tree that uses nodes. */
+void line_touch_nodes(berth_state *state, bool wake);
 
 /* job.c */
 /* A pending job that is not yet in line. Ids must ascend. */
@@ -228,7 +292,20 @@ static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }
 
 /* grant.c */
-void grant_set(berth_job *job, const char *queue, const berth_assignment_list *pod_sets);
+grant *grant_new(const berth_job *job, const char *queue, const berth_assignment_list *pod_sets);
+void grant_free(grant *self);
+berth_assignment_list grant_describe(const grant *self, const berth_state *state, berth_arena *arena);
+/* What is charged for the job: its attempt's grant, its claim's, or NULL. */
+static inline grant *job_charge(const berth_job *job) { return job->queue ? job->grant : job->claim ? job->claim->grant : NULL; }
+/* Puts that on the nodes. */
+void grant_settle(berth_job *job);
+/* Adds or subtracts a charged grant, on its queue and its nodes. */
+void grant_shift(const grant *self, int sign);
+/* For lists that own their memory and keep no order. */
+void jobs_push(berth_jobs *list, berth_job *job);
+void jobs_remove(berth_jobs *list, const berth_job *job);
+/* How many GPUs a pod is given for that amount. */
+static inline int64_t pod_device_count(berth_amount gpu) { return gpu / BERTH_DEVICE + (gpu % BERTH_DEVICE != 0); }
 /* Charges the job's grant to the queue, and takes it off again. */
 void grant_charge(berth_job *job, berth_queue *queue);
 void grant_release(berth_job *job);

@@ -48,6 +48,8 @@ berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, co
     berth_visitor_reset(visitor);
     visitor->order.state = visitor->round.state = state;
     visitor->opened = visitor->asked = *open->stamp;
+    visitor->order.now = visitor->round.now = open->stamp->now;
+    visitor->round.bookings = berth_all_bookings(state, visitor->arena);
     berth_jobs heads = berth_heads(state, open->since, visitor->arena);
     if (!heads.count) return finish(visitor);
     for (uint32_t i = 0; i < heads.count; i++)
@@ -66,6 +68,9 @@ static berth_outgoing ask_redo(berth_visitor *visitor, const berth_bid *bid) {
     }
     for (uint32_t i = progress->doomed.count; i < round->doomed.count; i++)
         BERTH_PUSH(visitor->arena, progress->doomed, berth_job_number(round->doomed.items[i]));
+    for (uint32_t i = progress->lifted.count; i < round->lifted.count; i++)
+        BERTH_PUSH(visitor->arena, progress->lifted, berth_job_number(round->lifted.items[i]));
+    progress->occupied = round->occupied;
     visitor->asked.step++;
     visitor->question = (berth_round_heads){.stamp = &visitor->asked, .progress = progress};
     berth_head *head = BERTH_ADD(visitor->arena, visitor->question.heads);
@@ -115,7 +120,7 @@ static int take_first(berth_visitor *visitor, const berth_ordering *ordering, co
         const berth_proposal *proposal = answer->proposals.items[i];
         berth_bid bid = {0};
         if (read_bid(visitor, visitor->question.heads.items[i], proposal, &bid, err)) return -1;
-        if (proposal->mode == BERTH_MODE_INVALID || proposal->mode == BERTH_MODE_EXCLUDED)
+        if (proposal->mode > BERTH_MODE_NO_FIT)
             visit_decide(&visitor->round, &bid, NULL);
         else
             visit_order_enter(&visitor->order, &bid);
@@ -129,8 +134,7 @@ static int take_redo(berth_visitor *visitor, const berth_round_proposals *answer
     answer = berth_copy(visitor->arena, BERTH_ROUND_PROPOSALS, answer);
     berth_bid bid = {0};
     if (read_bid(visitor, visitor->question.heads.items[0], answer->proposals.items[0], &bid, err)) return -1;
-    for (uint32_t i = 0; i < round->holds.count; i++)
-        berth_trial_hold(round->holds.items[i].queue, &round->holds.items[i].demand);
+    visit_resume(round);
     visit_decide(round, &bid, visit_order_first(&visitor->order)->proposal);
     visit_order_advance(&visitor->order);
     return 0;

@@ -2,6 +2,7 @@
 #ifndef BERTH_MODEL_VISIT_H
 #define BERTH_MODEL_VISIT_H
 
+#include <berth/timeline.h>
 #include <berth/visit.h>
 #include <glib.h>
 
@@ -11,6 +12,7 @@ typedef struct visit_seat visit_seat;
 typedef struct {
     berth_state *state;
     berth_arena *arena;
+    berth_time now;
     const berth_ordering *ordering;
     GHashTable *cohorts; /* berth_queue to visit_seat */
     visit_seat *final;   /* where the trees meet */
@@ -38,11 +40,28 @@ typedef struct {
     BERTH_LIST(visit_hold) holds;
     berth_jobs doomed;
     GHashTable *is_doomed; /* the same jobs, as a set */
+    berth_admission_list occupied; /* places on nodes, held as the quota is */
+    berth_jobs lifted;             /* those whose claims the holds replace */
+    berth_bookings bookings;       /* the committed ones, as this round has changed them */
+    berth_time now;
     berth_round_decisions decisions;
 } visit_round;
 
 /* Whether one of the bid's victims is doomed already. */
 bool visit_needs_redo(const visit_round *round, const berth_bid *bid);
+/* Makes the round's holds again, in a later handler. */
+void visit_resume(const visit_round *round);
+
+/* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
+ * `booked` says whether only a booking is in the way. */
+const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked);
+/* Whether the queue of a blocked head backfills, and no job ahead of it there has a booking. */
+bool visit_should_book(const visit_round *round, const berth_bid *bid);
+/* Books a start for such a head. NULL for any other, and for one that would never fit. */
+berth_booking *visit_book(visit_round *round, const berth_bid *bid);
+/* Ends the job's booking for the rest of the round. */
+void visit_unbook(visit_round *round, const berth_job *job);
+
 /* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
 void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced);
 

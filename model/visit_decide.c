@@ -33,12 +33,18 @@ static bool has_flavors_to_revisit(const berth_bid *bid) {
     return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || berth_job_turns(bid->job) == 0);
 }
 
-static void defer_without_room(visit_round *round, const berth_bid *bid) {
+/* Whether the round has given out room that a forecast would count as used for ever. */
+static bool is_unsettled(const visit_round *round) { return round->decisions.admissions.count || round->decisions.evictions.count; }
+
+static void defer_without_room(visit_round *round, const berth_bid *bid, const char *reason) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
     berth_turn turn = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
     if (bookmarks.count || has_flavors_to_revisit(bid)) turn = BERTH_TURN_RETRY;
     if (bid->proposal->mode == BERTH_MODE_EXCLUDED) turn = BERTH_TURN_PARK;
-    defer(round, bid, turn, bid->proposal->reason ? bid->proposal->reason : "it does not fit")->bookmarks = bookmarks;
+    berth_deferral *deferral = defer(round, bid, turn, reason ? reason : "it does not fit");
+    deferral->bookmarks = bookmarks;
+    deferral->booking = visit_book(round, bid);
+    if (is_unsettled(round) && visit_should_book(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -71,9 +77,31 @@ static void hold(visit_round *round, berth_queue *queue, const berth_demand *dem
     BERTH_PUSH(round->arena, round->holds, (visit_hold){queue, *demand});
 }
 
+static void take_room(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {
+    if (berth_job_claim(bid->job)) {
+        berth_trial_remove(bid->job);
+        BERTH_PUSH(round->arena, round->lifted, bid->job);
+    }
+    hold(round, bid->queue, &bid->demand);
+    visit_unbook(round, bid->job);
+    if (!berth_needs_places(round->state, placed)) return;
+    berth_trial_shift(bid->job, placed, 1, round->arena);
+    *BERTH_ADD(round->arena, round->occupied) = (berth_admission){bid->proposal->job, *placed};
+}
+
+void visit_resume(const visit_round *round) {
+    for (uint32_t i = 0; i < round->lifted.count; i++) berth_trial_remove(round->lifted.items[i]);
+    for (uint32_t i = 0; i < round->holds.count; i++) berth_trial_hold(round->holds.items[i].queue, &round->holds.items[i].demand);
+    for (uint32_t i = 0; i < round->occupied.count; i++)
+        berth_trial_shift(berth_find_job(round->state, round->occupied.items[i]->job), &round->occupied.items[i]->pod_sets, 1, round->arena);
+}
+
 /* Keeps later proposals from taking what this one waits for, unless its queue could take that back from anyone. */
 static void hold_awaited(visit_round *round, const berth_bid *bid) {
-    if (berth_queue_config(bid->queue)->reclaim == BERTH_PREEMPTION_ANY) return;
+    const berth_queue_spec *config = berth_queue_config(bid->queue);
+    /* A booking does this more exactly, and a job that lacks a node has no use for the quota yet. */
+    if (config->reclaim == BERTH_PREEMPTION_ANY || config->strategy == BERTH_STRATEGY_BACKFILL) return;
+    if (berth_needs_places(round->state, &bid->proposal->pod_sets) && berth_fits(bid->queue, &bid->demand)) return;
     berth_demand awaited = {0};
     for (uint32_t i = 0; i < bid->demand.count; i++) {
         berth_portion portion = bid->demand.items[i];
@@ -88,60 +116,36 @@ static void hold_awaited(visit_round *round, const berth_bid *bid) {
     hold(round, bid->queue, &awaited);
 }
 
-/* The visit's one test of fit. Returns NULL if the bid fits the state as it stands, and otherwise why not. */
-static const char *shortage(const visit_round *round, const berth_bid *bid) {
-    for (uint32_t i = 0; i < bid->demand.count; i++) {
-        berth_portion portion = bid->demand.items[i];
-        berth_amount available = berth_free(bid->queue, portion.slot);
-        if (portion.amount <= available) continue;
-        const char *resource = berth_slot_resource(round->state, portion.slot);
-        return berth_format(round->arena, "flavor %s: needs %s %s, %s free after the jobs ahead of it",
-                            berth_slot_flavor(round->state, portion.slot),
-                            berth_amount_text(round->arena, resource, portion.amount), resource,
-                            berth_amount_text(round->arena, resource, available));
-    }
-    return NULL;
-}
-
-static const char *shortage_after_evictions(const visit_round *round, const berth_bid *bid) {
-    const berth_victim_list *victims = &bid->proposal->victims;
-    size_t mark = berth_trial_mark(round->state);
-    for (uint32_t i = 0; i < victims->count; i++)
-        berth_trial_remove(berth_find_job(round->state, victims->items[i]->job));
-    /* Removing more only adds room, so most bids need not pay for removing all the doomed. */
-    const char *reason = shortage(round, bid);
-    if (reason && round->doomed.count) {
-        for (uint32_t i = 0; i < round->doomed.count; i++) berth_trial_remove(round->doomed.items[i]);
-        reason = shortage(round, bid);
-    }
-    berth_trial_undo(round->state, mark);
-    return reason;
-}
-
-static void evict(visit_round *round, const berth_bid *bid) {
+static void evict(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {
     const berth_victim_list *victims = &bid->proposal->victims;
     for (uint32_t i = 0; i < victims->count; i++) {
         berth_job *victim = berth_find_job(round->state, victims->items[i]->job);
         if (g_hash_table_add(round->is_doomed, victim)) BERTH_PUSH(round->arena, round->doomed, victim);
     }
     berth_eviction *eviction = BERTH_ADD(round->arena, round->decisions.evictions);
-    *eviction = (berth_eviction){.by = bid->proposal->job, .victims = *victims};
+    *eviction = (berth_eviction){.by = bid->proposal->job, .victims = *victims, .pod_sets = *placed};
     defer_until_stopped(round, bid, victims);
 }
 
 static void commit(visit_round *round, const berth_bid *bid) {
-    const char *reason = shortage_after_evictions(round, bid);
+    berth_assignment_list placed;
+    bool booked = false;
+    const char *reason = visit_obstacle(round, bid, &placed, &booked);
+    if (booked) {
+        defer_without_room(round, bid, reason);
+        return;
+    }
     if (reason) {
         defer(round, bid, BERTH_TURN_RETRY, reason)->bookmarks = bookmarks_to_keep(bid);
         return;
     }
-    hold(round, bid->queue, &bid->demand);
+    take_room(round, bid, &placed);
     if (bid->proposal->mode == BERTH_MODE_PREEMPT) {
-        evict(round, bid);
+ evict(round, bid, &placed);
         return;
     }
     berth_admission *admission = BERTH_ADD(round->arena, round->decisions.admissions);
-    *admission = (berth_admission){.job = bid->proposal->job, .pod_sets = bid->proposal->pod_sets};
+    *admission = (berth_admission){.job = bid->proposal->job, .pod_sets = placed};
 }
 
 bool visit_needs_redo(const visit_round *round, const berth_bid *bid) {
@@ -154,12 +158,12 @@ bool visit_needs_redo(const visit_round *round, const berth_bid *bid) {
 void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced) {
     berth_mode mode = bid->proposal->mode;
     if (mode == BERTH_MODE_FIT && replaced) {
-        hold(round, bid->queue, &bid->demand);
-        defer_until_stopped(round, bid, &replaced->victims);
+        take_room(round, bid, &bid->proposal->pod_sets);
+ defer_until_stopped(round, bid, &replaced->victims);
     } else if (mode == BERTH_MODE_FIT || bid->proposal->victims.count) {
         commit(round, bid);
     } else {
         if (mode == BERTH_MODE_PREEMPT) hold_awaited(round, bid);
-        defer_without_room(round, bid);
+ defer_without_room(round, bid, bid->proposal->reason);
     }
 }

@@ -37,6 +37,9 @@ static void sift(const visit_order *order, visit_seat *seat, uint32_t at) {
 
 static void put_forward(const visit_order *order, visit_seat *seat) {
     if (seat->children.count) seat->bid = seat->children.items[0]->bid;
+    seat->bid.branch = seat->parent == order->final ? NULL : seat->queue;
+    seat->bid.now = order->now;
+    seat->bid.arena = order->arena;
     seat->bid.over = false;
     seat->bid.share = (berth_share){0};
     if (!order->ordering->judge || !seat->parent || seat->parent == order->final) return;

@@ -143,6 +143,8 @@ BERTH_API const berth_bookmark_list *berth_job_bookmarks(const berth_job *job);
 BERTH_API int64_t berth_job_turns(const berth_job *job);
 /* The room that is kept for a waiting job, or NULL. It counts as used, until berth_trial_remove lifts it. */
 BERTH_API const berth_claim *berth_job_claim(const berth_job *job);
+/* Whether it has a claim on a job that is yet to stop. */
+BERTH_API bool berth_job_awaits_victims(const berth_job *job);
 /* Whether it is stopping, and its room has been claimed by another. */
 BERTH_API bool berth_job_is_claimed(const berth_job *job);
 /* How many pods of the set still need room. */

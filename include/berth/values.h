@@ -86,6 +86,7 @@ static inline berth_amount berth_multiply(berth_amount a, berth_amount b) {
 /* How many units of an amount make one of the resource: 1000 for `cpu` and for GPUs (`gpu`, and any name that ends
  * in `/gpu`), otherwise 1. */
 BERTH_API berth_amount berth_resource_scale(const char *resource);
+BERTH_API bool berth_resource_is_gpu(const char *resource);
 /* An amount as a person would write it: "1.5", "8Gi". */
 BERTH_API const char *berth_amount_text(berth_arena *arena, const char *resource, berth_amount amount);
 /* A span of time as a person would write it: "1h30m", "250ms". */

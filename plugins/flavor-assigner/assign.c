@@ -28,6 +28,8 @@ typedef struct {
     assignment *whole; /* has the earlier pod sets */
     uint32_t index;
     const berth_pod_set *pods;
+    int64_t count;
+    berth_assignment_list placed; /* this and the earlier pod sets, if the flavor last rated has room on its nodes */
     BERTH_LIST(request) requests;
     berth_strings *notes; /* why it does not simply fit; NULL if nobody asks */
 } scan;
@@ -48,11 +50,8 @@ static bool may_preempt_while_borrowing(const inquiry *q) {
                                                   q->config->reclaim != BERTH_PREEMPTION_NEVER);
 }
 
-static rating probe(inquiry *q, berth_portion need, int level) {
-    berth_portion slot = {.slot = need.slot};
-    berth_victim_list victims;
-    inquiry_victims(q, &(berth_demand){.items = &need, .count = 1}, &(berth_demand){.items = &slot, .count = 1},
-                    &victims);
+static rating probe(inquiry *q, const question *asked, int level) {
+    berth_victim_list victims = inquiry_victims(q, asked).victims;
     if (!victims.count) return (rating){BLOCKED, level};
     rating result = {RECLAIM, 0};
     size_t mark = berth_trial_mark(q->state);
@@ -61,20 +60,25 @@ static rating probe(inquiry *q, berth_portion need, int level) {
         if (berth_job_queue(victim) == q->queue) result.grade = PREEMPT;
         berth_trial_remove(victim);
     }
-    result.level = berth_level(q->queue, need.slot, need.amount, NULL);
+    for (uint32_t i = 0; i < asked->need.count; i++) {
+        int reach = berth_level(q->queue, asked->need.items[i].slot, asked->need.items[i].amount, NULL);
+        if (reach > result.level) result.level = reach;
+    }
     berth_trial_undo(q->state, mark);
     return result;
 }
 
-/* The assigner's one test of fit. */
-static rating rate_slot(inquiry *q, berth_portion need) {
+/* On a flavor with nodes a slot that is short counts as blocked, until rate_nodes has asked about all at once. */
+static rating rate_slot(inquiry *q, berth_portion need, bool on_nodes) {
     if (need.slot == BERTH_NO_SLOT || need.amount > berth_top(q->queue, need.slot)) return (rating){NONE, 0};
     bool local = false;
     int level = berth_level(q->queue, need.slot, need.amount, &local);
     if (need.amount <= berth_free(q->queue, need.slot)) return (rating){FIT, level};
     if (need.amount > berth_quota(q->queue, need.slot) && !local && !may_preempt_while_borrowing(q))
         return (rating){NONE, 0};
-    return probe(q, need, level);
+    if (on_nodes) return (rating){BLOCKED, level};
+    berth_portion slot = {.slot = need.slot};
+    return probe(q, &(question){.need = {&need, 1, 0}, .contested = {&slot, 1, 0}}, level);
 }
 
 static void note(const scan *s, const char *flavor, const char *text) {
@@ -95,21 +99,61 @@ static const char *describe_shortage(const inquiry *q, const char *resource, ber
                         berth_amount_text(q->arena, resource, berth_free(q->queue, need.slot)));
 }
 
+static const char *describe_crowding(const scan *s, bool could) {
+    const berth_job_spec *spec = berth_job_wants(s->q->job);
+    const char *within = spec->topology && spec->topology_required ? berth_format(s->q->arena, " within one %s", spec->topology) : "";
+    if (!could) return berth_format(s->q->arena, "its ready nodes could not hold the pods%s even if they were empty", within);
+    return berth_format(s->q->arena, "%s%s%s", s->count == 1 ? "no node has room for the pod" : "the nodes have no room for all the pods", within,
+                        inquiry_may_evict(s->q) ? "" : ", and no node can be cleared");
+}
+
+/* The earlier pod sets and this one, with the flavors that it has so far. */
+static question question_so_far(const scan *s) {
+    berth_arena *arena = s->q->arena;
+    question asked = {0};
+    for (uint32_t i = 0; i < s->whole->proposal.pod_sets.count; i++) BERTH_PUSH(arena, asked.pod_sets, s->whole->proposal.pod_sets.items[i]);
+    for (uint32_t i = 0; i < s->whole->demand.count; i++) BERTH_PUSH(arena, asked.need, s->whole->demand.items[i]);
+    for (uint32_t i = 0; i < s->whole->contested.count; i++) BERTH_PUSH(arena, asked.contested, s->whole->contested.items[i]);
+    berth_assignment *given = BERTH_ADD(arena, asked.pod_sets);
+    given->count = s->count;
+    for (uint32_t i = 0; i < s->requests.count; i++) {
+        const request *r = &s->requests.items[i];
+        if (!r->flavor) continue;
+        BERTH_PUSH(arena, given->flavors, (berth_label){r->resource, r->flavor});
+        if (r->amount) berth_demand_add(&asked.need, r->slot, r->amount, arena);
+        if (r->rating.grade != FIT) berth_demand_add(&asked.contested, r->slot, 0, arena);
+    }
+    return asked;
+}
+
+/* A flavor with nodes fits only if there are places as well as quota. */
+static rating rate_nodes(scan *s, const char *flavor, rating quota) {
+    question asked = question_so_far(s);
+    bool has_room = inquiry_places(s->q, &asked.pod_sets, &s->placed);
+    if (has_room && quota.grade == FIT) return quota;
+    bool could = has_room || berth_could_place(s->q->job, &asked.pod_sets, s->q->arena);
+    if (s->notes && !has_room) note(s, flavor, describe_crowding(s, could));
+    return could ? probe(s->q, &asked, quota.level) : (rating){NONE, 0};
+}
+
 /* Points the group's requests at the flavor, and returns the worst of their ratings. */
 static rating rate_flavor(scan *s, int group, const char *flavor) {
     inquiry *q = s->q;
     uint32_t asked = q->questions.count;
     rating worst = {FIT, 0};
+    bool on_nodes = berth_flavor_nodes(q->state, flavor)->count;
+    s->placed = (berth_assignment_list){0};
     for (uint32_t i = 0; i < s->requests.count; i++) {
         request *r = &s->requests.items[i];
         if (r->group != group) continue;
         r->flavor = flavor;
         r->slot = berth_find_slot(q->state, flavor, r->resource);
         berth_portion need = {r->slot, berth_add(r->amount, berth_demand_of(&s->whole->demand, r->slot))};
-        r->rating = rate_slot(q, need);
+        r->rating = rate_slot(q, need, on_nodes);
         if (is_better(q, worst, r->rating)) worst = r->rating;
         if (s->notes && r->rating.grade != FIT) note(s, flavor, describe_shortage(q, r->resource, need));
     }
+    if (on_nodes && worst.grade != NONE) worst = rate_nodes(s, flavor, worst);
     /* No answer could save this flavor. */
     if (worst.grade == NONE) q->questions.count = asked;
     return worst;
@@ -171,6 +215,7 @@ static rating choose_flavor(scan *s, const request *first) {
         scan quiet = *s;
         quiet.notes = NULL;
         rate_flavor(&quiet, group, chosen);
+ s->placed = quiet.placed;
     }
     return best;
 }
@@ -208,9 +253,12 @@ static void record(const scan *s, int64_t count) {
         if (r->rating.grade != FIT) berth_demand_add(&whole->contested, r->slot, 0, arena);
         if (r->rating.level > whole->proposal.level) whole->proposal.level = r->rating.level;
     }
+    whole->placed = s->placed.count;
+    if (whole->placed) whole->proposal.pod_sets = s->placed;
 }
 
 static bool assign_pod_set(scan *s, int64_t count) {
+    s->count = count;
     if (!list_requests(s, count)) return false;
     for (uint32_t i = 0; i < s->requests.count; i++) {
         /* It was chosen with an earlier request of its group. */

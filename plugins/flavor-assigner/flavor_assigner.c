@@ -29,6 +29,7 @@ static int ask(berth_plugin *self, batch *b, berth_error *err) {
         for (uint32_t j = q->answered; j < q->questions.count; j++) {
             berth_search *search = BERTH_ADD(scratch, message.searches);
             search->job = berth_job_number(q->job);
+ search->pod_sets = q->questions.items[j].pod_sets;
             search->need = berth_demand_write(q->state, &q->questions.items[j].need, scratch);
             search->contested = berth_demand_write(q->state, &q->questions.items[j].contested, scratch);
         }
@@ -107,7 +108,7 @@ static int on_victims(berth_plugin *self, const berth_round_victims *victims, be
     for (uint32_t i = 0; i < b->proposals.count; i++) {
         inquiry *q = &b->inquiries[i];
         if (!inquiry_is_open(q)) continue;
-        while (inquiry_is_open(q)) q->questions.items[q->answered++].victims = victims->findings.items[next++]->victims;
+        while (inquiry_is_open(q)) q->questions.items[q->answered++].finding = *victims->findings.items[next++];
         if (!propose(q, b->proposals.items[i])) done = false;
     }
     return done ? answer(self, b, b->heads->stamp, err) : ask(self, b, err);

@@ -3,17 +3,18 @@
 #ifndef FLAVOR_ASSIGNER_INQUIRY_H
 #define FLAVOR_ASSIGNER_INQUIRY_H
 
-#include <berth/model.h>
+#include <berth/nodes.h>
 
 typedef struct {
     berth_demand need, contested;
-    berth_victim_list victims;
+    berth_assignment_list pod_sets; /* if they need places */
+    berth_finding finding;
 } question;
 
 typedef struct {
     berth_state *state;
     berth_arena *arena;
-    const berth_job *job;
+    berth_job *job;
     const berth_queue *queue;
     const berth_queue_spec *config;
     berth_assignment_list redo;
@@ -23,8 +24,10 @@ typedef struct {
 
 /* Whether the queue's policies let it evict anyone at all. */
 bool inquiry_may_evict(const inquiry *q);
-/* Gives the preemptor's answer, or no victims and false if the question has yet to be put. */
-bool inquiry_victims(inquiry *q, const berth_demand *need, const berth_demand *contested, berth_victim_list *victims);
+/* Gives the preemptor's answer, or no victims if the question has yet to be put. */
+berth_finding inquiry_victims(inquiry *q, const question *asked);
+/* Whether the pod sets find places as things stand, and which. */
+bool inquiry_places(const inquiry *q, const berth_assignment_list *pod_sets, berth_assignment_list *placed);
 /* Whether there are questions to put. Until there are none, every result is provisional. */
 bool inquiry_is_open(const inquiry *q);
 
@@ -32,6 +35,7 @@ bool inquiry_is_open(const inquiry *q);
 typedef struct {
     berth_proposal proposal; /* without victims */
     berth_demand demand, contested;
+    bool placed; /* the proposal has places for all its pod sets */
 } assignment;
 
 /* `counts` has one for each pod set. Only with `explain` does the proposal get a reason. */

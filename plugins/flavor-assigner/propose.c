@@ -1,6 +1,7 @@
 /* Makes a head's proposal: the full size if that works, if need be with victims, and otherwise a smaller one. */
 #include "inquiry.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* Fills the proposal if the job can take no part in the round. */
@@ -11,6 +12,13 @@ static bool is_refused(const inquiry *q, berth_proposal *proposal) {
         proposal->mode = BERTH_MODE_EXCLUDED;
         proposal->reason = berth_format(q->arena, "the namespace selector of queue %s does not accept namespace %s",
                                         q->config->name, spec->namespace_);
+        return true;
+    }
+    if (berth_job_awaits_victims(q->job)) {
+        const berth_integers *victims = &berth_job_claim(q->job)->victims;
+        proposal->mode = BERTH_MODE_CLAIMED;
+        proposal->reason = berth_format(q->arena, "waiting for job %" PRId64 "%s to stop; the room is claimed for it", victims->items[0],
+                                        victims->count > 1 ? berth_format(q->arena, " and %u more", victims->count - 1) : "");
         return true;
     }
     for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
@@ -25,15 +33,21 @@ static bool is_refused(const inquiry *q, berth_proposal *proposal) {
 
 static berth_proposal try_size(inquiry *q, const int64_t *counts) {
     assignment result = assign(q, counts, false);
+    berth_assignment_list *pod_sets = &result.proposal.pod_sets;
+    bool on_nodes = berth_needs_places(q->state, pod_sets);
+    if (on_nodes && result.proposal.mode == BERTH_MODE_FIT && !result.placed && !inquiry_places(q, pod_sets, pod_sets)) result.proposal.mode = BERTH_MODE_PREEMPT;
     if (result.proposal.mode != BERTH_MODE_PREEMPT || inquiry_is_open(q)) return result.proposal;
     berth_demand need = {0};
     for (uint32_t i = 0; i < result.demand.count; i++) {
         berth_portion portion = result.demand.items[i];
         /* As in Kueue, the search leaves `pods` out, and only the visit checks it. */
-        if (portion.amount && strcmp(berth_slot_resource(q->state, portion.slot), "pods") != 0)
+        if (portion.amount && (on_nodes || strcmp(berth_slot_resource(q->state, portion.slot), "pods") != 0))
             BERTH_PUSH(q->arena, need, portion);
     }
-    inquiry_victims(q, &need, &result.contested, &result.proposal.victims);
+    question asked = {.need = need, .contested = result.contested, .pod_sets = on_nodes ? *pod_sets : (berth_assignment_list){0}};
+    berth_finding finding = inquiry_victims(q, &asked);
+    result.proposal.victims = finding.victims;
+    if (finding.victims.count && finding.pod_sets.count) *pod_sets = finding.pod_sets;
     return result.proposal;
 }
 
@@ -77,13 +91,13 @@ static void shrink(inquiry *q, uint64_t steps, berth_proposal *proposal) {
 static const char *explain(inquiry *q, const int64_t *counts, const berth_proposal *proposal, bool can_shrink) {
     const char *reason = assign(q, counts, true).proposal.reason;
     if (works(proposal)) return reason;
+    const char *futile = berth_needs_places(q->state, &proposal->pod_sets) ? "; no node can be cleared by an eviction that is allowed" : "; no eviction that is allowed would make room";
     bool searched = proposal->mode == BERTH_MODE_PREEMPT && inquiry_may_evict(q);
-    return berth_format(q->arena, "%s%s%s", reason, searched ? "; no eviction that is allowed would make room" : "",
+    return berth_format(q->arena, "%s%s%s", reason, searched ? futile : "",
                         can_shrink ? "; its smallest size does not fit either" : "");
 }
 
-bool propose(inquiry *q, berth_proposal *proposal) {
-    if (is_refused(q, proposal)) return true;
+static bool find_size(inquiry *q, berth_proposal *proposal) {
     const berth_pod_set_list *pod_sets = &berth_job_wants(q->job)->pod_sets;
     int64_t *counts = berth_alloc(q->arena, pod_sets->count * sizeof *counts);
     for (uint32_t i = 0; i < pod_sets->count; i++) counts[i] = berth_live_count(pod_sets->items[i]);
@@ -93,4 +107,13 @@ bool propose(inquiry *q, berth_proposal *proposal) {
     if (inquiry_is_open(q)) return false;
     if (proposal->mode != BERTH_MODE_FIT) proposal->reason = explain(q, counts, proposal, slack > 0);
     return true;
+}
+
+bool propose(inquiry *q, berth_proposal *proposal) {
+    if (is_refused(q, proposal)) return true;
+    size_t mark = berth_trial_mark(q->state);
+    berth_trial_remove(q->job); /* its own claim is room for it */
+    bool done = find_size(q, proposal);
+    berth_trial_undo(q->state, mark);
+    return done;
 }

@@ -1,0 +1,137 @@
+/* Bookings, and what they take away from the jobs that would pass them.
+ *
+ * A booking gets the room of the jobs that it awaits, and the rest from what is free now. That rest is what a job
+ * that outlasts the booked start may not touch. */
+#include "model/arena.h"
+#include "model/state.h"
+
+void booking_free(berth_queue *queue) {
+    berth_arena_free(g_steal_pointer(&queue->booking_arena));
+    queue->booked = (berth_booked){0};
+}
+
+void booking_drop(berth_queue *queue) {
+    if (!queue->booked.job) return;
+    booking_free(queue);
+    line_wake(queue);
+    line_touch_nodes(queue->state, true);
+}
+
+void booking_make(berth_job *job, const berth_booking *booking) {
+    berth_queue *queue = job->shape->queue;
+    queue->booked.job == job ? booking_free(queue) : booking_drop(queue);
+    queue->booking_arena = arena_new_small();
+    queue->booked = (berth_booked){job, codec_copy(queue->booking_arena, &codec_booking, booking)};
+}
+
+const berth_booking *berth_job_booking(const berth_job *job) {
+    const berth_queue *queue = job->shape->queue;
+    return queue && queue->booked.job == job ? queue->booked.booking : NULL;
+}
+
+berth_bookings berth_all_bookings(const berth_state *state, berth_arena *arena) {
+    berth_bookings all = {0};
+    for (uint32_t i = 0; i < state->backfilling.count; i++) {
+        const berth_booked *each = &state->backfilling.items[i]->booked;
+        if (each->job && !each->job->shape->stopped) BERTH_PUSH(arena, all, *each);
+    }
+    return all;
+}
+
+/* Within a queue, the order is that of its line. Between queues, whoever borrows less goes first, so that a booking
+ * never keeps a queue from its own quota; then the higher priority; then the older booking. So bookings cannot wait
+ * for each other in a circle. */
+static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own) {
+    if (other->job == job) return false;
+    if (other->job->shape->queue == job->shape->queue) return line_goes_before(other->job, job);
+    if (own) level = own->level;
+    if (other->job->shape->queue->tree == job->shape->queue->tree && other->booking->level != level) return other->booking->level < level;
+    if (other->job->priority != job->priority) return other->job->priority > job->priority;
+    if (!own) return true;
+    return other->booking->since != own->since ? other->booking->since < own->since : other->job->id < job->id;
+}
+
+berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, berth_arena *arena) {
+    berth_bookings ahead = {0};
+    for (uint32_t i = 0; !job->claim && i < all->count; i++)
+        if (is_ahead(&all->items[i], job, level, berth_job_booking(job))) BERTH_PUSH(arena, ahead, all->items[i]);
+    return ahead;
+}
+
+static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited, berth_arena *arena) {
+    berth_queue *queue = booked->job->shape->queue;
+    berth_demand demand, kept = {0};
+    berth_error err;
+    if (berth_job_demand(booked->job, &booked->booking->pod_sets, arena, &demand, &err)) return false;
+    size_t mark = berth_trial_mark(queue->state);
+    for (uint32_t i = 0; i < awaited->count; i++) berth_trial_remove(awaited->items[i]);
+    for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_free(queue, demand.items[i].slot);
+    berth_trial_undo(queue->state, mark);
+    for (uint32_t i = 0; i < demand.count; i++) {
+        berth_amount free_now = berth_free(queue, demand.items[i].slot), amount = free_now + MIN(0, demand.items[i].amount);
+        if (amount > 0) BERTH_PUSH(arena, kept, (berth_portion){demand.items[i].slot, amount});
+    }
+    berth_trial_hold(queue, &kept);
+    return kept.count;
+}
+
+static guint spot_hash(gconstpointer key) {
+    const spot *where = key;
+    return where->node->index * 4099 + (guint)where->resource * 131 + (guint)where->device;
+}
+
+static gboolean spot_equal(gconstpointer a, gconstpointer b) {
+    const spot *x = a, *y = b;
+    return x->node == y->node && x->resource == y->resource && x->device == y->device;
+}
+
+static bool reserve_nodes(const berth_booked *booked, const berth_jobs *awaited, berth_arena *arena) {
+    spots needed = spots_of(booked->job, &booked->booking->pod_sets, arena);
+    if (!needed.count) return false;
+    g_autoptr(GHashTable) sums = g_hash_table_new(spot_hash, spot_equal);
+    for (uint32_t i = 0; i < needed.count; i++) {
+        spot *sum = g_hash_table_lookup(sums, &needed.items[i]);
+        if (!sum) {
+            g_hash_table_add(sums, &needed.items[i]);
+            continue;
+        }
+        sum->amount = berth_add(sum->amount, needed.items[i].amount);
+        needed.items[i].amount = 0;
+    }
+    for (uint32_t i = 0; i < awaited->count; i++) {
+        const spots *coming = &awaited->items[i]->grant->taken;
+        for (uint32_t k = 0; k < coming->count; k++) {
+            spot *sum = g_hash_table_lookup(sums, &coming->items[k]);
+            if (sum) sum->amount -= MIN(sum->amount, coming->items[k].amount);
+        }
+    }
+    bool any = false;
+    for (uint32_t i = 0; i < needed.count; i++) {
+        if (needed.items[i].amount) trial_spot(&needed.items[i], 1);
+        any |= needed.items[i].amount > 0;
+    }
+    return any;
+}
+
+static berth_jobs awaited_by(const berth_booked *booked, berth_arena *arena) {
+    berth_jobs awaited = {0};
+    for (uint32_t i = 0; i < booked->booking->awaits.count; i++) {
+        berth_job *job = berth_find_job(booked->job->state, booked->booking->awaits.items[i]);
+        if (job && job_holds_quota(job) && !job->removed) BERTH_PUSH(arena, awaited, job);
+    }
+    return awaited;
+}
+
+const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now, berth_arena *arena) {
+    berth_time limit = job->shape->spec->time_limit, end = limit ? berth_add(now, limit) : BERTH_NEVER;
+    const berth_booked *first = NULL;
+    for (uint32_t i = 0; i < bookings->count; i++) {
+        const berth_booked *booked = &bookings->items[i];
+        if (end <= booked->booking->start) continue;
+        berth_jobs awaited = awaited_by(booked, arena);
+        bool same_tree = booked->job->shape->queue->tree == berth_job_queue(job)->tree;
+        bool on_quota = same_tree && reserve_quota(booked, &awaited, arena), on_nodes = reserve_nodes(booked, &awaited, arena);
+        if (!first && (on_quota || on_nodes)) first = booked;
+    }
+    return first;
+}

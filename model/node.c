@@ -1,0 +1,123 @@
+/* One node: what it has, what a pod takes of it, and how many pods it has room for. */
+#include "model/state.h"
+
+const berth_node_spec *berth_node_config(const berth_node *node) { return node->spec; }
+
+berth_node_state berth_node_status(const berth_node *node) {
+    return node->spec ? MAX(node->marked, node->spec->state) : BERTH_NODE_STATE_LOST;
+}
+
+berth_amount berth_node_capacity(const berth_node *node, berth_resource resource) {
+    return resource == BERTH_NO_RESOURCE ? 0 : node->capacity[resource];
+}
+
+berth_amount berth_node_free(const berth_node *node, berth_resource resource) {
+    return resource == BERTH_NO_RESOURCE ? 0 : node->capacity[resource] - node->used[resource];
+}
+
+const berth_integers *berth_node_devices(const berth_node *node) { return &node->devices; }
+
+const berth_jobs *berth_node_jobs(const berth_node *node) { return &node->jobs; }
+
+static bool has(const berth_strings *names, const char *name) {
+    for (uint32_t i = 0; i < names->count; i++)
+        if (g_str_equal(names->items[i], name)) return true;
+    return false;
+}
+
+berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given, berth_arena *arena) {
+    berth_pod pod = {.set = set, .flavors = &given->flavors};
+    for (uint32_t i = 0; i < given->flavors.count; i++) {
+        const berth_label *choice = &given->flavors.items[i];
+        if (!berth_flavor_nodes(state, choice->value)->count) continue;
+        if (!has(&pod.backed, choice->value)) BERTH_PUSH(arena, pod.backed, choice->value);
+        berth_amount amount = g_str_equal(choice->name, "pods") ? 0 : pods_request(set, 1, choice->name);
+        if (!amount) continue;
+        BERTH_PUSH(arena, pod.needs, (berth_need){berth_find_resource(state, choice->name), amount});
+        if (berth_resource_is_gpu(choice->name)) pod.gpu = amount;
+    }
+    berth_resource pods = pod.backed.count ? berth_find_resource(state, "pods") : BERTH_NO_RESOURCE;
+    if (pods != BERTH_NO_RESOURCE) BERTH_PUSH(arena, pod.needs, (berth_need){pods, 1});
+    return pod;
+}
+
+bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets) {
+    for (uint32_t i = 0; state->nodes.all.count && i < pod_sets->count; i++)
+        for (uint32_t k = 0; pod_sets->items[i]->count && k < pod_sets->items[i]->flavors.count; k++)
+            if (berth_flavor_nodes(state, pod_sets->items[i]->flavors.items[k].value)->count) return true;
+    return false;
+}
+
+bool node_kind_suits(const berth_node *node, const berth_pod *pod) {
+    if (berth_node_status(node) != BERTH_NODE_STATE_READY) return false;
+    for (uint32_t i = 0; i < pod->backed.count; i++)
+        if (!has(&node->flavors, pod->backed.items[i])) return false;
+    return node_tolerated(node, pod);
+}
+
+bool berth_node_suits(const berth_node *node, const berth_pod *pod) {
+    return node_kind_suits(node, pod) && node_selected(node, pod->set);
+}
+
+/* A share sits on one GPU, and never combines what is left of two. */
+static int64_t device_room(const berth_node *node, berth_amount gpu, bool empty) {
+    int64_t room = 0;
+    for (uint32_t i = 0; i < node->devices.count; i++) {
+        berth_amount left = BERTH_DEVICE - (empty ? 0 : node->devices.items[i]);
+        room += MAX(0, left) / MIN(gpu, BERTH_DEVICE);
+    }
+    return gpu > BERTH_DEVICE ? room / pod_device_count(gpu) : room;
+}
+
+int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty) {
+    int64_t room = INT32_MAX;
+    for (uint32_t i = 0; i < pod->needs.count; i++) {
+        const berth_need *need = &pod->needs.items[i];
+        berth_amount left = empty ? berth_node_capacity(node, need->resource) : berth_node_free(node, need->resource);
+        if (left < need->amount) return 0;
+        room = MIN(room, left / need->amount);
+    }
+    int64_t on_devices = pod->gpu ? device_room(node, pod->gpu, empty) : room;
+    return MIN(room, on_devices);
+}
+
+static berth_amount *usage_at(const spot *where) {
+    return where->device == NO_DEVICE ? &where->node->used[where->resource] : &where->node->devices.items[where->device];
+}
+
+/* The sum wraps rather than stops, so that taking an amount off again is always exact. */
+void spot_charge(const spot *where, int sign) {
+    berth_amount *used = usage_at(where);
+    *used = (berth_amount)((uint64_t)*used + (uint64_t)(sign * where->amount));
+    if (!where->node->stale) g_ptr_array_add(where->node->state->nodes.stale, where->node);
+    where->node->stale = true;
+}
+
+bool spot_is_within(const spot *where) {
+    berth_amount used = *usage_at(where);
+    return used >= 0 && used <= (where->device == NO_DEVICE ? where->node->capacity[where->resource] : BERTH_DEVICE);
+}
+
+void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices, berth_arena *arena) {
+    for (uint32_t i = 0; i < pod->needs.count; i++)
+        if (pod->needs.items[i].resource != BERTH_NO_RESOURCE)
+            BERTH_PUSH(arena, *list, (spot){node, pod->needs.items[i].resource, NO_DEVICE, pod->needs.items[i].amount});
+    for (uint32_t i = 0; i < devices->count; i++)
+        if (devices->items[i] < node->devices.count)
+            BERTH_PUSH(arena, *list, (spot){node, node->gpu, (int32_t)devices->items[i], MIN(pod->gpu, BERTH_DEVICE)});
+}
+
+spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena) {
+    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    spots list = {0};
+    for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {
+        const berth_assignment *given = pod_sets->items[i];
+        if (!given->places.count) continue;
+        berth_pod pod = berth_pod_of(job->state, wanted->items[i], given, arena);
+        for (uint32_t k = 0; k < given->places.count; k++) {
+            berth_node *node = berth_find_node(job->state, given->places.items[k]->node);
+            if (node) spots_add_pod(&list, node, &pod, &given->places.items[k]->devices, arena);
+        }
+    }
+    return list;
+}

@@ -1,0 +1,95 @@
+/* Whether a proposal still fits when its turn comes: in quota, on nodes, and beside the bookings ahead of it. */
+#include "model/visit.h"
+
+#include <inttypes.h>
+
+static const char *shortage(const visit_round *round, const berth_bid *bid) {
+    for (uint32_t i = 0; i < bid->demand.count; i++) {
+        berth_portion portion = bid->demand.items[i];
+        berth_amount available = berth_free(bid->queue, portion.slot);
+        if (portion.amount <= available) continue;
+        const char *resource = berth_slot_resource(round->state, portion.slot);
+        return berth_format(round->arena, "flavor %s: needs %s %s, %s free after the jobs ahead of it",
+                            berth_slot_flavor(round->state, portion.slot),
+                            berth_amount_text(round->arena, resource, portion.amount), resource,
+                            berth_amount_text(round->arena, resource, available));
+    }
+    return NULL;
+}
+
+static void remove_all(const berth_jobs *jobs) {
+    for (uint32_t i = 0; i < jobs->count; i++) berth_trial_remove(jobs->items[i]);
+}
+
+/* Heads are proposed as if each were alone, so many name the same node. All but the first are placed anew. */
+static bool find_places(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed) {
+    berth_error ignored;
+    *placed = bid->proposal->pod_sets;
+    return berth_trial_occupy(bid->job, placed, round->arena, &ignored) == 0 ||
+           berth_place_job(bid->job, &bid->proposal->pod_sets, NULL, round->arena, placed);
+}
+
+/* A job that is to start now needs nodes that are free now. It may count on the quota of the doomed, for which the
+ * ledger makes it wait. A job that evicts looks to when all that are leaving have left. */
+static const char *test(const visit_round *round, const berth_bid *bid, const berth_bookings *ahead, berth_assignment_list *placed) {
+    const berth_victim_list *victims = &bid->proposal->victims;
+    bool on_nodes = berth_needs_places(round->state, &bid->proposal->pod_sets);
+    size_t mark = berth_trial_mark(round->state);
+    *placed = bid->proposal->pod_sets;
+    berth_trial_remove(bid->job);
+    for (uint32_t i = 0; i < victims->count; i++) berth_trial_remove(berth_find_job(round->state, victims->items[i]->job));
+    if (on_nodes && victims->count) {
+        remove_all(&round->doomed);
+        remove_all(berth_stopping_jobs(round->state));
+    }
+    const berth_booked *booked = berth_trial_reserve(ahead, bid->job, round->now, round->arena);
+    const char *reason = shortage(round, bid);
+    /* Removing more only adds room, so most bids need not pay for removing all the doomed. */
+    if (reason && round->doomed.count && !on_nodes && !booked) {
+        remove_all(&round->doomed);
+        reason = shortage(round, bid);
+    }
+    if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
+    berth_trial_undo(round->state, mark);
+    if (!reason || !booked) return reason;
+    return berth_format(round->arena, "starting now would delay job %" PRId64 " (%s), which has a start booked", berth_job_number(booked->job), berth_job_name(booked->job));
+}
+
+const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked) {
+    berth_bookings ahead = berth_bookings_ahead(&round->bookings, bid->job, bid->proposal->level, round->arena);
+    const char *reason = test(round, bid, &ahead, placed);
+    const char *regardless = reason && ahead.count ? test(round, bid, &(berth_bookings){0}, placed) : reason;
+    *booked = reason && !regardless;
+    return regardless ? regardless : reason;
+}
+
+void visit_unbook(visit_round *round, const berth_job *job) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < round->bookings.count; i++)
+        if (round->bookings.items[i].job != job) round->bookings.items[kept++] = round->bookings.items[i];
+    round->bookings.count = kept;
+}
+
+static berth_bookings ahead_of_blocked(const visit_round *round, const berth_bid *bid) {
+    int64_t level = bid->proposal->mode == BERTH_MODE_NO_FIT ? INT32_MAX : bid->proposal->level;
+    return berth_bookings_ahead(&round->bookings, bid->job, level, round->arena);
+}
+
+bool visit_should_book(const visit_round *round, const berth_bid *bid) {
+    if (berth_queue_config(bid->queue)->strategy != BERTH_STRATEGY_BACKFILL || bid->proposal->mode > BERTH_MODE_NO_FIT) return false;
+    berth_bookings ahead = ahead_of_blocked(round, bid);
+    for (uint32_t i = 0; i < ahead.count; i++)
+        if (berth_job_queue(ahead.items[i].job) == bid->queue) return false;
+    return true;
+}
+
+berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
+    if (!visit_should_book(round, bid)) return NULL;
+    berth_bookings ahead = ahead_of_blocked(round, bid);
+    berth_booking *booking = berth_alloc(round->arena, sizeof *booking);
+    if (!berth_forecast(bid->job, &ahead, round->now, round->arena, booking)) return NULL;
+    for (uint32_t i = round->bookings.count; i-- > 0;)
+        if (berth_job_queue(round->bookings.items[i].job) == bid->queue) visit_unbook(round, round->bookings.items[i].job);
+    BERTH_PUSH(round->arena, round->bookings, (berth_booked){bid->job, booking});
+    return booking;
+}
