@@ -24,7 +24,8 @@ char *wire_address(const char *state_dir, const char *socket, berth_error *err);
 /* Takes the next message without waiting. If true, wire_close must follow. */
 bool wire_receive(void *socket, bool routed, wire_message *message);
 void wire_close(wire_message *message);
-/* The body as the topic's struct. Fails on an unknown topic, a wrong number of frames or a body that does not decode. */
+/* The body as the topic's struct. Fails on an unknown topic, a wrong number of frames or a body that does not decode.
+ */
 void *wire_body(wire_message *message, berth_arena *arena, berth_error *err);
 
 /* Sends without waiting; false if the peer is gone or its queue is full. `route` and `tag` may be NULL. */

@@ -57,7 +57,8 @@ static int check_commands(const ledger *self, const berth_submission *job, bool 
                 "it names the container image \"%s\", but the executor runs plain processes on this machine; "
                 "pass --ignore-image to run its command here all the same",
                 command->image);
-        if (!command || !command->argv.count) return berth_fail(err, "it has no command to run");
+        if (!command || !command->argv.count || !*command->argv.items[0])
+            return berth_fail(err, "the job has no command to run");
     }
     return 0;
 }
