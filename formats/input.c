@@ -16,6 +16,7 @@ input *input_new(void) {
         .max_jobs = 2000000,
         .start_tries = 5,
         .start_backoff = 1000,
+        .claim_timeout = 600000,
         .round_timeout = 5000,
     };
     return in;

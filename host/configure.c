@@ -51,8 +51,9 @@ static bool drains(const berth_config *config) {
 }
 
 int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err) {
-    if (config_check(self->state, config, self->scratch, err)) return -1;
+    if (nodes_check(&config->nodes, err) || config_check(self->state, config, self->scratch, err)) return -1;
     EMIT(self, config_applied, .config = config);
+    ledger_vacate(self);
     warn_of_dangling(self, config, warnings);
     for (const berth_job *job = drains(config) ? self->state->oldest : NULL; job; job = job->newer)
         if (job_holds_quota(job) && is_drained(self, job))
@@ -87,6 +88,7 @@ int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings 
                                  object->name);
     }
     EMIT(self, config_deleted, .objects = *objects);
+    ledger_vacate(self);
     berth_config left = state_config(self->state, self->scratch);
     warn_of_dangling(self, &left, warnings);
     return 0;

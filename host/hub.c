@@ -155,11 +155,11 @@ bool hub_serves(const hub *self, berth_topic topic) {
     return false;
 }
 
-void hub_forward(hub *self, berth_topic topic, GBytes *body) {
+void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders) {
     /* Backwards, since sending drops a peer that has gone. */
     for (guint i = self->peers->len; i-- > 0;) {
         const peer *each = self->peers->pdata[i];
-        if (each->ready && each->handles[topic])
+        if (each->ready && each->handles[topic] && (to_deciders || each->kind != BERTH_PLUGIN_KIND_DECIDES))
             (each->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply)(self, each->channel, topic, body, NULL);
     }
 }

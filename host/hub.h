@@ -56,8 +56,8 @@ void hub_join(hub *self, channel *from, const berth_request_plugin_join *request
 void hub_drop_process(hub *self, int64_t pid);
 /* Whether a decision plugin that handles the topic is ready. */
 bool hub_serves(const hub *self, berth_topic topic);
-/* To every ready plugin that handles the topic. */
-void hub_forward(hub *self, berth_topic topic, GBytes *body);
+/* To every ready plugin that handles the topic, or only to those that take no part in deciding. */
+void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders);
 /* Sends at once. A peer that has gone is dropped; one that is behind finds the gap itself. */
 void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag);
 

@@ -70,38 +70,89 @@ static bool fits_after(const ledger *self, const berth_job *job, const berth_dem
         berth_trial_remove(victim);
         BERTH_PUSH(self->scratch, *after, victim->id);
     }
-    bool fits = berth_fits(queue, demand);
-    berth_trial_undo(self->state, 0);
-    return fits;
+    return berth_fits(queue, demand);
 }
 
-static int admit(ledger *self, const berth_admission *admission, const berth_jobs *doomed, berth_error *err) {
-    const berth_job *job = waiting_job(self, admission->job, err);
-    if (!job) return -1;
+static int check_assignments(const berth_job *job, const berth_assignment_list *pod_sets, berth_error *err) {
     const berth_queue *queue = job->shape->queue;
     const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
     if (!berth_queue_accepts(queue, job)) return berth_fail(err, "its queue does not accept its namespace");
-    if (admission->pod_sets.count != wanted->count)
-        return berth_fail(err, "%u of its %u pod sets are assigned", admission->pod_sets.count, wanted->count);
+    if (pod_sets->count != wanted->count)
+        return berth_fail(err, "%u of its %u pod sets are assigned", pod_sets->count, wanted->count);
     for (uint32_t i = 0; i < wanted->count; i++)
-        if (check_pod_set(job, wanted->items[i], admission->pod_sets.items[i], err)) return -1;
+        if (check_pod_set(job, wanted->items[i], pod_sets->items[i], err)) return -1;
+    return 0;
+}
+
+/* Leaves trial changes. */
+static int check_room(const ledger *self, berth_job *job, const berth_assignment_list *pod_sets,
+                      const berth_jobs *doomed, berth_integers *after, berth_error *err) {
     berth_demand demand;
+    berth_trial_remove(job); /* its own claim is room for it */
+    if (berth_job_demand(job, pod_sets, self->scratch, &demand, err) ||
+        berth_trial_occupy(job, pod_sets, self->scratch, err))
+        return -1;
+    if (berth_fits(job->shape->queue, &demand) || fits_after(self, job, &demand, doomed, after)) return 0;
+    return berth_fail(err, "it would exceed the quota of queue \"%s\"", job->shape->queue->spec->name);
+}
+
+static int admit(ledger *self, const berth_admission *admission, const berth_jobs *doomed, berth_error *err) {
+    berth_job *job = waiting_job(self, admission->job, err);
+    if (!job || check_assignments(job, &admission->pod_sets, err)) return -1;
+    const berth_queue *queue = job->shape->queue;
     berth_integers after = {0};
-    if (berth_job_demand(job, &admission->pod_sets, self->scratch, &demand, err)) return -1;
-    if (!berth_fits(queue, &demand) && !fits_after(self, job, &demand, doomed, &after))
-        return berth_fail(err, "it would exceed the quota of queue \"%s\"", queue->spec->name);
+    int failed = check_room(self, job, &admission->pod_sets, doomed, &after, err);
+    berth_trial_undo(self->state, 0);
+    if (failed) return -1;
     EMIT(self, job_admitted, .job = job->id, .attempt = job->attempts + 1, .queue = queue->spec->name,
          .pod_sets = admission->pod_sets, .after = after);
     return 0;
 }
 
-static int evict(ledger *self, const berth_eviction *eviction, berth_jobs *doomed, berth_error *err) {
-    const berth_job *by = waiting_job(self, eviction->by, err);
+/* With everything gone that is leaving, the job must fit its places. */
+static int check_claim(const ledger *self, berth_job *job, const berth_eviction *eviction, berth_error *err) {
+    if (check_assignments(job, &eviction->pod_sets, err)) return -1;
+    ledger_lift_claims(self);
+    for (uint32_t i = 0; i < self->state->stopping.count; i++) berth_trial_remove(self->state->stopping.items[i]);
+    for (uint32_t i = 0; i < eviction->victims.count; i++)
+        berth_trial_remove(berth_find_job(self->state, eviction->victims.items[i]->job));
+    int failed = berth_trial_occupy(job, &eviction->pod_sets, self->scratch, err);
+    berth_trial_undo(self->state, 0);
+    return failed;
+}
+
+/* On a flavor that is quota only, Kueue keeps nothing for the preemptor. Neither does Berth, until a victim has got
+ * back in first and has to be evicted for the same job again. */
+static bool deserves_claim(const ledger *self, const berth_eviction *eviction) {
+    bool again = false;
+    for (uint32_t i = 0; i < eviction->victims.count; i++) {
+        const berth_job *victim = berth_find_job(self->state, eviction->victims.items[i]->job);
+        again |= victim->evicted_by == eviction->by && victim->status != BERTH_JOB_STATE_STOPPING;
+    }
+    return eviction->pod_sets.count && (again || berth_needs_places(self->state, &eviction->pod_sets));
+}
+
+static void make_claim(ledger *self, const berth_eviction *eviction) {
+    berth_error err;
+    berth_claim terms = {.pod_sets = eviction->pod_sets, .until = berth_add(self->now, self->settings->claim_timeout)};
+    for (uint32_t i = 0; i < eviction->victims.count; i++)
+        BERTH_PUSH(self->scratch, terms.victims, eviction->victims.items[i]->job);
+    if (waiting_job(self, eviction->by, &err)) EMIT(self, job_claimed, .job = eviction->by, .claim = &terms);
+}
+
+static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, berth_eviction_list *claims,
+                 berth_error *err) {
+    berth_job *by = waiting_job(self, eviction->by, err);
     if (!by) return -1;
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_job *victim = ledger_job(self, eviction->victims.items[i]->job, err);
         if (!victim) return -1;
-        if (!berth_may_evict(by, victim)) return berth_fail(err, "it may not evict %s", ledger_mention(self, victim));
+        if (victim->status != BERTH_JOB_STATE_STOPPING && !berth_may_evict(by, victim))
+            return berth_fail(err, "it may not evict %s", ledger_mention(self, victim));
+    }
+    if (deserves_claim(self, eviction)) {
+        if (check_claim(self, by, eviction, err)) return -1;
+        BERTH_PUSH(self->scratch, *claims, eviction);
     }
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_victim *named = eviction->victims.items[i];
@@ -118,24 +169,27 @@ static int evict(ledger *self, const berth_eviction *eviction, berth_jobs *doome
 static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           g_str_equal(last->reason, deferral->reason) && !last->bookmarks.count && !deferral->bookmarks.count &&
-           (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
+           g_str_equal(last->reason, deferral->reason) && !deferral->booking && !last->bookmarks.count &&
+           !deferral->bookmarks.count && (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
 }
 
 void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     berth_jobs doomed = {0};
+    berth_eviction_list claims = {0};
     berth_error err;
     for (uint32_t i = 0; i < decisions->evictions.count; i++)
-        if (evict(self, decisions->evictions.items[i], &doomed, &err))
+        if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
             refuse(self, "evictions for", decisions->evictions.items[i]->by, &err);
     for (uint32_t i = 0; i < decisions->admissions.count; i++)
         if (admit(self, decisions->admissions.items[i], &doomed, &err))
             refuse(self, "admission of", decisions->admissions.items[i]->job, &err);
+    /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
+    for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
     for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
         const berth_deferral *deferral = decisions->deferrals.items[i];
         const berth_job *job = waiting_job(self, deferral->job, &err);
         if (job && !is_repeat(job, deferral))
             EMIT(self, job_deferred, .job = job->id, .turn = deferral->turn, .reason = deferral->reason,
-                 .bookmarks = deferral->bookmarks);
+                 .bookmarks = deferral->bookmarks, .booking = deferral->booking);
     }
 }

@@ -144,3 +144,7 @@ const char *ledger_known(const ledger *self, berth_object_kind kind) {
 const char *ledger_mention(const ledger *self, const berth_job *job) {
     return berth_format(self->scratch, "job %" PRId64 " (%s)", job->id, job->name);
 }
+
+void ledger_lift_claims(const ledger *self) {
+    for (uint32_t i = 0; i < self->state->claimants.count; i++) berth_trial_remove(self->state->claimants.items[i]);
+}

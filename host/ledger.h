@@ -27,7 +27,7 @@ typedef struct {
     GHashTable *keys;    /* the first job of each keyed request */
     GHashTable *records; /* how many live jobs share each */
     GQueue ended;        /* jobs, in the order in which they ended */
-    GTree *backing_off;  /* jobs, by when they resume */
+    GTree *timers;       /* jobs whose back-off, claim or minimum run time will end, by when */
     GPtrArray *gated;    /* admitted jobs that wait for others to stop */
 } ledger;
 
@@ -45,6 +45,8 @@ berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err);
 berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err);
 /* The names of the objects of a kind, shortened if they are many, for an error. */
 const char *ledger_known(const ledger *self, berth_object_kind kind);
+/* Takes every claim off as a trial change, so that usage shows admitted jobs alone. */
+void ledger_lift_claims(const ledger *self);
 /* "job 7 (train)" */
 const char *ledger_mention(const ledger *self, const berth_job *job);
 
@@ -62,6 +64,21 @@ berth_time ledger_upkeep(ledger *self);
  * their own times and admissions. */
 int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted, berth_reply_submitted *reply,
                   berth_error *err);
+
+/* Checks a submission and completes it in place, as ledger_submit does, without queueing it. */
+int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
+
+/* import.c */
+/* Whether the nodes that a running job names are defined, and one for each pod. */
+int import_check(const ledger *self, const berth_submission *job, berth_error *err);
+void import_admit(ledger *self, berth_job_id id, const berth_imported *standing);
+
+/* nodes.c */
+int nodes_check(const berth_node_spec_list *nodes, berth_error *err);
+int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err);
+/* Evicts the jobs of nodes that are lost or deleted. */
+void ledger_vacate(ledger *self);
+berth_node_view_list view_nodes(const ledger *self);
 
 /* control.c */
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
@@ -90,7 +107,7 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions);
 /* Why a job waits, stops or has failed; NULL if it is doing well. */
 const char *view_reason(const ledger *self, const berth_job *job);
 int view_jobs(const ledger *self, const berth_request_job_list *request, berth_reply_jobs *reply, berth_error *err);
-berth_queue_view_list view_queues(const berth_state *state, berth_arena *arena);
+berth_queue_view_list view_queues(const ledger *self, berth_arena *arena);
 
 /* history.c */
 int history_read(const ledger *self, const berth_request_history_read *request, berth_reply_history *reply,

@@ -8,7 +8,8 @@
 typedef struct {
     berth_stamp stamp;
     bool open;
-    int64_t since; /* the state that the last completed round saw */
+    GBytes *unplaced; /* the decisions, while the placer has them */
+    int64_t since;    /* the state that the last completed round saw */
     int64_t completed;
     berth_time deadline; /* of the open round, by the monotonic clock */
 } rounds;

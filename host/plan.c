@@ -62,7 +62,7 @@ static int run_rounds(host *self, recorder *seen, int64_t most, berth_error *err
 }
 
 static void survey(const host *self, recorder *seen) {
-    const berth_reply_queues queues = {view_queues(seen->state, seen->arena)};
+    const berth_reply_queues queues = {view_queues(self->ledger, seen->arena)};
     seen->result->queues = ((berth_reply_queues *)codec_copy(seen->arena, &codec_reply_queues, &queues))->queues;
     for (const berth_job *job = self->ledger->state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);

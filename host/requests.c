@@ -78,8 +78,17 @@ static int list_jobs(const call *self, berth_error *err) {
 }
 
 static int list_queues(const call *self, G_GNUC_UNUSED berth_error *err) {
-    ((berth_reply_queues *)self->reply)->queues = view_queues(self->host->ledger->state, self->host->ledger->scratch);
+    ((berth_reply_queues *)self->reply)->queues = view_queues(self->host->ledger, self->host->ledger->scratch);
     return 0;
+}
+
+static int list_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ((berth_reply_nodes *)self->reply)->nodes = view_nodes(self->host->ledger);
+    return 0;
+}
+
+static int change_nodes(const call *self, berth_error *err) {
+    return ledger_change_nodes(self->host->ledger, self->body, err);
 }
 
 static int list_plugins(const call *self, G_GNUC_UNUSED berth_error *err) {
@@ -183,6 +192,8 @@ static const struct {
     [BERTH_REQUEST_QUEUE_RELEASE] = {release_queues, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_CONFIG_APPLY] = {apply_objects, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_CONFIG_DELETE] = {delete_objects, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_NODE_CHANGE] = {change_nodes, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_NODE_LIST] = {list_nodes, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
     [BERTH_REQUEST_JOB_LIST] = {list_jobs, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_QUEUE_LIST] = {list_queues, ONCE_STARTED, ANYONE},

@@ -21,6 +21,9 @@ static int check_requests(const berth_pod_set *pods, berth_amounts *totals, bert
         const berth_named_amount *each = &pods->requests.items[i];
         if (berth_amount_of(&pods->requests, each->name) != &each->value)
             return berth_fail(err, "%s is asked for twice", each->name);
+        if (berth_resource_is_gpu(each->name) && each->value > BERTH_DEVICE && each->value % BERTH_DEVICE)
+            return berth_fail(err, "a pod asks for %s %s, but can have either whole GPUs or a share of one",
+                              berth_amount_text(arena, each->name, each->value), each->name);
         if (!berth_amount_of(totals, each->name)) BERTH_PUSH(arena, *totals, (berth_named_amount){each->name, 0});
         berth_amount *total = (berth_amount *)berth_amount_of(totals, each->name);
         *total = berth_add(*total, berth_multiply(each->value, pods->count));
@@ -68,6 +71,11 @@ static int resolve_queue(const ledger *self, berth_job_spec *spec, berth_error *
     const char *name = spec->local_queue ? spec->local_queue : spec->queue;
     if (!name) return berth_fail(err, "it names no queue");
     const berth_local_queue *local = state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, spec->namespace_, name);
+    const berth_queue *by_path = local ? NULL : berth_find_queue(self->state, name);
+    if (by_path && by_path->spec->elastic) {
+        spec->queue = name;
+        spec->local_queue = NULL;
+    }
     if (local) spec->local_queue = name;
     if (spec->local_queue) spec->queue = NULL;
     bool stopped = false;
@@ -121,6 +129,7 @@ static int complete(const ledger *self, berth_submission *job, bool trusted, ber
     }
     if (job->imported && job->imported->pod_sets.count != job->spec->pod_sets.count)
         return berth_fail(err, "its admission does not list each of its pod sets");
+    if (job->imported && import_check(self, job, err)) return -1;
     if (!trusted) job->queued = job->not_before = 0;
     if (resolve_queue(self, job->spec, err)) {
         if (!trusted) return -1;
@@ -159,14 +168,6 @@ static int check_size(const ledger *self, const berth_request_job_submit *reques
     return jobs ? 0 : berth_fail(err, "there are no jobs to submit");
 }
 
-static void import(ledger *self, berth_job_id id, const berth_imported *standing) {
-    EMIT(self, job_admitted, .job = id, .attempt = 1, .queue = standing->queue, .pod_sets = standing->pod_sets,
-         .since = standing->admitted);
-    EMIT(self, job_started, .job = id, .attempt = 1);
-    if (standing->stopping)
-        ledger_evict(self, berth_find_job(self->state, id), "Imported", NULL, "was evicted before it was imported");
-}
-
 /* A record has the id of the first job that uses it. */
 static int64_t keep_record(ledger *self, const berth_request_job_submit *request, const berth_submission *job) {
     if (!job->commands.count || !self->journal) return 0;
@@ -193,10 +194,25 @@ static void enqueue(ledger *self, const berth_request_job_submit *request, berth
                  .queued = job->queued, .held = job->held,
                  .not_before = job->not_before > self->now ? job->not_before : 0, .record = record, .key = key,
                  .key_jobs = key ? total : 0);
-            if (job->imported) import(self, id, job->imported);
+            if (job->imported) import_admit(self, id, job->imported);
             BERTH_PUSH(self->scratch, *ids, id);
         }
     }
+}
+
+static int vet(const ledger *self, berth_submission *job, bool trusted, bool ignore_image, berth_strings *warnings,
+               berth_error *err) {
+    if (!job->name) job->name = "job";
+    if (strlen(job->name) > MAX_NAME)
+        return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
+    if (check_pod_sets(self, job->spec, err) || complete(self, job, trusted, warnings, err) ||
+        check_commands(self, job, ignore_image, err))
+        return berth_fail_as(err, err->code, "%s%s", place_of(self, job), err->message);
+    return 0;
+}
+
+int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {
+    return vet(self, job, false, ignore_image, &(berth_strings){0}, err);
 }
 
 int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted, berth_reply_submitted *reply,
@@ -206,15 +222,8 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted,
         for (int64_t i = 0; i < first->key_jobs; i++) BERTH_PUSH(self->scratch, reply->jobs, first->id + i);
         return 0;
     }
-    for (uint32_t i = 0; i < request->submissions.count; i++) {
-        berth_submission *job = request->submissions.items[i];
-        if (!job->name) job->name = "job";
-        if (strlen(job->name) > MAX_NAME)
-            return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
-        if (check_pod_sets(self, job->spec, err) || complete(self, job, trusted, &reply->warnings, err) ||
-            check_commands(self, job, request->ignore_image, err))
-            return berth_fail_as(err, err->code, "%s%s", place_of(self, job), err->message);
-    }
+    for (uint32_t i = 0; i < request->submissions.count; i++)
+        if (vet(self, request->submissions.items[i], trusted, request->ignore_image, &reply->warnings, err)) return -1;
     if (check_size(self, request, err)) return -1;
     enqueue(self, request, &reply->jobs);
     return 0;

@@ -1,12 +1,24 @@
-/* What the ledger does unasked: it ends back-offs, lets gated jobs start, erases records and forgets ended jobs.
+/* What the ledger does unasked: it ends back-offs, claims and minimum run times, lets gated jobs start, erases records
+ * and forgets ended jobs.
  * The indexes that make this cheap follow from the state alone, and are rebuilt at each start. */
 #include "host/ledger.h"
 
 static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
 
-static int by_resumption(gconstpointer a, gconstpointer b) {
-    const berth_job *x = a, *y = b;
-    return x->not_before != y->not_before ? compare(x->not_before, y->not_before) : compare(x->id, y->id);
+/* A job has at most one of these at a time. 0 if it has none. */
+static berth_time timer_of(const berth_job *job) {
+    if (job->claim) return MAX(1, job->claim->terms->until);
+    return job->status == BERTH_JOB_STATE_PENDING ? job->not_before : job->protected_until;
+}
+
+typedef struct {
+    berth_time at;
+    berth_job_id job;
+} timer;
+
+static int soonest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
+    const timer *x = a, *y = b;
+    return x->at != y->at ? compare(x->at, y->at) : compare(x->job, y->job);
 }
 
 static int by_end(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
@@ -26,7 +38,7 @@ static void share_record(ledger *self, int64_t record, int change) {
 }
 
 static void index_waits(ledger *self, berth_job *job) {
-    if (job->not_before && job->status == BERTH_JOB_STATE_PENDING) g_tree_insert(self->backing_off, job, job);
+    if (timer_of(job)) g_tree_insert(self->timers, g_memdup2(&(timer){timer_of(job), job->id}, sizeof(timer)), NULL);
     if (job->after.count) g_ptr_array_add(self->gated, job);
 }
 
@@ -38,7 +50,7 @@ static void index_job(ledger *self, berth_job *job) {
 void upkeep_open(ledger *self) {
     self->keys = g_hash_table_new(g_str_hash, g_str_equal);
     self->records = g_hash_table_new(NULL, NULL);
-    self->backing_off = g_tree_new(by_resumption);
+    self->timers = g_tree_new_full(soonest_first, NULL, g_free, NULL);
     self->gated = g_ptr_array_new();
     for (berth_job *job = self->state->oldest; job; job = job->newer) {
         index_job(self, job);
@@ -50,13 +62,13 @@ void upkeep_open(ledger *self) {
 void upkeep_close(ledger *self) {
     g_hash_table_destroy(self->keys);
     g_hash_table_destroy(self->records);
-    g_tree_destroy(self->backing_off);
+    g_tree_destroy(self->timers);
     g_ptr_array_unref(self->gated);
     g_queue_clear(&self->ended);
 }
 
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
-    if (job->not_before) g_tree_remove(self->backing_off, job);
+    if (timer_of(job)) g_tree_remove(self->timers, &(timer){timer_of(job), job->id});
     if (job->after.count) g_ptr_array_remove(self->gated, job);
     if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->key) g_hash_table_remove(self->keys, job->key);
 }
@@ -84,11 +96,20 @@ static void clear_gates(ledger *self) {
     }
 }
 
-static berth_time resume_jobs(ledger *self) {
-    for (GTreeNode *first = NULL; (first = g_tree_node_first(self->backing_off));) {
-        const berth_job *job = g_tree_node_key(first);
-        if (job->not_before > self->now) return job->not_before;
-        EMIT(self, job_resumed, .job = job->id);
+static berth_time fire_timers(ledger *self) {
+    for (GTreeNode *first = NULL; (first = g_tree_node_first(self->timers));) {
+        timer due = *(const timer *)g_tree_node_key(first);
+        if (due.at > self->now) return due.at;
+        g_tree_remove(self->timers, &due);
+        /* A change of configuration can end a claim without an event of the job's own. */
+        const berth_job *job = berth_find_job(self->state, due.job);
+        if (!job || timer_of(job) != due.at) continue;
+        if (job->claim)
+            EMIT(self, job_unclaimed, .job = job->id);
+        else if (job->status == BERTH_JOB_STATE_PENDING)
+            EMIT(self, job_resumed, .job = job->id);
+        else
+            EMIT(self, job_matured, .job = job->id);
     }
     return BERTH_NEVER;
 }
@@ -105,6 +126,6 @@ static berth_time forget_jobs(ledger *self) {
 
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
-    berth_time resuming = resume_jobs(self), forgetting = forget_jobs(self);
-    return MIN(resuming, forgetting);
+    berth_time firing = fire_timers(self), forgetting = forget_jobs(self);
+    return MIN(firing, forgetting);
 }

@@ -58,6 +58,7 @@ static void add_job(const ledger *self, const berth_job *job, berth_job_view_lis
         .queued = job->queued,
         .started = job->started,
         .ended = job->ended,
+        .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
         .spec = job->shape->spec,
         .pod_sets = berth_job_assignments(job, self->scratch),
     };
@@ -90,21 +91,32 @@ int view_jobs(const ledger *self, const berth_request_job_list *request, berth_r
     return 0;
 }
 
-static void add_quotas(const berth_queue *queue, berth_queue_view *view, berth_arena *arena) {
+static double share_of(const berth_queue *queue, berth_time now) {
+    berth_order order = queue->state->policy.order;
+    if (order == BERTH_ORDER_GUARANTEE) return berth_guarantee_share(queue);
+    berth_share share = order == BERTH_ORDER_HISTORY ? berth_history_share(queue, now) : berth_queue_share(queue);
+    return share.unweighted ? DBL_MAX : MIN(DBL_MAX, order == BERTH_ORDER_HISTORY ? share.value : share.value / 1000);
+}
+
+static void add_quotas(const berth_queue *queue, berth_time now, berth_queue_view *view, berth_arena *arena) {
     for (uint32_t i = 0; i < queue->tree->slots.count; i++) {
         berth_slot slot = queue->tree->slots.items[i];
         const cell *own = &queue->cells[slot];
         const char *flavor = berth_slot_flavor(queue->state, slot), *resource = berth_slot_resource(queue->state, slot);
         if (!own->quota && !own->usage && !own->listed) continue;
-        berth_quota_view quota = {
-            flavor, resource, own->quota, own->usage, MAX(0, own->usage - own->quota), berth_free(queue, slot)};
+        berth_quota_view quota = {flavor,
+                                  resource,
+                                  own->quota,
+                                  own->usage,
+                                  MAX(0, own->usage - own->quota),
+                                  berth_free(queue, slot),
+                                  berth_past_use(queue, slot, now)};
         *BERTH_ADD(arena, view->quotas) = quota;
     }
 }
 
-static const berth_queue_view *add_queue(const berth_queue *queue, int depth, berth_queue_view_list *views,
-                                         berth_arena *arena) {
-    berth_share share = berth_queue_share(queue);
+static const berth_queue_view *add_queue(const berth_queue *queue, int depth, berth_time now,
+                                         berth_queue_view_list *views, berth_arena *arena) {
     berth_queue_view *view = BERTH_ADD(arena, *views);
     *view = (berth_queue_view){.name = queue->spec->name,
                                .cohort = queue->is_cohort,
@@ -112,19 +124,23 @@ static const berth_queue_view *add_queue(const berth_queue *queue, int depth, be
                                .depth = depth,
                                .pending = queue->pending,
                                .running = queue->running.count,
-                               .share = share.unweighted ? DBL_MAX : MIN(DBL_MAX, share.value / 1000),
+                               .share = share_of(queue, now),
                                .inactive = queue->inactive};
-    add_quotas(queue, view, arena);
+    add_quotas(queue, now, view, arena);
     for (uint32_t i = 0; i < queue->children.count; i++) {
-        const berth_queue_view *child = add_queue(queue->children.items[i], depth + 1, views, arena);
+        const berth_queue_view *child = add_queue(queue->children.items[i], depth + 1, now, views, arena);
         view->pending += child->pending;
         view->running += child->running;
     }
     return view;
 }
 
-berth_queue_view_list view_queues(const berth_state *state, berth_arena *arena) {
+berth_queue_view_list view_queues(const ledger *self, berth_arena *arena) {
+    berth_state *state = self->state;
+    ledger_lift_claims(self);
     berth_queue_view_list views = {0};
-    for (uint32_t i = 0; i < state->trees.count; i++) add_queue(state->trees.items[i]->root, 0, &views, arena);
+    for (uint32_t i = 0; i < state->trees.count; i++)
+        add_queue(state->trees.items[i]->root, 0, self->now, &views, arena);
+    berth_trial_undo(state, 0);
     return views;
 }

@@ -23,7 +23,8 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_REQUEUED] = ADMITTED, [BERTH_EVENT_JOB_RESUMED] = PENDING,
     [BERTH_EVENT_JOB_FINISHED] = LIVE,     [BERTH_EVENT_JOB_HELD] = LIVE,
     [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
-    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE, [BERTH_EVENT_JOB_CLAIMED] = PENDING, [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,   [BERTH_EVENT_JOB_CLAIMED] = PENDING,
+    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -46,7 +47,10 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     berth_queue *queue = job->shape->queue;
     bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
     if (gives_up && !berth_job_awaits_victims(job)) claim_drop(job);
-    if (event->booking) booking_make(job, event->booking); else if (gives_up && berth_job_booking(job)) booking_drop(queue);
+    if (event->booking)
+        booking_make(job, event->booking);
+    else if (gives_up && berth_job_booking(job))
+        booking_drop(queue);
     job_set_turn(job, event->turn, event->reason, &event->bookmarks);
     queue->latest = job;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
@@ -130,13 +134,14 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_DEFERRED: defer(job, event->body); break;
     case BERTH_EVENT_JOB_ADMITTED: admit(job, event->body); break;
     case BERTH_EVENT_JOB_CLEARED: job_set_after(job, &(berth_integers){0}); break;
-    case BERTH_EVENT_JOB_STARTED:
-        start(job, event->body); break;
-    case BERTH_EVENT_JOB_EVICTED:
-        evict(job, event->body); break;
+    case BERTH_EVENT_JOB_STARTED: start(job, event->body); break;
+    case BERTH_EVENT_JOB_EVICTED: evict(job, event->body); break;
     case BERTH_EVENT_JOB_CLAIMED: claim_make(job, ((const berth_event_job_claimed *)event->body)->claim); break;
     case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
-    case BERTH_EVENT_JOB_MATURED: job->protected_until = 0; wake_rivals(job); break;
+    case BERTH_EVENT_JOB_MATURED:
+        job->protected_until = 0;
+        wake_rivals(job);
+        break;
     case BERTH_EVENT_JOB_CANCELLING:
         job->cancelling = true;
         stop(job, "cancelled");
@@ -148,7 +153,8 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         break;
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
     case BERTH_EVENT_JOB_HELD:
-        job->held = true; claim_drop(job);
+        job->held = true;
+        claim_drop(job);
         line_leave(job);
         break;
     case BERTH_EVENT_JOB_RELEASED:
@@ -178,7 +184,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
         objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
         break;
     case BERTH_EVENT_JOB_SUBMITTED: submit(state, event->body); break;
- case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
+    case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
     default:
         berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue)->held =
             event->topic == BERTH_EVENT_QUEUE_HELD;
@@ -195,7 +201,10 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
         return berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue);
     case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
     case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job->shape->queue;
-    case BERTH_EVENT_JOB_CLAIMED: return job && job->peers && job->shape->queue && ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count == job->shape->spec->pod_sets.count;
+    case BERTH_EVENT_JOB_CLAIMED:
+        return job && job->peers && job->shape->queue &&
+               ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count ==
+                   job->shape->spec->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:
         return job && berth_find_queue(state, admitted->queue) &&
                admitted->pod_sets.count == job->shape->spec->pod_sets.count;

@@ -54,3 +54,11 @@ const char *berth_label_of(const berth_labels *labels, const char *name) {
         if (g_str_equal(labels->items[i].name, name)) return labels->items[i].value;
     return NULL;
 }
+
+static int ascending(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+void integers_sort(int64_t *items, size_t count) {
+    if (count > 1) qsort(items, count, sizeof *items, ascending);
+}

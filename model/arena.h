@@ -10,3 +10,6 @@ struct berth_arena {
 
 /* For one object that is kept long: it takes memory in small pieces. */
 berth_arena *arena_new_small(void);
+
+/* Ascending. */
+void integers_sort(int64_t *items, size_t count);

@@ -45,13 +45,15 @@ static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t le
     if (other->job == job) return false;
     if (other->job->shape->queue == job->shape->queue) return line_goes_before(other->job, job);
     if (own) level = own->level;
-    if (other->job->shape->queue->tree == job->shape->queue->tree && other->booking->level != level) return other->booking->level < level;
+    if (other->job->shape->queue->tree == job->shape->queue->tree && other->booking->level != level)
+        return other->booking->level < level;
     if (other->job->priority != job->priority) return other->job->priority > job->priority;
     if (!own) return true;
     return other->booking->since != own->since ? other->booking->since < own->since : other->job->id < job->id;
 }
 
-berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, berth_arena *arena) {
+berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
+                                    berth_arena *arena) {
     berth_bookings ahead = {0};
     for (uint32_t i = 0; !job->claim && i < all->count; i++)
         if (is_ahead(&all->items[i], job, level, berth_job_booking(job))) BERTH_PUSH(arena, ahead, all->items[i]);
@@ -68,7 +70,8 @@ static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited,
     for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_free(queue, demand.items[i].slot);
     berth_trial_undo(queue->state, mark);
     for (uint32_t i = 0; i < demand.count; i++) {
-        berth_amount free_now = berth_free(queue, demand.items[i].slot), amount = free_now + MIN(0, demand.items[i].amount);
+        berth_amount free_now = berth_free(queue, demand.items[i].slot),
+                     amount = free_now + MIN(0, demand.items[i].amount);
         if (amount > 0) BERTH_PUSH(arena, kept, (berth_portion){demand.items[i].slot, amount});
     }
     berth_trial_hold(queue, &kept);
@@ -122,7 +125,8 @@ static berth_jobs awaited_by(const berth_booked *booked, berth_arena *arena) {
     return awaited;
 }
 
-const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now, berth_arena *arena) {
+const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now,
+                                        berth_arena *arena) {
     berth_time limit = job->shape->spec->time_limit, end = limit ? berth_add(now, limit) : BERTH_NEVER;
     const berth_booked *first = NULL;
     for (uint32_t i = 0; i < bookings->count; i++) {
@@ -130,7 +134,8 @@ const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const be
         if (end <= booked->booking->start) continue;
         berth_jobs awaited = awaited_by(booked, arena);
         bool same_tree = booked->job->shape->queue->tree == berth_job_queue(job)->tree;
-        bool on_quota = same_tree && reserve_quota(booked, &awaited, arena), on_nodes = reserve_nodes(booked, &awaited, arena);
+        bool on_quota = same_tree && reserve_quota(booked, &awaited, arena),
+             on_nodes = reserve_nodes(booked, &awaited, arena);
         if (!first && (on_quota || on_nodes)) first = booked;
     }
     return first;

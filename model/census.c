@@ -29,12 +29,14 @@ static void add_requests(berth_amounts *sums, const peers *group, berth_arena *a
             const berth_named_amount *each = &sets->items[i]->requests.items[k];
             if (!berth_amount_of(sums, each->name)) BERTH_PUSH(arena, *sums, (berth_named_amount){each->name, 0});
             berth_amount *sum = (berth_amount *)berth_amount_of(sums, each->name);
-            *sum = berth_add(*sum, berth_multiply(each->value, berth_multiply(berth_live_count(sets->items[i]), group->size)));
+            *sum = berth_add(
+                *sum, berth_multiply(each->value, berth_multiply(berth_live_count(sets->items[i]), group->size)));
         }
 }
 
 static void add_standing(berth_amounts *sums, const berth_queue *queue, berth_arena *arena) {
-    for (GSequenceIter *at = g_sequence_get_begin_iter(queue->line); !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at))
+    for (GSequenceIter *at = g_sequence_get_begin_iter(queue->line); !g_sequence_iter_is_end(at);
+         at = g_sequence_iter_next(at))
         add_requests(sums, g_sequence_get(at), arena);
     for (uint32_t i = 0; i < queue->children.count; i++) add_standing(sums, queue->children.items[i], arena);
 }

@@ -26,7 +26,8 @@ void claim_make(berth_job *job, const berth_claim *terms) {
     line_leave(job);
     berth_arena *arena = arena_new_small();
     claim *self = job->claim = berth_alloc(arena, sizeof *self);
-    *self = (claim){arena, codec_copy(arena, &codec_claim, terms), grant_new(job, job->shape->queue->spec->name, &terms->pod_sets)};
+    *self = (claim){arena, codec_copy(arena, &codec_claim, terms),
+                    grant_new(job, job->shape->queue->spec->name, &terms->pod_sets)};
     self->grant->charged = job->shape->queue;
     quota_charge_all(self->grant->charged, &self->grant->charges, 1);
     grant_settle(job);

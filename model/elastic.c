@@ -46,7 +46,8 @@ static berth_amount total_of(const berth_state *state, const char *name) {
     berth_resource resource = berth_find_resource(state, name);
     berth_amount total = nodes->count ? 0 : AMPLE;
     for (uint32_t i = 0; i < nodes->count; i++)
-        if (berth_node_status(nodes->items[i]) != BERTH_NODE_STATE_LOST) total = berth_add(total, berth_node_capacity(nodes->items[i], resource));
+        if (berth_node_status(nodes->items[i]) != BERTH_NODE_STATE_LOST)
+            total = berth_add(total, berth_node_capacity(nodes->items[i], resource));
     return total;
 }
 
@@ -55,7 +56,8 @@ void elastic_set_quota(berth_queue *queue) {
         cell *own = &queue->cells[slot];
         if (!own->listed) continue;
         const char *resource = berth_slot_resource(queue->state, slot);
-        const berth_amount *guaranteed = berth_amount_of(&queue->spec->guaranteed, resource), *max = berth_amount_of(&queue->spec->max, resource);
+        const berth_amount *guaranteed = berth_amount_of(&queue->spec->guaranteed, resource),
+                           *max = berth_amount_of(&queue->spec->max, resource);
         if (guaranteed) own->quota = *guaranteed;
         if (!queue->parent) own->quota = total_of(queue->state, resource);
         if (!max) continue;
@@ -67,7 +69,8 @@ void elastic_set_quota(berth_queue *queue) {
 /* Negative if nothing names the resource. */
 static berth_amount fair_max(const berth_queue *queue, berth_slot slot) {
     const berth_amount *max = berth_amount_of(&queue->spec->max, berth_slot_resource(queue->state, slot));
-    if (!queue->parent) return queue->cells[slot].quota && queue->cells[slot].quota != AMPLE ? queue->cells[slot].quota : -1;
+    if (!queue->parent)
+        return queue->cells[slot].quota && queue->cells[slot].quota != AMPLE ? queue->cells[slot].quota : -1;
     return max ? *max : fair_max(queue->parent, slot);
 }
 

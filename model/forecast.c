@@ -33,7 +33,8 @@ berth_time berth_job_deadline(const berth_job *job, berth_time now) {
 static bool works(const timeline *self, const berth_assignment_list *pod_sets, berth_assignment_list *placed) {
     berth_demand demand;
     berth_error err;
-    if (berth_job_demand(self->job, pod_sets, self->arena, &demand, &err) || !berth_fits(self->queue, &demand)) return false;
+    if (berth_job_demand(self->job, pod_sets, self->arena, &demand, &err) || !berth_fits(self->queue, &demand))
+        return false;
     size_t mark = berth_trial_mark(self->job->state);
     bool found = berth_place_job(self->job, pod_sets, NULL, self->arena, placed);
     berth_trial_undo(self->job->state, mark);
@@ -41,14 +42,16 @@ static bool works(const timeline *self, const berth_assignment_list *pod_sets, b
 }
 
 /* Gives the last of the pod sets the first flavor of the group with which all of them work. */
-static bool choose_flavor(const timeline *self, const berth_assignment_list *pod_sets, int group, berth_assignment_list *placed) {
+static bool choose_flavor(const timeline *self, const berth_assignment_list *pod_sets, int group,
+                          berth_assignment_list *placed) {
     const berth_resource_group *offer = self->queue->spec->groups.items[group];
     const berth_pod_set *set = self->job->shape->spec->pod_sets.items[pod_sets->count - 1];
     berth_labels *flavors = &pod_sets->items[pod_sets->count - 1]->flavors;
     uint32_t first = flavors->count;
     for (uint32_t i = 0; i < offer->resources.count; i++) {
         const char *resource = offer->resources.items[i];
-        if ((berth_amount_of(&set->requests, resource) || g_str_equal(resource, "pods")) && berth_queue_group(self->queue, resource) == group)
+        if ((berth_amount_of(&set->requests, resource) || g_str_equal(resource, "pods")) &&
+            berth_queue_group(self->queue, resource) == group)
             BERTH_PUSH(self->arena, *flavors, (berth_label){resource, NULL});
     }
     for (uint32_t i = 0; first < flavors->count && i < offer->flavors.count; i++) {
@@ -68,7 +71,8 @@ static bool fits(const timeline *self, berth_assignment_list *placed) {
         int64_t live = berth_live_count(set);
         BERTH_ADD(self->arena, pod_sets)->count = self->smallest && set->min_count && live ? set->min_count : live;
         for (uint32_t k = 0; k < set->requests.count; k++)
-            if (live && set->requests.items[k].value && berth_queue_group(self->queue, set->requests.items[k].name) < 0) return false;
+            if (live && set->requests.items[k].value && berth_queue_group(self->queue, set->requests.items[k].name) < 0)
+                return false;
         for (uint32_t group = 0; group < self->queue->spec->groups.count; group++)
             if (!choose_flavor(self, &pod_sets, (int)group, placed)) return false;
         if (set->fault) return false;
@@ -99,7 +103,8 @@ static void add_job(timeline *self, berth_job *job) {
 
 static void add_booking(timeline *self, const berth_booked *booked) {
     berth_time limit = booked->job->shape->spec->time_limit, start = booked->booking->start;
-    departure each = {booked->job, booked->booking, {0}, limit && start ? berth_add(MAX(start, self->now), limit) : BERTH_NEVER};
+    departure each = {
+        booked->job, booked->booking, {0}, limit && start ? berth_add(MAX(start, self->now), limit) : BERTH_NEVER};
     berth_error err;
     if (berth_job_demand(each.job, &each.booking->pod_sets, self->arena, &each.demand, &err)) return;
     set_present(self, &each, true);
@@ -108,7 +113,8 @@ static void add_booking(timeline *self, const berth_booked *booked) {
 
 static int soonest_first(const void *a, const void *b) {
     const departure *x = a, *y = b;
-    berth_time x_began = job_holds_quota(x->job) ? x->job->admitted : BERTH_NEVER, y_began = job_holds_quota(y->job) ? y->job->admitted : BERTH_NEVER;
+    berth_time x_began = job_holds_quota(x->job) ? x->job->admitted : BERTH_NEVER,
+               y_began = job_holds_quota(y->job) ? y->job->admitted : BERTH_NEVER;
     if (x->end != y->end) return x->end < y->end ? -1 : 1;
     if (x_began != y_began) return x_began < y_began ? -1 : 1;
     return (x->job->id > y->job->id) - (x->job->id < y->job->id);
@@ -120,7 +126,8 @@ static void list_departures(timeline *self, const berth_bookings *ahead) {
         const tree *each = state->trees.items[i];
         if (each != self->queue->tree && !self->queue->tree->on_nodes) continue;
         for (uint32_t k = 0; k < each->leaves.count; k++)
-            for (uint32_t r = 0; r < each->leaves.items[k]->running.count; r++) add_job(self, each->leaves.items[k]->running.items[r]);
+            for (uint32_t r = 0; r < each->leaves.items[k]->running.count; r++)
+                add_job(self, each->leaves.items[k]->running.items[r]);
     }
     for (uint32_t i = 0; i < state->claimants.count; i++) add_job(self, state->claimants.items[i]);
     for (uint32_t i = 0; i < ahead->count; i++) add_booking(self, &ahead->items[i]);
@@ -169,7 +176,8 @@ static void name_awaited(const timeline *self, berth_booking *forecast) {
     }
 }
 
-bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena, berth_booking *forecast) {
+bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
+                    berth_booking *forecast) {
     timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now};
     *forecast = (berth_booking){.since = berth_job_booking(job) ? berth_job_booking(job)->since : now};
     if (!self.queue || !berth_queue_accepts(self.queue, job)) return false;

@@ -48,7 +48,8 @@ grant *grant_new(const berth_job *job, const char *queue, const berth_assignment
         add_items(self, job, i, pod_sets->items[i]);
         for (uint32_t k = 0; k < pod_sets->items[i]->places.count; k++) {
             const berth_place *place = pod_sets->items[i]->places.items[k];
-            self->places[self->place_count++] = (grant_place){nodes_named(job->state, place->node), i, place->devices.count, devices};
+            self->places[self->place_count++] =
+                (grant_place){nodes_named(job->state, place->node), i, place->devices.count, devices};
             for (uint32_t d = 0; d < place->devices.count; d++) *devices++ = place->devices.items[d];
         }
     }
@@ -68,10 +69,12 @@ berth_assignment_list grant_describe(const grant *self, const berth_state *state
         for (; k < self->item_count && self->items[k].pod_set == i; k++) {
             const slot_name *name = state->slots->pdata[self->items[k].slot];
             BERTH_PUSH(arena, given->flavors, (berth_label){name->resource, name->flavor});
-            if (self->stated) BERTH_PUSH(arena, given->usage, (berth_named_amount){name->resource, self->items[k].amount});
+            if (self->stated)
+                BERTH_PUSH(arena, given->usage, (berth_named_amount){name->resource, self->items[k].amount});
         }
         for (; p < self->place_count && self->places[p].pod_set == i; p++)
-            *BERTH_ADD(arena, given->places) = (berth_place){self->places[p].node->name, {self->places[p].devices, self->places[p].device_count, 0}};
+            *BERTH_ADD(arena, given->places) =
+                (berth_place){self->places[p].node->name, {self->places[p].devices, self->places[p].device_count, 0}};
     }
     return pod_sets;
 }

@@ -13,7 +13,8 @@ void layout_free_queue(void *data) {
 
 /* What remains of a cell that the queue does not list. */
 static cell unlisted(cell old) {
-    return (cell){.usage = old.usage, .past = old.past, .borrowing_limit = BERTH_UNLIMITED, .lending_limit = BERTH_UNLIMITED};
+    return (cell){
+        .usage = old.usage, .past = old.past, .borrowing_limit = BERTH_UNLIMITED, .lending_limit = BERTH_UNLIMITED};
 }
 
 void layout_fit_cells(berth_queue *queue) {
@@ -114,7 +115,7 @@ static void read_quota(berth_queue *queue, GHashTable *listed) {
                 const char *resource = group->resources.items[r];
                 berth_slot slot = state_slot(state, quota->flavor, resource);
                 queue->cells[slot].listed = true;
- queue->tree->on_nodes |= berth_flavor_nodes(state, quota->flavor)->count > 0;
+                queue->tree->on_nodes |= berth_flavor_nodes(state, quota->flavor)->count > 0;
                 queue->cells[slot].quota = amount_or(&quota->nominal, resource, 0);
                 queue->cells[slot].borrowing_limit = amount_or(&quota->borrowing_limit, resource, BERTH_UNLIMITED);
                 queue->cells[slot].lending_limit = amount_or(&quota->lending_limit, resource, BERTH_UNLIMITED);
@@ -170,7 +171,10 @@ static void link_queues(berth_state *state) {
         attach(queue, spec, cohorts);
         queue->inactive = why_inactive(queue);
         queue->pending = 0;
- if (spec->strategy == BERTH_STRATEGY_BACKFILL && !queue->inactive) BERTH_PUSH(state->layout, state->backfilling, queue); else booking_free(queue);
+        if (spec->strategy == BERTH_STRATEGY_BACKFILL && !queue->inactive)
+            BERTH_PUSH(state->layout, state->backfilling, queue);
+        else
+            booking_free(queue);
     }
 }
 
@@ -189,7 +193,7 @@ void layout_build(berth_state *state) {
         tree *each = state->trees.items[i];
         g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
         if (each->root->spec->elastic) elastic_cover(each->root);
- sum_upwards(each->root, listed);
+        sum_upwards(each->root, listed);
         set_tops(each->root);
         g_qsort_with_data(each->slots.items, (int)each->slots.count, sizeof(berth_slot), by_resource, state);
     }

@@ -1,4 +1,5 @@
-/* What may go with what: pods with flavors and nodes, namespaces with queues, and victims with the jobs that evict them. */
+/* What may go with what: pods with flavors and nodes, namespaces with queues, and victims with the jobs that evict
+ * them. */
 #include "model/state.h"
 
 static const char *or_empty(const char *text) { return text ? text : ""; }
@@ -85,7 +86,8 @@ static bool selects(const berth_selector *term, const berth_labels *labels) {
 bool node_selected(const berth_node *node, const berth_pod_set *pods) {
     const berth_labels *labels = &node->spec->labels;
     for (uint32_t i = 0; i < pods->node_selector.count; i++)
-        if (g_strcmp0(berth_label_of(labels, pods->node_selector.items[i].name), pods->node_selector.items[i].value)) return false;
+        if (g_strcmp0(berth_label_of(labels, pods->node_selector.items[i].name), pods->node_selector.items[i].value))
+            return false;
     for (uint32_t i = 0; i < pods->affinity.count; i++)
         if (selects(pods->affinity.items[i], labels)) return true;
     return !pods->affinity.count;
@@ -120,7 +122,9 @@ bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
 bool berth_may_evict(const berth_job *waiting, const berth_job *admitted) {
     const berth_queue *mine = berth_job_queue(waiting), *theirs = admitted->queue;
     if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return false;
-    if (admitted->status != BERTH_JOB_STATE_STOPPING && (admitted->shape->spec->non_preemptible || admitted->protected_until)) return false;
+    if (admitted->status != BERTH_JOB_STATE_STOPPING &&
+        (admitted->shape->spec->non_preemptible || admitted->protected_until))
+        return false;
     switch (mine == theirs ? mine->spec->preempt : mine->spec->reclaim) {
     case BERTH_PREEMPTION_ANY: return true;
     case BERTH_PREEMPTION_LOWER_PRIORITY: return admitted->priority < waiting->priority;

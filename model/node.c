@@ -25,7 +25,8 @@ static bool has(const berth_strings *names, const char *name) {
     return false;
 }
 
-berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given, berth_arena *arena) {
+berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given,
+                       berth_arena *arena) {
     berth_pod pod = {.set = set, .flavors = &given->flavors};
     for (uint32_t i = 0; i < given->flavors.count; i++) {
         const berth_label *choice = &given->flavors.items[i];
@@ -82,7 +83,8 @@ int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty
 }
 
 static berth_amount *usage_at(const spot *where) {
-    return where->device == NO_DEVICE ? &where->node->used[where->resource] : &where->node->devices.items[where->device];
+    return where->device == NO_DEVICE ? &where->node->used[where->resource]
+                                      : &where->node->devices.items[where->device];
 }
 
 /* The sum wraps rather than stops, so that taking an amount off again is always exact. */
@@ -98,7 +100,8 @@ bool spot_is_within(const spot *where) {
     return used >= 0 && used <= (where->device == NO_DEVICE ? where->node->capacity[where->resource] : BERTH_DEVICE);
 }
 
-void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices, berth_arena *arena) {
+void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices,
+                   berth_arena *arena) {
     for (uint32_t i = 0; i < pod->needs.count; i++)
         if (pod->needs.items[i].resource != BERTH_NO_RESOURCE)
             BERTH_PUSH(arena, *list, (spot){node, pod->needs.items[i].resource, NO_DEVICE, pod->needs.items[i].amount});

@@ -40,11 +40,11 @@ struct berth_node {
 };
 
 typedef struct {
-    berth_arena *arena;     /* holds what is derived from the configuration */
-    GHashTable *by_name;    /* every node that there has been */
-    GHashTable *by_flavor;  /* berth_nodes */
-    GHashTable *resources;  /* a berth_resource plus one, by name */
-    berth_integers totals;  /* by resource */
+    berth_arena *arena;    /* holds what is derived from the configuration */
+    GHashTable *by_name;   /* every node that there has been */
+    GHashTable *by_flavor; /* berth_nodes */
+    GHashTable *resources; /* a berth_resource plus one, by name */
+    berth_integers totals; /* by resource */
     berth_nodes all;
     GHashTable *bin_by_key; /* the index, which is brought up to date only when it is used */
     GPtrArray *bins, *stale;
@@ -63,7 +63,8 @@ void spot_charge(const spot *where, int sign);
 /* Whether the node has at least as much there as is used. */
 bool spot_is_within(const spot *where);
 /* Appends what a pod takes at a place. */
-void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices, berth_arena *arena);
+void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices,
+                   berth_arena *arena);
 /* What the assignments take at their places. Places on nodes that are not defined take nothing. */
 spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena);
 /* The part of berth_node_suits that holds for all nodes of a bin. */

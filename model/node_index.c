@@ -1,5 +1,6 @@
 /* Sorts nodes into bins of equals, so that finding a place costs as much as there are different nodes, not as there
  * are nodes. A change only marks its node, so a replica that places nothing pays nothing more. */
+#include "model/arena.h"
 #include "model/state.h"
 
 enum { WORD = 64 };
@@ -16,17 +17,13 @@ void index_reset(node_table *nodes) {
     }
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 static GBytes *key_of(const node_table *nodes, const berth_node *node) {
     size_t resources = nodes->totals.count, length = 1 + resources + node->devices.count;
     int64_t *key = g_new(int64_t, length);
     key[0] = node->kind;
     for (size_t i = 0; i < resources; i++) key[1 + i] = node->used[i];
     for (size_t i = 0; i < node->devices.count; i++) key[1 + resources + i] = node->devices.items[i];
-    qsort(key + 1 + resources, node->devices.count, sizeof *key, ascending);
+    integers_sort(key + 1 + resources, node->devices.count);
     return g_bytes_new_take(key, length * sizeof *key);
 }
 

@@ -11,10 +11,14 @@ static void node_free(void *data) {
 }
 
 void nodes_init(node_table *nodes) {
-    *nodes = (node_table){.arena = berth_arena_new(), .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free),
-        .by_flavor = g_hash_table_new(g_str_hash, g_str_equal), .resources = g_hash_table_new(g_str_hash, g_str_equal),
-        .bin_by_key = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
-        .bins = g_ptr_array_new(), .stale = g_ptr_array_new()};
+    *nodes = (node_table){.arena = berth_arena_new(),
+                          .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free),
+                          .by_flavor = g_hash_table_new(g_str_hash, g_str_equal),
+                          .resources = g_hash_table_new(g_str_hash, g_str_equal),
+                          .bin_by_key =
+                              g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
+                          .bins = g_ptr_array_new(),
+                          .stale = g_ptr_array_new()};
 }
 
 void nodes_clear(node_table *nodes) {
@@ -39,7 +43,9 @@ berth_node *nodes_named(berth_state *state, const char *name) {
 static void undefine(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unused) {
     berth_node *node = data;
     bool lasts = state_object(node->state, BERTH_OBJECT_KIND_NODE, NULL, node->name);
-    *node = (berth_node){.state = node->state, .name = node->name, .marked = lasts ? node->marked : BERTH_NODE_STATE_READY,
+    *node = (berth_node){.state = node->state,
+                         .name = node->name,
+                         .marked = lasts ? node->marked : BERTH_NODE_STATE_READY,
                          .jobs = {node->jobs.items, 0, node->jobs.capacity}};
 }
 
@@ -47,7 +53,8 @@ static void number_resources(node_table *nodes, const berth_node_spec *spec) {
     for (uint32_t i = 0; i < spec->capacity.count; i++) {
         if (g_hash_table_contains(nodes->resources, spec->capacity.items[i].name)) continue;
         BERTH_PUSH(nodes->arena, nodes->totals, 0);
-        g_hash_table_insert(nodes->resources, (char *)spec->capacity.items[i].name, GUINT_TO_POINTER(nodes->totals.count));
+        g_hash_table_insert(nodes->resources, (char *)spec->capacity.items[i].name,
+                            GUINT_TO_POINTER(nodes->totals.count));
     }
 }
 
@@ -74,7 +81,8 @@ static bool backs(const berth_node_spec *node, const berth_flavor *flavor) {
     for (uint32_t i = 0; i < node->flavors.count; i++)
         if (g_str_equal(node->flavors.items[i], flavor->name)) return true;
     for (uint32_t i = 0; !node->flavors.count && i < flavor->labels.count; i++)
-        if (g_strcmp0(berth_label_of(&node->labels, flavor->labels.items[i].name), flavor->labels.items[i].value)) return false;
+        if (g_strcmp0(berth_label_of(&node->labels, flavor->labels.items[i].name), flavor->labels.items[i].value))
+            return false;
     return !node->flavors.count;
 }
 
@@ -91,8 +99,11 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
 }
 
 static void set_kind(berth_node *node, GHashTable *kinds) {
-    berth_node_spec alike = {.name = "", .flavors = node->flavors, .taints = node->spec->taints,
-                             .capacity = node->spec->capacity, .state = berth_node_status(node)};
+    berth_node_spec alike = {.name = "",
+                             .flavors = node->flavors,
+                             .taints = node->spec->taints,
+                             .capacity = node->spec->capacity,
+                             .state = berth_node_status(node)};
     GString *bytes = g_string_new(NULL);
     codec_encode(bytes, &codec_node_spec, &alike, CODEC_SPARSE);
     GBytes *key = g_string_free_to_bytes(bytes);
@@ -112,7 +123,8 @@ void nodes_build(berth_state *state) {
     nodes->totals = (berth_integers){0};
 
     berth_config config = state_config(state, nodes->arena);
-    g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(GHashTable) kinds =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     for (uint32_t i = 0; i < config.nodes.count; i++) number_resources(nodes, config.nodes.items[i]);
     for (uint32_t i = 0; i < config.nodes.count; i++) {
         berth_node *node = nodes_named(state, config.nodes.items[i]->name);

@@ -14,13 +14,16 @@ static int check_place(inspection *self, const berth_pod *pod, const berth_place
     const berth_job_spec *spec = self->job->shape->spec;
     berth_node *node = berth_find_node(self->job->state, place->node);
     if (!node) return berth_fail(err, "there is no node \"%s\"", place->node);
-    if (!berth_node_suits(node, pod)) return berth_fail(err, "node \"%s\" is not ready or does not suit it", node->name);
+    if (!berth_node_suits(node, pod))
+        return berth_fail(err, "node \"%s\" is not ready or does not suit it", node->name);
     if (spec->topology && spec->topology_required) {
         const char *value = berth_label_of(&node->spec->labels, spec->topology);
-        if (!value || (self->domain && !g_str_equal(value, self->domain))) return berth_fail(err, "its pods do not share one %s", spec->topology);
+        if (!value || (self->domain && !g_str_equal(value, self->domain)))
+            return berth_fail(err, "its pods do not share one %s", spec->topology);
         self->domain = value;
     }
-    if (place->devices.count != pod_device_count(pod->gpu)) return berth_fail(err, "a pod is given %u GPUs", place->devices.count);
+    if (place->devices.count != pod_device_count(pod->gpu))
+        return berth_fail(err, "a pod is given %u GPUs", place->devices.count);
     for (uint32_t i = 0; i < place->devices.count; i++)
         if (place->devices.items[i] >= node->devices.count)
             return berth_fail(err, "node \"%s\" has no GPU %" PRId64, node->name, place->devices.items[i]);
@@ -38,13 +41,15 @@ static int check_pod_set(inspection *self, const berth_pod_set *set, const berth
     berth_pod pod = berth_pod_of(self->job->state, set, given, self->arena);
     int64_t wanted = pod.backed.count ? given->count : 0;
     if (given->places.count != wanted)
-        return berth_fail(err, "pod set \"%s\" has %u places, but needs %" PRId64, set->name, given->places.count, wanted);
+        return berth_fail(err, "pod set \"%s\" has %u places, but needs %" PRId64, set->name, given->places.count,
+                          wanted);
     for (uint32_t i = 0; i < given->places.count; i++)
         if (check_place(self, &pod, given->places.items[i], err)) return -1;
     return 0;
 }
 
-int berth_trial_occupy(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena, berth_error *err) {
+int berth_trial_occupy(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
+                       berth_error *err) {
     const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
     inspection self = {job, arena, NULL};
     size_t mark = berth_trial_mark(job->state);

@@ -31,7 +31,8 @@ void past_use_change(berth_queue *queue, const berth_demand *charges, int sign) 
 
 void past_use_credit(berth_queue *queue, const berth_demand *charges, berth_time since) {
     for (uint32_t i = 0; i < charges->count; i++)
-        queue->cells[charges->items[i].slot].past.average += (double)charges->items[i].amount * turnover(queue->state, queue->state->time - since);
+        queue->cells[charges->items[i].slot].past.average +=
+            (double)charges->items[i].amount * turnover(queue->state, queue->state->time - since);
 }
 
 void past_use_settle(berth_state *state) {
@@ -55,7 +56,8 @@ berth_use_record_list past_use_describe(const berth_state *state, berth_arena *a
             for (berth_slot slot = 0; slot < (berth_slot)queue->cell_count; slot++) {
                 const past_use *use = &queue->cells[slot].past;
                 if (use->average == 0 && !use->rate) continue;
-                *BERTH_ADD(arena, all) = (berth_use_record){queue->spec->name, berth_slot_flavor(state, slot), berth_slot_resource(state, slot), use->average, use->time};
+                *BERTH_ADD(arena, all) = (berth_use_record){queue->spec->name, berth_slot_flavor(state, slot),
+                                                            berth_slot_resource(state, slot), use->average, use->time};
             }
         }
     return all;

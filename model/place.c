@@ -24,7 +24,8 @@ typedef struct {
 
 /* What would be left of the node, as fractions of its capacity. GPUs that the pod has no use for count too, and
  * most, so that it does not strand them. */
-static double best_fit(G_GNUC_UNUSED void *context, const berth_node *node, const berth_pod *pod, G_GNUC_UNUSED int64_t *device) {
+static double best_fit(G_GNUC_UNUSED void *context, const berth_node *node, const berth_pod *pod,
+                       G_GNUC_UNUSED int64_t *device) {
     double left = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
@@ -36,7 +37,8 @@ static double best_fit(G_GNUC_UNUSED void *context, const berth_node *node, cons
 static int64_t fullest_device(const berth_node *node, berth_amount share) {
     int64_t best = NO_DEVICE;
     for (uint32_t i = 0; share && share < BERTH_DEVICE && i < node->devices.count; i++)
-        if (node->devices.items[i] + share <= BERTH_DEVICE && (best == NO_DEVICE || node->devices.items[i] > node->devices.items[best]))
+        if (node->devices.items[i] + share <= BERTH_DEVICE &&
+            (best == NO_DEVICE || node->devices.items[i] > node->devices.items[best]))
             best = i;
     return best;
 }
@@ -60,7 +62,8 @@ berth_place *berth_trial_place(berth_node *node, const berth_pod *pod, berth_are
 static double rate(const placement *self, const berth_node *node, const berth_pod *pod, int64_t *device) {
     int64_t usual = *device = fullest_device(node, pod->gpu);
     double rating = self->how.rate(self->how.context, node, pod, device);
-    bool valid = usual != NO_DEVICE && *device >= 0 && *device < node->devices.count && node->devices.items[*device] + pod->gpu <= BERTH_DEVICE;
+    bool valid = usual != NO_DEVICE && *device >= 0 && *device < node->devices.count &&
+                 node->devices.items[*device] + pod->gpu <= BERTH_DEVICE;
     if (!valid) *device = usual;
     return rating;
 }
@@ -81,7 +84,8 @@ static berth_node *best_node(const placement *self, const berth_pod *pod) {
         if (!berth_node_room(node, pod, false) || !node_kind_suits(node, pod)) continue;
         double rating = rate(self, node, pod, &device);
         if (best && rating > best_rating) continue;
-        while (node && !(node_selected(node, pod->set) && is_in_domain(self, node))) node = bin_next(nodes, bin, node->index + 1);
+        while (node && !(node_selected(node, pod->set) && is_in_domain(self, node)))
+            node = bin_next(nodes, bin, node->index + 1);
         if (!node || (best && rating == best_rating && node->index > best->index)) continue;
         best = node;
         best_rating = rating;
@@ -123,7 +127,8 @@ static GArray *domains_for(const berth_state *state, const pod_group *group, con
     const berth_nodes *nodes = berth_flavor_nodes(state, group->pod.backed.items[0]);
     for (uint32_t i = 0; i < nodes->count; i++) {
         const berth_node *node = nodes->items[i];
-        domain here = {label ? berth_label_of(&node->spec->labels, label) : "", berth_node_room(node, &group->pod, empty)};
+        domain here = {label ? berth_label_of(&node->spec->labels, label) : "",
+                       berth_node_room(node, &group->pod, empty)};
         if (!here.value || !here.room || !berth_node_suits(node, &group->pod)) continue;
         guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, here.value));
         if (position) {
@@ -163,25 +168,30 @@ static int largest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
     return (x->size < y->size) - (x->size > y->size);
 }
 
-static placement prepare(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena, berth_assignment_list *copies) {
+static placement prepare(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
+                         berth_assignment_list *copies) {
     const berth_job_spec *spec = job->shape->spec;
     placement self = {.state = job->state, .arena = arena, .how = {best_fit, NULL}, .label = spec->topology};
     for (uint32_t i = 0; i < MIN(pod_sets->count, spec->pod_sets.count); i++) {
         berth_assignment *given = BERTH_ADD(arena, *copies);
         *given = (berth_assignment){.count = pod_sets->items[i]->count, .flavors = pod_sets->items[i]->flavors};
         berth_pod pod = berth_pod_of(job->state, spec->pod_sets.items[i], given, arena);
-        if (pod.backed.count && given->count) BERTH_PUSH(arena, self.groups, (pod_group){pod, given, size_of(job->state, &pod)});
+        if (pod.backed.count && given->count)
+            BERTH_PUSH(arena, self.groups, (pod_group){pod, given, size_of(job->state, &pod)});
     }
-    if (self.groups.count > 1) g_qsort_with_data(self.groups.items, (int)self.groups.count, sizeof(pod_group), largest_first, NULL);
+    if (self.groups.count > 1)
+        g_qsort_with_data(self.groups.items, (int)self.groups.count, sizeof(pod_group), largest_first, NULL);
     return self;
 }
 
-bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets, const berth_placing *how, berth_arena *arena, berth_assignment_list *placed) {
+bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets, const berth_placing *how,
+                     berth_arena *arena, berth_assignment_list *placed) {
     berth_assignment_list copies = {0};
     placement self = prepare(job, pod_sets, arena, &copies);
     if (how && how->rate) self.how = *how;
     bool confined = self.label && self.groups.count;
-    bool found = (confined && place_in_one_domain(&self)) || (!(confined && job->shape->spec->topology_required) && place_groups(&self));
+    bool found = (confined && place_in_one_domain(&self)) ||
+                 (!(confined && job->shape->spec->topology_required) && place_groups(&self));
     if (found) *placed = copies;
     return found;
 }
@@ -190,7 +200,8 @@ bool berth_could_place(const berth_job *job, const berth_assignment_list *pod_se
     berth_assignment_list copies = {0};
     placement self = prepare(job, pod_sets, arena, &copies);
     for (uint32_t i = 0; i < self.groups.count; i++) {
-        g_autoptr(GArray) domains = domains_for(job->state, &self.groups.items[i], job->shape->spec->topology_required ? self.label : NULL, true);
+        g_autoptr(GArray) domains = domains_for(job->state, &self.groups.items[i],
+                                                job->shape->spec->topology_required ? self.label : NULL, true);
         if (!domains->len) return false;
     }
     return true;

@@ -23,7 +23,9 @@ static berth_share weigh(const berth_queue *queue, double ratio) {
     return queue->spec->weight == 0 ? (berth_share){ratio, true} : (berth_share){ratio / queue->spec->weight, false};
 }
 
-berth_share berth_queue_share(const berth_queue *queue) { return weigh(queue, queue->parent ? largest_ratio(queue) : 0); }
+berth_share berth_queue_share(const berth_queue *queue) {
+    return weigh(queue, queue->parent ? largest_ratio(queue) : 0);
+}
 
 berth_share berth_history_share(const berth_queue *queue, berth_time now) {
     const tree *own = queue->tree;

@@ -40,7 +40,11 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .cancelling = job->cancelling,
         .exit_code = job->exit_code,
         .message = job->message,
-        .evicted_by = job->evicted_by, .eviction = job->eviction, .protected_until = job->protected_until, .claim = (berth_claim *)berth_job_claim(job), .booking = (berth_booking *)berth_job_booking(job),
+        .evicted_by = job->evicted_by,
+        .eviction = job->eviction,
+        .protected_until = job->protected_until,
+        .claim = (berth_claim *)berth_job_claim(job),
+        .booking = (berth_booking *)berth_job_booking(job),
         .parked = job->peers && job->peers->parking.data,
     };
     if (job->turn) describe_turn(job, image, arena);
@@ -97,7 +101,7 @@ GPtrArray *snapshot_take(const berth_state *state) {
         if (!part.part) describe_globals(state, &part, arena);
         next = describe_jobs(next, &part, arena);
         part.last = !next;
- if (part.last) part.past_use = past_use_describe(state, arena);
+        if (part.last) part.past_use = past_use_describe(state, arena);
         GString *bytes = g_string_sized_new(1 << 16);
         codec_encode(bytes, &codec_state_snapshot, &part, CODEC_SPARSE);
         g_ptr_array_add(parts, g_string_free_to_bytes(bytes));
@@ -115,8 +119,10 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     for (uint32_t i = 0; i < part->prev.count; i++)
         state->prev[codec_find_topic(part->prev.items[i].name, strlen(part->prev.items[i].name))] =
             part->prev.items[i].value;
-    for (uint32_t i = 0; i < part->drained_nodes.count; i++) nodes_named(state, part->drained_nodes.items[i])->marked = BERTH_NODE_STATE_DRAINED;
-    for (uint32_t i = 0; i < part->lost_nodes.count; i++) nodes_named(state, part->lost_nodes.items[i])->marked = BERTH_NODE_STATE_LOST;
+    for (uint32_t i = 0; i < part->drained_nodes.count; i++)
+        nodes_named(state, part->drained_nodes.items[i])->marked = BERTH_NODE_STATE_DRAINED;
+    for (uint32_t i = 0; i < part->lost_nodes.count; i++)
+        nodes_named(state, part->lost_nodes.items[i])->marked = BERTH_NODE_STATE_LOST;
     if (part->config) objects_apply(state, part->config);
     for (uint32_t i = 0; i < part->held_queues.count; i++) {
         berth_queue *queue = berth_find_queue(state, part->held_queues.items[i]);
@@ -157,8 +163,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, const 
     job->exit_code = image->exit_code;
     job->evicted_by = image->evicted_by;
     job->eviction = g_strdup(image->eviction);
- job->protected_until = image->protected_until;
- if (image->queue) job->grant = grant_new(job, image->queue, &image->pod_sets);
+    job->protected_until = image->protected_until;
+    if (image->queue) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
     line_join(job);
     if (job->peers && job->shape->queue && image->claim) claim_make(job, image->claim);

@@ -39,7 +39,7 @@ typedef struct {
     BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
     GQueue parked;                /* of peers */
     int64_t changed, woken;       /* the seq at which each last happened */
-    bool on_nodes; /* one of its flavors has nodes, which other trees may share */
+    bool on_nodes;                /* one of its flavors has nodes, which other trees may share */
 } tree;
 
 struct berth_queue {
@@ -179,7 +179,7 @@ struct berth_state {
     int64_t changed; /* the latest `changed` of any tree */
     GArray *trial;
     berth_arena *scratch; /* holds nothing between two calls */
-    GString *bytes; /* room to encode in */
+    GString *bytes;       /* room to encode in */
 };
 
 /* state.c */
@@ -296,7 +296,9 @@ grant *grant_new(const berth_job *job, const char *queue, const berth_assignment
 void grant_free(grant *self);
 berth_assignment_list grant_describe(const grant *self, const berth_state *state, berth_arena *arena);
 /* What is charged for the job: its attempt's grant, its claim's, or NULL. */
-static inline grant *job_charge(const berth_job *job) { return job->queue ? job->grant : job->claim ? job->claim->grant : NULL; }
+static inline grant *job_charge(const berth_job *job) {
+    return job->queue ? job->grant : job->claim ? job->claim->grant : NULL;
+}
 /* Puts that on the nodes. */
 void grant_settle(berth_job *job);
 /* Adds or subtracts a charged grant, on its queue and its nodes. */

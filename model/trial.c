@@ -14,7 +14,12 @@ void berth_trial_undo(berth_state *state, size_t mark) {
     if (mark >= state->trial->len) return;
     for (size_t i = state->trial->len; i-- > mark;) {
         const trial_step *step = &g_array_index(state->trial, trial_step, i);
-        if (step->job) flip(step->job); else if (step->queue) quota_charge(step->queue, step->portion.slot, -step->portion.amount); else spot_charge(&step->taken, -1);
+        if (step->job)
+            flip(step->job);
+        else if (step->queue)
+            quota_charge(step->queue, step->portion.slot, -step->portion.amount);
+        else
+            spot_charge(&step->taken, -1);
     }
     g_array_set_size(state->trial, (guint)mark);
 }
@@ -84,5 +89,6 @@ int berth_trial_resume(berth_state *state, const berth_progress *progress, berth
         if (!job) return -1;
         berth_trial_shift(job, &each->pod_sets, 1, arena);
     }
-    return progress && (remove_all(state, &progress->doomed, err) || remove_all(state, &progress->lifted, err)) ? -1 : 0;
+    return progress && (remove_all(state, &progress->doomed, err) || remove_all(state, &progress->lifted, err)) ? -1
+                                                                                                                : 0;
 }

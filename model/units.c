@@ -8,9 +8,13 @@ static const struct {
     berth_time span;
 } time_units[] = {{"d", 86400000}, {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
 
-bool berth_resource_is_gpu(const char *resource) { return g_str_equal(resource, "gpu") || g_str_has_suffix(resource, "/gpu"); }
+bool berth_resource_is_gpu(const char *resource) {
+    return g_str_equal(resource, "gpu") || g_str_has_suffix(resource, "/gpu");
+}
 
-berth_amount berth_resource_scale(const char *resource) { return g_str_equal(resource, "cpu") || berth_resource_is_gpu(resource) ? 1000 : 1; }
+berth_amount berth_resource_scale(const char *resource) {
+    return g_str_equal(resource, "cpu") || berth_resource_is_gpu(resource) ? 1000 : 1;
+}
 
 static bool counts_bytes(const char *resource) {
     return g_str_equal(resource, "memory") || g_str_has_suffix(resource, "storage") ||

@@ -39,7 +39,7 @@ typedef struct {
     berth_arena *arena;
     BERTH_LIST(visit_hold) holds;
     berth_jobs doomed;
-    GHashTable *is_doomed; /* the same jobs, as a set */
+    GHashTable *is_doomed;         /* the same jobs, as a set */
     berth_admission_list occupied; /* places on nodes, held as the quota is */
     berth_jobs lifted;             /* those whose claims the holds replace */
     berth_bookings bookings;       /* the committed ones, as this round has changed them */

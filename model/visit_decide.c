@@ -2,10 +2,10 @@
  *
  * A reason depends only on the state, so that a round in which nothing has changed repeats the last deferral and
  * causes no event. */
+#include "model/arena.h"
 #include "model/visit.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { NAMED_VICTIMS = 5 };
 
@@ -34,7 +34,9 @@ static bool has_flavors_to_revisit(const berth_bid *bid) {
 }
 
 /* Whether the round has given out room that a forecast would count as used for ever. */
-static bool is_unsettled(const visit_round *round) { return round->decisions.admissions.count || round->decisions.evictions.count; }
+static bool is_unsettled(const visit_round *round) {
+    return round->decisions.admissions.count || round->decisions.evictions.count;
+}
 
 static void defer_without_room(visit_round *round, const berth_bid *bid, const char *reason) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
@@ -47,11 +49,6 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     if (is_unsettled(round) && visit_should_book(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    berth_job_id first = *(const berth_job_id *)a, second = *(const berth_job_id *)b;
-    return (first > second) - (first < second);
-}
-
 /* Defers a head that has room as soon as the doomed among `victims` are gone. */
 static void defer_until_stopped(visit_round *round, const berth_bid *bid, const berth_victim_list *victims) {
     berth_job_id *ids = berth_alloc(round->arena, victims->count * sizeof *ids);
@@ -60,7 +57,7 @@ static void defer_until_stopped(visit_round *round, const berth_bid *bid, const 
         berth_job_id id = victims->items[i]->job;
         if (g_hash_table_contains(round->is_doomed, berth_find_job(round->state, id))) ids[count++] = id;
     }
-    qsort(ids, count, sizeof *ids, compare_ids);
+    integers_sort(ids, count);
     const char *names = "";
     for (uint32_t i = 0; i < count && i < NAMED_VICTIMS; i++) {
         const char *separator = i + 1 == count ? " and " : ", ";
@@ -91,9 +88,11 @@ static void take_room(visit_round *round, const berth_bid *bid, const berth_assi
 
 void visit_resume(const visit_round *round) {
     for (uint32_t i = 0; i < round->lifted.count; i++) berth_trial_remove(round->lifted.items[i]);
-    for (uint32_t i = 0; i < round->holds.count; i++) berth_trial_hold(round->holds.items[i].queue, &round->holds.items[i].demand);
+    for (uint32_t i = 0; i < round->holds.count; i++)
+        berth_trial_hold(round->holds.items[i].queue, &round->holds.items[i].demand);
     for (uint32_t i = 0; i < round->occupied.count; i++)
-        berth_trial_shift(berth_find_job(round->state, round->occupied.items[i]->job), &round->occupied.items[i]->pod_sets, 1, round->arena);
+        berth_trial_shift(berth_find_job(round->state, round->occupied.items[i]->job),
+                          &round->occupied.items[i]->pod_sets, 1, round->arena);
 }
 
 /* Keeps later proposals from taking what this one waits for, unless its queue could take that back from anyone. */
@@ -141,7 +140,7 @@ static void commit(visit_round *round, const berth_bid *bid) {
     }
     take_room(round, bid, &placed);
     if (bid->proposal->mode == BERTH_MODE_PREEMPT) {
- evict(round, bid, &placed);
+        evict(round, bid, &placed);
         return;
     }
     berth_admission *admission = BERTH_ADD(round->arena, round->decisions.admissions);
@@ -159,11 +158,11 @@ void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal
     berth_mode mode = bid->proposal->mode;
     if (mode == BERTH_MODE_FIT && replaced) {
         take_room(round, bid, &bid->proposal->pod_sets);
- defer_until_stopped(round, bid, &replaced->victims);
+        defer_until_stopped(round, bid, &replaced->victims);
     } else if (mode == BERTH_MODE_FIT || bid->proposal->victims.count) {
         commit(round, bid);
     } else {
         if (mode == BERTH_MODE_PREEMPT) hold_awaited(round, bid);
- defer_without_room(round, bid, bid->proposal->reason);
+        defer_without_room(round, bid, bid->proposal->reason);
     }
 }

@@ -31,13 +31,15 @@ static bool find_places(const visit_round *round, const berth_bid *bid, berth_as
 
 /* A job that is to start now needs nodes that are free now. It may count on the quota of the doomed, for which the
  * ledger makes it wait. A job that evicts looks to when all that are leaving have left. */
-static const char *test(const visit_round *round, const berth_bid *bid, const berth_bookings *ahead, berth_assignment_list *placed) {
+static const char *test(const visit_round *round, const berth_bid *bid, const berth_bookings *ahead,
+                        berth_assignment_list *placed) {
     const berth_victim_list *victims = &bid->proposal->victims;
     bool on_nodes = berth_needs_places(round->state, &bid->proposal->pod_sets);
     size_t mark = berth_trial_mark(round->state);
     *placed = bid->proposal->pod_sets;
     berth_trial_remove(bid->job);
-    for (uint32_t i = 0; i < victims->count; i++) berth_trial_remove(berth_find_job(round->state, victims->items[i]->job));
+    for (uint32_t i = 0; i < victims->count; i++)
+        berth_trial_remove(berth_find_job(round->state, victims->items[i]->job));
     if (on_nodes && victims->count) {
         remove_all(&round->doomed);
         remove_all(berth_stopping_jobs(round->state));
@@ -52,10 +54,12 @@ static const char *test(const visit_round *round, const berth_bid *bid, const be
     if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
     berth_trial_undo(round->state, mark);
     if (!reason || !booked) return reason;
-    return berth_format(round->arena, "starting now would delay job %" PRId64 " (%s), which has a start booked", berth_job_number(booked->job), berth_job_name(booked->job));
+    return berth_format(round->arena, "starting now would delay job %" PRId64 " (%s), which has a start booked",
+                        berth_job_number(booked->job), berth_job_name(booked->job));
 }
 
-const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked) {
+const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed,
+                           bool *booked) {
     berth_bookings ahead = berth_bookings_ahead(&round->bookings, bid->job, bid->proposal->level, round->arena);
     const char *reason = test(round, bid, &ahead, placed);
     const char *regardless = reason && ahead.count ? test(round, bid, &(berth_bookings){0}, placed) : reason;
@@ -76,7 +80,8 @@ static berth_bookings ahead_of_blocked(const visit_round *round, const berth_bid
 }
 
 bool visit_should_book(const visit_round *round, const berth_bid *bid) {
-    if (berth_queue_config(bid->queue)->strategy != BERTH_STRATEGY_BACKFILL || bid->proposal->mode > BERTH_MODE_NO_FIT) return false;
+    if (berth_queue_config(bid->queue)->strategy != BERTH_STRATEGY_BACKFILL || bid->proposal->mode > BERTH_MODE_NO_FIT)
+        return false;
     berth_bookings ahead = ahead_of_blocked(round, bid);
     for (uint32_t i = 0; i < ahead.count; i++)
         if (berth_job_queue(ahead.items[i].job) == bid->queue) return false;
@@ -89,7 +94,8 @@ berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
     berth_booking *booking = berth_alloc(round->arena, sizeof *booking);
     if (!berth_forecast(bid->job, &ahead, round->now, round->arena, booking)) return NULL;
     for (uint32_t i = round->bookings.count; i-- > 0;)
-        if (berth_job_queue(round->bookings.items[i].job) == bid->queue) visit_unbook(round, round->bookings.items[i].job);
+        if (berth_job_queue(round->bookings.items[i].job) == bid->queue)
+            visit_unbook(round, round->bookings.items[i].job);
     BERTH_PUSH(round->arena, round->bookings, (berth_booked){bid->job, booking});
     return booking;
 }

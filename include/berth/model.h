@@ -153,8 +153,8 @@ BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
 /* Whether the flavor's taints and labels allow the pod set. If not, `why`, unless NULL, says which does not. */
 BERTH_API bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
 /* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
- * the same tree. It is false for a job that is not preemptible or has not had its minimum run time. Shares and usage are not
- * considered. */
+ * the same tree. It is false for a job that is not preemptible or has not had its minimum run time. Shares and usage
+ * are not considered. */
 BERTH_API bool berth_may_evict(const berth_job *waiting, const berth_job *admitted);
 
 /* Demands */
@@ -180,8 +180,8 @@ BERTH_API void berth_trial_undo(berth_state *state, size_t mark);
 /* Adds the demand to the queue's usage, or takes it off again. */
 BERTH_API void berth_trial_hold(berth_queue *queue, const berth_demand *demand);
 BERTH_API void berth_trial_release(berth_queue *queue, const berth_demand *demand);
-/* Takes an admitted job, or a waiting job's claim, off its queue and its nodes, or puts it back. Doing either twice is doing it once. The job stays in
- * berth_queue_running. */
+/* Takes an admitted job, or a waiting job's claim, off its queue and its nodes, or puts it back. Doing either twice is
+ * doing it once. The job stays in berth_queue_running. */
 BERTH_API void berth_trial_remove(berth_job *job);
 BERTH_API void berth_trial_restore(berth_job *job);
 BERTH_API bool berth_trial_is_removed(const berth_job *job);

@@ -101,19 +101,24 @@ static const char *describe_shortage(const inquiry *q, const char *resource, ber
 
 static const char *describe_crowding(const scan *s, bool could) {
     const berth_job_spec *spec = berth_job_wants(s->q->job);
-    const char *within = spec->topology && spec->topology_required ? berth_format(s->q->arena, " within one %s", spec->topology) : "";
-    if (!could) return berth_format(s->q->arena, "its ready nodes could not hold the pods%s even if they were empty", within);
-    return berth_format(s->q->arena, "%s%s%s", s->count == 1 ? "no node has room for the pod" : "the nodes have no room for all the pods", within,
-                        inquiry_may_evict(s->q) ? "" : ", and no node can be cleared");
+    const char *within =
+        spec->topology && spec->topology_required ? berth_format(s->q->arena, " within one %s", spec->topology) : "";
+    if (!could)
+        return berth_format(s->q->arena, "its ready nodes could not hold the pods%s even if they were empty", within);
+    return berth_format(s->q->arena, "%s%s%s",
+                        s->count == 1 ? "no node has room for the pod" : "the nodes have no room for all the pods",
+                        within, inquiry_may_evict(s->q) ? "" : ", and no node can be cleared");
 }
 
 /* The earlier pod sets and this one, with the flavors that it has so far. */
 static question question_so_far(const scan *s) {
     berth_arena *arena = s->q->arena;
     question asked = {0};
-    for (uint32_t i = 0; i < s->whole->proposal.pod_sets.count; i++) BERTH_PUSH(arena, asked.pod_sets, s->whole->proposal.pod_sets.items[i]);
+    for (uint32_t i = 0; i < s->whole->proposal.pod_sets.count; i++)
+        BERTH_PUSH(arena, asked.pod_sets, s->whole->proposal.pod_sets.items[i]);
     for (uint32_t i = 0; i < s->whole->demand.count; i++) BERTH_PUSH(arena, asked.need, s->whole->demand.items[i]);
-    for (uint32_t i = 0; i < s->whole->contested.count; i++) BERTH_PUSH(arena, asked.contested, s->whole->contested.items[i]);
+    for (uint32_t i = 0; i < s->whole->contested.count; i++)
+        BERTH_PUSH(arena, asked.contested, s->whole->contested.items[i]);
     berth_assignment *given = BERTH_ADD(arena, asked.pod_sets);
     given->count = s->count;
     for (uint32_t i = 0; i < s->requests.count; i++) {
@@ -215,7 +220,7 @@ static rating choose_flavor(scan *s, const request *first) {
         scan quiet = *s;
         quiet.notes = NULL;
         rate_flavor(&quiet, group, chosen);
- s->placed = quiet.placed;
+        s->placed = quiet.placed;
     }
     return best;
 }

@@ -29,7 +29,7 @@ static int ask(berth_plugin *self, batch *b, berth_error *err) {
         for (uint32_t j = q->answered; j < q->questions.count; j++) {
             berth_search *search = BERTH_ADD(scratch, message.searches);
             search->job = berth_job_number(q->job);
- search->pod_sets = q->questions.items[j].pod_sets;
+            search->pod_sets = q->questions.items[j].pod_sets;
             search->need = berth_demand_write(q->state, &q->questions.items[j].need, scratch);
             search->contested = berth_demand_write(q->state, &q->questions.items[j].contested, scratch);
         }

@@ -29,7 +29,9 @@ static bool is_same_assignment(const berth_assignment *a, const berth_assignment
 }
 
 static bool is_same_question(const question *a, const question *b) {
-    if (a->pod_sets.count != b->pod_sets.count || !is_same(&a->need, &b->need) || !is_same(&a->contested, &b->contested)) return false;
+    if (a->pod_sets.count != b->pod_sets.count || !is_same(&a->need, &b->need) ||
+        !is_same(&a->contested, &b->contested))
+        return false;
     for (uint32_t i = 0; i < a->pod_sets.count; i++)
         if (!is_same_assignment(a->pod_sets.items[i], b->pod_sets.items[i])) return false;
     return true;
@@ -39,7 +41,9 @@ berth_finding inquiry_victims(inquiry *q, const question *asked) {
     if (!inquiry_may_evict(q)) return (berth_finding){0};
     for (uint32_t i = 0; i < q->questions.count; i++)
         if (is_same_question(&q->questions.items[i], asked)) return q->questions.items[i].finding;
-    question fresh = {.need = copy(q->arena, &asked->need), .contested = copy(q->arena, &asked->contested), .pod_sets = asked->pod_sets};
+    question fresh = {.need = copy(q->arena, &asked->need),
+                      .contested = copy(q->arena, &asked->contested),
+                      .pod_sets = asked->pod_sets};
     BERTH_PUSH(q->arena, q->questions, fresh);
     return (berth_finding){0};
 }

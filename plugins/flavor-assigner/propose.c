@@ -17,8 +17,9 @@ static bool is_refused(const inquiry *q, berth_proposal *proposal) {
     if (berth_job_awaits_victims(q->job)) {
         const berth_integers *victims = &berth_job_claim(q->job)->victims;
         proposal->mode = BERTH_MODE_CLAIMED;
-        proposal->reason = berth_format(q->arena, "waiting for job %" PRId64 "%s to stop; the room is claimed for it", victims->items[0],
-                                        victims->count > 1 ? berth_format(q->arena, " and %u more", victims->count - 1) : "");
+        proposal->reason = berth_format(
+            q->arena, "waiting for job %" PRId64 "%s to stop; the room is claimed for it", victims->items[0],
+            victims->count > 1 ? berth_format(q->arena, " and %u more", victims->count - 1) : "");
         return true;
     }
     for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
@@ -35,7 +36,8 @@ static berth_proposal try_size(inquiry *q, const int64_t *counts) {
     assignment result = assign(q, counts, false);
     berth_assignment_list *pod_sets = &result.proposal.pod_sets;
     bool on_nodes = berth_needs_places(q->state, pod_sets);
-    if (on_nodes && result.proposal.mode == BERTH_MODE_FIT && !result.placed && !inquiry_places(q, pod_sets, pod_sets)) result.proposal.mode = BERTH_MODE_PREEMPT;
+    if (on_nodes && result.proposal.mode == BERTH_MODE_FIT && !result.placed && !inquiry_places(q, pod_sets, pod_sets))
+        result.proposal.mode = BERTH_MODE_PREEMPT;
     if (result.proposal.mode != BERTH_MODE_PREEMPT || inquiry_is_open(q)) return result.proposal;
     berth_demand need = {0};
     for (uint32_t i = 0; i < result.demand.count; i++) {
@@ -44,7 +46,8 @@ static berth_proposal try_size(inquiry *q, const int64_t *counts) {
         if (portion.amount && (on_nodes || strcmp(berth_slot_resource(q->state, portion.slot), "pods") != 0))
             BERTH_PUSH(q->arena, need, portion);
     }
-    question asked = {.need = need, .contested = result.contested, .pod_sets = on_nodes ? *pod_sets : (berth_assignment_list){0}};
+    question asked = {
+        .need = need, .contested = result.contested, .pod_sets = on_nodes ? *pod_sets : (berth_assignment_list){0}};
     berth_finding finding = inquiry_victims(q, &asked);
     result.proposal.victims = finding.victims;
     if (finding.victims.count && finding.pod_sets.count) *pod_sets = finding.pod_sets;
@@ -91,7 +94,9 @@ static void shrink(inquiry *q, uint64_t steps, berth_proposal *proposal) {
 static const char *explain(inquiry *q, const int64_t *counts, const berth_proposal *proposal, bool can_shrink) {
     const char *reason = assign(q, counts, true).proposal.reason;
     if (works(proposal)) return reason;
-    const char *futile = berth_needs_places(q->state, &proposal->pod_sets) ? "; no node can be cleared by an eviction that is allowed" : "; no eviction that is allowed would make room";
+    const char *futile = berth_needs_places(q->state, &proposal->pod_sets)
+                             ? "; no node can be cleared by an eviction that is allowed"
+                             : "; no eviction that is allowed would make room";
     bool searched = proposal->mode == BERTH_MODE_PREEMPT && inquiry_may_evict(q);
     return berth_format(q->arena, "%s%s%s", reason, searched ? futile : "",
                         can_shrink ? "; its smallest size does not fit either" : "");

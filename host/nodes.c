@@ -1,0 +1,95 @@
+/* The ledger's side of nodes: checking their descriptions, changing their states, and showing them. */
+#include "host/ledger.h"
+#include "model/arena.h"
+
+enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
+
+static int check_capacity(const berth_node_spec *node, berth_error *err) {
+    const char *gpu = NULL;
+    if (!*node->name) return berth_fail(err, "has an empty name");
+    if (node->capacity.count > MAX_NODE_RESOURCES)
+        return berth_fail_as(err, "limit", "has more than %d resources", MAX_NODE_RESOURCES);
+    for (uint32_t i = 0; i < node->capacity.count; i++) {
+        const berth_named_amount *each = &node->capacity.items[i];
+        if (!each->value || !berth_resource_is_gpu(each->name)) continue;
+        if (gpu) return berth_fail(err, "has both %s and %s, but a node can have one kind of GPU", gpu, each->name);
+        if (each->value % BERTH_DEVICE) return berth_fail(err, "has a fraction of a GPU");
+        if (each->value / BERTH_DEVICE > MAX_DEVICES)
+            return berth_fail_as(err, "limit", "has more than %d GPUs", MAX_DEVICES);
+        if (node->device_ids.count && node->device_ids.count != each->value / BERTH_DEVICE)
+            return berth_fail(err, "must have as many device ids as GPUs");
+        gpu = each->name;
+    }
+    return 0;
+}
+
+int nodes_check(const berth_node_spec_list *nodes, berth_error *err) {
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const berth_node_spec *node = nodes->items[i];
+        if (check_capacity(node, err))
+            return berth_fail_as(err, err->code, "%s%snode \"%s\" %s", node->source ? node->source : "",
+                                 node->source ? ": " : "", node->name, err->message);
+    }
+    return 0;
+}
+
+static const berth_node *lost_node_of(const berth_job *job) {
+    for (uint32_t i = 0; job_holds_quota(job) && i < job->grant->place_count; i++)
+        if (berth_node_status(job->grant->places[i].node) == BERTH_NODE_STATE_LOST) return job->grant->places[i].node;
+    return NULL;
+}
+
+void ledger_vacate(ledger *self) {
+    for (const berth_job *job = g_hash_table_size(self->state->nodes.by_name) ? self->state->oldest : NULL; job;
+         job = job->newer) {
+        const berth_node *node = lost_node_of(job);
+        if (node)
+            ledger_evict(self, job, "NodeLost", NULL,
+                         berth_format(self->scratch, "evicted because node %s was lost", node->name));
+    }
+}
+
+int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err) {
+    berth_strings changed = {0};
+    for (uint32_t i = 0; i < request->nodes.count; i++) {
+        const berth_node *node = berth_find_node(self->state, request->nodes.items[i]);
+        if (!node)
+            return berth_fail_as(err, "not-found", "there is no node \"%s\" (nodes: %s)", request->nodes.items[i],
+                                 ledger_known(self, BERTH_OBJECT_KIND_NODE));
+        if (request->state < node->spec->state)
+            return berth_fail_as(err, "conflict",
+                                 "node \"%s\" is described as %s; apply a description that says otherwise", node->name,
+                                 codec_words_node_state[node->spec->state]);
+        if (node->marked != request->state) BERTH_PUSH(self->scratch, changed, node->name);
+    }
+    if (!changed.count) return 0;
+    EMIT(self, nodes_changed, .nodes = changed, .state = request->state);
+    ledger_vacate(self);
+    return 0;
+}
+
+static void describe(const berth_node *node, berth_node_view *view, berth_arena *arena) {
+    const berth_node_spec *spec = node->spec;
+    *view = (berth_node_view){.name = node->name,
+                              .state = berth_node_status(node),
+                              .flavors = node->flavors,
+                              .labels = spec->labels,
+                              .taints = spec->taints,
+                              .capacity = spec->capacity};
+    for (uint32_t i = 0; i < spec->capacity.count; i++) {
+        const char *name = spec->capacity.items[i].name;
+        BERTH_PUSH(arena, view->used, (berth_named_amount){name, node->used[berth_find_resource(node->state, name)]});
+    }
+    for (uint32_t i = 0; i < node->devices.count; i++) BERTH_PUSH(arena, view->devices, node->devices.items[i]);
+    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(arena, view->jobs, node->jobs.items[i]->id);
+    integers_sort(view->jobs.items, view->jobs.count);
+}
+
+berth_node_view_list view_nodes(const ledger *self) {
+    const berth_nodes *all = berth_all_nodes(self->state);
+    berth_node_view_list views = {0};
+    ledger_lift_claims(self);
+    for (uint32_t i = 0; i < all->count; i++) describe(all->items[i], BERTH_ADD(self->scratch, views), self->scratch);
+    berth_trial_undo(self->state, 0);
+    return views;
+}
