@@ -64,7 +64,7 @@ static void take_requests(host *self) {
 }
 
 static long patience(const host *self) {
-    berth_time until_round = self->rounds.open ? self->rounds.deadline : BERTH_NEVER;
+    berth_time until_round = self->rounds.deadline ? self->rounds.deadline : BERTH_NEVER;
     berth_time until_upkeep = self->virtual_time || self->rounds.open ? BERTH_NEVER : self->upkeep_at;
     berth_time restart = supervisor_deadline(self->roster);
     berth_time steady = MIN(self->heartbeat_at, until_round) - monotonic_now(),

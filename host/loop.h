@@ -11,7 +11,7 @@ typedef struct {
     GBytes *unplaced; /* the decisions, while the placer has them */
     int64_t since;    /* the state that the last completed round saw */
     int64_t completed;
-    berth_time deadline; /* of the open round, by the monotonic clock */
+    berth_time deadline; /* by the monotonic clock: of the open round or, if not 0, of the pause after a failed one */
 } rounds;
 
 typedef struct {
@@ -60,6 +60,8 @@ bool rounds_due(const host *self);
 void rounds_open(host *self);
 /* Passes on a stage's message, and ends the round if it is the result. */
 int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err);
+/* Gives up the open round, which a stage has failed, and pauses before its next try. */
+void rounds_fail(host *self);
 /* Gives up the open round if it has taken too long. True if it did. */
 bool rounds_expire(host *self);
 /* A topic of rounds that no plugin handles, or BERTH_NO_TOPIC. */

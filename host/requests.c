@@ -173,6 +173,7 @@ static int fault(const call *self, G_GNUC_UNUSED berth_error *err) {
                    plugin->setting.name, request->message);
     } else {
         wire_log(from->name, "%s", request->message);
+        if (from->kind == BERTH_PLUGIN_KIND_DECIDES) rounds_fail(server);
     }
     return 0;
 }

@@ -13,8 +13,8 @@ berth_topic rounds_missing_stage(const host *self) {
 
 bool rounds_due(const host *self) {
     const berth_state *state = self->ledger->state;
-    return self->started && !self->rounds.open && state->in_line && state->changed > self->rounds.since &&
-           !rounds_missing_stage(self);
+    return self->started && !self->rounds.open && !self->rounds.deadline && state->in_line &&
+           state->changed > self->rounds.since && !rounds_missing_stage(self);
 }
 
 void rounds_open(host *self) {
@@ -96,12 +96,24 @@ int rounds_take(host *self, const peer *from, wire_message *message, berth_error
     return message->topic == BERTH_ROUND_PLACEMENTS ? take_placements(self, message, err) : 0;
 }
 
+static void give_up(rounds *round, berth_time pause_until) {
+    round->open = false;
+    round->deadline = pause_until;
+    round->stamp.try_++;
+    g_clear_pointer(&round->unplaced, g_bytes_unref);
+}
+
+void rounds_fail(host *self) {
+    enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 9 };
+    if (self->rounds.open)
+        give_up(&self->rounds, monotonic_now() + (FIRST_PAUSE_MS << MIN(self->rounds.stamp.try_, MOST_DOUBLINGS)));
+}
+
 bool rounds_expire(host *self) {
     rounds *round = &self->rounds;
+    if (!round->open && monotonic_now() >= round->deadline) round->deadline = 0;
     if (!round->open || (monotonic_now() < round->deadline && !rounds_missing_stage(self))) return false;
     wire_log("berth", "round %" PRId64 " got no result, and will be run again", round->stamp.round);
-    round->open = false;
-    g_clear_pointer(&round->unplaced, g_bytes_unref);
-    round->stamp.try_++;
+    give_up(round, 0);
     return true;
 }
