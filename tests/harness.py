@@ -61,11 +61,25 @@ def workload(name, queue, requests, count=1, priority=0, running=False, **spec):
     if running:
         flavors = {resource: "default" if running is True else running for resource in requests}
         assignment = {"name": "main", "count": count, "flavors": flavors}
+        if count == 1 or all(isinstance(amount, int) for amount in requests.values()):
+            assignment["resourceUsage"] = {resource: amount * count for resource, amount in requests.items()}
         manifest["status"] = {
             "admission": {"clusterQueue": queue, "podSetAssignments": [assignment]},
             "conditions": [{"type": "QuotaReserved", "status": "True", "lastTransitionTime": "2024-01-01T00:00:00Z"}],
         }
     return manifest
+
+
+def node(name, allocatable, labels=None, **spec):
+    metadata = {"name": name, "labels": labels or {}}
+    status = {"allocatable": allocatable}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec, "status": status}
+
+
+def annotated(manifest, **annotations):
+    """A copy of the manifest with more annotations."""
+    metadata = manifest["metadata"]
+    return {**manifest, "metadata": {**metadata, "annotations": {**metadata.get("annotations", {}), **annotations}}}
 
 
 def receive(socket):
