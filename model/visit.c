@@ -79,9 +79,11 @@ static berth_outgoing ask_redo(berth_visitor *visitor, const berth_bid *bid) {
 }
 
 static berth_outgoing visit_remaining(berth_visitor *visitor) {
-    for (const berth_bid *bid; (bid = visit_order_first(&visitor->order)); visit_order_advance(&visitor->order)) {
+    for (const berth_bid *bid; (bid = visit_order_first(&visitor->order));) {
         if (visit_needs_redo(&visitor->round, bid)) return ask_redo(visitor, bid);
+        uint32_t before = visitor->round.decisions.admissions.count;
         visit_decide(&visitor->round, bid, NULL);
+        visit_order_advance(&visitor->order, visitor->round.decisions.admissions.count > before);
     }
     return finish(visitor);
 }
@@ -136,7 +138,7 @@ static int take_redo(berth_visitor *visitor, const berth_round_proposals *answer
     if (read_bid(visitor, visitor->question.heads.items[0], answer->proposals.items[0], &bid, err)) return -1;
     visit_resume(round);
     visit_decide(round, &bid, visit_order_first(&visitor->order)->proposal);
-    visit_order_advance(&visitor->order);
+    visit_order_advance(&visitor->order, false);
     return 0;
 }
 

@@ -25,8 +25,8 @@ void visit_order_enter(visit_order *order, const berth_bid *bid);
 void visit_order_play(visit_order *order);
 /* The bid whose turn it is, or NULL. */
 const berth_bid *visit_order_first(const visit_order *order);
-/* Takes that bid out, after its visit. */
-void visit_order_advance(visit_order *order);
+/* Moves on, after that bid's visit. */
+void visit_order_advance(visit_order *order, bool admitted);
 
 typedef struct {
     berth_queue *queue;

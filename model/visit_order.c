@@ -10,6 +10,7 @@ struct visit_seat {
     visit_seat *parent;
     BERTH_LIST(visit_seat *) children; /* those that still have a bid */
     berth_bid bid;                     /* what it puts forward, as judged at this seat */
+    bool spent;                        /* that bid has been admitted, and stands for its queue's next job */
 };
 
 int berth_bid_compare(const berth_bid *a, const berth_bid *b) {
@@ -36,7 +37,11 @@ static void sift(const visit_order *order, visit_seat *seat, uint32_t at) {
 }
 
 static void put_forward(const visit_order *order, visit_seat *seat) {
-    if (seat->children.count) seat->bid = seat->children.items[0]->bid;
+    if (seat->children.count) {
+        seat->bid = seat->children.items[0]->bid;
+        seat->spent = seat->children.items[0]->spent;
+    }
+    seat->bid.rank = 0;
     seat->bid.branch = seat->parent == order->final ? NULL : seat->queue;
     seat->bid.now = order->now;
     seat->bid.arena = order->arena;
@@ -83,14 +88,26 @@ const berth_bid *visit_order_first(const visit_order *order) {
 }
 
 /* Returns whether the seat has another bid. */
-static bool advance(const visit_order *order, visit_seat *seat) {
-    if (!seat->children.count) return false;
+static bool advance(const visit_order *order, visit_seat *seat, bool stays) {
     visit_seat **heap = seat->children.items;
-    if (!advance(order, heap[0])) heap[0] = heap[--seat->children.count];
-    if (!seat->children.count) return false;
-    sift(order, seat, 0);
+    if (!seat->children.count) {
+        if (!stays) return false;
+        seat->spent = true;
+    } else {
+        if (!advance(order, heap[0], stays)) heap[0] = heap[--seat->children.count];
+        if (!seat->children.count) return false;
+        sift(order, seat, 0);
+    }
     put_forward(order, seat);
     return true;
 }
 
-void visit_order_advance(visit_order *order) { advance(order, order->final); }
+void visit_order_advance(visit_order *order, bool admitted) {
+    visit_seat *final = order->final;
+    advance(order, final, admitted && order->ordering->keeps_turn);
+    while (final->children.count && final->spent) {
+        final->children.items[0] = final->children.items[--final->children.count];
+        sift(order, final, 0);
+        put_forward(order, final);
+    }
+}

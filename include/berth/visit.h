@@ -20,6 +20,7 @@ typedef struct {
     const berth_queue *branch; /* the queue or cohort that puts it forward; NULL in a match between trees */
     berth_time now;            /* of the round */
     berth_arena *arena;        /* lasts as long as the round */
+    int64_t rank;              /* for `judge` to use as it likes; 0 in a match between trees */
 } berth_bid;
 
 typedef struct {
@@ -29,6 +30,10 @@ typedef struct {
      * The round's holds and the bid's own demand count as used. The result is kept until the next visit below `child`,
      * so it must not depend on usage elsewhere. */
     void (*judge)(berth_bid *bid, const berth_queue *child);
+    /* A round takes one head from each queue. With this set, a bid that has been admitted stays in the tournament for
+     * its queue's next job. If it wins again, the tree's other bids are left for the next round, so they cannot pass
+     * that job. */
+    bool keeps_turn;
 } berth_ordering;
 
 /* Higher priority first, then the earlier place in line. */

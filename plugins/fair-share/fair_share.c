@@ -1,30 +1,13 @@
-/* Says whose turn comes first in a round: the head that borrows least or, under fair sharing, the one whose branch
- * of the tree would have the lowest share. Keeps nothing between rounds. */
+/* Says whose turn comes first in a round, by the order that the policy names. Keeps nothing between rounds. */
+#include "orders.h"
+
 #include <berth/plugin.h>
-#include <berth/visit.h>
 
-static int compare_levels(const berth_bid *a, const berth_bid *b) {
-    if (a->proposal->level != b->proposal->level) return a->proposal->level < b->proposal->level ? -1 : 1;
-    return berth_bid_compare(a, b);
-}
-
-static void judge_share(berth_bid *bid, const berth_queue *child) {
-    for (uint32_t i = 0; i < bid->demand.count; i++) {
-        berth_portion portion = bid->demand.items[i];
-        if (portion.amount && berth_usage(child, portion.slot) > berth_quota(child, portion.slot)) bid->over = true;
-    }
-    bid->share = berth_queue_share(child);
-}
-
-static int compare_shares(const berth_bid *a, const berth_bid *b) {
-    if (a->over != b->over) return a->over ? 1 : -1;
-    int result = berth_share_compare(a->share, b->share);
-    return result ? result : berth_bid_compare(a, b);
-}
-
-static const berth_ordering orderings[] = {
-    [BERTH_ORDER_PRIORITY] = {.compare = compare_levels},
-    [BERTH_ORDER_FAIR_SHARING] = {.compare = compare_shares, .judge = judge_share},
+static const berth_ordering *const orderings[] = {
+    [BERTH_ORDER_PRIORITY] = &by_level,
+    [BERTH_ORDER_FAIR_SHARING] = &by_borrowing,
+    [BERTH_ORDER_GUARANTEE] = &by_guarantee,
+    [BERTH_ORDER_HISTORY] = &by_history,
 };
 
 static int on_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
@@ -33,7 +16,7 @@ static int on_open(berth_plugin *self, const berth_round_open *open, berth_error
 }
 
 static int on_proposals(berth_plugin *self, const berth_round_proposals *proposals, berth_error *err) {
-    const berth_ordering *ordering = &orderings[berth_state_policy(berth_replica(self))->order];
+    const berth_ordering *ordering = orderings[berth_state_policy(berth_replica(self))->order];
     berth_outgoing next;
     if (berth_visitor_take(berth_data(self), ordering, proposals, &next, err)) return -1;
     return next.topic == BERTH_NO_TOPIC ? 0 : berth_publish(self, next.topic, next.body, err);
