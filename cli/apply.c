@@ -23,7 +23,7 @@ static int run(cli *self) {
 const command command_apply = {
     .name = "apply",
     .operands = "-f FILE...",
-    .summary = "Add or change queues, flavors and other objects",
+    .summary = "Add or change queues, flavors, nodes and other objects",
     .details = "Each object replaces the one of the same kind and name. All are applied at once, or none is.",
     .examples = "berth apply -f queues.yaml\n"
                 "kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth apply -f -",

@@ -7,8 +7,8 @@
 /* In the order of `berth help`. */
 /* clang-format off */
 #define COMMANDS(X) \
-    X(serve) X(plan) X(submit) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
-    X(jobs) X(queues) X(plugins) X(apply) X(delete) X(events) X(plugin)
+    X(serve) X(plan) X(submit) X(explain) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
+    X(jobs) X(queues) X(nodes) X(plugins) X(apply) X(delete) X(events) X(plugin)
 /* clang-format on */
 
 typedef struct command command;
@@ -72,6 +72,11 @@ int cli_read_files(cli *self, const char *config, char **manifests);
 char **cli_with_operands(cli *self, char **files);
 /* The objects of `input` that are not jobs. */
 berth_object_list cli_objects(cli *self);
+
+/* explain.c */
+
+/* Asks for an explanation and prints it. */
+int cli_explain(cli *self, const berth_request_job_explain *request);
 
 /* requests.c */
 

@@ -10,6 +10,7 @@ static const char *const kubernetes_kinds[] = {
     [BERTH_OBJECT_KIND_NAMESPACE] = "Namespace",
     [BERTH_OBJECT_KIND_PRIORITY_CLASS] = "WorkloadPriorityClass",
     [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = "PriorityClass",
+    [BERTH_OBJECT_KIND_NODE] = "Node",
 };
 
 static int find_kind(const char *word) {
@@ -59,9 +60,9 @@ static int run(cli *self) {
 const command command_delete = {
     .name = "delete",
     .operands = "[KIND NAME...]",
-    .summary = "Delete queues, flavors and other objects",
-    .details = "KIND is queue, cohort, flavor, local-queue, namespace, priority-class or pod-priority-class, or its\n"
-               "Kubernetes name, such as ClusterQueue. All are deleted at once, or none is.",
+    .summary = "Delete queues, flavors, nodes and other objects",
+    .details = "KIND is queue, cohort, flavor, node, local-queue, namespace, priority-class or pod-priority-class,\n"
+               "or its Kubernetes name, such as ClusterQueue. All are deleted at once, or none is.",
     .examples = "berth delete queue vision\n"
                 "berth delete local-queue -n research main\n"
                 "berth delete -f queues.yaml",

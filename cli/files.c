@@ -44,5 +44,7 @@ berth_object_list cli_objects(cli *self) {
         add(self, &objects, BERTH_OBJECT_KIND_PRIORITY_CLASS, config->priority_classes.items[i]->name);
     for (uint32_t i = 0; i < config->pod_priority_classes.count; i++)
         add(self, &objects, BERTH_OBJECT_KIND_POD_PRIORITY_CLASS, config->pod_priority_classes.items[i]->name);
+    for (uint32_t i = 0; i < config->nodes.count; i++)
+        add(self, &objects, BERTH_OBJECT_KIND_NODE, config->nodes.items[i]->name);
     return objects;
 }

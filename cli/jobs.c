@@ -1,6 +1,7 @@
 /* berth jobs: lists jobs, and why those that wait do. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/phrases.h"
 #include "cli/table.h"
 
 #include <inttypes.h>
@@ -35,6 +36,20 @@ static const char *run_time(const listing *list, const berth_job_view *job) {
     return berth_duration_text(list->scratch, span < SECOND ? span : span - span % SECOND);
 }
 
+/* A job that waits again is no longer where its latest attempt ran. */
+static void add_nodes(const listing *list, const berth_job_view *job) {
+    g_autofree char *nodes = job->state == BERTH_JOB_STATE_PENDING ? NULL : phrase_nodes(&job->pod_sets);
+    table_text(list->rows, nodes && *nodes ? nodes : "-");
+}
+
+static void add_reason(const listing *list, const berth_job_view *job) {
+    g_autofree char *start = job->booked ? phrase_time(job->booked, list->now, list->scratch) : NULL;
+    if (start)
+        table_format(list->rows, "booked for %s: %s", start, job->reason ? job->reason : "waiting");
+    else
+        table_text(list->rows, job->reason);
+}
+
 static void add_row(const berth_job_view *job, void *context) {
     listing *list = context;
     berth_arena_clear(list->scratch);
@@ -47,11 +62,12 @@ static void add_row(const berth_job_view *job, void *context) {
     table_number(list->rows, job->attempts);
     table_text(list->rows, run_time(list, job));
     add_requests(list, job->spec);
-    table_text(list->rows, job->reason);
+    add_nodes(list, job);
+    add_reason(list, job);
 }
 
 static int print_table(cli *self, berth_request_job_list query) {
-    g_autoptr(table) rows = table_new("ID NAME QUEUE USER STATE PRIORITY ATTEMPTS TIME REQUESTS REASON");
+    g_autoptr(table) rows = table_new("ID NAME QUEUE USER STATE PRIORITY ATTEMPTS TIME REQUESTS NODES REASON");
     listing list = {.rows = rows, .scratch = berth_arena_new(), .now = wire_now()};
     const int result = cli_each_job(self, query, add_row, &list, NULL);
     berth_arena_free(list.scratch);

@@ -1,12 +1,27 @@
 /* berth plan: says what the scheduler would do with some files. The JSON is an interface that other tools rely on. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/phrases.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "formats/quantity.h"
 #include "host/host.h"
 
 #include <inttypes.h>
+
+static void add_places(json_t *pod_set, const berth_place_list *places) {
+    json_t *nodes = json_array(), *devices = json_array();
+    for (uint32_t i = 0; i < places->count; i++) {
+        const berth_place *place = places->items[i];
+        json_t *own = json_array();
+        for (uint32_t k = 0; k < place->devices.count; k++)
+            json_array_append_new(own, json_integer(place->devices.items[k]));
+        json_array_append_new(nodes, json_string(place->node));
+        json_array_append_new(devices, own);
+    }
+    json_object_set_new(pod_set, "nodes", nodes);
+    json_object_set_new(pod_set, "devices", devices);
+}
 
 static json_t *pod_sets_json(const plan_admission *admission) {
     json_t *pod_sets = json_array();
@@ -15,8 +30,10 @@ static json_t *pod_sets_json(const plan_admission *admission) {
         json_t *flavors = json_object();
         for (uint32_t k = 0; k < given->flavors.count; k++)
             json_object_set_new(flavors, given->flavors.items[k].name, json_string(given->flavors.items[k].value));
-        json_array_append_new(pod_sets, json_pack("{ss sI so s[]}", "name", admission->spec->pod_sets.items[i]->name,
-                                                  "count", (json_int_t)given->count, "flavors", flavors, "nodes"));
+        json_t *pod_set = json_pack("{ss sI so}", "name", admission->spec->pod_sets.items[i]->name, "count",
+                                    (json_int_t)given->count, "flavors", flavors);
+        add_places(pod_set, &given->places);
+        json_array_append_new(pod_sets, pod_set);
     }
     return pod_sets;
 }
@@ -46,9 +63,8 @@ static void print_json(const plan *result) {
     }
     for (uint32_t i = 0; i < result->queues.count; i++) {
         const berth_queue_view *each = result->queues.items[i];
-        if (!each->cohort)
-            json_array_append_new(queues,
-                                  json_pack("{ss so}", "name", each->name, "share", output_number(each->share)));
+        json_array_append_new(queues, json_pack("{ss sb so}", "name", each->name, "cohort", each->cohort, "share",
+                                                output_number(each->share)));
     }
     output_line(
         json_pack("{so so so so}", "admitted", admitted, "preempted", preempted, "pending", pending, "queues", queues));
@@ -63,6 +79,8 @@ static void add_admission(table *rows, const plan_admission *admission) {
                                admission->spec->pod_sets.items[i]->name);
         for (uint32_t k = 0; k < given->flavors.count; k++)
             g_string_append_printf(detail, ", %s from %s", given->flavors.items[k].name, given->flavors.items[k].value);
+        g_autofree char *nodes = phrase_nodes(&(berth_assignment_list){&admission->pod_sets.items[i], 1, 0});
+        if (*nodes) g_string_append_printf(detail, ", on %s", nodes);
     }
     table_text(rows, admission->job);
     table_text(rows, "admitted");

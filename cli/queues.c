@@ -3,7 +3,12 @@
 #include "cli/output.h"
 #include "cli/table.h"
 
+#include <float.h>
+
 enum { INDENT = 2, QUEUE_COLUMNS = 4, QUOTA_COLUMNS = 6 };
+
+/* A tree without nodes or maxima has a quota of 2^60, and nearly all of that is free. */
+#define BOUNDLESS (INT64_C(1) << 59)
 
 static void skip(table *rows, int cells) {
     for (int i = 0; i < cells; i++) table_text(rows, NULL);
@@ -14,14 +19,18 @@ static void add_quota(cli *self, table *rows, const berth_quota_view *quota) {
     table_text(rows, quota->resource);
     const berth_amount amounts[] = {quota->quota, quota->used, quota->borrowed, quota->free};
     for (size_t i = 0; i < G_N_ELEMENTS(amounts); i++)
-        table_text(rows, berth_amount_text(self->arena, quota->resource, amounts[i]));
+        table_text(rows,
+                   amounts[i] >= BOUNDLESS ? "unlimited" : berth_amount_text(self->arena, quota->resource, amounts[i]));
 }
 
 static void add_queue(cli *self, table *rows, const berth_queue_view *queue) {
     table_format(rows, "%*s%s%s", (int)queue->depth * INDENT, "", queue->name, queue->cohort ? "/" : "");
     table_number(rows, queue->pending);
     table_number(rows, queue->running);
-    table_format(rows, "%.3g", queue->share);
+    if (queue->share < DBL_MAX)
+        table_format(rows, "%.3g", queue->share);
+    else
+        table_text(rows, "inf");
     if (queue->quotas.count)
         add_quota(self, rows, queue->quotas.items[0]);
     else

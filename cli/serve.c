@@ -5,17 +5,19 @@
 static int run(cli *self) {
     const char *config = NULL, *executor = NULL;
     char **files = NULL;
-    gboolean isolate = false, ignore_image = false;
+    gboolean isolate = false, ignore_image = false, local_node = false;
     const GOptionEntry options[] = {
         OPTION_TEXT("config", 'c', &config, "FILE", "Read a berth.cfg"),
         OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
         OPTION_TEXT("executor", 0, &executor, "NAME", "What runs the jobs: local (the default) or simulated"),
+        OPTION_FLAG("local-node", 0, &local_node, "Make this machine a node even though queues are given"),
         OPTION_FLAG("isolate", 0, &isolate, "Run each plugin in a child process"),
         OPTION_FLAG("ignore-image", 0, &ignore_image, "Run the commands of manifests without their container images"),
         {0}};
     if (cli_parse(self, options) || cli_read_files(self, config, files)) return -1;
     if (executor) self->input->settings.executor = executor;
-    const host_options host = {.input = self->input, .isolate = isolate, .ignore_image = ignore_image};
+    const host_options host = {
+        .input = self->input, .isolate = isolate, .local_node = local_node, .ignore_image = ignore_image};
     return host_serve(&host, client_state_dir(self->host), self->err);
 }
 
@@ -24,7 +26,7 @@ const command command_serve = {
     .summary = "Run the host in the foreground",
     .details = "It keeps its journal, job logs and sockets in BERTH_STATE_DIR, and stops at SIGINT or SIGTERM.\n"
                "Running jobs go on meanwhile, and the next host adopts them. The files replace stored objects of\n"
-               "the same name. With no queues at all, a queue `default` holds this machine's capacity.",
+               "the same name. With no queues, this machine is the one node, and a queue `default` has its capacity.",
     .examples = "berth serve\n"
                 "berth serve -f queues.yaml\n"
                 "berth serve -c berth.cfg --executor simulated",

@@ -10,9 +10,9 @@
 
 typedef struct {
     const char *queue, *namespace_, *name, *pods, *copies, *priority, *priority_class;
-    const char *time_limit, *duration, *grace, *key;
-    char **requests, **files;
-    gboolean hold, ignore_image;
+    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology;
+    char **requests, **files, **selectors, **tolerations;
+    gboolean hold, ignore_image, no_preempt, dry_run;
 } flags;
 
 static int parse(cli *self, flags *given) {
@@ -31,6 +31,13 @@ static int parse(cli *self, flags *given) {
         OPTION_TEXT("time-limit", 0, &given->time_limit, "SPAN", "Fail an attempt that runs longer, such as 2h"),
         OPTION_TEXT("grace", 0, &given->grace, "SPAN", "The time between the signal to stop and the kill"),
         OPTION_TEXT("duration", 0, &given->duration, "SPAN", "How long the job runs under the simulated executor"),
+        OPTION_LIST("selector", 0, &given->selectors, "KEY=VALUE", "Run only where this label is; may be repeated"),
+        OPTION_LIST("tolerate", 0, &given->tolerations, "KEY[=VALUE]", "Tolerate this taint; may be repeated"),
+        OPTION_TEXT("require-topology", 0, &given->require_topology, "KEY",
+                    "Keep all pods to one value of this node label"),
+        OPTION_TEXT("prefer-topology", 0, &given->prefer_topology, "KEY", "The same, if there is room for that"),
+        OPTION_FLAG("no-preempt", 0, &given->no_preempt, "Never evict this job for another"),
+        OPTION_FLAG("dry-run", 0, &given->dry_run, "Queue nothing, and say what `berth explain` would"),
         OPTION_FLAG("hold", 0, &given->hold, "Keep the job out of the line until `berth release`"),
         OPTION_TEXT("key", 0, &given->key, "TEXT", "A repeat with the same key prints the same ids and adds no job"),
         OPTION_LIST("file", 'f', &given->files, "FILE", "Submit Job and Workload manifests; may be repeated"),
@@ -38,6 +45,9 @@ static int parse(cli *self, flags *given) {
                     "Run the commands of manifests without their container images"),
         {0}};
     if (cli_parse(self, options)) return -1;
+    if (self->json && !given->dry_run) return cli_usage(self, "-o json is only for --dry-run");
+    if (given->require_topology && given->prefer_topology)
+        return cli_usage(self, "give --require-topology or --prefer-topology, not both");
     return given->key && !*given->key ? cli_usage(self, "--key must not be empty") : 0;
 }
 
@@ -78,6 +88,47 @@ static int from_files(cli *self, const flags *given, berth_submission_list *jobs
     return jobs->count ? 0 : berth_fail(self->err, "the files hold no job to submit");
 }
 
+/* The value is NULL if the text has no `=`. */
+static berth_label split_label(berth_arena *arena, const char *text) {
+    const char *equals = strchr(text, '=');
+    return equals ? (berth_label){berth_format(arena, "%.*s", (int)(equals - text), text), equals + 1}
+                  : (berth_label){text, NULL};
+}
+
+static int add_selector(cli *self, const char *text, berth_labels *selector) {
+    const berth_label wanted = split_label(self->arena, text);
+    if (!*wanted.name || !wanted.value) return cli_usage(self, "--selector must be KEY=VALUE, not \"%s\"", text);
+    berth_labels others = {0};
+    for (uint32_t i = 0; i < selector->count; i++)
+        if (!g_str_equal(selector->items[i].name, wanted.name)) BERTH_PUSH(self->arena, others, selector->items[i]);
+    BERTH_PUSH(self->arena, others, wanted);
+    *selector = others;
+    return 0;
+}
+
+static int add_toleration(cli *self, const char *text, berth_toleration_list *tolerations) {
+    const berth_label taint = split_label(self->arena, text);
+    if (!*taint.name) return cli_usage(self, "--tolerate must be KEY or KEY=VALUE, not \"%s\"", text);
+    *BERTH_ADD(self->arena, *tolerations) = (berth_toleration){
+        .key = taint.name,
+        .value = taint.value,
+        .operator_ = taint.value ? BERTH_TOLERATION_OPERATOR_EQUAL : BERTH_TOLERATION_OPERATOR_EXISTS};
+    return 0;
+}
+
+static int apply_placement(cli *self, const flags *given, berth_job_spec *spec) {
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
+        for (char **text = given->selectors; text && *text; text++)
+            if (add_selector(self, *text, &spec->pod_sets.items[i]->node_selector)) return -1;
+        for (char **text = given->tolerations; text && *text; text++)
+            if (add_toleration(self, *text, &spec->pod_sets.items[i]->tolerations)) return -1;
+    }
+    if (!given->require_topology && !given->prefer_topology) return 0;
+    spec->topology_required = given->require_topology;
+    spec->topology = given->require_topology ? given->require_topology : given->prefer_topology;
+    return *spec->topology ? 0 : cli_usage(self, "a topology needs the key of a node label, such as rack");
+}
+
 /* Flags win over what a manifest says. */
 static int apply_flags(cli *self, const flags *given, berth_submission *job) {
     berth_job_spec *spec = job->spec;
@@ -94,7 +145,8 @@ static int apply_flags(cli *self, const flags *given, berth_submission *job) {
     if (given->priority) job->priority.set = true;
     if (given->grace) spec->grace.set = true;
     if (given->hold) job->held = true;
-    if (cli_integer(self, "--copies", given->copies, 1, &job->copies) ||
+    if (given->no_preempt) spec->non_preemptible = true;
+    if (apply_placement(self, given, spec) || cli_integer(self, "--copies", given->copies, 1, &job->copies) ||
         cli_integer(self, "--priority", given->priority, INT64_MIN, &job->priority.value) ||
         cli_duration(self, "--time-limit", given->time_limit, &spec->time_limit) ||
         cli_duration(self, "--duration", given->duration, &spec->duration))
@@ -116,6 +168,16 @@ static int deliver(cli *self, const berth_request_job_submit *request) {
     return terminal_flush(self->err) ? fail_with_key(self, "the jobs are queued; to see their ids", request->key) : 0;
 }
 
+static int rehearse(cli *self, const flags *given, const berth_submission_list *jobs) {
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        if (i && !self->json) putchar('\n');
+        if (cli_explain(
+                self, &(berth_request_job_explain){.submission = jobs->items[i], .ignore_image = given->ignore_image}))
+            return -1;
+    }
+    return 0;
+}
+
 static int run(cli *self) {
     flags given = {0};
     berth_request_job_submit request = {.environment = cli_strings(environ)};
@@ -123,6 +185,7 @@ static int run(cli *self) {
         return -1;
     for (uint32_t i = 0; i < request.submissions.count; i++)
         if (apply_flags(self, &given, request.submissions.items[i])) return -1;
+    if (given.dry_run) return rehearse(self, &given, &request.submissions);
     g_autofree char *directory = get_current_dir_name();
     if (!directory) return berth_fail(self->err, "cannot find the working directory: %s", g_strerror(errno));
     g_autofree char *fresh_key = g_uuid_string_random();
@@ -142,7 +205,9 @@ const command command_submit = {
     .examples = "berth submit -- make test\n"
                 "berth submit -q vision -r cpu=4,memory=8Gi --pods 2 --time-limit 2h -- ./train.sh\n"
                 "berth wait $(berth submit --copies 100 -- ./trial.sh)\n"
+                "berth submit --dry-run -r nvidia.com/gpu=8 --pods 4 --require-topology rack -- ./train.sh\n"
                 "berth submit -f job.yaml --ignore-image",
+    .has_json = true,
     .options_first = true,
     .run = run,
 };

@@ -12,7 +12,10 @@ import zmq
 from background import background
 from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, team, workload
 
-COMMANDS = "serve plan submit wait logs cancel hold release priority jobs queues plugins apply delete events plugin"
+COMMANDS = (
+    "serve plan submit explain wait logs cancel hold release priority jobs queues nodes plugins apply delete events "
+    "plugin"
+)
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
 
@@ -369,10 +372,11 @@ def test_plan_prints_its_decisions_in_both_forms(berth):
         workload("owner", "b", {"cpu": 2}, count=2),
     ]
     plan = berth.plan(manifests)
-    pod_sets = [{"name": "main", "count": 2, "flavors": {"cpu": "default"}, "nodes": []}]
+    pod_sets = [{"name": "main", "count": 2, "flavors": {"cpu": "default"}, "nodes": [], "devices": []}]
     assert plan["admitted"] == [{"job": "default/owner", "queue": "b", "podSets": pod_sets}]
     assert plan["preempted"] == [{"job": "default/borrower", "by": "default/owner", "reason": "InCohortReclamation"}]
     assert [(each["job"], bool(each["reasons"])) for each in plan["pending"]] == [("default/borrower", True)]
-    assert [(queue["name"], queue["share"] > 0) for queue in plan["queues"]] == [("a", True), ("b", False)]
+    assert {queue["name"]: queue["share"] > 0 for queue in plan["queues"] if not queue["cohort"]} == dict(a=True, b=False)
+    assert [queue["cohort"] for queue in plan["queues"]] == [True, False, False]
     rows = [line.split()[:2] for line in berth.run("plan", "-f", berth.write("m.yaml", manifests)).stdout.splitlines()]
     assert [decision for _, decision in rows[1:]] == ["admitted", "preempted", "pending"]

@@ -1,0 +1,9 @@
+/* Wording that several commands share. Each result is for g_free. */
+#pragma once
+
+#include <berth/messages.h>
+
+/* The nodes of the pods, each once: "n1,n2". Empty if they have none, and shortened if they have many. */
+char *phrase_nodes(const berth_assignment_list *pod_sets);
+/* A coming time on the local clock, and how far off it is: "2026-01-01 14:00:00 (in 1h30m)". */
+char *phrase_time(berth_time time, berth_time now, berth_arena *arena);
