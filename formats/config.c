@@ -11,7 +11,7 @@ identity config_begin_entry(reader *r, const node *entry, const char *noun, cons
     return (identity){.at = entry, .name = node_need_name(r, entry, "name"), .exclusive = true};
 }
 
-static berth_time read_positive_duration(reader *r, const node *value, berth_time fallback) {
+berth_time config_positive_duration(reader *r, const node *value, berth_time fallback) {
     berth_time span = node_duration(r, value, fallback);
     if (value && !span) node_fail(r, value, "%s must be more than 0", value->key);
     return span;
@@ -27,7 +27,8 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     s->max_jobs = node_integer(r, node_get(r, root, "max_jobs"), 1, INT32_MAX, s->max_jobs);
     s->start_tries = node_integer(r, node_get(r, root, "start_tries"), 1, INT32_MAX, s->start_tries);
     s->start_backoff = node_duration(r, node_get(r, root, "start_backoff"), s->start_backoff);
-    s->round_timeout = read_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
+    s->claim_timeout = config_positive_duration(r, node_get(r, root, "claim_timeout"), s->claim_timeout);
+    s->round_timeout = config_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
 }
 
 /* An absolute path, from one that is relative to the file being read. */
@@ -78,7 +79,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                         WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
-                              "round_timeout"));
+                              "round_timeout", "claim_timeout", "nodes", "order", "half_life"));
     read_settings(&r, root, &in->settings);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
     read_imports(&r, node_get(&r, root, "import"));

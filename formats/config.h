@@ -5,7 +5,15 @@
 
 /* The file as a tree that lives in `arena`, or NULL having failed the reader. */
 const node *config_parse(reader *r, const char *path, berth_arena *arena);
-/* Reads the policy, flavors, cohorts, queues, local queues and priority classes. */
+/* Reads the policy, flavors, nodes, cohorts, queues, local queues and priority classes. */
 void config_read_objects(reader *r, const node *root);
+void config_read_node(reader *r, const node *entry);
+/* Gives nodes the labels of the flavors that they name, once all of those are known to be defined. */
+int config_label_nodes(input *in, berth_error *err);
+
+berth_labels config_labels(reader *r, const node *value);
+berth_taint_list config_taints(reader *r, const node *list);
+berth_amounts config_amounts(reader *r, const node *value);
+berth_time config_positive_duration(reader *r, const node *value, berth_time fallback);
 /* Starts on an entry of a list: names it in messages and checks its keys. */
 identity config_begin_entry(reader *r, const node *entry, const char *noun, const char *const *keys);

@@ -18,7 +18,7 @@ static const char *cut(reader *r, char *text, char separator) {
     return berth_format(r->arena, "%s", g_strstrip(found + 1));
 }
 
-static berth_labels read_labels(reader *r, const node *value) {
+berth_labels config_labels(reader *r, const node *value) {
     berth_labels labels = {0};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(GStrv) entries = g_strsplit(node_text(r, value, ""), ",", -1);
@@ -45,17 +45,23 @@ static berth_taint read_taint(reader *r, const node *item) {
     return taint;
 }
 
+berth_taint_list config_taints(reader *r, const node *list) {
+    berth_taint_list taints = {0};
+    NODE_EACH(r, item, node_items(r, list)) {
+        berth_taint *taint = BERTH_ADD(r->arena, taints);
+        *taint = read_taint(r, item);
+        if (!taint->effect) taint->effect = "NoSchedule";
+    }
+    return taints;
+}
+
 static void read_flavor(reader *r, const node *entry) {
     identity id = config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations"));
     berth_flavor *flavor = berth_alloc(r->arena, sizeof *flavor);
     flavor->name = id.name;
     flavor->source = node_source(r, entry);
-    flavor->labels = read_labels(r, node_get(r, entry, "labels"));
-    NODE_EACH(r, item, node_items(r, node_get(r, entry, "taints"))) {
-        berth_taint *taint = BERTH_ADD(r->arena, flavor->taints);
-        *taint = read_taint(r, item);
-        if (!taint->effect) taint->effect = "NoSchedule";
-    }
+    flavor->labels = config_labels(r, node_get(r, entry, "labels"));
+    flavor->taints = config_taints(r, node_get(r, entry, "taints"));
     NODE_EACH(r, item, node_items(r, node_get(r, entry, "tolerations"))) {
         berth_taint taint = read_taint(r, item);
         *BERTH_ADD(r->arena, flavor->tolerations) = (berth_toleration){
@@ -67,7 +73,7 @@ static void read_flavor(reader *r, const node *entry) {
     catalog_define(r, &id, BERTH_OBJECT_KIND_FLAVOR, flavor);
 }
 
-static berth_amounts read_amounts(reader *r, const node *value) {
+berth_amounts config_amounts(reader *r, const node *value) {
     berth_amounts amounts = {0};
     berth_error cause;
     if (value && quantity_parse_list(node_text(r, value, ""), r->arena, &amounts, &cause))
@@ -76,7 +82,7 @@ static berth_amounts read_amounts(reader *r, const node *value) {
 }
 
 static berth_amounts read_limit(reader *r, const node *value, const berth_amounts *nominal) {
-    berth_amounts limit = read_amounts(r, value);
+    berth_amounts limit = config_amounts(r, value);
     for (uint32_t i = 0; i < limit.count; i++)
         if (!berth_amount_of(nominal, limit.items[i].name))
             node_fail(r, value, "%s names %s, which \"quota\" does not", value->key, limit.items[i].name);
@@ -100,7 +106,7 @@ static void read_quota(reader *r, const node *map, const node *name, berth_resou
         if (g_str_equal(group->flavors.items[i]->flavor, quota.flavor))
             node_fail(r, map, "flavor \"%s\" is listed twice", quota.flavor);
     catalog_require(r, name ? name : map, BERTH_OBJECT_KIND_FLAVOR, quota.flavor);
-    quota.nominal = read_amounts(r, node_need(r, map, "quota"));
+    quota.nominal = config_amounts(r, node_need(r, map, "quota"));
     quota.borrowing_limit = read_limit(r, node_get(r, map, "borrowing_limit"), &quota.nominal);
     quota.lending_limit = read_limit(r, node_get(r, map, "lending_limit"), &quota.nominal);
     cover(r, map, group, &quota.nominal);
@@ -172,11 +178,12 @@ static berth_selector *read_namespaces(reader *r, const node *list) {
 
 static void read_queue(reader *r, const node *entry) {
     identity id = config_begin_entry(r, entry, "queue",
-                                     WORDS(COHORT_KEYS, "strategy", "stop", "namespaces", "preempt", "reclaim",
-                                           "preempt_while_borrowing", "borrowing_victim_ceiling",
+                                     WORDS(COHORT_KEYS, "strategy", "min_runtime", "stop", "namespaces", "preempt",
+                                           "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
                                            "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
     berth_queue_spec *queue = read_member(r, &id);
-    queue->strategy = node_word(r, node_get(r, entry, "strategy"), codec_words_strategy, 0);
+    queue->strategy = node_word(r, node_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
+    queue->min_runtime = node_duration(r, node_get(r, entry, "min_runtime"), 0);
     queue->stop = node_word(r, node_get(r, entry, "stop"), codec_words_stop_policy, 0);
     queue->namespaces = read_namespaces(r, node_get(r, entry, "namespaces"));
     queue->preempt = manifest_preempt(r, node_get(r, entry, "preempt"));
@@ -209,14 +216,20 @@ static void read_priority_class(reader *r, const node *entry) {
     catalog_define(r, &id, BERTH_OBJECT_KIND_PRIORITY_CLASS, class);
 }
 
+/* `fair_sharing` is short for two of the orders. */
 static void read_policy(reader *r, const node *root) {
-    const node *sharing = node_get(r, root, "fair_sharing"), *rule = node_get(r, root, "share_rule");
-    if (rule && !sharing) node_fail(r, rule, "share_rule needs fair_sharing");
-    if (!sharing) return;
-    berth_policy policy = {.order = node_boolean(r, sharing, false) ? BERTH_ORDER_FAIR_SHARING : BERTH_ORDER_PRIORITY,
-                           .share_rule = node_word(r, rule, codec_words_share_rule, 0)};
-    r->subject = "fair sharing";
-    catalog_define_policy(r, &(identity){.at = sharing, .name = "", .exclusive = true}, policy);
+    const node *sharing = node_get(r, root, "fair_sharing"), *order = node_get(r, root, "order");
+    const node *rule = node_get(r, root, "share_rule"), *half_life = node_get(r, root, "half_life");
+    if (sharing && order) node_fail(r, order, "give order or fair_sharing, not both");
+    if (rule && !sharing && !order) node_fail(r, rule, "share_rule needs fair_sharing or order");
+    if (half_life && !sharing && !order) node_fail(r, half_life, "half_life needs order, as in order = \"history\"");
+    if (!sharing && !order) return;
+    int implied = node_boolean(r, sharing, false) ? BERTH_ORDER_FAIR_SHARING : BERTH_ORDER_PRIORITY;
+    berth_policy policy = {.order = node_word(r, order, codec_words_order, implied),
+                           .share_rule = node_word(r, rule, codec_words_share_rule, 0),
+                           .half_life = config_positive_duration(r, half_life, 0)};
+    r->subject = sharing ? "fair sharing" : "order";
+    catalog_define_policy(r, &(identity){.at = sharing ? sharing : order, .name = "", .exclusive = true}, policy);
     r->subject = NULL;
 }
 
@@ -228,6 +241,7 @@ static void read_each(reader *r, const node *list, void (*read)(reader *r, const
 void config_read_objects(reader *r, const node *root) {
     read_policy(r, root);
     read_each(r, node_get(r, root, "flavors"), read_flavor);
+    read_each(r, node_get(r, root, "nodes"), config_read_node);
     read_each(r, node_get(r, root, "cohorts"), read_cohort);
     read_each(r, node_get(r, root, "queues"), read_queue);
     read_each(r, node_get(r, root, "local_queues"), read_local_queue);

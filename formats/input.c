@@ -1,7 +1,7 @@
 /* The life of an input, and the default settings. */
 #include "formats/input.h"
 
-#include "formats/catalog.h"
+#include "formats/config.h"
 
 input *input_new(void) {
     input *in = g_new0(input, 1);
@@ -30,7 +30,7 @@ void input_free(input *in) {
 }
 
 int input_finish(input *in, berth_error *err) {
-    if (catalog_check_references(in, err)) return -1;
+    if (catalog_check_references(in, err) || config_label_nodes(in, err)) return -1;
     catalog_list_jobs(in);
     return 0;
 }

@@ -24,7 +24,7 @@ typedef struct {
     int64_t max_jobs;                   /* the most jobs that may wait or run */
     int64_t start_tries;                /* a job fails once this many attempts were rejected or lost */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
-    berth_time claim_timeout; /* how long freed room is kept for the job that evicted */
+    berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time round_timeout;
 } host_settings;
 

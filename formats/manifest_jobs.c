@@ -6,28 +6,6 @@ static const node *label(reader *r, const manifest *m, const char *key) {
     return node_path(r, m->metadata, WORDS("labels", key));
 }
 
-static const node *annotation(reader *r, const manifest *m, const char *key) {
-    return node_path(r, m->metadata, WORDS("annotations", key));
-}
-
-static bool says(reader *r, const node *map, const char *key, const char *text) {
-    const node *value = node_get(r, map, key);
-    return value && value->text && g_str_equal(value->text, text);
-}
-
-/* The first map of a list that has this text under the key. */
-static const node *find(reader *r, const node *list, const char *key, const char *text) {
-    NODE_EACH(r, item, node_items(r, list)) {
-        if (says(r, item, key, text)) return item;
-    }
-    return NULL;
-}
-
-static const node *condition(reader *r, const manifest *m, const char *type, bool status) {
-    const node *found = find(r, node_get(r, m->status, "conditions"), "type", type);
-    return says(r, found, "status", status ? "True" : "False") ? found : NULL;
-}
-
 static int64_t read_count(reader *r, const node *value, int64_t fallback) {
     return node_integer(r, value, 0, INT32_MAX, fallback);
 }
@@ -44,7 +22,9 @@ static berth_submission *new_job(reader *r, const manifest *m) {
     job->queued = node_time(r, node_get(r, m->metadata, "creationTimestamp"));
     job->spec = berth_alloc(r->arena, sizeof *job->spec);
     job->spec->namespace_ = m->id.namespace_;
-    job->spec->duration = node_duration(r, annotation(r, m, "berth/duration"), 0);
+    job->spec->duration = node_duration(r, manifest_annotation(r, m, "berth/duration"), 0);
+    job->spec->non_preemptible = !node_boolean(r, manifest_annotation(r, m, "berth/preemptible"), true);
+    manifest_job_topology(r, m, job->spec);
     return job;
 }
 
@@ -63,9 +43,9 @@ static void read_pod_set(reader *r, const node *map, const node *reclaimable, be
     set->name = name;
     set->count = read_count(r, node_get(r, map, "count"), 1);
     set->min_count = node_integer(r, node_get(r, map, "minCount"), MIN(1, set->count), set->count, 0);
-    int64_t finished = read_count(r, node_get(r, find(r, reclaimable, "name", name), "count"), 0);
+    int64_t finished = read_count(r, node_get(r, manifest_find(r, reclaimable, "name", name), "count"), 0);
     set->finished = MIN(finished, set->count);
-    node_unsupported(r, node_get(r, map, "topologyRequest"), "jobs are admitted without regard to topology");
+    manifest_topology_request(r, node_get(r, map, "topologyRequest"), job->spec);
 }
 
 static void read_priority(reader *r, const manifest *m, berth_submission *job) {
@@ -73,8 +53,9 @@ static void read_priority(reader *r, const manifest *m, berth_submission *job) {
     if (job->priority.set) return;
     const node *reference = node_get(r, m->spec, "priorityClassRef");
     const node *name = m->v1beta1 ? node_get(r, m->spec, "priorityClassName") : node_get(r, reference, "name");
-    bool of_pods = m->v1beta1 ? !says(r, m->spec, "priorityClassSource", "kueue.x-k8s.io/workloadpriorityclass")
-                              : says(r, reference, "kind", "PriorityClass");
+    bool of_pods = m->v1beta1
+                       ? !manifest_says(r, m->spec, "priorityClassSource", "kueue.x-k8s.io/workloadpriorityclass")
+                       : manifest_says(r, reference, "kind", "PriorityClass");
     *(of_pods ? &job->pod_priority_class : &job->priority_class) = node_name(r, name, NULL);
 }
 
@@ -104,7 +85,7 @@ static void read_assignment(reader *r, const node *map, const berth_pod_set *set
 
 static const node *find_assignment(reader *r, const node *list, const char *name) {
     NODE_EACH(r, item, node_items_up_to(r, list, MANIFEST_MAX_ENTRIES)) {
-        if (node_get(r, item, "name") ? says(r, item, "name", name) : g_str_equal(name, "main")) return item;
+        if (node_get(r, item, "name") ? manifest_says(r, item, "name", name) : g_str_equal(name, "main")) return item;
     }
     node_fail(r, list, "podSetAssignments has no entry for pod set \"%s\"", name);
     return NULL;
@@ -121,20 +102,46 @@ static berth_imported *read_admission(reader *r, const node *admission, const be
     return imported;
 }
 
+static void read_places(reader *r, const node *value, berth_imported *imported) {
+    g_auto(GStrv) names = g_strsplit(node_text(r, value, ""), ",", -1);
+    int64_t pods = 0;
+    for (uint32_t i = 0; i < imported->pod_sets.count; i++) pods += imported->pod_sets.items[i]->count;
+    if (*names && g_strv_length(names) != pods)
+        node_fail(r, value, "berth/nodes must name one node for each running pod (nodes: %u, pods: %lld)",
+                  g_strv_length(names), (long long)pods);
+    char **next = names;
+    for (uint32_t i = 0; i < imported->pod_sets.count && !r->failed; i++) {
+        berth_assignment *given = imported->pod_sets.items[i];
+        for (; *next && given->places.count < given->count; next++) {
+            node name = {.kind = NODE_SCALAR, .line = value->line, .key = value->key, .text = g_strstrip(*next)};
+            if (!*name.text) node_fail(r, value, "berth/nodes has an empty name");
+            BERTH_ADD(r->arena, given->places)->node = node_name(r, &name, "");
+        }
+    }
+}
+
+static void warn_not_running(reader *r, const manifest *m) {
+    node_unsupported(r, manifest_annotation(r, m, "berth/nodes"),
+                     "it says where a Workload with QuotaReserved runs; a nodeSelector chooses nodes");
+}
+
 /* Returns false for a Workload that neither waits nor holds quota. */
 static bool read_standing(reader *r, const manifest *m, berth_submission *job) {
     bool active = node_boolean(r, node_get(r, m->spec, "active"), true);
-    const node *reserved = condition(r, m, "QuotaReserved", true);
-    if (condition(r, m, "Finished", true) || (reserved && !active)) return false;
-    const node *evicted = condition(r, m, "Evicted", true);
-    if (says(r, evicted, "reason", "PodsReadyTimeout") || says(r, evicted, "reason", "AdmissionCheck"))
+    const node *reserved = manifest_condition(r, m, "QuotaReserved", true);
+    if (manifest_condition(r, m, "Finished", true) || (reserved && !active)) return false;
+    const node *evicted = manifest_condition(r, m, "Evicted", true);
+    if (manifest_says(r, evicted, "reason", "PodsReadyTimeout") ||
+        manifest_says(r, evicted, "reason", "AdmissionCheck"))
         job->queued = node_time(r, node_need(r, evicted, "lastTransitionTime"));
     if (reserved) {
         job->imported = read_admission(r, node_need(r, m->status, "admission"), job->spec);
         job->imported->admitted = node_time(r, node_get(r, reserved, "lastTransitionTime"));
         job->imported->stopping = evicted != NULL;
+        read_places(r, manifest_annotation(r, m, "berth/nodes"), job->imported);
     } else {
-        job->held = !active || condition(r, m, "Requeued", false);
+        warn_not_running(r, m);
+        job->held = !active || manifest_condition(r, m, "Requeued", false);
         job->not_before = node_time(r, node_path(r, m->status, WORDS("requeueState", "requeueAt")));
     }
     return true;
@@ -158,7 +165,7 @@ void manifest_read_workload(reader *r, const manifest *m) {
     read_priority(r, m, job);
     limit_time(r, node_get(r, spec, "maximumExecutionTimeSeconds"), job->spec);
     job_origin origin = origin_of(r, m, "Workload");
-    const node *owner = find(r, node_get(r, m->metadata, "ownerReferences"), "kind", "Job");
+    const node *owner = manifest_find(r, node_get(r, m->metadata, "ownerReferences"), "kind", "Job");
     origin.owner = node_text(r, node_get(r, owner, "name"), NULL);
     catalog_define_job(r, &m->id, origin, read_standing(r, m, job) ? job : NULL);
 }
@@ -166,7 +173,7 @@ void manifest_read_workload(reader *r, const manifest *m) {
 static void read_parallelism(reader *r, const manifest *m, berth_pod_set *set, berth_command *command) {
     int64_t parallelism = read_count(r, node_get(r, m->spec, "parallelism"), 1);
     int64_t completions = read_count(r, node_get(r, m->spec, "completions"), parallelism);
-    int64_t least = node_integer(r, annotation(r, m, "kueue.x-k8s.io/job-min-parallelism"), 1, parallelism, 0);
+    int64_t least = node_integer(r, manifest_annotation(r, m, "kueue.x-k8s.io/job-min-parallelism"), 1, parallelism, 0);
     set->count = MIN(parallelism, completions);
     set->min_count = MIN(least, set->count);
     if (node_get(r, m->spec, "completions")) command->completions = completions;
@@ -190,6 +197,7 @@ void manifest_read_job(reader *r, const manifest *m) {
                             "maxFailedIndexes", "podFailurePolicy", "successPolicy", "podReplacementPolicy",
                             "ttlSecondsAfterFinished"));
     warn_retries(r, spec);
+    warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
     const char *queue = node_name(r, label(r, m, "berth/queue"), "default");
     job->spec->local_queue = node_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue);
@@ -201,6 +209,6 @@ void manifest_read_job(reader *r, const manifest *m) {
     job->pod_priority_class = node_name(r, node_path(r, template, WORDS("spec", "priorityClassName")), "");
     limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
     limit_time(r, node_get(r, spec, "activeDeadlineSeconds"), job->spec);
-    bool ended = condition(r, m, "Complete", true) || condition(r, m, "Failed", true);
+    bool ended = manifest_condition(r, m, "Complete", true) || manifest_condition(r, m, "Failed", true);
     catalog_define_job(r, &m->id, origin_of(r, m, "Job"), ended ? NULL : job);
 }

@@ -60,13 +60,9 @@ static void read_placement(reader *r, const node *pod, berth_pod_set *set) {
     }
 }
 
-static void warn_unsupported(reader *r, const node *template, const node *pod) {
+static void warn_unsupported(reader *r, const node *pod) {
     node_unsupported(r, node_get(r, pod, "resourceClaims"), "claimed devices are neither charged nor provided");
     node_unsupported(r, node_get(r, pod, "runtimeClassName"), "the overhead of the class is not charged");
-    NODE_EACH(r, annotation, node_entries(r, node_path(r, template, WORDS("metadata", "annotations")))) {
-        if (g_str_has_prefix(annotation->key, "kueue.x-k8s.io/podset-"))
-            node_unsupported(r, annotation, "jobs are admitted without regard to topology");
-    }
 }
 
 /* A job has one grace period, so it takes the longest of its pod sets. */
@@ -83,6 +79,7 @@ berth_pod_set *manifest_add_pod_set(reader *r, const node *template, berth_submi
     manifest_pod_requests(r, pod, set);
     read_placement(r, pod, set);
     read_grace(r, pod, job->spec);
-    warn_unsupported(r, template, pod);
+    manifest_pod_topology(r, template, job->spec);
+    warn_unsupported(r, pod);
     return set;
 }

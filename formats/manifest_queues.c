@@ -11,7 +11,8 @@ void manifest_read_flavor(reader *r, const manifest *m) {
     flavor->labels = node_labels(r, node_get(r, spec, "nodeLabels"));
     flavor->taints = manifest_taints(r, node_get(r, spec, "nodeTaints"));
     flavor->tolerations = manifest_tolerations(r, node_get(r, spec, "tolerations"));
-    node_unsupported(r, node_get(r, spec, "topologyName"), "jobs are admitted without regard to topology");
+    node_unsupported(r, node_get(r, spec, "topologyName"),
+                     "a job is kept together by the one node label that it names");
     catalog_define(r, &m->id, BERTH_OBJECT_KIND_FLAVOR, flavor);
 }
 
@@ -131,6 +132,9 @@ void manifest_read_cluster_queue(reader *r, const manifest *m) {
     berth_queue_spec *queue = read_member(r, m, parent_key);
     queue->strategy =
         node_word(r, node_get(r, spec, "queueingStrategy"), codec_words_strategy, BERTH_STRATEGY_BEST_EFFORT_FIFO);
+    queue->strategy =
+        node_word(r, manifest_annotation(r, m, "berth/strategy"), codec_words_strategy, (int)queue->strategy);
+    queue->min_runtime = node_duration(r, manifest_annotation(r, m, "berth/min-runtime"), 0);
     queue->stop = read_stop(r, spec);
     const node *selector = node_get(r, spec, "namespaceSelector");
     node_warn_unknown(r, selector, WORDS("matchLabels", "matchExpressions"));

@@ -27,6 +27,7 @@ static const known_kind known_kinds[] = {
     {"WorkloadPriorityClass", kueue, CLUSTER_WIDE, manifest_read_priority_class},
     {"PriorityClass", WORDS("scheduling.k8s.io/v1"), CLUSTER_WIDE, manifest_read_pod_priority_class},
     {"Namespace", WORDS("v1"), CLUSTER_WIDE, manifest_read_namespace},
+    {"Node", WORDS("v1"), CLUSTER_WIDE, manifest_read_node},
     {"Configuration", WORDS("config.kueue.x-k8s.io/v1beta1", "config.kueue.x-k8s.io/v1beta2"), UNNAMED,
      manifest_read_configuration},
 };

@@ -21,8 +21,21 @@ void manifest_read_namespace(reader *r, const manifest *m);
 void manifest_read_priority_class(reader *r, const manifest *m);
 void manifest_read_pod_priority_class(reader *r, const manifest *m);
 void manifest_read_configuration(reader *r, const manifest *m);
+void manifest_read_node(reader *r, const manifest *m);
 void manifest_read_workload(reader *r, const manifest *m);
 void manifest_read_job(reader *r, const manifest *m);
+
+const node *manifest_annotation(reader *r, const manifest *m, const char *key);
+/* Whether the map has this text under the key, and the first map of a list that has. */
+bool manifest_says(reader *r, const node *map, const char *key, const char *text);
+const node *manifest_find(reader *r, const node *list, const char *key, const char *text);
+/* The condition of that type, if it has that status. */
+const node *manifest_condition(reader *r, const manifest *m, const char *type, bool status);
+
+/* These add to a job's topology: from its own annotations, a pod template's, and a pod set's topologyRequest. */
+void manifest_job_topology(reader *r, const manifest *m, berth_job_spec *spec);
+void manifest_pod_topology(reader *r, const node *template, berth_job_spec *spec);
+void manifest_topology_request(reader *r, const node *request, berth_job_spec *spec);
 
 /* Whom a job may evict in its own queue, and in others. */
 berth_preemption manifest_preempt(reader *r, const node *value);
