@@ -63,12 +63,22 @@ static bool is_exposed(const search *s, const candidate *c) {
     return true;
 }
 
+bool priority_allows(const search *s, const candidate *c, bool may_borrow) {
+    return !(may_borrow && c->needs_own_quota) && (!c->outside || is_exposed(s, c));
+}
+
+candidates priority_candidates(const search *s) {
+    candidates list = collect_outside(s);
+    search_collect(s, s->queue, &list);
+    return list;
+}
+
 /* A pass that fails leaves the state as it was. */
 static bool pass(search *s, const candidates *list, bool may_borrow) {
     size_t mark = berth_trial_mark(s->state);
     for (uint32_t i = 0; i < list->count; i++) {
         const candidate *c = &list->items[i];
-        if ((may_borrow && c->needs_own_quota) || (c->outside && !is_exposed(s, c))) continue;
+        if (!priority_allows(s, c, may_borrow)) continue;
         search_remove(s, c);
         if (search_fits(s, may_borrow)) {
             search_trim(s, may_borrow);

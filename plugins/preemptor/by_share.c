@@ -85,17 +85,29 @@ static branch *pick(branch *b) {
     return picked;
 }
 
+/* The child, on this branch's side, of the lowest cohort above both it and the waiting job's queue. */
+static const branch *side_of(const branch *b) {
+    while (!b->parent->own) b = b->parent;
+    return b;
+}
+
+static berth_share share_without(const search *s, const berth_queue *queue, berth_job *job) {
+    size_t mark = berth_trial_mark(s->state);
+    berth_trial_remove(job);
+    berth_share left = berth_queue_share(queue);
+    berth_trial_undo(s->state, mark);
+    return left;
+}
+
+static bool passes(const search *s, berth_share mine, const berth_queue *theirs, berth_job *job, bool by_final_share) {
+    return by_final_share ? berth_share_compare(mine, share_without(s, theirs, job)) <= 0
+                          : berth_share_compare(mine, berth_queue_share(theirs)) < 0;
+}
+
 /* Whether a share rule allows evicting the candidate from another queue than the waiting job's. */
 static bool is_fair(const search *s, const branch *from, const candidate *c, bool by_final_share) {
-    const branch *theirs = from;
-    while (!theirs->parent->own) theirs = theirs->parent;
-    berth_share mine = theirs->parent->own_child->share;
-    if (!by_final_share) return berth_share_compare(mine, theirs->share) < 0;
-    size_t mark = berth_trial_mark(s->state);
-    berth_trial_remove(c->job);
-    berth_share left = berth_queue_share(theirs->queue);
-    berth_trial_undo(s->state, mark);
-    return berth_share_compare(mine, left) <= 0;
+    const branch *theirs = side_of(from);
+    return passes(s, theirs->parent->own_child->share, theirs->queue, c->job, by_final_share);
 }
 
 /* Returns whether the waiting job then fits. */
@@ -161,4 +173,44 @@ void search_by_share(search *s) {
         search_trim(s, true);
     else
         s->victims.count = 0;
+}
+
+static void list_below(const search *s, const branch *b, bool entitled, candidates *list) {
+    for (uint32_t i = 0; i < b->children.count; i++) list_below(s, b->children.items[i], entitled, list);
+    for (uint32_t i = 0; i < b->list.count; i++) {
+        candidate c = b->list.items[i];
+        if (c.outside) {
+            const branch *theirs = side_of(b);
+            c.meeting = theirs->parent->queue;
+            c.theirs = theirs->queue;
+            c.mine = theirs->parent->own_child->share;
+            c.entitled = entitled;
+            c.reason = entitled ? RECLAMATION : FAIR_SHARING;
+        }
+        BERTH_PUSH(s->arena, *list, c);
+    }
+}
+
+/* The waiting job's share is taken once. Otherwise one of its own queue's jobs could justify an eviction elsewhere and
+ * then be spared, and the other queue would have the right to evict in return. */
+candidates share_candidates(const search *s) {
+    candidates list = {0};
+    const branch *root = grow(s, berth_queue_root(s->queue));
+    if (!root) return list;
+    size_t mark = berth_trial_mark(s->state);
+    berth_trial_hold(s->queue, &s->need);
+    measure_below(root);
+    list_below(s, root, !search_is_over(s, s->queue), &list);
+    berth_trial_undo(s->state, mark);
+    return list;
+}
+
+bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
+    if (!c->outside) return true;
+    if (!search_is_over(s, c->queue)) return false;
+    for (const berth_queue *above = berth_queue_parent(c->queue); above != c->meeting;
+         above = berth_queue_parent(above))
+        if (!berth_is_borrower(above)) return false;
+    return c->entitled || (rule != BERTH_SHARE_RULE_INITIAL && passes(s, c->mine, c->theirs, c->job, true)) ||
+           (rule != BERTH_SHARE_RULE_FINAL && passes(s, c->mine, c->theirs, c->job, false));
 }

@@ -5,10 +5,53 @@
 #include <berth/plugin.h>
 #include <inttypes.h>
 
-static int answer(berth_plugin *self, const berth_search *question, berth_finding *finding, berth_error *err) {
-    search s = {.state = berth_replica(self), .arena = berth_data(self)};
+/* The claims on these jobs are charged already, so their room would count twice. Returns whether there were any. */
+static bool remove_claimed(const berth_state *state) {
+    const berth_jobs *stopping = berth_stopping_jobs(state);
+    bool any = false;
+    for (uint32_t i = 0; i < stopping->count; i++) {
+        if (!berth_job_is_claimed(stopping->items[i])) continue;
+        berth_trial_remove(stopping->items[i]);
+        any = true;
+    }
+    return any;
+}
+
+static void run(search *s) {
+    bool any_claimed = remove_claimed(s->state);
+    if (s->pod_sets.count)
+        search_on_nodes(s);
+    else if (any_claimed && search_fits(s, true))
+        return;
+    else if (berth_state_policy(s->state)->order == BERTH_ORDER_FAIR_SHARING)
+        search_by_share(s);
+    else
+        search_by_priority(s);
+}
+
+static void report(const search *s, berth_arena *arena, berth_finding *finding) {
+    for (uint32_t i = 0; i < s->victims.count; i++)
+        *BERTH_ADD(arena, finding->victims) =
+            (berth_victim){.job = berth_job_number(s->victims.items[i].job), .reason = s->victims.items[i].reason};
+    for (uint32_t i = 0; i < s->placed.count; i++) {
+        const berth_assignment *placed = s->placed.items[i];
+        berth_assignment *copy = BERTH_ADD(arena, finding->pod_sets);
+        *copy = (berth_assignment){.count = placed->count, .flavors = placed->flavors};
+        for (uint32_t k = 0; k < placed->places.count; k++) {
+            const berth_integers *devices = &placed->places.items[k]->devices;
+            berth_place *place = BERTH_ADD(arena, copy->places);
+            place->node = placed->places.items[k]->node;
+            for (uint32_t d = 0; d < devices->count; d++) BERTH_PUSH(arena, place->devices, devices->items[d]);
+        }
+    }
+}
+
+static int answer(berth_plugin *self, const berth_search *question, berth_time now, berth_finding *finding,
+                  berth_error *err) {
+    search s = {.state = berth_replica(self), .arena = berth_data(self), .now = now, .pod_sets = question->pod_sets};
     berth_arena_clear(s.arena);
-    s.job = berth_find_job(s.state, question->job);
+    berth_job *job = berth_find_job(s.state, question->job);
+    s.job = job;
     s.queue = s.job ? berth_job_queue(s.job) : NULL;
     if (!s.queue) return berth_fail(err, "a search names job %" PRId64 ", which is in no queue", question->job);
     if (berth_demand_read(s.state, &question->need, s.arena, &s.need, err) ||
@@ -16,16 +59,10 @@ static int answer(berth_plugin *self, const berth_search *question, berth_findin
         return -1;
 
     size_t mark = berth_trial_mark(s.state);
-    if (berth_state_policy(s.state)->order == BERTH_ORDER_FAIR_SHARING)
-        search_by_share(&s);
-    else
-        search_by_priority(&s);
+    berth_trial_remove(job); /* its own claim is room for it */
+    run(&s);
     berth_trial_undo(s.state, mark);
-
-    for (uint32_t i = 0; i < s.victims.count; i++) {
-        berth_victim *victim = BERTH_ADD(berth_scratch(self), finding->victims);
-        *victim = (berth_victim){.job = berth_job_number(s.victims.items[i].job), .reason = s.victims.items[i].reason};
-    }
+    report(&s, berth_scratch(self), finding);
     return 0;
 }
 
@@ -34,7 +71,8 @@ static int on_search(berth_plugin *self, const berth_round_search *batch, berth_
     if (berth_trial_resume(berth_replica(self), batch->progress, scratch, err)) return -1;
     berth_round_victims victims = {.stamp = batch->stamp};
     for (uint32_t i = 0; i < batch->searches.count; i++)
-        if (answer(self, batch->searches.items[i], BERTH_ADD(scratch, victims.findings), err)) return -1;
+        if (answer(self, batch->searches.items[i], batch->stamp->now, BERTH_ADD(scratch, victims.findings), err))
+            return -1;
     return berth_publish(self, BERTH_ROUND_VICTIMS, &victims, err);
 }
 

@@ -1,4 +1,4 @@
-/* What both kinds of search share: who may be a victim, in what order, and when enough have gone. */
+/* What all kinds of search share: who may be a victim, in what order, and when enough have gone. */
 #include "search.h"
 
 bool search_is_over(const search *s, const berth_queue *queue) {
@@ -26,7 +26,9 @@ void search_collect(const search *s, berth_queue *queue, candidates *list) {
     for (uint32_t i = 0; i < running->count; i++) {
         berth_job *job = running->items[i];
         /* In a redo, the jobs that others have doomed are removed already. */
-        if (berth_trial_is_removed(job) || !berth_may_evict(s->job, job) || !is_on_contested_slot(s, job)) continue;
+        if (berth_trial_is_removed(job) || !berth_may_evict(s->job, job)) continue;
+        /* Flavors can share a node, so there a job can be in the way whatever it is charged to. */
+        if (!s->pod_sets.count && !is_on_contested_slot(s, job)) continue;
         BERTH_PUSH(s->arena, *list,
                    (candidate){.job = job,
                                .queue = queue,

@@ -17,10 +17,14 @@ typedef struct {
     bool leaving, outside;
     int64_t priority;
     berth_time admitted;
-    /* Only without fair sharing: */
     const berth_queue *meeting; /* the lowest cohort above both queues */
-    bool outranked;             /* the waiting job's side of that cohort owns enough for the need */
-    bool needs_own_quota;       /* it may go only if the waiting job then does not borrow */
+    /* Only with fair sharing, on nodes: */
+    const berth_queue *theirs; /* its side of that cohort */
+    berth_share mine;          /* the share of the waiting job's side, with the need and before any eviction */
+    bool entitled;             /* the waiting job's queue would not borrow what is contested */
+    /* Only without fair sharing: */
+    bool outranked;       /* the waiting job's side of that cohort owns enough for the need */
+    bool needs_own_quota; /* it may go only if the waiting job then does not borrow */
 } candidate;
 
 typedef BERTH_LIST(candidate) candidates;
@@ -31,7 +35,10 @@ typedef struct {
     const berth_job *job;
     berth_queue *queue;
     berth_demand need, contested;
-    candidates victims; /* in order of removal */
+    berth_time now;
+    berth_assignment_list pod_sets; /* none if quota is all that matters */
+    berth_assignment_list placed;   /* the same with places, once there are victims */
+    candidates victims;             /* in order of removal */
 } search;
 
 /* Whether the queue uses more than its quota of a contested slot. */
@@ -49,5 +56,13 @@ void search_trim(search *s, bool may_borrow);
 /* Each leaves its result in `victims`, which is empty if eviction cannot help. */
 void search_by_priority(search *s);
 void search_by_share(search *s);
+void search_on_nodes(search *s);
+
+/* The rules of fairness, for a search that chooses its own order: the candidates before any removal, and whether one
+ * of them may still go. */
+candidates priority_candidates(const search *s);
+bool priority_allows(const search *s, const candidate *c, bool may_borrow);
+candidates share_candidates(const search *s);
+bool share_allows(const search *s, const candidate *c, berth_share_rule rule);
 
 #endif
