@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static const char *const standard[] = {"fair-share", "flavor-assigner", "preemptor"};
+static const char *const standard[] = {"fair-share", "flavor-assigner", "preemptor", "placer"};
 
 static void enlist(roster *self, const host_settings *settings, plugin_setting setting) {
     for (uint32_t i = 0; i < settings->disabled.count; i++)

@@ -333,7 +333,7 @@ def test_queues_shows_the_tree_and_the_borrowing(simulated):
 
 
 def test_plugins_lists_each_with_its_process(simulated):
-    names = {"fair-share", "flavor-assigner", "preemptor", "exec-simulated"}
+    names = {"fair-share", "flavor-assigner", "preemptor", "placer", "exec-simulated"}
     assert {(each["name"], each["pid"]) for each in simulated.json("plugins")} == {(n, simulated.pid) for n in names}
     assert {line.split()[0] for line in simulated.run("plugins").stdout.splitlines()[1:]} == names
 

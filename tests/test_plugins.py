@@ -97,7 +97,7 @@ def test_only_a_third_party_plugin_gets_a_process_unasked(berth):
 def test_isolated_plugins_schedule_from_their_own_processes_and_end_with_the_host(berth):
     serve(berth, "--executor", "simulated", "--isolate")
     children = set(pids(berth).values())
-    assert len(children) == 4 and berth.pid not in children
+    assert len(children) == 5 and berth.pid not in children
     reclaim(berth)
     berth.stop()
     assert not any(os.path.exists(f"/proc/{pid}") for pid in children)

@@ -1,0 +1,107 @@
+/* Moves each admitted job to the places that a policy prefers, or leaves it where it is.
+ *
+ * While one job is moved, everything else that the round has given out stays occupied. So the old places of the jobs
+ * after it remain free for them, and the ledger accepts any mixture of moved and unmoved jobs. */
+#include "improve.h"
+
+#include <berth/timeline.h>
+#include <glib.h>
+
+typedef struct {
+    berth_state *state;
+    berth_arena *arena;
+    const berth_placing *how;
+    berth_time now;
+    berth_bookings bookings;
+} round_view;
+
+/* NULL if the decisions are wrong about it. Refusing them is the ledger's business. */
+static berth_job *waiting_job(const berth_state *state, berth_job_id id) {
+    berth_job *job = berth_find_job(state, id);
+    return job && berth_job_status(job) == BERTH_JOB_STATE_PENDING && berth_job_queue(job) ? job : NULL;
+}
+
+static void occupy(const round_view *self, berth_job_id id, const berth_assignment_list *pod_sets) {
+    const berth_job *job = waiting_job(self->state, id);
+    if (job) berth_trial_shift(job, pod_sets, 1, self->arena);
+}
+
+/* As they will be once the round is committed: a queue's new booking replaces its old one. */
+static berth_bookings bookings_after(const round_view *self, const berth_round_decisions *decisions) {
+    berth_bookings before = berth_all_bookings(self->state, self->arena), after = {0};
+    g_autoptr(GHashTable) replaced = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
+        const berth_deferral *deferral = decisions->deferrals.items[i];
+        berth_job *job = deferral->booking ? waiting_job(self->state, deferral->job) : NULL;
+        if (job && g_hash_table_add(replaced, berth_job_queue(job)))
+            BERTH_PUSH(self->arena, after, (berth_booked){job, deferral->booking});
+    }
+    for (uint32_t i = 0; i < decisions->admissions.count; i++) {
+        const berth_job *job = waiting_job(self->state, decisions->admissions.items[i]->job);
+        if (job && berth_job_booking(job)) g_hash_table_add(replaced, berth_job_queue(job));
+    }
+    for (uint32_t i = 0; i < before.count; i++)
+        if (!g_hash_table_contains(replaced, berth_job_queue(before.items[i].job)))
+            BERTH_PUSH(self->arena, after, before.items[i]);
+    return after;
+}
+
+static bool is_placed(const berth_assignment_list *pod_sets) {
+    bool any = false;
+    for (uint32_t i = 0; i < pod_sets->count; i++) {
+        const berth_assignment *given = pod_sets->items[i];
+        if (given->places.count && given->places.count != given->count) return false;
+        any |= given->places.count > 0;
+    }
+    return any;
+}
+
+static bool is_in_one_domain(const berth_state *state, const berth_assignment_list *pod_sets, const char *label) {
+    const char *domain = NULL;
+    for (uint32_t i = 0; i < pod_sets->count; i++)
+        for (uint32_t k = 0; k < pod_sets->items[i]->places.count; k++) {
+            const berth_node *node = berth_find_node(state, pod_sets->items[i]->places.items[k]->node);
+            const char *value = node ? berth_label_of(&berth_node_config(node)->labels, label) : NULL;
+            if (!value || (domain && !g_str_equal(value, domain))) return false;
+            domain = value;
+        }
+    return true;
+}
+
+static bool loses_topology(const round_view *self, const berth_job *job, const berth_assignment_list *old,
+                           const berth_assignment_list *moved) {
+    const char *label = berth_job_wants(job)->topology;
+    return label && is_in_one_domain(self->state, old, label) && !is_in_one_domain(self->state, moved, label);
+}
+
+static void move(const round_view *self, const berth_job *job, berth_assignment_list *pod_sets) {
+    berth_assignment_list moved;
+    berth_trial_shift(job, pod_sets, -1, self->arena);
+    size_t mark = berth_trial_mark(self->state);
+    berth_trial_reserve(&self->bookings, job, self->now, self->arena);
+    if (berth_place_job(job, pod_sets, self->how, self->arena, &moved) && !loses_topology(self, job, pod_sets, &moved))
+        *pod_sets = moved;
+    berth_trial_undo(self->state, mark);
+    berth_trial_shift(job, pod_sets, 1, self->arena);
+}
+
+berth_admission_list improve_places(berth_state *state, const berth_round_decisions *decisions,
+                                    const berth_placing *how, berth_arena *arena) {
+    round_view self = {.state = state, .arena = arena, .how = how, .now = decisions->stamp->now};
+    self.bookings = bookings_after(&self, decisions);
+    for (uint32_t i = 0; i < decisions->admissions.count; i++)
+        occupy(&self, decisions->admissions.items[i]->job, &decisions->admissions.items[i]->pod_sets);
+    for (uint32_t i = 0; i < decisions->evictions.count; i++)
+        occupy(&self, decisions->evictions.items[i]->by, &decisions->evictions.items[i]->pod_sets);
+    berth_admission_list improved = {0};
+    for (uint32_t i = 0; i < decisions->admissions.count; i++) {
+        berth_admission *admission = BERTH_ADD(arena, improved);
+        *admission = *decisions->admissions.items[i];
+        berth_job *job = waiting_job(state, admission->job);
+        if (!job) continue;
+        /* No earlier, since the ledger still counts this claim when it checks the admissions before. */
+        berth_trial_remove(job);
+        if (is_placed(&admission->pod_sets)) move(&self, job, &admission->pod_sets);
+    }
+    return improved;
+}

@@ -1,0 +1,23 @@
+/* The ways of rating a node that the placer adds to the library's best fit. docs/nodes.md describes them. */
+#pragma once
+
+#include <berth/nodes.h>
+
+/* The mean fraction of the node that the pod would leave free, over the resources that it needs. */
+double fraction_left(const berth_node *node, const berth_pod *pod);
+
+/* Each is valid for as long as the arena and the state are. */
+berth_placing place_spread(const berth_state *state, berth_arena *arena);
+berth_placing place_unfragmented(const berth_state *state, berth_arena *arena);
+
+/* Equal pods that ask for GPUs. */
+typedef struct {
+    BERTH_LIST(berth_need) needs;
+    berth_amount gpu;
+    int64_t pods;
+} pod_shape;
+
+typedef BERTH_LIST(pod_shape *) pod_mix;
+
+/* The commonest shapes among the jobs that the state holds. */
+pod_mix expected_mix(const berth_state *state, berth_arena *arena);
