@@ -156,6 +156,7 @@ static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
     const berth_stamp *stamp = *(const berth_stamp *const *)body;
+    state_foresee(self->replica, stamp->now, false);
     if (self->in_step && stamp->seq == self->replica->seq) call(self, topic, body);
 }
 

@@ -51,7 +51,10 @@ static bool drains(const berth_config *config) {
 }
 
 int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err) {
-    if (nodes_check(&config->nodes, err) || config_check(self->state, config, self->scratch, err)) return -1;
+    berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
+    if (pools_check(self, &config->pools, err) || pools_check(self, &pools, err) || nodes_check(&config->nodes, err) ||
+        config_check(self->state, config, self->scratch, err))
+        return -1;
     EMIT(self, config_applied, .config = config);
     ledger_vacate(self);
     warn_of_dangling(self, config, warnings);

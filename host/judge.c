@@ -169,8 +169,9 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
 static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           g_str_equal(last->reason, deferral->reason) && !deferral->booking && !last->bookmarks.count &&
-           !deferral->bookmarks.count && (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
+           g_str_equal(last->reason, deferral->reason) && !deferral->booking && last->wake == deferral->wake &&
+           !last->bookmarks.count && !deferral->bookmarks.count &&
+           (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
 }
 
 void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
@@ -190,6 +191,6 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
         const berth_job *job = waiting_job(self, deferral->job, &err);
         if (job && !is_repeat(job, deferral))
             EMIT(self, job_deferred, .job = job->id, .turn = deferral->turn, .reason = deferral->reason,
-                 .bookmarks = deferral->bookmarks, .booking = deferral->booking);
+                 .bookmarks = deferral->bookmarks, .booking = deferral->booking, .wake = deferral->wake);
     }
 }

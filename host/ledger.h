@@ -3,6 +3,7 @@
 
 #include "formats/input.h"
 #include "host/journal.h"
+#include "model/arena.h"
 #include "model/state.h"
 
 typedef struct {
@@ -79,6 +80,16 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
 /* Evicts the jobs of nodes that are lost or deleted. */
 void ledger_vacate(ledger *self);
 berth_node_view_list view_nodes(const ledger *self);
+
+/* fleet.c */
+int pools_check(const ledger *self, const berth_pool_spec_list *pools, berth_error *err);
+/* Ends the pauses that are over, and returns when the next is. */
+berth_time pools_resume(ledger *self);
+int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err);
+int ledger_plan_launch(ledger *self, berth_launch *launch, berth_error *err);
+int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, berth_error *err);
+void ledger_report_instances(ledger *self, const berth_request_instance_report *request);
+void ledger_report_block(ledger *self, berth_block *block);
 
 /* control.c */
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);

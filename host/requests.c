@@ -91,6 +91,28 @@ static int change_nodes(const call *self, berth_error *err) {
     return ledger_change_nodes(self->host->ledger, self->body, err);
 }
 
+static int report_pool(const call *self, berth_error *err) {
+    return ledger_report_pool(self->host->ledger, self->body, err);
+}
+
+static int plan_launch(const call *self, berth_error *err) {
+    return ledger_plan_launch(self->host->ledger, ((berth_request_launch_plan *)self->body)->launch, err);
+}
+
+static int end_launch(const call *self, berth_error *err) {
+    return ledger_end_launch(self->host->ledger, self->body, err);
+}
+
+static int report_instances(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ledger_report_instances(self->host->ledger, self->body);
+    return 0;
+}
+
+static int report_block(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ledger_report_block(self->host->ledger, ((berth_request_block_report *)self->body)->block);
+    return 0;
+}
+
 static int list_plugins(const call *self, G_GNUC_UNUSED berth_error *err) {
     ((berth_reply_plugins *)self->reply)->plugins = roster_view(self->host->roster, self->host->ledger->scratch);
     return 0;
@@ -196,6 +218,11 @@ static const struct {
     [BERTH_REQUEST_NODE_CHANGE] = {change_nodes, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_NODE_LIST] = {list_nodes, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
+    [BERTH_REQUEST_POOL_REPORT] = {report_pool, BETWEEN_ROUNDS, PLUGINS},
+    [BERTH_REQUEST_LAUNCH_PLAN] = {plan_launch, BETWEEN_ROUNDS, PLUGINS},
+    [BERTH_REQUEST_LAUNCH_END] = {end_launch, BETWEEN_ROUNDS, PLUGINS},
+    [BERTH_REQUEST_INSTANCE_REPORT] = {report_instances, BETWEEN_ROUNDS, PLUGINS},
+    [BERTH_REQUEST_BLOCK_REPORT] = {report_block, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_JOB_LIST] = {list_jobs, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_QUEUE_LIST] = {list_queues, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_LIST] = {list_plugins, ONCE_STARTED, ANYONE},

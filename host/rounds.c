@@ -37,6 +37,7 @@ void rounds_open(host *self) {
 
 static void conclude(host *self, const berth_round_decisions *decisions) {
     rounds *round = &self->rounds;
+    state_foresee(self->ledger->state, round->stamp.now, false);
     ledger_decide(self->ledger, decisions);
     g_bytes_unref(round->unplaced);
     *round = (rounds){.since = round->stamp.seq, .completed = round->completed + 1};

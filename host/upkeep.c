@@ -8,6 +8,7 @@ static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
 /* A job has at most one of these at a time. 0 if it has none. */
 static berth_time timer_of(const berth_job *job) {
     if (job->claim) return MAX(1, job->claim->terms->until);
+    if (job->turn) return job->turn->wake;
     return job->status == BERTH_JOB_STATE_PENDING ? job->not_before : job->protected_until;
 }
 
@@ -126,6 +127,6 @@ static berth_time forget_jobs(ledger *self) {
 
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
-    berth_time firing = fire_timers(self), forgetting = forget_jobs(self);
-    return MIN(firing, forgetting);
+    berth_time firing = fire_timers(self), forgetting = forget_jobs(self), resuming = pools_resume(self);
+    return MIN(MIN(firing, forgetting), resuming);
 }

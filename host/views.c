@@ -35,6 +35,13 @@ static const char *why_pending(const ledger *self, const berth_job *job) {
 const char *view_reason(const ledger *self, const berth_job *job) {
     if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(self, job);
     if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->message;
+    const berth_node *node = job_awaited_node(job);
+    if (node)
+        return berth_format(
+            self->scratch, "waiting for the machine of node %s, which is %s%s%s", node->name,
+            codec_words_instance_phase[node->instance ? node->instance->phase : BERTH_INSTANCE_PHASE_OFF],
+            node->pool_status && node->pool_status->problem ? ": " : "",
+            node->pool_status && node->pool_status->problem ? node->pool_status->problem : "");
     return job->after.count ? "waiting for evicted jobs to stop" : "waiting for the executor to start it";
 }
 

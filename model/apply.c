@@ -25,6 +25,7 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
     [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,   [BERTH_EVENT_JOB_CLAIMED] = PENDING,
     [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
+    [BERTH_EVENT_JOB_WARNED] = ADMITTED,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -52,6 +53,7 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     else if (gives_up && berth_job_booking(job))
         booking_drop(queue);
     job_set_turn(job, event->turn, event->reason, &event->bookmarks);
+    job->turn->wake = event->wake;
     queue->latest = job;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
     if (event->turn == BERTH_TURN_PARK) line_park(job->peers);
@@ -147,8 +149,13 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         stop(job, "cancelled");
         break;
     case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
+    case BERTH_EVENT_JOB_WARNED: break;
     case BERTH_EVENT_JOB_RESUMED:
         job->not_before = 0;
+        if (job->turn) {
+            job->turn->wake = 0;
+            line_wake(job->shape->queue);
+        }
         line_join(job);
         break;
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
@@ -184,6 +191,11 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
         objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
         break;
     case BERTH_EVENT_JOB_SUBMITTED: submit(state, event->body); break;
+    case BERTH_EVENT_POOL_CHANGED:
+    case BERTH_EVENT_LAUNCH_PLANNED:
+    case BERTH_EVENT_LAUNCH_ENDED:
+    case BERTH_EVENT_INSTANCE_CHANGED:
+    case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
     case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
     default:
         berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue)->held =

@@ -176,8 +176,8 @@ static void name_awaited(const timeline *self, berth_booking *forecast) {
     }
 }
 
-bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
-                    berth_booking *forecast) {
+static bool forecast_once(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
+                          berth_booking *forecast) {
     timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now};
     *forecast = (berth_booking){.since = berth_job_booking(job) ? berth_job_booking(job)->since : now};
     if (!self.queue || !berth_queue_accepts(self.queue, job)) return false;
@@ -192,4 +192,37 @@ bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_tim
     }
     berth_trial_undo(job->state, mark);
     return ever;
+}
+
+/* Takes pools as they will be at `from`. A start that comes later than that is checked again at its own time, when a
+ * block may no longer last long enough. */
+static bool forecast_from(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_time from,
+                          berth_arena *arena, berth_booking *forecast) {
+    for (;;) {
+        state_foresee(job->state, from, from > now);
+        bool found = forecast_once(job, ahead, now, arena, forecast);
+        state_foresee(job->state, now, false);
+        if (!found || !forecast->start) return found;
+        if (forecast->start <= from || !job->state->nodes.pools.count) break;
+        from = forecast->start;
+    }
+    forecast->start = MAX(forecast->start, from);
+    return true;
+}
+
+bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
+                    berth_booking *forecast) {
+    const berth_pool_spec_list *pools = &job->state->nodes.pools;
+    bool found = forecast_from(job, ahead, now, now, arena, forecast);
+    for (uint32_t i = 0; i < pools->count; i++) {
+        const berth_nodes *nodes = berth_pool_nodes(job->state, pools->items[i]->name);
+        berth_time opens = 0;
+        for (uint32_t k = 0; k < nodes->count && !opens; k++) opens = node_opens(nodes->items[k]);
+        if (!opens || opens == BERTH_NEVER || (found && forecast->start && forecast->start <= opens)) continue;
+        berth_booking later;
+        if (!forecast_from(job, ahead, now, MAX(opens, now + 1), arena, &later)) continue;
+        if (!found || (later.start && (!forecast->start || later.start < forecast->start))) *forecast = later;
+        found = true;
+    }
+    return found;
 }

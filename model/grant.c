@@ -134,7 +134,11 @@ void grant_release(berth_job *job) {
     moved->running_index = job->running_index;
     grant_shift(self, -1);
     past_use_change(job->queue, &self->charges, -1);
-    for (uint32_t i = 0; i < self->place_count; i++) jobs_remove(&self->places[i].node->jobs, job);
+    for (uint32_t i = 0; i < self->place_count; i++) {
+        berth_node *node = self->places[i].node;
+        jobs_remove(&node->jobs, job);
+        if (node->instance) node->instance->idle_since = job->state->time;
+    }
     g_clear_pointer(&self->taken.items, g_free);
     self->taken.count = 0;
     job->protected_until = 0;

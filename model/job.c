@@ -65,11 +65,8 @@ static void turn_free(turn *self) {
 
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks) {
     turn *fresh = g_new(turn, 1);
-    *fresh = (turn){outcome,
-                    g_strdup(reason),
-                    {g_new(berth_bookmark *, bookmarks->count), bookmarks->count, 0},
-                    job->state->seq,
-                    berth_job_turns(job) + 1};
+    *fresh = (turn){outcome, g_strdup(reason), {g_new(berth_bookmark *, bookmarks->count), bookmarks->count, 0},
+                    0,       job->state->seq,  berth_job_turns(job) + 1};
     for (uint32_t i = 0; i < bookmarks->count; i++)
         fresh->bookmarks.items[i] = g_memdup2(bookmarks->items[i], sizeof(berth_bookmark));
     turn_free(job->turn);
@@ -98,8 +95,14 @@ const berth_bookmark_list *berth_job_bookmarks(const berth_job *job) {
 
 berth_queue *berth_job_queue(const berth_job *job) { return job->queue ? job->queue : job->shape->queue; }
 
+const berth_node *job_awaited_node(const berth_job *job) {
+    for (uint32_t i = 0; i < job->grant->place_count; i++)
+        if (node_warmth_of(job->grant->places[i].node) != NODE_READY) return job->grant->places[i].node;
+    return NULL;
+}
+
 bool berth_job_may_start(const berth_job *job) {
-    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->after.count;
+    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->after.count && !job_awaited_node(job);
 }
 
 berth_job_id berth_job_number(const berth_job *job) { return job->id; }

@@ -25,9 +25,9 @@ static bool has(const berth_strings *names, const char *name) {
     return false;
 }
 
-berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given,
-                       berth_arena *arena) {
-    berth_pod pod = {.set = set, .flavors = &given->flavors};
+berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
+                       const berth_assignment *given, berth_arena *arena) {
+    berth_pod pod = {.spec = spec, .set = set, .flavors = &given->flavors};
     for (uint32_t i = 0; i < given->flavors.count; i++) {
         const berth_label *choice = &given->flavors.items[i];
         if (!berth_flavor_nodes(state, choice->value)->count) continue;
@@ -50,7 +50,7 @@ bool berth_needs_places(const berth_state *state, const berth_assignment_list *p
 }
 
 bool node_kind_suits(const berth_node *node, const berth_pod *pod) {
-    if (berth_node_status(node) != BERTH_NODE_STATE_READY) return false;
+    if (berth_node_status(node) != BERTH_NODE_STATE_READY || !node_is_available(node, pod->spec)) return false;
     for (uint32_t i = 0; i < pod->backed.count; i++)
         if (!has(&node->flavors, pod->backed.items[i])) return false;
     return node_tolerated(node, pod);
@@ -91,8 +91,7 @@ static berth_amount *usage_at(const spot *where) {
 void spot_charge(const spot *where, int sign) {
     berth_amount *used = usage_at(where);
     *used = (berth_amount)((uint64_t)*used + (uint64_t)(sign * where->amount));
-    if (!where->node->stale) g_ptr_array_add(where->node->state->nodes.stale, where->node);
-    where->node->stale = true;
+    index_mark(where->node);
 }
 
 bool spot_is_within(const spot *where) {
@@ -116,7 +115,7 @@ spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, bert
     for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {
         const berth_assignment *given = pod_sets->items[i];
         if (!given->places.count) continue;
-        berth_pod pod = berth_pod_of(job->state, wanted->items[i], given, arena);
+        berth_pod pod = berth_pod_of(job->state, job->shape->spec, wanted->items[i], given, arena);
         for (uint32_t k = 0; k < given->places.count; k++) {
             berth_node *node = berth_find_node(job->state, given->places.items[k]->node);
             if (node) spots_add_pod(&list, node, &pod, &given->places.items[k]->devices, arena);

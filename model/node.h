@@ -4,7 +4,9 @@
 #include <berth/nodes.h>
 #include <glib.h>
 
-enum { NO_DEVICE = -1 };
+enum { NO_DEVICE = -1, POOL_MAX_NODES = 20000 };
+
+typedef enum { NODE_READY, NODE_BOOTING, NODE_COLD } node_warmth;
 
 /* An amount of one resource on a node, or of one of its GPUs. */
 typedef struct {
@@ -35,6 +37,10 @@ struct berth_node {
     berth_resource gpu;
     berth_integers devices;
     berth_jobs jobs;
+    const berth_pool_spec *pool; /* NULL for a fixed node, as are the next three */
+    const berth_pool_status *pool_status;
+    const berth_block *block;
+    berth_instance *instance;
     node_bin *bin;
     bool stale; /* its use has changed since it was put in its bin */
 };
@@ -46,6 +52,8 @@ typedef struct {
     GHashTable *resources; /* a berth_resource plus one, by name */
     berth_integers totals; /* by resource */
     berth_nodes all;
+    berth_pool_spec_list pools;
+    GHashTable *by_pool;    /* berth_nodes */
     GHashTable *bin_by_key; /* the index, which is brought up to date only when it is used */
     GPtrArray *bins, *stale;
 } node_table;
@@ -72,9 +80,29 @@ bool node_kind_suits(const berth_node *node, const berth_pod *pod);
 
 /* node_index.c */
 void index_reset(node_table *nodes);
+/* Notes that the node may belong in another bin. */
+void index_mark(berth_node *node);
 void index_refresh(node_table *nodes);
 /* The bin's first node whose index is at least `from`, or NULL. */
 berth_node *bin_next(const node_table *nodes, node_bin *bin, uint32_t from);
+
+/* pool_nodes.c */
+void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs);
+/* The pool whose nodes this one uses: itself, or the first that shares its block. */
+const berth_pool_spec *pool_owner(const berth_state *state, const berth_pool_spec *pool);
+node_warmth node_warmth_of(const berth_node *node);
+/* Pods go to the nodes of the lowest cost: what is owned or prepaid before what is bought, and what is up before what
+ * has to be launched. */
+int node_cost(const berth_node *node);
+/* When a pool's node can next be used: 0 if now, BERTH_NEVER if no time is known. */
+berth_time node_opens(const berth_node *node);
+/* Whether a job that is admitted now would end, or may be stopped, before the node's block is drained. */
+bool node_outlasts(const berth_node *node, const berth_job_spec *spec);
+bool node_is_available(const berth_node *node, const berth_job_spec *spec);
+
+static inline bool block_takes_jobs(const berth_block *block) {
+    return block && (block->phase == BERTH_BLOCK_PHASE_OPEN || block->phase == BERTH_BLOCK_PHASE_CLOSING);
+}
 
 /* match.c */
 bool node_tolerated(const berth_node *node, const berth_pod *pod);

@@ -7,20 +7,22 @@ enum { WORD = 64 };
 
 static uint32_t words(const node_table *nodes) { return (nodes->all.count + WORD - 1) / WORD; }
 
+void index_mark(berth_node *node) {
+    if (!node->stale) g_ptr_array_add(node->state->nodes.stale, node);
+    node->stale = true;
+}
+
 void index_reset(node_table *nodes) {
     g_hash_table_remove_all(nodes->bin_by_key);
     g_ptr_array_set_size(nodes->bins, 0);
     g_ptr_array_set_size(nodes->stale, 0);
-    for (uint32_t i = 0; i < nodes->all.count; i++) {
-        nodes->all.items[i]->stale = true;
-        g_ptr_array_add(nodes->stale, nodes->all.items[i]);
-    }
+    for (uint32_t i = 0; i < nodes->all.count; i++) index_mark(nodes->all.items[i]);
 }
 
 static GBytes *key_of(const node_table *nodes, const berth_node *node) {
     size_t resources = nodes->totals.count, length = 1 + resources + node->devices.count;
     int64_t *key = g_new(int64_t, length);
-    key[0] = node->kind;
+    key[0] = (int64_t)node->kind << 8 | node_cost(node) << 4 | node_warmth_of(node);
     for (size_t i = 0; i < resources; i++) key[1 + i] = node->used[i];
     for (size_t i = 0; i < node->devices.count; i++) key[1 + resources + i] = node->devices.items[i];
     integers_sort(key + 1 + resources, node->devices.count);

@@ -17,6 +17,7 @@ void nodes_init(node_table *nodes) {
                           .resources = g_hash_table_new(g_str_hash, g_str_equal),
                           .bin_by_key =
                               g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
+                          .by_pool = g_hash_table_new(g_str_hash, g_str_equal),
                           .bins = g_ptr_array_new(),
                           .stale = g_ptr_array_new()};
 }
@@ -27,6 +28,7 @@ void nodes_clear(node_table *nodes) {
     g_hash_table_destroy(nodes->bin_by_key);
     g_hash_table_destroy(nodes->resources);
     g_hash_table_destroy(nodes->by_flavor);
+    g_hash_table_destroy(nodes->by_pool);
     g_hash_table_destroy(nodes->by_name);
     berth_arena_free(nodes->arena);
 }
@@ -35,17 +37,21 @@ berth_node *nodes_named(berth_state *state, const char *name) {
     berth_node *node = g_hash_table_lookup(state->nodes.by_name, name);
     if (node) return node;
     node = g_new(berth_node, 1);
-    *node = (berth_node){.state = state, .name = g_string_chunk_insert_const(state->names, name)};
+    *node = (berth_node){.state = state,
+                         .name = g_string_chunk_insert_const(state->names, name),
+                         .instance = records_get(state->fleet[FLEET_INSTANCES], name)};
     g_hash_table_insert(state->nodes.by_name, (char *)node->name, node);
     return node;
 }
 
 static void undefine(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unused) {
     berth_node *node = data;
-    bool lasts = state_object(node->state, BERTH_OBJECT_KIND_NODE, NULL, node->name);
+    /* A pool's node has no object, and keeps its mark for as long as it has a name. */
+    bool lasts = node->pool || !node->spec || state_object(node->state, BERTH_OBJECT_KIND_NODE, NULL, node->name);
     *node = (berth_node){.state = node->state,
                          .name = node->name,
                          .marked = lasts ? node->marked : BERTH_NODE_STATE_READY,
+                         .instance = records_get(node->state->fleet[FLEET_INSTANCES], node->name),
                          .jobs = {node->jobs.items, 0, node->jobs.capacity}};
 }
 
@@ -99,7 +105,7 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
 }
 
 static void set_kind(berth_node *node, GHashTable *kinds) {
-    berth_node_spec alike = {.name = "",
+    berth_node_spec alike = {.name = node->pool ? node->pool->name : "",
                              .flavors = node->flavors,
                              .taints = node->spec->taints,
                              .capacity = node->spec->capacity,
@@ -114,7 +120,9 @@ static void set_kind(berth_node *node, GHashTable *kinds) {
 
 void nodes_build(berth_state *state) {
     node_table *nodes = &state->nodes;
-    if (!g_hash_table_size(nodes->by_name) && !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_NODE])) return;
+    if (!g_hash_table_size(nodes->by_name) && !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_NODE]) &&
+        !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]))
+        return;
     g_hash_table_foreach(nodes->by_name, undefine, NULL);
     g_hash_table_remove_all(nodes->by_flavor);
     g_hash_table_remove_all(nodes->resources);
@@ -123,6 +131,7 @@ void nodes_build(berth_state *state) {
     nodes->totals = (berth_integers){0};
 
     berth_config config = state_config(state, nodes->arena);
+    pools_add_nodes(state, &config.pools, &config.nodes);
     g_autoptr(GHashTable) kinds =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     for (uint32_t i = 0; i < config.nodes.count; i++) number_resources(nodes, config.nodes.items[i]);

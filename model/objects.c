@@ -1,13 +1,5 @@
 /* The configured objects, kept as they were given. layout.c derives the rest from them. */
-#include "model/arena.h"
 #include "model/state.h"
-
-typedef struct {
-    berth_arena *arena;
-    void *spec;
-} object;
-
-typedef BERTH_LIST(void *) spec_list;
 
 static const struct {
     const codec_type *type;
@@ -23,14 +15,9 @@ static const struct {
     [BERTH_OBJECT_KIND_PRIORITY_CLASS] = KIND(priority_class, priority_classes),
     [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = KIND(priority_class, pod_priority_classes),
     [BERTH_OBJECT_KIND_NODE] = KIND(node_spec, nodes),
+    [BERTH_OBJECT_KIND_POOL] = KIND(pool_spec, pools),
 #undef KIND
 };
-
-static void object_free(void *entry) { berth_arena_free(((object *)entry)->arena); }
-
-static int by_name(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) { return strcmp(a, b); }
-
-GTree *objects_new(void) { return g_tree_new_full(by_name, NULL, g_free, object_free); }
 
 static char *key_of(berth_object_kind kind, const char *namespace_, const char *name) {
     return kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? g_strconcat(namespace_ ? namespace_ : "default", "\n", name, NULL)
@@ -39,33 +26,27 @@ static char *key_of(berth_object_kind kind, const char *namespace_, const char *
 
 const void *state_object(const berth_state *state, berth_object_kind kind, const char *namespace_, const char *name) {
     g_autofree char *key = kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? key_of(kind, namespace_, name) : NULL;
-    const object *found = g_tree_lookup(state->objects[kind], key ? key : name);
-    return found ? found->spec : NULL;
+    return records_get(state->objects[kind], key ? key : name);
 }
 
 berth_config state_config(const berth_state *state, berth_arena *arena) {
     berth_config config = {.policy = codec_copy(arena, &codec_policy, &state->policy)};
-    for (int kind = 0; kind < OBJECT_KINDS; kind++) {
-        spec_list *list = (spec_list *)((char *)&config + kinds[kind].list);
-        for (GTreeNode *node = g_tree_node_first(state->objects[kind]); node; node = g_tree_node_next(node))
-            BERTH_PUSH(arena, *list, ((object *)g_tree_node_value(node))->spec);
-    }
+    for (int kind = 0; kind < OBJECT_KINDS; kind++)
+        records_list(state->objects[kind], (char *)&config + kinds[kind].list, arena);
     return config;
 }
 
 static void put(berth_state *state, berth_object_kind kind, const char *spec) {
-    berth_arena *arena = arena_new_small();
-    object *entry = berth_alloc(arena, sizeof *entry);
-    *entry = (object){arena, codec_copy(arena, kinds[kind].type, spec)};
+
     const char *namespace_ =
-        kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? ((const berth_local_queue *)entry->spec)->namespace_ : NULL;
-    g_tree_replace(state->objects[kind], key_of(kind, namespace_, *(const char *const *)(spec + kinds[kind].name)),
-                   entry);
+        kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? ((const berth_local_queue *)spec)->namespace_ : NULL;
+    records_put(state->objects[kind], key_of(kind, namespace_, *(const char *const *)(spec + kinds[kind].name)),
+                kinds[kind].type, spec);
 }
 
 void objects_apply(berth_state *state, const berth_config *config) {
     for (int kind = 0; kind < OBJECT_KINDS; kind++) {
-        const spec_list *list = (const spec_list *)((const char *)config + kinds[kind].list);
+        const record_list *list = (const record_list *)((const char *)config + kinds[kind].list);
         for (uint32_t i = 0; i < list->count; i++) put(state, (berth_object_kind)kind, list->items[i]);
     }
     if (config->policy && config->policy->half_life != state->policy.half_life) past_use_settle(state);

@@ -38,7 +38,7 @@ static int check_place(inspection *self, const berth_pod *pod, const berth_place
 }
 
 static int check_pod_set(inspection *self, const berth_pod_set *set, const berth_assignment *given, berth_error *err) {
-    berth_pod pod = berth_pod_of(self->job->state, set, given, self->arena);
+    berth_pod pod = berth_pod_of(self->job->state, self->job->shape->spec, set, given, self->arena);
     int64_t wanted = pod.backed.count ? given->count : 0;
     if (given->places.count != wanted)
         return berth_fail(err, "pod set \"%s\" has %u places, but needs %" PRId64, set->name, given->places.count,

@@ -82,11 +82,13 @@ static berth_node *best_node(const placement *self, const berth_pod *pod) {
         node_bin *bin = nodes->bins->pdata[i];
         berth_node *node = bin_next(nodes, bin, 0);
         if (!berth_node_room(node, pod, false) || !node_kind_suits(node, pod)) continue;
+        int dearer = best ? node_cost(node) - node_cost(best) : -1;
+        if (dearer > 0) continue;
         double rating = rate(self, node, pod, &device);
-        if (best && rating > best_rating) continue;
+        if (!dearer && rating > best_rating) continue;
         while (node && !(node_selected(node, pod->set) && is_in_domain(self, node)))
             node = bin_next(nodes, bin, node->index + 1);
-        if (!node || (best && rating == best_rating && node->index > best->index)) continue;
+        if (!node || (!dearer && rating == best_rating && node->index > best->index)) continue;
         best = node;
         best_rating = rating;
     }
@@ -175,7 +177,7 @@ static placement prepare(const berth_job *job, const berth_assignment_list *pod_
     for (uint32_t i = 0; i < MIN(pod_sets->count, spec->pod_sets.count); i++) {
         berth_assignment *given = BERTH_ADD(arena, *copies);
         *given = (berth_assignment){.count = pod_sets->items[i]->count, .flavors = pod_sets->items[i]->flavors};
-        berth_pod pod = berth_pod_of(job->state, spec->pod_sets.items[i], given, arena);
+        berth_pod pod = berth_pod_of(job->state, spec, spec->pod_sets.items[i], given, arena);
         if (pod.backed.count && given->count)
             BERTH_PUSH(arena, self.groups, (pod_group){pod, given, size_of(job->state, &pod)});
     }

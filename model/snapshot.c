@@ -8,8 +8,11 @@ enum { JOBS_PER_PART = 2048 };
 static void describe_turn(const berth_job *job, berth_job_image *image, berth_arena *arena) {
     const berth_queue *queue = job->shape->queue;
     image->deferral = berth_alloc(arena, sizeof *image->deferral);
-    *image->deferral = (berth_deferral){
-        .job = job->id, .turn = job->turn->turn, .reason = job->turn->reason, .bookmarks = job->turn->bookmarks};
+    *image->deferral = (berth_deferral){.job = job->id,
+                                        .turn = job->turn->turn,
+                                        .reason = job->turn->reason,
+                                        .bookmarks = job->turn->bookmarks,
+                                        .wake = job->turn->wake};
     image->turns = job->turn->count;
     image->woken = job_woken(job);
     image->latest = queue && queue->latest == job;
@@ -56,6 +59,7 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
     part->prev = state_prev(state, arena);
+    fleet_describe(state, part, arena);
     for (uint32_t i = 0; i < state->nodes.all.count; i++) {
         const berth_node *node = state->nodes.all.items[i];
         if (node->marked == BERTH_NODE_STATE_DRAINED) BERTH_PUSH(arena, part->drained_nodes, node->name);
@@ -116,6 +120,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state->time = part->time;
     state->epoch = part->epoch;
     state->last_job = part->last_job;
+    fleet_restore(state, part);
     for (uint32_t i = 0; i < part->prev.count; i++)
         state->prev[codec_find_topic(part->prev.items[i].name, strlen(part->prev.items[i].name))] =
             part->prev.items[i].value;
@@ -134,6 +139,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
 static void restore_turn(berth_job *job, const berth_job_image *image) {
     job_set_turn(job, image->deferral->turn, image->deferral->reason, &image->deferral->bookmarks);
     job->turn->count = image->turns;
+    job->turn->wake = image->deferral->wake;
     if (image->woken) job->turn->seq = 0;
     if (image->latest && job->shape->queue) job->shape->queue->latest = job;
     if (image->leads && job->shape->queue) job->shape->queue->leader = job;

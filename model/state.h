@@ -7,13 +7,17 @@
 #include "model/codec.h"
 
 #include "model/node.h"
+#include "model/records.h"
 
+#include <berth/fleet.h>
 #include <berth/timeline.h>
 
 /* Rises whenever the same events would fold into a different state. */
 enum { MODEL_VERSION = 1 };
 
-enum { OBJECT_KINDS = BERTH_OBJECT_KIND_NODE + 1 };
+enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
+
+typedef enum { FLEET_POOLS, FLEET_LAUNCHES, FLEET_INSTANCES, FLEET_BLOCKS, FLEET_TABLES } fleet_table;
 
 typedef struct {
     double average; /* as of `time` */
@@ -89,6 +93,7 @@ typedef struct {
     berth_turn turn;
     char *reason;
     berth_bookmark_list bookmarks;
+    berth_time wake;
     int64_t seq, count;
 } turn;
 
@@ -162,6 +167,9 @@ struct berth_state {
     int64_t prev[CODEC_TOPICS];
     berth_policy policy;
     GTree *objects[OBJECT_KINDS]; /* what is configured, by name */
+    GTree *fleet[FLEET_TABLES];
+    berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
+    bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */
     GStringChunk *names;
     GHashTable *slot_set; /* of slot_name */
     GPtrArray *slots;     /* the same, by slot */
@@ -209,7 +217,7 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
 const void *state_object(const berth_state *state, berth_object_kind kind, const char *namespace_, const char *name);
 /* Every configured object, by name. The lists are in the arena; their items are the state's. */
 berth_config state_config(const berth_state *state, berth_arena *arena);
-GTree *objects_new(void);
+
 void objects_apply(berth_state *state, const berth_config *config);
 void objects_delete(berth_state *state, const berth_object_list *objects);
 
@@ -219,6 +227,20 @@ void layout_build(berth_state *state);
 void layout_free_queue(void *queue);
 /* Gives the queue a cell for every slot. */
 void layout_fit_cells(berth_queue *queue);
+
+static inline void state_foresee(berth_state *state, berth_time now, bool foreseeing) {
+    state->now = now;
+    state->foreseeing = foreseeing;
+}
+
+/* fleet.c */
+void fleet_apply(berth_state *state, const berth_event *event);
+void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena);
+void fleet_restore(berth_state *state, const berth_state_snapshot *part);
+
+/* pool_rules.c */
+/* In RFC 3339, to the second. */
+const char *time_text(berth_arena *arena, berth_time time);
 
 /* elastic.c */
 /* Gives the elastic queues of a tree their one resource group. */
@@ -287,6 +309,8 @@ void job_set_after(berth_job *job, const berth_integers *after);
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks);
 void job_clear_turn(berth_job *job);
 bool job_woken(const berth_job *job);
+/* A node of an admitted job whose machine is not ready, or NULL. */
+const berth_node *job_awaited_node(const berth_job *job);
 
 static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }

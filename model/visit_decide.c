@@ -45,6 +45,7 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     if (bid->proposal->mode == BERTH_MODE_EXCLUDED) turn = BERTH_TURN_PARK;
     berth_deferral *deferral = defer(round, bid, turn, reason ? reason : "it does not fit");
     deferral->bookmarks = bookmarks;
+    deferral->wake = bid->proposal->wake;
     deferral->booking = visit_book(round, bid);
     if (is_unsettled(round) && visit_should_book(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }

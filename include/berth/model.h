@@ -131,7 +131,8 @@ BERTH_API berth_time berth_job_started(const berth_job *job);
 BERTH_API int64_t berth_job_attempt(const berth_job *job);
 /* The queue that it waits in or is charged to. NULL only for a waiting job whose local queue leads to none. */
 BERTH_API berth_queue *berth_job_queue(const berth_job *job);
-/* Whether it is `provisioning` and no longer waits for other jobs to stop. An executor starts only such jobs. */
+/* Whether it is `provisioning` and no longer waits for other jobs to stop or for machines. An executor starts only such
+ * jobs. */
 BERTH_API bool berth_job_may_start(const berth_job *job);
 /* What its latest attempt was given, by pod set. */
 BERTH_API berth_assignment_list berth_job_assignments(const berth_job *job, berth_arena *arena);

@@ -17,7 +17,7 @@ typedef int32_t berth_resource;
 /* The amount of one whole GPU. */
 #define BERTH_DEVICE 1000
 
-/* By name, whatever their states. */
+/* Whatever their states: fixed nodes by name, then those of pools. */
 BERTH_API const berth_nodes *berth_all_nodes(const berth_state *state);
 /* Empty for a flavor that is quota only. */
 BERTH_API const berth_nodes *berth_flavor_nodes(const berth_state *state, const char *flavor);
@@ -43,6 +43,7 @@ typedef struct {
 
 /* What one pod of a set needs of a node. */
 typedef struct {
+    const berth_job_spec *spec;
     const berth_pod_set *set;
     const berth_labels *flavors;
     BERTH_LIST(berth_need) needs; /* none of them 0; BERTH_NO_RESOURCE for one that no node has */
@@ -50,16 +51,18 @@ typedef struct {
     berth_strings backed;         /* its flavors that have nodes; empty if it needs no place */
 } berth_pod;
 
-BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_pod_set *set, const berth_assignment *given,
-                                 berth_arena *arena);
-/* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. */
+BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
+                                 const berth_assignment *given, berth_arena *arena);
+/* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. A pool's node must also
+ * be able to have a machine for as long as the job needs it. */
 BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
 /* How many such pods it has room for now, or would have if it were `empty`. */
 BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
 /* Whether any of the assignments needs places. */
 BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);
 
-/* Rates a node that has room for the pod; the lowest wins, and then the first by name. For a share of a GPU it may
+/* Rates a node that has room for the pod; the lowest wins, and then the first. Nodes that would have to be
+ * bought or launched are only rated if no other has room. For a share of a GPU it may
  * change `device`, which starts as the fullest that has room, to another that has. Nodes that are alike in capacity
  * and use are rated once for all, so the result must depend on nothing else. */
 typedef double berth_rate_fn(void *context, const berth_node *node, const berth_pod *pod, int64_t *device);

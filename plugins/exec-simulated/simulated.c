@@ -1,5 +1,6 @@
 /* An executor that starts nothing: a job runs for its stated duration, or else until it is stopped.
  * An attempt's end follows from the replica alone, so the timers are a cache that `synced` rebuilds. */
+#include <berth/fleet.h>
 #include <berth/plugin.h>
 #include <glib.h>
 
@@ -94,6 +95,28 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     return 0;
 }
 
+static void on_confirmed(berth_plugin *self G_GNUC_UNUSED, const void *reply G_GNUC_UNUSED,
+                         const berth_error *refusal G_GNUC_UNUSED, void *context G_GNUC_UNUSED) {}
+
+/* Nothing has to join a cluster here, so a machine is ready as soon as it runs. If the report is lost, `synced` repeats
+ * it. */
+static void confirm(berth_plugin *self, const berth_instance *instance) {
+    if (instance->phase != BERTH_INSTANCE_PHASE_RUNNING) return;
+    berth_instance ready = {.node = instance->node, .phase = BERTH_INSTANCE_PHASE_READY, .id = instance->id},
+                   *each = &ready;
+    berth_request(self, BERTH_REQUEST_INSTANCE_REPORT, &(berth_request_instance_report){.instances = {&each, 1, 0}},
+                  on_confirmed, NULL);
+}
+
+static int on_instance(berth_plugin *self, const berth_event_instance_changed *event, berth_error *err G_GNUC_UNUSED) {
+    const berth_node *node = berth_find_node(berth_replica(self), event->instance->node);
+    confirm(self, event->instance);
+    for (uint32_t i = 0;
+         node && event->instance->phase == BERTH_INSTANCE_PHASE_READY && i < berth_node_jobs(node)->count; i++)
+        job_changed(self, berth_job_number(berth_node_jobs(node)->items[i]));
+    return 0;
+}
+
 static int synced(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     simulation *sim = berth_data(self);
     g_hash_table_remove_all(sim->by_job);
@@ -102,6 +125,8 @@ static int synced(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     const berth_state *state = berth_replica(self);
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
         reconcile(self, job);
+    berth_instance_list instances = berth_all_instances(state, berth_scratch(self));
+    for (uint32_t i = 0; i < instances.count; i++) confirm(self, instances.items[i]);
     return 0;
 }
 
@@ -135,8 +160,8 @@ RECONCILE_ON(finished)
 
 BERTH_PLUGIN(.name = "exec-simulated", .kind = BERTH_PLUGIN_KIND_EXECUTES, .start = start, .stop = stop,
              .synced = synced, .wake = wake,
-             .handlers =
-                 BERTH_HANDLERS(BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
-                                BERTH_ON(event_job_started, on_started), BERTH_ON(event_job_evicted, on_evicted),
-                                BERTH_ON(event_job_cancelling, on_cancelling),
-                                BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished)));
+             .handlers = BERTH_HANDLERS(
+                 BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
+                 BERTH_ON(event_job_started, on_started), BERTH_ON(event_job_evicted, on_evicted),
+                 BERTH_ON(event_job_cancelling, on_cancelling), BERTH_ON(event_job_requeued, on_requeued),
+                 BERTH_ON(event_job_finished, on_finished), BERTH_ON(event_instance_changed, on_instance)));

@@ -137,7 +137,10 @@ static rating rate_nodes(scan *s, const char *flavor, rating quota) {
     bool has_room = inquiry_places(s->q, &asked.pod_sets, &s->placed);
     if (has_room && quota.grade == FIT) return quota;
     bool could = has_room || berth_could_place(s->q->job, &asked.pod_sets, s->q->arena);
-    if (s->notes && !has_room) note(s, flavor, describe_crowding(s, could));
+    if (s->notes && !has_room) {
+        const char *obstacle = berth_pool_obstacle(s->q->job, flavor, s->q->arena);
+        note(s, flavor, obstacle ? obstacle : describe_crowding(s, could));
+    }
     return could ? probe(s->q, &asked, quota.level) : (rating){NONE, 0};
 }
 
@@ -167,6 +170,12 @@ static rating rate_flavor(scan *s, int group, const char *flavor) {
 static bool is_eligible(const scan *s, const char *name) {
     const berth_flavor *flavor = berth_find_flavor(s->q->state, name);
     berth_error why;
+    if (s->q->awaited && berth_flavor_is_bought(s->q->state, name)) {
+        if (s->notes)
+            note(s, name,
+                 berth_format(s->q->arena, "nothing is bought while the job waits for block %s", s->q->awaited->id));
+        return false;
+    }
     if (flavor && berth_flavor_suits(flavor, s->pods, s->notes ? &why : NULL)) return true;
     if (s->notes) note(s, name, flavor ? why.message : "it is not defined");
     return false;
@@ -189,11 +198,23 @@ static bool stops_only_on_fit(const inquiry *q) {
            q->config->preference == BERTH_PREFERENCE_BORROWING_OVER_PREEMPTION;
 }
 
+/* The group's flavors in the order in which they are tried: as listed, but those of an open block first, so that it is
+ * filled before anything is bought. */
+static berth_flavor_quota_list scan_order(const inquiry *q, const berth_flavor_quota_list *listed) {
+    berth_flavor_quota_list order = {0};
+    for (uint32_t i = 0; listed->count > 1 && i < listed->count; i++)
+        if (berth_flavor_is_prepaid(q->state, listed->items[i]->flavor)) BERTH_PUSH(q->arena, order, listed->items[i]);
+    if (!order.count) return *listed;
+    for (uint32_t i = 0; i < listed->count; i++)
+        if (!berth_flavor_is_prepaid(q->state, listed->items[i]->flavor)) BERTH_PUSH(q->arena, order, listed->items[i]);
+    return order;
+}
+
 /* Chooses the flavor of the request's group, and points all the requests of that group at it. */
 static rating choose_flavor(scan *s, const request *first) {
     inquiry *q = s->q;
     int group = first->group;
-    const berth_flavor_quota_list *flavors = &q->config->groups.items[group]->flavors;
+    const berth_flavor_quota_list order = scan_order(q, &q->config->groups.items[group]->flavors), *flavors = &order;
     const char *only =
         s->index < q->redo.count ? berth_label_of(&q->redo.items[s->index]->flavors, first->resource) : NULL;
     uint32_t asked = q->questions.count, start = bookmark_of(s, group);

@@ -3,7 +3,7 @@
 #ifndef FLAVOR_ASSIGNER_INQUIRY_H
 #define FLAVOR_ASSIGNER_INQUIRY_H
 
-#include <berth/nodes.h>
+#include <berth/fleet.h>
 
 typedef struct {
     berth_demand need, contested;
@@ -18,6 +18,7 @@ typedef struct {
     const berth_queue *queue;
     const berth_queue_spec *config;
     berth_assignment_list redo;
+    const berth_block *awaited;     /* it waits for this block rather than have machines bought */
     BERTH_LIST(question) questions; /* the answered ones come first */
     uint32_t answered;
 } inquiry;

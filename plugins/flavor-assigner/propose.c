@@ -118,7 +118,9 @@ bool propose(inquiry *q, berth_proposal *proposal) {
     if (is_refused(q, proposal)) return true;
     size_t mark = berth_trial_mark(q->state);
     berth_trial_remove(q->job); /* its own claim is room for it */
+    q->awaited = berth_awaited_block(q->job, q->arena);
     bool done = find_size(q, proposal);
+    if (q->awaited) proposal->wake = berth_job_queued(q->job) + berth_job_wants(q->job)->block_wait;
     berth_trial_undo(q->state, mark);
     return done;
 }

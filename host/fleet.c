@@ -1,0 +1,200 @@
+/* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
+#include "host/ledger.h"
+
+static int check_pool(const ledger *self, const berth_pool_spec *pool, berth_error *err) {
+    if (self->needs_command)
+        return berth_fail(
+            err, "cannot be combined with exec-local, which runs every job on this machine; choose another executor");
+    if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
+    if (!pool->block && !pool->max_nodes) return berth_fail(err, "needs a maximum number of nodes");
+    if (pool->max_nodes && pool->min_nodes > pool->max_nodes) return berth_fail(err, "has a minimum above its maximum");
+    return pool->price < 0 ? berth_fail(err, "has a negative price") : 0;
+}
+
+int pools_check(const ledger *self, const berth_pool_spec_list *pools, berth_error *err) {
+    for (uint32_t i = 0; i < pools->count; i++) {
+        const berth_pool_spec *pool = pools->items[i];
+        if (check_pool(self, pool, err))
+            return berth_fail_as(err, err->code, "%s%spool \"%s\" %s", pool->source ? pool->source : "",
+                                 pool->source ? ": " : "", pool->name, err->message);
+    }
+    return 0;
+}
+
+/* A copy, since an event replaces the state's. */
+static berth_pool_status *status_of(const ledger *self, const char *pool) {
+    const berth_pool_status *known = berth_find_pool_status(self->state, pool);
+    return codec_copy(self->scratch, &codec_pool_status, known ? known : &(berth_pool_status){.pool = pool});
+}
+
+static bool is_same(const codec_type *type, const void *a, const void *b) {
+    g_autoptr(GString) first = g_string_new(NULL), second = g_string_new(NULL);
+    if (!a || !b) return false;
+    codec_encode(first, type, a, CODEC_SPARSE);
+    codec_encode(second, type, b, CODEC_SPARSE);
+    return g_string_equal(first, second);
+}
+
+int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err) {
+    if (!berth_find_pool(self->state, report->pool))
+        return berth_fail_as(err, "not-found", "there is no pool \"%s\"", report->pool);
+    berth_node_spec sample = {.name = report->pool, .capacity = report->capacity}, *each = &sample;
+    if (nodes_check(&(berth_node_spec_list){&each, 1, 0}, err)) return -1;
+    berth_pool_status *status = status_of(self, report->pool);
+    if (report->capacity.count) status->capacity = report->capacity;
+    status->problem = report->problem;
+    if (!is_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
+        EMIT(self, pool_changed, .status = status);
+    return 0;
+}
+
+berth_time pools_resume(ledger *self) {
+    berth_time next = BERTH_NEVER;
+    for (GTreeNode *at = g_tree_node_first(self->state->fleet[FLEET_POOLS]); at; at = g_tree_node_next(at)) {
+        const berth_pool_status *known = berth_find_pool_status(self->state, g_tree_node_key(at));
+        if (known->paused_until > self->now) next = MIN(next, known->paused_until);
+        if (!known->paused_until || known->paused_until > self->now) continue;
+        berth_pool_status *status = status_of(self, known->pool);
+        status->paused_until = 0;
+        status->pause = NULL;
+        EMIT(self, pool_changed, .status = status);
+    }
+    return next;
+}
+
+int ledger_plan_launch(ledger *self, berth_launch *launch, berth_error *err) {
+    const berth_pool_spec *pool = berth_find_pool(self->state, launch->pool);
+    if (!pool) return berth_fail_as(err, "not-found", "there is no pool \"%s\"", launch->pool);
+    if (records_get(self->state->fleet[FLEET_LAUNCHES], launch->token))
+        return berth_fail_as(err, "conflict", "the launch's token is in use");
+    if (!berth_pool_may_launch(self->state, pool, err)) return berth_fail_as(err, "conflict", "%s", err->message);
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < launch->nodes.count; i++) {
+        berth_node *node = berth_find_node(self->state, launch->nodes.items[i]);
+        if (!node || node->pool != pool || node->instance || !g_hash_table_add(named, node))
+            return berth_fail_as(err, "conflict", "node \"%s\" is not a node of pool \"%s\" that is off",
+                                 launch->nodes.items[i], pool->name);
+    }
+    EMIT(self, launch_planned, .launch = launch);
+    return 0;
+}
+
+static void evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
+    berth_integers ids = {0};
+    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(self->scratch, ids, node->jobs.items[i]->id);
+    integers_sort(ids.items, ids.count);
+    for (uint32_t i = 0; i < ids.count; i++)
+        ledger_evict(self, berth_find_job(self->state, ids.items[i]), reason, NULL, message);
+}
+
+static void change_instance(ledger *self, const berth_instance *known, const berth_instance *report) {
+    berth_instance *next = codec_copy(self->scratch, &codec_instance, known);
+    bool was_leaving = known->phase == BERTH_INSTANCE_PHASE_TERMINATING;
+    next->phase = report->phase;
+    next->id = report->id;
+    if (report->type) next->type = report->type;
+    if (report->address) next->address = report->address;
+    if (report->reason) next->reason = report->reason;
+    if (report->phase == BERTH_INSTANCE_PHASE_READY) next->idle_since = self->now;
+    EMIT(self, instance_changed, .instance = next);
+    /* Jobs that were placed on a node while it was terminating wait for its next machine. */
+    if (!was_leaving && (next->phase == BERTH_INSTANCE_PHASE_TERMINATING || next->phase == BERTH_INSTANCE_PHASE_OFF))
+        evict_from(self, nodes_named(self->state, next->node), "NodeLost",
+                   berth_format(self->scratch, "evicted because node %s was lost: %s", next->node,
+                                next->reason ? next->reason : "its instance is gone"));
+}
+
+static bool is_wanted(const ledger *self, const char *name) {
+    const berth_node *node = berth_find_node(self->state, name);
+    bool wanted = node && node->jobs.count;
+    for (uint32_t i = 0; node && i < self->state->claimants.count; i++) {
+        const grant *claimed = self->state->claimants.items[i]->claim->grant;
+        for (uint32_t k = 0; k < claimed->place_count; k++) wanted |= claimed->places[k].node == node;
+    }
+    return wanted;
+}
+
+void ledger_report_instances(ledger *self, const berth_request_instance_report *request) {
+    for (uint32_t i = 0; i < request->instances.count; i++) {
+        const berth_instance *report = request->instances.items[i],
+                             *known = records_get(self->state->fleet[FLEET_INSTANCES], report->node);
+        if (!known || !known->id || g_strcmp0(known->id, report->id) ||
+            (request->if_idle && is_wanted(self, report->node)))
+            continue;
+        if (report->phase == BERTH_INSTANCE_PHASE_OFF || report->phase > known->phase)
+            change_instance(self, known, report);
+    }
+}
+
+/* A job that waits for a machine of the pool will not get one, so it goes back to its place in line for another flavor.
+ * A repeated failure does not make the pause longer. */
+static void pause_pool(ledger *self, const char *pool, const berth_request_launch_end *answer) {
+    berth_pool_status *status = status_of(self, pool);
+    if (!status->paused_until) status->paused_until = berth_add(self->now, answer->pause);
+    status->pause = berth_format(self->scratch, "%s%s%s", answer->code ? answer->code : "the launch failed",
+                                 answer->message ? ": " : "", answer->message ? answer->message : "");
+    EMIT(self, pool_changed, .status = status);
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
+    const char *message =
+        berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)", pool, status->pause);
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const berth_instance *instance = nodes->items[i]->instance;
+        if (!instance || instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
+            evict_from(self, nodes->items[i], "PoolPaused", message);
+    }
+}
+
+static int check_answer(const ledger *self, const berth_launch *launch, const berth_instance_list *instances,
+                        berth_error *err) {
+    g_autoptr(GHashTable) open = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < launch->nodes.count; i++) g_hash_table_add(open, (char *)launch->nodes.items[i]);
+    for (uint32_t i = 0; i < instances->count; i++) {
+        const berth_instance *each = instances->items[i];
+        bool may_begin = each->phase == BERTH_INSTANCE_PHASE_BOOTING || each->phase == BERTH_INSTANCE_PHASE_TERMINATING;
+        if (!each->id || !may_begin || !g_hash_table_remove(open, each->node) ||
+            !records_get(self->state->fleet[FLEET_INSTANCES], each->node))
+            return berth_fail(
+                err, "node \"%s\" must be one of the launch's, named once, with an id, and booting or terminating",
+                each->node);
+    }
+    return 0;
+}
+
+int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, berth_error *err) {
+    const berth_launch *launch = records_get(self->state->fleet[FLEET_LAUNCHES], answer->token);
+    if (!launch) return 0;
+    if (check_answer(self, launch, &answer->instances, err)) return -1;
+    const char *pool = berth_format(self->scratch, "%s", launch->pool);
+    for (uint32_t i = 0; i < answer->instances.count; i++)
+        change_instance(self, records_get(self->state->fleet[FLEET_INSTANCES], answer->instances.items[i]->node),
+                        answer->instances.items[i]);
+    EMIT(self, launch_ended, .token = answer->token, .pool = pool, .launched = answer->instances.count,
+         .code = answer->code, .message = answer->message);
+    if (answer->pause) pause_pool(self, pool, answer);
+    return 0;
+}
+
+static bool is_in_block(const berth_job *job, const char *block) {
+    for (uint32_t i = 0; job_holds_quota(job) && i < job->grant->place_count; i++) {
+        const berth_pool_spec *pool = job->grant->places[i].node->pool;
+        if (pool && !g_strcmp0(pool->block, block)) return true;
+    }
+    return false;
+}
+
+void ledger_report_block(ledger *self, berth_block *block) {
+    const berth_block *known = berth_find_block(self->state, block->id);
+    if (is_same(&codec_block, known, block)) return;
+    bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING && (!known || known->phase != block->phase);
+    EMIT(self, block_changed, .block = block);
+    for (const berth_job *job = self->state->oldest; job; job = job->newer) {
+        if (!is_in_block(job, block->id)) continue;
+        if (warns)
+            EMIT(self, job_warned, .job = job->id, .attempt = job->attempts, .block = block->id,
+                 .deadline = block->drain);
+        if (!block_takes_jobs(block))
+            ledger_evict(self, job, "BlockEnding", NULL,
+                         berth_format(self->scratch, "evicted because block %s is ending", block->id));
+    }
+    ledger_vacate(self);
+}

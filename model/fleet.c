@@ -1,0 +1,113 @@
+/* What is known of pools, launches, instances and blocks, and the fold of their events. */
+#include "model/state.h"
+
+static const struct {
+    const codec_type *type;
+    size_t list, name; /* offsets in berth_state_snapshot and in the record */
+} tables[FLEET_TABLES] = {
+#define TABLE(type, list, name)                                                                                        \
+    { &codec_##type, offsetof(berth_state_snapshot, list), offsetof(berth_##type, name) }
+    [FLEET_POOLS] = TABLE(pool_status, pools, pool),
+    [FLEET_LAUNCHES] = TABLE(launch, launches, token),
+    [FLEET_INSTANCES] = TABLE(instance, instances, node),
+    [FLEET_BLOCKS] = TABLE(block, blocks, id),
+#undef TABLE
+};
+
+static void *put(berth_state *state, fleet_table table, const void *record) {
+    const char *name = *(const char *const *)((const char *)record + tables[table].name);
+    return records_put(state->fleet[table], g_strdup(name), tables[table].type, record);
+}
+
+void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
+    for (int table = 0; table < FLEET_TABLES; table++)
+        records_list(state->fleet[table], (char *)part + tables[table].list, arena);
+}
+
+void fleet_restore(berth_state *state, const berth_state_snapshot *part) {
+    for (int table = 0; table < FLEET_TABLES; table++) {
+        const record_list *list = (const record_list *)((const char *)part + tables[table].list);
+        for (uint32_t i = 0; i < list->count; i++) put(state, (fleet_table)table, list->items[i]);
+    }
+}
+
+static void set_instance(berth_state *state, const berth_instance *instance) {
+    berth_node *node = nodes_named(state, instance->node);
+    bool is_off = instance->phase == BERTH_INSTANCE_PHASE_OFF;
+    node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);
+    if (is_off) g_tree_remove(state->fleet[FLEET_INSTANCES], node->name);
+    if (node->spec) index_mark(node);
+    /* A node that is up needs no time to boot, and does not mind a pause. */
+    if (instance->phase == BERTH_INSTANCE_PHASE_READY) line_touch_nodes(state, true);
+}
+
+static void plan_launch(berth_state *state, const berth_launch *launch) {
+    ((berth_launch *)put(state, FLEET_LAUNCHES, launch))->time = state->time;
+    for (uint32_t i = 0; i < launch->nodes.count; i++)
+        set_instance(state, &(berth_instance){.node = launch->nodes.items[i],
+                                              .phase = BERTH_INSTANCE_PHASE_LAUNCHING,
+                                              .pool = launch->pool,
+                                              .launched = state->time});
+}
+
+static void end_launch(berth_state *state, const char *token) {
+    const berth_launch *launch = records_get(state->fleet[FLEET_LAUNCHES], token);
+    for (uint32_t i = 0; launch && i < launch->nodes.count; i++) {
+        const berth_instance *instance = records_get(state->fleet[FLEET_INSTANCES], launch->nodes.items[i]);
+        if (instance && instance->phase == BERTH_INSTANCE_PHASE_LAUNCHING)
+            set_instance(state, &(berth_instance){.node = launch->nodes.items[i]});
+    }
+    g_tree_remove(state->fleet[FLEET_LAUNCHES], token);
+}
+
+void fleet_apply(berth_state *state, const berth_event *event) {
+    switch (event->topic) {
+    case BERTH_EVENT_LAUNCH_PLANNED:
+        plan_launch(state, ((const berth_event_launch_planned *)event->body)->launch);
+        return;
+    case BERTH_EVENT_LAUNCH_ENDED: end_launch(state, ((const berth_event_launch_ended *)event->body)->token); return;
+    case BERTH_EVENT_INSTANCE_CHANGED:
+        set_instance(state, ((const berth_event_instance_changed *)event->body)->instance);
+        return;
+    case BERTH_EVENT_POOL_CHANGED:
+        put(state, FLEET_POOLS, ((const berth_event_pool_changed *)event->body)->status);
+        break;
+    default: put(state, FLEET_BLOCKS, ((const berth_event_block_changed *)event->body)->block);
+    }
+    nodes_build(state);
+    layout_build(state);
+}
+
+berth_pool_spec_list berth_all_pools(const berth_state *state, berth_arena *arena) {
+    berth_pool_spec_list all = {0};
+    records_list(state->objects[BERTH_OBJECT_KIND_POOL], &all, arena);
+    return all;
+}
+
+berth_launch_list berth_all_launches(const berth_state *state, berth_arena *arena) {
+    berth_launch_list all = {0};
+    records_list(state->fleet[FLEET_LAUNCHES], &all, arena);
+    return all;
+}
+
+berth_instance_list berth_all_instances(const berth_state *state, berth_arena *arena) {
+    berth_instance_list all = {0};
+    records_list(state->fleet[FLEET_INSTANCES], &all, arena);
+    return all;
+}
+
+const berth_pool_spec *berth_find_pool(const berth_state *state, const char *name) {
+    return records_get(state->objects[BERTH_OBJECT_KIND_POOL], name);
+}
+
+const berth_pool_status *berth_find_pool_status(const berth_state *state, const char *pool) {
+    return records_get(state->fleet[FLEET_POOLS], pool);
+}
+
+const berth_block *berth_find_block(const berth_state *state, const char *id) {
+    return id ? records_get(state->fleet[FLEET_BLOCKS], id) : NULL;
+}
+
+const berth_pool_spec *berth_node_pool(const berth_node *node) { return node->pool; }
+
+const berth_instance *berth_node_instance(const berth_node *node) { return node->instance; }

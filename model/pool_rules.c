@@ -1,0 +1,119 @@
+/* What pools and blocks mean for the choice of a flavor, and how to say so. */
+#include "model/state.h"
+
+const char *time_text(berth_arena *arena, berth_time time) {
+    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(time / 1000);
+    g_autofree char *text = moment ? g_date_time_format(moment, "%FT%TZ") : NULL;
+    return berth_format(arena, "%s", text ? text : "never");
+}
+
+bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool, berth_error *why) {
+    const berth_pool_status *status = berth_find_pool_status(state, pool->name);
+    const berth_block *block = berth_find_block(state, pool->block);
+    berth_error ignored;
+    if (!why) why = &ignored;
+    if (pool->block && !block) return !berth_fail(why, "nothing is known yet of block %s", pool->block);
+    if (block && block->phase == BERTH_BLOCK_PHASE_UPCOMING) {
+        berth_fail(why, "block %s starts at %s", block->id, time_text(state->scratch, block->start));
+        berth_arena_clear(state->scratch);
+        return false;
+    }
+    if (block && !block_takes_jobs(block))
+        return !berth_fail(why, "block %s is %s", block->id,
+                           block->phase == BERTH_BLOCK_PHASE_DRAINING ? "ending"
+                           : block->state                             ? block->state
+                                                                      : "not usable");
+    if (status && status->paused_until)
+        return !berth_fail(why, "pool %s is paused: %s", pool->name,
+                           status->pause ? status->pause : "no cause was given");
+    return true;
+}
+
+bool berth_flavor_is_prepaid(const berth_state *state, const char *flavor) {
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_pool_spec *pool = state->nodes.pools.items[i];
+        if (g_str_equal(pool->flavor, flavor) && block_takes_jobs(berth_find_block(state, pool->block))) return true;
+    }
+    return false;
+}
+
+bool berth_flavor_is_bought(const berth_state *state, const char *flavor) {
+    uint32_t bought = 0;
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_pool_spec *pool = state->nodes.pools.items[i];
+        if (!pool->block && g_str_equal(pool->flavor, flavor)) bought += berth_pool_nodes(state, pool->name)->count;
+    }
+    return bought && bought == berth_flavor_nodes(state, flavor)->count;
+}
+
+static const char *obstacle_of(const berth_job *job, const berth_pool_spec *pool, berth_arena *arena) {
+    const berth_job_spec *spec = job->shape->spec;
+    const berth_pool_status *status = berth_find_pool_status(job->state, pool->name);
+    const berth_nodes *nodes = berth_pool_nodes(job->state, pool->name);
+    berth_error why;
+    if (!status || !status->capacity.count)
+        return berth_format(arena, "the size of the nodes of pool %s is not known yet%s%s", pool->name,
+                            status && status->problem ? ": " : "", status && status->problem ? status->problem : "");
+    if (!berth_pool_may_launch(job->state, pool, &why)) return berth_format(arena, "%s", why.message);
+    for (uint32_t i = 0; i < nodes->count; i++)
+        if (node_outlasts(nodes->items[i], spec)) return NULL;
+    if (!nodes->count) return NULL;
+    const char *drain = time_text(arena, nodes->items[0]->block->drain);
+    if (!spec->time_limit && !spec->checkpoints)
+        return berth_format(arena,
+                            "it does not last long enough: block %s is drained at %s, and the job has no time limit "
+                            "and does not checkpoint",
+                            pool->block, drain);
+    return berth_format(arena, "it does not last long enough: block %s is drained at %s, before the job could end",
+                        pool->block, drain);
+}
+
+const char *berth_pool_obstacle(const berth_job *job, const char *flavor, berth_arena *arena) {
+    const berth_pool_spec_list *pools = &job->state->nodes.pools;
+    const char *first = NULL;
+    for (uint32_t i = 0; i < pools->count; i++) {
+        if (!g_str_equal(pools->items[i]->flavor, flavor)) continue;
+        const char *obstacle = obstacle_of(job, pool_owner(job->state, pools->items[i]), arena);
+        if (!obstacle) return NULL;
+        if (!first) first = obstacle;
+    }
+    return first;
+}
+
+/* Whether the queue lists the flavor, and its nodes could hold every pod set at the time that the state foresees. */
+static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_arena *arena) {
+    const berth_queue *queue = job->shape->queue;
+    const berth_pod_set_list *sets = &job->shape->spec->pod_sets;
+    berth_assignment_list pod_sets = {0};
+    for (uint32_t i = 0; i < sets->count; i++) {
+        berth_assignment *given = BERTH_ADD(arena, pod_sets);
+        given->count = berth_live_count(sets->items[i]);
+        if (!berth_flavor_suits(flavor, sets->items[i], NULL)) return false;
+        for (uint32_t k = 0; k < sets->items[i]->requests.count; k++) {
+            const char *resource = sets->items[i]->requests.items[k].name;
+            berth_slot slot = berth_find_slot(job->state, flavor->name, resource);
+            if (slot == BERTH_NO_SLOT || !queue->cells[slot].listed) continue;
+            if (pods_request(sets->items[i], given->count, resource) > berth_top(queue, slot)) return false;
+            BERTH_PUSH(arena, given->flavors, (berth_label){resource, flavor->name});
+        }
+    }
+    return berth_needs_places(job->state, &pod_sets) && berth_could_place(job, &pod_sets, arena);
+}
+
+const berth_block *berth_awaited_block(const berth_job *job, berth_arena *arena) {
+    berth_state *state = job->state;
+    berth_time now = state->now, until = berth_add(job->queued, job->shape->spec->block_wait);
+    const berth_block *awaited = NULL;
+    for (uint32_t i = 0;
+         job->shape->spec->block_wait && now < until && job->shape->queue && i < state->nodes.pools.count; i++) {
+        const berth_block *block = berth_find_block(state, state->nodes.pools.items[i]->block);
+        const berth_flavor *flavor = berth_find_flavor(state, state->nodes.pools.items[i]->flavor);
+        if (!flavor || !block || block->phase != BERTH_BLOCK_PHASE_UPCOMING || block->start > until ||
+            (awaited && awaited->start <= block->start))
+            continue;
+        state_foresee(state, MAX(now, block->start), true);
+        if (could_run(job, flavor, arena)) awaited = block;
+        state_foresee(state, now, false);
+    }
+    return awaited;
+}
