@@ -48,7 +48,7 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
     if (gives_up && !berth_job_awaits_victims(job)) claim_drop(job);
     if (event->booking)
-        booking_make(job, event->booking);
+        booking_enter(job, event->booking);
     else if (gives_up && berth_job_booking(job))
         booking_drop(queue);
     job_set_turn(job, event->turn, event->reason, &event->bookmarks);

@@ -45,11 +45,22 @@ static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t le
     if (other->job == job) return false;
     if (other->job->shape->queue == job->shape->queue) return line_goes_before(other->job, job);
     if (own) level = own->level;
-    if (other->job->shape->queue->tree == job->shape->queue->tree && other->booking->level != level)
-        return other->booking->level < level;
+    if (other->booking->level != level) return other->booking->level < level;
     if (other->job->priority != job->priority) return other->job->priority > job->priority;
     if (!own) return true;
     return other->booking->since != own->since ? other->booking->since < own->since : other->job->id < job->id;
+}
+
+void booking_enter(berth_job *job, const berth_booking *booking) {
+    berth_queue *queue = job->shape->queue;
+    bool advances = queue->booked.job != job || booking->level < queue->booked.booking->level;
+    booking_make(job, booking);
+    /* Bookings that it has overtaken are made anew, and its own was made behind them. */
+    for (uint32_t i = 0; advances && i < job->state->backfilling.count; i++) {
+        berth_queue *other = job->state->backfilling.items[i];
+        if (!other->booked.job || !is_ahead(&queue->booked, other->booked.job, 0, other->booked.booking)) continue;
+        if (other->tree == queue->tree || (other->tree->on_nodes && queue->tree->on_nodes)) line_wake(other);
+    }
 }
 
 berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
@@ -60,22 +71,39 @@ berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *
     return ahead;
 }
 
-static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited, berth_arena *arena) {
+/* What a queue can take now without borrowing. */
+static berth_amount own_room(const berth_queue *queue, berth_slot slot) {
+    berth_amount unused = berth_quota(queue, slot) - berth_usage(queue, slot), available = berth_free(queue, slot);
+    return CLAMP(unused, 0, available);
+}
+
+/* Holds the portion for a queue, but for what that would take of another queue's own quota. */
+static bool keep_from(const berth_queue *passing, berth_queue *queue, berth_portion portion) {
+    berth_demand kept = {&portion, 1, 0};
+    berth_amount wanted = portion.amount, own = passing == queue ? 0 : own_room(passing, portion.slot);
+    berth_trial_hold(queue, &kept);
+    portion.amount = own - berth_free(passing, portion.slot);
+    if (portion.amount > 0) berth_trial_release(queue, &kept);
+    return portion.amount < wanted;
+}
+
+static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited, const berth_queue *passing,
+                          berth_arena *arena) {
     berth_queue *queue = booked->job->shape->queue;
-    berth_demand demand, kept = {0};
+    berth_demand demand;
     berth_error err;
     if (berth_job_demand(booked->job, &booked->booking->pod_sets, arena, &demand, &err)) return false;
     size_t mark = berth_trial_mark(queue->state);
     for (uint32_t i = 0; i < awaited->count; i++) berth_trial_remove(awaited->items[i]);
     for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_free(queue, demand.items[i].slot);
     berth_trial_undo(queue->state, mark);
+    bool any = false;
     for (uint32_t i = 0; i < demand.count; i++) {
         berth_amount free_now = berth_free(queue, demand.items[i].slot),
                      amount = free_now + MIN(0, demand.items[i].amount);
-        if (amount > 0) BERTH_PUSH(arena, kept, (berth_portion){demand.items[i].slot, amount});
+        if (amount > 0) any |= keep_from(passing, queue, (berth_portion){demand.items[i].slot, amount});
     }
-    berth_trial_hold(queue, &kept);
-    return kept.count;
+    return any;
 }
 
 static guint spot_hash(gconstpointer key) {
@@ -134,7 +162,7 @@ const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const be
         if (end <= booked->booking->start) continue;
         berth_jobs awaited = awaited_by(booked, arena);
         bool same_tree = booked->job->shape->queue->tree == berth_job_queue(job)->tree;
-        bool on_quota = same_tree && reserve_quota(booked, &awaited, arena),
+        bool on_quota = same_tree && reserve_quota(booked, &awaited, berth_job_queue(job), arena),
              on_nodes = reserve_nodes(booked, &awaited, arena);
         if (!first && (on_quota || on_nodes)) first = booked;
     }

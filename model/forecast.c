@@ -176,10 +176,20 @@ static void name_awaited(const timeline *self, berth_booking *forecast) {
     }
 }
 
+/* A booking keeps its rank or gains, for two that could trade ranks would do so for ever. A new one is younger than
+ * those ahead of it even within one instant. */
+static void set_rank(const timeline *self, const berth_bookings *ahead, berth_booking *forecast) {
+    const berth_booking *last = berth_job_booking(self->job);
+    forecast->since = last ? last->since : self->now;
+    if (last) forecast->level = MIN(forecast->level, last->level);
+    for (uint32_t i = 0; !last && i < ahead->count; i++)
+        forecast->since = MAX(forecast->since, berth_add(ahead->items[i].booking->since, 1));
+}
+
 bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
                     berth_booking *forecast) {
     timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now};
-    *forecast = (berth_booking){.since = berth_job_booking(job) ? berth_job_booking(job)->since : now};
+    *forecast = (berth_booking){0};
     if (!self.queue || !berth_queue_accepts(self.queue, job)) return false;
     size_t mark = berth_trial_mark(job->state);
     berth_trial_remove((berth_job *)job);
@@ -189,6 +199,7 @@ bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_tim
     if (ever) {
         find_first_fit(&self, &forecast->pod_sets);
         name_awaited(&self, forecast);
+        set_rank(&self, ahead, forecast);
     }
     berth_trial_undo(job->state, mark);
     return ever;

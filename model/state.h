@@ -244,6 +244,8 @@ void claims_drop_strays(berth_state *state);
 
 /* booking.c */
 void booking_make(berth_job *job, const berth_booking *booking);
+/* Makes it, and wakes the queues whose bookings it overtakes. */
+void booking_enter(berth_job *job, const berth_booking *booking);
 /* Dropping also wakes whoever it held back. */
 void booking_drop(berth_queue *queue);
 void booking_free(berth_queue *queue);

@@ -31,6 +31,7 @@ void visit_order_advance(visit_order *order, bool admitted);
 typedef struct {
     berth_queue *queue;
     berth_demand demand;
+    bool tentative; /* for a job that only waits, so nothing of it outlasts the round */
 } visit_hold;
 
 /* What the visits so far have decided. The holds are trial changes of the state too; the doomed stay charged. */
@@ -57,6 +58,8 @@ void visit_resume(const visit_round *round);
 const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked);
 /* Whether the queue of a blocked head backfills, and no job ahead of it there has a booking. */
 bool visit_should_book(const visit_round *round, const berth_bid *bid);
+/* Whether the round has given out room that the bid could use, and that a forecast would count as used for ever. */
+bool visit_is_unsettled(const visit_round *round, const berth_bid *bid);
 /* Books a start for such a head. NULL for any other, and for one that would never fit. */
 berth_booking *visit_book(visit_round *round, const berth_bid *bid);
 /* Ends the job's booking for the rest of the round. */

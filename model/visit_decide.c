@@ -33,11 +33,6 @@ static bool has_flavors_to_revisit(const berth_bid *bid) {
     return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || berth_job_turns(bid->job) == 0);
 }
 
-/* Whether the round has given out room that a forecast would count as used for ever. */
-static bool is_unsettled(const visit_round *round) {
-    return round->decisions.admissions.count || round->decisions.evictions.count;
-}
-
 static void defer_without_room(visit_round *round, const berth_bid *bid, const char *reason) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
     berth_turn turn = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
@@ -46,7 +41,7 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     berth_deferral *deferral = defer(round, bid, turn, reason ? reason : "it does not fit");
     deferral->bookmarks = bookmarks;
     deferral->booking = visit_book(round, bid);
-    if (is_unsettled(round) && visit_should_book(round, bid)) deferral->turn = BERTH_TURN_RETRY;
+    if (visit_should_book(round, bid) && visit_is_unsettled(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 
 /* Defers a head that has room as soon as the doomed among `victims` are gone. */
@@ -69,9 +64,9 @@ static void defer_until_stopped(visit_round *round, const berth_bid *bid, const 
           berth_format(round->arena, "waiting for %s to stop", names));
 }
 
-static void hold(visit_round *round, berth_queue *queue, const berth_demand *demand) {
+static void hold(visit_round *round, berth_queue *queue, const berth_demand *demand, bool tentative) {
     berth_trial_hold(queue, demand);
-    BERTH_PUSH(round->arena, round->holds, (visit_hold){queue, *demand});
+    BERTH_PUSH(round->arena, round->holds, (visit_hold){queue, *demand, tentative});
 }
 
 static void take_room(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {
@@ -79,7 +74,7 @@ static void take_room(visit_round *round, const berth_bid *bid, const berth_assi
         berth_trial_remove(bid->job);
         BERTH_PUSH(round->arena, round->lifted, bid->job);
     }
-    hold(round, bid->queue, &bid->demand);
+    hold(round, bid->queue, &bid->demand, false);
     visit_unbook(round, bid->job);
     if (!berth_needs_places(round->state, placed)) return;
     berth_trial_shift(bid->job, placed, 1, round->arena);
@@ -112,7 +107,7 @@ static void hold_awaited(visit_round *round, const berth_bid *bid) {
         }
         BERTH_PUSH(round->arena, awaited, portion);
     }
-    hold(round, bid->queue, &awaited);
+    hold(round, bid->queue, &awaited, true);
 }
 
 static void evict(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {

@@ -1,4 +1,5 @@
 /* Whether a proposal still fits when its turn comes: in quota, on nodes, and beside the bookings ahead of it. */
+#include "model/state.h"
 #include "model/visit.h"
 
 #include <inttypes.h>
@@ -44,11 +45,14 @@ static const char *test(const visit_round *round, const berth_bid *bid, const be
         remove_all(&round->doomed);
         remove_all(berth_stopping_jobs(round->state));
     }
+    size_t unreserved = berth_trial_mark(round->state);
     const berth_booked *booked = berth_trial_reserve(ahead, bid->job, round->now, round->arena);
     const char *reason = shortage(round, bid);
     /* Removing more only adds room, so most bids need not pay for removing all the doomed. */
-    if (reason && round->doomed.count && !on_nodes && !booked) {
+    if (reason && round->doomed.count && !on_nodes) {
+        berth_trial_undo(round->state, unreserved);
         remove_all(&round->doomed);
+        booked = berth_trial_reserve(ahead, bid->job, round->now, round->arena);
         reason = shortage(round, bid);
     }
     if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
@@ -88,11 +92,33 @@ bool visit_should_book(const visit_round *round, const berth_bid *bid) {
     return true;
 }
 
+bool visit_is_unsettled(const visit_round *round, const berth_bid *bid) {
+    for (uint32_t i = 0; i < round->holds.count; i++)
+        if (!round->holds.items[i].tentative && round->holds.items[i].queue->tree == bid->queue->tree) return true;
+    return round->occupied.count && bid->queue->tree->on_nodes;
+}
+
+static bool foresee(const visit_round *round, const berth_bid *bid, berth_booking *booking) {
+    const berth_booking *last = berth_job_booking(bid->job);
+    if (last && visit_is_unsettled(round, bid)) {
+        *booking = *last;
+        return true;
+    }
+    berth_bookings ahead = ahead_of_blocked(round, bid);
+    size_t mark = berth_trial_mark(round->state);
+    for (uint32_t i = 0; i < round->holds.count; i++) {
+        const visit_hold *each = &round->holds.items[i];
+        if (each->tentative) berth_trial_release(each->queue, &each->demand);
+    }
+    bool ever = berth_forecast(bid->job, &ahead, round->now, round->arena, booking);
+    berth_trial_undo(round->state, mark);
+    return ever;
+}
+
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
     if (!visit_should_book(round, bid)) return NULL;
-    berth_bookings ahead = ahead_of_blocked(round, bid);
     berth_booking *booking = berth_alloc(round->arena, sizeof *booking);
-    if (!berth_forecast(bid->job, &ahead, round->now, round->arena, booking)) return NULL;
+    if (!foresee(round, bid, booking)) return NULL;
     for (uint32_t i = round->bookings.count; i-- > 0;)
         if (berth_job_queue(round->bookings.items[i].job) == bid->queue)
             visit_unbook(round, round->bookings.items[i].job);
