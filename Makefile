@@ -10,10 +10,12 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
+CLOUD_DEPS := libcurl expat jansson
+CLOUD_PLUGINS := fleet-manager capacity-blocks
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
-DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEPS) 2>/dev/null))
+DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEPS) $(CLOUD_DEPS) 2>/dev/null))
 # Plugins get only the public headers.
 PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
 PRIVATE_FLAGS := -I. -I$(BUILD)/gen
@@ -75,8 +77,17 @@ $(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
 		$(call libs,$(LIBRARY_DEPS)) -o $@
 	@ln -sf $(@F) $(@D)/libberth.so
 
-$(BUILD)/bin/berth: $(call objects,cli host formats) $(LIBRARY_OBJECTS)
+# An archive, so that the program takes the request builder and nothing that needs libcurl.
+$(BUILD)/obj/ec2.a: $(call objects,ec2)
+	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
+
+$(BUILD)/bin/berth: $(call objects,cli host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
+
+$(call objects,$(CLOUD_PLUGINS:%=plugins/%)): CPPFLAGS += -iquote .
+$(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(BUILD)/obj/ec2.a \
+		$(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(CLOUD_DEPS)) -o $@
 
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0) -o $@

@@ -21,6 +21,8 @@ build      zlib1g-dev           library zlib
 build      libconfig-dev        library libconfig
 build      libfyaml-dev         library libfyaml
 build      libjansson-dev       library jansson
+build      libcurl4-openssl-dev library libcurl
+build      libexpat1-dev        library expat
 test,bench,lint python3-zmq     module  zmq
 test,bench python3-msgpack      module  msgpack
 test       python3-pytest       module  pytest

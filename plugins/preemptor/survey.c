@@ -16,7 +16,8 @@ static void list_groups(clearing *c) {
     const berth_pod_set_list *wanted = &berth_job_wants(s->job)->pod_sets;
     for (uint32_t i = 0; i < MIN(s->pod_sets.count, wanted->count); i++) {
         const berth_assignment *given = s->pod_sets.items[i];
-        pod_group group = {berth_pod_of(s->state, wanted->items[i], given, s->arena), given->count, 0};
+        pod_group group = {berth_pod_of(s->state, berth_job_wants(s->job), wanted->items[i], given, s->arena),
+                           given->count, 0};
         for (uint32_t k = 0; k < group.pod.needs.count; k++) {
             berth_need need = group.pod.needs.items[k];
             group.size = MAX(group.size, fraction(s->state, need.resource, need.amount));

@@ -1,0 +1,76 @@
+/* An EC2 client that never blocks its caller. It finds and renews credentials, signs, keeps within EC2's request
+ * rates, follows pages, and tries again with back-off after throttling, a server's failure or a lost reply.
+ *
+ * Each call ends in exactly one callback, made from ec2_step or ec2_free and never from the call itself. A result is
+ * valid only during its callback. No credential appears in any result. */
+#pragma once
+
+#include <berth/values.h>
+
+typedef struct ec2 ec2;
+
+typedef enum {
+    EC2_OK,
+    EC2_NO_CAPACITY, /* one of the eight insufficient-capacity codes, or a block that has no room */
+    EC2_THROTTLED,   /* a definite answer: nothing was launched, and a new token is needed */
+    EC2_NOT_FOUND,   /* an unknown or malformed id */
+    EC2_REFUSED,     /* any other definite answer: permissions, a quota, a wrong parameter */
+    EC2_NO_ANSWER,   /* no credentials, no connection or no usable reply. The call may have taken effect. */
+} ec2_verdict;
+
+typedef struct {
+    const char *id, *type, *state; /* `state` is the name, such as "running" */
+    const char *address;           /* these three may be NULL */
+    const char *reason_code, *lifecycle;
+    berth_time launched;
+    berth_labels tags;
+} ec2_instance;
+
+typedef struct {
+    const char *id, *state, *type, *instance_type, *zone;
+    int64_t size; /* from its tag while it is scheduled */
+    berth_time start, end;
+    bool ultraserver;
+} ec2_reservation;
+
+typedef struct {
+    const char *name;
+    berth_amounts capacity; /* cpu, memory and any GPUs, in Berth's units */
+} ec2_type;
+
+typedef struct {
+    ec2_verdict verdict;
+    const char *code, *message;         /* unless EC2_OK; also beside the instances of a partial launch */
+    BERTH_LIST(ec2_instance) instances; /* of all pages. A fleet's have only an id and a type. */
+    BERTH_LIST(ec2_reservation) reservations;
+    BERTH_LIST(ec2_type) types;
+} ec2_result;
+
+typedef void ec2_done(void *context, const ec2_result *result);
+
+typedef struct {
+    const char *region;       /* NULL for that of the environment or the profile */
+    berth_time first_backoff; /* 0 for the default */
+    berth_time timeout;       /* of one try; 0 for the default */
+} ec2_options;
+
+/* Fails if there is no region. Credentials are looked for at the first call. */
+ec2 *ec2_new(const ec2_options *options, berth_error *err);
+/* Calls under way end with EC2_NO_ANSWER. */
+void ec2_free(ec2 *self);
+/* Readable whenever ec2_step has work, timers included. */
+int ec2_fd(const ec2 *self);
+void ec2_step(ec2 *self);
+
+/* Sends a CreateFleet or RunInstances body as it is; with its token that is safe to repeat. The verdict is EC2_OK if
+ * anything was launched. A failure to authenticate is EC2_NO_ANSWER once any try of the call has gone unanswered. */
+void ec2_launch(ec2 *self, const char *body, ec2_done *done, void *context);
+/* The instances in any state that carry all of these tags. */
+void ec2_list_tagged(ec2 *self, const berth_labels *tags, ec2_done *done, void *context);
+/* Those of these ids that EC2 lists. An unknown id is no error. */
+void ec2_list_ids(ec2 *self, const berth_strings *ids, ec2_done *done, void *context);
+/* Splits the call if an id is unknown. `instances` are those that EC2 has accepted, with id and state. */
+void ec2_terminate(ec2 *self, const berth_strings *ids, ec2_done *done, void *context);
+/* One id at a time, since one unknown id fails a whole call. */
+void ec2_describe_reservation(ec2 *self, const char *id, ec2_done *done, void *context);
+void ec2_describe_types(ec2 *self, const berth_strings *types, ec2_done *done, void *context);
