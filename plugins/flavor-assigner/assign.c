@@ -68,13 +68,20 @@ static rating probe(inquiry *q, const question *asked, int level) {
     return result;
 }
 
+/* A guarantee says nothing of the resources that it omits, so needing one does not stop a job from reclaiming. */
+static bool is_beside_guarantee(const inquiry *q, berth_slot slot) {
+    return q->config->elastic && q->config->guaranteed.count &&
+           !berth_amount_of(&q->config->guaranteed, berth_slot_resource(q->state, slot));
+}
+
 /* On a flavor with nodes a slot that is short counts as blocked, until rate_nodes has asked about all at once. */
 static rating rate_slot(inquiry *q, berth_portion need, bool on_nodes) {
     if (need.slot == BERTH_NO_SLOT || need.amount > berth_top(q->queue, need.slot)) return (rating){NONE, 0};
     bool local = false;
     int level = berth_level(q->queue, need.slot, need.amount, &local);
     if (need.amount <= berth_free(q->queue, need.slot)) return (rating){FIT, level};
-    if (need.amount > berth_quota(q->queue, need.slot) && !local && !may_preempt_while_borrowing(q))
+    if (need.amount > berth_quota(q->queue, need.slot) && !local && !may_preempt_while_borrowing(q) &&
+        !(on_nodes && is_beside_guarantee(q, need.slot)))
         return (rating){NONE, 0};
     if (on_nodes) return (rating){BLOCKED, level};
     berth_portion slot = {.slot = need.slot};

@@ -15,16 +15,18 @@ static void collect_exposed(const search *s, berth_queue *branch, candidates *li
 }
 
 /* Whether the queue's own quota has room for `rest`, which is then reduced to what its parent would have to find. */
-static bool contains(const berth_queue *queue, berth_demand *rest) {
-    bool result = true;
+static bool contains(const search *s, const berth_queue *queue, berth_demand *rest) {
+    bool result = true, any_counts = !rest->count;
     for (uint32_t i = 0; i < rest->count; i++) {
         berth_portion *portion = &rest->items[i];
-        if (berth_add(berth_usage(queue, portion->slot), portion->amount) > berth_quota(queue, portion->slot))
+        bool counts = search_counts(s, queue, portion->slot);
+        any_counts |= counts;
+        if (counts && berth_add(berth_usage(queue, portion->slot), portion->amount) > berth_quota(queue, portion->slot))
             result = false;
         berth_amount spare = berth_spare(queue, portion->slot);
         portion->amount = portion->amount > spare ? portion->amount - spare : 0;
     }
-    return result;
+    return result && any_counts;
 }
 
 static void classify(const search *s, candidate *c, const berth_queue *meeting, bool outranked) {
@@ -47,7 +49,7 @@ static candidates collect_outside(const search *s) {
     for (uint32_t i = 0; i < s->need.count; i++) BERTH_PUSH(s->arena, rest, s->need.items[i]);
     bool advantage = false;
     for (const berth_queue *own = s->queue, *meeting; (meeting = berth_queue_parent(own)); own = meeting) {
-        if (contains(own, &rest)) advantage = true;
+        if (contains(s, own, &rest)) advantage = true;
         uint32_t first = list.count;
         const berth_queues *children = berth_queue_children(meeting);
         for (uint32_t i = 0; i < children->count; i++)

@@ -1,10 +1,16 @@
 /* What all kinds of search share: who may be a victim, in what order, and when enough have gone. */
 #include "search.h"
 
+bool search_counts(const search *s, const berth_queue *queue, berth_slot slot) {
+    const berth_queue_spec *config = berth_queue_config(queue);
+    return !s->pod_sets.count || !config->elastic || !config->guaranteed.count ||
+           berth_amount_of(&config->guaranteed, berth_slot_resource(s->state, slot));
+}
+
 bool search_is_over(const search *s, const berth_queue *queue) {
     for (uint32_t i = 0; i < s->contested.count; i++) {
         berth_slot slot = s->contested.items[i].slot;
-        if (berth_usage(queue, slot) > berth_quota(queue, slot)) return true;
+        if (berth_usage(queue, slot) > berth_quota(queue, slot) && search_counts(s, queue, slot)) return true;
     }
     return false;
 }

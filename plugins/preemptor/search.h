@@ -41,6 +41,8 @@ typedef struct {
     candidates victims;             /* in order of removal */
 } search;
 
+/* Whether use of the slot counts against the queue. On nodes, a guarantee says nothing of resources that it omits. */
+bool search_counts(const search *s, const berth_queue *queue, berth_slot slot);
 /* Whether the queue uses more than its quota of a contested slot. */
 bool search_is_over(const search *s, const berth_queue *queue);
 /* Appends the candidates among the queue's own jobs. */
