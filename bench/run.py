@@ -10,6 +10,7 @@ from statistics import median
 
 from drain import Drain
 from host import BenchError
+from preemption import report_lost_work
 
 
 @dataclass
@@ -22,6 +23,9 @@ class Benchmark:
 BENCHMARKS = {
     "drain": Benchmark(Drain(cohorts=5, queues_per_cohort=6, jobs_per_queue=10_000).measure, "admissions/s", 0.05),
 }
+# These judge decisions and not speed, so one run gives the figure.
+QUALITIES: dict[str, Callable[[Path], None]] = {"preemption": report_lost_work}
+NAMES = [*BENCHMARKS, *QUALITIES]
 
 
 def floor(build: Path) -> float:
@@ -48,18 +52,21 @@ def report(name: str, build: Path, disk: Path, runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)} (default: all)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(NAMES)} (default: all)")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="holds the journal (default: /var/tmp)")
     parser.add_argument("--runs", type=int, default=5, help="how many runs to take the median of (default: 5)")
     args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in BENCHMARKS]:
+    if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no benchmark is called {unknown[0]}")
     if args.runs < 1:
         parser.error("--runs must be at least 1")
     try:
-        for name in args.names or BENCHMARKS:
-            report(name, args.build, args.disk.resolve(), args.runs)
+        for name in args.names or NAMES:
+            if name in QUALITIES:
+                QUALITIES[name](args.build / "bin" / "berth")
+            else:
+                report(name, args.build, args.disk.resolve(), args.runs)
     except (BenchError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"bench: {error}")
 
