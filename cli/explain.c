@@ -58,10 +58,7 @@ static void print_text(const berth_reply_explanation *answer, berth_arena *arena
     print_line(0, "Queue:", answer->queue);
     if (answer->job) print_line(0, "State:", codec_words_job_state[answer->state]);
     print_line(0, "Reason:", answer->reason);
-    if (answer->eviction && answer->evicted_by)
-        print_line(0, "Evicted:", berth_format(arena, "by job %" PRId64 ": %s", answer->evicted_by, answer->eviction));
-    else
-        print_line(0, "Evicted:", answer->eviction);
+    print_line(0, "Earlier:", answer->eviction);
     if (answer->estimate) print_start(answer, arena);
     for (uint32_t i = 0; i < answer->verdicts.count; i++) print_verdict(answer->verdicts.items[i], arena);
 }

@@ -1,5 +1,6 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
+#include "host/explain.h"
 #include "host/loop.h"
 
 #include <inttypes.h>
@@ -20,7 +21,7 @@ typedef struct {
 typedef enum {
     ANY_TIME,      /* a plugin's own business */
     ONCE_STARTED,  /* a query */
-    BETWEEN_ROUNDS /* a change */
+    BETWEEN_ROUNDS /* a change, or a question about what would happen */
 } timing;
 
 typedef enum { ANYONE, PLUGINS, EXECUTORS } senders;
@@ -75,6 +76,12 @@ static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
 
 static int list_jobs(const call *self, berth_error *err) {
     return view_jobs(self->host->ledger, self->body, self->reply, err);
+}
+
+static int explain(const call *self, berth_error *err) {
+    berth_request_job_explain *request = self->body;
+    request->ignore_image |= self->host->options->ignore_image;
+    return explain_job(self->host->ledger, request, self->reply, err);
 }
 
 static int list_queues(const call *self, G_GNUC_UNUSED berth_error *err) {
@@ -185,6 +192,7 @@ static const struct {
     senders who;
 } routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_JOB_SUBMIT] = {submit, BETWEEN_ROUNDS, ANYONE},
+    [BERTH_REQUEST_JOB_EXPLAIN] = {explain, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_JOB_CANCEL] = {cancel, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_JOB_HOLD] = {hold, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_JOB_RELEASE] = {release, BETWEEN_ROUNDS, ANYONE},

@@ -1,4 +1,5 @@
 /* The host as a server, and one plugin as a process. */
+#include "host/local_node.h"
 #include "host/loop.h"
 
 #include <inttypes.h>
@@ -7,24 +8,20 @@
 /* Rounds that follow one another share a look at the sockets and a hand-over to the journal. */
 enum { BURST_US = 1000 };
 
-static void add_default_queue(input *in) {
-    berth_arena *arena = in->arena;
-    berth_queue_spec *queue = BERTH_ADD(arena, in->config.queues);
-    berth_resource_group *group = BERTH_ADD(arena, queue->groups);
-    berth_flavor_quota *quota = BERTH_ADD(arena, group->flavors);
-    queue->name = quota->flavor = BERTH_ADD(arena, in->config.flavors)->name = "default";
-    queue->weight = 1;
-    BERTH_PUSH(arena, quota->nominal, (berth_named_amount){"cpu", 1000 * (berth_amount)g_get_num_processors()});
-    BERTH_PUSH(arena, quota->nominal, (berth_named_amount){"memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
-    for (uint32_t i = 0; i < quota->nominal.count; i++)
-        BERTH_PUSH(arena, group->resources, quota->nominal.items[i].name);
-}
-
 static void run_rounds(host *self) {
     for (gint64 end = g_get_monotonic_time() + BURST_US; rounds_due(self) && g_get_monotonic_time() < end;) {
         rounds_open(self);
         host_pump(self);
     }
+}
+
+static int load(host *self, berth_error *err) {
+    input *in = self->options->input;
+    const bool without_node = in->config.queues.count && !self->options->local_node;
+    local_node_describe(in, self->ledger->state, self->options->local_node);
+    if (host_load_input(self, err) || (without_node && local_node_retire(self->ledger, in, err))) return -1;
+    host_commit(self);
+    return 0;
 }
 
 static int start(host *self, berth_error *err) {
@@ -34,9 +31,7 @@ static int start(host *self, berth_error *err) {
     if (!g_utf8_validate(self->state_dir, -1, NULL))
         return berth_fail(err, "%s: the path is not UTF-8; set BERTH_STATE_DIR to one that is", self->state_dir);
     g_autofree char *longest = wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
-    if (!longest || host_open(self, self->state_dir, err)) return -1;
-    if (!in->config.queues.count && !g_hash_table_size(self->ledger->state->queues)) add_default_queue(in);
-    if (host_load_input(self, err)) return -1;
+    if (!longest || host_open(self, self->state_dir, err) || load(self, err)) return -1;
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
     for (; shown < in->warnings.count; shown++) wire_log("berth", "warning: %s", in->warnings.items[shown]);

@@ -6,7 +6,7 @@ TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard test
 
 .PHONY: test test-sanitize soak bench
 
-test: all $(TEST_PLUGINS)
+test: all $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
 
 # GLib's own allocator would hide errors from the sanitizer.
@@ -24,6 +24,9 @@ $(BUILD)/obj/tests/plugins/%.o: tests/plugins/%.c | $(GENERATED)
 	$(call say,CC  ); $(COMPILE) -c $< -o $@
 $(BUILD)/tests/%.so: $(BUILD)/obj/tests/plugins/%.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ $(call libs,glib-2.0) -o $@
+
+$(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
+	$(call say,LINK); $(LINK) -shared $^ -o $@
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
 	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@

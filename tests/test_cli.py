@@ -10,7 +10,7 @@ import msgpack
 import pytest
 import zmq
 from background import background
-from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, team, workload
+from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, node, team, workload
 
 COMMANDS = (
     "serve plan submit explain wait logs cancel hold release priority jobs queues nodes plugins apply delete events "
@@ -376,7 +376,52 @@ def test_plan_prints_its_decisions_in_both_forms(berth):
     assert plan["admitted"] == [{"job": "default/owner", "queue": "b", "podSets": pod_sets}]
     assert plan["preempted"] == [{"job": "default/borrower", "by": "default/owner", "reason": "InCohortReclamation"}]
     assert [(each["job"], bool(each["reasons"])) for each in plan["pending"]] == [("default/borrower", True)]
-    assert {queue["name"]: queue["share"] > 0 for queue in plan["queues"] if not queue["cohort"]} == dict(a=True, b=False)
-    assert [queue["cohort"] for queue in plan["queues"]] == [True, False, False]
+    shares = [(queue["name"], queue["cohort"], queue["share"] > 0) for queue in plan["queues"]]
+    assert shares == [("lab", True, False), ("a", False, True), ("b", False, False)]
     rows = [line.split()[:2] for line in berth.run("plan", "-f", berth.write("m.yaml", manifests)).stdout.splitlines()]
     assert [decision for _, decision in rows[1:]] == ["admitted", "preempted", "pending"]
+
+
+def test_plan_names_the_node_and_the_gpus_of_each_pod(berth):
+    manifests = [flavor(), *team("a", {"gpu": 8}), node("n1", {"gpu": 2}), node("n2", {"gpu": 2})]
+    manifests.append(workload("gang", "a", {"gpu": 2}, count=2))
+    (pod_set,) = berth.plan(manifests)["admitted"][0]["podSets"]
+    assert (pod_set["nodes"], pod_set["devices"]) == (["n1", "n2"], [[0, 1], [0, 1]])
+    assert ", on n1,n2\n" in berth.run("plan", "-f", berth.write("m.yaml", manifests)).stdout
+
+
+def test_nodes_are_applied_listed_drained_lost_and_deleted(berth):
+    berth.serve("--executor", "simulated", "-f", berth.write("q.yaml", [flavor(), *team("default", {"gpu": 8})]))
+    berth.run("apply", "-f", berth.write("nodes.yaml", [node("n1", {"gpu": 2}), node("n2", {"gpu": 2})]))
+    berth.run("nodes", "drain", "n1")
+    (id,) = berth.submit("-r", "gpu=0.25")
+    berth.until_state(id, "running")
+    shown = berth.run("nodes").stdout
+    assert re.search(r"n1 +drained +default +0 +gpu=0/2 +0 0 +-\nn2 +ready +default +1 +gpu=0\.25/2 +0\.25 0 ", shown)
+    assert re.search(r"gpu=0\.25 +n2\n", berth.run("jobs").stdout)
+    berth.run("nodes", "lost", "n2")
+    berth.until_state(id, "pending")
+    berth.run("nodes", "resume", "n1")
+    berth.until_state(id, "running")
+    berth.run("delete", "node", "n2")
+    assert [(each["name"], each["state"], each["jobs"]) for each in berth.json("nodes")] == [("n1", "ready", [id])]
+    assert '"n2"' in refusal(berth, "nodes", "drain", "n2")
+    assert "drain, resume and lost" in refusal(berth, "nodes", "stop", "n1", status=2)
+
+
+def test_submit_says_where_a_job_may_run(simulated):
+    flags = ["--no-preempt", "--require-topology", "rack", "--selector", "zone=a", "--selector", "zone=b"]
+    spec = simulated.job(*simulated.submit(*flags, "--tolerate", "spot", "--tolerate", "team=x"))["spec"]
+    assert (spec["non_preemptible"], spec["topology"], spec["topology_required"]) == (True, "rack", True)
+    (pods,) = spec["pod_sets"]
+    assert pods["node_selector"] == {"zone": "b"}
+    assert [(each["key"], each["operator"]) for each in pods["tolerations"]] == [("spot", "Exists"), ("team", "Equal")]
+    assert "KEY=VALUE" in refusal(simulated, "submit", "--selector", "zone", status=2)
+    assert "not both" in refusal(simulated, "submit", "--require-topology", "a", "--prefer-topology", "b", status=2)
+    assert "--dry-run" in refusal(simulated, "submit", "-o", "json", status=2)
+
+
+def test_a_tree_without_nodes_or_maxima_shows_as_unlimited(berth):
+    tree = "partitions:\n- name: default\n  queues:\n  - name: root\n    queues:\n    - name: a\n"
+    berth.serve("--executor", "simulated", "-f", berth.write("queues.yaml", tree))
+    assert re.search(r"root/ .* cpu +unlimited +0 +0 +unlimited\n", berth.run("queues").stdout)

@@ -85,7 +85,8 @@ static int watch(const executor *self, attempt *it, berth_error *err) {
 
 static void launch(const executor *self, attempt *it, const berth_job *job, const berth_record *record) {
     berth_error err;
-    g_autoptr(GVariant) plan = plan_attempt(&self->config, job, record, berth_scratch(self->plugin), &err);
+    g_autoptr(GVariant) plan =
+        plan_attempt(&self->config, berth_replica(self->plugin), job, record, berth_scratch(self->plugin), &err);
     if (!plan || shim_spawn(&self->config, it->id, plan, &it->shim, &err) < 0) reject(it, err.message);
 }
 

@@ -4,12 +4,14 @@
 
 #include "protocol.h"
 
+#include <berth/nodes.h>
 #include <inttypes.h>
 #include <string.h>
 
 enum { MOST_PODS = 10000 };
 
 typedef struct {
+    const berth_state *state;
     const berth_job *job;
     const berth_record *record;
     berth_arena *arena;
@@ -42,9 +44,37 @@ static berth_strings set_variables(const planner *self, uint32_t set) {
     return all;
 }
 
-static berth_strings pod_variables(const planner *self, int64_t rank) {
+static const char *visible_devices(const planner *self, const berth_place *place) {
+    const berth_node *node = berth_find_node(self->state, place->node);
+    const berth_strings *ids = node ? &berth_node_config(node)->device_ids : NULL;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (uint32_t i = 0; i < place->devices.count; i++) {
+        int64_t index = place->devices.items[i];
+        if (i) g_string_append_c(list, ',');
+        if (ids && index < ids->count)
+            g_string_append(list, ids->items[index]);
+        else
+            g_string_append_printf(list, "%" PRId64, index);
+    }
+    return berth_format(self->arena, "CUDA_VISIBLE_DEVICES=%s", list->str);
+}
+
+static bool wants_gpus(const berth_pod_set *pods) {
+    for (uint32_t i = 0; i < pods->requests.count; i++)
+        if (pods->requests.items[i].value && berth_resource_is_gpu(pods->requests.items[i].name)) return true;
+    return false;
+}
+
+static berth_strings pod_variables(const planner *self, uint32_t set, int64_t index, int64_t rank) {
     berth_strings all = {0};
     BERTH_PUSH(self->arena, all, berth_format(self->arena, "BERTH_RANK=%" PRId64, rank));
+    const berth_place_list *places = &self->given.items[set]->places;
+    if (index >= places->count) return all;
+    const berth_place *place = places->items[index];
+    BERTH_PUSH(self->arena, all, berth_format(self->arena, "BERTH_NODE=%s", place->node));
+    /* GPUs of a flavor that is quota only are not Berth's to choose, even if the pod has a place for the rest. */
+    if (place->devices.count || !wants_gpus(berth_job_wants(self->job)->pod_sets.items[set]))
+        BERTH_PUSH(self->arena, all, visible_devices(self, place));
     return all;
 }
 
@@ -68,7 +98,7 @@ static GVariant *plan_pod_set(planner *self, uint32_t set) {
     GVariantBuilder pods;
     g_variant_builder_init(&pods, G_VARIANT_TYPE("aaay"));
     for (int64_t i = 0; i < self->given.items[set]->count; i++) {
-        berth_strings own = pod_variables(self, self->next_rank++);
+        berth_strings own = pod_variables(self, set, i, self->next_rank++);
         g_variant_builder_add_value(&pods, byte_strings(&own));
     }
     return g_variant_new("(@aay@aay^ayxaaay)", byte_strings(&command->argv), environment(self, set),
@@ -89,9 +119,10 @@ static int count_pods(planner *self, berth_error *err) {
     return 0;
 }
 
-GVariant *plan_attempt(const settings *config, const berth_job *job, const berth_record *record, berth_arena *arena,
-                       berth_error *err) {
-    planner self = {.job = job, .record = record, .arena = arena, .given = berth_job_assignments(job, arena)};
+GVariant *plan_attempt(const settings *config, const berth_state *state, const berth_job *job,
+                       const berth_record *record, berth_arena *arena, berth_error *err) {
+    planner self = {
+        .state = state, .job = job, .record = record, .arena = arena, .given = berth_job_assignments(job, arena)};
     if (count_pods(&self, err) < 0) return NULL;
     GVariantBuilder sets;
     g_variant_builder_init(&sets, G_VARIANT_TYPE("a" PLAN_POD_SET));

@@ -1,0 +1,60 @@
+/* Explaining a job: what keeps it from each flavor, and when it should start. Whatever is tried out here is undone
+ * before the function that tried it returns, and all results are in the ledger's scratch arena. */
+#pragma once
+
+#include "host/ledger.h"
+
+/* The waiting job that is being explained. Its own claim has been lifted, since that is room for it. */
+typedef struct {
+    berth_job *job;
+    berth_queue *queue;
+    berth_state *state;
+    berth_arena *arena;
+    berth_time now;
+    bool possible;          /* it would fit with nothing else admitted */
+    berth_bookings ahead;   /* those that it must not delay */
+    berth_booking forecast; /* if it is possible */
+} subject;
+
+/* One flavor, tried for the last of the job's first pod sets. */
+typedef struct {
+    const subject *about;
+    const berth_assignment_list *pod_sets;
+    const berth_pod_set *set;
+    const char *flavor;
+    berth_demand demand; /* of all those pod sets */
+} candidate;
+
+/* explain.c */
+int explain_job(ledger *books, const berth_request_job_explain *request, berth_reply_explanation *reply,
+                berth_error *err);
+
+/* explain_start.c */
+/* Sets `possible`, `ahead` and `forecast`. */
+void explain_forecast(subject *self);
+void explain_start(const subject *self, berth_reply_explanation *reply);
+/* Takes off, as a trial change, the jobs that its queue's policy lets it evict. Returns whether there were any. */
+bool explain_remove_evictable(const subject *self);
+
+/* explain_flavors.c */
+berth_verdict_list explain_flavors(const subject *self);
+
+/* explain_quota.c and explain_nodes.c. Each returns false, and leaves the verdict alone, if it sees no obstacle.
+ * `lasting` says whether the obstacle would remain with nothing else admitted. */
+bool explain_quota(const candidate *tried, berth_verdict *verdict, bool *lasting);
+bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting);
+
+/* explain_holders.c */
+/* How much of what is short an admitted job or a claim holds. */
+typedef berth_amount holding_fn(const grant *held, const void *context);
+/* The queues that hold any, the largest first. Their borrowing is that of `slot`. */
+berth_holder_list explain_holders(const subject *self, berth_slot slot, holding_fn *holding, const void *context);
+/* "jobs 3, 4 and 7", shortened if they are many. */
+const char *explain_jobs_text(const subject *self, const berth_integers *ids);
+/* The remedy of waiting: which jobs must end, or how much must be given back. */
+const char *explain_waiting(const candidate *tried, const berth_verdict *verdict);
+
+/* "2 cpu" */
+static inline const char *explain_amount(const subject *self, const char *resource, berth_amount amount) {
+    return berth_format(self->arena, "%s %s", berth_amount_text(self->arena, resource, amount), resource);
+}

@@ -1,0 +1,135 @@
+/* When a waiting job should start. The timeline knows only admitted jobs and bookings, so whatever else could move
+ * the start is said in a note. */
+#include "host/explain.h"
+
+#include <inttypes.h>
+
+static bool fits_now(const subject *self, berth_booking *forecast) {
+    return berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) && !forecast->awaits.count;
+}
+
+static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
+    size_t mark = berth_trial_mark(self->state);
+    berth_trial_reserve(&self->ahead, self->job, self->now, self->arena);
+    bool fits = fits_now(self, forecast);
+    berth_trial_undo(self->state, mark);
+    return fits;
+}
+
+void explain_forecast(subject *self) {
+    berth_bookings all = berth_all_bookings(self->state, self->arena);
+    self->possible = berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
+    self->ahead = berth_bookings_ahead(&all, self->job, self->forecast.level, self->arena);
+    if (!self->possible || can_pass_bookings(self, &self->forecast)) return;
+    const berth_booking *own = berth_job_booking(self->job);
+    if (own)
+        self->forecast = *own;
+    else
+        self->possible = berth_forecast(self->job, &self->ahead, self->now, self->arena, &self->forecast);
+}
+
+bool explain_remove_evictable(const subject *self) {
+    const berth_queues *leaves = &self->queue->tree->leaves;
+    bool any = false;
+    for (uint32_t i = 0; i < leaves->count; i++) {
+        const berth_queue *queue = leaves->items[i];
+        if (queue != self->queue && !berth_is_borrower(queue)) continue;
+        for (uint32_t k = 0; k < queue->running.count; k++) {
+            if (!berth_may_evict(self->job, queue->running.items[k])) continue;
+            berth_trial_remove(queue->running.items[k]);
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* If the scheduler has given the job a turn, it has already looked for victims. */
+static bool might_preempt(const subject *self) {
+    const berth_job *job = self->job;
+    if (job->claim || !job_woken(job) || (job->peers && job->peers->parking.data)) return false;
+    size_t mark = berth_trial_mark(self->state);
+    bool helps = explain_remove_evictable(self) && fits_now(self, &(berth_booking){0});
+    berth_trial_undo(self->state, mark);
+    return helps;
+}
+
+static bool can_shrink(const berth_job_spec *spec) {
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++)
+        if (spec->pod_sets.items[i]->min_count && spec->pod_sets.items[i]->min_count < spec->pod_sets.items[i]->count)
+            return true;
+    return false;
+}
+
+static void note(const subject *self, berth_reply_explanation *reply, const char *text) {
+    BERTH_PUSH(self->arena, reply->notes, text);
+}
+
+static void note_awaited(const subject *self, berth_reply_explanation *reply) {
+    const berth_booking *forecast = &self->forecast;
+    if (!forecast->awaits.count) return;
+    note(self, reply,
+         berth_format(self->arena, "it waits for the end of %s%s", explain_jobs_text(self, &forecast->awaits),
+                      !forecast->start              ? ", which no time limit fixes"
+                      : forecast->start > self->now ? ", which may come before the time limit"
+                                                    : ""));
+    if (might_preempt(self))
+        note(self, reply, "it could preempt: evicting jobs that its queue's policy allows would make room sooner");
+    if (can_shrink(self->job->shape->spec)) note(self, reply, "it may start sooner with fewer pods");
+}
+
+/* A booked job is on the timeline already, unless the line is strict. A parked one cannot use what is free now. */
+static int64_t count_rivals(const subject *self, bool room_now) {
+    int64_t rivals = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->state->peers);
+    for (void *data = NULL; g_hash_table_iter_next(&each, &data, NULL);) {
+        const peers *group = data;
+        if (group->shape->queue != self->queue || group->shape->stopped || (room_now && group->parking.data)) continue;
+        for (const berth_job *job = group->first; job && job != self->job && line_goes_before(job, self->job);
+             job = job->behind)
+            rivals += !berth_job_booking(job);
+    }
+    return rivals;
+}
+
+/* Returns whether the jobs ahead leave the start unknown. */
+static bool note_rivals(const subject *self, bool room_now, berth_reply_explanation *reply) {
+    bool strict = self->queue->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
+    int64_t rivals = berth_job_booking(self->job) ? 0 : count_rivals(self, room_now && !strict);
+    if (!rivals) return false;
+    note(
+        self, reply,
+        berth_format(self->arena, "%" PRId64 " %s ahead of it in line, %s", rivals, rivals == 1 ? "job is" : "jobs are",
+                     strict ? "and a StrictFIFO queue lets none pass" : "so this is the earliest that it could start"));
+    return strict;
+}
+
+/* What must be done before the job gets any turn, or NULL. */
+static const char *stoppage(const subject *self) {
+    if (self->job->held) return "it is held until `berth release`";
+    if (self->job->shape->stopped) return "its local queue is stopped";
+    if (!self->queue->inactive) return NULL;
+    return berth_format(self->arena, "queue %s %s%s", self->queue->spec->name, self->queue->inactive,
+                        self->queue->held ? ", until `berth release -q`" : "");
+}
+
+void explain_start(const subject *self, berth_reply_explanation *reply) {
+    const char *stopped = stoppage(self);
+    if (stopped) note(self, reply, stopped);
+    if (!self->possible) {
+        reply->estimate = "never";
+        note(self, reply, "with the queues and nodes as they are, it would not fit even if nothing else ran");
+        return;
+    }
+    berth_time start = MAX(self->forecast.start, self->job->not_before);
+    note_awaited(self, reply);
+    if (self->job->not_before) note(self, reply, "it backs off after an attempt that could not run");
+    bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
+    if (stopped || blocked || !self->forecast.start) {
+        reply->estimate = "unknown";
+        return;
+    }
+    reply->estimate = start > self->now ? "at" : "now";
+    reply->start = MAX(start, self->now);
+    reply->booked = berth_job_booking(self->job);
+}

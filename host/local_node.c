@@ -1,0 +1,95 @@
+/* Describes this machine afresh at every start. What is made here is known later by its `source`. */
+#include "host/local_node.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#define SOURCE "this machine"
+#define DEFAULT "default"
+
+/* The kernel refuses a mask with fewer bits than it was built for. */
+enum { MASK_BITS = 1 << 16 };
+
+static berth_amount usable_cpus(void) {
+    g_autofree cpu_set_t *mask = g_malloc0(CPU_ALLOC_SIZE(MASK_BITS));
+    if (sched_getaffinity(0, CPU_ALLOC_SIZE(MASK_BITS), mask)) return g_get_num_processors();
+    return CPU_COUNT_S(CPU_ALLOC_SIZE(MASK_BITS), mask);
+}
+
+/* In a container, the root of the cgroup tree is the container's own group. */
+static berth_amount usable_memory(void) {
+    berth_amount memory = (berth_amount)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    g_autofree char *limit = NULL;
+    if (g_file_get_contents("/sys/fs/cgroup/memory.max", &limit, NULL, NULL))
+        (void)g_ascii_string_to_signed(g_strchomp(limit), 10, 1, memory, &memory, NULL);
+    return memory;
+}
+
+static berth_node_spec *survey_machine(input *in) {
+    berth_node_spec *node = berth_alloc(in->arena, sizeof *node);
+    *node = (berth_node_spec){.name = g_get_host_name(), .source = SOURCE};
+    BERTH_PUSH(in->arena, node->labels, (berth_label){"kubernetes.io/hostname", node->name});
+    BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"cpu", usable_cpus() * berth_resource_scale("cpu")});
+    BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"memory", usable_memory()});
+    local_gpus_add(in, node);
+    return node;
+}
+
+static const berth_node *stored_node(const berth_state *state) {
+    const berth_nodes *nodes = berth_all_nodes(state);
+    for (uint32_t i = 0; i < nodes->count; i++)
+        if (!g_strcmp0(nodes->items[i]->spec->source, SOURCE)) return nodes->items[i];
+    return NULL;
+}
+
+static bool is_described_by_user(const input *in, const berth_state *state, const char *name) {
+    for (uint32_t i = 0; i < in->config.nodes.count; i++)
+        if (g_str_equal(in->config.nodes.items[i]->name, name)) return true;
+    const berth_node_spec *stored = state_object(state, BERTH_OBJECT_KIND_NODE, NULL, name);
+    return stored && g_strcmp0(stored->source, SOURCE) != 0;
+}
+
+static void add_flavor(input *in, const berth_state *state) {
+    for (uint32_t i = 0; i < in->config.flavors.count; i++)
+        if (g_str_equal(in->config.flavors.items[i]->name, DEFAULT)) return;
+    if (!berth_find_flavor(state, DEFAULT)) BERTH_ADD(in->arena, in->config.flavors)->name = DEFAULT;
+}
+
+static void add_queue(input *in, const berth_amounts *capacity) {
+    berth_queue_spec *queue = BERTH_ADD(in->arena, in->config.queues);
+    *queue = (berth_queue_spec){.name = DEFAULT, .weight = 1, .strategy = BERTH_STRATEGY_BACKFILL, .source = SOURCE};
+    berth_resource_group *group = BERTH_ADD(in->arena, queue->groups);
+    *BERTH_ADD(in->arena, group->flavors) = (berth_flavor_quota){.flavor = DEFAULT, .nominal = *capacity};
+    for (uint32_t i = 0; i < capacity->count; i++) BERTH_PUSH(in->arena, group->resources, capacity->items[i].name);
+}
+
+void local_node_describe(input *in, const berth_state *state, bool forced) {
+    const berth_queue_spec *stored_queue = state_object(state, BERTH_OBJECT_KIND_QUEUE, NULL, DEFAULT);
+    const berth_node *stored = stored_node(state);
+    const bool given = in->config.queues.count, first = !given && !g_hash_table_size(state->queues);
+    const bool wants_queue = first || (!given && stored_queue && !g_strcmp0(stored_queue->source, SOURCE));
+    const bool wants_node = first || forced || (stored && !given);
+    if (!wants_queue && !wants_node) return;
+    berth_node_spec *node = survey_machine(in);
+    /* A container gets a new host name each time, and a new name would evict the node's jobs. */
+    if (stored) node->name = stored->name;
+    if (!forced && (!stored || stored->spec->flavors.count)) BERTH_PUSH(in->arena, node->flavors, DEFAULT);
+    if (wants_node && !is_described_by_user(in, state, node->name)) BERTH_PUSH(in->arena, in->config.nodes, node);
+    if (!wants_queue) return;
+    add_flavor(in, state);
+    add_queue(in, &node->capacity);
+}
+
+int local_node_retire(ledger *books, input *in, berth_error *err) {
+    const berth_node *stored = stored_node(books->state);
+    if (!stored) return 0;
+    if (stored->jobs.count) {
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena,
+                                "this machine stays node \"%s\", since jobs run on it; `berth delete node` removes it",
+                                stored->name));
+        return 0;
+    }
+    berth_object *object = &(berth_object){.kind = BERTH_OBJECT_KIND_NODE, .name = stored->name};
+    return ledger_delete(books, &(berth_object_list){&object, 1, 0}, &(berth_strings){0}, err);
+}

@@ -1,0 +1,15 @@
+/* This machine as a node, and the queue that a host has when it is given none. */
+#pragma once
+
+#include "host/ledger.h"
+
+/* local_node.c */
+/* Adds to the input the node and the queue `default`, as far as they are wanted. Objects that a user has described
+ * under the same names are left alone. `forced` asks for the node even though there are queues. */
+void local_node_describe(input *in, const berth_state *state, bool forced);
+/* Deletes the node that an earlier start made, unless jobs run on it. Warnings are added to the input's. */
+int local_node_retire(ledger *books, input *in, berth_error *err);
+
+/* local_gpus.c */
+/* Adds this machine's NVIDIA devices, if it has any, to the node. Warnings are added to the input's. */
+void local_gpus_add(input *in, berth_node_spec *node);

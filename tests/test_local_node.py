@@ -1,0 +1,103 @@
+"""This machine as a node. Its GPUs come from a stand-in for NVIDIA's library, tests/nvml.c."""
+
+import os
+import socket
+
+import pytest
+from harness import BUILD, cluster_queue, flavor, node, team
+
+GPU = "nvidia.com/gpu"
+SHOW = 'echo "${BERTH_NODE-none} ${CUDA_VISIBLE_DEVICES-unset}"'
+
+
+def uuid(letter):
+    return f"GPU-{letter}0000000-0000-0000-0000-000000000000"
+
+
+def serve(berth, *args, gpus=None, **variables):
+    library = BUILD / "tests" / "nvml"
+    assert (library / "libnvidia-ml.so.1").exists(), "`make test` builds it"
+    berth.env.pop("CUDA_VISIBLE_DEVICES", None)
+    count = {} if gpus is None else {"STAND_IN_GPUS": str(gpus)}
+    berth.serve(*args, env={"LD_LIBRARY_PATH": str(library), **count, **variables})
+
+
+def seen(berth, *args):
+    """The node and the devices that each pod of a job is told of."""
+    (id,) = berth.submit(*args, "--", "sh", "-c", SHOW, env={"CUDA_VISIBLE_DEVICES": "inherited"})
+    berth.until_state(id, "succeeded")
+    return [tuple(log.read_text()[:-1].split(" ")) for log in sorted((berth.state_dir / "logs" / id).iterdir())]
+
+
+def quotas(berth):
+    (queue,) = berth.json("queues")
+    return {quota["resource"]: quota["quota"] for quota in queue["quotas"]}
+
+
+def test_without_queues_the_machine_is_the_one_node_and_the_default_queue_has_it_all(berth):
+    serve(berth, gpus=2)
+    (machine,) = berth.json("nodes")
+    assert (machine["name"], machine["flavors"]) == (socket.gethostname(), ["default"])
+    assert machine["labels"]["nvidia.com/gpu.product"] == "Stand-in-GPU-80GB"
+    capacity = machine["capacity"]
+    assert (capacity["cpu"], capacity[GPU]) == (1000 * len(os.sched_getaffinity(0)), 2000)
+    assert 0 < capacity["memory"] <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    assert quotas(berth) == capacity
+    (applied,) = berth.history("event.config.applied")
+    assert applied["config"]["queues"][0]["strategy"] == "Backfill"
+
+
+def test_each_pod_sees_its_own_gpus_and_no_others(berth):
+    serve(berth, gpus=3)
+    here = socket.gethostname()
+    assert seen(berth, "-r", f"{GPU}=2") == [(here, f"{uuid('a')},{uuid('b')}")]
+    assert sorted(seen(berth, "-r", f"{GPU}=1", "--pods", "3")) == [(here, uuid(letter)) for letter in "abc"]
+    assert seen(berth, "-r", f"{GPU}=0.5", "--pods", "2") == [(here, uuid("a"))] * 2
+    assert seen(berth) == [(here, "")]
+
+
+@pytest.mark.parametrize(
+    "visible, letters", [("2,0", "ca"), ("GPU-b, 0", "ba"), ("1,7,2", "b"), ("1,1", "b"), ("GPU-", ""), ("", "")]
+)
+def test_the_host_offers_only_the_gpus_that_it_may_see(berth, visible, letters):
+    serve(berth, gpus=3, CUDA_VISIBLE_DEVICES=visible)
+    assert len(berth.json("nodes")[0]["devices"]) == len(letters)
+    if letters:
+        assert seen(berth, "-r", f"{GPU}={len(letters)}")[0][1] == ",".join(map(uuid, letters))
+
+
+def test_a_broken_gpu_or_driver_is_warned_of_and_the_rest_is_used(berth):
+    serve(berth, gpus=3, STAND_IN_BROKEN="1")
+    assert "GPU 1 is left out" in berth.log()
+    assert seen(berth, "-r", f"{GPU}=2")[0][1] == f"{uuid('a')},{uuid('c')}"
+    berth.stop()
+    serve(berth)
+    assert "NVML gives error 9" in berth.log() and GPU not in berth.json("nodes")[0]["capacity"]
+
+
+def test_the_default_queue_follows_the_machine_until_the_user_describes_it(berth):
+    serve(berth, gpus=1)
+    berth.stop()
+    serve(berth, gpus=2)
+    assert quotas(berth)[GPU] == 2000
+    berth.run("apply", "-f", berth.write("own.yaml", [cluster_queue("default", {GPU: 1})]))
+    berth.stop()
+    serve(berth, gpus=3)
+    assert (quotas(berth)[GPU], berth.json("nodes")[0]["capacity"][GPU]) == (1000, 3000)
+
+
+def test_with_queues_the_machine_is_a_node_only_on_request(berth):
+    labelled = [flavor("big", nodeLabels={"nvidia.com/gpu.product": "Stand-in-GPU-80GB"})]
+    labelled += [flavor("other", nodeLabels={"nvidia.com/gpu.product": "Another"})]
+    queues = berth.write("queues.yaml", [*labelled, *team("default", {GPU: 4}, flavor="big")])
+    serve(berth, "-f", queues, "--local-node", gpus=1)
+    assert [each["flavors"] for each in berth.json("nodes")] == [["big"]]
+    berth.stop()
+    serve(berth, "-f", queues, gpus=1)
+    assert berth.json("nodes") == []
+    assert seen(berth, "-r", f"{GPU}=1") == [("none", "inherited")]
+
+
+def test_a_described_node_gives_its_gpus_by_index(berth):
+    serve(berth, "-f", berth.write("all.yaml", [flavor(), *team("default", {GPU: 4}), node("n1", {GPU: 4})]))
+    assert sorted(seen(berth, "-r", f"{GPU}=2", "--pods", "2")) == [("n1", "0,1"), ("n1", "2,3")]
