@@ -28,6 +28,7 @@ struct catalog {
     GHashTable *owners;      /* "namespace/name" of the Jobs whose Workloads were read */
     BERTH_LIST(reference) references;
     BERTH_LIST(job_entry) jobs;
+    berth_policy *suggested;
 };
 
 catalog *catalog_new(void) {
@@ -90,6 +91,15 @@ void catalog_define_policy(reader *r, const identity *id, berth_policy policy) {
     *r->in->config.policy = policy;
 }
 
+void catalog_suggest_order(reader *r, berth_order order) {
+    r->in->catalog->suggested = berth_alloc(r->arena, sizeof(berth_policy));
+    r->in->catalog->suggested->order = order;
+}
+
+void catalog_settle_policy(input *in) {
+    if (!in->config.policy) in->config.policy = in->catalog->suggested;
+}
+
 void catalog_define_job(reader *r, const identity *id, job_origin origin, berth_submission *job) {
     catalog *self = r->in->catalog;
     job_entry entry = {job, origin};
@@ -102,7 +112,7 @@ void catalog_define_job(reader *r, const identity *id, job_origin origin, berth_
 }
 
 void catalog_require(reader *r, const node *at, berth_object_kind kind, const char *name) {
-    const char *place = berth_format(r->arena, "%s: %s", node_source(r, at), r->subject);
+    const char *place = berth_format(r->arena, "%s: %s", node_source(r, at), r->subject ? r->subject : "it");
     BERTH_PUSH(r->arena, r->in->catalog->references, (reference){place, kind, name});
 }
 

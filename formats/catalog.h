@@ -27,11 +27,14 @@ void catalog_free(catalog *self);
 /* Adds an object to the input's list of that kind. */
 void catalog_define(reader *r, const identity *id, berth_object_kind kind, void *object);
 void catalog_define_policy(reader *r, const identity *id, berth_policy policy);
+/* The order to use if no file gives a policy. */
+void catalog_suggest_order(reader *r, berth_order order);
 /* `job` is NULL for one that has ended, which still replaces an earlier definition. */
 void catalog_define_job(reader *r, const identity *id, job_origin origin, berth_submission *job);
 
 /* Notes that some file must define this flavor, cohort or queue. The flavor `default` is supplied if none does. */
 void catalog_require(reader *r, const node *at, berth_object_kind kind, const char *name);
 int catalog_check_references(input *in, berth_error *err);
+void catalog_settle_policy(input *in);
 /* Fills the input's jobs, in the order of their uids. */
 void catalog_list_jobs(input *in);

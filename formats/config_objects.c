@@ -202,7 +202,7 @@ static void read_local_queue(reader *r, const node *entry) {
     local->name = id.name;
     local->namespace_ = id.namespace_ = node_name(r, node_get(r, entry, "namespace"), "default");
     local->source = node_source(r, entry);
-    local->queue = node_need_name(r, entry, "queue");
+    local->queue = node_need_queue_name(r, entry, "queue");
     local->stop = node_word(r, node_get(r, entry, "stop"), codec_words_stop_policy, 0);
     catalog_require(r, entry, BERTH_OBJECT_KIND_QUEUE, local->queue);
     catalog_define(r, &id, BERTH_OBJECT_KIND_LOCAL_QUEUE, local);

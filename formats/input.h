@@ -41,8 +41,8 @@ typedef struct {
 input *input_new(void);
 void input_free(input *in);
 
-/* Adds a file of Kubernetes and Kueue manifests, in YAML or JSON; "-" is standard input. After a failure the input is
- * fit only for input_free. */
+/* Adds a file of Kubernetes and Kueue manifests, in YAML or JSON, or a YuniKorn queues.yaml; "-" is standard input.
+ * After a failure the input is fit only for input_free. */
 int input_read_manifests(input *in, const char *path, berth_error *err);
 /* Adds a berth.cfg, with the files that it imports. */
 int input_read_config(input *in, const char *path, berth_error *err);

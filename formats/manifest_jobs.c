@@ -93,7 +93,7 @@ static const node *find_assignment(reader *r, const node *list, const char *name
 
 static berth_imported *read_admission(reader *r, const node *admission, const berth_job_spec *spec) {
     berth_imported *imported = berth_alloc(r->arena, sizeof *imported);
-    imported->queue = node_need_name(r, admission, "clusterQueue");
+    imported->queue = node_need_queue_name(r, admission, "clusterQueue");
     const node *list = node_need(r, admission, "podSetAssignments");
     for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
         const berth_pod_set *set = spec->pod_sets.items[i];
@@ -155,7 +155,7 @@ void manifest_read_workload(reader *r, const manifest *m) {
                                  : WORDS("podSets", "queueName", "priority", "active", "maximumExecutionTimeSeconds",
                                          "priorityClassRef"));
     berth_submission *job = new_job(r, m);
-    job->spec->local_queue = node_name(r, node_get(r, spec, "queueName"), "");
+    job->spec->local_queue = node_queue_name(r, node_get(r, spec, "queueName"), "");
     const node *reclaimable = node_get(r, m->status, "reclaimablePods");
     node_items_up_to(r, reclaimable, MANIFEST_MAX_ENTRIES);
     NODE_EACH(r, item, node_items_up_to(r, node_need(r, spec, "podSets"), MANIFEST_MAX_ENTRIES)) {
@@ -199,8 +199,8 @@ void manifest_read_job(reader *r, const manifest *m) {
     warn_retries(r, spec);
     warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
-    const char *queue = node_name(r, label(r, m, "berth/queue"), "default");
-    job->spec->local_queue = node_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue);
+    const char *queue = node_queue_name(r, label(r, m, "berth/queue"), "default");
+    job->spec->local_queue = node_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue);
     const node *template = node_need(r, spec, "template");
     berth_pod_set *set = manifest_add_pod_set(r, template, job);
     set->name = "main";

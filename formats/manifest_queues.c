@@ -153,7 +153,7 @@ void manifest_read_local_queue(reader *r, const manifest *m) {
     local->namespace_ = m->id.namespace_;
     local->name = m->id.name;
     local->source = node_source(r, m->root);
-    local->queue = node_name(r, node_get(r, spec, "clusterQueue"), NULL);
+    local->queue = node_queue_name(r, node_get(r, spec, "clusterQueue"), NULL);
     local->stop = read_stop(r, spec);
     node_unsupported(r, node_get(r, spec, "fairSharing"), "the local queues of one queue have no weights");
     catalog_define(r, &m->id, BERTH_OBJECT_KIND_LOCAL_QUEUE, local);

@@ -3,6 +3,7 @@
 
 #include "formats/text_file.h"
 #include "formats/yaml.h"
+#include "formats/yunikorn.h"
 
 #include <string.h>
 
@@ -95,6 +96,10 @@ static void read_object(reader *r, const node *root, const char *kind, const cha
 }
 
 static void read_document(reader *r, const node *document) {
+    if (document->kind == NODE_MAP && node_get(r, document, "partitions") && !node_get(r, document, "kind")) {
+        yunikorn_read(r, document);
+        return;
+    }
     nodes objects = document->kind == NODE_LIST ? document->children : (nodes){&document, 1, 0};
     NODE_EACH(r, object, objects) { read_object(r, object, "", ""); }
 }

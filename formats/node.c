@@ -136,6 +136,20 @@ const char *node_need_name(reader *r, const node *map, const char *key) {
     return name;
 }
 
+static bool is_path(const node *value) {
+    return value && value->text && g_str_has_prefix(value->text, "root.") &&
+           !value->text[strspn(value->text, NODE_PATH_LETTERS ".")];
+}
+
+const char *node_queue_name(reader *r, const node *value, const char *fallback) {
+    return is_path(value) ? node_text(r, value, fallback) : node_name(r, value, fallback);
+}
+
+const char *node_need_queue_name(reader *r, const node *map, const char *key) {
+    const node *value = node_get(r, map, key);
+    return is_path(value) ? node_text(r, value, "") : node_need_name(r, map, key);
+}
+
 int node_word(reader *r, const node *value, const char *const *words, int fallback) {
     if (!holds(r, value, NODE_SCALAR) || !*value->text) return fallback;
     for (int i = 0; words[i]; i++)

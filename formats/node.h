@@ -33,6 +33,9 @@ typedef struct {
     bool failed;
 } reader;
 
+/* What the parts of a queue's path, such as root.team:a, are made of. */
+#define NODE_PATH_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_:#/@-"
+
 /* A list of words that ends in NULL. */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -75,8 +78,11 @@ void node_unsupported(reader *r, const node *setting, const char *consequence);
 const char *node_text(reader *r, const node *value, const char *fallback);
 /* Letters, digits, '-', '_' and '.'. Empty text gives the fallback. */
 const char *node_name(reader *r, const node *value, const char *fallback);
+/* A name, or the path of a YuniKorn queue, which may be longer and have more signs. */
+const char *node_queue_name(reader *r, const node *value, const char *fallback);
 /* The name under a key that must be there. Never NULL. */
 const char *node_need_name(reader *r, const node *map, const char *key);
+const char *node_need_queue_name(reader *r, const node *map, const char *key);
 /* The index of the value among the words. Empty text gives the fallback. */
 int node_word(reader *r, const node *value, const char *const *words, int fallback);
 bool node_boolean(reader *r, const node *value, bool fallback);

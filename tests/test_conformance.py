@@ -1,4 +1,4 @@
-"""One round of `berth plan` decides as Kueue did on each recorded case."""
+"""One round of `berth plan` decides as Kueue or YuniKorn did on each recorded case."""
 
 import gzip
 import subprocess
@@ -12,10 +12,18 @@ FOLDER = ROOT / "tests" / "conformance"
 FAMILIES = ["borrowing", "fair-sharing", "flavors", "fungibility", "mixed", "partial", "preemption"]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_round_decides_as_kueue_does(berth, family):
-    with gzip.open(FOLDER / "admission" / f"{family}.jsonl.gz") as lines:
+def check(berth, suite, file, *options):
+    with gzip.open(FOLDER / suite / f"{file}.jsonl.gz") as lines:
         cases = sum(1 for _ in lines)
-    command = [sys.executable, FOLDER / "check", BINARY, "admission", "--only", f"{family}-"]
+    command = [sys.executable, FOLDER / "check", BINARY, suite, *options]
     result = subprocess.run(command, env=berth.env, capture_output=True, text=True, check=False)
     assert result.stdout.endswith(f"\n{cases} passed, 0 failed\n"), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_round_decides_as_kueue_does(berth, family):
+    check(berth, "admission", family, "--only", f"{family}-")
+
+
+def test_queues_have_the_shares_and_the_order_that_yunikorn_gives_them(berth):
+    check(berth, "fair-share", "shares")
