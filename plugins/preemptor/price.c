@@ -136,22 +136,23 @@ bool price_site(const clearing *c, site *where, const berth_pod *pod, int64_t fl
     }
     const tenants *all = &where->tenants;
     if (!all->count || (limit && !limit->count)) return false;
-    g_autofree option *options = g_new(option, all->count);
-    g_autofree part *parts = g_new0(part, (size_t)all->count * pod->needs.count);
-    g_autofree tenant **path = g_new(tenant *, all->count);
-    p.options = options;
-    p.path = path;
+    p.options = g_new(option, all->count);
+    part *parts = g_new0(part, (size_t)all->count * pod->needs.count);
+    p.path = g_new(tenant *, all->count);
     for (uint32_t next = 0; next < all->count && !p.found;) {
         int64_t ceiling = MAX(floor, all->items[next]->who.priority);
         if (ceiling > p.best.priority) break;
         for (; next < all->count && all->items[next]->who.priority <= ceiling; next++) {
             if (!tenant_may_go(c, all->items[next])) continue;
             option weighed = weigh(&p, all->items[next], &parts[(size_t)next * pod->needs.count]);
-            if (weighed.use > 0) options[p.count++] = weighed;
+            if (weighed.use > 0) p.options[p.count++] = weighed;
         }
         arrange(&p);
         p.steps = STEPS + p.count;
         extend(&p, 0, (cost){ceiling, 0, 0});
     }
+    g_free(p.options);
+    g_free(p.path);
+    g_free(parts);
     return p.found;
 }
