@@ -5,6 +5,11 @@
 #include "policies.h"
 
 #include <glib.h>
+#include <math.h>
+
+/* Growth is rated in steps of this many thousandths of a GPU. Near ties then go to the first node by name, which fills
+ * nodes one after another; chasing smaller gains scatters pods and packs worse. */
+enum { STEP = 40 };
 
 /* A node as it is or, with a pod, as it would be. */
 typedef struct {
@@ -69,22 +74,17 @@ static double least_after(const pod_mix *mix, const berth_node *node, const bert
     return least;
 }
 
-/* Below 1, so it decides only between equal growths: for the fewest free GPUs, and the fullest node. */
-static double slack(const berth_node *node, const berth_pod *pod) {
-    const berth_integers *used = berth_node_devices(node);
-    berth_amount free_gpu = 0;
-    for (uint32_t i = 0; i < used->count; i++) free_gpu += MAX(0, BERTH_DEVICE - used->items[i]);
-    double left = (double)free_gpu / BERTH_DEVICE + fraction_left(node, pod);
-    return left / (1 + left);
-}
-
 static double rate(void *context, const berth_node *node, const berth_pod *pod, int64_t *device) {
     const pod_mix *mix = context;
-    return least_after(mix, node, pod, device) - fragmentation(mix, (outlook){node, NULL, -1}) + slack(node, pod);
+    double growth = least_after(mix, node, pod, device) - fragmentation(mix, (outlook){node, NULL, -1}), pods = 0;
+    for (uint32_t i = 0; i < mix->count; i++) pods += (double)mix->items[i]->pods;
+    /* Less than a step, so it only breaks ties: for nodes without GPUs. */
+    double has_gpus = berth_node_devices(node)->count ? 0.5 : 0;
+    return ceil(growth / pods / STEP) + has_gpus;
 }
 
 berth_placing place_unfragmented(const berth_state *state, berth_arena *arena) {
     pod_mix *mix = berth_alloc(arena, sizeof *mix);
     *mix = expected_mix(state, arena);
-    return (berth_placing){rate, mix};
+    return (berth_placing){mix->count ? rate : NULL, mix};
 }

@@ -50,7 +50,7 @@ pod_mix expected_mix(const berth_state *state, berth_arena *arena) {
         const berth_pod_set_list *sets = &census.items[i].spec->pod_sets;
         for (uint32_t k = 0; k < sets->count; k++) {
             pod_shape *shape = shape_of(state, sets->items[k], arena);
-            if (!shape->gpu) continue;
+            if (!shape->gpu || !sets->items[k]->count) continue;
             if (!g_hash_table_contains(seen, shape)) g_hash_table_add(seen, BERTH_PUSH(arena, mix, shape));
             shape = g_hash_table_lookup(seen, shape);
             shape->pods = berth_add(shape->pods, berth_multiply(census.items[i].jobs, sets->items[k]->count));

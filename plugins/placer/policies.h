@@ -3,9 +3,6 @@
 
 #include <berth/nodes.h>
 
-/* The mean fraction of the node that the pod would leave free, over the resources that it needs. */
-double fraction_left(const berth_node *node, const berth_pod *pod);
-
 /* Each is valid for as long as the arena and the state are. */
 berth_placing place_spread(const berth_state *state, berth_arena *arena);
 berth_placing place_unfragmented(const berth_state *state, berth_arena *arena);

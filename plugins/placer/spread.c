@@ -3,7 +3,8 @@
 
 #include <glib.h>
 
-double fraction_left(const berth_node *node, const berth_pod *pod) {
+/* The mean fraction of the node that the pod would leave free, over the resources that it needs. */
+static double fraction_left(const berth_node *node, const berth_pod *pod) {
     double sum = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
