@@ -70,7 +70,7 @@ def test_the_example_in_the_manual_loads(berth):
     blocks = re.findall(r"```\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)
     (example,) = [block for block in blocks if block.startswith("fair_sharing")]
     queues = berth.json("plan", "-c", berth.write("berth.cfg", example))["queues"]
-    assert sorted(each["name"] for each in queues) == ["speech", "vision"]
+    assert sorted(each["name"] for each in queues) == ["lab", "speech", "vision"]
 
 
 def test_the_host_takes_its_executor_plugins_and_limits_from_the_file(berth):
