@@ -56,6 +56,8 @@ void visit_resume(const visit_round *round);
 /* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
  * `booked` says whether only a booking is in the way. */
 const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked);
+/* The reason of the job's last turn, if a booking then sent it on to later flavors. Otherwise NULL. */
+const char *visit_earlier_obstacle(const berth_job *job);
 /* Whether the queue of a blocked head backfills, and no job ahead of it there has a booking. */
 bool visit_should_book(const visit_round *round, const berth_bid *bid);
 /* Whether the round has given out room that the bid could use, and that a forecast would count as used for ever. */

@@ -158,6 +158,7 @@ void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal
         commit(round, bid);
     } else {
         if (mode == BERTH_MODE_PREEMPT) hold_awaited(round, bid);
-        defer_without_room(round, bid, bid->proposal->reason);
+        const char *earlier = visit_earlier_obstacle(bid->job);
+        defer_without_room(round, bid, earlier ? earlier : bid->proposal->reason);
     }
 }

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define HELD_BACK "starting now would delay"
+
 static const char *shortage(const visit_round *round, const berth_bid *bid) {
     for (uint32_t i = 0; i < bid->demand.count; i++) {
         berth_portion portion = bid->demand.items[i];
@@ -58,7 +60,7 @@ static const char *test(const visit_round *round, const berth_bid *bid, const be
     if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
     berth_trial_undo(round->state, mark);
     if (!reason || !booked) return reason;
-    return berth_format(round->arena, "starting now would delay job %" PRId64 " (%s), which has a start booked",
+    return berth_format(round->arena, HELD_BACK " job %" PRId64 " (%s), which has a start booked",
                         berth_job_number(booked->job), berth_job_name(booked->job));
 }
 
@@ -69,6 +71,11 @@ const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth
     const char *regardless = reason && ahead.count ? test(round, bid, &(berth_bookings){0}, placed) : reason;
     *booked = reason && !regardless;
     return regardless ? regardless : reason;
+}
+
+const char *visit_earlier_obstacle(const berth_job *job) {
+    if (!berth_job_bookmarks(job)->count || !g_str_has_prefix(job->turn->reason, HELD_BACK)) return NULL;
+    return job->turn->reason;
 }
 
 void visit_unbook(visit_round *round, const berth_job *job) {

@@ -235,8 +235,10 @@ class Model:
 
     def _defer(self, job, event):
         if event.get("turn") in ("park", "block"):
-            self.claims.pop(job, None)
             self.bookings.pop(job, None)
+            victims = self.claims.get(job, {}).get("victims", [])
+            if not any(id in self.grants and self.grants[id].stopping for id in victims):
+                self.claims.pop(job, None)
         if event.get("booking"):
             self.bookings = {id: each for id, each in self.bookings.items() if self.queue(id) != self.queue(job)}
             self.bookings[job] = event["booking"]

@@ -197,7 +197,8 @@ def test_a_booked_start_moves_later_only_for_a_job_that_outranks_it(runs):
             if not behind and (run.seed, job) not in overtaken:
                 assert after <= before + DRIFT, where(run, event)
                 seen["earlier" if after < before - DRIFT else "kept"] += 1
-        overtaken.discard((run.seed, job))
+        if event["turn"] != "retry":  # Such a turn may repeat a booking without making it anew.
+            overtaken.discard((run.seed, job))
     occurred(seen, "earlier", "kept")
 
 
