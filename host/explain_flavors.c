@@ -33,10 +33,12 @@ static bool lacks_room(const candidate *tried, berth_verdict *verdict) {
     bool on_quota = explain_quota(tried, &quota, &quota_lasts), on_nodes = explain_nodes(tried, &nodes, &nodes_last);
     bool quota_binds = on_quota && (quota_lasts || !nodes_last);
     *verdict = quota_binds ? quota : nodes;
-    if (on_quota && on_nodes)
-        verdict->detail = berth_format(tried->about->arena, "%s; also, %s", verdict->detail,
-                                       quota_binds ? nodes.detail : quota.detail);
-    return on_quota || on_nodes;
+    if (!on_quota || !on_nodes) return on_quota || on_nodes;
+    berth_arena *arena = tried->about->arena;
+    verdict->detail = berth_format(arena, "%s; also, %s", verdict->detail, quota_binds ? nodes.detail : quota.detail);
+    verdict->remedy =
+        berth_format(arena, "both must give way. For quota, %s. For nodes, %s", quota.remedy, nodes.remedy);
+    return true;
 }
 
 /* Of the bookings that keep anything from the job, the one that starts first; one without a time before all. */

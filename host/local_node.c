@@ -11,9 +11,9 @@
 enum { MASK_BITS = 1 << 16 };
 
 static berth_amount usable_cpus(void) {
-    g_autofree cpu_set_t *mask = g_malloc0(CPU_ALLOC_SIZE(MASK_BITS));
-    if (sched_getaffinity(0, CPU_ALLOC_SIZE(MASK_BITS), mask)) return g_get_num_processors();
-    return CPU_COUNT_S(CPU_ALLOC_SIZE(MASK_BITS), mask);
+    cpu_set_t mask[MASK_BITS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof mask, mask)) return g_get_num_processors();
+    return CPU_COUNT_S(sizeof mask, mask);
 }
 
 /* In a container, the root of the cgroup tree is the container's own group. */

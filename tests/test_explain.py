@@ -67,6 +67,34 @@ def test_the_cohort_and_a_borrowing_limit_are_told_apart(berth):
     assert only_verdict(answer)["holders"] == [{"queue": "a", "amount": 7000, "borrowed": 3000, "jobs": [borrower]}]
 
 
+def test_the_max_of_a_parent_queue_binds_its_children(berth):
+    team_queue = {"name": "team", "resources": {"max": {"vcore": 3}}, "queues": [{"name": "a"}, {"name": "b"}]}
+    tree = {"partitions": [{"name": "default", "queues": [{"name": "root", "queues": [team_queue]}]}]}
+    berth.serve("--executor", "simulated", "-f", berth.write("queues.yaml", tree))
+    running(berth, "-q", "root.team.a", "-r", "cpu=2")
+    verdict = only_verdict(dry_run(berth, "-q", "root.team.b", "-r", "cpu=2"))
+    assert (verdict["limit"], verdict["holders"][0]["queue"]) == ("borrowing-limit", "root.team.a")
+    assert "raise the max of queue root.team by 1 cpu" in verdict["remedy"]
+
+
+def test_a_claim_holds_room_while_its_victim_stops(berth):
+    manifests = [flavor(), *team("default", {"cpu": 9}, preemption=PREEMPTS), node("n1", {"cpu": 4})]
+    berth.serve("-f", berth.write("cluster.yaml", manifests))
+    stubborn = "trap '' TERM; touch begun; until [ -e go ]; do sleep 0.02; done"
+    victim = running(berth, "-r", "cpu=2", "--grace", "1h", "--", "sh", "-c", stubborn)
+    try:
+        berth.until((berth.tmp / "begun").exists)
+        (urgent,) = berth.submit("-r", "cpu=4", "--priority", "5", "--", "true")
+        berth.until_state(victim, "stopping")
+        verdict = only_verdict(dry_run(berth, "--", "true"))
+        assert (verdict["limit"], verdict["holders"][0]["jobs"]) == ("nodes", [urgent, victim])
+        answer = berth.json("explain", urgent)
+        assert answer["notes"] == [f"it waits for the end of job {victim}"]
+        assert "cleared" not in only_verdict(answer)["detail"]
+    finally:
+        (berth.tmp / "go").touch()
+
+
 def test_each_flavor_gets_its_own_verdict(berth):
     queue = cluster_queue("default", flavor="spot")
     flavors = queue["spec"]["resourceGroups"][0]["flavors"]
@@ -107,6 +135,7 @@ def test_no_node_can_be_cleared_when_each_keeps_jobs_that_cannot_be_evicted(bert
     (id,) = berth.submit("-r", f"{GPU}=8", "--priority", "10")
     assert berth.json("explain", id)["verdicts"] == before["verdicts"]
     assert "no node can be cleared" in only_verdict(before)["detail"]
+    assert ("both must give way" in only_verdict(before)["remedy"]) == (quota == 32)
     assert not any("preempt" in note for note in before["notes"])
     urgent = dry_run(berth, "-r", f"{GPU}=8", "--priority", "11")
     assert "cleared" not in only_verdict(urgent)["detail"] and any("could preempt" in note for note in urgent["notes"])
