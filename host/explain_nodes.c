@@ -162,7 +162,7 @@ static const char *describe(const subject *self, const survey *found, berth_verd
 bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting) {
     const subject *self = tried->about;
     const berth_assignment *given = tried->pod_sets->items[tried->pod_sets->count - 1];
-    survey found = {.pod = berth_pod_of(self->state, tried->set, given, self->arena),
+    survey found = {.pod = berth_pod_of(self->state, self->job->shape->spec, tried->set, given, self->arena),
                     .count = given->count,
                     .scarce = BERTH_NO_RESOURCE};
     if (!found.pod.backed.count || can_place(tried)) return false;
