@@ -120,6 +120,13 @@ static int report_block(const call *self, G_GNUC_UNUSED berth_error *err) {
     return 0;
 }
 
+static int read_usage(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const ledger *books = self->host->ledger;
+    *(berth_reply_usage *)self->reply =
+        accounts_read(books->state, MAX(books->now, books->state->time), books->scratch);
+    return 0;
+}
+
 static int list_plugins(const call *self, G_GNUC_UNUSED berth_error *err) {
     ((berth_reply_plugins *)self->reply)->plugins = roster_view(self->host->roster, self->host->ledger->scratch);
     return 0;
@@ -232,6 +239,7 @@ static const struct {
     [BERTH_REQUEST_INSTANCE_REPORT] = {report_instances, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_BLOCK_REPORT] = {report_block, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_JOB_LIST] = {list_jobs, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_USAGE_READ] = {read_usage, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_QUEUE_LIST] = {list_queues, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_LIST] = {list_plugins, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},

@@ -181,15 +181,21 @@ static void mark_nodes(berth_state *state, const berth_event_nodes_changed *even
     layout_build(state);
 }
 
+static void reconfigure(berth_state *state, const berth_event *event) {
+    bills_advance(state);
+    if (event->topic == BERTH_EVENT_CONFIG_APPLIED)
+        objects_apply(state, ((const berth_event_config_applied *)event->body)->config);
+    else
+        objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
+    bills_count_blocks(state);
+}
+
 static void apply_to_state(berth_state *state, const berth_event *event) {
     switch (event->topic) {
     case BERTH_EVENT_HOST_STARTED: state->epoch = ((const berth_event_host_started *)event->body)->epoch; break;
     case BERTH_EVENT_CONFIG_APPLIED:
-        objects_apply(state, ((const berth_event_config_applied *)event->body)->config);
-        break;
-    case BERTH_EVENT_CONFIG_DELETED:
-        objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
-        break;
+    case BERTH_EVENT_CONFIG_DELETED: reconfigure(state, event); break;
+
     case BERTH_EVENT_JOB_SUBMITTED: submit(state, event->body); break;
     case BERTH_EVENT_POOL_CHANGED:
     case BERTH_EVENT_LAUNCH_PLANNED:

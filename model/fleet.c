@@ -1,4 +1,4 @@
-/* What is known of pools, launches, instances and blocks, and the fold of their events. */
+/* What is known of pools, launches, instances, blocks and their cost, and the fold of their events. */
 #include "model/state.h"
 
 static const struct {
@@ -7,10 +7,9 @@ static const struct {
 } tables[FLEET_TABLES] = {
 #define TABLE(type, list, name)                                                                                        \
     { &codec_##type, offsetof(berth_state_snapshot, list), offsetof(berth_##type, name) }
-    [FLEET_POOLS] = TABLE(pool_status, pools, pool),
-    [FLEET_LAUNCHES] = TABLE(launch, launches, token),
-    [FLEET_INSTANCES] = TABLE(instance, instances, node),
-    [FLEET_BLOCKS] = TABLE(block, blocks, id),
+    [FLEET_POOLS] = TABLE(pool_status, pools, pool),      [FLEET_LAUNCHES] = TABLE(launch, launches, token),
+    [FLEET_INSTANCES] = TABLE(instance, instances, node), [FLEET_BLOCKS] = TABLE(block, blocks, id),
+    [FLEET_ACCOUNTS] = TABLE(account, accounts, name),    [FLEET_BILLS] = TABLE(bill, bills, pool),
 #undef TABLE
 };
 
@@ -34,7 +33,9 @@ void fleet_restore(berth_state *state, const berth_state_snapshot *part) {
 static void set_instance(berth_state *state, const berth_instance *instance) {
     berth_node *node = nodes_named(state, instance->node);
     bool is_off = instance->phase == BERTH_INSTANCE_PHASE_OFF;
+    bills_count_machine(state, node->instance, -1);
     node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);
+    bills_count_machine(state, node->instance, 1);
     if (is_off) g_tree_remove(state->fleet[FLEET_INSTANCES], node->name);
     if (node->spec) index_mark(node);
     /* A node that is up needs no time to boot, and does not mind a pause. */
@@ -72,9 +73,11 @@ void fleet_apply(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_POOL_CHANGED:
         put(state, FLEET_POOLS, ((const berth_event_pool_changed *)event->body)->status);
         break;
-    default: put(state, FLEET_BLOCKS, ((const berth_event_block_changed *)event->body)->block);
+    default: bills_advance(state); put(state, FLEET_BLOCKS, ((const berth_event_block_changed *)event->body)->block);
     }
     nodes_build(state);
+    bills_advance(state);
+    bills_count_blocks(state);
     layout_build(state);
 }
 

@@ -132,6 +132,7 @@ void grant_release(berth_job *job) {
     berth_job *moved = running->items[--running->count];
     running->items[job->running_index] = moved;
     moved->running_index = job->running_index;
+    accounts_end_attempt(job);
     grant_shift(self, -1);
     past_use_change(job->queue, &self->charges, -1);
     for (uint32_t i = 0; i < self->place_count; i++) {

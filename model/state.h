@@ -17,7 +17,15 @@ enum { MODEL_VERSION = 1 };
 
 enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
 
-typedef enum { FLEET_POOLS, FLEET_LAUNCHES, FLEET_INSTANCES, FLEET_BLOCKS, FLEET_TABLES } fleet_table;
+typedef enum {
+    FLEET_POOLS,
+    FLEET_LAUNCHES,
+    FLEET_INSTANCES,
+    FLEET_BLOCKS,
+    FLEET_ACCOUNTS,
+    FLEET_BILLS,
+    FLEET_TABLES
+} fleet_table;
 
 typedef struct {
     double average; /* as of `time` */
@@ -237,6 +245,15 @@ static inline void state_foresee(berth_state *state, berth_time now, bool forese
 void fleet_apply(berth_state *state, const berth_event *event);
 void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena);
 void fleet_restore(berth_state *state, const berth_state_snapshot *part);
+
+/* accounts.c */
+void accounts_end_attempt(const berth_job *job);
+/* Counts the hours up to now, as is needed before a price or a block changes. */
+void bills_advance(berth_state *state);
+void bills_count_machine(berth_state *state, const berth_instance *instance, int change);
+/* Call once the pools or blocks have changed. */
+void bills_count_blocks(berth_state *state);
+berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena);
 
 /* pool_rules.c */
 /* In RFC 3339, to the second. */

@@ -1,0 +1,128 @@
+/* berth usage: hours and cost by queue, user and flavor, and what pools have cost in all. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+
+#include <stdio.h>
+
+typedef struct {
+    bool queue, user, flavor;
+} grouping;
+
+static int parse_grouping(cli *self, const char *text, grouping *by) {
+    g_auto(GStrv) words = g_strsplit(text ? text : "queue,user,flavor", ",", 0);
+    for (char **word = words; *word; word++) {
+        bool *kept = g_str_equal(*word, "queue")    ? &by->queue
+                     : g_str_equal(*word, "user")   ? &by->user
+                     : g_str_equal(*word, "flavor") ? &by->flavor
+                                                    : NULL;
+        if (!kept) return cli_usage(self, "--by: \"%s\" is not queue, user or flavor", *word);
+        *kept = true;
+    }
+    return 0;
+}
+
+static berth_account_list regroup(const berth_account_list *accounts, grouping by, berth_arena *arena) {
+    g_autoptr(GHashTable) sums = g_hash_table_new(g_str_hash, g_str_equal);
+    berth_account_list grouped = {0};
+    for (uint32_t i = 0; i < accounts->count; i++) {
+        const berth_account *each = accounts->items[i];
+        berth_account key = {.queue = by.queue ? each->queue : NULL,
+                             .user = by.user ? each->user : NULL,
+                             .flavor = by.flavor ? each->flavor : NULL};
+        const char *name = berth_format(arena, "%s\n%s\n%s", by.queue ? each->queue : "", by.user ? each->user : "",
+                                        by.flavor ? each->flavor : "");
+        berth_account *sum = g_hash_table_lookup(sums, name);
+        if (!sum) {
+            sum = BERTH_ADD(arena, grouped);
+            *sum = key;
+            g_hash_table_insert(sums, (char *)name, sum);
+        }
+        sum->gpu_hours += each->gpu_hours;
+        sum->cpu_hours += each->cpu_hours;
+        sum->cost += each->cost;
+    }
+    return grouped;
+}
+
+static void print_tables(const berth_reply_usage *usage) {
+    g_autoptr(table) jobs = table_new("QUEUE USER FLAVOR GPU-HOURS CPU-HOURS COST");
+    g_autoptr(table) pools = table_new("POOL PREPAID NODE-HOURS IDLE-NODE-HOURS IDLE-GPU-HOURS COST");
+    for (uint32_t i = 0; i < usage->accounts.count; i++) {
+        const berth_account *each = usage->accounts.items[i];
+        const char *names[] = {each->queue, each->user, each->flavor};
+        for (size_t k = 0; k < G_N_ELEMENTS(names); k++) table_text(jobs, names[k] ? names[k] : "(all)");
+        table_format(jobs, "%.3f", each->gpu_hours);
+        table_format(jobs, "%.3f", each->cpu_hours);
+        table_format(jobs, "%.2f", each->cost);
+    }
+    for (uint32_t i = 0; i < usage->bills.count; i++) {
+        const berth_bill *each = usage->bills.items[i];
+        table_text(pools, each->pool);
+        table_text(pools, each->prepaid ? "yes" : "no");
+        table_format(pools, "%.3f", each->node_hours);
+        table_format(pools, "%.3f", each->idle_node_hours);
+        table_format(pools, "%.3f", each->idle_gpu_hours);
+        table_format(pools, "%.2f", each->cost);
+    }
+    table_print(jobs);
+    if (!usage->bills.count) return;
+    printf("\n");
+    table_print(pools);
+}
+
+/* A spreadsheet would run a cell that starts as a formula does, so that gets an apostrophe. */
+static void print_cell(const char *text) {
+    g_autofree char *harmless = terminal_text(text ? text : "");
+    g_autoptr(GString) cell = g_string_new(harmless);
+    g_string_replace(cell, "\"", "\"\"", 0);
+    printf(",\"%s%s\"", *harmless && strchr("=+-@", *harmless) ? "'" : "", cell->str);
+}
+
+static void print_csv(const berth_reply_usage *usage) {
+    printf("kind,queue,user,flavor,pool,gpu_hours,cpu_hours,node_hours,idle_node_hours,idle_gpu_hours,cost\n");
+    for (uint32_t i = 0; i < usage->accounts.count; i++) {
+        const berth_account *each = usage->accounts.items[i];
+        printf("jobs");
+        print_cell(each->queue);
+        print_cell(each->user);
+        print_cell(each->flavor);
+        printf(",,%.9f,%.9f,,,,%.9f\n", each->gpu_hours, each->cpu_hours, each->cost);
+    }
+    for (uint32_t i = 0; i < usage->bills.count; i++) {
+        const berth_bill *each = usage->bills.items[i];
+        printf("%s,,,", each->prepaid ? "block" : "pool");
+        print_cell(each->pool);
+        printf(",,,%.9f,%.9f,%.9f,%.9f\n", each->node_hours, each->idle_node_hours, each->idle_gpu_hours, each->cost);
+    }
+}
+
+static int run(cli *self) {
+    const char *fields = NULL, *format = NULL;
+    grouping by = {0};
+    const GOptionEntry options[] = {
+        OPTION_TEXT("by", 0, &fields, "FIELDS", "Any of queue, user and flavor, with commas (default: all three)"),
+        OPTION_TEXT("output", 'o', &format, "FORMAT", "table (the default), json or csv"),
+        {0}};
+    if (cli_parse(self, options) || parse_grouping(self, fields, &by)) return -1;
+    if (format && !g_strv_contains((const char *const[]){"table", "json", "csv", NULL}, format))
+        return cli_usage(self, "--output: \"%s\" is not table, json or csv", format);
+    berth_reply_usage *usage = cli_ask(self, BERTH_REQUEST_USAGE_READ, &(berth_request_usage_read){0});
+    if (!usage) return -1;
+    usage->accounts = regroup(&usage->accounts, by, self->arena);
+    if (!g_strcmp0(format, "json"))
+        output_line(output_message(&codec_reply_usage, usage));
+    else
+        (g_strcmp0(format, "csv") ? print_tables : print_csv)(usage);
+    return 0;
+}
+
+const command command_usage = {
+    .name = "usage",
+    .summary = "Show GPU-hours and cost, and the idle hours of pools",
+    .details = "The figures run from when the state directory was made, and include jobs that are running.",
+    .examples = "berth usage --by queue\n"
+                "berth usage -o csv",
+    .run = run,
+};

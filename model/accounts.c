@@ -1,0 +1,121 @@
+/* Hours and money. Sums are part of the state, so they outlast the jobs and the history that they came from. */
+#include "model/state.h"
+
+static double hours(berth_time span) { return span > 0 ? (double)span / 3600e3 : 0; }
+
+static berth_account *account_of(GTree *accounts, const berth_job *job, const char *flavor) {
+    g_autofree char *name = g_strjoin("\n", job->grant->queue, job->user, flavor, NULL);
+    berth_account *found = records_get(accounts, name);
+    berth_account fresh = {.name = name, .queue = job->grant->queue, .user = job->user, .flavor = flavor};
+    return found ? found : records_put(accounts, g_strdup(name), &codec_account, &fresh);
+}
+
+static berth_bill *bill_of(GTree *bills, const char *pool) {
+    berth_bill *found = records_get(bills, pool);
+    return found ? found : records_put(bills, g_strdup(pool), &codec_bill, &(berth_bill){.pool = pool});
+}
+
+/* The largest fraction of its node that a pod takes, and the flavor that it takes it under. */
+static double fraction_of(const berth_job *job, const grant_place *place, const char **flavor) {
+    double largest = 0;
+    for (uint32_t i = 0; i < job->grant->item_count; i++) {
+        const grant_item *item = &job->grant->items[i];
+        const slot_name *name = job->state->slots->pdata[item->slot];
+        if (item->pod_set != place->pod_set || !berth_flavor_nodes(job->state, name->flavor)->count) continue;
+        berth_amount capacity = berth_node_capacity(place->node, berth_find_resource(job->state, name->resource));
+        double fraction =
+            capacity ? (double)item->amount / (double)job->grant->counts[item->pod_set] / (double)capacity : 0;
+        if (fraction > largest) *flavor = name->flavor;
+        largest = MAX(largest, fraction);
+    }
+    return largest;
+}
+
+static void add_attempt(GTree *accounts, GTree *bills, const berth_job *job, berth_time end) {
+    const grant *given = job->grant;
+    double span = job->started ? hours(end - job->started) : 0;
+    for (uint32_t i = 0; span > 0 && i < given->charges.count; i++) {
+        const slot_name *name = job->state->slots->pdata[given->charges.items[i].slot];
+        double used = span * (double)given->charges.items[i].amount / (double)berth_resource_scale(name->resource);
+        if (berth_resource_is_gpu(name->resource)) account_of(accounts, job, name->flavor)->gpu_hours += used;
+        if (g_str_equal(name->resource, "cpu")) account_of(accounts, job, name->flavor)->cpu_hours += used;
+    }
+    for (uint32_t i = 0; span > 0 && i < given->place_count; i++) {
+        const berth_pool_spec *pool = given->places[i].node->pool;
+        const char *flavor = NULL;
+        double used = pool ? span * fraction_of(job, &given->places[i], &flavor) : 0;
+        if (!pool || !flavor) continue;
+        account_of(accounts, job, flavor)->cost += used * pool->price;
+        bill_of(bills, pool->name)->used_node_hours += used;
+    }
+}
+
+void accounts_end_attempt(const berth_job *job) {
+    add_attempt(job->state->fleet[FLEET_ACCOUNTS], job->state->fleet[FLEET_BILLS], job, job->state->time);
+}
+
+static void advance(const berth_state *state, berth_bill *bill, berth_time now) {
+    const berth_pool_spec *pool = berth_find_pool(state, bill->pool);
+    const berth_block *block = pool ? berth_find_block(state, pool->block) : NULL;
+    double paid = (double)bill->nodes * hours((block && block->end ? MIN(now, block->end) : now) - bill->time);
+    bill->node_hours += paid;
+    bill->cost += pool ? paid * pool->price : 0;
+    bill->time = now;
+}
+
+void bills_advance(berth_state *state) {
+    GTree *bills = state->fleet[FLEET_BILLS];
+    for (GTreeNode *at = g_tree_node_first(bills); at; at = g_tree_node_next(at))
+        advance(state, records_get(bills, g_tree_node_key(at)), state->time);
+}
+
+void bills_count_machine(berth_state *state, const berth_instance *instance, int change) {
+    if (!instance || !instance->id || !instance->pool) return;
+    berth_bill *bill = bill_of(state->fleet[FLEET_BILLS], instance->pool);
+    if (bill->prepaid) return;
+    advance(state, bill, state->time);
+    bill->nodes = MAX(0, bill->nodes + change);
+}
+
+void bills_count_blocks(berth_state *state) {
+    GTree *bills = state->fleet[FLEET_BILLS];
+    for (GTreeNode *at = g_tree_node_first(bills); at; at = g_tree_node_next(at)) {
+        berth_bill *bill = records_get(bills, g_tree_node_key(at));
+        if (bill->prepaid) bill->nodes = 0;
+    }
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_pool_spec *pool = state->nodes.pools.items[i];
+        const berth_block *block = berth_find_block(state, pool->block);
+        if (!pool->block || pool_owner(state, pool) != pool) continue;
+        berth_bill *bill = bill_of(bills, pool->name);
+        bill->prepaid = true;
+        bill->nodes = block && block->phase >= BERTH_BLOCK_PHASE_OPEN ? block->size : 0;
+        bill->time = state->time;
+    }
+}
+
+static GTree *copy_of(GTree *records, const codec_type *type) {
+    GTree *copy = records_new();
+    for (GTreeNode *at = g_tree_node_first(records); at; at = g_tree_node_next(at))
+        records_put(copy, g_strdup(g_tree_node_key(at)), type, records_get(records, g_tree_node_key(at)));
+    return copy;
+}
+
+static void complete(const berth_state *state, berth_bill *bill, berth_time now) {
+    const berth_nodes *nodes = berth_pool_nodes(state, bill->pool);
+    advance(state, bill, now);
+    bill->idle_node_hours = MAX(0, bill->node_hours - bill->used_node_hours);
+    bill->idle_gpu_hours = nodes->count ? bill->idle_node_hours * nodes->items[0]->devices.count : 0;
+}
+
+berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena) {
+    g_autoptr(GTree) accounts = copy_of(state->fleet[FLEET_ACCOUNTS], &codec_account);
+    g_autoptr(GTree) bills = copy_of(state->fleet[FLEET_BILLS], &codec_bill);
+    berth_reply_usage usage = {0};
+    for (const berth_job *job = state->oldest; job; job = job->newer)
+        if (job_holds_quota(job)) add_attempt(accounts, bills, job, now);
+    records_list(accounts, &usage.accounts, arena);
+    records_list(bills, &usage.bills, arena);
+    for (uint32_t i = 0; i < usage.bills.count; i++) complete(state, usage.bills.items[i], now);
+    return *(berth_reply_usage *)codec_copy(arena, &codec_reply_usage, &usage);
+}
