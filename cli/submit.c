@@ -10,9 +10,9 @@
 
 typedef struct {
     const char *queue, *namespace_, *name, *pods, *copies, *priority, *priority_class;
-    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology;
+    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology, *block_wait;
     char **requests, **files, **selectors, **tolerations;
-    gboolean hold, ignore_image, no_preempt, dry_run;
+    gboolean hold, ignore_image, no_preempt, checkpoints, dry_run;
 } flags;
 
 static int parse(cli *self, flags *given) {
@@ -37,6 +37,9 @@ static int parse(cli *self, flags *given) {
                     "Keep all pods to one value of this node label"),
         OPTION_TEXT("prefer-topology", 0, &given->prefer_topology, "KEY", "The same, if there is room for that"),
         OPTION_FLAG("no-preempt", 0, &given->no_preempt, "Never evict this job for another"),
+        OPTION_FLAG("checkpoints", 0, &given->checkpoints, "It saves its work, so a Capacity Block may end under it"),
+        OPTION_TEXT("wait-for-block", 0, &given->block_wait, "SPAN",
+                    "Buy no machines if a Capacity Block starts within this time"),
         OPTION_FLAG("dry-run", 0, &given->dry_run, "Queue nothing, and say what `berth explain` would"),
         OPTION_FLAG("hold", 0, &given->hold, "Keep the job out of the line until `berth release`"),
         OPTION_TEXT("key", 0, &given->key, "TEXT", "A repeat with the same key prints the same ids and adds no job"),
@@ -146,9 +149,11 @@ static int apply_flags(cli *self, const flags *given, berth_submission *job) {
     if (given->grace) spec->grace.set = true;
     if (given->hold) job->held = true;
     if (given->no_preempt) spec->non_preemptible = true;
+    if (given->checkpoints) spec->checkpoints = true;
     if (apply_placement(self, given, spec) || cli_integer(self, "--copies", given->copies, 1, &job->copies) ||
         cli_integer(self, "--priority", given->priority, INT64_MIN, &job->priority.value) ||
         cli_duration(self, "--time-limit", given->time_limit, &spec->time_limit) ||
+        cli_duration(self, "--wait-for-block", given->block_wait, &spec->block_wait) ||
         cli_duration(self, "--duration", given->duration, &spec->duration))
         return -1;
     return cli_duration(self, "--grace", given->grace, &spec->grace.value);
