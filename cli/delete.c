@@ -15,7 +15,7 @@ static const char *const kubernetes_kinds[] = {
 
 static int find_kind(const char *word) {
     for (size_t kind = 0; kind < G_N_ELEMENTS(kubernetes_kinds); kind++)
-        if (g_ascii_strcasecmp(word, kubernetes_kinds[kind]) == 0) return (int)kind;
+        if (kubernetes_kinds[kind] && g_ascii_strcasecmp(word, kubernetes_kinds[kind]) == 0) return (int)kind;
     return codec_find_word(codec_words_object_kind, word);
 }
 
@@ -61,8 +61,9 @@ const command command_delete = {
     .name = "delete",
     .operands = "[KIND NAME...]",
     .summary = "Delete queues, flavors, nodes and other objects",
-    .details = "KIND is queue, cohort, flavor, node, local-queue, namespace, priority-class or pod-priority-class,\n"
-               "or its Kubernetes name, such as ClusterQueue. All are deleted at once, or none is.",
+    .details =
+        "KIND is queue, cohort, flavor, node, pool, local-queue, namespace, priority-class or\n"
+        "pod-priority-class, or its Kubernetes name, such as ClusterQueue.\nAll are deleted at once, or none is.",
     .examples = "berth delete queue vision\n"
                 "berth delete local-queue -n research main\n"
                 "berth delete -f queues.yaml",

@@ -31,8 +31,7 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     s->round_timeout = config_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
 }
 
-/* An absolute path, from one that is relative to the file being read. */
-static const char *read_path(reader *r, const node *value) {
+const char *config_path(reader *r, const node *value) {
     const char *path = node_text(r, value, NULL);
     if (!path) return NULL;
     g_autofree char *folder = g_path_get_dirname(r->file);
@@ -51,7 +50,7 @@ static void read_plugins(reader *r, const node *list, host_settings *settings) {
         const char *earlier = g_hash_table_lookup(sources, id.name);
         if (earlier) node_fail(r, entry, "defined twice, first at %s", earlier);
         g_hash_table_insert(sources, (char *)id.name, (char *)plugin.source);
-        plugin.path = read_path(r, node_get(r, entry, "path"));
+        plugin.path = config_path(r, node_get(r, entry, "path"));
         plugin.runs = node_word(r, node_get(r, entry, "runs"), WORDS("host", "process"),
                                 plugin.path ? RUNS_IN_PROCESS : RUNS_IN_HOST);
         plugin.settings = node_labels(r, node_get(r, entry, "settings"));
@@ -65,7 +64,7 @@ static void read_plugins(reader *r, const node *list, host_settings *settings) {
 
 static void read_imports(reader *r, const node *list) {
     NODE_EACH(r, item, node_items(r, list)) {
-        const char *path = read_path(r, item);
+        const char *path = config_path(r, item);
         berth_error cause;
         if (path && input_read_manifests(r->in, path, &cause)) node_fail(r, item, "import: %s", cause.message);
     }
@@ -79,11 +78,12 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                         WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
-                              "round_timeout", "claim_timeout", "nodes", "order", "half_life"));
+                              "round_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet"));
     read_settings(&r, root, &in->settings);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
     read_imports(&r, node_get(&r, root, "import"));
     config_read_objects(&r, root);
+    config_read_fleet(&r, node_get(&r, root, "fleet"));
     berth_arena_free(scratch);
     return r.failed ? -1 : 0;
 }

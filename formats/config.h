@@ -8,9 +8,12 @@ const node *config_parse(reader *r, const char *path, berth_arena *arena);
 /* Reads the policy, flavors, nodes, cohorts, queues, local queues and priority classes. */
 void config_read_objects(reader *r, const node *root);
 void config_read_node(reader *r, const node *entry);
+void config_read_fleet(reader *r, const node *section);
 /* Gives nodes the labels of the flavors that they name, once all of those are known to be defined. */
 int config_label_nodes(input *in, berth_error *err);
 
+/* An absolute path, from one that is relative to the file being read. */
+const char *config_path(reader *r, const node *value);
 berth_labels config_labels(reader *r, const node *value);
 berth_taint_list config_taints(reader *r, const node *list);
 berth_amounts config_amounts(reader *r, const node *value);

@@ -24,6 +24,8 @@ static berth_submission *new_job(reader *r, const manifest *m) {
     job->spec->namespace_ = m->id.namespace_;
     job->spec->duration = node_duration(r, manifest_annotation(r, m, "berth/duration"), 0);
     job->spec->non_preemptible = !node_boolean(r, manifest_annotation(r, m, "berth/preemptible"), true);
+    job->spec->checkpoints = node_boolean(r, manifest_annotation(r, m, "berth/checkpoints"), false);
+    job->spec->block_wait = node_duration(r, manifest_annotation(r, m, "berth/wait-for-block"), 0);
     manifest_job_topology(r, m, job->spec);
     return job;
 }

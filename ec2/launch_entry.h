@@ -1,0 +1,23 @@
+/* The parts of the request builder. The reader of fleet-config.json shares them, so what it accepts can be launched. */
+#pragma once
+
+#include "ec2/launch.h"
+
+#include <jansson.h>
+
+/* A compute resource of fleet-config.json. Text lives in the arena, and is NULL if absent. */
+typedef struct {
+    bool is_fleet; /* CreateFleet, and not RunInstances */
+    const char *capacity_type;
+    const char *block; /* a reservation of any other capacity type is no block */
+    const char *strategy, *max_price;
+    berth_strings types, subnets;
+} ec2_entry;
+
+/* An error names the key at fault, and leaves the place to the caller. */
+int ec2_entry_read(const json_t *resource, berth_arena *arena, ec2_entry *entry, berth_error *err);
+
+/* Appends parameters that are spelled as in boto3, under their names in EC2's Query protocol. */
+int ec2_query_fields(json_t *parameters, berth_arena *arena, berth_labels *fields, berth_error *err);
+/* A JSON number as Python prints it: 12, 12.0, 0.5, 1e-05. */
+const char *ec2_number_text(berth_arena *arena, const json_t *number);
