@@ -1,0 +1,74 @@
+/* Gets a role's temporary keys from STS. Of a refusal only the code is passed on, since the message can repeat the
+ * request's token. */
+#include <errno.h>
+
+#include "ec2/credentials_lookup.h"
+#include "ec2/launch.h"
+
+enum { TIMEOUT_MS = 15000 };
+
+static const char *endpoint(lookup *self) {
+    const char *url = aws_variable("AWS_ENDPOINT_URL_STS");
+    if (!url) url = aws_variable("AWS_ENDPOINT_URL");
+    if (url && !aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) return url;
+    return berth_format(self->arena, "https://sts.%s.amazonaws.com%s/", self->region,
+                        g_str_has_prefix(self->region, "cn-") ? ".cn" : "");
+}
+
+/* Every element that matters in these replies has a name of its own, so the path to it need not be kept. */
+static void keep_text(GMarkupParseContext *parser, const char *text, gsize size, void *texts, GError **error) {
+    (void)error;
+    g_hash_table_insert(texts, g_strdup(g_markup_parse_context_get_element(parser)), g_strstrip(g_strndup(text, size)));
+}
+
+/* Element name to text; empty if the reply is not XML. */
+static GHashTable *read_reply(const char *body) {
+    static const GMarkupParser handlers = {.text = keep_text};
+    GHashTable *texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GMarkupParseContext) parser = g_markup_parse_context_new(&handlers, 0, texts, NULL);
+    if (!g_markup_parse_context_parse(parser, body, -1, NULL) || !g_markup_parse_context_end_parse(parser, NULL))
+        g_hash_table_remove_all(texts);
+    return texts;
+}
+
+static int call(lookup *self, const char *action, const aws_role *role, berth_labels fields, const found_keys *signer) {
+    BERTH_PUSH(self->arena, fields, (berth_label){"Action", action});
+    BERTH_PUSH(self->arena, fields, (berth_label){"Version", "2011-06-15"});
+    BERTH_PUSH(self->arena, fields, (berth_label){"RoleArn", role->arn});
+    BERTH_PUSH(self->arena, fields, (berth_label){"RoleSessionName", role->session ? role->session : "berth"});
+    if (role->duration) BERTH_PUSH(self->arena, fields, (berth_label){"DurationSeconds", role->duration});
+    lookup_request request = {
+        .source = berth_format(self->arena, "STS, asked for role %s,", role->arn),
+        .url = endpoint(self),
+        .form = ec2_form(self->arena, &fields),
+        .signer = signer,
+        .timeout = TIMEOUT_MS,
+    };
+    long status = 0;
+    const char *body = lookup_http(self, &request, &status);
+    if (!body) return -1;
+
+    g_autoptr(GHashTable) reply = read_reply(body);
+    const char *code = g_hash_table_lookup(reply, "Code");
+    if (code && lookup_is_one_line(code)) return berth_fail(&self->err, "%s refused: %.80s", request.source, code);
+    if (status != 200) return berth_fail(&self->err, "%s answered with HTTP status %ld", request.source, status);
+    return lookup_accept(self, request.source, g_hash_table_lookup(reply, "AccessKeyId"),
+                         g_hash_table_lookup(reply, "SecretAccessKey"), g_hash_table_lookup(reply, "SessionToken"),
+                         g_hash_table_lookup(reply, "Expiration"));
+}
+
+int lookup_assume_role(lookup *self, const aws_role *role) {
+    berth_labels fields = {0};
+    if (role->external_id) BERTH_PUSH(self->arena, fields, (berth_label){"ExternalId", role->external_id});
+    found_keys signer = self->found;
+    return call(self, "AssumeRole", role, fields, &signer);
+}
+
+int lookup_web_identity(lookup *self, const aws_role *role, const char *token_file) {
+    if (!role->arn) return berth_fail(&self->err, "a web identity needs AWS_ROLE_ARN, or role_arn in its profile");
+    char *token = aws_read_file(self->arena, token_file);
+    if (!token) return berth_fail(&self->err, "web identity token %s: %s", token_file, g_strerror(errno));
+    berth_labels fields = {0};
+    BERTH_PUSH(self->arena, fields, (berth_label){"WebIdentityToken", g_strstrip(token)});
+    return call(self, "AssumeRoleWithWebIdentity", role, fields, NULL);
+}
