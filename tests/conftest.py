@@ -1,4 +1,4 @@
-"""The `berth` fixture, and the rule that CI skips nothing."""
+"""The fixtures `berth` and `cloud`, and the rule that CI skips nothing."""
 
 import os
 
@@ -6,12 +6,20 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from cloud import Cloud  # noqa: E402
 from harness import Berth  # noqa: E402
 
 
 @pytest.fixture
 def berth(tmp_path):
     instance = Berth(tmp_path)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def cloud(berth):
+    instance = Cloud(berth)
     yield instance
     instance.close()
 
