@@ -1,0 +1,10 @@
+/* The contents of EC2's successful replies. */
+#pragma once
+
+#include "ec2/client.h"
+#include "ec2/pacing.h"
+#include "ec2/xml.h"
+
+/* Appends one page to the result, copying all text into the arena. Fails, and appends nothing, if an item lacks what
+ * identifies it or has a number or date that cannot be read. */
+int ec2_read_page(ec2_action action, const ec2_xml *root, berth_arena *arena, ec2_result *result, berth_error *err);
