@@ -31,7 +31,7 @@ GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
 LIBRARY_OBJECTS := $(call objects,model bus) $(BUILD)/obj/codec_tables.o
 LIBRARY := $(BUILD)/lib/libberth.so.1
 
-.PHONY: all run help clean
+.PHONY: all run demo-cloud help clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -41,9 +41,13 @@ all: $(BUILD)/bin/berth $(PLUGINS:%=$(BUILD)/lib/berth/%.so) $(BUILD)/lib/berth/
 run: all
 	@bash examples/demo/run.sh $(BUILD)/bin/berth
 
+demo-cloud: all
+	@PYTHON='$(PYTHON)' bash examples/demo-cloud/run.sh $(BUILD)/bin/berth
+
 help:
 	@echo 'make                builds $(BUILD)/bin/berth and its plugins'
 	@echo 'make run            shows three teams sharing this machine'
+	@echo 'make demo-cloud     shows a Capacity Block, spot and on-demand machines in a fake EC2'
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
 	@echo 'make soak           runs them with the long campaigns'
