@@ -31,6 +31,7 @@ typedef struct {
     int64_t size; /* from its tag while it is scheduled */
     berth_time start, end;
     bool ultraserver;
+    bool unlaunchable; /* its launchStatus says so */
 } ec2_reservation;
 
 typedef struct {

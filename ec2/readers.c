@@ -99,7 +99,8 @@ static void read_reservation(reader *r, const ec2_xml *item) {
                                    .size = count(r, item, "totalInstanceCount"),
                                    .start = date(r, item, "startDate"),
                                    .end = date(r, item, "endDate"),
-                                   .ultraserver = ec2_xml_text(item, "launchStatus") != NULL};
+                                   .ultraserver = ec2_xml_text(item, "launchStatus") != NULL,
+                                   .unlaunchable = !g_strcmp0(ec2_xml_text(item, "launchStatus"), "unlaunchable")};
     berth_labels labels = tags(r, item);
     if (!reservation.size && !g_str_equal(reservation.state, "active"))
         reservation.size = count_in(r, berth_label_of(&labels, SIZE_TAG), SIZE_TAG);

@@ -1,0 +1,196 @@
+/* Follows the Capacity Blocks of the pools, and tells the ledger each one's phase. The ledger warns and evicts.
+ * A phase changes on time from the last known view, and never waits for EC2. */
+#include "window.h"
+
+#include <berth/fleet.h>
+#include <berth/plugin.h>
+#include <glib.h>
+
+/* Lives until the plugin stops, since a call about it may be under way when its last pool goes. */
+typedef struct {
+    berth_plugin *plugin;
+    char *id;
+    berth_block view;   /* without an id until there is something to report */
+    berth_arena *arena; /* the view's text */
+    berth_time asked, answered;
+    bool wanted, asking, unreported;
+    bool warned_unknown, warned_problem;
+} tracker;
+
+typedef struct {
+    ec2 *client;
+    GHashTable *trackers; /* by id */
+    leads ahead;
+    berth_time poll_interval;
+    bool stopping;
+} follower;
+
+static void free_tracker(void *data) {
+    tracker *block = data;
+    berth_arena_free(block->arena);
+    g_free(block->id);
+    g_free(block);
+}
+
+static void take_reservation(tracker *block, const ec2_reservation *answer) {
+    const follower *all = berth_data(block->plugin);
+    berth_arena_clear(block->arena);
+    block->view = answer ? window_of(answer, block->view.phase, &all->ahead, block->arena)
+                         : (berth_block){.phase = BERTH_BLOCK_PHASE_UNUSABLE, .state = "unknown"};
+    if (block->warned_problem) berth_log(block->plugin, "EC2 answers about block %s again", block->id);
+    if (!answer && !block->warned_unknown)
+        berth_log(block->plugin, "warning: EC2 does not know block %s, so it counts as no capacity", block->id);
+    block->warned_unknown = !answer;
+    block->warned_problem = false;
+}
+
+/* The first cause is kept, or an outage whose wording varies would be an event at every poll. */
+static void take_failure(tracker *block, const ec2_result *result) {
+    if (block->warned_problem) return;
+    block->warned_problem = true;
+    block->view.problem = berth_format(block->arena, "%s%s%s", result->code ? result->code : "no answer",
+                                       result->message ? ": " : "", result->message ? result->message : "");
+    berth_log(block->plugin, "warning: EC2 cannot be asked about block %s, so %s: %s", block->id,
+              block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
+}
+
+static void on_answer(void *context, const ec2_result *result) {
+    tracker *block = context;
+    if (((const follower *)berth_data(block->plugin))->stopping) return;
+    if (result->verdict == EC2_OK || result->verdict == EC2_NOT_FOUND)
+        take_reservation(block, result->reservations.count ? &result->reservations.items[0] : NULL);
+    else
+        take_failure(block, result);
+    block->view.id = block->id;
+    block->asking = false;
+    block->answered = berth_now(block->plugin);
+    block->unreported = true;
+}
+
+/* A report that is lost with the connection is repeated by `synced`. */
+static void on_reported(berth_plugin *self, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
+                        void *context) {
+    if (refusal && !g_str_equal(refusal->code, "unavailable"))
+        berth_log(self, "the report on block %s was refused: %s", ((const tracker *)context)->id, refusal->message);
+}
+
+/* These two return when they are next due. */
+static berth_time report_if_due(const follower *all, tracker *block, berth_time now) {
+    if (!block->view.id) return BERTH_NEVER;
+    berth_block_phase phase = window_phase(&block->view, &all->ahead, now);
+    if (phase != block->view.phase || block->unreported) {
+        block->view.phase = phase;
+        block->unreported = false;
+        berth_request(block->plugin, BERTH_REQUEST_BLOCK_REPORT, &(berth_request_block_report){.block = &block->view},
+                      on_reported, block);
+    }
+    return window_next_change(&block->view, &all->ahead, now);
+}
+
+static berth_time ask_if_due(const follower *all, tracker *block, berth_time now) {
+    if (block->asking) return BERTH_NEVER;
+    berth_time due = MIN(berth_add(block->answered, all->poll_interval),
+                         window_next_question(&block->view, &all->ahead, block->asked));
+    if (block->asked && due > now) return due;
+    block->asking = true;
+    block->asked = now;
+    ec2_describe_reservation(all->client, block->id, on_answer, block);
+    return BERTH_NEVER;
+}
+
+static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
+    const follower *all = berth_data(self);
+    berth_time now = berth_now(self), next = BERTH_NEVER;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, all->trackers);
+    for (void *data = NULL; g_hash_table_iter_next(&each, NULL, &data);) {
+        tracker *block = data;
+        if (!block->wanted) continue;
+        berth_time change = report_if_due(all, block, now), question = ask_if_due(all, block, now);
+        next = MIN(next, MIN(change, question));
+    }
+    berth_wake_at(self, next);
+    return 0;
+}
+
+static int on_readable(berth_plugin *self, void *context, berth_error *err) {
+    ec2_step(context);
+    return wake(self, err);
+}
+
+static tracker *track(berth_plugin *self, const char *id) {
+    const follower *all = berth_data(self);
+    tracker *block = g_hash_table_lookup(all->trackers, id);
+    if (block) return block;
+    block = g_new(tracker, 1);
+    *block = (tracker){.plugin = self, .id = g_strdup(id), .arena = berth_arena_new()};
+    g_hash_table_insert(all->trackers, block->id, block);
+    const berth_request_block_report known = {.block = (berth_block *)berth_find_block(berth_replica(self), id)};
+    if (known.block)
+        block->view =
+            *((berth_request_block_report *)berth_copy(block->arena, BERTH_REQUEST_BLOCK_REPORT, &known))->block;
+    return block;
+}
+
+static int synced(berth_plugin *self, berth_error *err) {
+    const follower *all = berth_data(self);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, all->trackers);
+    for (void *data = NULL; g_hash_table_iter_next(&each, NULL, &data);) ((tracker *)data)->wanted = false;
+    berth_pool_spec_list pools = berth_all_pools(berth_replica(self), berth_scratch(self));
+    for (uint32_t i = 0; i < pools.count; i++) {
+        if (!pools.items[i]->block) continue;
+        tracker *block = track(self, pools.items[i]->block);
+        block->wanted = block->unreported = true;
+    }
+    return wake(self, err);
+}
+
+static int on_applied(berth_plugin *self, const berth_event_config_applied *event G_GNUC_UNUSED, berth_error *err) {
+    return synced(self, err);
+}
+
+static int on_deleted(berth_plugin *self, const berth_event_config_deleted *event G_GNUC_UNUSED, berth_error *err) {
+    return synced(self, err);
+}
+
+static int read_span(const berth_plugin *self, const char *name, const char *otherwise, berth_time *span,
+                     berth_error *err) {
+    if (!berth_duration_parse(berth_setting(self, name, otherwise), span, err)) return 0;
+    return berth_fail(err, "setting \"%s\": %s", name, err->message);
+}
+
+static int start(berth_plugin *self, berth_error *err) {
+    follower all = {0};
+    ec2_options options = {.region = berth_setting(self, "region", NULL)};
+    if (read_span(self, "poll_interval", "1m", &all.poll_interval, err) ||
+        read_span(self, "termination_lead", "30m", &all.ahead.termination, err) ||
+        read_span(self, "drain_lead", "10m", &all.ahead.drain, err) ||
+        read_span(self, "warning_lead", "10m", &all.ahead.warning, err) ||
+        read_span(self, "backoff", "0", &options.first_backoff, err) ||
+        read_span(self, "request_timeout", "0", &options.timeout, err))
+        return -1;
+    if (!all.poll_interval) return berth_fail(err, "setting \"poll_interval\" must be more than 0");
+    all.client = ec2_new(&options, err);
+    if (!all.client) return -1;
+    all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
+    berth_set_data(self, g_memdup2(&all, sizeof all));
+    berth_watch(self, ec2_fd(all.client), on_readable, all.client);
+    return 0;
+}
+
+static void stop(berth_plugin *self) {
+    follower *all = berth_data(self);
+    all->stopping = true;
+    berth_unwatch(self, ec2_fd(all->client));
+    ec2_free(all->client);
+    g_hash_table_destroy(all->trackers);
+    g_free(all);
+}
+
+BERTH_PLUGIN(.name = "capacity-blocks", .kind = BERTH_PLUGIN_KIND_ACTS,
+             .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
+                                        "backoff", "request_timeout"),
+             .start = start, .stop = stop, .synced = synced, .wake = wake,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_applied),
+                                        BERTH_ON(event_config_deleted, on_deleted)));

@@ -1,0 +1,21 @@
+/* What a reservation is good for, and when that changes. No I/O and no clock. */
+#pragma once
+
+#include "ec2/client.h"
+
+#include <berth/messages.h>
+
+typedef struct {
+    berth_time termination; /* before a block's end, when EC2 terminates its instances */
+    berth_time drain;       /* before that */
+    berth_time warning;     /* before the drain */
+} leads;
+
+/* EC2's answer as a view, with its text in the arena. `last` is the phase so far. */
+berth_block window_of(const ec2_reservation *answer, berth_block_phase last, const leads *ahead, berth_arena *arena);
+/* The phase that the clock has brought the view to. The clock never opens a block: only EC2's word does. */
+berth_block_phase window_phase(const berth_block *view, const leads *ahead, berth_time now);
+/* The first time after `now` at which that may change, or BERTH_NEVER. */
+berth_time window_next_change(const berth_block *view, const leads *ahead, berth_time now);
+/* The first time after `asked` at which a fresh answer matters, or BERTH_NEVER. */
+berth_time window_next_question(const berth_block *view, const leads *ahead, berth_time asked);
