@@ -8,7 +8,7 @@
 /* clang-format off */
 #define COMMANDS(X) \
     X(serve) X(plan) X(submit) X(explain) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
-    X(jobs) X(queues) X(nodes) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin)
+    X(jobs) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin)
 /* clang-format on */
 
 typedef struct command command;

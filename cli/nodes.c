@@ -40,9 +40,20 @@ static void add_node(table *rows, const berth_node_view *node, berth_arena *aren
     add_words(rows, &taints, ",");
 }
 
+static void add_machine(table *rows, const berth_instance *instance) {
+    table_text(rows, instance ? codec_words_instance_phase[instance->phase] : "-");
+    table_text(rows, instance && instance->id ? instance->id : "-");
+}
+
 static void print_table(cli *self, const berth_node_view_list *nodes) {
-    g_autoptr(table) rows = table_new("NODE STATE FLAVORS JOBS USED GPUS TAINTS");
-    for (uint32_t i = 0; i < nodes->count; i++) add_node(rows, nodes->items[i], self->arena);
+    bool has_pools = false;
+    for (uint32_t i = 0; i < nodes->count; i++) has_pools |= nodes->items[i]->pool != NULL;
+    g_autoptr(table) rows = table_new(has_pools ? "NODE STATE FLAVORS JOBS USED GPUS TAINTS MACHINE INSTANCE"
+                                                : "NODE STATE FLAVORS JOBS USED GPUS TAINTS");
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        add_node(rows, nodes->items[i], self->arena);
+        if (has_pools) add_machine(rows, nodes->items[i]->instance);
+    }
     table_print(rows);
 }
 
@@ -79,7 +90,7 @@ const command command_nodes = {
     .operands = "[drain|resume|lost NAME...]",
     .summary = "Show the nodes and their use, or take some out of service",
     .details = "GPUS is how much of each device is used. A drained node keeps its jobs and takes no more. The jobs\n"
-               "of a lost node go back in line. `resume` undoes both.",
+               "of a lost node go back in line. `resume` undoes both. MACHINE is the phase of a pool node's instance.",
     .examples = "berth nodes\n"
                 "berth nodes drain n1 n2\n"
                 "berth nodes resume n1 n2",

@@ -19,9 +19,13 @@ char *phrase_nodes(const berth_assignment_list *pod_sets) {
     return g_string_free(text, FALSE);
 }
 
+char *phrase_clock(berth_time time) {
+    g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(time / SECOND);
+    return local ? g_date_time_format(local, "%F %T") : g_strdup("a date after the year 9999");
+}
+
 char *phrase_time(berth_time time, berth_time now, berth_arena *arena) {
     const berth_time left = MAX(0, time - now);
-    g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(time / SECOND);
-    g_autofree char *clock = local ? g_date_time_format(local, "%F %T") : g_strdup("a date after the year 9999");
+    g_autofree char *clock = phrase_clock(time);
     return g_strdup_printf("%s (in %s)", clock, berth_duration_text(arena, left - left % SECOND));
 }

@@ -5,5 +5,7 @@
 
 /* The nodes of the pods, each once: "n1,n2". Empty if they have none, and shortened if they have many. */
 char *phrase_nodes(const berth_assignment_list *pod_sets);
+/* A time on the local clock: "2026-01-01 14:00:00". */
+char *phrase_clock(berth_time time);
 /* A coming time on the local clock, and how far off it is: "2026-01-01 14:00:00 (in 1h30m)". */
 char *phrase_time(berth_time time, berth_time now, berth_arena *arena);

@@ -12,9 +12,14 @@ static void explain_wait(const ledger *books, berth_job *job, berth_reply_explan
     }
     size_t mark = berth_trial_mark(self.state);
     berth_trial_remove(job);
+    state_foresee(self.state, self.now, false);
     explain_forecast(&self);
     reply->verdicts = explain_flavors(&self);
     explain_start(&self, reply);
+    if (!job->held && explain_outlasts_flavors(&self, &reply->verdicts))
+        reply->reason = job->shape->spec->time_limit || job->shape->spec->checkpoints
+                            ? "no flavor lasts long enough"
+                            : "no flavor lasts long enough for a job without a time limit";
     berth_trial_undo(self.state, mark);
 }
 
@@ -23,10 +28,12 @@ static void describe(const ledger *books, berth_job *job, berth_reply_explanatio
     reply->queue = queue ? queue->spec->name : "";
     reply->state = job->status;
     if (job->status == BERTH_JOB_STATE_PENDING) explain_wait(books, job, reply);
+    if (job->status == BERTH_JOB_STATE_PROVISIONING) explain_machines(job, books->scratch, &reply->notes);
 }
 
 static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_arena *arena) {
     if (g_str_equal(reply->estimate, "now")) return "it would be admitted";
+    if (reply->reason) return berth_format(arena, "it would wait: %s", reply->reason);
     for (uint32_t i = 0; i < reply->verdicts.count; i++)
         if (!g_str_equal(reply->verdicts.items[i]->limit, "none"))
             return berth_format(arena, "it would wait: %s", reply->verdicts.items[i]->detail);

@@ -11,9 +11,10 @@ typedef struct {
     berth_state *state;
     berth_arena *arena;
     berth_time now;
-    bool possible;          /* it would fit with nothing else admitted */
-    berth_bookings ahead;   /* those that it must not delay */
-    berth_booking forecast; /* if it is possible */
+    bool possible;              /* it would fit with nothing else admitted */
+    berth_bookings ahead;       /* those that it must not delay */
+    berth_booking forecast;     /* if it is possible */
+    const berth_block *awaited; /* for which it has chosen to wait */
 } subject;
 
 /* One flavor, tried for the last of the job's first pod sets. */
@@ -30,7 +31,7 @@ int explain_job(ledger *books, const berth_request_job_explain *request, berth_r
                 berth_error *err);
 
 /* explain_start.c */
-/* Sets `possible`, `ahead` and `forecast`. */
+/* Sets `possible`, `ahead`, `forecast` and `awaited`. */
 void explain_forecast(subject *self);
 void explain_start(const subject *self, berth_reply_explanation *reply);
 /* Takes off, as a trial change, the jobs that its queue's policy lets it evict. Returns whether there were any. */
@@ -43,6 +44,21 @@ berth_verdict_list explain_flavors(const subject *self);
  * `lasting` says whether the obstacle would remain with nothing else admitted. */
 bool explain_quota(const candidate *tried, berth_verdict *verdict, bool *lasting);
 bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting);
+
+/* explain_pools.c */
+/* For pods that find no places. As explain_nodes, but it sees only what keeps all of the flavor's pools from the job.
+ */
+bool explain_pools(const candidate *tried, berth_verdict *verdict, bool *lasting);
+/* Whether the flavor is passed over because the job waits for a block. */
+bool explain_awaited_block(const candidate *tried, berth_verdict *verdict);
+/* Whether each flavor that suits one of its pod sets is a block that ends too soon. */
+bool explain_outlasts_flavors(const subject *self, const berth_verdict_list *verdicts);
+/* Whether EC2 has yet to describe a pool or a block that might take it. */
+bool explain_awaits_ec2(const subject *self, const berth_verdict_list *verdicts);
+/* Says which block or pause the forecast waits for. Returns whether that leaves the start unknown. */
+bool explain_note_pools(const subject *self, berth_strings *notes);
+/* Says which machines a job that is provisioning waits for. */
+void explain_machines(const berth_job *job, berth_arena *arena, berth_strings *notes);
 
 /* explain_holders.c */
 /* How much of what is short an admitted job or a claim holds. */

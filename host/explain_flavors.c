@@ -92,7 +92,7 @@ static bool has_room(candidate *tried, berth_verdict *verdict) {
     berth_error err;
     *verdict = (berth_verdict){
         .pod_set = tried->set->name, .flavor = tried->flavor, .limit = "none", .detail = "there is room"};
-    if (is_unsuitable(tried, verdict)) return false;
+    if (is_unsuitable(tried, verdict) || explain_awaited_block(tried, verdict)) return false;
     if (berth_job_demand(self->job, tried->pod_sets, self->arena, &tried->demand, &err)) {
         verdict->limit = "uncovered";
         verdict->detail = berth_format(self->arena, "%s", err.message);

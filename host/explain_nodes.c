@@ -167,16 +167,22 @@ bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting
                     .scarce = BERTH_NO_RESOURCE};
     if (!found.pod.backed.count || can_place(tried)) return false;
     *lasting = found.empty = !berth_could_place(self->job, tried->pod_sets, self->arena);
+    if (found.empty && explain_pools(tried, verdict, lasting)) return true;
     const berth_nodes *nodes = berth_flavor_nodes(self->state, found.pod.backed.items[0]);
     for (uint32_t i = 0; i < nodes->count; i++)
         if (berth_node_suits(nodes->items[i], &found.pod)) BERTH_PUSH(self->arena, found.nodes, nodes->items[i]);
     verdict->limit = "nodes";
     measure(self, &found, verdict);
     const char *others[] = {way_in(self, &found.pod), describe(self, &found, verdict)};
-    verdict->remedy = *lasting ? "add nodes that can hold it" : explain_waiting(tried, verdict);
+    verdict->remedy = !*lasting ? explain_waiting(tried, verdict)
+                      : berth_flavor_is_bought(self->state, tried->flavor)
+                          ? "raise max_nodes of its pool, or give it larger instance types"
+                          : "add nodes that can hold it";
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (others[i]) verdict->remedy = berth_format(self->arena, "%s; or %s", verdict->remedy, others[i]);
     if (*lasting) return true;
+    const char *obstacle = berth_pool_obstacle(self->job, tried->flavor, self->arena);
+    if (obstacle) verdict->detail = berth_format(self->arena, "%s; %s", verdict->detail, obstacle);
     berth_slot slot =
         verdict->resource ? berth_find_slot(self->state, tried->flavor, verdict->resource) : BERTH_NO_SLOT;
     verdict->holders = explain_holders(self, slot, held_on_nodes, &found);

@@ -5,7 +5,8 @@
 #include <inttypes.h>
 
 static bool fits_now(const subject *self, berth_booking *forecast) {
-    return berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) && !forecast->awaits.count;
+    return berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) &&
+           !forecast->awaits.count && forecast->start <= self->now;
 }
 
 static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
@@ -17,6 +18,7 @@ static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
 }
 
 void explain_forecast(subject *self) {
+    self->awaited = berth_awaited_block(self->job, self->arena);
     berth_bookings all = berth_all_bookings(self->state, self->arena);
     self->possible = berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
     self->ahead = berth_bookings_ahead(&all, self->job, self->forecast.level, self->arena);
@@ -116,16 +118,23 @@ static const char *stoppage(const subject *self) {
 void explain_start(const subject *self, berth_reply_explanation *reply) {
     const char *stopped = stoppage(self);
     if (stopped) note(self, reply, stopped);
+    if (!self->possible && explain_awaits_ec2(self, &reply->verdicts)) {
+        reply->estimate = "unknown";
+        note(self, reply, "whether it fits is not known until EC2 has described the pools and blocks");
+        return;
+    }
     if (!self->possible) {
         reply->estimate = "never";
         note(self, reply, "with the queues and nodes as they are, it would not fit even if nothing else ran");
         return;
     }
     berth_time start = MAX(self->forecast.start, self->job->not_before);
+    if (self->awaited) start = MAX(start, self->awaited->start);
+    bool late = explain_note_pools(self, &reply->notes);
     note_awaited(self, reply);
     if (self->job->not_before) note(self, reply, "it backs off after an attempt that could not run");
     bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
-    if (stopped || blocked || !self->forecast.start) {
+    if (stopped || blocked || late || !self->forecast.start) {
         reply->estimate = "unknown";
         return;
     }

@@ -91,6 +91,9 @@ int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, bert
 void ledger_report_instances(ledger *self, const berth_request_instance_report *request);
 void ledger_report_block(ledger *self, berth_block *block);
 
+/* fleet_views.c */
+berth_reply_fleet view_fleet(const ledger *self);
+
 /* control.c */
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err);

@@ -83,6 +83,10 @@ static void describe(const berth_node *node, berth_node_view *view, berth_arena 
     for (uint32_t i = 0; i < node->devices.count; i++) BERTH_PUSH(arena, view->devices, node->devices.items[i]);
     for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(arena, view->jobs, node->jobs.items[i]->id);
     integers_sort(view->jobs.items, view->jobs.count);
+    if (!node->pool) return;
+    view->pool = node->pool->name;
+    view->instance = berth_alloc(arena, sizeof *view->instance);
+    *view->instance = node->instance ? *node->instance : (berth_instance){.node = node->name};
 }
 
 berth_node_view_list view_nodes(const ledger *self) {

@@ -94,6 +94,11 @@ static int list_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
     return 0;
 }
 
+static int list_fleet(const call *self, G_GNUC_UNUSED berth_error *err) {
+    *(berth_reply_fleet *)self->reply = view_fleet(self->host->ledger);
+    return 0;
+}
+
 static int change_nodes(const call *self, berth_error *err) {
     return ledger_change_nodes(self->host->ledger, self->body, err);
 }
@@ -232,6 +237,7 @@ static const struct {
     [BERTH_REQUEST_CONFIG_DELETE] = {delete_objects, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_NODE_CHANGE] = {change_nodes, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_NODE_LIST] = {list_nodes, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_FLEET_LIST] = {list_fleet, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
     [BERTH_REQUEST_POOL_REPORT] = {report_pool, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_LAUNCH_PLAN] = {plan_launch, BETWEEN_ROUNDS, PLUGINS},

@@ -1,0 +1,62 @@
+/* berth fleet status: lists the pools and their machines. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/phrases.h"
+#include "cli/table.h"
+
+static const char *note_on(const berth_pool_view *pool, berth_arena *arena) {
+    g_autofree char *until = pool->paused_until ? phrase_time(pool->paused_until, wire_now(), arena) : NULL;
+    const char *parts[] = {pool->shares ? berth_format(arena, "uses the nodes of %s", pool->shares) : NULL,
+                           pool->obstacle, until ? berth_format(arena, "the pause ends at %s", until) : NULL,
+                           pool->capacity.count ? NULL : "the size of its nodes is not known yet", pool->problem};
+    const char *note = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (parts[i]) note = note ? berth_format(arena, "%s; %s", note, parts[i]) : parts[i];
+    return note;
+}
+
+static void add_pool(table *rows, const berth_pool_view *pool, berth_arena *arena) {
+    table_text(rows, pool->name);
+    table_text(rows, pool->flavor);
+    table_text(rows, pool->capacity_type);
+    table_number(rows, pool->min_nodes);
+    table_number(rows, pool->max_nodes);
+    table_number(rows, pool->starting);
+    table_number(rows, pool->ready);
+    table_number(rows, pool->busy);
+    table_number(rows, pool->terminating);
+    table_text(rows, note_on(pool, arena));
+}
+
+static void print_table(const berth_pool_view_list *pools, berth_arena *arena) {
+    g_autoptr(table) rows = table_new("POOL FLAVOR CAPACITY MIN MAX STARTING READY BUSY TERMINATING NOTE");
+    for (uint32_t i = 0; i < pools->count; i++) add_pool(rows, pools->items[i], arena);
+    table_print(rows);
+}
+
+static void print_json(const berth_pool_view_list *pools) {
+    output_array array = {0};
+    for (uint32_t i = 0; i < pools->count; i++) output_element(&array, &codec_pool_view, pools->items[i]);
+    output_end(&array);
+}
+
+static int run(cli *self) {
+    if (cli_parse(self, NULL)) return -1;
+    const berth_reply_fleet *reply = cli_ask(self, BERTH_REQUEST_FLEET_LIST, &(berth_request_fleet_list){0});
+    if (!reply) return -1;
+    if (self->json)
+        print_json(&reply->pools);
+    else
+        print_table(&reply->pools, self->arena);
+    return 0;
+}
+
+const command command_fleet_status = {
+    .name = "fleet status",
+    .summary = "Show the pools, their machines and what keeps any from launching",
+    .details = "BUSY counts the ready machines that have jobs. `berth nodes` shows each machine.",
+    .examples = "berth fleet status\n"
+                "berth fleet status -o json",
+    .has_json = true,
+    .run = run,
+};

@@ -1,0 +1,80 @@
+/* Pools and blocks, as `berth fleet status` and `berth blocks` show them. The views point into the state. */
+#include "host/ledger.h"
+
+static void describe_pool(const ledger *self, const berth_pool_spec *pool, berth_pool_view *view) {
+    const berth_pool_spec *owner = pool_owner(self->state, pool);
+    const berth_pool_status *status = berth_find_pool_status(self->state, owner->name);
+    const berth_block *block = berth_find_block(self->state, pool->block);
+    berth_error why;
+    *view = (berth_pool_view){.name = pool->name,
+                              .flavor = pool->flavor,
+                              .capacity_type = pool->capacity_type,
+                              .instance_types = pool->instance_types,
+                              .block = pool->block,
+                              .shares = owner == pool ? NULL : owner->name,
+                              .min_nodes = pool->min_nodes,
+                              .price = pool->price};
+    if (!pool->block || (block && block->size)) view->max_nodes = berth_pool_nodes(self->state, pool->name)->count;
+    if (!berth_pool_may_launch(self->state, owner, &why))
+        view->obstacle = berth_format(self->scratch, "%s", why.message);
+    if (!status) return;
+    view->capacity = status->capacity;
+    view->paused_until = status->paused_until;
+    view->problem = status->problem;
+}
+
+static bool is_busy(const ledger *self, const berth_instance *instance) {
+    const berth_node *node = berth_find_node(self->state, instance->node);
+    return instance->phase == BERTH_INSTANCE_PHASE_READY && node && node->jobs.count;
+}
+
+static void count_machines(const ledger *self, const berth_instance_list *all, berth_pool_view *view) {
+    for (uint32_t i = 0; i < all->count; i++) {
+        berth_instance *each = all->items[i];
+        if (g_strcmp0(each->pool, view->name)) continue;
+        BERTH_PUSH(self->scratch, view->instances, each);
+        view->starting += each->phase < BERTH_INSTANCE_PHASE_READY;
+        view->ready += each->phase == BERTH_INSTANCE_PHASE_READY;
+        view->terminating += each->phase == BERTH_INSTANCE_PHASE_TERMINATING;
+        view->busy += is_busy(self, each);
+    }
+}
+
+static void describe_block(const ledger *self, const char *id, const berth_pool_view_list *pools,
+                           berth_block_view *view) {
+    static const berth_block unheard = {.problem = "EC2 has not answered yet"};
+    const berth_block *known = berth_find_block(self->state, id);
+    if (!known) known = &unheard;
+    *view = (berth_block_view){.id = id,
+                               .phase = known->phase,
+                               .state = known->state,
+                               .size = known->size,
+                               .instance_type = known->instance_type,
+                               .zone = known->zone,
+                               .start = known->start,
+                               .end = known->end,
+                               .drain = known->drain == BERTH_NEVER ? 0 : known->drain,
+                               .problem = known->problem};
+    for (uint32_t i = 0; i < pools->count; i++) {
+        const berth_pool_view *pool = pools->items[i];
+        if (g_strcmp0(pool->block, id)) continue;
+        BERTH_PUSH(self->scratch, view->pools, pool->name);
+        view->machines += pool->instances.count;
+        view->busy += pool->busy;
+    }
+}
+
+berth_reply_fleet view_fleet(const ledger *self) {
+    const berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
+    const berth_instance_list instances = berth_all_instances(self->state, self->scratch);
+    berth_reply_fleet reply = {0};
+    for (uint32_t i = 0; i < pools.count; i++) {
+        berth_pool_view *view = BERTH_ADD(self->scratch, reply.pools);
+        describe_pool(self, pools.items[i], view);
+        count_machines(self, &instances, view);
+    }
+    for (uint32_t i = 0; i < pools.count; i++)
+        if (pools.items[i]->block && !reply.pools.items[i]->shares)
+            describe_block(self, pools.items[i]->block, &reply.pools, BERTH_ADD(self->scratch, reply.blocks));
+    return reply;
+}
