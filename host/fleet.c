@@ -185,7 +185,8 @@ static bool is_in_block(const berth_job *job, const char *block) {
 void ledger_report_block(ledger *self, berth_block *block) {
     const berth_block *known = berth_find_block(self->state, block->id);
     if (is_same(&codec_block, known, block)) return;
-    bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING && (!known || known->phase != block->phase);
+    bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING &&
+                 (!known || known->phase != block->phase || known->drain != block->drain);
     EMIT(self, block_changed, .block = block);
     for (const berth_job *job = self->state->oldest; job; job = job->newer) {
         if (!is_in_block(job, block->id)) continue;

@@ -18,6 +18,7 @@ typedef struct {
     berth_arena *arena;
     berth_time now;
     bool smallest; /* ask for the fewest pods that the job can start with */
+    bool frugal;   /* it waits for a block, so nothing may be bought for it */
     BERTH_LIST(departure) departures;
     uint32_t gone; /* how many of them have been taken off */
 } timeline;
@@ -57,6 +58,7 @@ static bool choose_flavor(const timeline *self, const berth_assignment_list *pod
     for (uint32_t i = 0; first < flavors->count && i < offer->flavors.count; i++) {
         const berth_flavor *flavor = berth_find_flavor(self->job->state, offer->flavors.items[i]->flavor);
         if (!flavor || !berth_flavor_suits(flavor, set, NULL)) continue;
+        if (self->frugal && berth_flavor_is_bought(self->job->state, flavor->name)) continue;
         for (uint32_t k = first; k < flavors->count; k++) flavors->items[k].value = flavor->name;
         if (works(self, pod_sets, placed)) return true;
     }
@@ -186,9 +188,9 @@ static void set_rank(const timeline *self, const berth_bookings *ahead, berth_bo
         forecast->since = MAX(forecast->since, berth_add(ahead->items[i].booking->since, 1));
 }
 
-static bool forecast_once(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
-                          berth_booking *forecast) {
-    timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now};
+static bool forecast_once(const berth_job *job, const berth_bookings *ahead, berth_time now, bool frugal,
+                          berth_arena *arena, berth_booking *forecast) {
+    timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now, .frugal = frugal};
     *forecast = (berth_booking){0};
     if (!self.queue || !berth_queue_accepts(self.queue, job)) return false;
     size_t mark = berth_trial_mark(job->state);
@@ -209,9 +211,11 @@ static bool forecast_once(const berth_job *job, const berth_bookings *ahead, ber
  * block may no longer last long enough. */
 static bool forecast_from(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_time from,
                           berth_arena *arena, berth_booking *forecast) {
+    state_foresee(job->state, now, false);
+    bool frugal = berth_awaited_block(job, arena);
     for (;;) {
         state_foresee(job->state, from, from > now);
-        bool found = forecast_once(job, ahead, now, arena, forecast);
+        bool found = forecast_once(job, ahead, now, frugal, arena, forecast);
         state_foresee(job->state, now, false);
         if (!found || !forecast->start) return found;
         if (forecast->start <= from || !job->state->nodes.pools.count) break;

@@ -12,7 +12,9 @@ bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool
     const berth_block *block = berth_find_block(state, pool->block);
     berth_error ignored;
     if (!why) why = &ignored;
-    if (pool->block && !block) return !berth_fail(why, "nothing is known yet of block %s", pool->block);
+    if (pool->block && (!block || (block->problem && !block->state)))
+        return !berth_fail(why, "nothing is known yet of block %s%s%s", pool->block, block ? ": " : "",
+                           block ? block->problem : "");
     if (block && block->phase == BERTH_BLOCK_PHASE_UPCOMING) {
         berth_fail(why, "block %s starts at %s", block->id, time_text(state->scratch, block->start));
         berth_arena_clear(state->scratch);
@@ -21,6 +23,7 @@ bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool
     if (block && !block_takes_jobs(block))
         return !berth_fail(why, "block %s is %s", block->id,
                            block->phase == BERTH_BLOCK_PHASE_DRAINING ? "ending"
+                           : !g_strcmp0(block->state, "active")       ? "over"
                            : block->state                             ? block->state
                                                                       : "not usable");
     if (status && status->paused_until)
