@@ -143,7 +143,10 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     if (!(self->hub = hub_new(socket_dir, self->ledger->state->seq, err))) return -1;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-    self->roster = roster_start(self->hub, socket_dir, settings, self->options->isolate,
+    cloud_needs cloud = {0};
+    if (!self->virtual_time)
+        cloud = roster_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);
+    self->roster = roster_start(self->hub, socket_dir, settings, cloud, self->options->isolate,
                                 self->virtual_time ? &self->ledger->now : NULL, err);
     return self->roster ? await_plugins(self, err) : -1;
 }

@@ -2,6 +2,7 @@
  * in the host are called from its loop. Those that act may wait for the world, and get a thread each. */
 #include "host/roster.h"
 
+#include <berth/fleet.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -24,14 +25,38 @@ static void enlist(roster *self, const host_settings *settings, plugin_setting s
     plugin->setting.name = g_intern_string(setting.name);
 }
 
-static void enlist_all(roster *self, const host_settings *settings) {
+static void add_needs(cloud_needs *needs, const berth_pool_spec_list *pools) {
+    needs->fleet |= pools->count > 0;
+    for (uint32_t i = 0; i < pools->count; i++) needs->blocks |= pools->items[i]->block != NULL;
+}
+
+cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena) {
+    cloud_needs needs = {.fleet = berth_all_instances(stored, arena).count > 0};
+    /* The ledger refuses pools with this executor, and that is the error to show. */
+    if (!g_strcmp0(in->settings.executor, "local")) return needs;
+    berth_pool_spec_list pools = berth_all_pools(stored, arena);
+    add_needs(&needs, &pools);
+    add_needs(&needs, &in->config.pools);
+    return needs;
+}
+
+static bool is_unused(const char *name, const char *executor, cloud_needs cloud) {
+    if (g_str_equal(name, "fleet-manager")) return !cloud.fleet;
+    if (g_str_equal(name, "capacity-blocks")) return !cloud.blocks;
+    return g_str_has_prefix(name, "exec-") && g_strcmp0(name, executor);
+}
+
+static void enlist_all(roster *self, const host_settings *settings, cloud_needs cloud) {
     for (size_t i = 0; i < G_N_ELEMENTS(standard); i++) enlist(self, settings, (plugin_setting){.name = standard[i]});
     g_autofree char *executor = settings->executor ? g_strconcat("exec-", settings->executor, NULL) : NULL;
     if (executor) enlist(self, settings, (plugin_setting){.name = executor});
-    /* The settings of an executor that is not the chosen one stay in the file, unused. */
+    if (cloud.fleet) enlist(self, settings, (plugin_setting){.name = "fleet-manager"});
+    if (cloud.blocks) enlist(self, settings, (plugin_setting){.name = "capacity-blocks"});
+    /* The settings of a plugin that has no work, such as an executor that is not the chosen one, stay in the file,
+     * unused. */
     for (uint32_t i = 0; i < settings->plugins.count; i++) {
         const plugin_setting *each = &settings->plugins.items[i];
-        if (!g_str_has_prefix(each->name, "exec-") || !g_strcmp0(each->name, executor)) enlist(self, settings, *each);
+        if (!is_unused(each->name, executor, cloud)) enlist(self, settings, *each);
     }
 }
 
@@ -67,12 +92,12 @@ static void member_free(void *data) {
     g_free(plugin);
 }
 
-roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, bool isolate,
+roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, cloud_needs cloud, bool isolate,
                      const berth_time *clock, berth_error *err) {
     roster *self = g_new(roster, 1);
     *self = (roster){bus, socket_dir ? wire_address(socket_dir, WIRE_CONTROL_SOCKET, err) : NULL,
                      g_ptr_array_new_with_free_func(member_free)};
-    enlist_all(self, settings);
+    enlist_all(self, settings, cloud);
     for (guint i = 0; i < self->members->len; i++) {
         member *plugin = self->members->pdata[i];
         if (launch(self, plugin, isolate, clock, err) == 0) continue;

@@ -29,9 +29,15 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
 char *loader_built_in(const char *name);
 
 /* roster.c */
-/* Starts the standard plugins, the executor if there is one, and those of the settings. With a `clock`, the plugins of
- * this process all run on the loop and read that. */
-roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, bool isolate,
+/* Which of the plugins that talk to EC2 have work. */
+typedef struct {
+    bool fleet, blocks;
+} cloud_needs;
+
+cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena);
+/* Starts the standard plugins, the executor if there is one, those of the `cloud`, and those of the settings. With a
+ * `clock`, the plugins of this process all run on the loop and read that. */
+roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, cloud_needs cloud, bool isolate,
                      const berth_time *clock, berth_error *err);
 void roster_stop(roster *self);
 /* The member that a plugin which has joined is, or NULL if it was started by someone else. */

@@ -1,0 +1,92 @@
+/* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to EC2 from here. */
+#include "ec2/launch.h"
+#include "manager.h"
+
+#define BATCH 500
+
+static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
+                       void *context) {
+    g_autoptr(errand) call = context;
+    manager *self = call->self;
+    pool_memo *pool = pool_memo_of(self, call->key);
+    pool->plans--;
+    if (refusal) {
+        pool->launch_at = MAX(pool->launch_at, manager_retry_time(self, 1));
+        /* After "unavailable" the launch may be stored all the same, and even under way. */
+        if (!g_str_equal(refusal->code, "unavailable")) g_hash_table_remove(self->launches, call->detail);
+    }
+    manager_wake(self, berth_now(plugin));
+}
+
+static void plan_batch(manager *self, const berth_pool_spec *pool, berth_strings nodes, bool all_or_nothing) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    pool_memo *memo = pool_memo_of(self, pool->name);
+    g_autofree char *token = g_uuid_string_random();
+    berth_label tags[] = {
+        {TAG_CLUSTER, pool->cluster}, {TAG_OWNER, self->owner}, {TAG_POOL, pool->name}, {TAG_LAUNCH, token}};
+    ec2_order order = {nodes.count, all_or_nothing, token, {tags, G_N_ELEMENTS(tags), 0}};
+    berth_labels fields = {0};
+    berth_error err;
+    if (ec2_launch_fields(pool, &order, arena, &fields, &err)) {
+        berth_log(self->plugin, "pool %s cannot launch: %s", pool->name, err.message);
+        memo->launch_at = berth_add(berth_now(self->plugin), self->settings.error_pause);
+        return;
+    }
+    berth_launch launch = {.token = token, .pool = pool->name, .nodes = nodes, .body = ec2_form(arena, &fields)};
+    ((launch_memo *)memo_of(self->launches, token, sizeof(launch_memo)))->is_fresh = true;
+    memo->plans++;
+    berth_request(self->plugin, BERTH_REQUEST_LAUNCH_PLAN, &(berth_request_launch_plan){.launch = &launch}, on_planned,
+                  errand_new(self, pool->name, token));
+}
+
+static void plan(manager *self, const berth_pool_spec *pool, const berth_strings *nodes, bool all_or_nothing) {
+    for (uint32_t i = 0; i < nodes->count; i += BATCH)
+        plan_batch(self, pool, (berth_strings){nodes->items + i, MIN(BATCH, nodes->count - i), 0}, all_or_nothing);
+}
+
+static bool is_startable(const berth_node *node) {
+    return node && !berth_node_instance(node) && berth_node_status(node) != BERTH_NODE_STATE_LOST;
+}
+
+/* `taken` holds the jobs that have been looked at and the nodes that are in a gang's launch. */
+static void plan_gang(manager *self, const berth_pool_spec *pool, const berth_job *job, GHashTable *taken) {
+    if (!g_hash_table_add(taken, (void *)job)) return;
+    berth_arena *arena = berth_scratch(self->plugin);
+    berth_strings all = gang_nodes(job, arena), off = {0};
+    for (uint32_t i = 0; i < all.count; i++) {
+        berth_node *node = berth_find_node(self->state, all.items[i]);
+        if (!is_startable(node) || berth_node_pool(node) != pool || !g_hash_table_add(taken, node)) continue;
+        BERTH_PUSH(arena, off, all.items[i]);
+        gangs_note(self, job, all.items[i]);
+    }
+    plan(self, pool, &off, true);
+}
+
+static void plan_pool(manager *self, const berth_pool_spec *pool) {
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool->name);
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    berth_strings singles = {0};
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const berth_node *node = nodes->items[i];
+        if (!is_startable(node)) continue;
+        const berth_jobs *jobs = berth_node_jobs(node);
+        bool wanted = i < pool->min_nodes;
+        for (uint32_t k = 0; k < jobs->count; k++) {
+            wanted |= berth_job_status(jobs->items[k]) == BERTH_JOB_STATE_PROVISIONING;
+            plan_gang(self, pool, jobs->items[k], taken);
+        }
+        if (wanted && !g_hash_table_contains(taken, node))
+            BERTH_PUSH(berth_scratch(self->plugin), singles, berth_node_config(node)->name);
+    }
+    plan(self, pool, &singles, false);
+}
+
+void demand_plan(manager *self) {
+    berth_pool_spec_list pools = berth_all_pools(self->state, berth_scratch(self->plugin));
+    for (uint32_t i = 0; i < pools.count; i++) {
+        const pool_memo *memo = pool_memo_of(self, pools.items[i]->name);
+        if (!memo->plans && berth_pool_may_launch(self->state, pools.items[i], NULL) &&
+            manager_is_due(self, memo->launch_at))
+            plan_pool(self, pools.items[i]);
+    }
+}

@@ -1,0 +1,132 @@
+/* fleet-manager compares the replica with EC2 and closes the gap. docs/fleet.md has the rules.
+ *
+ * It launches and terminates only what the replica says, and the replica holds only what is durable. All that is kept
+ * here is timers and calls under way, so losing it costs time and never a machine. */
+#pragma once
+
+#include "ec2/client.h"
+
+#include <berth/fleet.h>
+#include <berth/plugin.h>
+#include <glib.h>
+
+#define TAG_CLUSTER "berth:cluster"
+#define TAG_OWNER "berth:owner"
+#define TAG_POOL "berth:pool"
+#define TAG_LAUNCH "berth:launch"
+
+typedef struct {
+    berth_time poll_interval, capacity_pause, error_pause, gang_timeout, orphan_grace, missing_grace, backoff,
+        request_timeout;
+} settings;
+
+typedef struct {
+    char *types;   /* those whose shape has been reported */
+    char *problem; /* with its shape */
+    bool asking, reporting;
+    berth_time ask_at, launch_at;
+    int plans; /* sent to the ledger and not yet answered */
+    int shape_failures, launch_failures, boot_failures;
+} pool_memo;
+
+typedef struct {
+    bool is_fresh; /* planned by this process, and never sent */
+    bool busy;
+    int failures, throttles;
+    berth_time send_at;
+} launch_memo;
+
+typedef struct {
+    berth_time known_since, missing_since, terminate_at;
+    bool terminating; /* a call is under way */
+    bool told_to_end; /* EC2 has answered a termination */
+} machine_memo;
+
+typedef struct {
+    berth_plugin *plugin;
+    berth_state *state;
+    ec2 *cloud;
+    settings settings;
+    char *owner;
+    char *problem;        /* why instances cannot be listed */
+    GHashTable *pools;    /* by name */
+    GHashTable *launches; /* by token */
+    GHashTable *machines; /* by instance id */
+    GHashTable *orphans;  /* by instance id */
+    GHashTable *gangs;    /* by job id */
+    berth_time due, polled;
+    bool polling, stopping;
+} manager;
+
+/* The context of a call, which may outlive what it is about. */
+typedef struct {
+    manager *self;
+    char *key, *detail;
+} errand;
+
+typedef struct {
+    manager *self;
+    GHashTable *ids;
+} id_errand;
+
+/* plugin.c */
+/* Asks for a pass no later than this. Each pass forgets earlier wishes. */
+void manager_wake(manager *self, berth_time time);
+/* Whether the time has come. If not, there will be a pass when it does. */
+bool manager_is_due(manager *self, berth_time time);
+/* When to try again after this many failures in a row. */
+berth_time manager_retry_time(const manager *self, int failures);
+/* The table's entry, made of zeroes if there was none. */
+void *memo_of(GHashTable *table, const char *key, size_t size);
+errand *errand_new(manager *self, const char *key, const char *detail);
+void errand_free(errand *call);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(errand, errand_free)
+id_errand *id_errand_new(manager *self, const berth_strings *ids);
+void id_errand_free(id_errand *call);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(id_errand, id_errand_free)
+
+/* settings.c */
+int settings_read(const berth_plugin *plugin, settings *read, berth_error *err);
+/* The id of this state directory, for g_free. */
+char *owner_load(const berth_plugin *plugin, berth_error *err);
+
+/* pools.c */
+pool_memo *pool_memo_of(manager *self, const char *pool);
+void pool_memo_free(void *memo);
+/* Sets `problem` after a failure, unless it is set already, and clears it after a success. */
+void problem_note(manager *self, char **problem, const char *doing, const ec2_result *result);
+void pools_describe(manager *self);
+
+/* demand.c */
+void demand_plan(manager *self);
+
+/* launches.c */
+void launches_send(manager *self);
+
+/* gangs.c */
+/* The names of the job's nodes, each once, if it waits for more than one. */
+berth_strings gang_nodes(const berth_job *job, berth_arena *arena);
+/* Notes that the node's next machine is for this gang. */
+void gangs_note(manager *self, const berth_job *job, const char *node);
+void gang_free(void *memo);
+void gangs_tend(manager *self);
+
+/* watch.c */
+void watch_poll(manager *self);
+
+/* release.c */
+machine_memo *machine_memo_of(manager *self, const char *id);
+berth_instance *report_add(manager *self, berth_instance_list *reports, const berth_instance *known,
+                           berth_instance_phase phase, const char *reason);
+void reports_send(manager *self, const berth_instance_list *reports, bool if_idle);
+/* Whether it has a machine that is not on its way out. */
+bool instance_is_alive(const berth_instance *instance);
+/* Whether the node is among its pool's minimum, or prepaid. */
+bool node_is_kept(const manager *self, const berth_node *node);
+/* Slows the pool down, so that a broken image is not launched again and again at full speed. */
+void boot_failed(manager *self, const berth_instance *instance);
+void release_unwanted(manager *self);
+void release_terminate(manager *self);
+
+/* orphans.c */
+void orphans_collect(manager *self, const ec2_result *listing);

@@ -1,0 +1,62 @@
+/* Terminates instances that carry all of this host's tags and that no node or open launch claims. The tags are checked
+ * here again, so that nothing rests on EC2 having applied a filter. */
+#include "manager.h"
+
+typedef struct {
+    berth_time due, expected; /* when to terminate it, and when it should next be listed */
+} orphan;
+
+static bool is_ours(const manager *self, const ec2_instance *seen) {
+    return !g_strcmp0(berth_label_of(&seen->tags, TAG_OWNER), self->owner) &&
+           berth_label_of(&seen->tags, TAG_CLUSTER) && berth_label_of(&seen->tags, TAG_POOL) &&
+           berth_label_of(&seen->tags, TAG_LAUNCH);
+}
+
+/* Instance ids and launch tokens, which cannot be mistaken for each other. */
+static GHashTable *claims_of(const manager *self, berth_arena *arena) {
+    GHashTable *claims = g_hash_table_new(g_str_hash, g_str_equal);
+    berth_instance_list instances = berth_all_instances(self->state, arena);
+    berth_launch_list launches = berth_all_launches(self->state, arena);
+    for (uint32_t i = 0; i < instances.count; i++)
+        if (instances.items[i]->id) g_hash_table_add(claims, (char *)instances.items[i]->id);
+    for (uint32_t i = 0; i < launches.count; i++) g_hash_table_add(claims, (char *)launches.items[i]->token);
+    return claims;
+}
+
+static gboolean is_forgotten(void *id G_GNUC_UNUSED, void *memo, void *context) {
+    const manager *self = context;
+    return berth_now(self->plugin) > berth_add(((const orphan *)memo)->expected, self->settings.missing_grace);
+}
+
+/* One that survives is listed again, and so terminated again. */
+static void on_terminated(void *context, const ec2_result *result) {
+    const manager *self = context;
+    if (!self->stopping && result->verdict != EC2_OK)
+        berth_log(self->plugin, "cannot terminate orphans yet: %s", result->message ? result->message : "no answer");
+}
+
+void orphans_collect(manager *self, const ec2_result *listing) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    berth_time now = berth_now(self->plugin);
+    g_autoptr(GHashTable) claims = claims_of(self, arena);
+    berth_strings ids = {0};
+    for (uint32_t i = 0; i < listing->instances.count; i++) {
+        const ec2_instance *seen = &listing->instances.items[i];
+        if (!is_ours(self, seen) || !g_strcmp0(seen->state, "terminated") || !g_strcmp0(seen->state, "shutting-down") ||
+            g_hash_table_contains(claims, seen->id) ||
+            g_hash_table_contains(claims, berth_label_of(&seen->tags, TAG_LAUNCH))) {
+            g_hash_table_remove(self->orphans, seen->id);
+            continue;
+        }
+        orphan *memo = memo_of(self->orphans, seen->id, sizeof(orphan));
+        if (!memo->due) memo->due = berth_add(now, self->settings.orphan_grace);
+        memo->expected = berth_add(now, self->settings.poll_interval);
+        if (now < memo->due) continue;
+        memo->due = berth_add(now, self->settings.poll_interval);
+        berth_log(self->plugin, "terminating orphan %s of pool %s, which no node claims", seen->id,
+                  berth_label_of(&seen->tags, TAG_POOL));
+        BERTH_PUSH(arena, ids, seen->id);
+    }
+    g_hash_table_foreach_remove(self->orphans, is_forgotten, self);
+    if (ids.count) ec2_terminate(self->cloud, &ids, on_terminated, self);
+}

@@ -1,0 +1,143 @@
+/* The plugin's life, and when it makes a pass. Events and answers only ask for one, so a burst costs a single pass. */
+#include "manager.h"
+
+#define LONGEST_BACKOFF ((berth_time)5 * 60 * 1000)
+
+void manager_wake(manager *self, berth_time time) {
+    if (time >= self->due || self->stopping) return;
+    self->due = time;
+    berth_wake_at(self->plugin, time);
+}
+
+bool manager_is_due(manager *self, berth_time time) {
+    if (time <= berth_now(self->plugin)) return true;
+    manager_wake(self, time);
+    return false;
+}
+
+berth_time manager_retry_time(const manager *self, int failures) {
+    berth_time wait = berth_multiply(self->settings.backoff, (berth_time)1 << CLAMP(failures - 1, 0, 30));
+    return berth_now(self->plugin) + MIN(wait, LONGEST_BACKOFF);
+}
+
+void *memo_of(GHashTable *table, const char *key, size_t size) {
+    void *memo = g_hash_table_lookup(table, key);
+    if (!memo) g_hash_table_insert(table, g_strdup(key), memo = g_malloc0(size));
+    return memo;
+}
+
+errand *errand_new(manager *self, const char *key, const char *detail) {
+    return g_memdup2(&(errand){self, g_strdup(key), g_strdup(detail)}, sizeof(errand));
+}
+
+void errand_free(errand *call) {
+    g_free(call->key);
+    g_free(call->detail);
+    g_free(call);
+}
+
+id_errand *id_errand_new(manager *self, const berth_strings *ids) {
+    id_errand call = {self, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    for (uint32_t i = 0; i < ids->count; i++) g_hash_table_add(call.ids, g_strdup(ids->items[i]));
+    return g_memdup2(&call, sizeof call);
+}
+
+void id_errand_free(id_errand *call) {
+    g_hash_table_destroy(call->ids);
+    g_free(call);
+}
+
+static int pass(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
+    manager *self = berth_data(plugin);
+    self->state = berth_replica(plugin);
+    self->due = BERTH_NEVER;
+    pools_describe(self);
+    launches_send(self);
+    gangs_tend(self);
+    demand_plan(self);
+    release_unwanted(self);
+    release_terminate(self);
+    watch_poll(self);
+    return 0;
+}
+
+static int on_change(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
+    manager_wake(berth_data(plugin), berth_now(plugin));
+    return 0;
+}
+
+static int on_instance(berth_plugin *plugin, const berth_event_instance_changed *event, berth_error *err) {
+    manager *self = berth_data(plugin);
+    const berth_instance *instance = event->instance;
+    if (instance->phase == BERTH_INSTANCE_PHASE_READY && instance->pool)
+        pool_memo_of(self, instance->pool)->boot_failures = 0;
+    if (instance->phase == BERTH_INSTANCE_PHASE_OFF && instance->id) g_hash_table_remove(self->machines, instance->id);
+    return on_change(plugin, event, err);
+}
+
+static int on_launch_ended(berth_plugin *plugin, const berth_event_launch_ended *event, berth_error *err) {
+    g_hash_table_remove(((manager *)berth_data(plugin))->launches, event->token);
+    return on_change(plugin, event, err);
+}
+
+static int on_cloud(berth_plugin *plugin, void *context, berth_error *err G_GNUC_UNUSED) {
+    manager *self = context;
+    self->state = berth_replica(plugin);
+    ec2_step(self->cloud);
+    return 0;
+}
+
+static GHashTable *table_new(GDestroyNotify free_memo) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_memo);
+}
+
+static int start(berth_plugin *plugin, berth_error *err) {
+    settings read;
+    if (settings_read(plugin, &read, err)) return -1;
+    g_autofree char *owner = owner_load(plugin, err);
+    ec2_options options = {berth_setting(plugin, "region", NULL), read.backoff, read.request_timeout};
+    ec2 *cloud = owner ? ec2_new(&options, err) : NULL;
+    if (!cloud) return -1;
+    manager *self = g_new(manager, 1);
+    *self = (manager){.plugin = plugin,
+                      .cloud = cloud,
+                      .settings = read,
+                      .owner = g_steal_pointer(&owner),
+                      .pools = table_new(pool_memo_free),
+                      .launches = table_new(g_free),
+                      .machines = table_new(g_free),
+                      .orphans = table_new(g_free),
+                      .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
+                      .due = BERTH_NEVER};
+    berth_set_data(plugin, self);
+    berth_watch(plugin, ec2_fd(cloud), on_cloud, self);
+    return 0;
+}
+
+static void stop(berth_plugin *plugin) {
+    manager *self = berth_data(plugin);
+    self->stopping = true;
+    berth_unwatch(plugin, ec2_fd(self->cloud));
+    ec2_free(self->cloud);
+    g_hash_table_destroy(self->pools);
+    g_hash_table_destroy(self->launches);
+    g_hash_table_destroy(self->machines);
+    g_hash_table_destroy(self->orphans);
+    g_hash_table_destroy(self->gangs);
+    g_free(self->owner);
+    g_free(self->problem);
+    g_free(self);
+}
+
+BERTH_PLUGIN(.name = "fleet-manager", .kind = BERTH_PLUGIN_KIND_ACTS, .start = start, .stop = stop, .synced = pass,
+             .wake = pass,
+             .settings = BERTH_SETTINGS("region", "poll_interval", "capacity_pause", "error_pause", "gang_timeout",
+                                        "orphan_grace", "missing_grace", "backoff", "request_timeout"),
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance),
+                                        BERTH_ON(event_launch_ended, on_launch_ended),
+                                        {BERTH_EVENT_LAUNCH_PLANNED, on_change}, {BERTH_EVENT_POOL_CHANGED, on_change},
+                                        {BERTH_EVENT_BLOCK_CHANGED, on_change}, {BERTH_EVENT_NODES_CHANGED, on_change},
+                                        {BERTH_EVENT_CONFIG_APPLIED, on_change},
+                                        {BERTH_EVENT_CONFIG_DELETED, on_change}, {BERTH_EVENT_JOB_ADMITTED, on_change},
+                                        {BERTH_EVENT_JOB_REQUEUED, on_change}, {BERTH_EVENT_JOB_FINISHED, on_change},
+                                        {BERTH_EVENT_JOB_UNCLAIMED, on_change}));

@@ -1,0 +1,124 @@
+/* Decides which machines are no longer wanted, and terminates those that the ledger has as `terminating`. A node stays
+ * so, and counts against its pool's maximum, until EC2 shows that its machine is gone. */
+#include "manager.h"
+
+machine_memo *machine_memo_of(manager *self, const char *id) {
+    machine_memo *memo = memo_of(self->machines, id, sizeof(machine_memo));
+    if (!memo->known_since) memo->known_since = berth_now(self->plugin);
+    return memo;
+}
+
+berth_instance *report_add(manager *self, berth_instance_list *reports, const berth_instance *known,
+                           berth_instance_phase phase, const char *reason) {
+    berth_instance *report = BERTH_ADD(berth_scratch(self->plugin), *reports);
+    *report = (berth_instance){.node = known->node, .phase = phase, .id = known->id, .reason = reason};
+    return report;
+}
+
+/* A report that is lost is made again by a later pass. */
+static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
+                        void *context G_GNUC_UNUSED) {
+    if (refusal && !g_str_equal(refusal->code, "unavailable"))
+        berth_log(plugin, "a report on instances was refused: %s", refusal->message);
+}
+
+void reports_send(manager *self, const berth_instance_list *reports, bool if_idle) {
+    if (!reports->count) return;
+    berth_request(self->plugin, BERTH_REQUEST_INSTANCE_REPORT,
+                  &(berth_request_instance_report){.instances = *reports, .if_idle = if_idle}, on_reported, NULL);
+}
+
+bool instance_is_alive(const berth_instance *instance) {
+    return instance && instance->id && instance->phase != BERTH_INSTANCE_PHASE_TERMINATING;
+}
+
+bool node_is_kept(const manager *self, const berth_node *node) {
+    const berth_pool_spec *pool = berth_node_pool(node);
+    if (!pool) return false;
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool->name);
+    for (uint32_t i = 0; i < MIN(pool->min_nodes, nodes->count); i++)
+        if (nodes->items[i] == node) return true;
+    return pool->block != NULL;
+}
+
+/* Machines that fail together count once. */
+void boot_failed(manager *self, const berth_instance *instance) {
+    if (!instance->pool) return;
+    pool_memo *pool = pool_memo_of(self, instance->pool);
+    if (pool->launch_at <= berth_now(self->plugin)) pool->launch_at = manager_retry_time(self, ++pool->boot_failures);
+}
+
+/* Why the machine must go whatever runs on it, or NULL. The time in which nobody watched it is not held against it. */
+static const char *fault_of(manager *self, const berth_instance *instance, const berth_node *node) {
+    const berth_pool_spec *pool = node ? berth_node_pool(node) : NULL;
+    if (!pool) return "its node is no longer defined";
+    if (berth_node_status(node) == BERTH_NODE_STATE_LOST) return "its node was marked lost";
+    if (instance->phase == BERTH_INSTANCE_PHASE_READY || !pool->boot_timeout ||
+        !manager_is_due(self, berth_add(machine_memo_of(self, instance->id)->known_since, pool->boot_timeout)))
+        return NULL;
+    boot_failed(self, instance);
+    berth_arena *arena = berth_scratch(self->plugin);
+    return berth_format(arena, "instance %s was not ready within %s", instance->id,
+                        berth_duration_text(arena, pool->boot_timeout));
+}
+
+/* Why the machine can go unless a job has come for it meanwhile, or NULL. */
+static const char *surplus_of(manager *self, const berth_instance *instance, const berth_node *node) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    const berth_pool_spec *pool = berth_node_pool(node);
+    const berth_block *block = berth_find_block(self->state, pool->block);
+    if (berth_node_jobs(node)->count) return NULL;
+    if (block && block->phase != BERTH_BLOCK_PHASE_OPEN && block->phase != BERTH_BLOCK_PHASE_CLOSING)
+        return berth_format(arena, "block %s takes no more jobs", block->id);
+    if (instance->phase != BERTH_INSTANCE_PHASE_READY || node_is_kept(self, node) ||
+        !manager_is_due(self, berth_add(instance->idle_since, pool->idle_time)))
+        return NULL;
+    return berth_format(arena, "it was idle for %s", berth_duration_text(arena, pool->idle_time));
+}
+
+void release_unwanted(manager *self) {
+    berth_instance_list instances = berth_all_instances(self->state, berth_scratch(self->plugin));
+    berth_instance_list faulty = {0}, idle = {0};
+    for (uint32_t i = 0; i < instances.count; i++) {
+        const berth_instance *instance = instances.items[i];
+        if (!instance_is_alive(instance)) continue;
+        const berth_node *node = berth_find_node(self->state, instance->node);
+        const char *fault = fault_of(self, instance, node), *reason = fault ? fault : surplus_of(self, instance, node);
+        if (reason) report_add(self, fault ? &faulty : &idle, instance, BERTH_INSTANCE_PHASE_TERMINATING, reason);
+    }
+    reports_send(self, &faulty, false);
+    reports_send(self, &idle, true);
+}
+
+static void on_terminated(void *context, const ec2_result *result) {
+    g_autoptr(id_errand) call = context;
+    manager *self = call->self;
+    if (self->stopping) return;
+    bool answered = result->verdict == EC2_OK || result->verdict == EC2_NOT_FOUND;
+    if (!answered)
+        berth_log(self->plugin, "cannot terminate instances yet: %s", result->message ? result->message : "no answer");
+    GHashTableIter each;
+    void *id = NULL;
+    for (g_hash_table_iter_init(&each, call->ids); g_hash_table_iter_next(&each, &id, NULL);) {
+        machine_memo *memo = g_hash_table_lookup(self->machines, id);
+        if (!memo) continue;
+        memo->terminating = false;
+        memo->told_to_end |= answered;
+        memo->terminate_at = berth_add(berth_now(self->plugin), self->settings.poll_interval);
+    }
+}
+
+void release_terminate(manager *self) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    berth_instance_list instances = berth_all_instances(self->state, arena);
+    berth_strings ids = {0};
+    for (uint32_t i = 0; i < instances.count; i++) {
+        const berth_instance *instance = instances.items[i];
+        if (!instance->id || instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
+        machine_memo *memo = machine_memo_of(self, instance->id);
+        if (memo->terminating || !manager_is_due(self, memo->terminate_at)) continue;
+        memo->terminating = true;
+        BERTH_PUSH(arena, ids, instance->id);
+    }
+    if (ids.count) ec2_terminate(self->cloud, &ids, on_terminated, id_errand_new(self, &ids));
+}
