@@ -50,6 +50,7 @@ help:
 	@echo 'make demo-cloud     shows a Capacity Block, spot and on-demand machines in a fake EC2'
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
+	@echo "make test-engines   runs the tests against moto's EC2 server"
 	@echo 'make soak           runs them with the long campaigns'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
@@ -99,5 +100,5 @@ $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/test.mk mk/lint.mk
+include mk/test.mk mk/engines.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
