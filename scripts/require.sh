@@ -30,6 +30,7 @@ test       python3-pytest-xdist module  xdist
 test       python3-jsonschema   module  jsonschema
 test,lint  python3-yaml         module  yaml
 test       procps               program ps
+test       openssl              program openssl
 lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy
 lint       python3-flake8       module  flake8
