@@ -1,5 +1,5 @@
 /* Reads the `fleet` section of berth.cfg into pools. A pool carries a copy of its part of ParallelCluster's files, so
- * nothing reads those again until the configuration is applied anew. */
+ * a launch does not depend on what they hold later. */
 #include "formats/config.h"
 
 #include "formats/fleet_files.h"
@@ -95,6 +95,9 @@ static void read_files(reader *r, const node *at, const fleet *files, berth_pool
     for (size_t i = 0; i < G_N_ELEMENTS(risky); i++)
         if (json_object_get(overrides, risky[i].key))
             node_warn(r, at, "%s overrides %s: %s", file->name, risky[i].key, risky[i].consequence);
+    if (pool->block && json_object_get(overrides, "CapacityReservationSpecification"))
+        node_warn(r, at, "%s overrides CapacityReservationSpecification: it must name block %s", file->name,
+                  pool->block);
     if (!overrides && fleet_file_find(other, pool))
         node_warn(r, at, "its entry in %s is ignored, since its Api is %s", other->name,
                   entry.is_fleet ? "create-fleet" : "run-instances");

@@ -1,4 +1,4 @@
-"""One round of `berth plan` decides as Kueue or YuniKorn did on each recorded case."""
+"""Berth does as Kueue, YuniKorn or ParallelCluster did on each recorded case."""
 
 import gzip
 import subprocess
@@ -27,3 +27,7 @@ def test_a_round_decides_as_kueue_does(berth, family):
 
 def test_queues_have_the_shares_and_the_order_that_yunikorn_gives_them(berth):
     check(berth, "fair-share", "shares")
+
+
+def test_launch_requests_are_those_that_parallelcluster_sends(berth):
+    check(berth, "fleet", "requests")
