@@ -47,3 +47,14 @@ def test_the_demo_borrows_reclaims_and_cleans_up(berth):
     assert re.search(r"saved step (\d+)\n.*resuming from step \1\n", shown, re.DOTALL)
     assert shown.count(" succeeded ") == 4
     assert not Path(re.search(r"BERTH_STATE_DIR=(\S+)", shown)[1]).parent.exists()
+
+
+def test_the_cloud_demo_fills_a_block_falls_back_and_drains(berth):
+    berth.env["PYTHON"] = sys.executable
+    with background(berth, "bash", ROOT / "examples" / "demo-cloud" / "run.sh", BINARY) as demo:
+        assert demo.wait() == 0, demo.out() + demo.err()
+        shown = demo.out()
+    assert re.search("upcoming.*InsufficientInstanceCapacity.*job.warned.*BlockEnding.*expired", shown, re.DOTALL)
+    usage = shown.split("$ berth usage")[1]
+    assert set(re.findall(r"^research +\S+ +(\S+)", usage, re.MULTILINE)) == {"block", "spot", "on-demand"}
+    assert not Path(re.search(r"BERTH_STATE_DIR=(\S+)", shown)[1]).parent.exists()
