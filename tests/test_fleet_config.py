@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from cloud import on_demand
 from harness import team, workload
 
 SPOT = {"Api": "create-fleet", "CapacityType": "spot", "Instances": [{"InstanceType": "p5.48xlarge"}],
@@ -145,6 +146,15 @@ def test_a_pool_takes_its_defaults_and_its_part_of_the_files(berth):
               "idle_time": 600000, "boot_timeout": 600000, "instance_types": ["m5.large"], "labels": {"a": "b"}}
     assert {key: pool[key] for key in wanted} == wanted
     assert (json.loads(pool["fleet"]), json.loads(pool["overrides"])) == (SINGLE, {"InstanceType": "m5.large"})
+
+
+@pytest.mark.parametrize("api", ["create-fleet", "run-instances"])
+def test_overridden_tags_stand_beside_berths_and_never_replace_them(cloud, api):
+    tags = [{"Key": "cost centre", "Value": "R&D + é"}, {"Key": "berth:pool", "Value": "other"}]
+    overrides = {"q": {"on-demand": {"TagSpecifications": [{"ResourceType": "instance", "Tags": tags}]}}}
+    cloud.serve([on_demand(api=api, min_nodes=1)], overrides={api.replace("-", "_") + "_overrides": overrides})
+    [instance] = cloud.until_live(1)
+    assert (instance.tags["cost centre"], instance.tags["berth:pool"]) == ("R&D + é", "q/on-demand")
 
 
 def test_a_pool_can_be_deleted(berth):
