@@ -20,6 +20,7 @@ const char *ec2_xml_text(const ec2_xml *from, const char *path);
 /* The next sibling of the same name, or NULL. */
 const ec2_xml *ec2_xml_next(const ec2_xml *element);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declared name cannot be put in parentheses */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name cannot be put in parentheses */
 #define EC2_XML_EACH(item, from, path)                                                                                 \
     for (const ec2_xml *item = ec2_xml_find(from, path); item; item = ec2_xml_next(item))
+/* NOLINTEND(bugprone-macro-parentheses) */
