@@ -182,6 +182,15 @@ static bool is_in_block(const berth_job *job, const char *block) {
     return false;
 }
 
+void ledger_warn_newcomer(ledger *self, const berth_job *job) {
+    for (uint32_t i = 0; i < job->grant->place_count; i++) {
+        const berth_block *block = job->grant->places[i].node->block;
+        if (!block || block->phase != BERTH_BLOCK_PHASE_CLOSING) continue;
+        EMIT(self, job_warned, .job = job->id, .attempt = job->attempts, .block = block->id, .deadline = block->drain);
+        return;
+    }
+}
+
 void ledger_report_block(ledger *self, berth_block *block) {
     const berth_block *known = berth_find_block(self->state, block->id);
     if (is_same(&codec_block, known, block)) return;

@@ -106,6 +106,7 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
     if (failed) return -1;
     EMIT(self, job_admitted, .job = job->id, .attempt = job->attempts + 1, .queue = queue->spec->name,
          .pod_sets = admission->pod_sets, .after = after);
+    ledger_warn_newcomer(self, job);
     return 0;
 }
 
