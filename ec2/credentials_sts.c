@@ -1,9 +1,11 @@
 /* Gets a role's temporary keys from STS. Of a refusal only the code is passed on, since the message can repeat the
  * request's token. */
 #include <errno.h>
+#include <string.h>
 
 #include "ec2/credentials_lookup.h"
 #include "ec2/launch.h"
+#include "ec2/xml.h"
 
 enum { TIMEOUT_MS = 15000 };
 
@@ -13,22 +15,6 @@ static const char *endpoint(lookup *self) {
     if (url && !aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) return url;
     return berth_format(self->arena, "https://sts.%s.amazonaws.com%s/", self->region,
                         g_str_has_prefix(self->region, "cn-") ? ".cn" : "");
-}
-
-/* Every element that matters in these replies has a name of its own, so the path to it need not be kept. */
-static void keep_text(GMarkupParseContext *parser, const char *text, gsize size, void *texts, GError **error) {
-    (void)error;
-    g_hash_table_insert(texts, g_strdup(g_markup_parse_context_get_element(parser)), g_strstrip(g_strndup(text, size)));
-}
-
-/* Element name to text; empty if the reply is not XML. */
-static GHashTable *read_reply(const char *body) {
-    static const GMarkupParser handlers = {.text = keep_text};
-    GHashTable *texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GMarkupParseContext) parser = g_markup_parse_context_new(&handlers, 0, texts, NULL);
-    if (!g_markup_parse_context_parse(parser, body, -1, NULL) || !g_markup_parse_context_end_parse(parser, NULL))
-        g_hash_table_remove_all(texts);
-    return texts;
 }
 
 static int call(lookup *self, const char *action, const aws_role *role, berth_labels fields, const found_keys *signer) {
@@ -48,13 +34,14 @@ static int call(lookup *self, const char *action, const aws_role *role, berth_la
     const char *body = lookup_http(self, &request, &status);
     if (!body) return -1;
 
-    g_autoptr(GHashTable) reply = read_reply(body);
-    const char *code = g_hash_table_lookup(reply, "Code");
+    berth_error malformed;
+    const ec2_xml *reply = ec2_xml_parse(self->arena, body, strlen(body), &malformed);
+    const char *code = ec2_xml_text(reply, "Error/Code");
     if (code && lookup_is_one_line(code)) return berth_fail(&self->err, "%s refused: %.80s", request.source, code);
     if (status != 200) return berth_fail(&self->err, "%s answered with HTTP status %ld", request.source, status);
-    return lookup_accept(self, request.source, g_hash_table_lookup(reply, "AccessKeyId"),
-                         g_hash_table_lookup(reply, "SecretAccessKey"), g_hash_table_lookup(reply, "SessionToken"),
-                         g_hash_table_lookup(reply, "Expiration"));
+    const ec2_xml *keys = ec2_xml_find(reply, berth_format(self->arena, "%sResult/Credentials", action));
+    return lookup_accept(self, request.source, ec2_xml_text(keys, "AccessKeyId"), ec2_xml_text(keys, "SecretAccessKey"),
+                         ec2_xml_text(keys, "SessionToken"), ec2_xml_text(keys, "Expiration"));
 }
 
 int lookup_assume_role(lookup *self, const aws_role *role) {

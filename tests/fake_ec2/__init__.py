@@ -12,6 +12,7 @@
     launches.py     CreateFleet, RunInstances, TerminateInstances
     listings.py     the Describe calls
     credentials.py  keys, IMDSv2, the container endpoint and STS
+    roles.py        the same with STS's AssumeRole
     signature.py    Signature Version 4
     wire.py         the Query protocol
 """
