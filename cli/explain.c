@@ -48,7 +48,6 @@ static void print_start(const berth_reply_explanation *answer, berth_arena *aren
     g_autofree char *time = g_str_equal(answer->estimate, "at") ? phrase_time(answer->start, wire_now(), arena) : NULL;
     print_line(0,
                "Start:", berth_format(arena, "%s%s", time ? time : answer->estimate, answer->booked ? ", booked" : ""));
-    for (uint32_t i = 0; i < answer->notes.count; i++) print_line(0, "Note:", answer->notes.items[i]);
 }
 
 static void print_text(const berth_reply_explanation *answer, berth_arena *arena) {
@@ -60,6 +59,7 @@ static void print_text(const berth_reply_explanation *answer, berth_arena *arena
     print_line(0, "Reason:", answer->reason);
     print_line(0, "Earlier:", answer->eviction);
     if (answer->estimate) print_start(answer, arena);
+    for (uint32_t i = 0; i < answer->notes.count; i++) print_line(0, "Note:", answer->notes.items[i]);
     for (uint32_t i = 0; i < answer->verdicts.count; i++) print_verdict(answer->verdicts.items[i], arena);
 }
 
