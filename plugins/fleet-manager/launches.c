@@ -56,8 +56,10 @@ static void end(manager *self, const berth_launch *launch, const ec2_result *res
                              .type = result->instances.items[i].type};
     pool_memo *pool = pool_memo_of(self, launch->pool);
     if (answer.instances.count) pool->launch_failures = 0;
-    if (answer.instances.count < launch->nodes.count && !answer.pause)
-        pool->launch_at = MAX(pool->launch_at, manager_retry_time(self, ++pool->launch_failures));
+    if (answer.instances.count < launch->nodes.count && !answer.pause) {
+        berth_time retry = manager_retry_time(self, ++pool->launch_failures);
+        pool->launch_at = MAX(pool->launch_at, retry);
+    }
     if (answer.pause)
         berth_log(self->plugin, "pool %s is paused for %s: %s: %s", launch->pool,
                   berth_duration_text(berth_scratch(self->plugin), answer.pause),
