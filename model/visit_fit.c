@@ -119,7 +119,8 @@ static bool foresee(const visit_round *round, const berth_bid *bid, berth_bookin
     }
     bool ever = berth_forecast(bid->job, &ahead, round->now, round->arena, booking);
     berth_trial_undo(round->state, mark);
-    return ever;
+    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
+    return ever && booking->awaits.count;
 }
 
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {

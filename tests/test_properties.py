@@ -12,7 +12,8 @@ from cluster import GPU, HOUR, WHOLE, Grant, Run, unplaced, usage_of
 from harness import SOAK, Berth
 
 CHOSEN = [int(seed) for seed in os.environ.get("BERTH_SEEDS", "").split(",") if seed]
-SEEDS = CHOSEN or range(600 if SOAK else 30)
+# In 611 a forecast finds flavors that admission does not. In 720 a job with a claim would rather evict elsewhere.
+SEEDS = CHOSEN or (range(1000) if SOAK else [*range(50), 611, 720])
 # Limits are whole hours, and a run takes far less than this.
 DRIFT = HOUR // 2
 
@@ -182,13 +183,13 @@ def test_a_job_that_passes_a_booking_ends_in_time_or_leaves_it_room(runs):
 
 
 def test_a_booked_start_moves_later_only_for_a_job_that_outranks_it(runs):
-    seen, overtaken = Counter(), set()
+    seen, overtaken = Counter(), {}
     for run, _, event, model in events(runs, "admitted", "claimed", "deferred"):
         job = event["job"]
         for booked in model.bookings.keys() - {job}:
             admitted = event["topic"] == "event.job.admitted"
             if event.get("claim") or admitted and judge_pass(run.cluster, model, event, booked) == "outranks":
-                overtaken.add((run.seed, booked))
+                overtaken[run.seed, booked] = event["time"]
         if not event.get("booking"):
             continue
         if job in model.bookings:
@@ -197,8 +198,9 @@ def test_a_booked_start_moves_later_only_for_a_job_that_outranks_it(runs):
             if not behind and (run.seed, job) not in overtaken:
                 assert after <= before + DRIFT, where(run, event)
                 seen["earlier" if after < before - DRIFT else "kept"] += 1
-        if event["turn"] != "retry":  # Such a turn may repeat a booking without making it anew.
-            overtaken.discard((run.seed, job))
+        # A retry may repeat a booking, and a booking may have been made before an admission of the same round.
+        if event["turn"] != "retry" and overtaken.get((run.seed, job)) != event["time"]:
+            overtaken.pop((run.seed, job), None)
     occurred(seen, "earlier", "kept")
 
 

@@ -114,11 +114,41 @@ static bool find_size(inquiry *q, berth_proposal *proposal) {
     return true;
 }
 
+static bool is_offered(const inquiry *q, const berth_pod_set *pods, berth_label choice) {
+    int group = berth_queue_group(q->queue, choice.name);
+    for (uint32_t i = 0; group >= 0 && i < q->config->groups.items[group]->flavors.count; i++)
+        if (strcmp(q->config->groups.items[group]->flavors.items[i]->flavor, choice.value) == 0)
+            return berth_flavor_suits(berth_find_flavor(q->state, choice.value), pods, NULL);
+    return false;
+}
+
+/* Proposes the room that the job's victims have left, if that still works. A fresh scan could prefer to evict on
+ * another flavor, and do so for ever. */
+static bool take_claim(const inquiry *q, berth_proposal *proposal) {
+    const berth_claim *claim = berth_job_claim(q->job);
+    berth_demand demand;
+    berth_error ignored;
+    if (!claim || q->redo.count) return false;
+    for (uint32_t i = 0; i < claim->pod_sets.count; i++)
+        for (uint32_t k = 0; k < claim->pod_sets.items[i]->flavors.count; k++)
+            if (!is_offered(q, berth_job_wants(q->job)->pod_sets.items[i], claim->pod_sets.items[i]->flavors.items[k]))
+                return false;
+    if (berth_job_demand(q->job, &claim->pod_sets, q->arena, &demand, &ignored) || !berth_fits(q->queue, &demand) ||
+        berth_trial_occupy(q->job, &claim->pod_sets, q->arena, &ignored))
+        return false;
+    *proposal = (berth_proposal){.job = berth_job_number(q->job), .mode = BERTH_MODE_FIT, .pod_sets = claim->pod_sets};
+    for (uint32_t i = 0; i < demand.count; i++) {
+        int level = berth_level(q->queue, demand.items[i].slot, demand.items[i].amount, NULL);
+        if (level > proposal->level) proposal->level = level;
+    }
+    return true;
+}
+
 bool propose(inquiry *q, berth_proposal *proposal) {
     if (is_refused(q, proposal)) return true;
     size_t mark = berth_trial_mark(q->state);
     berth_trial_remove(q->job); /* its own claim is room for it */
-    bool done = find_size(q, proposal);
+    bool done = take_claim(q, proposal) || find_size(q, proposal);
     berth_trial_undo(q->state, mark);
     return done;
 }
