@@ -8,7 +8,7 @@
 typedef struct {
     input *input;      /* finished; the host may add to it */
     bool isolate;      /* run every plugin in a child process */
-    bool local_node;   /* this machine is a node even if queues are given */
+    bool local_node;   /* this machine is a node even if queues or nodes are given */
     bool ignore_image; /* as if every submission said so */
 } host_options;
 

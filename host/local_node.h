@@ -5,8 +5,9 @@
 
 /* local_node.c */
 /* Adds to the input the node and the queue `default`, as far as they are wanted. Objects that a user has described
- * under the same names are left alone. `forced` asks for the node even though there are queues. */
-void local_node_describe(input *in, const berth_state *state, bool forced);
+ * under the same names are left alone. `forced` asks for the node even though there are queues or other nodes.
+ * Returns whether this machine is to be a node. */
+bool local_node_describe(input *in, const berth_state *state, bool forced);
 /* Deletes the node that an earlier start made, unless jobs run on it. Warnings are added to the input's. */
 int local_node_retire(ledger *books, input *in, berth_error *err);
 

@@ -17,9 +17,8 @@ static void run_rounds(host *self) {
 
 static int load(host *self, berth_error *err) {
     input *in = self->options->input;
-    const bool without_node = in->config.queues.count && !self->options->local_node;
-    local_node_describe(in, self->ledger->state, self->options->local_node);
-    if (host_load_input(self, err) || (without_node && local_node_retire(self->ledger, in, err))) return -1;
+    const bool is_node = local_node_describe(in, self->ledger->state, self->options->local_node);
+    if (host_load_input(self, err) || (!is_node && local_node_retire(self->ledger, in, err))) return -1;
     host_commit(self);
     return 0;
 }

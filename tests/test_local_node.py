@@ -101,3 +101,28 @@ def test_with_queues_the_machine_is_a_node_only_on_request(berth):
 def test_a_described_node_gives_its_gpus_by_index(berth):
     serve(berth, "-f", berth.write("all.yaml", [flavor(), *team("default", {GPU: 4}), node("n1", {GPU: 4})]))
     assert sorted(seen(berth, "-r", f"{GPU}=2", "--pods", "2")) == [("n1", "0,1"), ("n1", "2,3")]
+
+
+def test_with_nodes_but_no_queues_the_default_queue_has_those_nodes(berth):
+    nodes = berth.write("nodes.yaml", [node("n1", {"cpu": 4, GPU: 2, "pods": 1}), node("n2", {"cpu": 3})])
+    serve(berth, gpus=1)
+    for args in (["-f", nodes], []):
+        berth.stop()
+        serve(berth, *args, gpus=1)
+        assert [each["name"] for each in berth.json("nodes")] == ["n1", "n2"]
+        assert quotas(berth) == {"cpu": 7000, GPU: 2000}
+    assert seen(berth, "-r", f"{GPU}=2") == [("n1", "0,1")]
+    berth.stop()
+    serve(berth, "-f", nodes, "--local-node", gpus=1)
+    assert (len(berth.json("nodes")), quotas(berth)[GPU]) == (3, 3000)
+
+
+def test_the_default_queue_has_each_flavor_that_nodes_name(berth):
+    config = """
+    flavors = ({ name = "big"; });
+    nodes = ({ name = "a"; capacity = "cpu=2"; flavor = "default"; },
+             { name = "b"; capacity = "cpu=2,nvidia.com/gpu=1"; flavor = "big"; });
+    """
+    serve(berth, "-c", berth.write("berth.cfg", config), gpus=1)
+    assert seen(berth, "-r", "cpu=2") == [("a", "")]
+    assert seen(berth, "-r", f"{GPU}=1") == [("b", "0")]
