@@ -38,7 +38,8 @@ static int from_names(cli *self, const char *namespace_, berth_object_list *obje
 static int from_files(cli *self, char **files, berth_object_list *objects) {
     if (cli_read_files(self, NULL, files)) return -1;
     if (self->input->jobs.count) return berth_fail(self->err, "the files hold jobs: end those with `berth cancel ID`");
-    if (self->input->config.policy) terminal_say("warning: a Configuration cannot be deleted; apply another instead");
+    if (self->input->config.policy)
+        terminal_say("warning: the host keeps its order between queues; apply a file that sets another to change it");
     *objects = cli_objects(self);
     return objects->count ? 0 : berth_fail(self->err, "the files hold nothing to delete");
 }

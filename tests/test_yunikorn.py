@@ -261,3 +261,12 @@ def test_a_bad_file_is_refused_with_its_cause(berth, message):
     result = run(berth, REFUSALS[message], check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_deleting_the_file_removes_its_queues_and_says_that_the_order_stays(berth):
+    text = "partitions: [{name: default, queues: [{name: root, queues: [{name: a}]}]}]"
+    path = berth.write("queues.yaml", text)
+    berth.serve("--executor", "simulated", "-f", path)
+    warning = berth.run("delete", "-f", path).stderr
+    assert "keeps its order" in warning and "Configuration" not in warning
+    assert berth.json("queues") == []
