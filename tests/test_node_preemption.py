@@ -349,3 +349,19 @@ def test_a_claim_lapses_and_its_victim_is_not_evicted_twice(gated):
     open_gate(berth)
     berth.until_state(scene.preemptor, "running")
     assert events_of(berth, scene.victim).count("evicted") == 1
+
+
+@pytest.mark.parametrize("policy, victim, kept", [("best-fit", 3, 1), ("fragmentation", 3, 1), ("spread", 1, 2)])
+def test_the_placer_keeps_off_room_that_is_claimed_in_the_same_round(berth, policy, victim, kept):
+    config = berth.write("berth.cfg", f'plugins = ({{ name = "placer"; settings = {{ policy = "{policy}"; }}; }});')
+    jobs = [running("victim", "n1", cpus(victim)), running("kept", "n2", cpus(kept), priority=20)]
+    jobs += [*team("other", cpus(1)), workload("small", "other", cpus(1))]
+
+    def first_round(*more):
+        manifests = cluster(node("n1", cpus(4)), node("n2", cpus(3)), *jobs, *more)
+        plan = berth.plan(manifests, "-c", config, "--rounds", 1, "--now", NOW)
+        (small,) = plan["admitted"]
+        return small["podSets"][0]["nodes"], [entry["job"] for entry in plan["preempted"]]
+
+    assert first_round() == (["n1"], [])
+    assert first_round(urgent(cpus(4))) == (["n2"], ["default/victim"])
