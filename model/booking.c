@@ -55,7 +55,7 @@ void booking_enter(berth_job *job, const berth_booking *booking) {
     berth_queue *queue = job->shape->queue;
     bool advances = queue->booked.job != job || booking->level < queue->booked.booking->level;
     booking_make(job, booking);
-    /* Bookings that it has overtaken are made anew, and its own was made behind them. */
+    /* Bookings that it has overtaken are made anew. */
     for (uint32_t i = 0; advances && i < job->state->backfilling.count; i++) {
         berth_queue *other = job->state->backfilling.items[i];
         if (!other->booked.job || !is_ahead(&queue->booked, other->booked.job, 0, other->booked.booking)) continue;

@@ -64,6 +64,8 @@ bool visit_should_book(const visit_round *round, const berth_bid *bid);
 bool visit_is_unsettled(const visit_round *round, const berth_bid *bid);
 /* Books a start for such a head. NULL for any other, and for one that would never fit. */
 berth_booking *visit_book(visit_round *round, const berth_bid *bid);
+/* Whether the booking just made, if any, may outrank some that the job has had to give way to in this turn. */
+bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const berth_booking *booking);
 /* Ends the job's booking for the rest of the round. */
 void visit_unbook(visit_round *round, const berth_job *job);
 

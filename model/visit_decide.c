@@ -41,6 +41,7 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     berth_deferral *deferral = defer(round, bid, turn, reason ? reason : "it does not fit");
     deferral->bookmarks = bookmarks;
     deferral->booking = visit_book(round, bid);
+    if (visit_gains_rank(round, bid, deferral->booking)) deferral->turn = BERTH_TURN_RETRY;
     if (visit_should_book(round, bid) && visit_is_unsettled(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 

@@ -85,9 +85,17 @@ void visit_unbook(visit_round *round, const berth_job *job) {
     round->bookings.count = kept;
 }
 
+static int64_t blocked_level(const berth_bid *bid) {
+    if (berth_job_booking(bid->job)) return berth_job_booking(bid->job)->level;
+    return bid->proposal->mode == BERTH_MODE_NO_FIT ? INT32_MAX : bid->proposal->level;
+}
+
 static berth_bookings ahead_of_blocked(const visit_round *round, const berth_bid *bid) {
-    int64_t level = bid->proposal->mode == BERTH_MODE_NO_FIT ? INT32_MAX : bid->proposal->level;
-    return berth_bookings_ahead(&round->bookings, bid->job, level, round->arena);
+    return berth_bookings_ahead(&round->bookings, bid->job, blocked_level(bid), round->arena);
+}
+
+bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const berth_booking *booking) {
+    return booking && round->bookings.count > 1 && booking->level < blocked_level(bid);
 }
 
 bool visit_should_book(const visit_round *round, const berth_bid *bid) {
