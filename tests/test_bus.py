@@ -7,7 +7,7 @@ import os
 import jsonschema
 import msgpack
 import pytest
-from harness import ROOT, flavor, receive, team
+from harness import ROOT, flavor, node, receive, team
 
 SCHEMAS = ROOT / "schemas"
 TOPICS = {entry["topic"]: entry for entry in json.loads((SCHEMAS / "topics.json").read_text())}
@@ -133,6 +133,7 @@ def test_what_a_plugin_hears_follows_the_schemas(berth, serve, model):
     messages += listen(plugin, lambda topic, body: topic.startswith("reply."))
     assert messages[-1][0] == "reply.done", messages
 
+    berth.run("apply", "-f", berth.write("node.yaml", [node("n1", {"cpu": 4})]))  # The placer answers only on nodes.
     borrow_and_reclaim(berth)
     plugin.send_multipart([b"request.host.status", msgpack.packb({})])
     messages += listen(plugin, lambda topic, body: topic == "reply.status")

@@ -112,7 +112,10 @@ def test_a_damaged_snapshot_is_refused(berth):
 
 def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_queues(berth):
     def view():
-        return berth.ask("request.job.list", {"all": True})["jobs"], berth.ask("request.queue.list")
+        queues = berth.ask("request.queue.list")["queues"]
+        for quota in (quota for queue in queues for quota in queue["quotas"]):
+            del quota["average"]  # It changes with the clock.
+        return berth.ask("request.job.list", {"all": True})["jobs"], queues
 
     serve(berth, "snapshot_events = 200;")
     jobs = berth.submit("-q", "a", "--copies", 5, "--", "true")
