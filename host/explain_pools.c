@@ -29,6 +29,11 @@ static bool has_shape(const subject *self, const berth_pool_spec *pool) {
     return status && status->capacity.count;
 }
 
+static bool awaits_block_view(const subject *self, const berth_pool_spec *pool) {
+    const berth_block *block = berth_find_block(self->state, pool->block);
+    return pool->block ? !block || !block->state : self->state->nodes.unheard != NULL;
+}
+
 static const char *short_block_remedy(const subject *self, const berth_pool_spec *pool, const berth_block *block) {
     enum { SECOND = 1000 };
     berth_time left = berth_add(block->drain - MAX(self->now, block->start), -pool->boot_timeout) / SECOND * SECOND;
@@ -47,7 +52,7 @@ static bool advise(const subject *self, const berth_pool_spec *pool, berth_verdi
     if (!has_shape(self, pool)) {
         verdict->limit = "pool";
         verdict->remedy = "wait for EC2 to describe its instance types; `berth fleet status` shows any problem";
-    } else if (pool->block && (!block || !block->state)) {
+    } else if (awaits_block_view(self, pool)) {
         verdict->remedy = "wait for EC2 to describe the block; `berth blocks` shows any problem";
     } else if (block && block->phase == BERTH_BLOCK_PHASE_UNUSABLE) {
         verdict->remedy = "give the pool another block, or use another flavor";
@@ -126,10 +131,8 @@ bool explain_awaits_ec2(const subject *self, const berth_verdict_list *verdicts)
     for (uint32_t i = 0; i < verdicts->count; i++) {
         if (g_str_equal(verdicts->items[i]->limit, "unsuitable")) continue;
         const berth_pool_spec_list pools = pools_of(self, verdicts->items[i]->flavor);
-        for (uint32_t k = 0; k < pools.count; k++) {
-            const berth_block *block = berth_find_block(self->state, pools.items[k]->block);
-            if (!has_shape(self, pools.items[k]) || (pools.items[k]->block && (!block || !block->state))) return true;
-        }
+        for (uint32_t k = 0; k < pools.count; k++)
+            if (!has_shape(self, pools.items[k]) || awaits_block_view(self, pools.items[k])) return true;
     }
     return false;
 }

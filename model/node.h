@@ -53,7 +53,8 @@ typedef struct {
     berth_integers totals; /* by resource */
     berth_nodes all;
     berth_pool_spec_list pools;
-    GHashTable *by_pool;    /* berth_nodes */
+    const char *unheard; /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
+    GHashTable *by_pool; /* berth_nodes */
     GHashTable *bin_by_key; /* the index, which is brought up to date only when it is used */
     GPtrArray *bins, *stale;
 } node_table;

@@ -48,6 +48,8 @@ static void add_pool(berth_state *state, const berth_pool_spec *pool, berth_node
     node_table *nodes = &state->nodes;
     berth_node_spec pattern = pattern_of(state, pool, nodes->arena);
     berth_nodes *own = berth_alloc(nodes->arena, sizeof *own);
+    if (pool->block && (!berth_find_block(state, pool->block) || !berth_find_pool_status(state, pool->name)))
+        nodes->unheard = pool->block;
     g_hash_table_insert(nodes->by_pool, (char *)pool->name, own);
     for (int64_t i = 0, size = size_of(state, pool); i < size; i++) {
         bool is_static = i < pool->min_nodes;
@@ -65,6 +67,7 @@ static void add_pool(berth_state *state, const berth_pool_spec *pool, berth_node
 
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs) {
     state->nodes.pools = *pools;
+    state->nodes.unheard = NULL;
     g_hash_table_remove_all(state->nodes.by_pool);
     for (uint32_t i = 0; i < pools->count; i++)
         if (pool_owner(state, pools->items[i]) == pools->items[i]) add_pool(state, pools->items[i], specs);
@@ -91,6 +94,7 @@ int node_cost(const berth_node *node) {
 
 berth_time node_opens(const berth_node *node) {
     berth_time opens = node->pool_status && node_warmth_of(node) == NODE_COLD ? node->pool_status->paused_until : 0;
+    if (!node->pool->block && node->state->nodes.unheard && node_warmth_of(node) == NODE_COLD) return BERTH_NEVER;
     if (!node->pool->block || block_takes_jobs(node->block)) return opens;
     bool is_coming = node->block && node->block->phase == BERTH_BLOCK_PHASE_UPCOMING && node->block->size;
     return is_coming ? MAX(opens, MAX(1, node->block->start)) : BERTH_NEVER;
