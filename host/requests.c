@@ -150,7 +150,8 @@ static int status(const call *self, G_GNUC_UNUSED berth_error *err) {
                              state->epoch,
                              state->seq,
                              server->journal ? journal_oldest(server->journal) : state->seq + 1,
-                             server->rounds.completed};
+                             server->rounds.completed,
+                             server->rounds.open || server->rounds.deadline || rounds_due(server)};
     return 0;
 }
 

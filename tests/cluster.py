@@ -32,7 +32,7 @@ def settle(berth):
         assert before["seq"] < first + RESTLESS, "the host does not settle"
         jobs = berth.ask("request.job.list")["jobs"]
         steady = all(job["state"] in ("pending", "running") for job in jobs)
-        return steady and berth.ask("request.host.status") == before and [jobs]
+        return steady and not before["deciding"] and berth.ask("request.host.status") == before and [jobs]
 
     return berth.until(quiet, "the host to settle")[0]
 
