@@ -27,7 +27,7 @@ def random_pools(rng):
         spot(types=["g5.xlarge", "g5.2xlarge"], subnets=["subnet-a", "subnet-b"], **size()),
         on_demand(types=["g5.xlarge"], api=rng.choice(["create-fleet", "run-instances"]), **size()),
     ]
-    return pools + [block(types=["g5.xlarge"], max_nodes=2, idle_time="30ms")] * (rng.random() < 0.4)
+    return pools + [block(types=["g5.xlarge"], max_nodes=2)] * (rng.random() < 0.4)
 
 
 def submit(berth, rng, nodes=None):
@@ -144,6 +144,8 @@ def test_no_instance_or_job_is_lost_whatever_fails(berth, cloud, seed):
     more, interrupted = play_at_random(berth, cloud, rng)
     for job in jobs + more:
         berth.until_state(job, "succeeded")
+    # Prepaid machines are kept while their block is open. In this state EC2 leaves it to Berth to terminate them.
+    ec2.set_block_state(BLOCK, "unavailable")
 
     def is_at_rest():
         history = berth.history()
