@@ -35,6 +35,38 @@ static bool is_same(const codec_type *type, const void *a, const void *b) {
     return g_string_equal(first, second);
 }
 
+static void evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
+    berth_integers ids = {0};
+    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(self->scratch, ids, node->jobs.items[i]->id);
+    integers_sort(ids.items, ids.count);
+    for (uint32_t i = 0; i < ids.count; i++)
+        ledger_evict(self, berth_find_job(self->state, ids.items[i]), reason, NULL, message);
+}
+
+/* A job that waits for a machine of a paused pool will not get one, so it goes back to its place in line for another
+ * flavor. */
+static void turn_away(ledger *self, const char *pool) {
+    const berth_pool_status *status = berth_find_pool_status(self->state, pool);
+    if (!status || !status->paused_until) return;
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
+    const char *message =
+        berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)", pool, status->pause);
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const berth_instance *instance = nodes->items[i]->instance;
+        if (!instance || instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
+            evict_from(self, nodes->items[i], "PoolPaused", message);
+    }
+}
+
+/* A repeated failure does not make the pause longer. */
+static void pause_pool(ledger *self, const char *pool, berth_time span, const char *cause) {
+    berth_pool_status *status = status_of(self, pool);
+    if (!status->paused_until) status->paused_until = berth_add(self->now, span);
+    status->pause = cause;
+    if (!is_same(&codec_pool_status, status, berth_find_pool_status(self->state, pool)))
+        EMIT(self, pool_changed, .status = status);
+}
+
 int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err) {
     if (!berth_find_pool(self->state, report->pool))
         return berth_fail_as(err, "not-found", "there is no pool \"%s\"", report->pool);
@@ -45,6 +77,9 @@ int ledger_report_pool(ledger *self, const berth_request_pool_report *report, be
     status->problem = report->problem;
     if (!is_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
         EMIT(self, pool_changed, .status = status);
+    if (report->pause)
+        pause_pool(self, report->pool, report->pause, report->cause ? report->cause : "no cause was given");
+    turn_away(self, report->pool);
     return 0;
 }
 
@@ -77,14 +112,6 @@ int ledger_plan_launch(ledger *self, berth_launch *launch, berth_error *err) {
     }
     EMIT(self, launch_planned, .launch = launch);
     return 0;
-}
-
-static void evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
-    berth_integers ids = {0};
-    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(self->scratch, ids, node->jobs.items[i]->id);
-    integers_sort(ids.items, ids.count);
-    for (uint32_t i = 0; i < ids.count; i++)
-        ledger_evict(self, berth_find_job(self->state, ids.items[i]), reason, NULL, message);
 }
 
 static void change_instance(ledger *self, const berth_instance *known, const berth_instance *report) {
@@ -126,24 +153,6 @@ void ledger_report_instances(ledger *self, const berth_request_instance_report *
     }
 }
 
-/* A job that waits for a machine of the pool will not get one, so it goes back to its place in line for another flavor.
- * A repeated failure does not make the pause longer. */
-static void pause_pool(ledger *self, const char *pool, const berth_request_launch_end *answer) {
-    berth_pool_status *status = status_of(self, pool);
-    if (!status->paused_until) status->paused_until = berth_add(self->now, answer->pause);
-    status->pause = berth_format(self->scratch, "%s%s%s", answer->code ? answer->code : "the launch failed",
-                                 answer->message ? ": " : "", answer->message ? answer->message : "");
-    EMIT(self, pool_changed, .status = status);
-    const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
-    const char *message =
-        berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)", pool, status->pause);
-    for (uint32_t i = 0; i < nodes->count; i++) {
-        const berth_instance *instance = nodes->items[i]->instance;
-        if (!instance || instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
-            evict_from(self, nodes->items[i], "PoolPaused", message);
-    }
-}
-
 static int check_answer(const ledger *self, const berth_launch *launch, const berth_instance_list *instances,
                         berth_error *err) {
     g_autoptr(GHashTable) open = g_hash_table_new(g_str_hash, g_str_equal);
@@ -170,7 +179,11 @@ int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, bert
                         answer->instances.items[i]);
     EMIT(self, launch_ended, .token = answer->token, .pool = pool, .launched = answer->instances.count,
          .code = answer->code, .message = answer->message);
-    if (answer->pause) pause_pool(self, pool, answer);
+    if (answer->pause)
+        pause_pool(self, pool, answer->pause,
+                   berth_format(self->scratch, "%s%s%s", answer->code ? answer->code : "the launch failed",
+                                answer->message ? ": " : "", answer->message ? answer->message : ""));
+    turn_away(self, pool);
     return 0;
 }
 

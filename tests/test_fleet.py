@@ -1,9 +1,11 @@
 """fleet-manager against the fake EC2: what it launches, what it releases, and what it leaves alone."""
 
 import math
+import os
+import signal
 
 import pytest
-from cloud import BLOCK, GPU, block, on_demand, spot
+from cloud import BLOCK, GPU, block, on_demand, queue, spot
 from fake_ec2 import CAPACITY_CODES, THROTTLED
 from fake_ec2.listings import STATE_CODES
 from harness import team
@@ -267,6 +269,55 @@ def test_a_machine_that_does_not_boot_is_replaced(berth, cloud):
     assert not cloud.ec2.launched()[0].is_live
     cloud.ec2.finish_booting()
     berth.until_state(job, "running")
+
+
+def test_machines_that_keep_failing_to_boot_send_the_job_to_its_next_flavor(berth, cloud):
+    cloud.ec2.boot_time = math.inf
+    cloud.serve([spot(boot_timeout="100ms"), on_demand()], fleet={"error_pause": "1h"})
+    berth.until(lambda: len(statuses(berth)) == 2)
+    [job] = berth.submit(*WHOLE_NODE)
+    cloud.until_live(1, "c-q-on-demand")
+    cloud.ec2.finish_booting()
+    berth.until_state(job, "running")
+    cloud.until_live(0, "c-q-spot")
+    assert len(cloud.ec2.launched("c-q-spot")) == 2
+    assert "failing to become ready" in statuses(berth)[-1]["pause"]
+
+
+def test_a_job_does_not_wait_for_ever_for_a_node_whose_machine_never_ends(berth, cloud):
+    cloud.ec2.shutdown_time = math.inf
+    pools = [spot(max_nodes=1, idle_time="1ms", boot_timeout="2s"), on_demand()]
+    cloud.serve(pools, fleet={"error_pause": "1h", "missing_grace": "2s"})
+    berth.until(lambda: len(statuses(berth)) == 2)
+    berth.run("cancel", run(berth))
+    cloud.until_live(0)
+    run(berth)
+    assert len(cloud.ec2.live("c-q-on-demand")) == 1
+    assert "waited too long" in statuses(berth)[-1]["pause"]
+
+
+def test_a_block_is_filled_first_even_if_the_queue_must_borrow_it(berth, cloud):
+    cloud.ec2.block(BLOCK)
+    main = queue("main", ["on-demand", "block"], parent="all", next_flavor_before_borrowing=True)
+    main["flavors"][1]["quota"] = f"cpu=0,memory=0,{GPU}=0"
+    lender = queue("lender", ["block"], parent="all")
+    cloud.serve([on_demand(), block()], queues=[main, lender], cohorts=[{"name": "all"}])
+    berth.until(lambda: len(statuses(berth)) == 2 and berth.history("event.block.changed"))
+    run(berth, "--time-limit", "1m")
+    assert len(cloud.ec2.launched()) == len(cloud.ec2.live("c-q-block")) == 1
+
+
+def test_an_isolated_manager_that_is_killed_before_the_answer_launches_nothing_twice(berth, cloud):
+    answer = cloud.ec2.hold_reply("launch")
+    cloud.serve([on_demand()], "--isolate")
+    [job] = berth.submit(*WHOLE_NODE, "--pods", 2)
+    berth.until(answer.arrived.is_set)
+    [pid] = [plugin["pid"] for plugin in berth.json("plugins") if plugin["name"] == "fleet-manager"]
+    assert pid != berth.pid
+    os.kill(pid, signal.SIGKILL)
+    berth.until_state(job, "running")
+    cloud.until_polled()
+    assert len(cloud.ec2.launched()) == len(cloud.ec2.live()) == 2
 
 
 def test_a_machine_that_listings_leave_out_for_a_while_is_kept(berth, cloud):

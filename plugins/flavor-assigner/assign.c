@@ -206,7 +206,7 @@ static bool stops_only_on_fit(const inquiry *q) {
 }
 
 /* The group's flavors in the order in which they are tried: as listed, but those of an open block first, so that it is
- * filled before anything is bought. */
+ * filled before anything is bought. One of those that fits is taken even if the queue must borrow. */
 static berth_flavor_quota_list scan_order(const inquiry *q, const berth_flavor_quota_list *listed) {
     berth_flavor_quota_list order = {0};
     for (uint32_t i = 0; listed->count > 1 && i < listed->count; i++)
@@ -232,7 +232,7 @@ static rating choose_flavor(scan *s, const request *first) {
         const char *flavor = flavors->items[i]->flavor;
         if ((only && strcmp(only, flavor) != 0) || !is_eligible(s, flavor)) continue;
         rating r = rate_flavor(s, group, flavor);
-        if (stops_scan(q, r)) {
+        if (stops_scan(q, r) || (r.grade == FIT && berth_flavor_is_prepaid(q->state, flavor))) {
             if (stops_only_on_fit(q)) q->questions.count = asked;
             if (i + 1 < flavors->count)
                 *BERTH_ADD(q->arena, s->whole->proposal.bookmarks) =

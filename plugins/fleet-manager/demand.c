@@ -81,12 +81,31 @@ static void plan_pool(manager *self, const berth_pool_spec *pool) {
     plan(self, pool, &singles, false);
 }
 
+/* Bounds the wait for a launch that is always throttled, or for a node whose last machine never ends. An open launch
+ * and a booting machine have limits of their own. */
+static bool has_overdue_job(manager *self, const berth_pool_spec *pool) {
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool->name);
+    berth_time first = BERTH_NEVER;
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const berth_instance *instance = berth_node_instance(nodes->items[i]);
+        const berth_jobs *jobs = berth_node_jobs(nodes->items[i]);
+        if (instance && instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
+        for (uint32_t k = 0; k < jobs->count; k++)
+            if (berth_job_status(jobs->items[k]) == BERTH_JOB_STATE_PROVISIONING)
+                first = MIN(first, berth_job_admitted(jobs->items[k]));
+    }
+    berth_time limit = MAX(pool->boot_timeout, self->settings.missing_grace);
+    return first != BERTH_NEVER && manager_is_due(self, berth_add(MAX(first, self->started), limit));
+}
+
 void demand_plan(manager *self) {
     berth_pool_spec_list pools = berth_all_pools(self->state, berth_scratch(self->plugin));
     for (uint32_t i = 0; i < pools.count; i++) {
         const pool_memo *memo = pool_memo_of(self, pools.items[i]->name);
-        if (!memo->plans && berth_pool_may_launch(self->state, pools.items[i], NULL) &&
-            manager_is_due(self, memo->launch_at))
+        if (memo->plans || !berth_pool_may_launch(self->state, pools.items[i], NULL)) continue;
+        if (!memo->reporting && has_overdue_job(self, pools.items[i]))
+            pool_pause(self, pools.items[i]->name, "a job has waited too long for a machine");
+        else if (manager_is_due(self, memo->launch_at))
             plan_pool(self, pools.items[i]);
     }
 }

@@ -38,6 +38,7 @@ typedef struct {
 
 typedef struct {
     berth_time known_since, missing_since, terminate_at;
+    bool failed;      /* it is counted among its pool's boot failures */
     bool terminating; /* a call is under way */
     bool told_to_end; /* EC2 has answered a termination */
 } machine_memo;
@@ -54,7 +55,7 @@ typedef struct {
     GHashTable *machines; /* by instance id */
     GHashTable *orphans;  /* by instance id */
     GHashTable *gangs;    /* by job id */
-    berth_time due, polled;
+    berth_time started, due, polled;
     bool polling, stopping;
 } manager;
 
@@ -96,6 +97,8 @@ void pool_memo_free(void *memo);
 /* Sets `problem` after a failure, unless it is set already, and clears it after a success. */
 void problem_note(manager *self, char **problem, const char *doing, const ec2_result *result);
 void pools_describe(manager *self);
+/* Sends the pool's waiting jobs to their next flavor, and launches nothing for `error_pause`. */
+void pool_pause(manager *self, const char *pool, const char *cause);
 
 /* demand.c */
 void demand_plan(manager *self);
@@ -123,7 +126,7 @@ void reports_send(manager *self, const berth_instance_list *reports, bool if_idl
 bool instance_is_alive(const berth_instance *instance);
 /* Whether the node is among its pool's minimum, or prepaid. */
 bool node_is_kept(const manager *self, const berth_node *node);
-/* Slows the pool down, so that a broken image is not launched again and again at full speed. */
+/* Slows the pool down, and from the second time pauses it, so that a broken image holds no job for ever. */
 void boot_failed(manager *self, const berth_instance *instance);
 void release_unwanted(manager *self);
 void release_terminate(manager *self);

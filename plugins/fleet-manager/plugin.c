@@ -108,6 +108,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
                       .machines = table_new(g_free),
                       .orphans = table_new(g_free),
                       .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
+                      .started = berth_now(plugin),
                       .due = BERTH_NEVER};
     berth_set_data(plugin, self);
     berth_watch(plugin, ec2_fd(cloud), on_cloud, self);

@@ -73,6 +73,16 @@ static void report(manager *self, const char *pool, berth_amounts shape) {
                   on_reported, errand_new(self, pool, NULL));
 }
 
+void pool_pause(manager *self, const char *pool, const char *cause) {
+    pool_memo *memo = pool_memo_of(self, pool);
+    berth_request_pool_report pause = {
+        .pool = pool, .problem = problem_of(self, memo), .pause = self->settings.error_pause, .cause = cause};
+    memo->reporting = true;
+    berth_log(self->plugin, "pool %s is paused for %s: %s", pool,
+              berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);
+    berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT, &pause, on_reported, errand_new(self, pool, NULL));
+}
+
 static void on_types(void *context, const ec2_result *result) {
     g_autoptr(errand) call = context;
     manager *self = call->self;

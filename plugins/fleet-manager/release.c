@@ -43,9 +43,13 @@ bool node_is_kept(const manager *self, const berth_node *node) {
 
 /* Machines that fail together count once. */
 void boot_failed(manager *self, const berth_instance *instance) {
-    if (!instance->pool) return;
+    machine_memo *machine = machine_memo_of(self, instance->id);
+    if (!instance->pool || machine->failed) return;
+    machine->failed = true;
     pool_memo *pool = pool_memo_of(self, instance->pool);
-    if (pool->launch_at <= berth_now(self->plugin)) pool->launch_at = manager_retry_time(self, ++pool->boot_failures);
+    if (pool->launch_at > berth_now(self->plugin)) return;
+    pool->launch_at = manager_retry_time(self, ++pool->boot_failures);
+    if (pool->boot_failures > 1) pool_pause(self, instance->pool, "its machines keep failing to become ready");
 }
 
 /* Why the machine must go whatever runs on it, or NULL. The time in which nobody watched it is not held against it. */
