@@ -38,14 +38,35 @@ berth_bookings berth_all_bookings(const berth_state *state, berth_arena *arena) 
     return all;
 }
 
+static int depth_of(const berth_queue *queue) { return queue->parent ? 1 + depth_of(queue->parent) : 0; }
+
+/* The share of the queue's ancestor at that depth, or nothing below the queue itself. */
+static berth_share past_at(const berth_queue *queue, int depth) {
+    int steps = depth_of(queue) - depth;
+    if (steps < 0) return (berth_share){0};
+    while (steps-- > 0) queue = queue->parent;
+    return berth_history_share(queue, queue->state->now);
+}
+
+/* Compares from the roots down, which orders all queues consistently. */
+static int compare_pasts(const berth_queue *a, const berth_queue *b) {
+    int result = 0, deepest = MAX(depth_of(a), depth_of(b));
+    for (int depth = a->tree == b->tree; !result && depth <= deepest; depth++)
+        result = berth_share_compare(past_at(a, depth), past_at(b, depth));
+    return result;
+}
+
 /* Within a queue, the order is that of its line. Between queues, whoever borrows less goes first, so that a booking
- * never keeps a queue from its own quota; then the higher priority; then the older booking. So bookings cannot wait
- * for each other in a circle. */
+ * never keeps a queue from its own quota; then, under the order by history, the lighter past; then the higher priority;
+ * then the older booking. So bookings cannot wait for each other in a circle. */
 static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own) {
     if (other->job == job) return false;
     if (other->job->shape->queue == job->shape->queue) return line_goes_before(other->job, job);
     if (own) level = own->level;
     if (other->booking->level != level) return other->booking->level < level;
+    bool by_history = job->state->policy.order == BERTH_ORDER_HISTORY;
+    int past = by_history ? compare_pasts(other->job->shape->queue, job->shape->queue) : 0;
+    if (past) return past < 0;
     if (other->job->priority != job->priority) return other->job->priority > job->priority;
     if (!own) return true;
     return other->booking->since != own->since ? other->booking->since < own->since : other->job->id < job->id;

@@ -227,7 +227,8 @@ def load_of(grants):
 class Model:
     """The fold of a history."""
 
-    def __init__(self):
+    def __init__(self, order):
+        self.order = order
         self.specs, self.priorities, self.grants, self.claims, self.bookings = {}, {}, {}, {}, {}
 
     def queue(self, job):
@@ -308,7 +309,7 @@ class Run:
 
     def replay(self):
         """Yields the position of each event, the event, and the model as it stood before it."""
-        model = Model()
+        model = Model(self.cluster.order)
         for position, event in enumerate(self.events):
             yield position, event, model
             model.apply(event)

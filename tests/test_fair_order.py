@@ -181,3 +181,15 @@ def test_the_past_survives_a_restart(berth, snapshot):
     first, second = berth.submit("-f", berth.write("jobs.yaml", waiting("a") + waiting("b")))
     berth.until_state(second, "running")
     assert berth.job(first)["state"] == "pending"
+
+
+def test_a_busy_teams_booking_does_not_go_before_an_idle_team(berth):
+    queues = ", ".join(f'{{ name = "{name}"; parent = "lab"; quota = "cpu=0"; }}' for name in ("busy", "idle"))
+    config = f'{HISTORY} cohorts = ({{ name = "lab"; quota = "cpu=1"; }}); queues = ({queues});'
+    berth.serve("--executor", "simulated", "-c", berth.write("berth.cfg", config))
+    running, booked = berth.submit("-q", "busy", "--copies", 2, "--time-limit", "1h")
+    berth.until(lambda: berth.job(booked)["booked"] and shares(berth.json("queues"))["busy"], "a booking and a past")
+    [later] = berth.submit("-q", "idle", "--time-limit", "1h")
+    berth.run("cancel", running)
+    berth.until_state(later, "running")
+    assert berth.job(booked)["state"] == "pending"

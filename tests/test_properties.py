@@ -132,6 +132,8 @@ def outranks(model, job, level, booked):
         return True
     if model.queue(job) == model.queue(booked):
         return (-model.priorities[job], int(job)) < (-model.priorities[booked], int(booked))
+    if model.order == "history":
+        return True  # Rank between queues then follows past use, which this model does not keep.
     own, other = model.bookings.get(job), model.bookings[booked]
     mine = (own.get("level", 0) if own else level, -model.priorities[job], own["since"] if own else math.inf, int(job))
     return mine < (other.get("level", 0), -model.priorities[booked], other["since"], int(booked))
