@@ -14,6 +14,8 @@ from harness import SOAK
 RUNS = int(os.environ.get("BERTH_CHAOS_RUNS", 200 if SOAK else 4))
 SETTINGS = {"capacity_pause": "100ms", "error_pause": "100ms", "gang_timeout": "300ms", "orphan_grace": "100ms"}
 RATES = {"throttled": 0.05, "lost": 0.05, "dropped": 0.02, "garbled": 0.02, "short": 0.15, "throttled_inside": 0.1}
+# More lost replies in a row than the client makes tries, so that the plugin has to deal with them.
+OUTAGE = 6
 ATTEMPT_ENDS = ("event.job.finished", "event.job.requeued")
 
 
@@ -65,6 +67,8 @@ def play_at_random(berth, cloud, rng):
     """Returns the jobs, and the ids of the instances that were interrupted."""
     ec2, jobs, interrupted = cloud.ec2, [], set()
     for _ in range(rng.randint(6, 10)):
+        if rng.random() < 0.25:
+            ec2.lose_reply("launch", times=OUTAGE)
         jobs += submit(berth, rng)
         cloud.until_polled(rng.randint(0, 2))
         if rng.random() < 0.25:
