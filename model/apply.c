@@ -96,6 +96,13 @@ static void stop(berth_job *job, const char *message) {
 
 static void evict(berth_job *job, const berth_event_job_evicted *event) {
     stop(job, event->message);
+    berth_job *by = berth_find_job(job->state, event->by);
+    if (by) by->has_evicted = true;
+    if (event->time - job->admitted > REBOUND_MS)
+        job->rebounds = 0;
+    else if (by && job->has_evicted)
+        job->rebounds++;
+    job->has_evicted = false;
     job->evicted_by = event->by;
     g_free(job->eviction);
     job->eviction = g_strdup(event->message);

@@ -123,7 +123,7 @@ bool berth_may_evict(const berth_job *waiting, const berth_job *admitted) {
     const berth_queue *mine = berth_job_queue(waiting), *theirs = admitted->queue;
     if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return false;
     if (admitted->status != BERTH_JOB_STATE_STOPPING &&
-        (admitted->shape->spec->non_preemptible || admitted->protected_until))
+        (admitted->shape->spec->non_preemptible || admitted->protected_until || waiting->rebounds >= MOST_REBOUNDS))
         return false;
     switch (mine == theirs ? mine->spec->preempt : mine->spec->reclaim) {
     case BERTH_PREEMPTION_ANY: return true;

@@ -44,6 +44,8 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .exit_code = job->exit_code,
         .message = job->message,
         .evicted_by = job->evicted_by,
+        .has_evicted = job->has_evicted,
+        .rebounds = job->rebounds,
         .eviction = job->eviction,
         .protected_until = job->protected_until,
         .claim = (berth_claim *)berth_job_claim(job),
@@ -168,6 +170,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, const 
     job->cancelling = image->cancelling;
     job->exit_code = image->exit_code;
     job->evicted_by = image->evicted_by;
+    job->has_evicted = image->has_evicted;
+    job->rebounds = image->rebounds;
     job->eviction = g_strdup(image->eviction);
     job->protected_until = image->protected_until;
     if (image->queue) job->grant = grant_new(job, image->queue, &image->pod_sets);

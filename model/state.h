@@ -15,6 +15,10 @@
 /* Rises whenever the same events would fold into a different state. */
 enum { MODEL_VERSION = 1 };
 
+/* A job rebounds if it evicts others to get in and is then evicted within this time. Jobs can do that to each other in
+ * a circle, each within the rules, so one that has rebounded this often in a row evicts no more. */
+enum { REBOUND_MS = 600000, MOST_REBOUNDS = 3 };
+
 enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
 
 typedef enum {
@@ -142,6 +146,7 @@ struct berth_job {
     shape *shape;
     berth_job_state status;
     bool held, cancelling, removed;
+    bool has_evicted; /* since it was last evicted itself */
     int64_t priority;
     berth_time queued;
     peers *peers; /* NULL unless it is in line */
@@ -152,7 +157,7 @@ struct berth_job {
     grant *grant;
     claim *claim;
     berth_integers after;
-    int64_t attempts, failures, record, key_jobs;
+    int64_t attempts, failures, rebounds, record, key_jobs;
     berth_time not_before, protected_until, admitted, started, ended;
     berth_optional exit_code;
     berth_job_id evicted_by;

@@ -14,7 +14,7 @@ from harness import SOAK, Berth
 CHOSEN = [int(seed) for seed in os.environ.get("BERTH_SEEDS", "").split(",") if seed]
 # In 611 a forecast finds flavors that admission does not. In 720 a job with a claim would rather evict elsewhere.
 # In 763 a booking overtakes the one that it has just given way to.
-SEEDS = CHOSEN or (range(1000) if SOAK else [*range(40), 611, 720, 763])
+SEEDS = CHOSEN or (range(1000) if SOAK else [*range(40), 441, 611, 720, 763])
 # Limits are whole hours, and a run takes far less than this.
 DRIFT = HOUR // 2
 

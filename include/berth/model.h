@@ -154,8 +154,8 @@ BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
 /* Whether the flavor's taints and labels allow the pod set. If not, `why`, unless NULL, says which does not. */
 BERTH_API bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
 /* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
- * the same tree. It is false for a job that is not preemptible or has not had its minimum run time. Shares and usage
- * are not considered. */
+ * the same tree. It is false for a job that is not preemptible or has not had its minimum run time, and if the waiting
+ * job keeps being evicted right after evicting others. Shares and usage are not considered. */
 BERTH_API bool berth_may_evict(const berth_job *waiting, const berth_job *admitted);
 
 /* Demands */
