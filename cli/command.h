@@ -78,6 +78,11 @@ berth_object_list cli_objects(cli *self);
 /* Asks for an explanation and prints it. */
 int cli_explain(cli *self, const berth_request_job_explain *request);
 
+/* plugin_new.c */
+
+/* Carries out `berth plugin new NAME`, once cli_parse has set the operands. */
+int cli_plugin_new(cli *self);
+
 /* requests.c */
 
 /* How long a request that is safe to repeat waits for a host that died under it. */

@@ -8,6 +8,7 @@ static int run(cli *self) {
                                                 "The host's control socket (default: the one in BERTH_STATE_DIR)"),
                                     {0}};
     if (cli_parse(self, options)) return -1;
+    if (self->operands.count && g_str_equal(self->operands.items[0], "new")) return cli_plugin_new(self);
     if (self->operands.count != 2 || !g_str_equal(self->operands.items[0], "run"))
         return cli_usage(self, "expected `berth plugin run FILE`");
     if (address) return host_run_plugin(self->operands.items[1], address, self->err);
