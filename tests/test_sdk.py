@@ -1,0 +1,139 @@
+"""Installing Berth, and making a plugin against the installation, outside the checkout."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import harness
+import pytest
+from harness import BUILD, ROOT, TIMEOUT, workload
+
+
+def run(*command, env=None, cwd=None, check=True):
+    inherited = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CFLAGS", "BUILD", "DESTDIR", "BERTH", "PKG_CONFIG_PATH")
+    env = {name: value for name, value in (env or os.environ).items() if name not in inherited}
+    result = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, timeout=TIMEOUT)
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def make(goal, *variables, check=True):
+    """`-o all` takes the build under test as it is."""
+    return run("make", "-o", "all", goal, f"BUILD={BUILD}", *variables, cwd=ROOT, check=check)
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved, so that nothing can work by a path of the time of installing."""
+    folder = tmp_path_factory.mktemp("sdk")
+    make("install", f"PREFIX={folder}/first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture
+def installed(berth, prefix, monkeypatch):
+    monkeypatch.setattr(harness, "BINARY", prefix / "bin" / "berth")
+    berth.env["PATH"] = f"{prefix}/bin:{berth.env['PATH']}"
+    return berth
+
+
+def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
+    stage = tmp_path / "a packager's stage"
+    where = f"DESTDIR={stage}", "PREFIX=/opt/berth"
+    make("install", *where)
+    root = stage / "opt/berth"
+    assert files(root) == {
+        *("bin/berth", "lib/libberth.so", "lib/libberth.so.1", "lib/berth/berth-shim", "lib/pkgconfig/berth.pc"),
+        *(f"lib/berth/{plugin.name}.so" for plugin in (ROOT / "plugins").iterdir()),
+        *(f"include/berth/{header.name}" for header in (ROOT / "include/berth").iterdir()),
+        "include/berth/messages.h",
+    }
+    (root / "lib/berth/mine.so").touch()
+    make("uninstall", *where)
+    assert files(root) == {"lib/berth/mine.so"}
+    assert not (root / "include/berth").exists()
+
+
+def test_a_relative_prefix_is_refused(tmp_path):
+    result = make("install", f"DESTDIR={tmp_path}/", "PREFIX=~/here", check=False)
+    assert result.returncode and "PREFIX must be an absolute path" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_pkg_config_gives_the_version_of_the_program(installed, prefix):
+    version = run("pkg-config", "--modversion", prefix / "lib/pkgconfig/berth.pc").stdout
+    assert installed.run("--version").stdout == f"berth {version}"
+
+
+def test_each_installed_header_compiles_alone(prefix):
+    flags = run("pkg-config", "--cflags", prefix / "lib/pkgconfig/berth.pc").stdout.split()
+    headers = sorted((prefix / "include/berth").iterdir())
+    assert headers
+    run("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *flags, "-xc", *headers)
+
+
+def test_the_library_exports_only_versioned_names_of_its_own(prefix):
+    listing = run("nm", "-D", "--defined-only", "--with-symbol-versions", prefix / "lib/libberth.so").stdout
+    names = {line.split()[2] for line in listing.splitlines() if line.split()[1] != "A"}
+    assert "berth_publish@@BERTH_1" in names
+    assert [name for name in names if not (name.startswith("berth_") and name.endswith("@@BERTH_1"))] == []
+
+
+def test_the_installed_program_runs_a_command(installed):
+    installed.serve()
+    [job] = installed.submit("--", "echo", "installed")
+    installed.run("wait", job)
+    assert installed.run("logs", job).stdout == "installed\n"
+
+
+def test_a_new_plugin_builds_passes_its_test_and_orders_the_jobs_of_a_host(installed, prefix):
+    installed.run("plugin", "new", "short-first")
+    folder = installed.tmp / "short-first"
+    built = run("make", "test", cwd=folder, env=installed.env)
+    assert built.stdout.count("ok: ") == 3 and "warning" not in built.stderr
+
+    installed.serve("-c", folder / "berth.cfg", "--executor", "simulated")
+    limits = {"left": 36000, "right": 3600}
+    jobs = [workload(queue, queue, {"cpu": 2}, maximumExecutionTimeSeconds=limit) for queue, limit in limits.items()]
+    long, short = installed.submit("-f", installed.write("jobs.yaml", jobs))
+    admitted = installed.until(lambda: installed.history("event.job.admitted"), "an admission")
+    assert [event["job"] for event in admitted] == [short]
+    installed.run("cancel", short)
+    installed.until_state(long, "running")
+
+    plugins = {plugin["name"]: plugin for plugin in installed.json("plugins")}
+    assert "fair-share" not in plugins
+    assert f"{prefix.resolve()}/lib/libberth.so.1" in Path(f"/proc/{plugins['short-first']['pid']}/maps").read_text()
+
+
+def test_the_test_of_a_new_plugin_fails_if_the_policy_is_wrong(installed):
+    installed.run("plugin", "new", "wrong")
+    source = installed.tmp / "wrong/plugin.c"
+    source.write_text(source.read_text().replace("? -1 : 1", "? 1 : -1"))
+    result = run("make", "test", cwd=source.parent, env=installed.env, check=False)
+    assert result.returncode and "FAILED: the shorter job goes first" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a/b", "two words", "9lives", "$(x)", "é", "a" * 64, "fair-share"])
+def test_a_bad_name_is_refused(berth, name):
+    result = berth.run("plugin", "new", name, check=False)
+    assert result.returncode == 2 and "bad name" in result.stderr
+    assert not list(berth.tmp.iterdir())
+
+
+@pytest.mark.parametrize("names", [[], ["one", "two"]])
+def test_new_takes_one_name(berth, names):
+    result = berth.run("plugin", "new", *names, check=False)
+    assert result.returncode == 2 and "berth plugin new NAME" in result.stderr
+    assert not list(berth.tmp.iterdir())
+
+
+def test_an_existing_folder_is_left_alone(berth):
+    source = Path(berth.write("mine/plugin.c", "my work"))
+    result = berth.run("plugin", "new", "mine", check=False)
+    assert result.returncode == 1 and "mine: File exists" in result.stderr
+    assert files(berth.tmp) == {"mine/plugin.c"} and source.read_text() == "my work"
