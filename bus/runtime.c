@@ -110,6 +110,17 @@ static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
     tell_fault(self, err.message, true);
 }
 
+/* A host that has dropped this plugin for its silence refuses the answer. */
+static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
+                        G_GNUC_UNUSED void *context) {
+    if (refusal && self->in_step && g_str_equal(refusal->code, "denied")) runtime_join(self);
+}
+
+static void tell_alive(berth_plugin *self) {
+    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){self->replica->seq}, on_answered,
+                  NULL);
+}
+
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     berth_error err;
     if (!part->part) {
@@ -125,6 +136,7 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         self->replica = g_steal_pointer(&self->loading);
         self->in_step = true;
         runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
+        tell_alive(self);
         if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
     }
 }
@@ -151,7 +163,10 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
 
 /* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
-    if (!self->in_step || beat->seq != self->replica->seq) runtime_join(self);
+    if (!self->in_step || beat->seq != self->replica->seq)
+        runtime_join(self);
+    else
+        tell_alive(self);
 }
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {

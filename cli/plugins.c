@@ -4,14 +4,19 @@
 #include "cli/table.h"
 
 static void print_table(const berth_plugin_view_list *plugins) {
-    g_autoptr(table) rows = table_new("NAME KIND RUNS PID STATE FILE");
+    g_autoptr(table) rows = table_new("NAME KIND RUNS PID HEALTH LAG LATENCY FILE");
     for (uint32_t i = 0; i < plugins->count; i++) {
         const berth_plugin_view *plugin = plugins->items[i];
         table_text(rows, plugin->name);
         table_text(rows, codec_words_plugin_kind[plugin->kind]);
         table_text(rows, plugin->runs);
         table_number(rows, plugin->pid);
-        table_text(rows, plugin->ready ? "ready" : "starting");
+        table_text(rows, plugin->health);
+        table_number(rows, plugin->lag);
+        if (plugin->latency_us)
+            table_format(rows, "%.1fms", (double)plugin->latency_us / 1000);
+        else
+            table_text(rows, NULL);
         table_text(rows, plugin->path);
     }
     table_print(rows);
@@ -34,7 +39,8 @@ static int run(cli *self) {
 const command command_plugins = {
     .name = "plugins",
     .summary = "List the host's plugins",
-    .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, or in a `process` of its own.",
+    .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, or in a `process` of its own.\n"
+               "LAG is how many events it was behind at the last heartbeat, and LATENCY how long its answer took.",
     .examples = "berth plugins\n"
                 "berth plugins -o json",
     .has_json = true,

@@ -29,6 +29,7 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     s->start_backoff = node_duration(r, node_get(r, root, "start_backoff"), s->start_backoff);
     s->claim_timeout = config_positive_duration(r, node_get(r, root, "claim_timeout"), s->claim_timeout);
     s->round_timeout = config_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
+    s->plugin_timeout = config_positive_duration(r, node_get(r, root, "plugin_timeout"), s->plugin_timeout);
 }
 
 const char *config_path(reader *r, const node *value) {
@@ -78,7 +79,8 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                         WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
-                              "round_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet"));
+                              "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
+                              "fleet"));
     read_settings(&r, root, &in->settings);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
     read_imports(&r, node_get(&r, root, "import"));

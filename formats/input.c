@@ -18,6 +18,7 @@ input *input_new(void) {
         .start_backoff = 1000,
         .claim_timeout = 600000,
         .round_timeout = 5000,
+        .plugin_timeout = 30000,
     };
     return in;
 }

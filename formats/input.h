@@ -26,6 +26,7 @@ typedef struct {
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time round_timeout;
+    berth_time plugin_timeout; /* how long a plugin may be silent */
 } host_settings;
 
 typedef struct {

@@ -22,7 +22,11 @@ typedef struct {
     int64_t pid;
     bool handles[CODEC_TOPICS];
     bool has_replica, ready;
-    int64_t seq; /* of the last state that it has been sent, or is about to be */
+    int64_t seq;                     /* of the last state that it has been sent, or is about to be */
+    bool answers;                    /* it has answered a heartbeat */
+    int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
+    gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
+    berth_time silence;
 } peer;
 
 typedef struct {

@@ -79,9 +79,12 @@ static void keep_time(host *self, bool greet) {
         self->upkeep_at = ledger_upkeep(self->ledger);
         host_commit(self);
     }
-    if (!greet && monotonic_now() < self->heartbeat_at) return;
-    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-    hub_heartbeat(self->hub, self->ledger->state);
+    bool due = monotonic_now() >= self->heartbeat_at;
+    if (due) {
+        self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+        health_check(self->roster, self->ledger->settings->plugin_timeout);
+    }
+    if (due || greet) hub_heartbeat(self->hub, self->ledger->state);
 }
 
 static void tend_processes(host *self) {

@@ -26,6 +26,10 @@ static void broadcast(hub *self, const letter *news, bool to_deciders) {
         /* A peer that joined after this was written gets a snapshot that includes it. */
         if (news->topic == BERTH_HEARTBEAT ? news->seq != each->seq || !each->ready : news->seq <= each->seq) continue;
         each->seq = news->seq;
+        if (news->topic == BERTH_HEARTBEAT) {
+            each->asked_seq = news->seq;
+            if (!each->asked_at) each->asked_at = g_get_monotonic_time();
+        }
         if (each->has_replica || news->topic == BERTH_HEARTBEAT)
             hub_send(self, each->channel, news->topic, news->body, NULL);
     }

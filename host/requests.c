@@ -203,6 +203,11 @@ static int ready(const call *self, G_GNUC_UNUSED berth_error *err) {
     return 0;
 }
 
+static int alive(const call *self, G_GNUC_UNUSED berth_error *err) {
+    health_note_answer(hub_peer(self->host->hub, self->from), ((berth_request_plugin_alive *)self->body)->seq);
+    return 0;
+}
+
 static int fault(const call *self, G_GNUC_UNUSED berth_error *err) {
     const berth_request_plugin_fault *request = self->body;
     host *server = self->host;
@@ -254,6 +259,7 @@ static const struct {
     [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
     [BERTH_REQUEST_PLUGIN_JOIN] = {join, ANY_TIME, ANYONE},
     [BERTH_REQUEST_PLUGIN_READY] = {ready, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_ALIVE] = {alive, ANY_TIME, PLUGINS},
     [BERTH_REQUEST_PLUGIN_FAULT] = {fault, ANY_TIME, PLUGINS},
 };
 
@@ -301,6 +307,8 @@ static bool is_behind_own_request(const host *self, const channel *from) {
 }
 
 void requests_take(host *self, channel *from, wire_message *message) {
+    peer *sender = hub_peer(self->hub, from);
+    if (sender) sender->silence = 0;
     timing when = routes[message->topic].when;
     if (when == ANY_TIME ||
         (self->started && !(when == BETWEEN_ROUNDS && self->rounds.open) && !is_behind_own_request(self, from))) {

@@ -128,6 +128,14 @@ member *roster_find(const roster *self, const char *name, int64_t pid) {
     return NULL;
 }
 
+peer *roster_peer(const roster *self, const member *plugin) {
+    for (guint i = 0; i < self->hub->peers->len; i++) {
+        peer *each = self->hub->peers->pdata[i];
+        if (is(plugin, each->name, each->pid)) return each;
+    }
+    return NULL;
+}
+
 const member *roster_laggard(const roster *self) {
     for (guint i = 0; i < self->members->len; i++) {
         bool ready = false;
@@ -152,7 +160,10 @@ berth_plugin_view_list roster_view(const roster *self, berth_arena *arena) {
                                     .pid = each->pid,
                                     .runs = runs,
                                     .ready = each->ready,
-                                    .path = plugin ? plugin->path : NULL};
+                                    .path = plugin ? plugin->path : NULL,
+                                    .health = health_word(each),
+                                    .lag = each->answers ? MAX(0, each->asked_seq - each->answered_seq) : 0,
+                                    .latency_us = each->latency};
         for (int topic = 1; topic < CODEC_TOPICS; topic++)
             if (each->handles[topic]) BERTH_PUSH(arena, view->topics, codec_topics[topic].name);
     }

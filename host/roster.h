@@ -14,6 +14,7 @@ typedef struct {
     GPid pid;
     int pidfd; /* readable once the process has ended, or -1 */
     berth_time restart_at, started, backoff;
+    berth_time absence; /* for how long its process has run without being on the bus */
 } member;
 
 typedef struct {
@@ -42,9 +43,17 @@ roster *roster_start(hub *bus, const char *socket_dir, const host_settings *sett
 void roster_stop(roster *self);
 /* The member that a plugin which has joined is, or NULL if it was started by someone else. */
 member *roster_find(const roster *self, const char *name, int64_t pid);
+/* The member as it has joined, or NULL. */
+peer *roster_peer(const roster *self, const member *plugin);
 /* The first member that has not yet joined and caught up, or NULL. */
 const member *roster_laggard(const roster *self);
 berth_plugin_view_list roster_view(const roster *self, berth_arena *arena);
+
+/* health.c */
+/* Called once for each heartbeat. Kills or drops the plugins that have been silent for longer than `limit`. */
+void health_check(const roster *self, berth_time limit);
+void health_note_answer(peer *from, int64_t seq);
+const char *health_word(const peer *each);
 
 /* supervisor.c */
 int supervisor_spawn(const roster *self, member *plugin, berth_error *err);

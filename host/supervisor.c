@@ -25,6 +25,7 @@ int supervisor_spawn(const roster *self, member *plugin, berth_error *err) {
         return berth_fail(err, "%s", failure->message);
     plugin->pidfd = pidfd_open(plugin->pid, 0);
     plugin->started = wire_now();
+    plugin->absence = 0;
     plugin->restart_at = BERTH_NEVER;
     return 0;
 }
