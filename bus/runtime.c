@@ -103,6 +103,7 @@ static int check_settings(const berth_plugin *self, berth_error *err) {
 static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
     berth_error err;
     if (self->welcome) return;
+    self->let_in = true;
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
     if (check_settings(self, &err) == 0 && (!self->descriptor->start || self->descriptor->start(self, &err) == 0))
         return;
@@ -135,9 +136,10 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         state_free(self->replica);
         self->replica = g_steal_pointer(&self->loading);
         self->in_step = true;
+        /* First, so that a standby which fails here does not take over. */
+        if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
         runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
         tell_alive(self);
-        if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
     }
 }
 

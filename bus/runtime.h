@@ -27,7 +27,7 @@ struct berth_plugin {
     void *data;
     berth_arena *scratch, *lasting;
     const berth_reply_welcome *welcome; /* NULL until it has started */
-    bool failed;
+    bool let_in, failed;
     berth_error failure; /* why, if it has */
     berth_state *replica;
     berth_state *loading; /* a snapshot that is not yet whole */

@@ -23,7 +23,7 @@ static void count_silence(const roster *self, peer *each, berth_time limit) {
 
 static void count_absence(const roster *self, member *plugin, berth_time limit) {
     plugin->absence = !plugin->pid || roster_peer(self, plugin) ? 0 : plugin->absence + WIRE_HEARTBEAT_MS;
-    if (plugin->absence / LOADING_FACTOR <= limit) return;
+    if (plugin->retired ? plugin->absence <= SUPERVISOR_PATIENCE_MS : plugin->absence / LOADING_FACTOR <= limit) return;
     wire_log("berth", "plugin \"%s\" is not on the bus after %" PRId64 "s, and is killed", plugin->setting.name,
              plugin->absence / 1000);
     kill(plugin->pid, SIGKILL);
@@ -42,6 +42,7 @@ void health_note_answer(peer *from, int64_t seq) {
 }
 
 const char *health_word(const peer *each) {
+    if (each->standby) return "standby";
     if (!each->ready) return "starting";
     if (!each->answers) return "unknown";
     return each->silence ? "silent" : "ok";

@@ -92,13 +92,21 @@ static void channel_clear(void *self) { g_bytes_unref(((channel *)self)->route);
 void channel_unref(void *self) { g_rc_box_release_full(self, channel_clear); }
 
 /* A socket of its own lets the host know exactly when there is a message, so a round costs no system call. */
-void hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock) {
+channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock) {
     g_autofree char *address = g_strdup_printf("inproc://plugin-%u", self->local->len);
     channel *fresh = g_rc_box_new0(channel);
     fresh->socket = open_socket(self->context, ZMQ_DEALER, 0);
     zmq_bind(fresh->socket, address);
     fresh->local = runtime_new(descriptor, hub_dial(self->context, address), clock);
     g_ptr_array_add(self->local, fresh);
+    return fresh;
+}
+
+void hub_remove_local(hub *self, channel *local) {
+    g_ptr_array_remove(self->peers, hub_peer(self, local));
+    runtime_free(g_steal_pointer(&local->local));
+    zmq_close(g_steal_pointer(&local->socket));
+    g_ptr_array_remove(self->local, local);
 }
 
 peer *hub_peer(const hub *self, const channel *from) {
@@ -112,6 +120,7 @@ peer *hub_peer(const hub *self, const channel *from) {
 }
 
 void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    if (!to->socket) return;
     if (wire_send(to->socket, to->route, topic, body, tag))
         to->unread++;
     else if (errno == EHOSTUNREACH)
@@ -150,7 +159,8 @@ void hub_drop_process(hub *self, int64_t pid) {
 bool hub_serves(const hub *self, berth_topic topic) {
     for (guint i = 0; i < self->peers->len; i++) {
         const peer *each = self->peers->pdata[i];
-        if (each->ready && each->handles[topic] && each->kind == BERTH_PLUGIN_KIND_DECIDES) return true;
+        if (each->ready && !each->standby && each->handles[topic] && each->kind == BERTH_PLUGIN_KIND_DECIDES)
+            return true;
     }
     return false;
 }
@@ -159,7 +169,8 @@ void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders) {
     /* Backwards, since sending drops a peer that has gone. */
     for (guint i = self->peers->len; i-- > 0;) {
         const peer *each = self->peers->pdata[i];
-        if (each->ready && each->handles[topic] && (to_deciders || each->kind != BERTH_PLUGIN_KIND_DECIDES))
+        if (each->ready && !each->standby && each->handles[topic] &&
+            (to_deciders || each->kind != BERTH_PLUGIN_KIND_DECIDES))
             (each->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply)(self, each->channel, topic, body, NULL);
     }
 }

@@ -22,6 +22,7 @@ typedef struct {
     int64_t pid;
     bool handles[CODEC_TOPICS];
     bool has_replica, ready;
+    bool standby;                    /* it takes no part in rounds yet */
     int64_t seq;                     /* of the last state that it has been sent, or is about to be */
     bool answers;                    /* it has answered a heartbeat */
     int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
@@ -52,7 +53,9 @@ void channel_unref(void *self);
 /* A socket for a plugin of this process to talk on, connected to `address`. */
 void *hub_dial(void *context, const char *address);
 /* Runs a plugin on the host's loop. */
-void hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock);
+channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock);
+/* Stops and frees it. What is still addressed to its channel is then discarded. Not for use under host_pump. */
+void hub_remove_local(hub *self, channel *local);
 peer *hub_peer(const hub *self, const channel *from);
 /* Adds the peer, or renews it, and sends it the welcome and the state. */
 void hub_join(hub *self, channel *from, const berth_request_plugin_join *request, const berth_reply_welcome *welcome,

@@ -122,6 +122,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     if (items[ROUTER].revents) take_requests(self);
     tend_processes(self);
     host_pump(self);
+    changeover_tend(self);
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
 }
@@ -156,6 +157,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
 
 void host_close(host *self) {
     requests_discard(self);
+    changeover_discard(self);
     g_bytes_unref(self->rounds.unplaced);
     roster_stop(self->roster);
     hub_free(self->hub);

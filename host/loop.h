@@ -14,6 +14,14 @@ typedef struct {
     berth_time deadline; /* by the monotonic clock: of the open round or, if not 0, of the pause after a failed one */
 } rounds;
 
+/* A change of plugins, under way if it has an `asker`. */
+typedef struct {
+    member *old, *fresh; /* either may be NULL */
+    channel *asker;
+    GBytes *tag;
+    berth_error failure; /* of `fresh`, if it has a code */
+} changeover;
+
 typedef struct {
     const host_options *options;
     const char *state_dir; /* NULL if nothing is kept */
@@ -22,6 +30,7 @@ typedef struct {
     hub *hub;
     roster *roster;
     rounds rounds;
+    changeover change;
     bool started;      /* until then, a plugin's fault is the host's, and clients wait */
     bool virtual_time; /* the ledger's clock is set by the caller */
     GQueue waiting;    /* requests that came at the wrong moment */
@@ -54,6 +63,16 @@ int host_load_input(host *self, berth_error *err);
 void requests_take(host *self, channel *from, wire_message *message);
 void requests_resume(host *self);
 void requests_discard(host *self);
+
+/* changeover.c */
+/* Begins to remove the plugin `name`, to add one from `path`, or both. Unless this fails, `asker` is answered later. */
+int changeover_begin(host *self, const char *name, bool removes, const char *path, channel *asker, GBytes *tag,
+                     berth_error *err);
+/* Notes what a member joins as. Fails if it is retired, or is a standby that cannot take its place. */
+int changeover_admit(host *self, member *plugin, const berth_request_plugin_join *request, berth_error *err);
+/* Completes the change or gives it up, if the time has come. */
+void changeover_tend(host *self);
+void changeover_discard(host *self);
 
 /* rounds.c */
 bool rounds_due(const host *self);

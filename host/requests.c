@@ -190,12 +190,29 @@ static int check_joiner(const call *self, berth_error *err) {
 static int join(const call *self, berth_error *err) {
     const berth_request_plugin_join *request = self->body;
     host *server = self->host;
-    if (check_joiner(self, err)) return -1;
-    const member *plugin = roster_find(server->roster, request->name, request->pid);
+    member *plugin = roster_find(server->roster, request->name, request->pid);
+    if ((plugin && changeover_admit(server, plugin, request, err)) || check_joiner(self, err)) return -1;
     berth_reply_welcome welcome = {server->state_dir, plugin ? plugin->setting.settings : (berth_labels){0}};
     if (request->kind == BERTH_PLUGIN_KIND_EXECUTES) server->ledger->needs_command = request->needs_command;
     hub_join(server->hub, self->from, request, &welcome, self->tag, server->ledger->state);
+    peer *joined = hub_peer(server->hub, self->from);
+    if (joined) joined->standby = plugin && plugin->standby;
     return 1;
+}
+
+static int load_plugin(const call *self, berth_error *err) {
+    const berth_request_plugin_load *request = self->body;
+    return changeover_begin(self->host, request->name, false, request->path, self->from, self->tag, err) ? -1 : 1;
+}
+
+static int unload_plugin(const call *self, berth_error *err) {
+    const berth_request_plugin_unload *request = self->body;
+    return changeover_begin(self->host, request->name, true, NULL, self->from, self->tag, err) ? -1 : 1;
+}
+
+static int swap_plugin(const call *self, berth_error *err) {
+    const berth_request_plugin_swap *request = self->body;
+    return changeover_begin(self->host, request->name, true, request->path, self->from, self->tag, err) ? -1 : 1;
 }
 
 static int ready(const call *self, G_GNUC_UNUSED berth_error *err) {
@@ -213,6 +230,10 @@ static int fault(const call *self, G_GNUC_UNUSED berth_error *err) {
     host *server = self->host;
     const peer *from = hub_peer(server->hub, self->from);
     const member *plugin = roster_find(server->roster, from->name, from->pid);
+    if (from->standby) {
+        berth_fail(&server->change.failure, "%s", request->message);
+        return 0;
+    }
     /* A plugin inside the host cannot be started again without it. */
     if (plugin && (server->virtual_time || (request->fatal && (plugin->descriptor || !server->started)))) {
         const char *source = plugin->setting.source;
@@ -257,6 +278,9 @@ static const struct {
     [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HOST_STATUS] = {status, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
+    [BERTH_REQUEST_PLUGIN_LOAD] = {load_plugin, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_UNLOAD] = {unload_plugin, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_SWAP] = {swap_plugin, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_JOIN] = {join, ANY_TIME, ANYONE},
     [BERTH_REQUEST_PLUGIN_READY] = {ready, ANY_TIME, PLUGINS},
     [BERTH_REQUEST_PLUGIN_ALIVE] = {alive, ANY_TIME, PLUGINS},

@@ -3,6 +3,7 @@
 #include "host/roster.h"
 
 #include <berth/fleet.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -71,7 +72,7 @@ static int launch(roster *self, member *plugin, bool isolate, const berth_time *
     if (isolate || plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(self, plugin, err);
     if (!(plugin->descriptor = loader_open(plugin->path, err))) return -1;
     if (clock || plugin->descriptor->kind == BERTH_PLUGIN_KIND_DECIDES) {
-        hub_add_local(self->hub, plugin->descriptor, clock);
+        plugin->local = hub_add_local(self->hub, plugin->descriptor, clock);
         return 0;
     }
     if ((plugin->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0) return berth_fail(err, "%s", g_strerror(errno));
@@ -115,6 +116,34 @@ void roster_stop(roster *self) {
     g_ptr_array_unref(self->members);
     g_free(self->address);
     g_free(self);
+}
+
+member *roster_add_standby(roster *self, const char *name, const char *path, const member *old, berth_error *err) {
+    member *plugin = g_new(member, 1);
+    *plugin = (member){.setting = {.name = g_intern_string(name), .runs = RUNS_IN_PROCESS},
+                       .path = g_strdup(path),
+                       .stop_fd = -1,
+                       .pidfd = -1,
+                       .standby = true};
+    if (old) plugin->setting.settings = old->setting.settings;
+    if (supervisor_spawn(self, plugin, err)) {
+        member_free(plugin);
+        return NULL;
+    }
+    g_ptr_array_add(self->members, plugin);
+    return plugin;
+}
+
+void roster_retire(roster *self, member *plugin) {
+    if (plugin->local) hub_remove_local(self->hub, plugin->local);
+    if (!plugin->pid) {
+        g_ptr_array_remove(self->members, plugin);
+        return;
+    }
+    hub_drop_process(self->hub, plugin->pid);
+    kill(plugin->pid, SIGTERM);
+    plugin->retired = true;
+    plugin->absence = 0;
 }
 
 static bool is(const member *plugin, const char *name, int64_t pid) {

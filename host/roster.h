@@ -14,8 +14,16 @@ typedef struct {
     GPid pid;
     int pidfd; /* readable once the process has ended, or -1 */
     berth_time restart_at, started, backoff;
-    berth_time absence; /* for how long its process has run without being on the bus */
+    berth_time absence;     /* for how long its process has run without being on the bus */
+    channel *local;         /* if it runs on the loop */
+    berth_plugin_kind kind; /* this and `handles` are from when it last joined */
+    bool handles[CODEC_TOPICS];
+    bool standby; /* it has yet to take over, and is not started again if it ends */
+    bool retired; /* it is off the bus for good, and is forgotten once its process has ended */
 } member;
+
+/* How long a process that has been asked to end is given. */
+enum { SUPERVISOR_PATIENCE_MS = 5000 };
 
 typedef struct {
     hub *hub;
@@ -41,6 +49,10 @@ cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth
 roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, cloud_needs cloud, bool isolate,
                      const berth_time *clock, berth_error *err);
 void roster_stop(roster *self);
+/* Starts a process for a new member, with the settings of `old` if that is not NULL. */
+member *roster_add_standby(roster *self, const char *name, const char *path, const member *old, berth_error *err);
+/* Takes a member that has no thread off the bus and ends it, without waiting. It may be freed at once. */
+void roster_retire(roster *self, member *plugin);
 /* The member that a plugin which has joined is, or NULL if it was started by someone else. */
 member *roster_find(const roster *self, const char *name, int64_t pid);
 /* The member as it has joined, or NULL. */

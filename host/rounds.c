@@ -88,7 +88,7 @@ static int take_placements(host *self, wire_message *message, berth_error *err) 
 }
 
 int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err) {
-    if (!from || from->kind != BERTH_PLUGIN_KIND_DECIDES || message->topic == BERTH_ROUND_OPEN)
+    if (!from || from->standby || from->kind != BERTH_PLUGIN_KIND_DECIDES || message->topic == BERTH_ROUND_OPEN)
         return berth_fail_as(err, "denied", "%s cannot be sent by this peer", codec_topics[message->topic].name);
     if (!self->rounds.open) return 0;
     g_autoptr(GBytes) body = g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));

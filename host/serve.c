@@ -3,6 +3,7 @@
 #include "host/loop.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
 /* Rounds that follow one another share a look at the sockets and a hand-over to the journal. */
@@ -63,6 +64,9 @@ int host_run_plugin(const char *path, const char *address, berth_error *err) {
         berth_plugin *plugin = runtime_new(descriptor, socket, NULL);
         runtime_monitor(plugin, context);
         runtime_serve(plugin, signal_fd);
+        /* The host should read why it has given up before it sees the process end. */
+        if (plugin->failed && plugin->let_in)
+            poll(&(struct pollfd){.fd = signal_fd, .events = POLLIN}, 1, WIRE_HEARTBEAT_MS);
         if (plugin->failed)
             result = berth_fail(err, "plugin \"%s\" has given up: %s", descriptor->name, plugin->failure.message);
         runtime_free(plugin);

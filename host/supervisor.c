@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FIRST_BACKOFF_MS = 50, LONGEST_BACKOFF_MS = 10000, PATIENCE_MS = 5000 };
+enum { FIRST_BACKOFF_MS = 50, LONGEST_BACKOFF_MS = 10000 };
 
 /* A terminal's interrupt is for the host, which ends its children itself; if it is killed, they follow. */
 static void prepare_child(G_GNUC_UNUSED void *unused) {
@@ -44,12 +44,17 @@ static void back_off(member *plugin) {
 }
 
 int supervisor_tend(const roster *self, berth_error *err) {
-    for (guint i = 0; i < self->members->len; i++) {
+    for (guint i = self->members->len; i-- > 0;) {
         member *plugin = self->members->pdata[i];
         int status = 0;
         if (plugin->pid && waitpid(plugin->pid, &status, WNOHANG) == plugin->pid) {
             hub_drop_process(self->hub, plugin->pid);
             forget_process(plugin);
+            if (plugin->retired) {
+                g_ptr_array_remove_index(self->members, i);
+                continue;
+            }
+            if (plugin->standby) continue;
             back_off(plugin);
             const char *source = plugin->setting.source;
             return berth_fail(err, "%s%splugin \"%s\" ended with %s %d", source ? source : "", source ? ": " : "",
@@ -74,7 +79,8 @@ berth_time supervisor_deadline(const roster *self) {
 void supervisor_end(member *plugin) {
     if (!plugin->pid) return;
     kill(plugin->pid, SIGTERM);
-    if (poll(&(struct pollfd){.fd = plugin->pidfd, .events = POLLIN}, 1, PATIENCE_MS) != 1) kill(plugin->pid, SIGKILL);
+    if (poll(&(struct pollfd){.fd = plugin->pidfd, .events = POLLIN}, 1, SUPERVISOR_PATIENCE_MS) != 1)
+        kill(plugin->pid, SIGKILL);
     waitpid(plugin->pid, NULL, 0);
     forget_process(plugin);
 }

@@ -68,3 +68,90 @@ def test_a_frozen_plugin_that_was_started_by_hand_is_dropped_and_joins_again(ber
         finally:
             os.kill(pid, signal.SIGCONT)
         berth.until(lambda: plugins(berth).get("audit", {}).get("ready"), "the plugin to join again")
+
+
+def built_in(name):
+    return BUILD / "lib" / "berth" / f"{name}.so"
+
+
+def homes(berth):
+    return {name: plugin["pid"] for name, plugin in plugins(berth).items()}
+
+
+def test_every_stage_is_swapped_under_load_and_every_job_runs_once(berth):
+    serve(berth)
+    jobs = []
+    for name in ["fair-share", "flavor-assigner", "preemptor", "placer"] * 2:
+        old = homes(berth)[name]
+        with background(berth, BINARY, "plugin", "swap", name, built_in(name)) as swap:
+            jobs += submit_traced(berth, 3)
+            assert swap.wait() == 0, swap.err()
+        assert homes(berth)[name] not in (old, berth.pid)
+        berth.until(lambda: old == berth.pid or not os.path.exists(f"/proc/{old}"), "the old process to end")
+    assert_each_ran_once(berth, jobs + submit_traced(berth, 1))
+    assert len(berth.json("plugins")) == 5
+
+
+def test_a_frozen_stage_can_be_swapped_out(berth):
+    serve(berth, "--executor", "simulated", "--isolate", config='round_timeout = "100ms";')
+    frozen = homes(berth)["fair-share"]
+    os.kill(frozen, signal.SIGSTOP)
+    [job] = berth.submit("--duration", "1ms")
+    berth.run("plugin", "swap", "fair-share", built_in("fair-share"))
+    os.kill(frozen, signal.SIGCONT)
+    berth.run("wait", job)
+
+
+def test_a_change_that_fails_says_why_and_leaves_the_old_plugin(berth):
+    serve(berth, "--executor", "simulated")
+    before = homes(berth)
+    for args, cause in [
+        (["swap", "placer", "absent.so"], "No such file"),
+        (["swap", "placer", BUILD / "tests" / "wrong_abi.so"], "built for plugin ABI 2"),
+        (["swap", "placer", AUDIT], 'its kind is "acts", not "decides"; "placer" stays'),
+        (["swap", "preemptor", built_in("placer")], "does not handle round.search"),
+        (["swap", "exec-simulated", built_in("exec-simulated")], "is an executor"),
+        (["swap", "nobody", AUDIT], 'no plugin "nobody"'),
+        (["load", built_in("exec-local")], "is an executor"),
+        (["load", built_in("fleet-manager")], "is a cloud plugin"),
+        (["load", built_in("placer")], "swap it instead"),
+        (["load", BUILD / "tests" / "greedy.so"], '"fair-share" handles round.open already'),
+    ]:
+        result = berth.run("plugin", *args, check=False)
+        assert result.returncode == 1 and cause in result.stderr, result.stderr
+    _, refusal = berth.request("request.plugin.swap", {"name": "placer", "path": str(berth.tmp / "berth.cfg")})
+    assert "before it caught up" in refusal["message"]
+    assert homes(berth) == before
+    berth.run("wait", *berth.submit("--duration", "1ms"))
+
+
+def test_a_replacement_that_cannot_start_with_the_settings_does_not_take_over(berth):
+    entry = f'name = "placer"; path = "{built_in("placer")}"; settings = {{ policy = "spread"; }};'
+    serve(berth, "--executor", "simulated", config=f"plugins = ({{ {entry} }});")
+    before = homes(berth)
+    result = berth.run("plugin", "swap", "placer", BUILD / "tests" / "idle_placer.so", check=False)
+    assert result.returncode == 1 and 'it has no setting "policy"' in result.stderr
+    assert homes(berth) == before
+
+
+def test_a_loaded_plugin_hears_events_and_is_supervised_until_it_is_unloaded(berth):
+    serve(berth, "--executor", "simulated")
+    berth.run("plugin", "load", AUDIT.name, cwd=AUDIT.parent)
+    berth.submit("--name", "short", "--duration", "1ms")
+    berth.until(lambda: "audit: ended: short" in berth.log(), "the plugin's line")
+    first = homes(berth)["audit"]
+    os.kill(first, signal.SIGKILL)
+    berth.until(lambda: homes(berth).get("audit", first) != first, "it to be started again")
+    second = homes(berth)["audit"]
+    berth.run("plugin", "unload", "audit")
+    berth.until(lambda: not os.path.exists(f"/proc/{second}"), "its process to end")
+    assert "audit" not in homes(berth)
+
+
+def test_jobs_wait_while_a_stage_is_unloaded(berth):
+    serve(berth, "--executor", "simulated")
+    assert "nothing is admitted until" in berth.run("plugin", "unload", "flavor-assigner").stderr
+    [job] = berth.submit("--duration", "1ms")
+    assert berth.job(job)["state"] == "pending"
+    berth.run("plugin", "load", built_in("flavor-assigner"))
+    berth.run("wait", job)
