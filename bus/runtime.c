@@ -103,11 +103,23 @@ static int check_settings(const berth_plugin *self, berth_error *err) {
 static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
     berth_error err;
     if (self->welcome) return;
+    self->let_in = true;
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
     if (check_settings(self, &err) == 0 && (!self->descriptor->start || self->descriptor->start(self, &err) == 0))
         return;
     self->welcome = NULL;
     tell_fault(self, err.message, true);
+}
+
+/* A host that has dropped this plugin for its silence refuses the answer. */
+static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
+                        G_GNUC_UNUSED void *context) {
+    if (refusal && self->in_step && g_str_equal(refusal->code, "denied")) runtime_join(self);
+}
+
+static void tell_alive(berth_plugin *self) {
+    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){self->replica->seq}, on_answered,
+                  NULL);
 }
 
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
@@ -124,8 +136,10 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         state_free(self->replica);
         self->replica = g_steal_pointer(&self->loading);
         self->in_step = true;
-        runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
+        /* First, so that a standby which fails here does not take over. */
         if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
+        runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
+        tell_alive(self);
     }
 }
 
@@ -151,7 +165,10 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
 
 /* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
-    if (!self->in_step || beat->seq != self->replica->seq) runtime_join(self);
+    if (!self->in_step || beat->seq != self->replica->seq)
+        runtime_join(self);
+    else
+        tell_alive(self);
 }
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {

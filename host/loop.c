@@ -79,9 +79,12 @@ static void keep_time(host *self, bool greet) {
         self->upkeep_at = ledger_upkeep(self->ledger);
         host_commit(self);
     }
-    if (!greet && monotonic_now() < self->heartbeat_at) return;
-    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-    hub_heartbeat(self->hub, self->ledger->state);
+    bool due = monotonic_now() >= self->heartbeat_at;
+    if (due) {
+        self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+        health_check(self->roster, self->ledger->settings->plugin_timeout);
+    }
+    if (due || greet) hub_heartbeat(self->hub, self->ledger->state);
 }
 
 static void tend_processes(host *self) {
@@ -119,6 +122,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     if (items[ROUTER].revents) take_requests(self);
     tend_processes(self);
     host_pump(self);
+    changeover_tend(self);
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
 }
@@ -153,6 +157,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
 
 void host_close(host *self) {
     requests_discard(self);
+    changeover_discard(self);
     g_bytes_unref(self->rounds.unplaced);
     roster_stop(self->roster);
     hub_free(self->hub);
