@@ -47,7 +47,7 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
     berth_queue *queue = job->shape->queue;
     bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
-    if (gives_up && !berth_job_awaits_victims(job)) claim_drop(job);
+    if (gives_up && !berth_job_awaits_victims(job) && !berth_job_awaits_others(job)) claim_drop(job);
     if (event->booking)
         booking_enter(job, event->booking);
     else if (gives_up && berth_job_booking(job))

@@ -52,6 +52,16 @@ bool berth_job_awaits_victims(const berth_job *job) {
     return false;
 }
 
+bool berth_job_awaits_others(const berth_job *job) {
+    const berth_jobs *claimants = &job->state->claimants;
+    for (uint32_t i = 0; job->claim && i < claimants->count; i++) {
+        const grant *own = job->claim->grant, *other = claimants->items[i]->claim->grant;
+        bool related = own->charged->tree == other->charged->tree || (own->place_count && other->place_count);
+        if (other != own && related && berth_job_awaits_victims(claimants->items[i])) return true;
+    }
+    return false;
+}
+
 bool berth_job_is_claimed(const berth_job *job) {
     const berth_jobs *claimants = &job->state->claimants;
     for (uint32_t i = 0; job->status == BERTH_JOB_STATE_STOPPING && i < claimants->count; i++) {

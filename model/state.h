@@ -17,7 +17,7 @@ enum { MODEL_VERSION = 1 };
 
 /* A job rebounds if it evicts others to get in and is then evicted within this time. Jobs can do that to each other in
  * a circle, each within the rules, so one that has rebounded this often in a row evicts no more. */
-enum { REBOUND_MS = 600000, MOST_REBOUNDS = 3 };
+enum { REBOUND_MS = 600000, MOST_REBOUNDS = 2 };
 
 enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
 

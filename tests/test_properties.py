@@ -14,7 +14,7 @@ from harness import SOAK, Berth
 CHOSEN = [int(seed) for seed in os.environ.get("BERTH_SEEDS", "").split(",") if seed]
 # In 611 a forecast finds flavors that admission does not. In 720 a job with a claim would rather evict elsewhere.
 # In 763 a booking overtakes the one that it has just given way to.
-SEEDS = CHOSEN or (range(1000) if SOAK else [*range(40), 441, 611, 720, 763])
+SEEDS = CHOSEN or (range(1000) if SOAK else [*range(40), 441, 598, 611, 720, 763])
 # Limits are whole hours, and a run takes far less than this.
 DRIFT = HOUR // 2
 
@@ -178,7 +178,9 @@ def test_a_job_that_passes_a_booking_ends_in_time_or_leaves_it_room(runs):
             for each in run.rest_of_instant(position)
             if each["job"] in model.specs and (each.get("booking") or each.get("turn") == "lead" or each.get("claim"))
         }
-        for booked in model.bookings.keys() - {event["job"]}:
+        # A booked job that starts in the same instant has not been delayed, whichever GPUs it gets.
+        started = {each["job"] for each in run.rest_of_instant(position) if each["topic"] == "event.job.admitted"}
+        for booked in model.bookings.keys() - {event["job"]} - started:
             verdict = judge_pass(run.cluster, model, event, booked)
             assert verdict != "delays" or model.queue(booked) in changed, f"job {booked}, {where(run, event)}"
             seen[verdict] += 1

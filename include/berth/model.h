@@ -146,6 +146,9 @@ BERTH_API int64_t berth_job_turns(const berth_job *job);
 BERTH_API const berth_claim *berth_job_claim(const berth_job *job);
 /* Whether it has a claim on a job that is yet to stop. */
 BERTH_API bool berth_job_awaits_victims(const berth_job *job);
+/* Whether it has a claim, and another claim on its tree or on nodes still overlaps a victim. That room is charged
+ * twice for now, so a job that does not fit its own claim yet should keep it and wait. */
+BERTH_API bool berth_job_awaits_others(const berth_job *job);
 /* Whether it is stopping, and its room has been claimed by another. */
 BERTH_API bool berth_job_is_claimed(const berth_job *job);
 /* How many pods of the set still need room. */

@@ -144,12 +144,20 @@ static bool take_claim(const inquiry *q, berth_proposal *proposal) {
     return true;
 }
 
+static bool keep_claim(const inquiry *q, berth_proposal *proposal) {
+    if (q->redo.count || !berth_job_awaits_others(q->job)) return false;
+    *proposal = (berth_proposal){.job = berth_job_number(q->job),
+                                 .mode = BERTH_MODE_CLAIMED,
+                                 .reason = "waiting for the victims of other jobs to stop; the room is claimed for it"};
+    return true;
+}
+
 bool propose(inquiry *q, berth_proposal *proposal) {
     if (is_refused(q, proposal)) return true;
     size_t mark = berth_trial_mark(q->state);
     berth_trial_remove(q->job); /* its own claim is room for it */
     q->awaited = berth_awaited_block(q->job, q->arena);
-    bool done = take_claim(q, proposal) || find_size(q, proposal);
+    bool done = take_claim(q, proposal) || keep_claim(q, proposal) || find_size(q, proposal);
     if (q->awaited) proposal->wake = berth_job_queued(q->job) + berth_job_wants(q->job)->block_wait;
     berth_trial_undo(q->state, mark);
     return done;
