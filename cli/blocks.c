@@ -35,18 +35,12 @@ static void print_table(const berth_block_view_list *blocks, berth_arena *arena)
     table_print(rows);
 }
 
-static void print_json(const berth_block_view_list *blocks) {
-    output_array array = {0};
-    for (uint32_t i = 0; i < blocks->count; i++) output_element(&array, &codec_block_view, blocks->items[i]);
-    output_end(&array);
-}
-
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     const berth_reply_fleet *reply = cli_ask(self, BERTH_REQUEST_FLEET_LIST, &(berth_request_fleet_list){0});
     if (!reply) return -1;
     if (self->json)
-        print_json(&reply->blocks);
+        output_list(&codec_block_view, &reply->blocks);
     else
         print_table(&reply->blocks, self->arena);
     return 0;

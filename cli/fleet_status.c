@@ -34,18 +34,12 @@ static void print_table(const berth_pool_view_list *pools, berth_arena *arena) {
     table_print(rows);
 }
 
-static void print_json(const berth_pool_view_list *pools) {
-    output_array array = {0};
-    for (uint32_t i = 0; i < pools->count; i++) output_element(&array, &codec_pool_view, pools->items[i]);
-    output_end(&array);
-}
-
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     const berth_reply_fleet *reply = cli_ask(self, BERTH_REQUEST_FLEET_LIST, &(berth_request_fleet_list){0});
     if (!reply) return -1;
     if (self->json)
-        print_json(&reply->pools);
+        output_list(&codec_pool_view, &reply->pools);
     else
         print_table(&reply->pools, self->arena);
     return 0;

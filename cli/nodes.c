@@ -57,12 +57,6 @@ static void print_table(cli *self, const berth_node_view_list *nodes) {
     table_print(rows);
 }
 
-static void print_json(const berth_node_view_list *nodes) {
-    output_array array = {0};
-    for (uint32_t i = 0; i < nodes->count; i++) output_element(&array, &codec_node_view, nodes->items[i]);
-    output_end(&array);
-}
-
 static int change(cli *self) {
     const char *verb = self->operands.items[0];
     const int state = codec_find_word(verbs, verb);
@@ -79,7 +73,7 @@ static int run(cli *self) {
     const berth_reply_nodes *reply = cli_ask(self, BERTH_REQUEST_NODE_LIST, &(berth_request_node_list){0});
     if (!reply) return -1;
     if (self->json)
-        print_json(&reply->nodes);
+        output_list(&codec_node_view, &reply->nodes);
     else
         print_table(self, &reply->nodes);
     return 0;

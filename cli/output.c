@@ -2,6 +2,8 @@
  * Writes are not checked here: terminal_flush finds any that failed. */
 #include "cli/output.h"
 
+#include "model/records.h"
+
 #include <float.h>
 #include <msgpack.h>
 
@@ -68,3 +70,10 @@ void output_element(output_array *array, const codec_type *type, const void *val
 }
 
 void output_end(const output_array *array) { puts(array->begun ? "]" : "[]"); }
+
+void output_list(const codec_type *type, const void *list) {
+    const record_list *values = list;
+    output_array array = {0};
+    for (uint32_t i = 0; i < values->count; i++) output_element(&array, type, values->items[i]);
+    output_end(&array);
+}

@@ -20,3 +20,5 @@ typedef struct {
 
 void output_element(output_array *array, const codec_type *type, const void *value);
 void output_end(const output_array *array);
+/* Prints a whole list of structs of that type as such an array. */
+void output_list(const codec_type *type, const void *list);

@@ -22,17 +22,14 @@ static void print_table(const berth_plugin_view_list *plugins) {
     table_print(rows);
 }
 
-static void print_json(const berth_plugin_view_list *plugins) {
-    output_array array = {0};
-    for (uint32_t i = 0; i < plugins->count; i++) output_element(&array, &codec_plugin_view, plugins->items[i]);
-    output_end(&array);
-}
-
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     const berth_reply_plugins *reply = cli_ask(self, BERTH_REQUEST_PLUGIN_LIST, &(berth_request_plugin_list){0});
     if (!reply) return -1;
-    (self->json ? print_json : print_table)(&reply->plugins);
+    if (self->json)
+        output_list(&codec_plugin_view, &reply->plugins);
+    else
+        print_table(&reply->plugins);
     return 0;
 }
 
