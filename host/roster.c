@@ -3,6 +3,7 @@
 #include "host/roster.h"
 
 #include <berth/fleet.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -64,6 +65,9 @@ static void enlist_all(roster *self, const host_settings *settings, cloud_needs 
 static void *run_thread(void *data) {
     const member *plugin = data;
     runtime_serve(plugin->runtime, plugin->stop_fd);
+    /* A closed socket would take it off the bus before the host has read why it has given up. */
+    while (poll(&(struct pollfd){.fd = plugin->stop_fd, .events = POLLIN}, 1, -1) < 0) {
+    }
     runtime_free(plugin->runtime);
     return NULL;
 }
