@@ -32,6 +32,10 @@ int berth_publish(berth_plugin *self, berth_topic topic, const void *message, be
     return berth_fail_as(err, "unavailable", "cannot send %s: %s", codec_topics[topic].name, zmq_strerror(errno));
 }
 
+void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields) {
+    runtime_send(self, BERTH_REQUEST_NOTICE_PUBLISH, &(berth_request_notice_publish){topic, *fields}, NULL);
+}
+
 void *berth_copy(berth_arena *arena, berth_topic topic, const void *message) {
     return codec_copy(arena, codec_topics[topic].type, message);
 }

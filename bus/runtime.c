@@ -45,6 +45,8 @@ void runtime_join(berth_plugin *self) {
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))
             BERTH_PUSH(self->scratch, request.topics, codec_topics[topic].name);
+    for (const char *const *prefix = plugin->notices; prefix && *prefix; prefix++)
+        BERTH_PUSH(self->scratch, request.notices, *prefix);
     self->in_step = false;
     state_free(g_steal_pointer(&self->loading));
     abandon_requests(self);
@@ -177,6 +179,10 @@ static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
     if (self->in_step && stamp->seq == self->replica->seq) call(self, topic, body);
 }
 
+static void on_notice(berth_plugin *self, const berth_notice *notice) {
+    if (self->in_step) call(self, BERTH_NOTICE, notice);
+}
+
 static void on_reply(berth_plugin *self, wire_message *message, const void *body) {
     berth_error refusal;
     bool refused = message->topic == BERTH_REPLY_ERROR;
@@ -203,6 +209,8 @@ static void dispatch(berth_plugin *self, wire_message *message, void *body) {
         on_round(self, message->topic, body);
     else if (message->topic == BERTH_STATE_SNAPSHOT)
         on_snapshot(self, body);
+    else if (message->topic == BERTH_NOTICE)
+        on_notice(self, body);
     else if (message->topic == BERTH_HEARTBEAT)
         on_heartbeat(self, body);
     else

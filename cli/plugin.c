@@ -9,8 +9,10 @@ static int bring_in(cli *self, const char *replaced, const char *file) {
     if (!g_utf8_validate(path, -1, NULL)) return berth_fail(self->err, "cannot load %s: the path is not UTF-8", path);
     const berth_plugin_descriptor *plugin = loader_open(path, self->err);
     if (!plugin) return -1;
-    return replaced ? cli_tell(self, BERTH_REQUEST_PLUGIN_SWAP, &(berth_request_plugin_swap){replaced, path})
-                    : cli_tell(self, BERTH_REQUEST_PLUGIN_LOAD, &(berth_request_plugin_load){plugin->name, path});
+    return replaced
+               ? cli_tell(self, BERTH_REQUEST_PLUGIN_SWAP, &(berth_request_plugin_swap){.name = replaced, .path = path})
+               : cli_tell(self, BERTH_REQUEST_PLUGIN_LOAD,
+                          &(berth_request_plugin_load){.name = plugin->name, .path = path});
 }
 
 static bool is_form(const cli *self, const char *verb, uint32_t operands) {

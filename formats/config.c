@@ -46,14 +46,16 @@ const char *config_path(reader *r, const node *value) {
 static void read_plugins(reader *r, const node *list, host_settings *settings) {
     g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
     NODE_EACH(r, entry, node_items(r, list)) {
-        identity id = config_begin_entry(r, entry, "plugin", WORDS("name", "path", "runs", "enabled", "settings"));
+        identity id =
+            config_begin_entry(r, entry, "plugin", WORDS("name", "path", "runs", "replicas", "enabled", "settings"));
         plugin_setting plugin = {.name = id.name, .source = node_source(r, entry)};
         const char *earlier = g_hash_table_lookup(sources, id.name);
         if (earlier) node_fail(r, entry, "defined twice, first at %s", earlier);
         g_hash_table_insert(sources, (char *)id.name, (char *)plugin.source);
         plugin.path = config_path(r, node_get(r, entry, "path"));
-        plugin.runs = node_word(r, node_get(r, entry, "runs"), WORDS("host", "process"),
-                                plugin.path ? RUNS_IN_PROCESS : RUNS_IN_HOST);
+        plugin.replicas = node_integer(r, node_get(r, entry, "replicas"), 1, MOST_REPLICAS, 1);
+        plugin.runs = node_word(r, node_get(r, entry, "runs"), WORDS("host", "process", "elsewhere"),
+                                plugin.path || plugin.replicas > 1 ? RUNS_IN_PROCESS : RUNS_IN_HOST);
         plugin.settings = node_labels(r, node_get(r, entry, "settings"));
         if (node_boolean(r, node_get(r, entry, "enabled"), true))
             BERTH_PUSH(r->arena, settings->plugins, plugin);

@@ -3,12 +3,16 @@
 
 #include <berth/messages.h>
 
-typedef enum { RUNS_IN_HOST, RUNS_IN_PROCESS } plugin_place;
+/* One that runs elsewhere is started by someone else, and gets its settings when it joins. */
+typedef enum { RUNS_IN_HOST, RUNS_IN_PROCESS, RUNS_ELSEWHERE } plugin_place;
+
+enum { MOST_REPLICAS = 64 };
 
 typedef struct {
     const char *name;
     const char *path; /* NULL for a built-in plugin */
     plugin_place runs;
+    int64_t replicas; /* 0 means 1 */
     berth_labels settings;
     const char *source; /* file and line, or NULL */
 } plugin_setting;

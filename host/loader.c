@@ -23,8 +23,9 @@ static int check(const berth_plugin_descriptor *plugin, berth_error *err) {
     if (!plugin->name || plugin->kind > BERTH_PLUGIN_KIND_ACTS)
         return berth_fail(err, "it has no name or no known kind");
     for (const berth_handler *each = plugin->handlers; each && each->topic; each++)
-        if ((unsigned)each->topic >= CODEC_TOPICS || !(codec_is_round(each->topic) || codec_is_event(each->topic)))
-            return berth_fail(err, "it handles a topic that is neither a round's nor an event's");
+        if ((unsigned)each->topic >= CODEC_TOPICS ||
+            !(codec_is_round(each->topic) || codec_is_event(each->topic) || each->topic == BERTH_NOTICE))
+            return berth_fail(err, "it handles a topic that is no round's, event's or notice's");
     return 0;
 }
 

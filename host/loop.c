@@ -158,7 +158,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
 void host_close(host *self) {
     requests_discard(self);
     changeover_discard(self);
-    g_bytes_unref(self->rounds.unplaced);
+    rounds_close(self);
     roster_stop(self->roster);
     hub_free(self->hub);
     ledger_close(self->ledger);

@@ -1,28 +1,12 @@
 /* The running host: one thread that takes messages, drives rounds and commits their results. */
 #pragma once
 
+#include "host/changeover.h"
 #include "host/host.h"
 #include "host/ledger.h"
-#include "host/roster.h"
+#include "host/rounds.h"
 
-typedef struct {
-    berth_stamp stamp;
-    bool open;
-    GBytes *unplaced; /* the decisions, while the placer has them */
-    int64_t since;    /* the state that the last completed round saw */
-    int64_t completed;
-    berth_time deadline; /* by the monotonic clock: of the open round or, if not 0, of the pause after a failed one */
-} rounds;
-
-/* A change of plugins, under way if it has an `asker`. */
-typedef struct {
-    member *old, *fresh; /* either may be NULL */
-    channel *asker;
-    GBytes *tag;
-    berth_error failure; /* of `fresh`, if it has a code */
-} changeover;
-
-typedef struct {
+struct host {
     const host_options *options;
     const char *state_dir; /* NULL if nothing is kept */
     journal *journal;
@@ -38,7 +22,7 @@ typedef struct {
     int signal_fd; /* or -1 */
     bool stopping;
     berth_error failure; /* ends the host, if it has a code */
-} host;
+};
 
 /* loop.c */
 /* Opens the journal if there is a state directory, listens in `socket_dir` if there is one, and starts the plugins.
@@ -63,27 +47,5 @@ int host_load_input(host *self, berth_error *err);
 void requests_take(host *self, channel *from, wire_message *message);
 void requests_resume(host *self);
 void requests_discard(host *self);
-
-/* changeover.c */
-/* Begins to remove the plugin `name`, to add one from `path`, or both. Unless this fails, `asker` is answered later. */
-int changeover_begin(host *self, const char *name, bool removes, const char *path, channel *asker, GBytes *tag,
-                     berth_error *err);
-/* Notes what a member joins as. Fails if it is retired, or is a standby that cannot take its place. */
-int changeover_admit(host *self, member *plugin, const berth_request_plugin_join *request, berth_error *err);
-/* Completes the change or gives it up, if the time has come. */
-void changeover_tend(host *self);
-void changeover_discard(host *self);
-
-/* rounds.c */
-bool rounds_due(const host *self);
-void rounds_open(host *self);
-/* Passes on a stage's message, and ends the round if it is the result. */
-int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err);
-/* Gives up the open round, which a stage has failed, and pauses before its next try. */
-void rounds_fail(host *self);
-/* Gives up the open round if it has taken too long. True if it did. */
-bool rounds_expire(host *self);
-/* A topic of rounds that no plugin handles, or BERTH_NO_TOPIC. */
-berth_topic rounds_missing_stage(const host *self);
 
 static inline berth_time monotonic_now(void) { return g_get_monotonic_time() / 1000; }

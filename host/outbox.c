@@ -3,9 +3,9 @@
 
 typedef struct {
     int64_t seq;
-    channel *to; /* NULL for a batch or a heartbeat, which go to everyone */
+    channel *to; /* NULL for a batch, a heartbeat or a notice, which go to everyone */
     berth_topic topic;
-    GBytes *body, *tag;
+    GBytes *body, *tag; /* the tag of a notice is its own topic */
 } letter;
 
 static void letter_free(void *data) {
@@ -40,6 +40,10 @@ static void deliver(hub *self, const letter *news) {
         hub_send(self, news->to, news->topic, news->body, news->tag);
         return;
     }
+    if (news->topic == BERTH_NOTICE) {
+        publisher_notify(self, news->tag, news->body);
+        return;
+    }
     broadcast(self, news, false);
     if (news->topic == BERTH_STATE_BATCH)
         publisher_send(self, news->body);
@@ -49,7 +53,7 @@ static void deliver(hub *self, const letter *news) {
 
 static void post(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
     letter news = {self->seq, to, topic, body, tag};
-    if (!to) broadcast(self, &news, true);
+    if (!to && topic != BERTH_NOTICE) broadcast(self, &news, true);
     if (self->seq <= self->durable && !self->outbox.length) {
         deliver(self, &news);
         return;
@@ -60,6 +64,11 @@ static void post(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes
 
 void hub_reply(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
     post(self, to, topic, body, tag);
+}
+
+void hub_notify(hub *self, const char *topic, GBytes *notice) {
+    g_autoptr(GBytes) name = g_bytes_new(topic, strlen(topic));
+    post(self, NULL, BERTH_NOTICE, notice, name);
 }
 
 void hub_commit(hub *self, GBytes *batch, int64_t seq) {

@@ -43,3 +43,8 @@ void publisher_send(hub *self, GBytes *bytes) {
     }
     berth_arena_clear(self->scratch);
 }
+
+void publisher_notify(hub *self, GBytes *topic, GBytes *notice) {
+    zmq_send(self->events, g_bytes_get_data(topic, NULL), g_bytes_get_size(topic), ZMQ_DONTWAIT | ZMQ_SNDMORE);
+    zmq_send(self->events, g_bytes_get_data(notice, NULL), g_bytes_get_size(notice), ZMQ_DONTWAIT);
+}

@@ -1,17 +1,10 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
+#include "host/call.h"
 #include "host/explain.h"
-#include "host/loop.h"
 
 #include <inttypes.h>
 #include <unistd.h>
-
-typedef struct {
-    host *host;
-    channel *from;
-    GBytes *tag;
-    void *body, *reply;
-} call;
 
 typedef struct {
     channel *from;
@@ -171,82 +164,6 @@ static int fetch_record(const call *self, berth_error *err) {
     return reply->record ? 0 : -1;
 }
 
-/* Two executors would each start every job. */
-static int check_joiner(const call *self, berth_error *err) {
-    const berth_request_plugin_join *request = self->body;
-    const hub *bus = self->host->hub;
-    if (request->model && request->model != MODEL_VERSION)
-        return berth_fail_as(err, "conflict",
-                             "plugin \"%s\" folds events by model %" PRId64 ", but the host by model %d", request->name,
-                             request->model, MODEL_VERSION);
-    for (guint i = 0; request->kind == BERTH_PLUGIN_KIND_EXECUTES && i < bus->peers->len; i++) {
-        const peer *other = bus->peers->pdata[i];
-        if (other->kind == BERTH_PLUGIN_KIND_EXECUTES && other != hub_peer(bus, self->from))
-            return berth_fail_as(err, "conflict", "\"%s\" is the executor already", other->name);
-    }
-    return 0;
-}
-
-static int join(const call *self, berth_error *err) {
-    const berth_request_plugin_join *request = self->body;
-    host *server = self->host;
-    member *plugin = roster_find(server->roster, request->name, request->pid);
-    if ((plugin && changeover_admit(server, plugin, request, err)) || check_joiner(self, err)) return -1;
-    berth_reply_welcome welcome = {server->state_dir, plugin ? plugin->setting.settings : (berth_labels){0}};
-    if (request->kind == BERTH_PLUGIN_KIND_EXECUTES) server->ledger->needs_command = request->needs_command;
-    hub_join(server->hub, self->from, request, &welcome, self->tag, server->ledger->state);
-    peer *joined = hub_peer(server->hub, self->from);
-    if (joined) joined->standby = plugin && plugin->standby;
-    return 1;
-}
-
-static int load_plugin(const call *self, berth_error *err) {
-    const berth_request_plugin_load *request = self->body;
-    return changeover_begin(self->host, request->name, false, request->path, self->from, self->tag, err) ? -1 : 1;
-}
-
-static int unload_plugin(const call *self, berth_error *err) {
-    const berth_request_plugin_unload *request = self->body;
-    return changeover_begin(self->host, request->name, true, NULL, self->from, self->tag, err) ? -1 : 1;
-}
-
-static int swap_plugin(const call *self, berth_error *err) {
-    const berth_request_plugin_swap *request = self->body;
-    return changeover_begin(self->host, request->name, true, request->path, self->from, self->tag, err) ? -1 : 1;
-}
-
-static int ready(const call *self, G_GNUC_UNUSED berth_error *err) {
-    hub_peer(self->host->hub, self->from)->ready = true;
-    return 0;
-}
-
-static int alive(const call *self, G_GNUC_UNUSED berth_error *err) {
-    health_note_answer(hub_peer(self->host->hub, self->from), ((berth_request_plugin_alive *)self->body)->seq);
-    return 0;
-}
-
-static int fault(const call *self, G_GNUC_UNUSED berth_error *err) {
-    const berth_request_plugin_fault *request = self->body;
-    host *server = self->host;
-    const peer *from = hub_peer(server->hub, self->from);
-    const member *plugin = roster_find(server->roster, from->name, from->pid);
-    if (from->standby) {
-        berth_fail(&server->change.failure, "%s", request->message);
-        return 0;
-    }
-    /* A plugin inside the host cannot be started again without it. */
-    if (plugin && (server->virtual_time || (request->fatal && (plugin->descriptor || !server->started)))) {
-        const char *source = plugin->setting.source;
-        berth_fail(&server->failure, "%s%splugin \"%s\": %s", source ? source : "", source ? ": " : "",
-                   plugin->setting.name, request->message);
-    } else {
-        wire_log(from->name, "%s", request->message);
-        if (from->kind == BERTH_PLUGIN_KIND_DECIDES) rounds_fail(server);
-    }
-    return 0;
-}
-
-/* A handler returns 1 if it has sent the reply itself. */
 static const struct {
     int (*handle)(const call *self, berth_error *err);
     timing when;
@@ -278,13 +195,15 @@ static const struct {
     [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HOST_STATUS] = {status, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
-    [BERTH_REQUEST_PLUGIN_LOAD] = {load_plugin, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_PLUGIN_UNLOAD] = {unload_plugin, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_PLUGIN_SWAP] = {swap_plugin, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_PLUGIN_JOIN] = {join, ANY_TIME, ANYONE},
-    [BERTH_REQUEST_PLUGIN_READY] = {ready, ANY_TIME, PLUGINS},
-    [BERTH_REQUEST_PLUGIN_ALIVE] = {alive, ANY_TIME, PLUGINS},
-    [BERTH_REQUEST_PLUGIN_FAULT] = {fault, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_LOAD] = {membership_load, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_UNLOAD] = {membership_unload, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_SWAP] = {membership_swap, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_PLUGIN_SCALE] = {membership_scale, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_NOTICE_PUBLISH] = {notices_publish, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_JOIN] = {membership_join, ANY_TIME, ANYONE},
+    [BERTH_REQUEST_PLUGIN_READY] = {membership_ready, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_ALIVE] = {membership_alive, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_FAULT] = {membership_fault, ANY_TIME, PLUGINS},
 };
 
 static int carry_out(call *self, wire_message *message, berth_error *err) {

@@ -118,3 +118,5 @@ bool rounds_expire(host *self) {
     give_up(round, 0);
     return true;
 }
+
+void rounds_close(host *self) { g_bytes_unref(self->rounds.unplaced); }

@@ -48,6 +48,8 @@ typedef struct {
     /* Topics of rounds, which come only when the replica is at the stamp's `seq`, and of events, each of which comes
      * just after it has been applied. */
     const berth_handler *handlers;
+    /* Prefixes of the `ext.` topics that it listens for, ending in NULL. They reach its handler of `notice`. */
+    const char *const *notices;
 } berth_plugin_descriptor;
 
 #define BERTH_PLUGIN(...)                                                                                              \
@@ -56,6 +58,7 @@ typedef struct {
 
 #define BERTH_HANDLERS(...) ((const berth_handler[]){__VA_ARGS__, {BERTH_NO_TOPIC, NULL}})
 #define BERTH_SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define BERTH_NOTICES(...) BERTH_SETTINGS(__VA_ARGS__)
 
 /* Does not compile unless the function takes the topic's struct. */
 #define BERTH_HANDLER(body, function)                                                                                  \
@@ -78,6 +81,8 @@ BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERT
 
 /* Sends a message of a round. */
 BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
+/* Publishes fields under a topic of the plugin's own, which starts with `ext.`. A refusal is logged. */
+BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields);
 /* A deep copy of a message, for keeping it beyond the callback. */
 BERTH_API void *berth_copy(berth_arena *arena, berth_topic topic, const void *message);
 /* Whether two stamps are of the same try of the same round, whatever their steps. */

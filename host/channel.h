@@ -1,0 +1,14 @@
+/* One end of a conversation with the host. */
+#pragma once
+
+#include "bus/runtime.h"
+
+/* A way to reach a client or a plugin. Counted by reference. */
+typedef struct {
+    void *socket;
+    GBytes *route;       /* on the ROUTER; NULL for a plugin on the host's loop, which has a socket to itself */
+    berth_plugin *local; /* that plugin */
+    size_t unread;       /* messages that it has yet to take, */
+    size_t taken;        /* and that have been taken from it */
+    bool remote;         /* it came over TCP, so a pid that it gives means nothing here */
+} channel;

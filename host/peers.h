@@ -1,0 +1,37 @@
+/* The plugins that have joined the bus. */
+#pragma once
+
+#include "host/channel.h"
+#include "model/state.h"
+
+typedef struct hub hub;
+
+/* A plugin that has joined. */
+typedef struct {
+    channel *channel;
+    char *name;
+    berth_plugin_kind kind;
+    int64_t pid;
+    bool handles[CODEC_TOPICS];
+    GStrv notices; /* the prefixes that it listens for */
+    bool has_replica, ready;
+    bool standby;                    /* it takes no part in rounds yet */
+    int64_t seq;                     /* of the last state that it has been sent, or is about to be */
+    bool answers;                    /* it has answered a heartbeat */
+    int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
+    gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
+    berth_time silence;
+} peer;
+
+void peer_free(void *data);
+peer *hub_peer(const hub *self, const channel *from);
+/* Adds the peer, or renews it, and sends it the welcome and the state. */
+void hub_join(hub *self, channel *from, const berth_request_plugin_join *request, const berth_reply_welcome *welcome,
+              GBytes *tag, const berth_state *state);
+void hub_drop_process(hub *self, int64_t pid);
+/* Whether a decision plugin that handles the topic is ready. */
+bool hub_serves(const hub *self, berth_topic topic);
+/* To every ready plugin that handles the topic, or only to those that take no part in deciding. */
+void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders);
+/* Sends at once. A peer that has gone is dropped; one that is behind finds the gap itself. */
+void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag);
