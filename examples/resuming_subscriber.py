@@ -36,7 +36,8 @@ def show(topic: str, event: Body) -> None:
 
 def follow(wanted: int) -> None:
     events = zmq.Context.instance().socket(zmq.SUB)
-    events.subscribe(b"")
+    events.subscribe(b"event.")
+    events.subscribe(b"heartbeat")
     events.connect(f"ipc://{os.environ['BERTH_STATE_DIR']}/events.sock")
     while True:
         topic, packed = events.recv_multipart()

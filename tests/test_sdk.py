@@ -6,7 +6,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import BUILD, ROOT, TIMEOUT, workload
+from harness import BUILD, ROOT, TIMEOUT, flavor, team, workload
 
 
 def run(*command, env=None, cwd=None, check=True):
@@ -108,6 +108,26 @@ def test_a_new_plugin_builds_passes_its_test_and_orders_the_jobs_of_a_host(insta
     plugins = {plugin["name"]: plugin for plugin in installed.json("plugins")}
     assert "fair-share" not in plugins
     assert f"{prefix.resolve()}/lib/libberth.so.1" in Path(f"/proc/{plugins['short-first']['pid']}/maps").read_text()
+
+
+def test_a_new_plugin_is_swapped_into_a_running_host_and_changes_its_order(installed):
+    installed.run("plugin", "new", "short-first")
+    run("make", cwd=installed.tmp / "short-first", env=installed.env)
+    queues = [flavor(), *team("left", {"cpu": 1}, cohort="lab"), *team("right", {"cpu": 1}, cohort="lab")]
+    installed.serve("-f", installed.write("queues.yaml", queues), "--executor", "simulated")
+
+    def winner():
+        limits = {"left": 36000, "right": 3600}
+        jobs = [workload(name, name, {"cpu": 2}, maximumExecutionTimeSeconds=limit) for name, limit in limits.items()]
+        ids = installed.submit("-f", installed.write("jobs.yaml", jobs))
+        [first] = installed.until(lambda: [job for job in map(installed.job, ids) if job["attempts"]], "an admission")
+        installed.run("cancel", *ids)
+        installed.until(lambda: not installed.json("jobs"), "both to end")
+        return first["queue"]
+
+    assert winner() == "left"
+    installed.run("plugin", "swap", "fair-share", "short-first/short-first.so")
+    assert winner() == "right"
 
 
 def test_the_test_of_a_new_plugin_fails_if_the_policy_is_wrong(installed):
