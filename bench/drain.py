@@ -1,13 +1,13 @@
 """Fills held queues that have quota for all their jobs, releases them, and times the admissions from a client."""
 
+import subprocess
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
-from host import PATIENCE_S, BenchError, Host, Json, serving
+from figures import Figures, Setup, medians, show_verdict
+from host import Host, cpu_queues, serving
 
-# Asking more often would take the host's time from what is measured.
-POLL_S = 0.01
+TARGET = 0.05  # as a share of the floor
 
 
 @dataclass
@@ -15,48 +15,45 @@ class Drain:
     cohorts: int
     queues_per_cohort: int
     jobs_per_queue: int
+    stuck_subscribers: int = 0  # They take every topic, and never read.
 
     def queues(self) -> dict[str, str]:
         """The cohort of each queue."""
         return {f"queue-{c}-{q}": f"cohort-{c}" for c in range(self.cohorts) for q in range(self.queues_per_cohort)}
-
-    def manifests(self) -> list[Json]:
-        def kueue(kind: str, name: str, **spec: object) -> Json:
-            return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-        quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": self.jobs_per_queue}]}
-        groups = [{"coveredResources": ["cpu"], "flavors": [quota]}]
-        return [kueue("ResourceFlavor", "default")] + [
-            kueue("ClusterQueue", name, cohortName=cohort, namespaceSelector={}, resourceGroups=groups)
-            for name, cohort in self.queues().items()
-        ]
 
     def fill(self, host: Host) -> int:
         host.ask("request.queue.hold", queues=list(self.queues()))
         for queue in self.queues():
             host.run("submit", "-q", queue, "--copies", str(self.jobs_per_queue), "--", "true")
         jobs = len(self.queues()) * self.jobs_per_queue
-        expect(host, "pending", jobs)
+        host.expect("pending", jobs)
         return jobs
 
     def release(self, host: Host) -> float:
         """Returns the seconds until no job is pending."""
         start = time.perf_counter()
         host.ask("request.queue.release", queues=list(self.queues()))
-        while host.count("pending"):
-            if time.perf_counter() - start > PATIENCE_S:
-                raise BenchError(f"jobs are still pending after {PATIENCE_S} s")
-            time.sleep(POLL_S)
+        host.until_count("pending", 0)
         return time.perf_counter() - start
 
-    def measure(self, binary: Path, disk: Path) -> dict[str, float]:
-        with serving(binary, disk, self.manifests()) as host:
+    def measure(self, setup: Setup) -> Figures:
+        with serving(setup.binary, setup.disk, cpu_queues(self.queues(), self.jobs_per_queue)) as host:
+            for _ in range(self.stuck_subscribers):
+                host.subscribe("", backlog=1)
             jobs = self.fill(host)
             seconds = self.release(host)
-            expect(host, "running", jobs)
+            host.expect("running", jobs)
             return {"admissions/s": jobs / seconds, "MiB peak memory": host.peak_memory() / 2**20}
 
 
-def expect(host: Host, state: str, jobs: int) -> None:
-    if (found := host.count(state)) != jobs:
-        raise BenchError(f"{found} jobs are {state}, not {jobs}")
+def floor(setup: Setup) -> Figures:
+    """The cost of the bus alone."""
+    output = subprocess.check_output([setup.build / "bench" / "floor", "loop", "30"], text=True)
+    return {"jobs/s": float(output.split()[0])}
+
+
+def report_drain(setup: Setup) -> None:
+    drain = Drain(cohorts=5, queues_per_cohort=6, jobs_per_queue=10_000)
+    bus, host = medians(setup, {"floor loop 30": floor, "drain": drain.measure})
+    share = host["admissions/s"] / bus["jobs/s"]
+    show_verdict("drain", f"{share:.1%}", "of the floor", f"{TARGET:.0%}", share >= TARGET)

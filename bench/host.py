@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,35 +15,105 @@ import zmq
 
 Json = dict[str, Any]
 PATIENCE_S = 300
+# Asking more often would take the host's time from what is measured.
+POLL_S = 0.01
 
 
 class BenchError(Exception):
     """The run did not do the work, so it has no figure."""
 
 
+def kueue(kind: str, name: str, **spec: object) -> Json:
+    return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def cpu_queues(cohorts: dict[str, str], cpus: int, **spec: object) -> list[Json]:
+    """The manifests of equal queues. `cohorts` has the cohort of each."""
+    quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": cpus}]}
+    groups = [{"coveredResources": ["cpu"], "flavors": [quota]}]
+    return [kueue("ResourceFlavor", "default")] + [
+        kueue("ClusterQueue", name, cohortName=cohort, namespaceSelector={}, resourceGroups=groups, **spec)
+        for name, cohort in cohorts.items()
+    ]
+
+
+def send(socket: Any, topic: str, **body: Any) -> None:
+    socket.send_multipart([topic.encode(), msgpack.packb(body)])
+
+
 class Host:
-    def __init__(self, binary: Path, env: dict[str, str], process: "subprocess.Popen[bytes]", socket: Any) -> None:
-        self.binary, self.env, self.process, self.socket = binary, env, process, socket
+    def __init__(self, binary: Path, env: dict[str, str], process: "subprocess.Popen[bytes]") -> None:
+        self.binary, self.env, self.process = binary, env, process
+        self.context = zmq.Context()
+        self.sockets: list[Any] = []
+        self.socket = self.dealer()
+
+    def connect(self, kind: int, name: str, backlog: int = 0) -> Any:
+        socket = self.context.socket(kind)
+        socket.rcvhwm = backlog
+        socket.connect(f"ipc://{self.env['BERTH_STATE_DIR']}/{name}")
+        self.sockets.append(socket)
+        return socket
+
+    def dealer(self) -> Any:
+        return self.connect(zmq.DEALER, "control.sock")
+
+    def subscribe(self, prefix: str, backlog: int = 0) -> Any:
+        """Misses nothing after this returns. `backlog` limits the messages that wait on the subscriber's side."""
+        socket = self.connect(zmq.SUB, "events.sock", backlog)
+        socket.subscribe(prefix)
+        socket.subscribe("heartbeat")
+        while self.receive(socket, "a heartbeat")[0] != "heartbeat":
+            pass
+        return socket
 
     def run(self, *args: str) -> str:
         return subprocess.run([self.binary, *args], env=self.env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    def ask(self, topic: str, **body: Any) -> Json:
-        self.socket.send_multipart([topic.encode(), msgpack.packb(body)])
+    def receive(self, socket: Any, what: str) -> tuple[str, Json]:
         for _ in range(PATIENCE_S):
-            if self.socket.poll(1000) or self.process.poll() is not None:
+            if socket.poll(1000) or self.process.poll() is not None:
                 break
-        if not self.socket.poll(0):
-            raise BenchError(f"the host did not answer {topic}")
-        answer, packed, *_ = self.socket.recv_multipart()
-        reply: Json = msgpack.unpackb(packed)
-        if answer == b"reply.error":
-            raise BenchError(f"{topic}: {reply['message']}")
-        return reply
+        if not socket.poll(0):
+            raise BenchError(f"the host did not send {what}")
+        topic, packed, *_ = socket.recv_multipart()
+        body: Json = msgpack.unpackb(packed)
+        if topic == b"reply.error":
+            raise BenchError(f"{what}: {body['message']}")
+        return topic.decode(), body
+
+    def until_event(self, subscriber: Any, jobs: set[str]) -> None:
+        """Waits until the subscriber has had an event about each of the jobs."""
+        waiting, deadline = set(jobs), time.monotonic() + PATIENCE_S
+        while waiting:
+            if time.monotonic() > deadline:
+                raise BenchError(f"{len(waiting)} jobs are still waiting after {PATIENCE_S} s")
+            waiting.discard(self.receive(subscriber, "an event")[1].get("job", ""))
+
+    def ask(self, topic: str, **body: Any) -> Json:
+        send(self.socket, topic, **body)
+        return self.receive(self.socket, f"the answer to {topic}")[1]
+
+    def submit(self, queue: str, copies: int = 1, cpus: int = 1, priority: int = 0, duration_ms: int = 0) -> set[str]:
+        pod_set = {"name": "main", "count": 1, "requests": {"cpu": 1000 * cpus}}
+        spec = {"namespace": "default", "queue": queue, "pod_sets": [pod_set], "duration": duration_ms}
+        submission = {"spec": spec, "copies": copies, "priority": priority}
+        return set(self.ask("request.job.submit", submissions=[submission])["jobs"])
 
     def count(self, state: str) -> int:
         """How many jobs are `pending` or `running`. The host answers only with what is on disk."""
         return sum(queue[state] for queue in self.ask("request.queue.list")["queues"] if not queue.get("cohort"))
+
+    def expect(self, state: str, jobs: int) -> None:
+        if (found := self.count(state)) != jobs:
+            raise BenchError(f"{found} jobs are {state}, not {jobs}")
+
+    def until_count(self, state: str, jobs: int) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while (found := self.count(state)) != jobs:
+            if time.monotonic() > deadline:
+                raise BenchError(f"{found} jobs are {state} after {PATIENCE_S} s, not {jobs}")
+            time.sleep(POLL_S)
 
     def peak_memory(self) -> int:
         """In bytes."""
@@ -51,22 +122,21 @@ class Host:
 
 
 @contextmanager
-def serving(binary: Path, disk: Path, manifests: list[Json]) -> Iterator[Host]:
+def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "") -> Iterator[Host]:
     """Serves with the simulated executor, and with the journal in a new directory under `disk`."""
-    with tempfile.TemporaryDirectory(prefix="berth-", dir=disk) as state, zmq.Context() as context:
-        queues, log = Path(state, "queues.json"), Path(state, "host.log")
+    with tempfile.TemporaryDirectory(prefix="berth-", dir=disk) as state:
+        queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, "host.log")
+        settings.write_text(config, encoding="utf-8")
         queues.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}), encoding="utf-8")
         env = {**os.environ, "BERTH_STATE_DIR": state}
-        command = [str(binary), "serve", "--executor", "simulated", "-f", str(queues)]
+        command = [str(binary), "serve", "--executor", "simulated", "-f", str(queues), "-c", str(settings)]
         with log.open("wb") as output, subprocess.Popen(command, env=env, stderr=output) as process:
-            socket = context.socket(zmq.DEALER)
+            host = Host(binary, env, process)
             try:
-                socket.connect(f"ipc://{state}/control.sock")
-                host = Host(binary, env, process, socket)
                 host.ask("request.host.status")
                 yield host
             except BenchError as error:
                 raise BenchError(f"{error}\n{log.read_text(encoding='utf-8', errors='replace')}") from None
             finally:
-                socket.close(linger=0)
+                host.context.destroy(linger=0)
                 process.terminate()

@@ -11,7 +11,8 @@ from datetime import datetime, timedelta, timezone
 from itertools import combinations
 from pathlib import Path
 
-from host import BenchError, Json
+from figures import show, show_verdict
+from host import BenchError, Json, kueue
 
 RESOURCES = ("cpu", "memory", "nvidia.com/gpu")  # in the order in which Aurora compares them
 NOW = datetime(2026, 1, 10, tzinfo=timezone.utc)
@@ -113,10 +114,6 @@ def timestamp(age_s: int) -> str:
     return f"{NOW - timedelta(seconds=age_s):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def kueue(kind: str, name: str, **spec: object) -> Json:
-    return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
 def workload(name: str, size: Amounts, priority: int) -> Json:
     pod = {"containers": [{"name": "main", "resources": {"requests": quantities(size)}}]}
     return kueue("Workload", name, queueName="all", priority=priority, podSets=[{"template": {"spec": pod}}])
@@ -170,10 +167,7 @@ def report_lost_work(binary: Path) -> None:
     }
     for rule, lost in losses.items():
         optimal = sum(mine <= best * (1 + 1e-9) for mine, best in zip(lost, least))
-        print(
-            f"{'preemption':<14}{sum(lost):>12,.1f} cluster-hours lost: {rule} "
-            f"({sum(lost) / sum(least):.2f} x the optimum; optimal in {optimal:,} of {CASES:,})"
-        )
+        rank = f"{sum(lost) / sum(least):.2f} x the optimum; optimal in {optimal:,} of {CASES:,}"
+        show("preemption", f"{sum(lost):,.1f}", f"cluster-hours lost: {rule} ({rank})")
     excess = max(0.0, sum(losses["Berth"]) / sum(least) - 1)
-    verdict = "met" if excess <= TARGET else "MISSED"
-    print(f"{'preemption':<14}{excess:>12.1%} above the optimum (target {TARGET:.0%}: {verdict})")
+    show_verdict("preemption", f"{excess:.1%}", "above the optimum", f"{TARGET:.0%}", excess <= TARGET)
