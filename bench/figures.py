@@ -1,7 +1,7 @@
 """Repeats measurements, and prints their medians."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -32,7 +32,7 @@ def number(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1}f}"
 
 
-def medians(setup: Setup, cases: dict[str, Callable[[Setup], Figures]]) -> list[Figures]:
+def medians(setup: Setup, cases: Mapping[str, Callable[[Setup], Figures]]) -> list[Figures]:
     """Prints and returns those of each case. The cases take turns, so that a noisy spell falls on all of them."""
     results: dict[str, list[Figures]] = {name: [] for name in cases}
     for run in range(setup.runs):
