@@ -13,7 +13,7 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
     return sent;
 }
 
-static void tell_fault(berth_plugin *self, const char *message, bool fatal) {
+void runtime_tell_fault(berth_plugin *self, const char *message, bool fatal) {
     runtime_send(self, BERTH_REQUEST_PLUGIN_FAULT, &(berth_request_plugin_fault){message, fatal}, NULL);
     if (fatal) berth_fail(&self->failure, "%s", message);
     self->failed |= fatal;
@@ -21,10 +21,10 @@ static void tell_fault(berth_plugin *self, const char *message, bool fatal) {
 
 void runtime_check(berth_plugin *self, int result, const berth_error *err) {
     berth_trial_undo(self->replica, 0);
-    if (result) tell_fault(self, err->message, false);
+    if (result) runtime_tell_fault(self, err->message, false);
 }
 
-static void abandon_requests(berth_plugin *self) {
+void runtime_abandon_requests(berth_plugin *self) {
     berth_error gone;
     berth_fail_as(&gone, "unavailable", "the plugin has lost touch with the host");
     g_autoptr(GHashTable) requests = self->requests;
@@ -41,6 +41,9 @@ void runtime_join(berth_plugin *self) {
                                          .kind = plugin->kind,
                                          .pid = getpid(),
                                          .model = MODEL_VERSION,
+                                         .machine = g_get_host_name(),
+                                         .stands_by = true,
+                                         .term = self->term,
                                          .needs_command = plugin->needs_command};
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))
@@ -49,7 +52,7 @@ void runtime_join(berth_plugin *self) {
         BERTH_PUSH(self->scratch, request.notices, *prefix);
     self->in_step = false;
     state_free(g_steal_pointer(&self->loading));
-    abandon_requests(self);
+    runtime_abandon_requests(self);
     runtime_send(self, BERTH_REQUEST_PLUGIN_JOIN, &request, NULL);
 }
 
@@ -63,6 +66,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .report_arena = berth_arena_new(),
                            .replica = state_new(),
                            .wake_at = BERTH_NEVER,
+                           .heard_at = runtime_steady(),
                            .watches = g_array_new(FALSE, FALSE, sizeof(watch)),
                            .requests = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (const berth_handler *each = descriptor->handlers; each && each->topic; each++)
@@ -73,8 +77,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
 
 void runtime_free(berth_plugin *self) {
     if (!self) return;
-    abandon_requests(self);
-    if (self->welcome && self->descriptor->stop) self->descriptor->stop(self);
+    runtime_stand_down(self);
     if (self->monitor) {
         zmq_socket_monitor(self->socket, NULL, 0);
         zmq_close(self->monitor);
@@ -102,26 +105,18 @@ static int check_settings(const berth_plugin *self, berth_error *err) {
     return 0;
 }
 
+/* The settings are those of the last welcome before it starts. */
 static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
     berth_error err;
-    if (self->welcome) return;
+    if (welcome->standby && self->term) runtime_stand_down(self);
+    if (self->started) return;
     self->let_in = true;
+    berth_arena_clear(self->lasting);
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
-    if (check_settings(self, &err) == 0 && (!self->descriptor->start || self->descriptor->start(self, &err) == 0))
-        return;
-    self->welcome = NULL;
-    tell_fault(self, err.message, true);
-}
-
-/* A host that has dropped this plugin for its silence refuses the answer. */
-static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
-                        G_GNUC_UNUSED void *context) {
-    if (refusal && self->in_step && g_str_equal(refusal->code, "denied")) runtime_join(self);
-}
-
-static void tell_alive(berth_plugin *self) {
-    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){self->replica->seq}, on_answered,
-                  NULL);
+    if (check_settings(self, &err))
+        runtime_tell_fault(self, err.message, true);
+    else if (self->descriptor->kind == BERTH_PLUGIN_KIND_DECIDES)
+        runtime_start(self);
 }
 
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
@@ -133,21 +128,19 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     }
     if (!self->loading || part->part != self->next_part++) return;
     if (snapshot_restore(self->loading, part, &err)) {
-        tell_fault(self, err.message, true);
+        runtime_tell_fault(self, err.message, true);
     } else if (part->last) {
         state_free(self->replica);
         self->replica = g_steal_pointer(&self->loading);
         self->in_step = true;
-        /* First, so that a standby which fails here does not take over. */
-        if (self->descriptor->synced) runtime_check(self, self->descriptor->synced(self, &err), &err);
-        runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
-        tell_alive(self);
+        runtime_announce(self);
     }
 }
 
 static void call(berth_plugin *self, berth_topic topic, const void *body) {
     berth_error err;
-    if (self->handlers[topic]) runtime_check(self, self->handlers[topic](self, body, &err), &err);
+    if (self->handlers[topic] && runtime_may_call(self))
+        runtime_check(self, self->handlers[topic](self, body, &err), &err);
 }
 
 static void on_batch(berth_plugin *self, berth_state_batch *batch) {
@@ -160,7 +153,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
-        state_apply(self->replica, event, &err) ? tell_fault(self, err.message, true)
+        state_apply(self->replica, event, &err) ? runtime_tell_fault(self, err.message, true)
                                                 : call(self, event->topic, event->body);
     }
 }
@@ -170,7 +163,7 @@ static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
     if (!self->in_step || beat->seq != self->replica->seq)
         runtime_join(self);
     else
-        tell_alive(self);
+        runtime_tell_alive(self);
 }
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
@@ -183,7 +176,12 @@ static void on_notice(berth_plugin *self, const berth_notice *notice) {
     if (self->in_step) call(self, BERTH_NOTICE, notice);
 }
 
+static void on_dismissed(berth_plugin *self, const berth_holder_dismissed *dismissal) {
+    if (dismissal->term == self->term) runtime_stand_down(self);
+}
+
 static void on_reply(berth_plugin *self, wire_message *message, const void *body) {
+    runtime_may_call(self);
     berth_error refusal;
     bool refused = message->topic == BERTH_REPLY_ERROR;
     const berth_reply_error *error = body;
@@ -211,6 +209,10 @@ static void dispatch(berth_plugin *self, wire_message *message, void *body) {
         on_snapshot(self, body);
     else if (message->topic == BERTH_NOTICE)
         on_notice(self, body);
+    else if (message->topic == BERTH_HOLDER_APPOINTED)
+        runtime_on_appointed(self, body);
+    else if (message->topic == BERTH_HOLDER_DISMISSED)
+        on_dismissed(self, body);
     else if (message->topic == BERTH_HEARTBEAT)
         on_heartbeat(self, body);
     else
@@ -224,7 +226,7 @@ bool runtime_receive(berth_plugin *self) {
     /* A topic from a later version is passed over, as an unknown field is. */
     if (message.topic && !self->failed) {
         void *body = wire_body(&message, self->scratch, &err);
-        body ? dispatch(self, &message, body) : tell_fault(self, err.message, false);
+        body ? dispatch(self, &message, body) : runtime_tell_fault(self, err.message, false);
     }
     wire_close(&message);
     berth_arena_clear(self->scratch);

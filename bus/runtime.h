@@ -26,9 +26,13 @@ struct berth_plugin {
     size_t sent;             /* how many messages it has sent in all */
     void *data;
     berth_arena *scratch, *lasting;
-    const berth_reply_welcome *welcome; /* NULL until it has started */
-    bool let_in, failed;
-    berth_error failure; /* why, if it has */
+    const berth_reply_welcome *welcome; /* NULL until it has been let in */
+    bool let_in, started, failed;
+    int64_t term;                    /* for which it holds its post, or 0 */
+    berth_time lease;                /* how long after `renewed_at` it may act, or 0 for no limit */
+    berth_time renewed_at, heard_at; /* by runtime_steady */
+    bool probing;                    /* it has asked a silent host whether it is still on the bus */
+    berth_error failure;             /* why, if it has */
     berth_state *replica;
     berth_state *loading; /* a snapshot that is not yet whole */
     int64_t next_part;
@@ -55,6 +59,24 @@ void runtime_serve(berth_plugin *self, int stop_fd);
 
 /* For the runtime's own files. */
 void runtime_join(berth_plugin *self);
+void runtime_tell_fault(berth_plugin *self, const char *message, bool fatal);
+void runtime_abandon_requests(berth_plugin *self);
+void runtime_send_reports(berth_plugin *self);
 bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GBytes *tag);
 /* Takes a callback's result, and tells the host if it is a failure. */
 void runtime_check(berth_plugin *self, int result, const berth_error *err);
+
+/* runtime_term.c */
+/* A clock that is never set, and runs on while the machine sleeps. */
+berth_time runtime_steady(void);
+void runtime_start(berth_plugin *self);
+/* Calls `stop` if it has started, and gives up its post. */
+void runtime_stand_down(berth_plugin *self);
+/* Whether it may be called now. If its lease has run out, it stands down and joins again. */
+bool runtime_may_call(berth_plugin *self);
+/* Calls `synced` unless it stands by, and tells the host that it is ready. */
+void runtime_announce(berth_plugin *self);
+void runtime_tell_alive(berth_plugin *self);
+/* Asks a host that has long been silent for a sign of life. */
+void runtime_probe(berth_plugin *self);
+void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appointment);

@@ -8,11 +8,15 @@ static void print_table(const berth_plugin_view_list *plugins) {
     for (uint32_t i = 0; i < plugins->count; i++) {
         const berth_plugin_view *plugin = plugins->items[i];
         table_text(rows, plugin->name);
-        table_text(rows, codec_words_plugin_kind[plugin->kind]);
-        table_text(rows, plugin->runs);
-        table_number(rows, plugin->pid);
+        bool absent = !g_strcmp0(plugin->health, "absent");
+        table_text(rows, absent ? NULL : codec_words_plugin_kind[plugin->kind]);
+        if (plugin->machine || plugin->key)
+            table_format(rows, "%s@%s", plugin->key ? plugin->key : "", plugin->machine ? plugin->machine : "tcp");
+        else
+            table_text(rows, plugin->runs);
+        absent ? table_text(rows, NULL) : table_number(rows, plugin->pid);
         table_text(rows, plugin->health);
-        table_number(rows, plugin->lag);
+        absent ? table_text(rows, NULL) : table_number(rows, plugin->lag);
         if (plugin->latency_us)
             table_format(rows, "%.1fms", (double)plugin->latency_us / 1000);
         else
@@ -36,7 +40,9 @@ static int run(cli *self) {
 const command command_plugins = {
     .name = "plugins",
     .summary = "List the host's plugins",
-    .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, or in a `process` of its own.\n"
+    .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, in a `process` of its own,\n"
+               "`elsewhere` if the host has not started it, or KEY@MACHINE if it came over TCP.\n"
+               "HEALTH is `standby` for one that is not active, and `absent` for one that has yet to join.\n"
                "LAG is how many events it was behind at the last heartbeat, and LATENCY how long its answer took.",
     .examples = "berth plugins\n"
                 "berth plugins -o json",

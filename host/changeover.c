@@ -1,72 +1,90 @@
-/* Loads, unloads and swaps plugins on a live host, one change at a time. A newcomer is a standby, which gets no round,
- * until it has caught up. Nothing is removed before then, and only by changeover_tend: between rounds, and never
- * beneath a call into a plugin on the loop. */
+/* Loads, unloads, swaps and scales plugins on a live host, one change at a time. A newcomer is a standby until all
+ * newcomers have caught up and, if they act, one has started in place of the holder. Nothing is removed before then,
+ * and only by changeover_tend: between rounds, and never beneath a call into a plugin on the loop. */
+#include "host/holders.h"
 #include "host/loop.h"
 
-static bool is_cloud(const char *name) {
-    return g_str_equal(name, "fleet-manager") || g_str_equal(name, "capacity-blocks");
-}
+#include <inttypes.h>
 
-static int check_supported(const char *name, berth_plugin_kind kind, berth_error *err) {
-    if (kind != BERTH_PLUGIN_KIND_EXECUTES && !is_cloud(name)) return 0;
-    return berth_fail(err, "\"%s\" is %s, which cannot be changed on a live host; restart the host instead", name,
-                      is_cloud(name) ? "a cloud plugin" : "an executor");
-}
+/* How many times plugin_timeout a holder has to stop and its successor to start. */
+enum { HANDOVER_FACTOR = 4 };
 
-static member *named(const roster *all, const char *name) {
-    for (guint i = 0; i < all->members->len; i++) {
-        member *each = all->members->pdata[i];
-        if (!each->retired && g_str_equal(each->setting.name, name)) return each;
-    }
-    return NULL;
-}
-
-static int check_leaver(const member *old, const char *name, berth_error *err) {
-    if (!old) return berth_fail_as(err, "not-found", "the host has started no plugin \"%s\"", name);
-    if (check_supported(name, old->kind, err)) return -1;
-    if (!old->thread) return 0;
-    return berth_fail(err, "\"%s\" runs on a thread of the host, and can be changed only with runs = \"process\"",
-                      name);
-}
-
-int changeover_begin(host *self, const char *name, bool removes, const char *path, channel *asker, GBytes *tag,
-                     berth_error *err) {
+static int check_order(const host *self, const change_order *order, berth_error *err) {
+    const char *name = order->name;
     if (!self->state_dir) return berth_fail_as(err, "unavailable", "this host is only planning");
     if (self->change.asker) return berth_fail_as(err, "conflict", "another change of plugins is under way");
-    member *old = named(self->roster, name), *fresh = NULL;
-    if (removes && check_leaver(old, name, err)) return -1;
-    if (!removes && old)
+    if (roster_expected(self->roster, name))
+        return berth_fail_as(err, "conflict", "\"%s\" runs elsewhere; start and stop it there with `berth plugin run`",
+                             name);
+    bool known = roster_named(self->roster, name) != NULL;
+    if (order->verb == CHANGE_LOAD && known)
         return berth_fail_as(err, "conflict", "there is a plugin \"%s\" already; swap it instead", name);
-    if (path && !g_path_is_absolute(path)) return berth_fail(err, "the path \"%s\" is not absolute", path);
-    if (path && !(fresh = roster_add_standby(self->roster, name, path, old, err))) return -1;
-    self->change =
-        (changeover){.old = old, .fresh = fresh, .asker = channel_ref(asker), .tag = tag ? g_bytes_ref(tag) : NULL};
+    if (order->verb != CHANGE_LOAD && !known)
+        return berth_fail_as(err, "not-found", "the host has started no plugin \"%s\"", name);
+    if (order->verb == CHANGE_SCALE && (order->replicas < 1 || order->replicas > MOST_REPLICAS))
+        return berth_fail(err, "a plugin has from 1 to %d replicas, not %" PRId64, MOST_REPLICAS, order->replicas);
+    if (order->path && !g_path_is_absolute(order->path))
+        return berth_fail(err, "the path \"%s\" is not absolute", order->path);
     return 0;
 }
 
-/* Two plugins in one stage would both answer each round. */
-static int check_stage(const host *self, berth_topic topic, berth_error *err) {
-    const member *old = self->change.old, *fresh = self->change.fresh;
-    const char *name = codec_topics[topic].name;
-    if (old && old->handles[topic] && !fresh->handles[topic] && topic != BERTH_ROUND_VICTIMS)
-        return berth_fail(err, "it does not handle %s", name);
-    const peer *leaver = old ? roster_peer(self->roster, old) : NULL;
-    for (guint i = 0; fresh->handles[topic] && !(old && old->handles[topic]) && i < self->hub->peers->len; i++) {
-        const peer *other = self->hub->peers->pdata[i];
-        if (other != leaver && !other->standby && other->kind == BERTH_PLUGIN_KIND_DECIDES && other->handles[topic])
-            return berth_fail_as(err, "conflict", "\"%s\" handles %s already", other->name, name);
+static berth_labels merge_settings(const member *old, const berth_labels *changes, berth_arena *arena) {
+    berth_labels merged = {0};
+    for (uint32_t i = 0; old && i < old->setting.settings.count; i++)
+        if (!berth_label_of(changes, old->setting.settings.items[i].name))
+            BERTH_PUSH(arena, merged, old->setting.settings.items[i]);
+    for (uint32_t i = 0; i < changes->count; i++)
+        if (*changes->items[i].value) BERTH_PUSH(arena, merged, changes->items[i]);
+    return merged;
+}
+
+/* Marks all but `kept` of a plugin's replicas as leaving, standbys first, and returns how many it has. */
+static int64_t mark_leavers(const roster *all, const char *name, int64_t kept) {
+    int64_t count = 0;
+    for (int active = 1; active >= 0; active--)
+        for (guint i = 0; i < all->members->len; i++) {
+            member *each = all->members->pdata[i];
+            const peer *joined = roster_peer(all, each);
+            if (!each->retired && g_str_equal(each->setting.name, name) && active == (joined && !joined->standby))
+                each->leaving = ++count > kept;
+        }
+    return count;
+}
+
+static void undo(roster *all) {
+    for (guint i = all->members->len; i-- > 0;) {
+        member *each = all->members->pdata[i];
+        each->leaving = false;
+        if (each->arriving) roster_retire(all, each);
     }
+}
+
+int changeover_begin(host *self, const change_order *order, channel *asker, GBytes *tag, berth_error *err) {
+    if (check_order(self, order, err)) return -1;
+    const member *old = roster_named(self->roster, order->name);
+    berth_labels settings = merge_settings(old, &order->settings, self->ledger->scratch);
+    bool scales = order->verb == CHANGE_SCALE;
+    int64_t present = mark_leavers(self->roster, order->name, scales ? order->replicas : 0);
+    int64_t wanted = scales ? order->replicas - present : order->path ? MAX(1, present) : 0;
+    for (int64_t i = 0; i < wanted; i++) {
+        if (roster_add(self->roster, order->name, scales ? old->path : order->path, &settings, err) == 0) continue;
+        undo(self->roster);
+        return -1;
+    }
+    self->change = (changeover){.name = g_intern_string(order->name),
+                                .replaces = !scales,
+                                .asker = channel_ref(asker),
+                                .tag = tag ? g_bytes_ref(tag) : NULL};
     return 0;
 }
 
-static int check_standby(const host *self, const char *own_name, berth_error *err) {
-    const member *old = self->change.old, *fresh = self->change.fresh;
-    if (check_supported(own_name, fresh->kind, err)) return -1;
-    if (old && old->kind != fresh->kind)
+static int check_newcomer(const member *old, const member *fresh, berth_error *err) {
+    if (old->kind != fresh->kind)
         return berth_fail(err, "its kind is \"%s\", not \"%s\"", codec_words_plugin_kind[fresh->kind],
                           codec_words_plugin_kind[old->kind]);
     for (berth_topic topic = 1; fresh->kind == BERTH_PLUGIN_KIND_DECIDES && (int)topic < CODEC_TOPICS; topic++)
-        if (check_stage(self, topic, err)) return -1;
+        if (old->handles[topic] && !fresh->handles[topic] && topic != BERTH_ROUND_VICTIMS)
+            return berth_fail(err, "it does not handle %s", codec_topics[topic].name);
     return 0;
 }
 
@@ -76,13 +94,13 @@ int changeover_admit(host *self, member *plugin, const berth_request_plugin_join
     memset(plugin->handles, 0, sizeof plugin->handles);
     for (uint32_t i = 0; i < request->topics.count; i++)
         plugin->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
-    if (!plugin->standby || check_standby(self, request->name, err) == 0) return 0;
-    self->change.failure = *err;
-    return -1;
+    const member *old = roster_named(self->roster, plugin->setting.name);
+    return plugin->arriving && old ? check_newcomer(old, plugin, err) : 0;
 }
 
 void changeover_discard(host *self) {
     if (self->change.asker) channel_unref(self->change.asker);
+    if (self->change.handing_over) holders_release(self);
     g_bytes_unref(self->change.tag);
     self->change = (changeover){0};
 }
@@ -93,27 +111,34 @@ static void conclude(host *self, berth_topic topic, const void *reply) {
     changeover_discard(self);
 }
 
-static void give_up(host *self) {
-    changeover *change = &self->change;
-    const char *cause = *change->failure.code ? change->failure.message
-                                              : "its process ended or hung before it caught up; see the host's log";
+static void give_up(host *self, const member *fresh, const char *cause) {
+    const char *name = self->change.name;
     g_autofree char *stays =
-        change->old ? g_strdup_printf("; \"%s\" stays as it was", change->old->setting.name) : NULL;
-    g_autofree char *text = g_strdup_printf("cannot load %s: %s%s", change->fresh->path, cause, stays ? stays : "");
+        roster_named(self->roster, name) ? g_strdup_printf("; \"%s\" stays as it was", name) : NULL;
+    g_autofree char *text = g_strdup_printf("cannot load %s: %s%s", fresh->path, cause, stays ? stays : "");
     wire_log("berth", "%s", text);
-    roster_retire(self->roster, change->fresh);
+    undo(self->roster);
     conclude(self, BERTH_REPLY_ERROR, &(berth_reply_error){"invalid", text});
 }
 
-static void take_over(host *self, peer *successor) {
-    member *old = self->change.old, *fresh = self->change.fresh;
-    if (successor) {
-        fresh->standby = successor->standby = false;
-        wire_log("berth", "plugin \"%s\" now runs from %s", fresh->setting.name, fresh->path);
-    } else {
-        wire_log("berth", "plugin \"%s\" is unloaded", old->setting.name);
+static void log_change(const host *self) {
+    const member *plugin = roster_named(self->roster, self->change.name);
+    if (!plugin)
+        wire_log("berth", "plugin \"%s\" is unloaded", self->change.name);
+    else if (self->change.replaces)
+        wire_log("berth", "plugin \"%s\" now runs from %s", self->change.name, plugin->path);
+    else
+        wire_log("berth", "plugin \"%s\" is scaled", self->change.name);
+}
+
+static void take_over(host *self) {
+    for (guint i = self->roster->members->len; i-- > 0;) {
+        member *each = self->roster->members->pdata[i];
+        if (each->arriving && each->kind == BERTH_PLUGIN_KIND_DECIDES) roster_peer(self->roster, each)->standby = false;
+        each->arriving = false;
+        if (each->leaving) roster_retire(self->roster, each);
     }
-    if (old) roster_retire(self->roster, old);
+    log_change(self);
     berth_topic missing = rounds_missing_stage(self);
     g_autofree char *text = missing ? g_strdup_printf("nothing is admitted until a plugin that handles %s joins",
                                                       codec_topics[missing].name)
@@ -122,12 +147,46 @@ static void take_over(host *self, peer *successor) {
     conclude(self, BERTH_REPLY_DONE, &(berth_reply_done){.warnings = {&warning, warning != NULL, 0}});
 }
 
+typedef struct {
+    const member *any; /* NULL if there are none */
+    bool ended, caught_up, holds;
+} newcomers;
+
+static newcomers survey(const roster *all) {
+    newcomers found = {.caught_up = true};
+    for (guint i = 0; i < all->members->len; i++) {
+        const member *each = all->members->pdata[i];
+        if (!each->arriving) continue;
+        const peer *joined = roster_peer(all, each);
+        found.any = each;
+        found.ended |= !each->pid;
+        found.caught_up &= joined && joined->ready;
+        found.holds |= joined && !joined->standby;
+    }
+    return found;
+}
+
+static void advance(host *self) {
+    changeover *change = &self->change;
+    newcomers fresh = survey(self->roster);
+    bool needs_post = fresh.any && change->replaces && fresh.any->kind != BERTH_PLUGIN_KIND_DECIDES && !fresh.holds;
+    if (fresh.any && *change->failure.code) {
+        give_up(self, fresh.any, change->failure.message);
+    } else if (fresh.ended) {
+        give_up(self, fresh.any, "its process ended or hung before it caught up; see the host's log");
+    } else if (needs_post && change->handing_over) {
+        if (monotonic_now() > change->deadline) give_up(self, fresh.any, "the active plugin does not stop");
+    } else if (needs_post && fresh.caught_up) {
+        change->handing_over = true;
+        change->deadline =
+            monotonic_now() + HANDOVER_FACTOR * (self->ledger->settings->plugin_timeout + WIRE_HEARTBEAT_MS);
+        holders_reserve(self, roster_peer(self->roster, fresh.any));
+    } else if (fresh.caught_up && !self->rounds.open) {
+        take_over(self);
+    }
+}
+
 void changeover_tend(host *self) {
-    const changeover *change = &self->change;
-    if (!change->asker) return;
-    peer *successor = change->fresh ? roster_peer(self->roster, change->fresh) : NULL;
-    if (change->fresh && (*change->failure.code || !change->fresh->pid))
-        give_up(self);
-    else if (!self->rounds.open && (!change->fresh || (successor && successor->ready)))
-        take_over(self, successor);
+    if (self->change.asker) advance(self);
+    holders_tend(self);
 }

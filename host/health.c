@@ -1,6 +1,6 @@
 /* Finds plugins that hang. Silence is counted in the host's own heartbeats, not by the clock, so the time for which
  * the host was busy or stopped is held against no one. */
-#include "host/roster.h"
+#include "host/holders.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -12,12 +12,15 @@ static void count_silence(const roster *self, peer *each, berth_time limit) {
     if (each->ready && !each->asked_at) return;
     each->silence += WIRE_HEARTBEAT_MS;
     if (each->silence / (each->ready ? 1 : LOADING_FACTOR) <= limit) return;
-    const member *plugin = roster_find(self, each->name, each->pid);
+    const member *plugin = roster_member(self, each);
     if (plugin ? !plugin->pid : !each->answers) return;
     wire_log("berth", "plugin \"%s\" has been silent for %" PRId64 "s, and is %s",
              plugin ? plugin->setting.name : each->name, each->silence / 1000,
              plugin ? "killed" : "dropped from the bus");
-    if (plugin) kill(plugin->pid, SIGKILL);
+    if (plugin)
+        kill(plugin->pid, SIGKILL);
+    else
+        holders_fence(self, each);
     g_ptr_array_remove(self->hub->peers, each);
 }
 
@@ -38,12 +41,6 @@ void health_note_answer(peer *from, int64_t seq) {
     if (from->asked_at) from->latency = g_get_monotonic_time() - from->asked_at;
     from->asked_at = 0;
     from->answered_seq = seq;
+    from->answered_at = g_get_monotonic_time() / 1000;
     from->answers = true;
-}
-
-const char *health_word(const peer *each) {
-    if (each->standby) return "standby";
-    if (!each->ready) return "starting";
-    if (!each->answers) return "unknown";
-    return each->silence ? "silent" : "ok";
 }

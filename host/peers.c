@@ -5,6 +5,8 @@ void peer_free(void *data) {
     peer *self = data;
     channel_unref(self->channel);
     g_free(self->name);
+    g_free(self->post);
+    g_free(self->machine);
     g_strfreev(self->notices);
     g_free(self);
 }
@@ -27,12 +29,16 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
         g_ptr_array_remove(self->peers, hub_peer(self, to));
 }
 
-void hub_join(hub *self, channel *from, const berth_request_plugin_join *request, const berth_reply_welcome *welcome,
-              GBytes *tag, const berth_state *state) {
-    g_ptr_array_remove(self->peers, hub_peer(self, from));
-    peer *fresh = g_new(peer, 1);
+void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
+              const berth_reply_welcome *welcome, GBytes *tag, const berth_state *state) {
+    peer *former = hub_peer(self, from), *fresh = g_new(peer, 1);
     *fresh = (peer){.channel = channel_ref(from),
                     .name = g_strdup(request->name),
+                    .post = g_strdup(post),
+                    .machine = g_strdup(request->machine),
+                    .stands_by = request->stands_by,
+                    .needs_command = request->needs_command,
+                    .standby = welcome->standby,
                     .kind = request->kind,
                     .pid = request->pid,
                     .has_replica = request->model,
@@ -41,6 +47,7 @@ void hub_join(hub *self, channel *from, const berth_request_plugin_join *request
         fresh->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
     fresh->notices = g_new0(char *, request->notices.count + 1);
     for (uint32_t i = 0; i < request->notices.count; i++) fresh->notices[i] = g_strdup(request->notices.items[i]);
+    g_ptr_array_remove(self->peers, former);
     g_ptr_array_add(self->peers, fresh);
 
     void (*send)(hub *, channel *, berth_topic, GBytes *, GBytes *) =
@@ -54,8 +61,10 @@ void hub_join(hub *self, channel *from, const berth_request_plugin_join *request
 }
 
 void hub_drop_process(hub *self, int64_t pid) {
-    for (guint i = self->peers->len; i-- > 0;)
-        if (((peer *)self->peers->pdata[i])->pid == pid) g_ptr_array_remove_index(self->peers, i);
+    for (guint i = self->peers->len; i-- > 0;) {
+        const peer *each = self->peers->pdata[i];
+        if (each->pid == pid && !each->channel->remote) g_ptr_array_remove_index(self->peers, i);
+    }
 }
 
 bool hub_serves(const hub *self, berth_topic topic) {

@@ -10,24 +10,29 @@ typedef struct hub hub;
 typedef struct {
     channel *channel;
     char *name;
+    char *post;    /* the name that the host knows it by, which a swap keeps */
+    char *machine; /* as it says, or NULL */
     berth_plugin_kind kind;
     int64_t pid;
     bool handles[CODEC_TOPICS];
     GStrv notices; /* the prefixes that it listens for */
     bool has_replica, ready;
-    bool standby;                    /* it takes no part in rounds yet */
+    bool stands_by, needs_command;   /* as in its request to join */
+    bool standby;                    /* it takes no part in rounds yet, or does not hold its post */
     int64_t seq;                     /* of the last state that it has been sent, or is about to be */
     bool answers;                    /* it has answered a heartbeat */
     int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
     gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
     berth_time silence;
+    int64_t asked;          /* messages of rounds that it has been sent to decide on */
+    berth_time answered_at; /* on the steady clock */
 } peer;
 
 void peer_free(void *data);
 peer *hub_peer(const hub *self, const channel *from);
 /* Adds the peer, or renews it, and sends it the welcome and the state. */
-void hub_join(hub *self, channel *from, const berth_request_plugin_join *request, const berth_reply_welcome *welcome,
-              GBytes *tag, const berth_state *state);
+void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
+              const berth_reply_welcome *welcome, GBytes *tag, const berth_state *state);
 void hub_drop_process(hub *self, int64_t pid);
 /* Whether a decision plugin that handles the topic is ready. */
 bool hub_serves(const hub *self, berth_topic topic);

@@ -46,6 +46,10 @@ static void back_off(member *plugin) {
 int supervisor_tend(const roster *self, berth_error *err) {
     for (guint i = self->members->len; i-- > 0;) {
         member *plugin = self->members->pdata[i];
+        if (plugin->retired && g_atomic_int_get(&plugin->thread_ended)) {
+            g_ptr_array_remove_index(self->members, i);
+            continue;
+        }
         int status = 0;
         if (plugin->pid && waitpid(plugin->pid, &status, WNOHANG) == plugin->pid) {
             hub_drop_process(self->hub, plugin->pid);
@@ -54,7 +58,7 @@ int supervisor_tend(const roster *self, berth_error *err) {
                 g_ptr_array_remove_index(self->members, i);
                 continue;
             }
-            if (plugin->standby) continue;
+            if (plugin->arriving) continue;
             back_off(plugin);
             const char *source = plugin->setting.source;
             return berth_fail(err, "%s%splugin \"%s\" ended with %s %d", source ? source : "", source ? ": " : "",

@@ -1,0 +1,90 @@
+/* When a plugin is in office: from `start` to `stop`. One that decides is from its welcome on; one that acts only
+ * while it holds its post. A lease counts from when a sign of life was sent, and the host's from when that arrived,
+ * so the holder's always ends first. */
+#include "bus/runtime.h"
+#include "model/state.h"
+
+#include <time.h>
+
+enum { PROBE_AFTER_MS = 3 * WIRE_HEARTBEAT_MS };
+
+berth_time runtime_steady(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (berth_time)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void runtime_start(berth_plugin *self) {
+    berth_error err;
+    self->started = !self->descriptor->start || self->descriptor->start(self, &err) == 0;
+    if (!self->started) runtime_tell_fault(self, err.message, true);
+}
+
+void runtime_stand_down(berth_plugin *self) {
+    bool started = self->started;
+    self->started = false;
+    runtime_abandon_requests(self);
+    if (started && self->descriptor->stop) self->descriptor->stop(self);
+    runtime_send_reports(self);
+    /* What `stop` has asked must not be answered to a plugin that is gone. */
+    g_hash_table_remove_all(self->requests);
+    g_array_set_size(self->watches, 0);
+    self->wake_at = BERTH_NEVER;
+    self->data = NULL;
+    if (self->term)
+        runtime_send(self, BERTH_REQUEST_PLUGIN_RESIGN, &(berth_request_plugin_resign){.term = self->term}, NULL);
+    self->term = self->lease = 0;
+}
+
+bool runtime_may_call(berth_plugin *self) {
+    if (self->lease && runtime_steady() >= self->renewed_at + self->lease) {
+        berth_log(self, "its lease has run out, so it stops acting and joins again as a standby");
+        runtime_stand_down(self);
+        runtime_join(self);
+    }
+    return self->started;
+}
+
+/* A host that has dropped this plugin refuses the answer. One that accepts it has sent any snapshot before. */
+static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
+                        void *context) {
+    g_autofree berth_time *sent_at = context;
+    self->probing = false;
+    if (!refusal) self->renewed_at = *sent_at;
+    if (refusal ? !g_str_equal(refusal->code, "denied") : self->in_step) return;
+    if (refusal && self->term) runtime_stand_down(self);
+    runtime_join(self);
+}
+
+void runtime_tell_alive(berth_plugin *self) {
+    berth_time now = runtime_steady();
+    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){self->replica->seq}, on_answered,
+                  g_memdup2(&now, sizeof now));
+}
+
+/* Over a link that was cut, only sending shows that the other end has let go. */
+void runtime_probe(berth_plugin *self) {
+    if (self->probing || runtime_steady() - self->heard_at < PROBE_AFTER_MS) return;
+    self->probing = true;
+    runtime_tell_alive(self);
+}
+
+/* `synced` comes first, so that a newcomer which fails there does not take over; then the sign of life, from which
+ * the lease of an appointment counts. */
+void runtime_announce(berth_plugin *self) {
+    berth_error err;
+    if (runtime_may_call(self) && self->descriptor->synced)
+        runtime_check(self, self->descriptor->synced(self, &err), &err);
+    if (!self->in_step) return;
+    runtime_tell_alive(self);
+    runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
+}
+
+void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appointment) {
+    if (!self->in_step || self->started) return;
+    self->term = appointment->term;
+    self->lease = appointment->lease_ms;
+    runtime_may_call(self);
+    if (self->term) runtime_start(self);
+    if (self->started) runtime_announce(self);
+}

@@ -1,0 +1,54 @@
+/* The plugins as `berth plugins` shows them: those on the bus, then those that should be. */
+#include "host/roster.h"
+
+static const char *health_word(const peer *each) {
+    if (each->standby) return "standby";
+    if (!each->ready) return "starting";
+    if (!each->answers) return "unknown";
+    return each->silence ? "silent" : "ok";
+}
+
+static const char *place_word(const member *plugin) {
+    if (!plugin) return "elsewhere";
+    if (plugin->local) return "loop";
+    return plugin->thread ? "thread" : "process";
+}
+
+static void describe(const roster *self, const peer *each, berth_plugin_view *view, berth_arena *arena) {
+    const member *plugin = roster_member(self, each);
+    *view = (berth_plugin_view){.name = plugin ? plugin->setting.name : each->name,
+                                .kind = each->kind,
+                                .pid = each->pid,
+                                .runs = place_word(plugin),
+                                .ready = each->ready,
+                                .active = each->ready && !each->standby,
+                                .machine = each->channel->remote ? each->machine : NULL,
+                                .path = plugin ? plugin->path : NULL,
+                                .health = health_word(each),
+                                .asked = each->asked,
+                                .lag = each->answers ? MAX(0, each->asked_seq - each->answered_seq) : 0,
+                                .latency_us = each->latency};
+    for (int topic = 1; topic < CODEC_TOPICS; topic++)
+        if (each->handles[topic]) BERTH_PUSH(arena, view->topics, codec_topics[topic].name);
+}
+
+static bool has_joined(const hub *bus, const char *name) {
+    for (guint i = 0; i < bus->peers->len; i++)
+        if (g_str_equal(((const peer *)bus->peers->pdata[i])->post, name)) return true;
+    return false;
+}
+
+berth_plugin_view_list roster_view(const roster *self, berth_arena *arena) {
+    berth_plugin_view_list views = {0};
+    for (guint i = 0; i < self->hub->peers->len; i++) {
+        berth_plugin_view *view = BERTH_ADD(arena, views);
+        describe(self, self->hub->peers->pdata[i], view, arena);
+    }
+    for (guint i = 0; i < self->expected->len; i++) {
+        const char *name = g_array_index(self->expected, plugin_setting, i).name;
+        if (has_joined(self->hub, name)) continue;
+        berth_plugin_view *view = BERTH_ADD(arena, views);
+        *view = (berth_plugin_view){.name = name, .runs = place_word(NULL), .health = "absent"};
+    }
+    return views;
+}
