@@ -1,6 +1,7 @@
 /* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
 #include "host/roster.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -11,18 +12,28 @@
 enum { FIRST_BACKOFF_MS = 50, LONGEST_BACKOFF_MS = 10000 };
 
 /* A terminal's interrupt is for the host, which ends its children itself; if it is killed, they follow. */
-static void prepare_child(G_GNUC_UNUSED void *unused) {
+static G_NORETURN void become(const char *const *argv) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    execv("/proc/self/exe", (char *const *)argv);
+    _exit(127);
+}
+
+/* A full fork copies the host's page tables, and stops rounds meanwhile. posix_spawn cannot call prctl. */
+static pid_t start_child(const char *const *argv) {
+    pid_t child = vfork();        /* NOLINT(*-vfork,*insecureAPI.vfork) */
+    if (child == 0) become(argv); /* NOLINT(*unix.Vfork) */
+    return child;
 }
 
 int supervisor_spawn(const roster *self, member *plugin, berth_error *err) {
-    const char *argv[] = {"/proc/self/exe", "berth", "plugin", "run", plugin->path, "--connect", self->address, NULL};
-    g_autoptr(GError) failure = NULL;
+    const char *argv[] = {"berth", "plugin", "run", plugin->path, "--connect", self->address, NULL};
     if (access(plugin->path, R_OK)) return berth_fail(err, "cannot load %s: %s", plugin->path, g_strerror(errno));
-    if (!g_spawn_async(NULL, (char **)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, prepare_child,
-                       NULL, &plugin->pid, &failure))
-        return berth_fail(err, "%s", failure->message);
+    pid_t child = start_child(argv);
+    if (child < 0) return berth_fail(err, "cannot start a process: %s", g_strerror(errno));
+    plugin->pid = child;
     plugin->pidfd = pidfd_open(plugin->pid, 0);
     plugin->started = wire_now();
     plugin->absence = 0;
