@@ -91,6 +91,12 @@ static int make_plan(host *self, berth_time now, int64_t most, plan *result, ber
     return failed;
 }
 
+/* Nobody could join a plan, so it runs a built-in plugin itself wherever the configuration wants it. */
+static void bring_home(plugin_setting *plugin) {
+    g_autofree char *path = loader_built_in(plugin->name);
+    if (plugin->runs == RUNS_ELSEWHERE && g_file_test(path, G_FILE_TEST_EXISTS)) plugin->runs = RUNS_IN_PROCESS;
+}
+
 static bool needs_sockets(const host_options *options) {
     bool any = options->isolate;
     for (uint32_t i = 0; i < options->input->settings.plugins.count; i++)
@@ -108,6 +114,8 @@ static void remove_sockets(const char *socket_dir) {
 
 int host_plan(const host_options *options, berth_time now, int64_t most, plan *result, berth_error *err) {
     host self = {.options = options, .virtual_time = true, .signal_fd = -1};
+    for (uint32_t i = 0; i < options->input->settings.plugins.count; i++)
+        bring_home(&options->input->settings.plugins.items[i]);
     g_autoptr(GError) failure = NULL;
     g_autofree char *socket_dir = needs_sockets(options) ? g_dir_make_tmp("berth-plan-XXXXXX", &failure) : NULL;
     if (failure) return berth_fail(err, "%s", failure->message);

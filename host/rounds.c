@@ -13,14 +13,58 @@ berth_topic rounds_missing_stage(const host *self) {
 
 bool rounds_due(const host *self) {
     const berth_state *state = self->ledger->state;
-    return self->started && !self->rounds.open && !self->rounds.deadline && state->in_line &&
-           state->changed > self->rounds.since && !rounds_missing_stage(self);
+    if (self->rounds.open) return crew_is_broken(self->rounds.crew) && !rounds_missing_stage(self);
+    return self->started && !self->rounds.deadline && state->in_line && state->changed > self->rounds.since &&
+           !rounds_missing_stage(self);
+}
+
+static void end_try(rounds *round, berth_time pause_until) {
+    round->open = false;
+    round->deadline = pause_until;
+    crew_dismiss(round->crew);
+    relay_clear(round->relay);
+    g_clear_pointer(&round->division, division_free);
+    g_clear_pointer(&round->unplaced, g_bytes_unref);
+}
+
+static void give_up(rounds *round, berth_time pause_until) {
+    end_try(round, pause_until);
+    round->stamp.try_++;
+}
+
+static void back_off(rounds *round) {
+    enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 9 };
+    give_up(round, monotonic_now() + (FIRST_PAUSE_MS << MIN(round->stamp.try_, MOST_DOUBLINGS)));
+}
+
+/* By then a replica that is really frozen has been ended or dropped. */
+static berth_time end_of_suspicion(const host *self) {
+    enum { GRACE_MS = 5 * WIRE_HEARTBEAT_MS };
+    return berth_add(monotonic_now() + GRACE_MS, self->ledger->settings->plugin_timeout);
+}
+
+static void abandon(rounds *round, const char *cause) {
+    wire_log("berth", "round %" PRId64 " %s, and will be run again", round->stamp.round, cause);
+    give_up(round, 0);
+}
+
+/* Returns whether any stage has replicas. */
+static bool gather_crew(host *self) {
+    rounds *round = &self->rounds;
+    if (!round->crew) {
+        round->crew = crew_new(self->hub);
+        round->relay = relay_new(self->hub, round->crew);
+    }
+    bool shared = false;
+    for (stage each = 0; each < STAGE_PLACE; each++) shared |= crew_gather(round->crew, each) > 1;
+    return shared;
 }
 
 void rounds_open(host *self) {
     enum { MOST_DOUBLINGS = 4 };
     rounds *round = &self->rounds;
     const berth_state *state = self->ledger->state;
+    if (round->open) abandon(round, "lost a plugin");
     round->stamp = (berth_stamp){.epoch = state->epoch,
                                  .round = round->completed + 1,
                                  .try_ = round->stamp.try_,
@@ -30,17 +74,24 @@ void rounds_open(host *self) {
     /* A round that is slow rather than lost gets longer each time. */
     round->deadline =
         monotonic_now() + (self->ledger->settings->round_timeout << MIN(round->stamp.try_, MOST_DOUBLINGS));
-    g_autoptr(GBytes) body =
-        wire_encode(BERTH_ROUND_OPEN, &(berth_round_open){.stamp = &round->stamp, .since = round->since}, CODEC_SPARSE);
-    hub_forward(self->hub, BERTH_ROUND_OPEN, body, true);
+    const berth_round_open open = {.stamp = &round->stamp, .since = round->since};
+    g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &open, CODEC_SPARSE);
+    if (gather_crew(self))
+        round->division = division_open(round->crew, state, &open);
+    else
+        crew_ask(round->crew, crew_seat(round->crew, STAGE_ORDER, 0), BERTH_ROUND_OPEN, body);
+    hub_forward(self->hub, BERTH_ROUND_OPEN, body, false);
 }
 
 static void conclude(host *self, const berth_round_decisions *decisions) {
     rounds *round = &self->rounds;
     state_foresee(self->ledger->state, round->stamp.now, false);
     ledger_decide(self->ledger, decisions);
-    g_bytes_unref(round->unplaced);
-    *round = (rounds){.since = round->stamp.seq, .completed = round->completed + 1};
+    end_try(round, 0);
+    round->since = round->stamp.seq;
+    round->completed++;
+    round->stamp = (berth_stamp){0};
+    round->skips_placer = false;
     host_commit(self);
 }
 
@@ -51,18 +102,27 @@ static bool has_places(const berth_round_decisions *decisions) {
     return false;
 }
 
-static int take_decisions(host *self, wire_message *message, GBytes *body, berth_error *err) {
+static GBytes *copy_body(wire_message *message) {
+    return g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));
+}
+
+static int take_decisions(host *self, seat *from, wire_message *message, berth_error *err) {
     rounds *round = &self->rounds;
     const berth_round_decisions *decisions = wire_body(message, self->ledger->scratch, err);
     if (!decisions) return -1;
     if (round->unplaced || !berth_same_round(decisions->stamp, &round->stamp)) return 0;
-    /* A placer that has failed a round is left out of its next try: the decisions have places that work. */
-    bool to_placer = has_places(decisions) && hub_serves(self->hub, BERTH_ROUND_DECISIONS) && !round->stamp.try_;
-    hub_forward(self->hub, BERTH_ROUND_DECISIONS, body, to_placer);
-    if (to_placer)
-        round->unplaced = g_bytes_ref(body);
-    else
+    if (round->division && !(decisions = division_take(round->division, from, decisions))) return 0;
+    g_autoptr(GBytes) body =
+        round->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
+    hub_forward(self->hub, BERTH_ROUND_DECISIONS, body, false);
+    if (round->skips_placer || !has_places(decisions) || !crew_gather(round->crew, STAGE_PLACE)) {
         conclude(self, decisions);
+        return 0;
+    }
+    /* Each place narrows the next, so a round has one placer, and replicas take turns. */
+    round->unplaced = g_bytes_ref(body);
+    crew_ask(round->crew, crew_seat(round->crew, STAGE_PLACE, (uint64_t)round->stamp.round), BERTH_ROUND_DECISIONS,
+             body);
     return 0;
 }
 
@@ -83,40 +143,92 @@ static int take_placements(host *self, wire_message *message, berth_error *err) 
     if (!decisions) return -1;
     for (uint32_t i = 0; i < MIN(decisions->admissions.count, placements->admissions.count); i++)
         adopt_places(decisions->admissions.items[i], placements->admissions.items[i]);
+    g_autoptr(GBytes) body = copy_body(message);
+    hub_forward(self->hub, BERTH_ROUND_PLACEMENTS, body, false);
     conclude(self, decisions);
     return 0;
 }
 
-int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err) {
-    if (!from || from->standby || from->kind != BERTH_PLUGIN_KIND_DECIDES || message->topic == BERTH_ROUND_OPEN)
-        return berth_fail_as(err, "denied", "%s cannot be sent by this peer", codec_topics[message->topic].name);
-    if (!self->rounds.open) return 0;
-    g_autoptr(GBytes) body = g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));
-    if (message->topic == BERTH_ROUND_DECISIONS) return take_decisions(self, message, body, err);
-    hub_forward(self->hub, message->topic, body, true);
-    return message->topic == BERTH_ROUND_PLACEMENTS ? take_placements(self, message, err) : 0;
+/* A stage asks the one after it, and answers the one before. */
+typedef struct {
+    stage from, to;
+} route;
+
+static route route_of(berth_topic topic) {
+    switch (topic) {
+    case BERTH_ROUND_HEADS: return (route){STAGE_ORDER, STAGE_ASSIGN};
+    case BERTH_ROUND_SEARCH: return (route){STAGE_ASSIGN, STAGE_PREEMPT};
+    case BERTH_ROUND_VICTIMS: return (route){STAGE_PREEMPT, STAGE_ASSIGN};
+    case BERTH_ROUND_PROPOSALS: return (route){STAGE_ASSIGN, STAGE_ORDER};
+    case BERTH_ROUND_DECISIONS: return (route){STAGE_ORDER, STAGE_PLACE};
+    default: return (route){STAGE_PLACE, STAGES};
+    }
 }
 
-static void give_up(rounds *round, berth_time pause_until) {
-    round->open = false;
-    round->deadline = pause_until;
-    round->stamp.try_++;
-    g_clear_pointer(&round->unplaced, g_bytes_unref);
+/* Between single plugins a message need not even be decoded: they tell a late one by its stamp themselves. */
+static void pass_on(host *self, route way, wire_message *message) {
+    g_autoptr(GBytes) body = copy_body(message);
+    seat *to = crew_seat(self->rounds.crew, way.to, 0);
+    if (way.to > way.from)
+        crew_ask(self->rounds.crew, to, message->topic, body);
+    else
+        hub_send(self->hub, to->channel, message->topic, body, NULL);
+    hub_forward(self->hub, message->topic, body, false);
+}
+
+static int take_relayed(host *self, seat *sender, route way, wire_message *message, berth_error *err) {
+    rounds *round = &self->rounds;
+    int failed = way.to > way.from
+                     ? relay_question(round->relay, self->ledger->state, &round->stamp, sender, way.to, message, err)
+                     : relay_answer(round->relay, sender, message, err);
+    if (!failed) return 0;
+    wire_log("berth", "refused %s: %s", codec_topics[message->topic].name, err->message);
+    crew_suspect(round->crew, sender, end_of_suspicion(self));
+    back_off(round);
+    return -1;
+}
+
+int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err) {
+    rounds *round = &self->rounds;
+    if (!from || from->standby || from->kind != BERTH_PLUGIN_KIND_DECIDES || message->topic == BERTH_ROUND_OPEN)
+        return berth_fail_as(err, "denied", "%s cannot be sent by this peer", codec_topics[message->topic].name);
+    if (round->crew) crew_trust(round->crew, from);
+    route way = route_of(message->topic);
+    seat *sender = round->open ? crew_find(round->crew, way.from, from) : NULL;
+    if (!sender) return 0;
+    if (message->topic == BERTH_ROUND_DECISIONS) return take_decisions(self, sender, message, err);
+    if (message->topic == BERTH_ROUND_PLACEMENTS) return take_placements(self, message, err);
+    if (round->division) return take_relayed(self, sender, way, message, err);
+    pass_on(self, way, message);
+    return 0;
+}
+
+static void blame(host *self) {
+    rounds *round = &self->rounds;
+    berth_time until = end_of_suspicion(self);
+    for (stage each = 0; round->division && each < STAGE_PLACE; each++) crew_blame(round->crew, each, until);
+    if (round->unplaced) round->skips_placer = !crew_blame(round->crew, STAGE_PLACE, until);
 }
 
 void rounds_fail(host *self) {
-    enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 9 };
-    if (self->rounds.open)
-        give_up(&self->rounds, monotonic_now() + (FIRST_PAUSE_MS << MIN(self->rounds.stamp.try_, MOST_DOUBLINGS)));
+    if (!self->rounds.open) return;
+    blame(self);
+    back_off(&self->rounds);
 }
 
 bool rounds_expire(host *self) {
     rounds *round = &self->rounds;
-    if (!round->open && monotonic_now() >= round->deadline) round->deadline = 0;
-    if (!round->open || (monotonic_now() < round->deadline && !rounds_missing_stage(self))) return false;
-    wire_log("berth", "round %" PRId64 " got no result, and will be run again", round->stamp.round);
-    give_up(round, 0);
+    bool late = monotonic_now() >= round->deadline;
+    if (!round->open && late) round->deadline = 0;
+    if (!round->open || (!late && !crew_is_broken(round->crew) && !rounds_missing_stage(self))) return false;
+    if (late) blame(self);
+    abandon(round, late ? "got no result" : "lost a plugin");
     return true;
 }
 
-void rounds_close(host *self) { g_bytes_unref(self->rounds.unplaced); }
+void rounds_close(host *self) {
+    if (!self->rounds.crew) return;
+    end_try(&self->rounds, 0);
+    relay_free(self->rounds.relay);
+    crew_free(self->rounds.crew);
+}

@@ -44,6 +44,16 @@ static berth_outgoing finish(berth_visitor *visitor) {
     return (berth_outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
 }
 
+static void keep_trees(berth_jobs *heads, const berth_strings *roots) {
+    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < roots->count; i++) g_hash_table_add(wanted, (void *)roots->items[i]);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < heads->count; i++)
+        if (g_hash_table_contains(wanted, berth_queue_config(berth_queue_root(berth_job_queue(heads->items[i])))->name))
+            heads->items[kept++] = heads->items[i];
+    heads->count = kept;
+}
+
 berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, const berth_round_open *open) {
     berth_visitor_reset(visitor);
     visitor->order.state = visitor->round.state = state;
@@ -51,6 +61,7 @@ berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, co
     visitor->order.now = visitor->round.now = open->stamp->now;
     visitor->round.bookings = berth_all_bookings(state, visitor->arena);
     berth_jobs heads = berth_heads(state, open->since, visitor->arena);
+    if (open->trees.count) keep_trees(&heads, &open->trees);
     if (!heads.count) return finish(visitor);
     for (uint32_t i = 0; i < heads.count; i++)
         BERTH_ADD(visitor->arena, visitor->question.heads)->job = berth_job_number(heads.items[i]);

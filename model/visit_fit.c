@@ -64,9 +64,27 @@ static const char *test(const visit_round *round, const berth_bid *bid, const be
                         berth_job_number(booked->job), berth_job_name(booked->job));
 }
 
+/* Whether the two trees can want the same room. A visit looks no further, so the others may be another replica's. */
+static bool competes(const berth_booked *booked, const berth_bid *bid) {
+    const tree *theirs = berth_job_queue(booked->job)->tree, *ours = bid->queue->tree;
+    return theirs == ours || (theirs->on_nodes && ours->on_nodes);
+}
+
+static berth_bookings rival_bookings(const visit_round *round, const berth_bid *bid) {
+    berth_bookings rivals = {0};
+    for (uint32_t i = 0; i < round->bookings.count; i++)
+        if (competes(&round->bookings.items[i], bid)) BERTH_PUSH(round->arena, rivals, round->bookings.items[i]);
+    return rivals;
+}
+
+static berth_bookings bookings_ahead(const visit_round *round, const berth_bid *bid, int64_t level) {
+    berth_bookings rivals = rival_bookings(round, bid);
+    return berth_bookings_ahead(&rivals, bid->job, level, round->arena);
+}
+
 const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed,
                            bool *booked) {
-    berth_bookings ahead = berth_bookings_ahead(&round->bookings, bid->job, bid->proposal->level, round->arena);
+    berth_bookings ahead = bookings_ahead(round, bid, bid->proposal->level);
     const char *reason = test(round, bid, &ahead, placed);
     const char *regardless = reason && ahead.count ? test(round, bid, &(berth_bookings){0}, placed) : reason;
     *booked = reason && !regardless;
@@ -91,11 +109,11 @@ static int64_t blocked_level(const berth_bid *bid) {
 }
 
 static berth_bookings ahead_of_blocked(const visit_round *round, const berth_bid *bid) {
-    return berth_bookings_ahead(&round->bookings, bid->job, blocked_level(bid), round->arena);
+    return bookings_ahead(round, bid, blocked_level(bid));
 }
 
 bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const berth_booking *booking) {
-    return booking && round->bookings.count > 1 && booking->level < blocked_level(bid);
+    return booking && booking->level < blocked_level(bid) && rival_bookings(round, bid).count > 1;
 }
 
 bool visit_should_book(const visit_round *round, const berth_bid *bid) {
