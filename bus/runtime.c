@@ -4,6 +4,7 @@
 #include "model/state.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GBytes *tag) {
@@ -75,15 +76,14 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
     return self;
 }
 
-void runtime_free(berth_plugin *self) {
-    if (!self) return;
+berth_state *runtime_dismantle(berth_plugin *self) {
     runtime_stand_down(self);
     if (self->monitor) {
         zmq_socket_monitor(self->socket, NULL, 0);
         zmq_close(self->monitor);
     }
     zmq_close(self->socket);
-    state_free(self->replica);
+    berth_state *replica = self->replica;
     state_free(self->loading);
     g_hash_table_destroy(self->requests);
     g_array_unref(self->watches);
@@ -91,6 +91,11 @@ void runtime_free(berth_plugin *self) {
     berth_arena_free(self->lasting);
     berth_arena_free(self->report_arena);
     g_free(self);
+    return replica;
+}
+
+void runtime_free(berth_plugin *self) {
+    if (self) state_free(runtime_dismantle(self));
 }
 
 static int check_settings(const berth_plugin *self, berth_error *err) {
@@ -105,12 +110,27 @@ static int check_settings(const berth_plugin *self, berth_error *err) {
     return 0;
 }
 
+const char *runtime_mark_directory(const char *path, berth_arena *arena) {
+    g_autofree char *boot = NULL;
+    struct stat directory;
+    if (!path || stat(path, &directory) || !g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+        return "";
+    return berth_format(arena, "%s:%ju:%ju", g_strchomp(boot), (uintmax_t)directory.st_dev,
+                        (uintmax_t)directory.st_ino);
+}
+
+static bool shares_state_dir(const berth_reply_welcome *welcome, berth_arena *arena) {
+    const char *mark = welcome->state_mark;
+    return !mark || (*mark && g_str_equal(mark, runtime_mark_directory(welcome->state_dir, arena)));
+}
+
 /* The settings are those of the last welcome before it starts. */
-static void on_welcome(berth_plugin *self, const berth_reply_welcome *welcome) {
+static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     berth_error err;
     if (welcome->standby && self->term) runtime_stand_down(self);
     if (self->started) return;
     self->let_in = true;
+    if (!shares_state_dir(welcome, self->scratch)) welcome->state_dir = NULL;
     berth_arena_clear(self->lasting);
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
     if (check_settings(self, &err))

@@ -48,6 +48,8 @@ struct berth_plugin {
 /* Takes over the socket, and asks to join. */
 berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock);
 void runtime_free(berth_plugin *self);
+/* Frees all but the replica, which it returns. */
+berth_state *runtime_dismantle(berth_plugin *self);
 /* Handles one message, if there is one. */
 bool runtime_receive(berth_plugin *self);
 /* Calls `wake` if its time has come, and sends the reports that have gathered. */
@@ -56,6 +58,9 @@ void runtime_settle(berth_plugin *self);
 void runtime_monitor(berth_plugin *self, void *context);
 /* Serves until `stop_fd` is readable or the plugin has given up. */
 void runtime_serve(berth_plugin *self, int stop_fd);
+
+/* What tells a directory from one of the same path on another machine or in a container. Empty if it is absent. */
+const char *runtime_mark_directory(const char *path, berth_arena *arena);
 
 /* For the runtime's own files. */
 void runtime_join(berth_plugin *self);

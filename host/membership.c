@@ -57,6 +57,7 @@ int membership_join(const call *self, berth_error *err) {
     berth_reply_welcome welcome = {.state_dir = server->state_dir,
                                    .settings = settings_for(server->roster, plugin, post),
                                    .standby = plugin && plugin->arriving};
+    if (self->from->remote) welcome.state_mark = runtime_mark_directory(server->state_dir, server->ledger->scratch);
     if (check_joiner(self, plugin, post, err) ||
         (request->kind != BERTH_PLUGIN_KIND_DECIDES &&
          holders_admit(server, self->from, post, request, &welcome.standby, err))) {

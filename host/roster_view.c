@@ -1,4 +1,5 @@
 /* The plugins as `berth plugins` shows them: those on the bus, then those that should be. */
+#include "host/access.h"
 #include "host/roster.h"
 
 static const char *health_word(const peer *each) {
@@ -16,6 +17,8 @@ static const char *place_word(const member *plugin) {
 
 static void describe(const roster *self, const peer *each, berth_plugin_view *view, berth_arena *arena) {
     const member *plugin = roster_member(self, each);
+    const berth_key_view *key =
+        each->channel->remote ? keyring_find(self->hub->keys, access_public_key(each->channel)) : NULL;
     *view = (berth_plugin_view){.name = plugin ? plugin->setting.name : each->name,
                                 .kind = each->kind,
                                 .pid = each->pid,
@@ -23,6 +26,7 @@ static void describe(const roster *self, const peer *each, berth_plugin_view *vi
                                 .ready = each->ready,
                                 .active = each->ready && !each->standby,
                                 .machine = each->channel->remote ? each->machine : NULL,
+                                .key = key ? key->name : NULL,
                                 .path = plugin ? plugin->path : NULL,
                                 .health = health_word(each),
                                 .asked = each->asked,

@@ -201,3 +201,19 @@ void attempts_take_news(executor *self) {
         attempts_reconcile(self, it->id);
     }
 }
+
+static void *reap_all(void *data) {
+    g_autoptr(GArray) children = data;
+    for (guint i = 0; i < children->len; i++)
+        while (waitpid(g_array_index(children, pid_t, i), NULL, 0) < 0 && errno == EINTR) continue;
+    return NULL;
+}
+
+void attempts_disown(executor *self) {
+    g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    GHashTableIter table;
+    g_hash_table_iter_init(&table, self->attempts);
+    for (attempt *it = NULL; g_hash_table_iter_next(&table, NULL, (void **)&it);)
+        if (it->shim.child) g_array_append_val(children, it->shim.child);
+    if (children->len) g_thread_unref(g_thread_new("reaper", reap_all, g_steal_pointer(&children)));
+}

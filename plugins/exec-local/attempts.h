@@ -24,5 +24,7 @@ void attempts_reconcile_all(executor *self);
 void attempts_take_news(executor *self);
 /* Has `wake` called soon, to try again what could not be done. */
 void attempts_retry_later(executor *self);
+/* Leaves the shims to a successor. This process may live on, so it still reaps those that are its children. */
+void attempts_disown(executor *self);
 
 #endif

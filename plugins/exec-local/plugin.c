@@ -17,6 +17,8 @@ static int on_news(berth_plugin *plugin, void *unused G_GNUC_UNUSED, berth_error
 static void executor_free(executor *self) {
     g_hash_table_destroy(self->attempts);
     if (self->shims >= 0) close(self->shims);
+    /* Closing is not enough while a forked child has the descriptor too. */
+    if (self->in_charge) flock(self->run_lock, LOCK_UN);
     if (self->run_lock >= 0) close(self->run_lock);
     berth_arena_free(self->arena);
     g_free(self);
@@ -30,6 +32,8 @@ static int open_descriptors(executor *self, berth_error *err) {
 }
 
 static int start(berth_plugin *plugin, berth_error *err) {
+    if (!berth_state_dir(plugin))
+        return berth_fail(err, "it must share the host's state directory; run it on the host's machine");
     executor *self = g_new(executor, 1);
     *self = (executor){
         .plugin = plugin, .arena = berth_arena_new(), .run_lock = -1, .shims = -1, .attempts = attempts_new()};
@@ -45,6 +49,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
 static void stop(berth_plugin *plugin) {
     executor *self = berth_data(plugin);
     berth_unwatch(plugin, self->shims);
+    attempts_disown(self);
     executor_free(self);
 }
 

@@ -133,7 +133,7 @@ static void stop(berth_plugin *plugin) {
 BERTH_PLUGIN(.name = "fleet-manager", .kind = BERTH_PLUGIN_KIND_ACTS, .start = start, .stop = stop, .synced = pass,
              .wake = pass,
              .settings = BERTH_SETTINGS("region", "poll_interval", "capacity_pause", "error_pause", "gang_timeout",
-                                        "orphan_grace", "missing_grace", "backoff", "request_timeout"),
+                                        "orphan_grace", "missing_grace", "backoff", "request_timeout", "owner"),
              .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance),
                                         BERTH_ON(event_launch_ended, on_launch_ended),
                                         {BERTH_EVENT_LAUNCH_PLANNED, on_change}, {BERTH_EVENT_POOL_CHANGED, on_change},

@@ -22,8 +22,12 @@ int settings_read(const berth_plugin *plugin, settings *read, berth_error *err) 
 }
 
 char *owner_load(const berth_plugin *plugin, berth_error *err) {
+    const char *given = berth_setting(plugin, "owner", "");
+    if (*given) return g_strdup(given);
     if (!berth_state_dir(plugin)) {
-        berth_fail(err, "launching instances needs a state directory, and this host has none");
+        berth_fail(
+            err,
+            "away from the host's state directory it needs the setting \"owner\", from the file fleet-owner there");
         return NULL;
     }
     g_autofree char *path = g_build_filename(berth_state_dir(plugin), "fleet-owner", NULL), *owner = NULL;
