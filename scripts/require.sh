@@ -31,6 +31,7 @@ test       python3-jsonschema   module  jsonschema
 test,lint  python3-yaml         module  yaml
 test       procps               program ps
 test       openssl              program openssl
+test       iproute2             program ip
 lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy
 lint       python3-flake8       module  flake8
@@ -41,7 +42,7 @@ END
 
 present() {
     case $1 in
-    program) command -v "${2%% *}" ;;
+    program) (PATH=$PATH:/usr/sbin:/sbin && command -v "${2%% *}") ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     library) pkg-config --exists "$2" ;;
     module) "$python" -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))' "$2" ;;
