@@ -45,13 +45,14 @@ bool runtime_may_call(berth_plugin *self) {
     return self->started;
 }
 
-/* A host that has dropped this plugin refuses the answer. One that accepts it has sent any snapshot before. */
+/* A host that has dropped this plugin refuses the answer. A snapshot that is still in part by then has lost
+ * the rest. */
 static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
                         void *context) {
     g_autofree berth_time *sent_at = context;
     self->probing = false;
     if (!refusal) self->renewed_at = *sent_at;
-    if (refusal ? !g_str_equal(refusal->code, "denied") : self->in_step) return;
+    if (refusal ? !g_str_equal(refusal->code, "denied") : !self->loading) return;
     if (refusal && self->term) runtime_stand_down(self);
     runtime_join(self);
 }
