@@ -172,7 +172,7 @@ static void advance(host *self) {
     bool needs_post = fresh.any && change->replaces && fresh.any->kind != BERTH_PLUGIN_KIND_DECIDES && !fresh.holds;
     if (fresh.any && *change->failure.code) {
         give_up(self, fresh.any, change->failure.message);
-    } else if (fresh.ended) {
+    } else if (fresh.any && fresh.ended) {
         give_up(self, fresh.any, "its process ended or hung before it caught up; see the host's log");
     } else if (needs_post && change->handing_over) {
         if (monotonic_now() > change->deadline) give_up(self, fresh.any, "the active plugin does not stop");
