@@ -1,9 +1,11 @@
 /* Keeps track of the plugins that have joined. */
+#include "host/catch_up.h"
 #include "host/hub.h"
 
 void peer_free(void *data) {
     peer *self = data;
     channel_unref(self->channel);
+    catch_up_free(self->catch_up);
     g_free(self->name);
     g_free(self->post);
     g_free(self->machine);
@@ -23,7 +25,10 @@ peer *hub_peer(const hub *self, const channel *from) {
 
 void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
     if (!to->socket) return;
-    if (wire_send(to->socket, to->route, topic, body, tag))
+    const peer *follower = topic == BERTH_STATE_BATCH ? hub_peer(self, to) : NULL;
+    if (follower && follower->catch_up)
+        catch_up_withhold(follower->catch_up, body);
+    else if (wire_send(to->socket, to->route, topic, body, tag))
         to->unread++;
     else if (errno == EHOSTUNREACH)
         g_ptr_array_remove(self->peers, hub_peer(self, to));
@@ -54,10 +59,7 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
         request->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply;
     g_autoptr(GBytes) greeting = wire_encode(BERTH_REPLY_WELCOME, welcome, CODEC_FULL);
     send(self, from, BERTH_REPLY_WELCOME, greeting, tag);
-    if (!request->model) return;
-    if (!self->snapshot) self->snapshot = snapshot_take(state);
-    for (guint i = 0; i < self->snapshot->len; i++)
-        send(self, from, BERTH_STATE_SNAPSHOT, self->snapshot->pdata[i], NULL);
+    if (request->model && hub_peer(self, from)) catch_up_begin(self, fresh, state);
 }
 
 void hub_drop_process(hub *self, int64_t pid) {
