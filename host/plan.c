@@ -3,6 +3,7 @@
 #include "host/loop.h"
 
 #include <glib/gstdio.h>
+#include <inttypes.h>
 
 /* A job that is admitted this often in one instant is being passed back and forth. */
 enum { MOST_ATTEMPTS = 20 };
@@ -68,6 +69,17 @@ static void survey(const host *self, recorder *seen) {
         if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);
 }
 
+/* This is no part of the result, which reads the same wherever the plugins run. */
+static void tell_workloads(const hub *bus) {
+    for (guint i = 0; i < bus->peers->len; i++) {
+        const peer *each = bus->peers->pdata[i];
+        guint namesakes = 0;
+        for (guint k = 0; k < bus->peers->len; k++)
+            namesakes += g_str_equal(((peer *)bus->peers->pdata[k])->name, each->name);
+        if (namesakes > 1) wire_log("berth", "a replica of %s was asked %" PRId64 " times", each->name, each->asked);
+    }
+}
+
 static int make_plan(host *self, berth_time now, int64_t most, plan *result, berth_error *err) {
     input *in = self->options->input;
     recorder seen = {.arena = in->arena, .result = result, .state = self->ledger->state};
@@ -80,6 +92,7 @@ static int make_plan(host *self, berth_time now, int64_t most, plan *result, ber
     self->ledger->observer_context = &seen;
     int failed = run_rounds(self, &seen, most, err);
     self->ledger->observer = NULL;
+    tell_workloads(self->hub);
     if (seen.restless)
         BERTH_PUSH(in->arena, in->warnings,
                    berth_format(in->arena, "the plan does not settle: %s is evicted again and again", seen.restless));
