@@ -12,8 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Fewer are encoded in about a millisecond. */
-enum { JOBS_WORTH_A_FORK = 2000 };
+enum {
+    JOBS_WORTH_A_FORK = 2000, /* fewer are encoded in about a millisecond */
+    JOBS_A_SECOND = 100000,   /* a child that is much slower than this is stuck */
+};
 
 struct catch_up {
     pid_t child;     /* 0 once it has ended */
@@ -23,6 +25,8 @@ struct catch_up {
 };
 
 static G_NORETURN void write_snapshot(const berth_state *state, int file) {
+    /* Another thread may have held an allocator's lock at the fork. */
+    alarm(2 + g_hash_table_size(state->jobs) / JOBS_A_SECOND);
     /* The host's sockets and its lock on the journal must not outlive it here. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dup2(file, STDOUT_FILENO) < 0) _exit(1);
