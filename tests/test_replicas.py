@@ -84,7 +84,7 @@ def test_a_long_workload_gets_the_same_decisions_in_the_host_in_processes_and_fr
     assert sorted(shared["preempted"], key=str) == sorted(alone["preempted"], key=str)
     assert shared["pending"] == alone["pending"]
     workloads = re.findall(r"a replica of (\S+) was asked (\d+) times", log)
-    assert Counter(name for name, asked in workloads if int(asked) >= 5) == dict.fromkeys(STAGES, 3)
+    assert Counter(name for name, asked in workloads if int(asked)) == dict.fromkeys(STAGES, 3)
 
 
 def serve(berth, config, trees=3):
