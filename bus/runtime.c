@@ -66,6 +66,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .lasting = berth_arena_new(),
                            .report_arena = berth_arena_new(),
                            .replica = state_new(),
+                           .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
                            .heard_at = runtime_steady(),
                            .watches = g_array_new(FALSE, FALSE, sizeof(watch)),
@@ -84,6 +85,7 @@ berth_state *runtime_dismantle(berth_plugin *self) {
     }
     zmq_close(self->socket);
     berth_state *replica = self->replica;
+    visitor_free(self->visitor);
     state_free(self->loading);
     g_hash_table_destroy(self->requests);
     g_array_unref(self->watches);
@@ -150,6 +152,7 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     if (snapshot_restore(self->loading, part, &err)) {
         runtime_tell_fault(self, err.message, true);
     } else if (part->last) {
+        visitor_reset(self->visitor);
         state_free(self->replica);
         self->replica = g_steal_pointer(&self->loading);
         self->in_step = true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bus/wire.h"
+#include "model/visitor.h"
 
 #include <berth/plugin.h>
 
@@ -34,6 +35,7 @@ struct berth_plugin {
     bool probing;                    /* it has asked a silent host whether it is still on the bus */
     berth_error failure;             /* why, if it has */
     berth_state *replica;
+    round_visitor *visitor;
     berth_state *loading; /* a snapshot that is not yet whole */
     int64_t next_part;
     bool in_step; /* false from a gap until the next snapshot */

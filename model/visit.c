@@ -3,11 +3,12 @@
  * Trial changes and messages end with each handler, so a paused round keeps its own copies and makes its holds again.
  * It may keep handles: an answer with the awaited stamp finds the state as it was. */
 #include "model/visit.h"
+#include "model/visitor.h"
 
 #include <berth/plugin.h>
 #include <inttypes.h>
 
-struct berth_visitor {
+struct round_visitor {
     berth_arena *arena;
     visit_order order;
     visit_round round;
@@ -16,22 +17,22 @@ struct berth_visitor {
     berth_progress progress;    /* the round's holds and doomed jobs as of the last redo */
 };
 
-berth_visitor *berth_visitor_new(void) {
-    berth_visitor *visitor = g_new0(berth_visitor, 1);
+round_visitor *visitor_new(void) {
+    round_visitor *visitor = g_new0(round_visitor, 1);
     visitor->arena = berth_arena_new();
     visitor->order = (visit_order){.arena = visitor->arena, .cohorts = g_hash_table_new(NULL, NULL)};
     visitor->round.is_doomed = g_hash_table_new(NULL, NULL);
     return visitor;
 }
 
-void berth_visitor_free(berth_visitor *visitor) {
+void visitor_free(round_visitor *visitor) {
     g_hash_table_destroy(visitor->round.is_doomed);
     g_hash_table_destroy(visitor->order.cohorts);
     berth_arena_free(visitor->arena);
     g_free(visitor);
 }
 
-void berth_visitor_reset(berth_visitor *visitor) {
+void visitor_reset(round_visitor *visitor) {
     berth_arena_clear(visitor->arena);
     g_hash_table_remove_all(visitor->round.is_doomed);
     visitor->round = (visit_round){.arena = visitor->arena, .is_doomed = visitor->round.is_doomed};
@@ -39,9 +40,9 @@ void berth_visitor_reset(berth_visitor *visitor) {
     visitor->progress = (berth_progress){0};
 }
 
-static berth_outgoing finish(berth_visitor *visitor) {
+static outgoing finish(round_visitor *visitor) {
     visitor->round.decisions.stamp = &visitor->opened;
-    return (berth_outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
+    return (outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
 }
 
 static void keep_trees(berth_jobs *heads, const berth_strings *roots) {
@@ -54,8 +55,8 @@ static void keep_trees(berth_jobs *heads, const berth_strings *roots) {
     heads->count = kept;
 }
 
-berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, const berth_round_open *open) {
-    berth_visitor_reset(visitor);
+outgoing visitor_open(round_visitor *visitor, berth_state *state, const berth_round_open *open) {
+    visitor_reset(visitor);
     visitor->order.state = visitor->round.state = state;
     visitor->opened = visitor->asked = *open->stamp;
     visitor->order.now = visitor->round.now = open->stamp->now;
@@ -66,10 +67,10 @@ berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, co
     for (uint32_t i = 0; i < heads.count; i++)
         BERTH_ADD(visitor->arena, visitor->question.heads)->job = berth_job_number(heads.items[i]);
     visitor->question.stamp = &visitor->asked;
-    return (berth_outgoing){BERTH_ROUND_HEADS, &visitor->question};
+    return (outgoing){BERTH_ROUND_HEADS, &visitor->question};
 }
 
-static berth_outgoing ask_redo(berth_visitor *visitor, const berth_bid *bid) {
+static outgoing ask_redo(round_visitor *visitor, const berth_bid *bid) {
     const visit_round *round = &visitor->round;
     berth_progress *progress = &visitor->progress;
     for (uint32_t i = progress->holds.count; i < round->holds.count; i++) {
@@ -86,10 +87,10 @@ static berth_outgoing ask_redo(berth_visitor *visitor, const berth_bid *bid) {
     visitor->question = (berth_round_heads){.stamp = &visitor->asked, .progress = progress};
     berth_head *head = BERTH_ADD(visitor->arena, visitor->question.heads);
     *head = (berth_head){.job = bid->proposal->job, .redo = bid->proposal->pod_sets};
-    return (berth_outgoing){BERTH_ROUND_HEADS, &visitor->question};
+    return (outgoing){BERTH_ROUND_HEADS, &visitor->question};
 }
 
-static berth_outgoing visit_remaining(berth_visitor *visitor) {
+static outgoing visit_remaining(round_visitor *visitor) {
     for (const berth_bid *bid; (bid = visit_order_first(&visitor->order));) {
         if (visit_needs_redo(&visitor->round, bid)) return ask_redo(visitor, bid);
         uint32_t before = visitor->round.decisions.admissions.count;
@@ -99,7 +100,7 @@ static berth_outgoing visit_remaining(berth_visitor *visitor) {
     return finish(visitor);
 }
 
-static int read_bid(const berth_visitor *visitor, const berth_head *head, const berth_proposal *proposal,
+static int read_bid(const round_visitor *visitor, const berth_head *head, const berth_proposal *proposal,
                     berth_bid *bid, berth_error *err) {
     berth_state *state = visitor->round.state;
     if (proposal->job != head->job)
@@ -124,7 +125,7 @@ static bool has_victims(const berth_round_proposals *answer) {
     return false;
 }
 
-static int take_first(berth_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *answer,
+static int take_first(round_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *answer,
                       berth_error *err) {
     /* Only victims lead to a redo. Any other round ends within this handler and needs no copy. */
     if (has_victims(answer)) answer = berth_copy(visitor->arena, BERTH_ROUND_PROPOSALS, answer);
@@ -142,7 +143,7 @@ static int take_first(berth_visitor *visitor, const berth_ordering *ordering, co
     return 0;
 }
 
-static int take_redo(berth_visitor *visitor, const berth_round_proposals *answer, berth_error *err) {
+static int take_redo(round_visitor *visitor, const berth_round_proposals *answer, berth_error *err) {
     visit_round *round = &visitor->round;
     answer = berth_copy(visitor->arena, BERTH_ROUND_PROPOSALS, answer);
     berth_bid bid = {0};
@@ -153,10 +154,10 @@ static int take_redo(berth_visitor *visitor, const berth_round_proposals *answer
     return 0;
 }
 
-int berth_visitor_take(berth_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *proposals,
-                       berth_outgoing *next, berth_error *err) {
+int visitor_take(round_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *proposals,
+                 outgoing *next, berth_error *err) {
     berth_round_heads *question = &visitor->question;
-    *next = (berth_outgoing){BERTH_NO_TOPIC, NULL};
+    *next = (outgoing){BERTH_NO_TOPIC, NULL};
     if (!question->stamp || !berth_same_round(question->stamp, proposals->stamp) ||
         question->stamp->seq != proposals->stamp->seq || question->stamp->step != proposals->stamp->step)
         return 0;

@@ -1,6 +1,5 @@
 /* Stands in for fair-share: of the queues' first jobs, the one with the shortest time limit goes first.
  * Keeps nothing between rounds, so it can be replaced between any two. */
-#include <berth/plugin.h>
 #include <berth/visit.h>
 
 static int64_t time_limit(const berth_bid *bid) {
@@ -16,30 +15,10 @@ static int compare(const berth_bid *a, const berth_bid *b) {
 
 static const berth_ordering ordering = {.compare = compare};
 
-static int on_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
-    berth_outgoing next = berth_visitor_open(berth_data(self), berth_replica(self), open);
-    return berth_publish(self, next.topic, next.body, err);
-}
-
 static int on_proposals(berth_plugin *self, const berth_round_proposals *proposals, berth_error *err) {
-    berth_outgoing next;
-    if (berth_visitor_take(berth_data(self), &ordering, proposals, &next, err)) return -1;
-    return next.topic == BERTH_NO_TOPIC ? 0 : berth_publish(self, next.topic, next.body, err);
+    return berth_visit_proposals(self, &ordering, proposals, err);
 }
 
-static int start(berth_plugin *self, berth_error *err) {
-    (void)err;
-    berth_set_data(self, berth_visitor_new());
-    return 0;
-}
-
-static int synced(berth_plugin *self, berth_error *err) {
-    (void)err;
-    berth_visitor_reset(berth_data(self));
-    return 0;
-}
-
-static void stop(berth_plugin *self) { berth_visitor_free(berth_data(self)); }
-
-BERTH_PLUGIN(.name = "@NAME@", .kind = BERTH_PLUGIN_KIND_DECIDES, .start = start, .stop = stop, .synced = synced,
-             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, on_open), BERTH_ON(round_proposals, on_proposals)));
+BERTH_PLUGIN(.name = "@NAME@", .kind = BERTH_PLUGIN_KIND_DECIDES,
+             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, berth_visit_open),
+                                        BERTH_ON(round_proposals, on_proposals)));

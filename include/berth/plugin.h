@@ -36,9 +36,10 @@ typedef struct {
     bool needs_command;
     /* The names of its settings, ending in NULL. Any other in berth.cfg is an error. */
     const char *const *settings;
-    /* Called once, when the settings are known and before any state arrives. */
+    /* For a plugin that decides, called once, before any state arrives. For one that acts, called each time that it
+     * becomes the active holder, and followed by `synced`; a standby gets no callback. */
     int (*start)(berth_plugin *self, berth_error *err);
-    /* Called once if `start` succeeded. */
+    /* Called once for each `start` that succeeded. Its data, watches and timer are then forgotten. */
     void (*stop)(berth_plugin *self);
     /* The replica has been replaced by a snapshot: at first, and after any gap. Events, reports and replies may have
      * been missed, so a plugin that acts compares the whole state with the world here. */
@@ -74,7 +75,7 @@ BERTH_API berth_state *berth_replica(const berth_plugin *self);
 BERTH_API berth_arena *berth_scratch(const berth_plugin *self);
 /* The value from berth.cfg, or `otherwise`. */
 BERTH_API const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise);
-/* An absolute path, or NULL if the host keeps nothing on disk. */
+/* An absolute path, or NULL if the host keeps nothing on disk or keeps it on another machine. */
 BERTH_API const char *berth_state_dir(const berth_plugin *self);
 /* A line in the host's log. */
 BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERTH_PRINTF(2, 3);

@@ -6,7 +6,7 @@
 #ifndef BERTH_VISIT_H
 #define BERTH_VISIT_H
 
-#include <berth/model.h>
+#include <berth/plugin.h>
 
 /* A head and its proposal. */
 typedef struct {
@@ -39,24 +39,11 @@ typedef struct {
 /* Higher priority first, then the earlier place in line. */
 BERTH_API int berth_bid_compare(const berth_bid *a, const berth_bid *b);
 
-/* A message for the plugin to publish, valid until the handler returns. BERTH_NO_TOPIC means that there is none. */
-typedef struct {
-    berth_topic topic;
-    const void *body;
-} berth_outgoing;
-
-/* Keeps a round between the plugin's handlers. It holds nothing that outlasts the round. */
-typedef struct berth_visitor berth_visitor;
-
-BERTH_API berth_visitor *berth_visitor_new(void);
-BERTH_API void berth_visitor_free(berth_visitor *visitor);
-/* Forgets the round under way. Call it when the replica has been replaced. */
-BERTH_API void berth_visitor_reset(berth_visitor *visitor);
-/* Starts a round in place of any other. Returns its heads, or empty decisions if there are none. */
-BERTH_API berth_outgoing berth_visitor_open(berth_visitor *visitor, berth_state *state, const berth_round_open *open);
-/* Visits as far as it can. `next` is the decisions, the head of a redo, or nothing if these proposals are not the
- * awaited ones. Fails, and forgets the round, if they make no sense. `ordering` must outlive the round. */
-BERTH_API int berth_visitor_take(berth_visitor *visitor, const berth_ordering *ordering,
-                                 const berth_round_proposals *proposals, berth_outgoing *next, berth_error *err);
+/* The handler of round.open: publishes the heads, or empty decisions if there are none. */
+BERTH_API int berth_visit_open(berth_plugin *self, const berth_round_open *open, berth_error *err);
+/* For the handler of round.proposals: visits as far as it can, and publishes the decisions or the head of a redo.
+ * `ordering` must outlive the round. */
+BERTH_API int berth_visit_proposals(berth_plugin *self, const berth_ordering *ordering,
+                                    const berth_round_proposals *proposals, berth_error *err);
 
 #endif
