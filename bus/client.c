@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -15,7 +16,8 @@ enum { RETRY_MS = 50 };
 
 struct client {
     char *state_dir;
-    void *context, *socket, *monitor; /* all NULL while not connected */
+    char *address, *secret_key, *host_key; /* NULL for the host of the state directory */
+    void *context, *socket, *monitor;      /* all NULL while not connected */
 };
 
 client *client_new(const char *state_dir) {
@@ -34,6 +36,9 @@ static void hang_up(client *self) {
 void client_free(client *self) {
     hang_up(self);
     g_free(self->state_dir);
+    g_free(self->address);
+    g_free(self->secret_key);
+    g_free(self->host_key);
     g_free(self);
 }
 
@@ -43,9 +48,47 @@ bool client_host_is_away(const berth_error *err) {
     return g_str_equal(err->code, CLIENT_NO_HOST) || g_str_equal(err->code, CLIENT_LOST);
 }
 
+void client_aim(client *self, const char *address, const char *secret_key, const char *host_key) {
+    self->address = g_strdup(address);
+    self->secret_key = g_strdup(secret_key);
+    self->host_key = g_strdup(host_key);
+}
+
+static bool is_remote(const client *self) { return self->address && wire_is_tcp(self->address); }
+
+static char *address_of(const client *self, berth_error *err) {
+    return self->address ? g_strdup(self->address) : wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
+}
+
+bool client_may_subscribe(const client *self) {
+    g_autofree char *path = g_build_filename(self->state_dir, WIRE_EVENTS_SOCKET, NULL);
+    struct stat socket;
+    return !self->address && (geteuid() == 0 || (stat(path, &socket) == 0 && socket.st_uid == geteuid()));
+}
+
+static int use_keys(const client *self, void *socket) {
+    g_autofree char *public_key = g_strdup(self->secret_key);
+    const size_t size = strlen(public_key) + 1;
+    wire_keep_alive(socket);
+    wire_set(socket, ZMQ_IPV6, strchr(self->address, '[') != NULL);
+    return zmq_curve_public(public_key, self->secret_key) ||
+           zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, self->host_key, size) ||
+           zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, public_key, size) ||
+           zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, self->secret_key, size);
+}
+
+int client_connect(const client *self, void *socket, berth_error *err) {
+    g_autofree char *address = address_of(self, err);
+    if (!address) return -1;
+    if ((is_remote(self) && use_keys(self, socket)) || zmq_connect(socket, address))
+        return berth_fail(err, "cannot connect to \"%s\": %s", address,
+                          errno == EINVAL ? "it is not a ZeroMQ address" : zmq_strerror(errno));
+    return 0;
+}
+
 /* ZeroMQ would go on trying in silence, so this asks the kernel. */
-int client_probe(const client *self, berth_error *err) {
-    g_autofree char *address = wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
+static int probe_locally(const client *self, berth_error *err) {
+    g_autofree char *address = address_of(self, err);
     if (!address) return -1;
     struct sockaddr_un peer = {.sun_family = AF_UNIX};
     g_strlcpy(peer.sun_path, address + strlen("ipc://"), sizeof peer.sun_path);
@@ -56,23 +99,62 @@ int client_probe(const client *self, berth_error *err) {
     if (cause == ENOENT || cause == ECONNREFUSED)
         return berth_fail_as(err, CLIENT_NO_HOST,
                              "no host is running on %s (start one with `berth serve`, or set BERTH_STATE_DIR)",
-                             self->state_dir);
+                             self->address ? self->address : self->state_dir);
+    if (cause == EACCES)
+        return berth_fail_as(err, "denied",
+                             "cannot reach the host at %s: %s; only its own user and the members of its bus.group may",
+                             peer.sun_path, g_strerror(cause));
     return cause ? berth_fail(err, "cannot reach the host at %s: %s", peer.sun_path, g_strerror(cause)) : 0;
 }
 
+static uint16_t await_monitor(const client *self) {
+    wire_message news;
+    while (!wire_receive(self->monitor, false, &news))
+        zmq_poll(&(zmq_pollitem_t){.socket = self->monitor, .events = ZMQ_POLLIN}, 1, -1);
+    uint16_t event = 0;
+    memcpy(&event, zmq_msg_data(&news.name), sizeof event);
+    wire_close(&news);
+    return event;
+}
+
+/* A host that cannot decrypt the greeting just hangs up, like one that is stopping. */
+static int await_handshake(const client *self, berth_error *err) {
+    switch (await_monitor(self)) {
+    case ZMQ_EVENT_HANDSHAKE_SUCCEEDED: return 0;
+    case ZMQ_EVENT_HANDSHAKE_FAILED_AUTH:
+        return berth_fail_as(
+            err, "denied", "the host at %s refuses this key: it is not in its keys file, or is revoked", self->address);
+    case ZMQ_EVENT_CONNECT_RETRIED: return berth_fail_as(err, CLIENT_NO_HOST, "no host answers at %s", self->address);
+    default:
+        return berth_fail_as(
+            err, CLIENT_NO_HOST,
+            "the handshake with %s failed; is that a host's bus.listen, and is --host-key its public key?",
+            self->address);
+    }
+}
+
 static int dial(client *self, berth_error *err) {
-    g_autofree char *address = wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
-    if (!address || client_probe(self, err)) return -1;
+    if (!is_remote(self) && probe_locally(self, err)) return -1;
     self->context = zmq_ctx_new();
     zmq_ctx_set(self->context, ZMQ_BLOCKY, false);
     self->socket = zmq_socket(self->context, ZMQ_DEALER);
     self->monitor = zmq_socket(self->context, ZMQ_PAIR);
-    if (zmq_socket_monitor(self->socket, MONITOR_ADDRESS, ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED) == 0 &&
-        zmq_connect(self->monitor, MONITOR_ADDRESS) == 0 && zmq_connect(self->socket, address) == 0)
+    const int events = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED |
+                       (is_remote(self) ? ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH : 0);
+    if (zmq_socket_monitor(self->socket, MONITOR_ADDRESS, events) || zmq_connect(self->monitor, MONITOR_ADDRESS))
+        berth_fail(err, "cannot monitor a socket: %s", zmq_strerror(errno));
+    else if (client_connect(self, self->socket, err) == 0 && (!is_remote(self) || await_handshake(self, err) == 0))
         return 0;
-    berth_fail(err, "cannot connect to %s: %s", address, zmq_strerror(errno));
     hang_up(self);
     return -1;
+}
+
+int client_probe(client *self, berth_error *err) {
+    if (!is_remote(self)) return probe_locally(self, err);
+    hang_up(self);
+    const int result = dial(self, err);
+    hang_up(self);
+    return result;
 }
 
 /* False if the connection breaks first. */

@@ -14,8 +14,15 @@ client *client_new(const char *state_dir);
 void client_free(client *self);
 const char *client_state_dir(const client *self);
 
-/* Fails at once unless a host is listening. */
-int client_probe(const client *self, berth_error *err);
+/* Talks to the host at `address` instead. TCP needs the client's secret key and the host's public one, in Z85. */
+void client_aim(client *self, const char *address, const char *secret_key, const char *host_key);
+/* Connects another socket to the host, as the same client. It goes on trying while there is no host. */
+int client_connect(const client *self, void *socket, berth_error *err);
+/* Whether this is the host's own user or root, on its state directory. Others poll for events. */
+bool client_may_subscribe(const client *self);
+
+/* Fails unless a host is listening and, over TCP, lets the client in. */
+int client_probe(client *self, berth_error *err);
 
 /* Returns the body of the topic's reply, in the arena. A reply.error becomes the error. */
 void *client_request(client *self, berth_topic topic, const void *body, berth_arena *arena, berth_error *err);

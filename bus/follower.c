@@ -1,7 +1,8 @@
 /* The subscription is only a short cut; the history is the truth.
  * Every wanted event before `next` has been delivered or is in `page`. A published event is delivered only if it
  * proves that nothing wanted lies between `next` and itself. Otherwise, and when a heartbeat reveals a lost event, the
- * history is read. So it does not matter when the subscription takes hold. */
+ * history is read. So it does not matter when the subscription takes hold, and a client that may not subscribe polls.
+ */
 #include "bus/follower.h"
 
 #include <errno.h>
@@ -9,13 +10,13 @@
 
 #define EVENTS "event."
 
-enum { SILENCE_MS = 3 * WIRE_HEARTBEAT_MS };
+enum { SILENCE_MS = 3 * WIRE_HEARTBEAT_MS, POLL_MS = 100 };
 
 struct follower {
     client *host;
     char *prefix;
     bool one_topic; /* then `prev` shows a gap; with several only `seq` does, and all events are subscribed to */
-    void *context, *socket;
+    void *context, *socket; /* the socket is NULL if it polls */
     int64_t next;
     bool behind;
     berth_arena *arena; /* holds `page` */
@@ -51,6 +52,7 @@ follower *follower_new(client *host, const char *prefix, int64_t from, berth_err
                        .behind = true,
                        .arena = berth_arena_new(),
                        .check_at = uptime() + SILENCE_MS};
+    if (!client_may_subscribe(host)) return self;
     zmq_ctx_set(self->context, ZMQ_BLOCKY, false);
     self->socket = zmq_socket(self->context, ZMQ_SUB);
     if (subscribe(self, self->one_topic ? prefix : EVENTS) == 0 &&
@@ -129,6 +131,10 @@ static int refill(follower *self, berth_time deadline, berth_error *err) {
     self->page = (berth_events){0};
     self->delivered = 0;
     if (self->behind) return read_history(self, err);
+    if (!self->socket) {
+        g_usleep((gulong)CLAMP(deadline - uptime(), 0, POLL_MS) * G_TIME_SPAN_MILLISECOND);
+        return read_history(self, err);
+    }
     wire_message message;
     if (!wire_receive(self->socket, false, &message)) {
         await_message(self, deadline);

@@ -13,6 +13,17 @@ char *wire_address(const char *state_dir, const char *socket, berth_error *err) 
     return NULL;
 }
 
+void wire_set(void *socket, int option, int value) { zmq_setsockopt(socket, option, &value, sizeof value); }
+
+void wire_keep_alive(void *socket) {
+    enum { IDLE_S = 2, GIVE_UP_MS = 10000 };
+    wire_set(socket, ZMQ_TCP_KEEPALIVE, 1);
+    wire_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, IDLE_S);
+    wire_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, 1);
+    wire_set(socket, ZMQ_TCP_MAXRT, GIVE_UP_MS);
+    wire_set(socket, ZMQ_CONNECT_TIMEOUT, GIVE_UP_MS);
+}
+
 bool wire_receive(void *socket, bool routed, wire_message *message) {
     zmq_msg_t *frames[] = {&message->route, &message->name, &message->body, &message->tag}, surplus;
     for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) zmq_msg_init(frames[i]);

@@ -21,6 +21,11 @@ typedef struct {
 /* The "ipc://" address of a socket in the state directory, for g_free. Fails if the path is too long for one. */
 char *wire_address(const char *state_dir, const char *socket, berth_error *err);
 
+static inline bool wire_is_tcp(const char *address) { return g_str_has_prefix(address, "tcp://"); }
+/* Makes the socket's later TCP connections end when the other machine has been out of reach for ten seconds. */
+void wire_keep_alive(void *socket);
+void wire_set(void *socket, int option, int value);
+
 /* Takes the next message without waiting. If true, wire_close must follow. */
 bool wire_receive(void *socket, bool routed, wire_message *message);
 void wire_close(wire_message *message);

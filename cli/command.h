@@ -8,7 +8,8 @@
 /* clang-format off */
 #define COMMANDS(X) \
     X(serve) X(plan) X(submit) X(explain) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
-    X(jobs) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin)
+    X(jobs) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin) \
+    X(keygen) X(key)
 /* clang-format on */
 
 typedef struct command command;
@@ -21,6 +22,7 @@ typedef struct {
     client *host;
     input *input;           /* empty until cli_read_files */
     berth_strings operands; /* set by cli_parse */
+    bool elsewhere;         /* the host was named by its address; set by cli_parse */
     bool json;              /* set by cli_parse */
     berth_error *err;
 } cli;
@@ -30,6 +32,7 @@ struct command {
     const char *operands; /* as in the usage line; NULL if it takes none */
     const char *summary, *details, *examples;
     bool has_json;      /* takes -o */
+    bool offline;       /* talks to no host, so it takes no --connect */
     bool options_first; /* the first operand ends the options */
     /* Returns 0, or -1 having filled `err`. */
     int (*run)(cli *self);

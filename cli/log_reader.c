@@ -1,28 +1,26 @@
-/* A log is open only while it is being copied, so a job may have more pods than this process may have files. */
+/* Asks the host for the sizes of an attempt's logs, and then for the pieces that are new. */
 #include "cli/log_reader.h"
 
+#include "cli/command.h"
 #include "cli/terminal.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* A longer line is broken, so that memory stays bounded. */
 enum { LONGEST_LABELLED_LINE = 1 << 20 };
 
 typedef struct {
     int64_t rank;
-    char *path;
-    off_t copied;
+    int64_t size, copied;
     GString *line; /* read, and not yet written */
 } pod_log;
 
 struct log_reader {
-    char *directory;
+    client *host;
+    berth_arena *arena;
+    berth_job_id job;
     int64_t rank;
     bool labelled;
     GTree *logs; /* of the current attempt: &pod_log.rank to pod_log */
@@ -36,13 +34,15 @@ static int compare_ranks(const void *a, const void *b, void *unused G_GNUC_UNUSE
 static void free_log(void *data) {
     pod_log *log = data;
     g_string_free(log->line, true);
-    g_free(log->path);
+
     g_free(log);
 }
 
-log_reader *log_reader_new(const char *state_dir, berth_job_id job, int64_t rank, bool labelled) {
+log_reader *log_reader_new(client *host, berth_job_id job, int64_t rank, bool labelled) {
     log_reader *self = g_new(log_reader, 1);
-    *self = (log_reader){.directory = g_strdup_printf("%s/logs/%" PRId64, state_dir, job),
+    *self = (log_reader){.host = host,
+                         .arena = berth_arena_new(),
+                         .job = job,
                          .rank = rank,
                          .labelled = labelled,
                          .logs = g_tree_new_full(compare_ranks, NULL, NULL, free_log)};
@@ -51,29 +51,31 @@ log_reader *log_reader_new(const char *state_dir, berth_job_id job, int64_t rank
 
 void log_reader_free(log_reader *self) {
     g_tree_unref(self->logs);
-    g_free(self->directory);
+    berth_arena_free(self->arena);
     g_free(self);
 }
 
+/* The reply lasts until the next. */
+static void *ask(const log_reader *self, berth_topic topic, const void *request, berth_error *err) {
+    berth_arena_clear(self->arena);
+    return client_insist(self->host, topic, request, CLI_PATIENCE_MS, self->arena, err);
+}
+
 static int find_logs(log_reader *self, int64_t attempt, berth_error *err) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GDir) directory = g_dir_open(self->directory, 0, &error);
-    if (!directory)
-        return error->code == G_FILE_ERROR_NOENT
-                   ? 0
-                   : berth_fail(err, "cannot read %s: %s", self->directory, g_strerror(errno));
-    for (const char *name = g_dir_read_name(directory); name; name = g_dir_read_name(directory)) {
-        char *rest = NULL;
-        if (g_ascii_strtoll(name, &rest, 10) != attempt || *rest != '.') continue;
-        const int64_t rank = g_ascii_strtoll(rest + 1, &rest, 10);
-        const bool wanted = g_str_equal(rest, ".log") && (self->rank == EVERY_RANK || self->rank == rank);
-        if (!wanted || g_tree_lookup(self->logs, &rank)) continue;
-        pod_log *log = g_new(pod_log, 1);
-        *log =
-            (pod_log){.rank = rank, .path = g_build_filename(self->directory, name, NULL), .line = g_string_new(NULL)};
-        g_tree_insert(self->logs, &log->rank, log);
+    const berth_reply_logs *reply =
+        ask(self, BERTH_REQUEST_LOG_LIST, &(berth_request_log_list){.job = self->job, .attempt = attempt}, err);
+    for (uint32_t i = 0; reply && i < reply->logs.count; i++) {
+        const berth_log_file *file = reply->logs.items[i];
+        if (self->rank != EVERY_RANK && self->rank != file->rank) continue;
+        pod_log *log = g_tree_lookup(self->logs, &file->rank);
+        if (!log) {
+            log = g_new(pod_log, 1);
+            *log = (pod_log){.rank = file->rank, .line = g_string_new(NULL)};
+            g_tree_insert(self->logs, &log->rank, log);
+        }
+        log->size = file->size;
     }
-    return 0;
+    return reply ? 0 : -1;
 }
 
 static void write_line(pod_log *log) {
@@ -92,41 +94,35 @@ static void write_labelled(pod_log *log, const char *bytes, size_t size) {
     }
 }
 
-/* Stops at the size that the file has now, so a pod that never pauses cannot keep the others from being read. */
-static int copy_file(const log_reader *self, pod_log *log, int file) {
-    struct stat status;
-    if (fstat(file, &status)) return -1;
-    while (log->copied < status.st_size && !ferror(stdout)) {
-        char bytes[BUFSIZ];
-        const ssize_t size = pread(file, bytes, sizeof bytes, log->copied);
-        if (size <= 0) return (int)size;
-        log->copied += size;
+/* Stops at the size that was listed, so a pod that never pauses cannot keep the others from being read. */
+static int copy_log(const log_reader *self, int64_t attempt, pod_log *log, berth_error *err) {
+    for (gsize size = 1; size && log->copied < log->size && !ferror(stdout); log->copied += (int64_t)size) {
+        const berth_request_log_read request = {
+            .job = self->job, .attempt = attempt, .rank = log->rank, .offset = log->copied};
+        const berth_reply_log *piece = ask(self, BERTH_REQUEST_LOG_READ, &request, err);
+        if (!piece) return -1;
+        g_autofree char *bytes = (char *)g_base64_decode(piece->data ? piece->data : "", &size);
         if (self->labelled)
-            write_labelled(log, bytes, (size_t)size);
+            write_labelled(log, bytes, size);
         else
-            (void)fwrite(bytes, 1, (size_t)size, stdout);
+            (void)fwrite(bytes, 1, size, stdout);
     }
     return 0;
-}
-
-static int copy_log(const log_reader *self, pod_log *log, berth_error *err) {
-    const int file = open(log->path, O_RDONLY | O_CLOEXEC);
-    const int cause = file < 0 || copy_file(self, log, file) ? errno : 0;
-    if (file >= 0) close(file);
-    return cause ? berth_fail(err, "cannot read %s: %s", log->path, g_strerror(cause)) : 0;
 }
 
 static int copy_all(log_reader *self, int64_t attempt, bool to_the_end, berth_error *err) {
     if (find_logs(self, attempt, err)) return -1;
     for (GTreeNode *node = g_tree_node_first(self->logs); node; node = g_tree_node_next(node)) {
         pod_log *log = g_tree_node_value(node);
-        if (copy_log(self, log, err)) return -1;
+        if (copy_log(self, attempt, log, err)) return -1;
         if (to_the_end && log->line->len) write_line(log);
     }
     return terminal_flush(err) ? -1 : g_tree_nnodes(self->logs);
 }
 
-int log_reader_copy(log_reader *self, int64_t attempt, berth_error *err) { return copy_all(self, attempt, false, err); }
+int log_reader_copy(log_reader *self, int64_t attempt, berth_error *err) {
+    return copy_all(self, attempt, false, err) < 0 && !client_host_is_away(err) ? -1 : 0;
+}
 
 int log_reader_finish(log_reader *self, int64_t attempt, berth_error *err) {
     const int count = copy_all(self, attempt, true, err);

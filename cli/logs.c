@@ -1,4 +1,4 @@
-/* berth logs: the host says which attempt is which and when one is over; the output is read from its files. */
+/* berth logs: the host says which attempt is which and when one is over. */
 #include "bus/follower.h"
 #include "cli/command.h"
 #include "cli/log_reader.h"
@@ -95,8 +95,7 @@ static int run(cli *self) {
     if (rank >= pods)
         return berth_fail(self->err, "job %" PRId64 " has no rank %" PRId64 " (its ranks are 0 to %" PRId64 ")",
                           job->id, rank, pods - 1);
-    g_autoptr(log_reader) reader =
-        log_reader_new(client_state_dir(self->host), job->id, rank, rank == EVERY_RANK && pods > 1);
+    g_autoptr(log_reader) reader = log_reader_new(self->host, job->id, rank, rank == EVERY_RANK && pods > 1);
     reading logs = {.job = job,
                     .seq = reply->seq,
                     .attempt = attempt ? attempt : MAX(job->attempts, 1),

@@ -1,6 +1,8 @@
 /* Reads a command's options and operands, and prints its help. Every mistake here is a usage error. */
 #include "cli/command.h"
 
+#include "formats/keys.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -15,10 +17,12 @@ static void print_options(const GOptionEntry *options) {
     }
 }
 
-static void print_help(const command *about, const GOptionEntry *options, const GOptionEntry *shared) {
+static void print_help(const command *about, const GOptionEntry *options, const GOptionEntry *shared,
+                       const GOptionEntry *remote) {
     printf("Usage: berth %s [OPTION]...%s%s\n\n%s.\n%s\n\nOptions:\n", about->name, about->operands ? " " : "",
            about->operands ? about->operands : "", about->summary, about->details);
     print_options(options);
+    print_options(remote);
     print_options(shared);
     printf("\nExamples:\n");
     g_auto(GStrv) examples = g_strsplit(about->examples, "\n", 0);
@@ -48,21 +52,62 @@ static void adopt_values(berth_arena *arena, const GOptionEntry *options) {
     }
 }
 
-static int parse(cli *self, const GOptionEntry *options, const GOptionEntry *shared) {
+static int parse(cli *self, const GOptionEntry *options, const GOptionEntry *shared, const GOptionEntry *remote) {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
     g_option_context_set_strict_posix(context, self->command->options_first);
     if (options) g_option_context_add_main_entries(context, options, NULL);
     g_option_context_add_main_entries(context, shared, NULL);
+    if (remote) g_option_context_add_main_entries(context, remote, NULL);
     g_auto(GStrv) argv = g_strdupv(self->argv);
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse_strv(context, &argv, &error)) return cli_usage(self, "%s", error->message);
     adopt_values(self->arena, options);
     adopt_values(self->arena, shared);
+    adopt_values(self->arena, remote);
+    return 0;
+}
+
+typedef struct {
+    const char *address, *key, *host_key;
+} connection;
+
+static const char *or_variable(const char *given, const char *variable) {
+    const char *value = given ? given : g_getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+static int aim(cli *self, connection given) {
+    const char *address = or_variable(given.address, "BERTH_CONNECT");
+    const char *key = or_variable(given.key, "BERTH_KEY"), *host_key = or_variable(given.host_key, "BERTH_HOST_KEY");
+    const bool over_tcp = address && wire_is_tcp(address);
+    if (address && !over_tcp && !g_str_has_prefix(address, "ipc://"))
+        return cli_usage(self,
+                         "cannot connect to \"%s\": it is not a ZeroMQ address such as tcp://HOST:PORT or ipc://PATH",
+                         address);
+    if (!over_tcp && (given.key || given.host_key))
+        return cli_usage(self, "key files are only for --connect tcp://HOST:PORT");
+    if (over_tcp && !(key && host_key))
+        return cli_usage(
+            self,
+            "TCP always needs keys: give --key-file NAME.key and --host-key HOST.pub, which `berth keygen` makes");
+    if (over_tcp && (!(key = keys_read_one(key, true, self->arena, self->err)) ||
+                     !(host_key = keys_read_one(host_key, false, self->arena, self->err))))
+        return -1;
+    self->elsewhere = address != NULL;
+    if (address) client_aim(self->host, address, over_tcp ? key : NULL, over_tcp ? host_key : NULL);
     return 0;
 }
 
 int cli_parse(cli *self, const GOptionEntry *options) {
+    connection given = {0};
+    const GOptionEntry all_remote[] = {
+        OPTION_TEXT("connect", 0, &given.address, "ADDRESS",
+                    "Use the host at tcp://HOST:PORT (default: BERTH_CONNECT)"),
+        OPTION_TEXT("key-file", 0, &given.key, "FILE", "Your secret key, for TCP (default: BERTH_KEY)"),
+        OPTION_TEXT("host-key", 0, &given.host_key, "FILE", "The host's public key, for TCP (default: BERTH_HOST_KEY)"),
+        {0}};
+    const GOptionEntry *remote = self->command->offline ? NULL : all_remote;
     const char *output = NULL;
     gboolean help = false;
     char **operands = NULL;
@@ -71,9 +116,9 @@ int cli_parse(cli *self, const GOptionEntry *options) {
                                        OPTION_LIST(G_OPTION_REMAINING, 0, &operands, NULL, NULL),
                                        {0}};
     const GOptionEntry *shared = self->command->has_json ? all_shared : all_shared + 1;
-    if (parse(self, options, shared)) return -1;
+    if (parse(self, options, shared, remote)) return -1;
     if (help) {
-        print_help(self->command, options, shared);
+        print_help(self->command, options, shared, remote);
         return berth_fail_as(self->err, CLI_HELPED, "help was asked for");
     }
     if (operands && !self->command->operands) return cli_usage(self, "unexpected argument \"%s\"", operands[0]);
@@ -81,7 +126,7 @@ int cli_parse(cli *self, const GOptionEntry *options) {
     self->json = g_strcmp0(output, "json") == 0;
     if (output && !self->json && !g_str_equal(output, "table"))
         return cli_usage(self, "--output must be table or json, not \"%s\"", output);
-    return 0;
+    return remote ? aim(self, given) : 0;
 }
 
 berth_strings cli_strings(char **list) {

@@ -138,5 +138,6 @@ const command command_plan = {
     .examples = "berth plan -f queues.yaml -f jobs.yaml\n"
                 "berth plan -f cluster.json --rounds 1 --now 2026-01-01T00:00:00Z -o json",
     .has_json = true,
+    .offline = true,
     .run = run,
 };

@@ -52,23 +52,18 @@ static int change(cli *self, char **assignments) {
 }
 
 static int run(cli *self) {
-    const char *address = NULL;
+
     char **assignments = NULL;
     const GOptionEntry options[] = {
-        OPTION_TEXT("connect", 0, &address, "ADDRESS",
-                    "The host's control socket (default: the one in BERTH_STATE_DIR)"),
-        OPTION_LIST("set", 0, &assignments, "KEY=VALUE", "A setting for load or swap; KEY= removes one"),
-        {0}};
+
+        OPTION_LIST("set", 0, &assignments, "KEY=VALUE", "A setting for load or swap; KEY= removes one"), {0}};
     if (cli_parse(self, options)) return -1;
     if (assignments && !is_form(self, "load", 1) && !is_form(self, "swap", 2))
         return cli_usage(self, "--set is only for `berth plugin load` and `swap`");
     if (self->operands.count && g_str_equal(self->operands.items[0], "new")) return cli_plugin_new(self);
-    if (!is_form(self, "run", 1))
-        return address ? cli_usage(self, "--connect is only for `berth plugin run FILE`") : change(self, assignments);
-    if (address) return host_run_plugin(self->operands.items[1], address, self->err);
-    g_autofree char *local = wire_address(client_state_dir(self->host), WIRE_CONTROL_SOCKET, self->err);
-    if (!local || client_probe(self->host, self->err)) return -1;
-    return host_run_plugin(self->operands.items[1], local, self->err);
+    if (!is_form(self, "run", 1)) return change(self, assignments);
+    if (!self->elsewhere && client_probe(self->host, self->err)) return -1;
+    return host_run_plugin(self->operands.items[1], self->host, self->err);
 }
 
 const command command_plugin = {
@@ -83,6 +78,6 @@ const command command_plugin = {
                 "berth plugin scale preemptor 3\n"
                 "berth plugin load ./audit.so\n"
                 "berth plugin unload audit\n"
-                "berth plugin run ./audit.so --connect ipc:///var/lib/berth/control.sock",
+                "berth plugin run ./audit.so --connect tcp://head:7420 --key-file audit.key --host-key host.pub",
     .run = run,
 };

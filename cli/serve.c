@@ -30,5 +30,6 @@ const command command_serve = {
     .examples = "berth serve\n"
                 "berth serve -f queues.yaml\n"
                 "berth serve -c berth.cfg --executor simulated",
+    .offline = true,
     .run = run,
 };

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { RELIST_MS = 60000 };
+
 typedef struct {
     berth_integers ids;
     GHashTable *open; /* of pointers into `ids` */
@@ -38,9 +40,12 @@ static int watch(cli *self, tally *jobs) {
     g_autoptr(follower) events =
         follower_new(self->host, codec_topics[BERTH_EVENT_JOB_FINISHED].name, seq + 1, self->err);
     if (!events) return -1;
+    /* A submitter is not shown the end of a job that is already forgotten, but a fresh list reveals that. */
+    const berth_time patience = client_may_subscribe(self->host) ? BERTH_NEVER : RELIST_MS;
     while (g_hash_table_size(jobs->open)) {
         berth_event event;
-        if (follower_next(events, BERTH_NEVER, &event, self->err) < 0) return -1;
+        const int got = follower_next(events, patience, &event, self->err);
+        if (got <= 0) return got;
         const berth_event_job_finished *end = event.body;
         settle(jobs, end->job, end->state, end->exit_code, end->message);
     }
@@ -53,8 +58,9 @@ static int run(cli *self) {
     if (cli_parse(self, NULL) || cli_job_ids(self, &jobs.ids)) return -1;
     for (uint32_t i = 0; i < jobs.ids.count; i++) g_hash_table_add(open, &jobs.ids.items[i]);
     const guint total = g_hash_table_size(open);
-    while (watch(self, &jobs))
-        if (!g_str_equal(self->err->code, "expired")) return -1; /* a fresh list makes up for lost history */
+    /* A fresh list makes up for lost history. */
+    while (g_hash_table_size(open))
+        if (watch(self, &jobs) && !g_str_equal(self->err->code, "expired")) return -1;
     if (jobs.unsuccessful == 0) return 0;
     return berth_fail(self->err, "%u of %u job%s did not succeed", jobs.unsuccessful, total, total == 1 ? "" : "s");
 }

@@ -1,6 +1,7 @@
 /* Reads berth.cfg: the host's settings, its plugins and the files to import. Every key is checked against a list. */
 #include "formats/config.h"
 
+#include "bus/wire.h"
 #include "formats/text_file.h"
 
 identity config_begin_entry(reader *r, const node *entry, const char *noun, const char *const *keys) {
@@ -65,6 +66,26 @@ static void read_plugins(reader *r, const node *list, host_settings *settings) {
     r->subject = NULL;
 }
 
+static const char *read_tcp_address(reader *r, const node *value) {
+    const char *address = node_text(r, value, NULL);
+    if (address && !wire_is_tcp(address))
+        node_fail(r, value, "%s must be an address such as \"tcp://127.0.0.1:7420\", not \"%s\"", value->key, address);
+    return address;
+}
+
+static void read_bus(reader *r, const node *section, bus_settings *bus) {
+    node_refuse_unknown(r, section, WORDS("group", "listen", "events", "key", "keys"));
+    bus->group = node_text(r, node_get(r, section, "group"), NULL);
+    bus->listen = read_tcp_address(r, node_get(r, section, "listen"));
+    bus->events = read_tcp_address(r, node_get(r, section, "events"));
+    bus->key = config_path(r, node_get(r, section, "key"));
+    bus->keys = config_path(r, node_get(r, section, "keys"));
+    if ((bus->listen || bus->events) && !(bus->key && bus->keys))
+        node_fail(r, section,
+                  "TCP always needs CURVE: set key to the host's secret key (see `berth help keygen`), and keys to the "
+                  "file of keys to let in");
+}
+
 static void read_imports(reader *r, const node *list) {
     NODE_EACH(r, item, node_items(r, list)) {
         const char *path = config_path(r, item);
@@ -82,8 +103,9 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
                               "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                              "fleet"));
+                              "fleet", "bus"));
     read_settings(&r, root, &in->settings);
+    read_bus(&r, node_get(&r, root, "bus"), &in->settings.bus);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
     read_imports(&r, node_get(&r, root, "import"));
     config_read_objects(&r, root);

@@ -17,6 +17,13 @@ typedef struct {
     const char *source; /* file and line, or NULL */
 } plugin_setting;
 
+/* Who else can reach the host. Each is NULL unless it is set. */
+typedef struct {
+    const char *group;           /* whose members may submit through the local socket */
+    const char *listen, *events; /* TCP addresses */
+    const char *key, *keys;      /* paths: the host's secret key, and the keys that it lets in */
+} bus_settings;
+
 typedef struct {
     const char *executor;               /* "local" for the plugin exec-local, and so on */
     BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */
@@ -31,6 +38,7 @@ typedef struct {
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time round_timeout;
     berth_time plugin_timeout; /* how long a plugin may be silent */
+    bus_settings bus;
 } host_settings;
 
 typedef struct {

@@ -11,4 +11,5 @@ typedef struct {
     size_t unread;       /* messages that it has yet to take, */
     size_t taken;        /* and that have been taken from it */
     bool remote;         /* it came over TCP, so a pid that it gives means nothing here */
+    char *identity;      /* as access.c gave it to the connection; NULL inside the host */
 } channel;

@@ -4,12 +4,15 @@
 #include <poll.h>
 #include <unistd.h>
 
-int host_run_plugin(const char *path, const char *address, berth_error *err) {
+int host_run_plugin(const char *path, client *to, berth_error *err) {
     const berth_plugin_descriptor *descriptor = loader_open(path, err);
     if (!descriptor) return -1;
-    int signal_fd = host_watch_signals(), result = 0;
-    void *context = zmq_ctx_new(), *socket = hub_dial(context, address);
-    if (socket) {
+    /* A host that is not up yet is waited for, but one that refuses the key would be waited for in vain. */
+    if (client_probe(to, err) && !client_host_is_away(err)) return -1;
+    int signal_fd = host_watch_signals();
+    void *context = zmq_ctx_new(), *socket = hub_socket(context, ZMQ_DEALER, 0);
+    int result = client_connect(to, socket, err);
+    if (result == 0) {
         berth_plugin *plugin = runtime_new(descriptor, socket, NULL);
         runtime_monitor(plugin, context);
         runtime_serve(plugin, signal_fd);
@@ -20,7 +23,7 @@ int host_run_plugin(const char *path, const char *address, berth_error *err) {
             result = berth_fail(err, "plugin \"%s\" has given up: %s", descriptor->name, plugin->failure.message);
         runtime_free(plugin);
     } else {
-        result = berth_fail(err, "cannot connect to \"%s\": it is not a ZeroMQ address", address);
+        zmq_close(socket);
     }
     zmq_ctx_term(context);
     close(signal_fd);

@@ -10,7 +10,16 @@ typedef struct {
     berth_reply_history *reply;
     berth_arena *arena;
     int64_t from;
+    const berth_state *state;
+    const char *user;
 } reading;
+
+/* Every event of a job starts as event.job.held does. */
+static bool is_users(const reading *self, const berth_event *event) {
+    if (!g_str_has_prefix(codec_topics[event->topic].name, "event.job.")) return false;
+    const berth_job *job = berth_find_job(self->state, ((const berth_event_job_held *)event->body)->job);
+    return job && g_str_equal(job->user, self->user);
+}
 
 static int read_batch(void *context, const void *data, size_t size, berth_error *err) {
     reading *self = context;
@@ -21,15 +30,16 @@ static int read_batch(void *context, const void *data, size_t size, berth_error 
         const berth_event *event = &batch->events.items[i];
         if (batch->seq + i < self->from) continue;
         self->reply->next = batch->seq + i + 1;
+        if (self->user && !is_users(self, event)) continue;
         if (!self->request->prefix || g_str_has_prefix(codec_topics[event->topic].name, self->request->prefix))
             BERTH_PUSH(self->arena, self->reply->events, *event);
     }
     return self->reply->next - self->from >= EVENTS_PER_PAGE;
 }
 
-int history_read(const ledger *self, const berth_request_history_read *request, berth_reply_history *reply,
-                 berth_error *err) {
-    reading page = {request, reply, self->scratch, MAX(1, request->from)};
+int history_read(const ledger *self, const berth_request_history_read *request, const char *user,
+                 berth_reply_history *reply, berth_error *err) {
+    reading page = {request, reply, self->scratch, MAX(1, request->from), self->state, user};
     reply->next = page.from;
     if (!self->journal) return berth_fail_as(err, "expired", "this host keeps no history");
     if (page.from <= self->state->seq && journal_replay(self->journal, page.from, read_batch, &page, err) < 0)

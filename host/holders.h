@@ -21,4 +21,3 @@ void holders_fence(const roster *all, const peer *silent);
 int holders_check(const host *self, const channel *from, berth_topic topic, berth_error *err);
 
 /* membership.c */
-int membership_resign(const call *self, berth_error *err);

@@ -1,6 +1,7 @@
 /* The host: the ledger, the hub and the plugins, put together to serve or to plan. */
 #pragma once
 
+#include "bus/client.h"
 #include "formats/input.h"
 
 #define BERTH_VERSION "0.1.0"
@@ -42,6 +43,6 @@ typedef struct {
  * jobs stop between rounds. Warnings are added to the input's. */
 int host_plan(const host_options *options, berth_time now, int64_t rounds, plan *result, berth_error *err);
 
-/* Runs one plugin in this process, joined to the host at `address`, until SIGINT or SIGTERM. The host starts its
+/* Runs one plugin in this process, joined to the client's host, until SIGINT or SIGTERM. The host starts its
  * children as `berth plugin run FILE --connect ADDRESS`. */
-int host_run_plugin(const char *path, const char *address, berth_error *err);
+int host_run_plugin(const char *path, client *to, berth_error *err);

@@ -2,28 +2,48 @@
  * an event before it is on disk. */
 #pragma once
 
+#include "host/access.h"
 #include "host/peers.h"
 
+/* Messages queued for one receiver. Past this they are dropped, and it catches up from the gap. */
+enum { HUB_HIGH_WATER = 200000 };
+
+typedef enum { OUTLET_LOCAL, OUTLET_TCP, OUTLETS } outlet_id;
+
+/* A socket that publishes events. Both are NULL while it is closed. */
+typedef struct {
+    void *socket;
+    GHashTable *subscriptions;
+} outlet;
+
 struct hub {
-    void *context, *router, *events;
+    void *context, *router;
+    outlet outlets[OUTLETS];
     GPtrArray *local; /* channels of the plugins on the loop */
     GPtrArray *peers;
     GQueue outbox; /* what waits for the disk, in order */
     int64_t seq, durable;
-    GHashTable *subscriptions;
     bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any */
     GPtrArray *snapshot;       /* of the state at `seq`, if one has been made */
+    GThreadPool *disposal;     /* frees the replicas of plugins that have left the loop, which would stop rounds */
     berth_arena *scratch;
+
+    /* Unset in a hub that does not listen. */
+    void *zap;
+    keyring *keys;
+    bool has_group;
+    char *secret_key, *tcp_requests, *tcp_events;
 };
 
 #define HUB_INPROC "inproc://hub"
 
 /* hub.c */
 /* With a directory, it also listens on the sockets there. */
-hub *hub_new(const char *socket_dir, int64_t seq, berth_error *err);
+hub *hub_new(const char *socket_dir, const bus_settings *settings, int64_t seq, berth_error *err);
 void hub_free(hub *self);
 channel *channel_ref(channel *self);
 void channel_unref(void *self);
+void *hub_socket(void *context, int type, int high_water);
 /* A socket for a plugin of this process to talk on, connected to `address`. */
 void *hub_dial(void *context, const char *address);
 /* Runs a plugin on the host's loop. */
@@ -42,7 +62,19 @@ void hub_commit(hub *self, GBytes *batch, int64_t seq);
 void hub_release(hub *self, int64_t durable);
 void outbox_clear(hub *self);
 
+/* doors.c */
+/* Listens on the sockets in `dir`, and on TCP if the settings say so. */
+int doors_open(hub *self, const char *dir, const bus_settings *settings, berth_error *err);
+/* Disconnects every subscriber on TCP. Those whose keys are still good come back by themselves after doors_reopen. */
+void doors_expel_subscribers(hub *self);
+/* False if it should be called again shortly. */
+bool doors_reopen(hub *self);
+
 /* publisher.c */
+/* Returns the outlet's new socket, which is not yet bound. */
+void *publisher_open(hub *self, outlet_id id);
+void publisher_close(hub *self, outlet_id id);
+void publisher_announce(hub *self, berth_topic topic, GBytes *body);
 /* Notes who subscribes to what. True if someone has just subscribed. */
 bool publisher_listen(hub *self);
 void publisher_send(hub *self, GBytes *batch);

@@ -61,9 +61,17 @@ void upkeep_after(ledger *self, berth_job *job, berth_topic topic);
 berth_time ledger_upkeep(ledger *self);
 
 /* submit.c */
-/* Only the files given to `serve` and `plan` are `trusted`: they may name queues that do not exist yet, and bring
- * their own times and admissions. */
-int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted, berth_reply_submitted *reply,
+typedef struct {
+    const char *user;
+    berth_optional uid;   /* unset if the user has no account here */
+    berth_strings queues; /* that it may use; all, if there are none */
+    /* Only the files given to `serve` and `plan` are: they may name queues that do not exist yet, and bring their own
+     * times and admissions. */
+    bool trusted;
+} submitter;
+
+int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err);
+int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err);
 
 /* Checks a submission and completes it in place, as ledger_submit does, without queueing it. */
@@ -122,9 +130,12 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions);
 /* views.c */
 /* Why a job waits, stops or has failed; NULL if it is doing well. */
 const char *view_reason(const ledger *self, const berth_job *job);
-int view_jobs(const ledger *self, const berth_request_job_list *request, berth_reply_jobs *reply, berth_error *err);
+/* With a `user`, a list leaves out the jobs of others. */
+int view_jobs(const ledger *self, const berth_request_job_list *request, const char *user, berth_reply_jobs *reply,
+              berth_error *err);
 berth_queue_view_list view_queues(const ledger *self, berth_arena *arena);
 
 /* history.c */
-int history_read(const ledger *self, const berth_request_history_read *request, berth_reply_history *reply,
-                 berth_error *err);
+/* With a `user`, it gives only the events of that user's jobs, as long as those are remembered. */
+int history_read(const ledger *self, const berth_request_history_read *request, const char *user,
+                 berth_reply_history *reply, berth_error *err);

@@ -1,5 +1,6 @@
 /* Puts the host together, and moves messages through it. */
 #include "host/loop.h"
+#include "host/catch_up.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -8,6 +9,7 @@
 enum {
     MESSAGES_PER_TURN = 256, /* keeps a flood of requests from starving rounds and the disk */
     STARTUP_PATIENCE_MS = 120000,
+    REOPEN_MS = 10,
 };
 
 int host_watch_signals(void) {
@@ -58,6 +60,7 @@ static void take_requests(host *self) {
         channel *from = g_rc_box_new0(channel);
         *from = (channel){.socket = self->hub->router,
                           .route = g_bytes_new(zmq_msg_data(&message.route), zmq_msg_size(&message.route))};
+        access_mark(from, &message);
         requests_take(self, from, &message);
         channel_unref(from);
     }
@@ -96,28 +99,39 @@ static void tend_processes(host *self) {
         self->failure = err;
 }
 
+/* The socket may be NULL. */
+static zmq_pollitem_t readable(void *socket) {
+    return (zmq_pollitem_t){.socket = socket, .fd = -1, .events = ZMQ_POLLIN};
+}
+
 int host_turn(host *self, bool at_once, berth_error *err) {
-    enum { ROUTER, EVENTS, DISK, SIGNALS, PROCESSES };
+    enum { ROUTER, ZAP, EVENTS, TCP_EVENTS, DISK, SIGNALS, SNAPSHOT, PROCESSES };
     guint count = PROCESSES + self->roster->members->len;
     g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
     zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
-    items[ROUTER] = (zmq_pollitem_t){.socket = self->hub->router, .events = ZMQ_POLLIN};
-    items[EVENTS] = (zmq_pollitem_t){.socket = self->hub->events, .events = ZMQ_POLLIN};
+    items[ROUTER] = readable(self->hub->router);
+    const long most = doors_reopen(self->hub) ? LONG_MAX : REOPEN_MS;
+    items[ZAP] = readable(self->hub->zap);
+    items[EVENTS] = readable(self->hub->outlets[OUTLET_LOCAL].socket);
+    items[TCP_EVENTS] = readable(self->hub->outlets[OUTLET_TCP].socket);
     items[DISK] = (zmq_pollitem_t){.fd = self->journal ? journal_fd(self->journal) : -1, .events = ZMQ_POLLIN};
+    items[SNAPSHOT] = (zmq_pollitem_t){.fd = catch_up_fd(self->hub), .events = ZMQ_POLLIN};
     items[SIGNALS] = (zmq_pollitem_t){.fd = self->signal_fd, .events = ZMQ_POLLIN};
     for (guint i = PROCESSES; i < count; i++)
         items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
                                     .events = ZMQ_POLLIN};
     if (self->journal) journal_flush(self->journal);
-    if (zmq_poll(items, (int)count, at_once ? 0 : patience(self)) < 0) return 0;
+    if (zmq_poll(items, (int)count, at_once ? 0 : MIN(most, patience(self))) < 0) return 0;
 
     self->stopping |= items[SIGNALS].revents != 0;
-    bool greet = items[EVENTS].revents && publisher_listen(self->hub);
+    if (items[ZAP].revents) access_authenticate(self->hub->zap, self->hub->keys, self->hub->has_group);
+    bool greet = (items[EVENTS].revents || items[TCP_EVENTS].revents) && publisher_listen(self->hub);
     int64_t durable = 0;
     if (items[DISK].revents) {
         if (journal_durable(self->journal, &durable, err)) return -1;
         hub_release(self->hub, durable);
     }
+    catch_up_tend(self->hub, self->ledger->state);
     keep_time(self, greet);
     if (items[ROUTER].revents) take_requests(self);
     tend_processes(self);
@@ -144,7 +158,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     journal_retention retention = {settings->retention, settings->retained_bytes};
     if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
     if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
-    if (!(self->hub = hub_new(socket_dir, self->ledger->state->seq, err))) return -1;
+    if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state->seq, err))) return -1;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
     cloud_needs cloud = {0};

@@ -48,7 +48,7 @@ static void deliver(hub *self, const letter *news) {
     if (news->topic == BERTH_STATE_BATCH)
         publisher_send(self, news->body);
     else
-        wire_send(self->events, NULL, news->topic, news->body, NULL);
+        publisher_announce(self, news->topic, news->body);
 }
 
 static void post(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {

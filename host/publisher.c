@@ -9,23 +9,52 @@ static void note_wanted(void *prefix, G_GNUC_UNUSED void *unused, void *data) {
     }
 }
 
-bool publisher_listen(hub *self) {
-    bool joined = false, changed = false;
-    for (wire_message message; wire_receive(self->events, false, &message); wire_close(&message)) {
+static void recount(hub *self) {
+    memset(self->wanted, 0, sizeof self->wanted);
+    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
+        if (each->socket) g_hash_table_foreach(each->subscriptions, note_wanted, self);
+}
+
+void *publisher_open(hub *self, outlet_id id) {
+    outlet *fresh = &self->outlets[id];
+    fresh->socket = hub_socket(self->context, ZMQ_XPUB, HUB_HIGH_WATER);
+    fresh->subscriptions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    wire_set(fresh->socket, ZMQ_XPUB_VERBOSE, 1);
+    return fresh->socket;
+}
+
+void publisher_close(hub *self, outlet_id id) {
+    g_clear_pointer(&self->outlets[id].socket, zmq_close);
+    g_clear_pointer(&self->outlets[id].subscriptions, g_hash_table_destroy);
+    recount(self);
+}
+
+/* Whatever else a subscriber sends is thrown away. */
+static bool take_subscriptions(const outlet *from) {
+    bool joined = false;
+    for (wire_message message; wire_receive(from->socket, false, &message); wire_close(&message)) {
         const char *frame = zmq_msg_data(&message.name);
         size_t size = zmq_msg_size(&message.name);
         if (!size || (frame[0] != 0 && frame[0] != 1)) continue;
         g_autofree char *prefix = g_strndup(frame + 1, size - 1);
-        frame[0] ? g_hash_table_add(self->subscriptions, g_steal_pointer(&prefix))
-                 : g_hash_table_remove(self->subscriptions, prefix);
+        frame[0] ? g_hash_table_add(from->subscriptions, g_steal_pointer(&prefix))
+                 : g_hash_table_remove(from->subscriptions, prefix);
         joined |= frame[0];
-        changed = true;
-    }
-    if (changed) {
-        memset(self->wanted, 0, sizeof self->wanted);
-        g_hash_table_foreach(self->subscriptions, note_wanted, self);
     }
     return joined;
+}
+
+bool publisher_listen(hub *self) {
+    bool joined = false;
+    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
+        if (each->socket) joined |= take_subscriptions(each);
+    recount(self);
+    return joined;
+}
+
+void publisher_announce(hub *self, berth_topic topic, GBytes *body) {
+    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
+        if (each->socket) wire_send(each->socket, NULL, topic, body, NULL);
 }
 
 void publisher_send(hub *self, GBytes *bytes) {
@@ -39,12 +68,15 @@ void publisher_send(hub *self, GBytes *bytes) {
         const berth_event *event = &batch->events.items[i];
         if (!self->wanted[event->topic]) continue;
         g_autoptr(GBytes) body = wire_encode(event->topic, event->body, CODEC_FULL);
-        wire_send(self->events, NULL, event->topic, body, NULL);
+        publisher_announce(self, event->topic, body);
     }
     berth_arena_clear(self->scratch);
 }
 
 void publisher_notify(hub *self, GBytes *topic, GBytes *notice) {
-    zmq_send(self->events, g_bytes_get_data(topic, NULL), g_bytes_get_size(topic), ZMQ_DONTWAIT | ZMQ_SNDMORE);
-    zmq_send(self->events, g_bytes_get_data(notice, NULL), g_bytes_get_size(notice), ZMQ_DONTWAIT);
+    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++) {
+        if (!each->socket) continue;
+        zmq_send(each->socket, g_bytes_get_data(topic, NULL), g_bytes_get_size(topic), ZMQ_DONTWAIT | ZMQ_SNDMORE);
+        zmq_send(each->socket, g_bytes_get_data(notice, NULL), g_bytes_get_size(notice), ZMQ_DONTWAIT);
+    }
 }

@@ -2,6 +2,7 @@
  * sender wait behind it, so a client always reads its own writes. */
 #include "host/call.h"
 #include "host/explain.h"
+#include "host/holders.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ typedef enum {
     BETWEEN_ROUNDS /* a change, or a question about what would happen */
 } timing;
 
+/* Among those whose role permits the topic. */
 typedef enum { ANYONE, PLUGINS, EXECUTORS } senders;
 
 static berth_strings *warnings(const call *self) { return &((berth_reply_done *)self->reply)->warnings; }
@@ -24,7 +26,9 @@ static berth_strings *warnings(const call *self) { return &((berth_reply_done *)
 static int submit(const call *self, berth_error *err) {
     berth_request_job_submit *request = self->body;
     request->ignore_image |= self->host->options->ignore_image;
-    return ledger_submit(self->host->ledger, request, false, self->reply, err);
+    submitter from;
+    if (permit_submission(self, &from, err)) return -1;
+    return ledger_submit(self->host->ledger, request, &from, self->reply, err);
 }
 
 static int cancel(const call *self, berth_error *err) {
@@ -68,13 +72,15 @@ static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
 }
 
 static int list_jobs(const call *self, berth_error *err) {
-    return view_jobs(self->host->ledger, self->body, self->reply, err);
+    return view_jobs(self->host->ledger, self->body, permit_only_user(&self->who), self->reply, err);
 }
 
 static int explain(const call *self, berth_error *err) {
     berth_request_job_explain *request = self->body;
     request->ignore_image |= self->host->options->ignore_image;
-    return explain_job(self->host->ledger, request, self->reply, err);
+    if (explain_job(self->host->ledger, request, self->reply, err)) return -1;
+    if (!request->submission || !self->who.key) return 0;
+    return submitter_check_queue(&self->who.key->queues, ((berth_reply_explanation *)self->reply)->queue, err);
 }
 
 static int list_queues(const call *self, G_GNUC_UNUSED berth_error *err) {
@@ -131,7 +137,7 @@ static int list_plugins(const call *self, G_GNUC_UNUSED berth_error *err) {
 }
 
 static int read_history(const call *self, berth_error *err) {
-    return history_read(self->host->ledger, self->body, self->reply, err);
+    return history_read(self->host->ledger, self->body, permit_only_user(&self->who), self->reply, err);
 }
 
 static int status(const call *self, G_GNUC_UNUSED berth_error *err) {
@@ -144,7 +150,9 @@ static int status(const call *self, G_GNUC_UNUSED berth_error *err) {
                              state->seq,
                              server->journal ? journal_oldest(server->journal) : state->seq + 1,
                              server->rounds.completed,
-                             server->rounds.open || server->rounds.deadline || rounds_due(server)};
+                             server->rounds.open || server->rounds.deadline || rounds_due(server),
+                             server->hub->tcp_requests,
+                             server->hub->tcp_events};
     return 0;
 }
 
@@ -194,6 +202,11 @@ static const struct {
     [BERTH_REQUEST_PLUGIN_LIST] = {list_plugins, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HOST_STATUS] = {status, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_LOG_LIST] = {logs_list, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_LOG_READ] = {logs_read, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_KEY_LIST] = {keys_list, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_KEY_REVOKE] = {keys_revoke, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_KEY_RELOAD] = {keys_reload, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
     [BERTH_REQUEST_PLUGIN_LOAD] = {membership_load, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_UNLOAD] = {membership_unload, ONCE_STARTED, ANYONE},
@@ -203,12 +216,16 @@ static const struct {
     [BERTH_REQUEST_PLUGIN_JOIN] = {membership_join, ANY_TIME, ANYONE},
     [BERTH_REQUEST_PLUGIN_READY] = {membership_ready, ANY_TIME, PLUGINS},
     [BERTH_REQUEST_PLUGIN_ALIVE] = {membership_alive, ANY_TIME, PLUGINS},
+    [BERTH_REQUEST_PLUGIN_RESIGN] = {membership_resign, ANY_TIME, ANYONE},
     [BERTH_REQUEST_PLUGIN_FAULT] = {membership_fault, ANY_TIME, PLUGINS},
 };
 
 static int carry_out(call *self, wire_message *message, berth_error *err) {
     berth_arena *arena = self->host->ledger->scratch;
     const peer *from = hub_peer(self->host->hub, self->from);
+    if (access_identify(self->from, self->host->hub->keys, &self->who, arena, err) ||
+        permit_topic(&self->who, message->topic, err))
+        return -1;
     if (codec_is_round(message->topic)) return rounds_take(self->host, from, message, err) ? -1 : 1;
     if (zmq_msg_size(&message->body) > CODEC_MAX_REQUEST)
         return berth_fail_as(err, "limit", "the message is too large: it has %zu bytes, and the limit is %d MiB",
@@ -216,7 +233,10 @@ static int carry_out(call *self, wire_message *message, berth_error *err) {
     if (message->topic && !routes[message->topic].handle)
         return berth_fail_as(err, "denied", "%s is not a request: only the host sends it",
                              codec_topics[message->topic].name);
-    if (!(self->body = wire_body(message, arena, err))) return -1;
+    if (!(self->body = wire_body(message, arena, err)) || permit_body(self, message->topic, err)) return -1;
+    if (message->topic == BERTH_REQUEST_PLUGIN_JOIN && self->who.pid)
+        ((berth_request_plugin_join *)self->body)->pid = self->who.pid;
+    if (holders_check(self->host, self->from, message->topic, err)) return -1;
     senders who = routes[message->topic].who;
     if (who != ANYONE && (!from || (who == EXECUTORS && from->kind != BERTH_PLUGIN_KIND_EXECUTES)))
         return berth_fail_as(err, "denied", "%s is only for %s that has joined", codec_topics[message->topic].name,
@@ -228,7 +248,7 @@ static int carry_out(call *self, wire_message *message, berth_error *err) {
 static void answer(host *server, channel *from, wire_message *message) {
     g_autoptr(GBytes) tag =
         message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
-    call self = {server, from, tag, NULL, NULL};
+    call self = {.host = server, .from = from, .tag = tag};
     berth_error err;
     int result = carry_out(&self, message, &err);
     berth_topic topic = result < 0 ? BERTH_REPLY_ERROR : codec_topics[message->topic].reply;
@@ -251,6 +271,9 @@ static bool is_behind_own_request(const host *self, const channel *from) {
 
 void requests_take(host *self, channel *from, wire_message *message) {
     peer *sender = hub_peer(self->hub, from);
+    /* A client can choose its route, and so take over that of a plugin that has gone. */
+    if (sender && g_strcmp0(sender->channel->identity, from->identity) != 0)
+        g_ptr_array_remove(self->hub->peers, g_steal_pointer(&sender));
     if (sender) sender->silence = 0;
     timing when = routes[message->topic].when;
     if (when == ANY_TIME ||

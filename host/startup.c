@@ -30,13 +30,14 @@ static int submit_jobs(host *self, berth_error *err) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *directory = g_get_current_dir();
     berth_strings environment = {(const char **)environ, self->state_dir ? g_strv_length(environ) : 0, 0};
+    const submitter owner = {.user = g_get_user_name(), .uid = {.set = true, .value = geteuid()}, .trusted = true};
     for (uint32_t i = 0; i < in->jobs.count; i++) {
         berth_submission *job = checked(books, &codec_submission, in->jobs.items[i], err);
         if (!job) return berth_fail(err, "%s: %s", in->jobs.items[i]->source, err->message);
         berth_request_job_submit request = {
             {&job, 1, 0}, key_of(job, seen, books->scratch), environment, directory, self->options->ignore_image};
         berth_reply_submitted reply = {0};
-        if (ledger_submit(books, &request, true, &reply, err)) return -1;
+        if (ledger_submit(books, &request, &owner, &reply, err)) return -1;
         keep_warnings(in, &reply.warnings);
         berth_arena_clear(books->scratch);
     }

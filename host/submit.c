@@ -169,27 +169,33 @@ static int check_size(const ledger *self, const berth_request_job_submit *reques
 }
 
 /* A record has the id of the first job that uses it. */
-static int64_t keep_record(ledger *self, const berth_request_job_submit *request, const berth_submission *job) {
+static int64_t keep_record(ledger *self, const berth_request_job_submit *request, const submitter *from,
+                           const berth_submission *job) {
     if (!job->commands.count || !self->journal) return 0;
     GString *bytes = g_string_new(NULL);
-    codec_encode(bytes, &codec_record, &(berth_record){job->commands, request->environment, request->directory},
+    codec_encode(bytes, &codec_record,
+                 &(berth_record){.commands = job->commands,
+                                 .environment = request->environment,
+                                 .directory = request->directory,
+                                 .user = from->user,
+                                 .uid = from->uid},
                  CODEC_SPARSE);
     g_hash_table_insert(self->new_records, GSIZE_TO_POINTER(self->state->last_job + 1), g_string_free_to_bytes(bytes));
     return self->state->last_job + 1;
 }
 
-static void enqueue(ledger *self, const berth_request_job_submit *request, berth_integers *ids) {
+static void enqueue(ledger *self, const berth_request_job_submit *request, const submitter *from, berth_integers *ids) {
     int64_t total = 0;
     for (uint32_t i = 0; i < request->submissions.count; i++) total += copies_of(request->submissions.items[i]);
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
         bool stopped = false;
         const berth_queue *queue = spec_queue(self->state, job->spec, &stopped);
-        int64_t record = keep_record(self, request, job);
+        int64_t record = keep_record(self, request, from, job);
         for (int64_t copy = 0; copy < copies_of(job); copy++) {
             berth_job_id id = self->state->last_job + 1;
             const char *key = ids->count ? NULL : request->key;
-            EMIT(self, job_submitted, .job = id, .name = job->name, .user = g_get_user_name(),
+            EMIT(self, job_submitted, .job = id, .name = job->name, .user = from->user,
                  .queue = queue ? queue->spec->name : NULL, .priority = job->priority.value, .spec = job->spec,
                  .queued = job->queued, .held = job->held,
                  .not_before = job->not_before > self->now ? job->not_before : 0, .record = record, .key = key,
@@ -215,16 +221,40 @@ int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, ber
     return vet(self, job, false, ignore_image, &(berth_strings){0}, err);
 }
 
-int ledger_submit(ledger *self, berth_request_job_submit *request, bool trusted, berth_reply_submitted *reply,
+int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err) {
+    if (!allowed->count) return 0;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (uint32_t i = 0; i < allowed->count; i++) {
+        if (g_str_equal(allowed->items[i], queue)) return 0;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", allowed->items[i]);
+    }
+    return berth_fail_as(err, "denied", "this key may not submit to queue \"%s\" (its queues: %s)", queue, names->str);
+}
+
+static int check_queue(const ledger *self, const submitter *from, const berth_submission *job, berth_error *err) {
+    bool stopped = false;
+    if (!from->queues.count) return 0;
+    return submitter_check_queue(&from->queues, spec_queue(self->state, job->spec, &stopped)->spec->name, err);
+}
+
+int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err) {
+    /* Each user has keys of their own. */
+    if (request->key && !g_str_equal(from->user, g_get_user_name()))
+        request->key = berth_format(self->scratch, "%s/%s", from->user, request->key);
     const berth_job *first = request->key ? g_hash_table_lookup(self->keys, request->key) : NULL;
+    if (first && !from->trusted && !g_str_equal(first->user, from->user))
+        return berth_fail_as(err, "conflict", "another user has submitted with the key \"%s\"; choose another",
+                             request->key);
     if (first) {
         for (int64_t i = 0; i < first->key_jobs; i++) BERTH_PUSH(self->scratch, reply->jobs, first->id + i);
         return 0;
     }
     for (uint32_t i = 0; i < request->submissions.count; i++)
-        if (vet(self, request->submissions.items[i], trusted, request->ignore_image, &reply->warnings, err)) return -1;
+        if (vet(self, request->submissions.items[i], from->trusted, request->ignore_image, &reply->warnings, err) ||
+            check_queue(self, from, request->submissions.items[i], err))
+            return -1;
     if (check_size(self, request, err)) return -1;
-    enqueue(self, request, &reply->jobs);
+    enqueue(self, request, from, &reply->jobs);
     return 0;
 }

@@ -79,7 +79,8 @@ static const berth_job *job_after(const berth_state *state, berth_job_id id) {
     return job;
 }
 
-int view_jobs(const ledger *self, const berth_request_job_list *request, berth_reply_jobs *reply, berth_error *err) {
+int view_jobs(const ledger *self, const berth_request_job_list *request, const char *user, berth_reply_jobs *reply,
+              berth_error *err) {
     reply->seq = self->state->seq;
     for (uint32_t i = 0; i < request->jobs.count; i++) {
         const berth_job *job = ledger_job(self, request->jobs.items[i], err);
@@ -92,6 +93,7 @@ int view_jobs(const ledger *self, const berth_request_job_list *request, berth_r
     for (const berth_job *job = job_after(self->state, request->after); job && !reply->more; job = job->newer) {
         if ((job_has_ended(job) && !request->all) || (request->queue && !g_str_equal(queue_name(job), request->queue)))
             continue;
+        if (user && !g_str_equal(job->user, user)) continue;
         reply->more = reply->jobs.count == limit;
         if (!reply->more) add_job(self, job, &reply->jobs);
     }

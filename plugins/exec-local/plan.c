@@ -124,6 +124,10 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     planner self = {
         .state = state, .job = job, .record = record, .arena = arena, .given = berth_job_assignments(job, arena)};
     if (count_pods(&self, err) < 0) return NULL;
+    if (!record->user || !record->uid.set) {
+        berth_fail(err, "its submitter has no account to run it as");
+        return NULL;
+    }
     GVariantBuilder sets;
     g_variant_builder_init(&sets, G_VARIANT_TYPE("a" PLAN_POD_SET));
     for (uint32_t set = 0; set < self.given.count; set++) g_variant_builder_add_value(&sets, plan_pod_set(&self, set));
@@ -139,6 +143,8 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     g_variant_dict_insert(&plan, "attempt", "x", id.number);
     g_variant_dict_insert(&plan, "time-limit", "x", spec->time_limit);
     g_variant_dict_insert(&plan, "grace", "x", spec->grace.set ? spec->grace.value : config->grace);
+    g_variant_dict_insert(&plan, "uid", "u", (guint32)record->uid.value);
+    g_variant_dict_insert(&plan, "user", "s", record->user);
     g_variant_dict_insert(&plan, "signal", "i", config->signal);
     g_variant_dict_insert(&plan, "open-files", "t", config->open_files);
     g_variant_dict_insert_value(&plan, "pod-sets", g_variant_builder_end(&sets));

@@ -17,6 +17,7 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
  *   attempt              x
  *   time-limit, grace    x    milliseconds; a limit of 0 is none
  *   signal               i    what asks a pod to stop
+ *   uid, user            u, s the account that the pods run as
  *   open-files           t    the pods' soft limit on descriptors
  *   pod-sets             an array of PLAN_POD_SET: argv, environment, directory, completions, and for each pod the
  *                        variables that it alone gets */

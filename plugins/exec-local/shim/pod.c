@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,7 +19,7 @@ typedef struct {
     const char *directory;
 } command;
 
-typedef enum { STEP_PROCESS, STEP_LOG, STEP_DIRECTORY, STEP_PROGRAM } step;
+typedef enum { STEP_PROCESS, STEP_LOG, STEP_USER, STEP_DIRECTORY, STEP_PROGRAM } step;
 
 typedef struct {
     step step;
@@ -29,14 +31,18 @@ static void pod_free(void *data) {
     g_variant_unref(self->set);
     g_variant_unref(self->variables);
     g_free(self->log);
+    g_free(self->user);
     g_free(self);
 }
 
 GPtrArray *pods_from_plan(GVariant *plan) {
-    const char *logs = "";
+    const char *logs = "", *user = "";
+    guint32 uid = G_MAXUINT32;
     gint64 attempt = 0;
     guint64 open_files = 0;
     g_variant_lookup(plan, "logs", "^&ay", &logs);
+    g_variant_lookup(plan, "user", "&s", &user);
+    g_variant_lookup(plan, "uid", "u", &uid);
     g_variant_lookup(plan, "attempt", "x", &attempt);
     g_variant_lookup(plan, "open-files", "t", &open_files);
     g_autoptr(GVariant) sets = g_variant_lookup_value(plan, "pod-sets", G_VARIANT_TYPE("a" PLAN_POD_SET));
@@ -53,6 +59,8 @@ GPtrArray *pods_from_plan(GVariant *plan) {
             *next = (pod){.set = g_variant_ref(set),
                           .variables = g_variant_get_child_value(members, i),
                           .log = g_strdup_printf("%s/%" G_GINT64_FORMAT ".%u.log", logs, attempt, pods->len),
+                          .user = g_strdup(user),
+                          .uid = uid,
                           .open_files = open_files,
                           .rank = pods->len,
                           .index = (gint64)i,
@@ -79,17 +87,31 @@ static bool redirect(int target, const char *path, int flags) {
     return fd >= 0 && dup2(fd, target) >= 0;
 }
 
+/* The log is open by now, in a directory that the user cannot reach. It becomes theirs so that /dev/stdout works. */
+static bool assume_user(const pod *self) {
+    if (self->uid == geteuid()) return true;
+    const struct passwd *account = getpwnam(self->user);
+    errno = ENOENT;
+    if (!account || account->pw_uid != self->uid) return false;
+    const gid_t group = account->pw_gid;
+    return initgroups(self->user, group) == 0 && fchown(STDOUT_FILENO, self->uid, group) == 0 && setgid(group) == 0 &&
+           setuid(self->uid) == 0;
+}
+
 /* Runs in the child. Returns only on failure, with errno set. */
 static step become(const pod *self, const command *wanted, pid_t shim) {
     sigset_t none;
     sigemptyset(&none);
     struct rlimit files;
     if (setpgid(0, 0) < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0) return STEP_PROCESS;
-    /* Without its shim nobody would record the pod's exit, and its work would be done twice. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim) return STEP_PROCESS;
+
     if (!redirect(STDIN_FILENO, "/dev/null", O_RDONLY)) return STEP_PROCESS;
     if (!redirect(STDOUT_FILENO, self->log, O_WRONLY | O_CREAT | O_APPEND)) return STEP_LOG;
     if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0) return STEP_LOG;
+    if (!assume_user(self)) return STEP_USER;
+    /* Without its shim nobody would record the pod's exit, and its work would be done twice. A change of user would
+     * undo this, so it comes after. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim) return STEP_PROCESS;
     if (chdir(wanted->directory) < 0) return STEP_DIRECTORY;
     files.rlim_cur = MIN(self->open_files, files.rlim_max);
     if (setrlimit(RLIMIT_NOFILE, &files) < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0) return STEP_PROCESS;
@@ -102,6 +124,9 @@ static char *describe(const pod *self, const command *wanted, obstacle met) {
     const char *cause = g_strerror(met.cause);
     switch (met.step) {
     case STEP_LOG: return g_strdup_printf("cannot write the log %s: %s", self->log, cause);
+    case STEP_USER:
+        return g_strdup_printf("cannot run as user \"%s\" (uid %u): %s", self->user, self->uid,
+                               met.cause == ENOENT ? "this machine has no such account" : cause);
     case STEP_DIRECTORY: return g_strdup_printf("cannot enter the directory \"%.300s\": %s", wanted->directory, cause);
     case STEP_PROGRAM: return g_strdup_printf("cannot run \"%.300s\": %s", wanted->argv[0], cause);
     default: return g_strdup_printf("cannot create a process: %s", cause);

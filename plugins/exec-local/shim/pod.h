@@ -10,7 +10,8 @@
 typedef struct {
     GVariant *set;       /* a PLAN_POD_SET */
     GVariant *variables; /* those of this pod alone */
-    char *log;
+    char *log, *user;
+    uid_t uid;
     rlim_t open_files;
     guint rank;
     gint64 index, stride, completions;
