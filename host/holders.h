@@ -19,5 +19,3 @@ void holders_resign(host *self, int64_t term);
 void holders_fence(const roster *all, const peer *silent);
 /* Fails if the request comes from a plugin that acts but does not hold its post, and is not about its membership. */
 int holders_check(const host *self, const channel *from, berth_topic topic, berth_error *err);
-
-/* membership.c */
