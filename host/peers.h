@@ -25,7 +25,7 @@ typedef struct {
     int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
     gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
     berth_time silence;
-    catch_up *catch_up; /* while its snapshot is being made */
+    catch_up *catch_up;     /* while its snapshot is being made */
     int64_t asked;          /* messages of rounds that it has been sent to decide on */
     berth_time answered_at; /* on the steady clock */
 } peer;

@@ -39,10 +39,21 @@ static int refuse(const principal *who, const char *deed, const char *object, be
                          who->role == BERTH_ROLE_PLUGIN ? " (see its topics in the keys file)" : "");
 }
 
-/* No key's topics make it an admin, and no prefix gives away environments or output. */
+/* No prefix gives away environments, output, or what users and admins do to jobs and objects. */
+static bool needs_full_name(const char *topic) {
+    static const char *const families[] = {"request.record.",     "request.log.",           "request.config.",
+                                           "request.job.submit",  "request.job.cancel",     "request.job.hold",
+                                           "request.job.release", "request.job.prioritize", "request.job.adopt",
+                                           "request.queue.hold",  "request.queue.release",  "request.node.change"};
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        if (g_str_has_prefix(topic, families[i])) return true;
+    return false;
+}
+
+/* No key's topics make it an admin. */
 static bool names(const berth_key_view *key, const char *topic) {
     if (g_str_has_prefix(topic, "request.plugin.") || g_str_has_prefix(topic, "request.key.")) return false;
-    const bool in_full = g_str_has_prefix(topic, "request.record.") || g_str_has_prefix(topic, "request.log.");
+    const bool in_full = needs_full_name(topic);
     for (uint32_t i = 0; i < key->topics.count; i++)
         if (in_full ? g_str_equal(topic, key->topics.items[i]) : g_str_has_prefix(topic, key->topics.items[i]))
             return true;
@@ -68,6 +79,8 @@ static bool may_be(const berth_key_view *key, berth_plugin_kind kind) {
 }
 
 static int permit_join(const principal *who, const berth_request_plugin_join *request, berth_error *err) {
+    if (request->kind == BERTH_PLUGIN_KIND_EXECUTES && may_be(who->key, request->kind) && !request->stands_by)
+        return berth_fail(err, "an executor that joins with a key must set stands_by, and keep to its lease");
     if (!may_be(who->key, request->kind))
         return refuse(who, "join as a plugin that", codec_words_plugin_kind[request->kind], err);
     for (uint32_t i = 0; i < request->topics.count; i++)
@@ -149,6 +162,11 @@ static int permit_commands(const call *self, berth_optional uid, berth_error *er
         return berth_fail_as(
             err, "denied", "key \"%s\" cannot submit commands: its entry in the keys file names no user to run them as",
             who->key->name);
+    if (who->key && who->role != BERTH_ROLE_ADMIN && uid.set && (uid.value == 0 || uid.value == geteuid()))
+        return berth_fail_as(err, "denied",
+                             "key \"%s\" cannot run commands as %s, who is an admin of this host; give it "
+                             "another user, or the role admin",
+                             who->key->name, who->user);
     if (!self->host->ledger->needs_command) return 0;
     if (!uid.set) return berth_fail_as(err, "denied", "user \"%s\" has no account on the host's machine", who->user);
     if (geteuid() == 0 || uid.value == geteuid()) return 0;

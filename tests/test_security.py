@@ -248,6 +248,19 @@ def test_reloading_keys_drops_a_removed_plugin_and_a_bad_file_changes_nothing(si
     site.run("stranger", "jobs")
 
 
+def test_a_submitter_cannot_run_commands_as_an_admin(site):
+    site.write_keys({"ann": f'role = "submitter"; queues = ["vision"]; user = "{pwd.getpwuid(os.geteuid()).pw_name}";'})
+    site.serve("local")
+    assert "who is an admin of this host" in site.refusal("ann", "submit", "-q", "vision", "--", "true")
+
+
+def test_a_prefix_does_not_let_a_plugin_act_as_a_user_or_an_admin(site):
+    site.serve()
+    job = site.submit("ann")
+    for command in (["cancel", job], ["apply", "-f", "queues.yaml"], ["submit", "-q", "vision", "--", "true"]):
+        assert "has the role plugin" in site.refusal("ci", *command)
+
+
 @needs_root
 def test_a_remote_job_runs_as_the_user_of_its_key(site):
     site.serve("local")
