@@ -12,6 +12,7 @@ LIBRARY_DEPS := libzmq msgpack glib-2.0
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
 CLOUD_DEPS := libcurl expat jansson
 CLOUD_PLUGINS := fleet-manager capacity-blocks
+DEPS_OF_exec-slurm := jansson gio-2.0
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
@@ -52,7 +53,7 @@ help:
 	@echo 'make demo-cloud     shows a Capacity Block, spot and on-demand machines in a fake EC2'
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
-	@echo "make test-engines   runs the tests against moto's EC2 server"
+	@echo "make test-engines   runs the tests against real Slurm and Kubernetes servers and moto; needs root"
 	@echo 'make soak           runs them with the long campaigns'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
@@ -97,7 +98,7 @@ $(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call obj
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(CLOUD_DEPS)) -o $@
 
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
-	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0) -o $@
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@

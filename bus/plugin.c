@@ -1,5 +1,6 @@
 /* What a plugin can ask of its runtime, apart from waiting and reporting. */
 #include "bus/runtime.h"
+#include "model/state.h"
 
 void *berth_data(const berth_plugin *self) { return self->data; }
 
@@ -12,6 +13,15 @@ berth_arena *berth_scratch(const berth_plugin *self) { return self->scratch; }
 const char *berth_state_dir(const berth_plugin *self) { return self->welcome->state_dir; }
 
 berth_time berth_now(const berth_plugin *self) { return self->clock ? *self->clock : wire_now(); }
+
+bool berth_executes(const berth_plugin *self, const berth_job *job) {
+    return executors_agree(self->welcome->executor, berth_job_executor(job));
+}
+
+bool berth_executes_flavor(const berth_plugin *self, const char *flavor) {
+    const berth_flavor *found = berth_find_flavor(self->replica, flavor);
+    return found && executors_agree(self->welcome->executor, berth_flavor_executor(self->replica, found));
+}
 
 const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise) {
     const char *value = berth_label_of(&self->welcome->settings, name);

@@ -45,6 +45,7 @@ void runtime_join(berth_plugin *self) {
                                          .machine = g_get_host_name(),
                                          .stands_by = true,
                                          .term = self->term,
+                                         .needs_image = plugin->needs_image,
                                          .needs_command = plugin->needs_command};
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))
@@ -166,6 +167,13 @@ static void call(berth_plugin *self, berth_topic topic, const void *body) {
         runtime_check(self, self->handlers[topic](self, body, &err), &err);
 }
 
+static bool concerns(const berth_plugin *self, const berth_event *event) {
+    if (self->descriptor->kind != BERTH_PLUGIN_KIND_EXECUTES || !self->handlers[event->topic]) return true;
+    if (event->topic != BERTH_EVENT_JOB_SUBMITTED && !event_is_about_a_job(event->topic)) return true;
+    const berth_job *job = berth_find_job(self->replica, ((const berth_event_job_held *)event->body)->job);
+    return !job || berth_executes(self, job);
+}
+
 static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     berth_error err;
     if (!self->in_step) return;
@@ -176,8 +184,10 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
-        state_apply(self->replica, event, &err) ? runtime_tell_fault(self, err.message, true)
-                                                : call(self, event->topic, event->body);
+        if (state_apply(self->replica, event, &err))
+            runtime_tell_fault(self, err.message, true);
+        else if (concerns(self, event))
+            call(self, event->topic, event->body);
     }
 }
 

@@ -9,7 +9,8 @@ static int run(cli *self) {
     const GOptionEntry options[] = {
         OPTION_TEXT("config", 'c', &config, "FILE", "Read a berth.cfg"),
         OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
-        OPTION_TEXT("executor", 0, &executor, "NAME", "What runs the jobs: local (the default) or simulated"),
+        OPTION_TEXT("executor", 0, &executor, "NAME",
+                    "What runs the jobs: local (the default), simulated, slurm or kubernetes"),
         OPTION_FLAG("local-node", 0, &local_node, "Make this machine a node even though queues or nodes are given"),
         OPTION_FLAG("isolate", 0, &isolate, "Run each plugin in a child process"),
         OPTION_FLAG("ignore-image", 0, &ignore_image, "Run the commands of manifests without their container images"),

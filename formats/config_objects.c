@@ -56,10 +56,11 @@ berth_taint_list config_taints(reader *r, const node *list) {
 }
 
 static void read_flavor(reader *r, const node *entry) {
-    identity id = config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations"));
+    identity id = config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor"));
     berth_flavor *flavor = berth_alloc(r->arena, sizeof *flavor);
     flavor->name = id.name;
     flavor->source = node_source(r, entry);
+    flavor->executor = node_name(r, node_get(r, entry, "executor"), NULL);
     flavor->labels = config_labels(r, node_get(r, entry, "labels"));
     flavor->taints = config_taints(r, node_get(r, entry, "taints"));
     NODE_EACH(r, item, node_items(r, node_get(r, entry, "tolerations"))) {

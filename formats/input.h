@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct {
     const char *executor;               /* "local" for the plugin exec-local, and so on */
+    berth_strings executors;            /* the others, which flavors and stored jobs name */
     BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */
     berth_strings disabled;             /* standard plugins not to load */
     berth_time retention;               /* how long ended jobs and past events are kept */

@@ -8,6 +8,7 @@ void manifest_read_flavor(reader *r, const manifest *m) {
     berth_flavor *flavor = berth_alloc(r->arena, sizeof *flavor);
     flavor->name = m->id.name;
     flavor->source = node_source(r, m->root);
+    flavor->executor = node_name(r, manifest_annotation(r, m, "berth/executor"), NULL);
     flavor->labels = node_labels(r, node_get(r, spec, "nodeLabels"));
     flavor->taints = manifest_taints(r, node_get(r, spec, "nodeTaints"));
     flavor->tolerations = manifest_tolerations(r, node_get(r, spec, "tolerations"));

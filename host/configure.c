@@ -52,7 +52,8 @@ static bool drains(const berth_config *config) {
 
 int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err) {
     berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
-    if (pools_check(self, &config->pools, err) || pools_check(self, &pools, err) || nodes_check(&config->nodes, err) ||
+    if (pools_check(self, config, &config->pools, err) || pools_check(self, config, &pools, err) ||
+        executors_check(self, &config->flavors, err) || nodes_check(&config->nodes, err) ||
         config_check(self->state, config, self->scratch, err))
         return -1;
     EMIT(self, config_applied, .config = config);

@@ -2,11 +2,13 @@
  * the first flavors that have room. */
 #include "host/explain.h"
 
-static const char *first_barring_taint(const berth_flavor *flavor, const berth_pod_set *set) {
+static const char *first_barring_taint(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *set) {
     for (uint32_t i = 0; i < flavor->taints.count; i++) {
-        berth_flavor alone = {
-            .name = flavor->name, .taints = {&flavor->taints.items[i], 1, 0}, .tolerations = flavor->tolerations};
-        if (!berth_flavor_suits(&alone, set, NULL)) return flavor->taints.items[i]->key;
+        berth_flavor alone = {.name = flavor->name,
+                              .executor = berth_job_executor(job),
+                              .taints = {&flavor->taints.items[i], 1, 0},
+                              .tolerations = flavor->tolerations};
+        if (!berth_flavor_suits(job, &alone, set, NULL)) return flavor->taints.items[i]->key;
     }
     return NULL;
 }
@@ -14,13 +16,16 @@ static const char *first_barring_taint(const berth_flavor *flavor, const berth_p
 static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
     berth_arena *arena = tried->about->arena;
     const berth_flavor *flavor = berth_find_flavor(tried->about->state, tried->flavor);
+    const berth_job *job = tried->about->job;
     berth_error why;
-    if (flavor && berth_flavor_suits(flavor, tried->set, &why)) return false;
-    const char *taint = flavor ? first_barring_taint(flavor, tried->set) : NULL;
+    if (flavor && berth_flavor_suits(job, flavor, tried->set, &why)) return false;
+    const char *taint = flavor ? first_barring_taint(job, flavor, tried->set) : NULL;
     verdict->limit = "unsuitable";
     verdict->detail =
         berth_format(arena, "flavor %s does not suit: %s", tried->flavor, flavor ? why.message : "it is not defined");
-    verdict->remedy = taint    ? berth_format(arena, "submit it with --tolerate %s", taint)
+    verdict->remedy = taint ? berth_format(arena, "submit it with --tolerate %s", taint)
+                      : flavor && !executors_agree(berth_flavor_executor(job->state, flavor), berth_job_executor(job))
+                          ? "submit it to that flavor's executor"
                       : flavor ? "change the job's node selector or affinity"
                                : "define the flavor";
     return true;

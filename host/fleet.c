@@ -1,8 +1,15 @@
 /* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
 #include "host/ledger.h"
 
-static int check_pool(const ledger *self, const berth_pool_spec *pool, berth_error *err) {
-    if (self->needs_command)
+static const berth_flavor *flavor_after(const ledger *self, const berth_config *config, const char *name) {
+    for (uint32_t i = 0; i < config->flavors.count; i++)
+        if (g_str_equal(config->flavors.items[i]->name, name)) return config->flavors.items[i];
+    return berth_find_flavor(self->state, name);
+}
+
+static int check_pool(const ledger *self, const berth_config *config, const berth_pool_spec *pool, berth_error *err) {
+    const berth_flavor *flavor = flavor_after(self, config, pool->flavor);
+    if (!g_strcmp0(flavor && flavor->executor ? flavor->executor : self->settings->executor, "local"))
         return berth_fail(
             err, "cannot be combined with exec-local, which runs every job on this machine; choose another executor");
     if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
@@ -11,10 +18,10 @@ static int check_pool(const ledger *self, const berth_pool_spec *pool, berth_err
     return pool->price < 0 ? berth_fail(err, "has a negative price") : 0;
 }
 
-int pools_check(const ledger *self, const berth_pool_spec_list *pools, berth_error *err) {
+int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err) {
     for (uint32_t i = 0; i < pools->count; i++) {
         const berth_pool_spec *pool = pools->items[i];
-        if (check_pool(self, pool, err))
+        if (check_pool(self, config, pool, err))
             return berth_fail_as(err, err->code, "%s%spool \"%s\" %s", pool->source ? pool->source : "",
                                  pool->source ? ": " : "", pool->name, err->message);
     }
@@ -25,14 +32,6 @@ int pools_check(const ledger *self, const berth_pool_spec_list *pools, berth_err
 static berth_pool_status *status_of(const ledger *self, const char *pool) {
     const berth_pool_status *known = berth_find_pool_status(self->state, pool);
     return codec_copy(self->scratch, &codec_pool_status, known ? known : &(berth_pool_status){.pool = pool});
-}
-
-static bool is_same(const codec_type *type, const void *a, const void *b) {
-    g_autoptr(GString) first = g_string_new(NULL), second = g_string_new(NULL);
-    if (!a || !b) return false;
-    codec_encode(first, type, a, CODEC_SPARSE);
-    codec_encode(second, type, b, CODEC_SPARSE);
-    return g_string_equal(first, second);
 }
 
 static void evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
@@ -63,7 +62,7 @@ static void pause_pool(ledger *self, const char *pool, berth_time span, const ch
     berth_pool_status *status = status_of(self, pool);
     if (!status->paused_until) status->paused_until = berth_add(self->now, span);
     status->pause = cause;
-    if (!is_same(&codec_pool_status, status, berth_find_pool_status(self->state, pool)))
+    if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, pool)))
         EMIT(self, pool_changed, .status = status);
 }
 
@@ -75,7 +74,7 @@ int ledger_report_pool(ledger *self, const berth_request_pool_report *report, be
     berth_pool_status *status = status_of(self, report->pool);
     if (report->capacity.count) status->capacity = report->capacity;
     status->problem = report->problem;
-    if (!is_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
+    if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
         EMIT(self, pool_changed, .status = status);
     if (report->pause)
         pause_pool(self, report->pool, report->pause, report->cause ? report->cause : "no cause was given");
@@ -122,6 +121,8 @@ static void change_instance(ledger *self, const berth_instance *known, const ber
     if (report->type) next->type = report->type;
     if (report->address) next->address = report->address;
     if (report->reason) next->reason = report->reason;
+    next->needs_drain |= report->needs_drain;
+    next->drained |= report->drained && was_leaving;
     if (report->phase == BERTH_INSTANCE_PHASE_READY) next->idle_since = self->now;
     EMIT(self, instance_changed, .instance = next);
     /* Jobs that were placed on a node while it was terminating wait for its next machine. */
@@ -148,7 +149,8 @@ void ledger_report_instances(ledger *self, const berth_request_instance_report *
         if (!known || !known->id || g_strcmp0(known->id, report->id) ||
             (request->if_idle && is_wanted(self, report->node)))
             continue;
-        if (report->phase == BERTH_INSTANCE_PHASE_OFF || report->phase > known->phase)
+        if (report->phase == BERTH_INSTANCE_PHASE_OFF || report->phase > known->phase ||
+            (report->phase == known->phase && report->drained > known->drained))
             change_instance(self, known, report);
     }
 }
@@ -206,7 +208,7 @@ void ledger_warn_newcomer(ledger *self, const berth_job *job) {
 
 void ledger_report_block(ledger *self, berth_block *block) {
     const berth_block *known = berth_find_block(self->state, block->id);
-    if (is_same(&codec_block, known, block)) return;
+    if (codec_same(&codec_block, known, block)) return;
     bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING &&
                  (!known || known->phase != block->phase || known->drain != block->drain);
     EMIT(self, block_changed, .block = block);

@@ -36,8 +36,11 @@ void holders_close(roster *all) {
     g_hash_table_destroy(all->fenced);
 }
 
-static post *post_of(const roster *all, berth_plugin_kind kind, const char *name) {
-    g_autofree char *key = kind == BERTH_PLUGIN_KIND_EXECUTES ? g_strdup("executor") : g_strconcat("/", name, NULL);
+static post *post_of(const host *self, berth_plugin_kind kind, const char *name) {
+    const roster *all = self->roster;
+    g_autofree char *key = kind == BERTH_PLUGIN_KIND_EXECUTES
+                               ? g_strconcat("exec-", executor_of_plugin(self->ledger->settings, name), NULL)
+                               : g_strconcat("/", name, NULL);
     post *found = g_hash_table_lookup(all->posts, key);
     if (!found) g_hash_table_insert(all->posts, g_steal_pointer(&key), found = g_new0(post, 1));
     return found;
@@ -73,7 +76,7 @@ static void install(post *self, channel *holder, const char *name, int64_t pid, 
 int holders_admit(host *self, channel *from, const char *name, const berth_request_plugin_join *request, bool *standby,
                   berth_error *err) {
     roster *all = self->roster;
-    post *wanted = post_of(all, request->kind, name);
+    post *wanted = post_of(self, request->kind, name);
     if (is_held_by(wanted, from) ? request->term != wanted->term : wanted->holder && has_stopped(all, wanted))
         vacate(wanted);
     if (!request->stands_by && (wanted->holder || wanted->reserved))
@@ -94,14 +97,16 @@ static void appoint(host *self, post *vacant, peer *heir, bool supervised) {
     vacant->lease = supervised ? 0 : self->ledger->settings->plugin_timeout + WIRE_HEARTBEAT_MS;
     vacant->lease_end = heir->answered_at + vacant->lease;
     heir->standby = heir->ready = false;
-    if (heir->kind == BERTH_PLUGIN_KIND_EXECUTES) self->ledger->needs_command = heir->needs_command;
+    if (heir->kind == BERTH_PLUGIN_KIND_EXECUTES)
+        executor_note(self->ledger, executor_of_plugin(self->ledger->settings, heir->post),
+                      (executor_needs){heir->needs_command, heir->needs_image});
     tell(self, vacant, BERTH_HOLDER_APPOINTED,
          &(berth_holder_appointed){.term = vacant->term, .lease_ms = vacant->lease});
 }
 
 static void consider(host *self, peer *each) {
     if (each->kind == BERTH_PLUGIN_KIND_DECIDES || !each->standby || !each->ready || each->silence) return;
-    post *wanted = post_of(self->roster, each->kind, each->post);
+    post *wanted = post_of(self, each->kind, each->post);
     if (wanted->holder) return;
     const member *plugin = roster_member(self->roster, each);
     if (wanted->reserved == (plugin && plugin->arriving)) appoint(self, wanted, each, plugin != NULL);
@@ -123,7 +128,7 @@ void holders_tend(host *self) {
 }
 
 void holders_reserve(host *self, const peer *heir) {
-    post *wanted = post_of(self->roster, heir->kind, heir->post);
+    post *wanted = post_of(self, heir->kind, heir->post);
     wanted->reserved = true;
     if (!wanted->holder || wanted->dismissed) return;
     wanted->dismissed = true;

@@ -36,7 +36,7 @@ static int check_flavor(const berth_job *job, const berth_pod_set *pods, const b
     const berth_flavor_quota_list *listed = &queue->spec->groups.items[group]->flavors;
     for (uint32_t i = 0; i < listed->count; i++) {
         if (!g_str_equal(listed->items[i]->flavor, choice->value)) continue;
-        if (berth_flavor_suits(berth_find_flavor(job->state, choice->value), pods, err)) return 0;
+        if (berth_flavor_suits(job, berth_find_flavor(job->state, choice->value), pods, err)) return 0;
         return berth_fail(err, "flavor \"%s\" does not suit it: %s", choice->value, err->message);
     }
     return berth_fail(err, "its queue does not list flavor \"%s\" for %s", choice->value, choice->name);

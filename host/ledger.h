@@ -11,8 +11,8 @@ typedef struct {
     journal *journal; /* NULL if nothing is kept */
     const host_settings *settings;
     berth_time now;
-    bool needs_command;                                                    /* the executor runs plain commands */
-    berth_arena *scratch;                                                  /* cleared by the caller between commands */
+    GHashTable *executors; /* executor_needs, by name, of those that have joined */
+    berth_arena *scratch;  /* cleared by the caller between commands */
     void (*observer)(void *context, berth_topic topic, const void *event); /* sees each event, if set */
     void *observer_context;
 
@@ -26,6 +26,7 @@ typedef struct {
 
     /* Indexes, derived from the state. */
     GHashTable *keys;    /* the first job of each keyed request */
+    GHashTable *origins; /* adopted jobs */
     GHashTable *records; /* how many live jobs share each */
     GQueue ended;        /* jobs, in the order in which they ended */
     GTree *timers;       /* jobs whose back-off, claim or minimum run time will end, by when */
@@ -68,6 +69,7 @@ typedef struct {
     /* Only the files given to `serve` and `plan` are: they may name queues that do not exist yet, and bring their own
      * times and admissions. */
     bool trusted;
+    const char *origin; /* of the one job of an adoption */
 } submitter;
 
 int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err);
@@ -76,6 +78,25 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
 
 /* Checks a submission and completes it in place, as ledger_submit does, without queueing it. */
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
+
+/* executors.c */
+typedef struct {
+    bool command, image;
+} executor_needs;
+
+/* The executor that the plugin of this name is: NAME for exec-NAME, and otherwise the default. */
+const char *executor_of_plugin(const host_settings *settings, const char *plugin);
+void executor_note(ledger *self, const char *name, executor_needs needs);
+executor_needs executor_needs_of(const ledger *self, const char *name);
+/* Gives a submission whose queue is known its executor, and checks that this can run it. */
+int executor_choose(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
+/* Fails if a flavor names an executor that the host does not have. */
+int executors_check(const ledger *self, const berth_flavor_list *flavors, berth_error *err);
+
+/* engines.c */
+berth_adoption_result_list ledger_adopt(ledger *self, const char *executor, const berth_adoption_list *adoptions);
+void ledger_report_nodes(ledger *self, const char *executor, const berth_node_spec_list *nodes,
+                         berth_strings *warnings);
 
 /* import.c */
 /* Whether the nodes that a running job names are defined, and one for each pod. */
@@ -90,7 +111,7 @@ void ledger_vacate(ledger *self);
 berth_node_view_list view_nodes(const ledger *self);
 
 /* fleet.c */
-int pools_check(const ledger *self, const berth_pool_spec_list *pools, berth_error *err);
+int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err);
 /* Ends the pauses that are over, and returns when the next is. */
 berth_time pools_resume(ledger *self);
 int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err);
@@ -121,7 +142,8 @@ int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings 
 int config_check(const berth_state *state, const berth_config *config, berth_arena *arena, berth_error *err);
 
 /* report.c */
-void ledger_report(ledger *self, const berth_report *report);
+/* A report about the job of another executor is ignored. */
+void ledger_report(ledger *self, const char *executor, const berth_report *report);
 
 /* judge.c */
 /* Carries out each decision that passes the ledger's own check. A job whose decision does not is parked. */

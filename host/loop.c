@@ -161,6 +161,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state->seq, err))) return -1;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    if (settings->executor) roster_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);
     cloud_needs cloud = {0};
     if (!self->virtual_time)
         cloud = roster_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);

@@ -14,10 +14,13 @@ static const char *post_for(const hub *bus, const member *plugin, const char *na
     return name;
 }
 
-/* Two executors would each start every job, and two policies for one stage would take turns. */
-static int check_rival(const berth_request_plugin_join *request, const peer *other, berth_error *err) {
+/* Two plugins for one executor would each start every job, and two policies for one stage would take turns. */
+static int check_rival(const call *self, const char *post, const peer *other, berth_error *err) {
+    const berth_request_plugin_join *request = self->body;
+    const host_settings *settings = self->host->ledger->settings;
     if (other->kind != request->kind) return 0;
-    if (other->kind == BERTH_PLUGIN_KIND_EXECUTES)
+    if (other->kind == BERTH_PLUGIN_KIND_EXECUTES &&
+        !g_strcmp0(executor_of_plugin(settings, post), executor_of_plugin(settings, other->post)))
         return berth_fail_as(err, "conflict", "\"%s\" is the executor already", other->name);
     for (uint32_t i = 0; other->kind == BERTH_PLUGIN_KIND_DECIDES && i < request->topics.count; i++) {
         berth_topic topic = codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]));
@@ -38,7 +41,7 @@ static int check_joiner(const call *self, member *plugin, const char *post, bert
     const peer *former = hub_peer(bus, self->from);
     for (guint i = 0; i < bus->peers->len; i++) {
         const peer *other = bus->peers->pdata[i];
-        if (other != former && !g_str_equal(other->post, post) && check_rival(request, other, err)) return -1;
+        if (other != former && !g_str_equal(other->post, post) && check_rival(self, post, other, err)) return -1;
     }
     return 0;
 }
@@ -64,8 +67,10 @@ int membership_join(const call *self, berth_error *err) {
         if (plugin && plugin->arriving) server->change.failure = *err;
         return -1;
     }
-    if (request->kind == BERTH_PLUGIN_KIND_EXECUTES && !welcome.standby)
-        server->ledger->needs_command = request->needs_command;
+    if (request->kind == BERTH_PLUGIN_KIND_EXECUTES)
+        welcome.executor = executor_of_plugin(server->ledger->settings, post);
+    if (welcome.executor && !welcome.standby)
+        executor_note(server->ledger, welcome.executor, (executor_needs){request->needs_command, request->needs_image});
     hub_join(server->hub, self->from, post, request, &welcome, self->tag, server->ledger->state);
     return 1;
 }

@@ -43,6 +43,7 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
                     .machine = g_strdup(request->machine),
                     .stands_by = request->stands_by,
                     .needs_command = request->needs_command,
+                    .needs_image = request->needs_image,
                     .standby = welcome->standby,
                     .kind = request->kind,
                     .pid = request->pid,

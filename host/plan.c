@@ -44,7 +44,7 @@ static void record(void *context, berth_topic topic, const void *body) {
 static void stop_evicted(host *self, recorder *seen) {
     for (uint32_t i = 0; i < seen->stopping.count; i++) {
         const berth_job *job = berth_find_job(seen->state, seen->stopping.items[i]);
-        ledger_report(self->ledger,
+        ledger_report(self->ledger, NULL,
                       &(berth_report){.job = job->id, .attempt = job->attempts, .outcome = BERTH_OUTCOME_STOPPED});
     }
     seen->stopping.count = 0;

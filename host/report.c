@@ -36,9 +36,12 @@ static void conclude(ledger *self, const berth_job *job, const berth_report *rep
            report->exit_code, message);
 }
 
-void ledger_report(ledger *self, const berth_report *report) {
+void ledger_report(ledger *self, const char *executor, const berth_report *report) {
     const berth_job *job = berth_find_job(self->state, report->job);
-    if (!job || !job_holds_quota(job) || job->attempts != report->attempt) return;
+    if (!job || job_has_ended(job) || !executors_agree(executor, berth_job_executor(job))) return;
+    if (report->outcome == BERTH_OUTCOME_CANCELLED)
+        finish(self, job, BERTH_JOB_STATE_CANCELLED, report->exit_code, report->message);
+    if (!job_holds_quota(job) || job->attempts != report->attempt) return;
     bool ran_out = report->outcome == BERTH_OUTCOME_SUCCEEDED || report->outcome == BERTH_OUTCOME_FAILED ||
                    report->outcome == BERTH_OUTCOME_TIMED_OUT;
     if (report->outcome == BERTH_OUTCOME_STARTED)

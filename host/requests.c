@@ -65,9 +65,26 @@ static int delete_objects(const call *self, berth_error *err) {
                          err);
 }
 
+static const char *executor_of(const call *self) {
+    return executor_of_plugin(self->host->ledger->settings, hub_peer(self->host->hub, self->from)->post);
+}
+
+static int adopt(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ((berth_reply_adopted *)self->reply)->results =
+        ledger_adopt(self->host->ledger, executor_of(self), &((berth_request_job_adopt *)self->body)->adoptions);
+    return 0;
+}
+
+static int report_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ledger_report_nodes(self->host->ledger, executor_of(self), &((berth_request_node_report *)self->body)->nodes,
+                        warnings(self));
+    return 0;
+}
+
 static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
     const berth_report_list *reports = &((berth_request_job_report *)self->body)->reports;
-    for (uint32_t i = 0; i < reports->count; i++) ledger_report(self->host->ledger, reports->items[i]);
+    const char *executor = executor_of(self);
+    for (uint32_t i = 0; i < reports->count; i++) ledger_report(self->host->ledger, executor, reports->items[i]);
     return 0;
 }
 
@@ -160,9 +177,12 @@ static int fetch_record(const call *self, berth_error *err) {
     const ledger *books = self->host->ledger;
     const berth_job *job = ledger_job(books, ((berth_request_record_fetch *)self->body)->job, err);
     if (!job) return -1;
-    if (!job->record || !job_holds_quota(job))
+    if (!executors_agree(executor_of(self), berth_job_executor(job)))
+        return berth_fail_as(err, "denied", "%s runs under executor %s", ledger_mention(books, job),
+                             berth_job_executor(job));
+    if (!job->record || job_has_ended(job))
         return berth_fail_as(err, "not-found", "%s %s", ledger_mention(books, job),
-                             job->record ? "is not admitted" : "has no command");
+                             job->record ? "has ended" : "has no command");
     g_autoptr(GBytes) bytes = journal_record(books->journal, job->record, err);
     berth_reply_record *reply = self->reply;
     reply->job = job->id;
@@ -191,6 +211,8 @@ static const struct {
     [BERTH_REQUEST_NODE_LIST] = {list_nodes, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_FLEET_LIST] = {list_fleet, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
+    [BERTH_REQUEST_JOB_ADOPT] = {adopt, BETWEEN_ROUNDS, EXECUTORS},
+    [BERTH_REQUEST_NODE_REPORT] = {report_nodes, BETWEEN_ROUNDS, EXECUTORS},
     [BERTH_REQUEST_POOL_REPORT] = {report_pool, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_LAUNCH_PLAN] = {plan_launch, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_LAUNCH_END] = {end_launch, BETWEEN_ROUNDS, PLUGINS},

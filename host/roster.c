@@ -28,30 +28,60 @@ static void add_needs(cloud_needs *needs, const berth_pool_spec_list *pools) {
 cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena) {
     cloud_needs needs = {.fleet = berth_all_instances(stored, arena).count > 0};
     /* The ledger refuses pools with this executor, and that is the error to show. */
-    if (!g_strcmp0(in->settings.executor, "local")) return needs;
+    if (!g_strcmp0(in->settings.executor, "local") && !in->settings.executors.count) return needs;
     berth_pool_spec_list pools = berth_all_pools(stored, arena);
     add_needs(&needs, &pools);
     add_needs(&needs, &in->config.pools);
     return needs;
 }
 
-static bool is_unused(const char *name, const char *executor, cloud_needs cloud) {
+static bool has_executor(const host_settings *settings, const char *name) {
+    for (uint32_t i = 0; i < settings->executors.count; i++)
+        if (g_str_equal(settings->executors.items[i], name)) return true;
+    return !g_strcmp0(settings->executor, name);
+}
+
+static void add_executor(input *in, const char *name) {
+    if (name && !has_executor(&in->settings, name))
+        BERTH_PUSH(in->arena, in->settings.executors, berth_format(in->arena, "%s", name));
+}
+
+void roster_find_executors(input *in, const berth_state *stored, berth_arena *arena) {
+    const berth_flavor_list kept = state_config(stored, arena).flavors;
+    for (uint32_t i = 0; i < in->config.flavors.count; i++) add_executor(in, in->config.flavors.items[i]->executor);
+    for (uint32_t i = 0; i < kept.count; i++) {
+        bool replaced = false;
+        for (uint32_t k = 0; k < in->config.flavors.count; k++)
+            replaced |= g_str_equal(in->config.flavors.items[k]->name, kept.items[i]->name);
+        if (!replaced) add_executor(in, kept.items[i]->executor);
+    }
+    for (const berth_job *job = stored->oldest; job; job = job->newer)
+        if (!job_has_ended(job)) add_executor(in, job->shape->spec->executor);
+}
+
+static void enlist_executor(GArray *chosen, const host_settings *settings, const char *name) {
+    g_autofree char *plugin = g_strconcat("exec-", name, NULL);
+    enlist(chosen, settings, (plugin_setting){.name = plugin});
+}
+
+static bool is_unused(const char *name, const host_settings *settings, cloud_needs cloud) {
     if (g_str_equal(name, "fleet-manager")) return !cloud.fleet;
     if (g_str_equal(name, "capacity-blocks")) return !cloud.blocks;
-    return g_str_has_prefix(name, "exec-") && g_strcmp0(name, executor);
+    return g_str_has_prefix(name, "exec-") && !has_executor(settings, name + strlen("exec-"));
 }
 
 static void enlist_all(GArray *chosen, const host_settings *settings, cloud_needs cloud) {
     for (size_t i = 0; i < G_N_ELEMENTS(standard); i++) enlist(chosen, settings, (plugin_setting){.name = standard[i]});
-    g_autofree char *executor = settings->executor ? g_strconcat("exec-", settings->executor, NULL) : NULL;
-    if (executor) enlist(chosen, settings, (plugin_setting){.name = executor});
+    if (settings->executor) enlist_executor(chosen, settings, settings->executor);
+    for (uint32_t i = 0; i < settings->executors.count; i++)
+        enlist_executor(chosen, settings, settings->executors.items[i]);
     if (cloud.fleet) enlist(chosen, settings, (plugin_setting){.name = "fleet-manager"});
     if (cloud.blocks) enlist(chosen, settings, (plugin_setting){.name = "capacity-blocks"});
-    /* The settings of a plugin that has no work, such as an executor that is not the chosen one, stay in the file,
+    /* The settings of a plugin that has no work, such as an executor that nothing names, stay in the file,
      * unused. */
     for (uint32_t i = 0; i < settings->plugins.count; i++) {
         const plugin_setting *each = &settings->plugins.items[i];
-        if (!is_unused(each->name, executor, cloud)) enlist(chosen, settings, *each);
+        if (!is_unused(each->name, settings, cloud)) enlist(chosen, settings, *each);
     }
 }
 

@@ -49,6 +49,8 @@ typedef struct {
     bool fleet, blocks;
 } cloud_needs;
 
+/* Fills in the `executors` of the settings. */
+void roster_find_executors(input *in, const berth_state *stored, berth_arena *arena);
 cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena);
 /* Starts the standard plugins, the executor if there is one, those of the `cloud`, and those of the settings. With a
  * `clock`, the plugins of this process all run on the loop and read that. */

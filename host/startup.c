@@ -49,7 +49,7 @@ int host_load_input(host *self, berth_error *err) {
     ledger *books = self->ledger;
     berth_strings warnings = {0};
     berth_config *config = checked(books, &codec_config, &in->config, err);
-    EMIT(books, host_started, .epoch = books->state->epoch + 1);
+    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = in->settings.executor);
     if (!config || ledger_apply(books, config, &warnings, err)) return -1;
     keep_warnings(in, &warnings);
     if (submit_jobs(self, err)) return -1;

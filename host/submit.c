@@ -2,6 +2,7 @@
 #include "host/ledger.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum {
     MAX_NAME = 253,
@@ -47,23 +48,6 @@ static int check_pod_sets(const ledger *self, const berth_job_spec *spec, berth_
         if (check_requests(set, &totals, self->scratch, err)) return -1;
     }
     return spec->grace.value < 0 ? berth_fail(err, "the grace period must not be negative") : 0;
-}
-
-static int check_commands(const ledger *self, const berth_submission *job, bool ignore_image, berth_error *err) {
-    if (job->commands.count && job->commands.count != job->spec->pod_sets.count)
-        return berth_fail(err, "it has %u commands for %u pod sets", job->commands.count, job->spec->pod_sets.count);
-    for (uint32_t i = 0; self->needs_command && i < job->spec->pod_sets.count; i++) {
-        const berth_command *command = job->commands.count ? job->commands.items[i] : NULL;
-        if (command && command->image && !ignore_image)
-            return berth_fail(
-                err,
-                "it names the container image \"%s\", but the executor runs plain processes on this machine; "
-                "pass --ignore-image to run its command here all the same",
-                command->image);
-        if (!command || !command->argv.count || !*command->argv.items[0])
-            return berth_fail(err, "the job has no command to run");
-    }
-    return 0;
 }
 
 /* A name in `queue` means a local queue if there is one. */
@@ -119,9 +103,11 @@ static const char *place_of(const ledger *self, const berth_submission *job) {
     return job->source ? berth_format(self->scratch, "%s: job \"%s\": ", job->source, job->name) : "";
 }
 
-static int complete(const ledger *self, berth_submission *job, bool trusted, berth_strings *warnings,
+static int complete(const ledger *self, berth_submission *job, const submitter *from, berth_strings *warnings,
                     berth_error *err) {
-    if (job->imported && (!trusted || self->needs_command || !berth_find_queue(self->state, job->imported->queue))) {
+    const bool trusted = from->trusted;
+    if (job->imported && (!trusted || executor_needs_of(self, self->settings->executor).command ||
+                          !berth_find_queue(self->state, job->imported->queue))) {
         BERTH_PUSH(self->scratch, *warnings,
                    berth_format(self->scratch, "%sits admission is not honoured here, so it is queued afresh",
                                 place_of(self, job)));
@@ -130,7 +116,8 @@ static int complete(const ledger *self, berth_submission *job, bool trusted, ber
     if (job->imported && job->imported->pod_sets.count != job->spec->pod_sets.count)
         return berth_fail(err, "its admission does not list each of its pod sets");
     if (job->imported && import_check(self, job, err)) return -1;
-    if (!trusted) job->queued = job->not_before = 0;
+    if (!trusted) job->not_before = 0;
+    if (!trusted) job->queued = from->origin ? MIN(job->queued, self->now) : 0;
     if (resolve_queue(self, job->spec, err)) {
         if (!trusted) return -1;
         if (job->imported) {
@@ -199,26 +186,26 @@ static void enqueue(ledger *self, const berth_request_job_submit *request, const
                  .queue = queue ? queue->spec->name : NULL, .priority = job->priority.value, .spec = job->spec,
                  .queued = job->queued, .held = job->held,
                  .not_before = job->not_before > self->now ? job->not_before : 0, .record = record, .key = key,
-                 .key_jobs = key ? total : 0);
+                 .origin = from->origin, .key_jobs = key ? total : 0);
             if (job->imported) import_admit(self, id, job->imported);
             BERTH_PUSH(self->scratch, *ids, id);
         }
     }
 }
 
-static int vet(const ledger *self, berth_submission *job, bool trusted, bool ignore_image, berth_strings *warnings,
-               berth_error *err) {
+static int vet(const ledger *self, berth_submission *job, const submitter *from, bool ignore_image,
+               berth_strings *warnings, berth_error *err) {
     if (!job->name) job->name = "job";
     if (strlen(job->name) > MAX_NAME)
         return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
-    if (check_pod_sets(self, job->spec, err) || complete(self, job, trusted, warnings, err) ||
-        check_commands(self, job, ignore_image, err))
+    if (check_pod_sets(self, job->spec, err) || complete(self, job, from, warnings, err) ||
+        (!from->origin && executor_choose(self, job, ignore_image, err)))
         return berth_fail_as(err, err->code, "%s%s", place_of(self, job), err->message);
     return 0;
 }
 
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {
-    return vet(self, job, false, ignore_image, &(berth_strings){0}, err);
+    return vet(self, job, &(submitter){0}, ignore_image, &(berth_strings){0}, err);
 }
 
 int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err) {
@@ -237,6 +224,23 @@ static int check_queue(const ledger *self, const submitter *from, const berth_su
     return submitter_check_queue(&from->queues, spec_queue(self->state, job->spec, &stopped)->spec->name, err);
 }
 
+/* Commands run as their submitter, which only root can arrange for another user. */
+static int check_account(const ledger *self, const berth_request_job_submit *request, const submitter *from,
+                         berth_error *err) {
+    for (uint32_t i = 0; !from->trusted && !from->origin && i < request->submissions.count; i++) {
+        const char *executor = request->submissions.items[i]->spec->executor;
+        if (!executor_needs_of(self, executor ? executor : self->settings->executor).command) continue;
+        if (!from->uid.set)
+            return berth_fail_as(err, "denied", "user \"%s\" has no account on the host's machine", from->user);
+        if (geteuid() && from->uid.value != geteuid())
+            return berth_fail_as(
+                err, "denied",
+                "the host runs as %s, so it cannot run commands as %s; only a host that runs as root can",
+                g_get_user_name(), from->user);
+    }
+    return 0;
+}
+
 int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err) {
     /* Each user has keys of their own. */
@@ -251,10 +255,10 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
         return 0;
     }
     for (uint32_t i = 0; i < request->submissions.count; i++)
-        if (vet(self, request->submissions.items[i], from->trusted, request->ignore_image, &reply->warnings, err) ||
+        if (vet(self, request->submissions.items[i], from, request->ignore_image, &reply->warnings, err) ||
             check_queue(self, from, request->submissions.items[i], err))
             return -1;
-    if (check_size(self, request, err)) return -1;
+    if (check_size(self, request, err) || check_account(self, request, from, err)) return -1;
     enqueue(self, request, from, &reply->jobs);
     return 0;
 }

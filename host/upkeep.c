@@ -45,11 +45,14 @@ static void index_waits(ledger *self, berth_job *job) {
 
 static void index_job(ledger *self, berth_job *job) {
     if (job->key) g_hash_table_insert(self->keys, job->key, job);
+    if (job->origin) g_hash_table_insert(self->origins, job->origin, job);
     job_has_ended(job) ? g_queue_push_tail(&self->ended, job) : share_record(self, job->record, 1);
 }
 
 void upkeep_open(ledger *self) {
     self->keys = g_hash_table_new(g_str_hash, g_str_equal);
+    self->origins = g_hash_table_new(g_str_hash, g_str_equal);
+    self->executors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     self->records = g_hash_table_new(NULL, NULL);
     self->timers = g_tree_new_full(soonest_first, NULL, g_free, NULL);
     self->gated = g_ptr_array_new();
@@ -62,6 +65,8 @@ void upkeep_open(ledger *self) {
 
 void upkeep_close(ledger *self) {
     g_hash_table_destroy(self->keys);
+    g_hash_table_destroy(self->origins);
+    g_hash_table_destroy(self->executors);
     g_hash_table_destroy(self->records);
     g_tree_destroy(self->timers);
     g_ptr_array_unref(self->gated);
@@ -72,6 +77,7 @@ void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
     if (timer_of(job)) g_tree_remove(self->timers, &(timer){timer_of(job), job->id});
     if (job->after.count) g_ptr_array_remove(self->gated, job);
     if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->key) g_hash_table_remove(self->keys, job->key);
+    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->origin) g_hash_table_remove(self->origins, job->origin);
 }
 
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {

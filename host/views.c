@@ -56,6 +56,7 @@ static void add_job(const ledger *self, const berth_job *job, berth_job_view_lis
         .name = job->name,
         .queue = queue_name(job),
         .user = job->user,
+        .origin = job->origin,
         .state = job->status,
         .priority = job->priority,
         .attempts = job->attempts,

@@ -1,15 +1,27 @@
-# Tests against other people's servers, which come from conda-forge and are kept outside the checkout.
+# Tests against other people's servers. Slurm comes from Debian; the rest from conda-forge, and is kept outside the
+# checkout. Each file of tests gets a network of its own, and `make test-engines/test_slurm.py` runs one.
 
 ENGINES ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth/engines
 MOTO_SERVER ?= $(ENGINES)/moto/bin/moto_server
+KUBERNETES_BIN ?= $(ENGINES)/kubernetes/bin
+ENGINE_TESTS := $(patsubst tests/engines/%,test-engines/%,$(wildcard tests/engines/test_*.py))
 
-.PHONY: test-engines
+.PHONY: test-engines $(ENGINE_TESTS)
 
-test-engines: all $(MOTO_SERVER)
+test-engines: $(ENGINE_TESTS)
+
+$(ENGINE_TESTS): test-engines/%: all $(MOTO_SERVER) $(KUBERNETES_BIN)/kube-apiserver
 	BERTH_BUILD=$(abspath $(BUILD)) BERTH_MOTO_SERVER=$(abspath $(MOTO_SERVER)) \
-		$(PYTHON) -B -m pytest -q tests/engines $(ARGS)
+		PATH="$$PATH:/usr/sbin:$(abspath $(KUBERNETES_BIN))" sh tests/engines/isolate.sh \
+		$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/engines/$* $(ARGS)
+
+from_conda = @command -v micromamba >/dev/null || { echo 'berth: install micromamba, or set $(1)' >&2; false; }; \
+	micromamba create -q -y -p $(abspath $(ENGINES))/$(2) -c conda-forge $(3)
 
 $(ENGINES)/moto/bin/moto_server:
-	@command -v micromamba >/dev/null || { echo 'berth: install micromamba, or set MOTO_SERVER to the moto_server' \
-		'of moto 5.1 with flask and flask-cors' >&2; false; }
-	micromamba create -q -y -p $(abspath $(ENGINES))/moto -c conda-forge 'moto=5.1' flask flask-cors
+	$(call from_conda,MOTO_SERVER to the moto_server of moto 5.1,moto,'moto=5.1' flask flask-cors)
+
+# After moto, since both would lock one package cache.
+$(ENGINES)/kubernetes/bin/kube-apiserver: | $(MOTO_SERVER)
+	$(call from_conda,KUBERNETES_BIN to a folder with etcd and Kubernetes 1.34,kubernetes,\
+		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd)

@@ -40,8 +40,16 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
     job->not_before = event->not_before;
     job->record = event->record;
     job->key = g_strdup(event->key);
+    job->origin = g_strdup(event->origin);
     job->key_jobs = event->key_jobs;
     line_join(job);
+}
+
+static void start_epoch(berth_state *state, const berth_event_host_started *event) {
+    state->epoch = event->epoch;
+    if (!g_strcmp0(state->executor, event->executor)) return;
+    state_set_executor(state, event->executor);
+    layout_build(state);
 }
 
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
@@ -199,7 +207,7 @@ static void reconfigure(berth_state *state, const berth_event *event) {
 
 static void apply_to_state(berth_state *state, const berth_event *event) {
     switch (event->topic) {
-    case BERTH_EVENT_HOST_STARTED: state->epoch = ((const berth_event_host_started *)event->body)->epoch; break;
+    case BERTH_EVENT_HOST_STARTED: start_epoch(state, event->body); break;
     case BERTH_EVENT_CONFIG_APPLIED:
     case BERTH_EVENT_CONFIG_DELETED: reconfigure(state, event); break;
 

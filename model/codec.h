@@ -83,3 +83,5 @@ void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t co
 /* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
 void *codec_copy(berth_arena *arena, const codec_type *type, const void *value);
+/* False if either is NULL. */
+bool codec_same(const codec_type *type, const void *a, const void *b);

@@ -143,3 +143,11 @@ void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t co
     msgpack_pack_array(PACKER(&self), count);
     g_string_append_len(out, events->str, (gssize)events->len);
 }
+
+bool codec_same(const codec_type *type, const void *a, const void *b) {
+    g_autoptr(GString) first = g_string_new(NULL), second = g_string_new(NULL);
+    if (!a || !b) return false;
+    codec_encode(first, type, a, CODEC_SPARSE);
+    codec_encode(second, type, b, CODEC_SPARSE);
+    return g_string_equal(first, second);
+}

@@ -57,7 +57,7 @@ static bool choose_flavor(const timeline *self, const berth_assignment_list *pod
     }
     for (uint32_t i = 0; first < flavors->count && i < offer->flavors.count; i++) {
         const berth_flavor *flavor = berth_find_flavor(self->job->state, offer->flavors.items[i]->flavor);
-        if (!flavor || !berth_flavor_suits(flavor, set, NULL)) continue;
+        if (!flavor || !berth_flavor_suits(self->job, flavor, set, NULL)) continue;
         if (self->frugal && berth_flavor_is_bought(self->job->state, flavor->name)) continue;
         for (uint32_t k = first; k < flavors->count; k++) flavors->items[k].value = flavor->name;
         if (works(self, pod_sets, placed)) return true;

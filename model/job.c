@@ -33,6 +33,7 @@ void job_free(berth_job *job) {
     g_free(job->after.items);
     g_free(job->name);
     g_free(job->key);
+    g_free(job->origin);
     g_free(job->message);
     g_free(job);
 }
@@ -108,6 +109,18 @@ bool berth_job_may_start(const berth_job *job) {
 berth_job_id berth_job_number(const berth_job *job) { return job->id; }
 
 const char *berth_job_name(const berth_job *job) { return job->name; }
+
+const char *berth_job_user(const berth_job *job) { return job->user; }
+
+const char *berth_job_origin(const berth_job *job) { return job->origin; }
+
+const char *berth_job_executor(const berth_job *job) {
+    return job->shape->spec->executor ? job->shape->spec->executor : job->state->executor;
+}
+
+bool berth_job_is_cancelled(const berth_job *job) {
+    return job->cancelling || job->status == BERTH_JOB_STATE_CANCELLED;
+}
 
 const berth_job_spec *berth_job_wants(const berth_job *job) { return job->shape->spec; }
 

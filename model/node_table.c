@@ -96,7 +96,9 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
     node_table *nodes = &node->state->nodes;
     for (uint32_t i = 0; i < flavors->count; i++) {
         const char *name = flavors->items[i]->name;
-        if (!backs(node->spec, flavors->items[i])) continue;
+        if (!backs(node->spec, flavors->items[i]) ||
+            !executors_agree(node->spec->executor, berth_flavor_executor(node->state, flavors->items[i])))
+            continue;
         berth_nodes *list = g_hash_table_lookup(nodes->by_flavor, name);
         if (!list) g_hash_table_insert(nodes->by_flavor, (char *)name, list = berth_alloc(nodes->arena, sizeof *list));
         BERTH_PUSH(nodes->arena, *list, node);

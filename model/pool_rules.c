@@ -94,7 +94,7 @@ static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_ar
     for (uint32_t i = 0; i < sets->count; i++) {
         berth_assignment *given = BERTH_ADD(arena, pod_sets);
         given->count = berth_live_count(sets->items[i]);
-        if (!berth_flavor_suits(flavor, sets->items[i], NULL)) return false;
+        if (!berth_flavor_suits(job, flavor, sets->items[i], NULL)) return false;
         for (uint32_t k = 0; k < sets->items[i]->requests.count; k++) {
             const char *resource = sets->items[i]->requests.items[k].name;
             berth_slot slot = berth_find_slot(job->state, flavor->name, resource);

@@ -29,6 +29,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .queued = job->queued,
         .record = job->record,
         .key = job->key,
+        .origin = job->origin,
         .key_jobs = job->key_jobs,
         .held = job->held,
         .not_before = job->not_before,
@@ -57,6 +58,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
 
 static void describe_globals(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
     part->epoch = state->epoch;
+    part->executor = state->executor;
     part->last_job = state->last_job;
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
@@ -121,6 +123,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state->seq = part->seq;
     state->time = part->time;
     state->epoch = part->epoch;
+    state_set_executor(state, part->executor);
     state->last_job = part->last_job;
     fleet_restore(state, part);
     for (uint32_t i = 0; i < part->prev.count; i++)
@@ -156,6 +159,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, const 
     job->name = g_strdup(image->name);
     job->user = g_string_chunk_insert_const(state->names, image->user);
     job->key = g_strdup(image->key);
+    job->origin = g_strdup(image->origin);
     job->key_jobs = image->key_jobs;
     job->priority = image->priority;
     job->queued = image->queued;

@@ -101,3 +101,7 @@ berth_queue *berth_find_queue(const berth_state *state, const char *name) {
 const berth_flavor *berth_find_flavor(const berth_state *state, const char *name) {
     return state_object(state, BERTH_OBJECT_KIND_FLAVOR, NULL, name);
 }
+
+void state_set_executor(berth_state *state, const char *executor) {
+    state->executor = executor ? g_string_chunk_insert_const(state->names, executor) : NULL;
+}

@@ -162,7 +162,7 @@ struct berth_job {
     berth_optional exit_code;
     berth_job_id evicted_by;
     const char *user;
-    char *name, *key, *message, *eviction;
+    char *name, *key, *origin, *message, *eviction;
     berth_job *older, *newer; /* by id */
 };
 
@@ -179,6 +179,7 @@ struct berth_state {
     berth_time time;
     int64_t prev[CODEC_TOPICS];
     berth_policy policy;
+    const char *executor;         /* the default; NULL if there is none */
     GTree *objects[OBJECT_KINDS]; /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
     berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
@@ -206,6 +207,7 @@ struct berth_state {
 /* state.c */
 berth_state *state_new(void);
 void state_free(berth_state *state);
+void state_set_executor(berth_state *state, const char *executor);
 /* Finds the slot, or makes it. */
 berth_slot state_slot(berth_state *state, const char *flavor, const char *resource);
 
@@ -335,6 +337,9 @@ void job_clear_turn(berth_job *job);
 bool job_woken(const berth_job *job);
 /* A node of an admitted job whose machine is not ready, or NULL. */
 const berth_node *job_awaited_node(const berth_job *job);
+
+/* NULL goes with any, so that a host without executors can still plan. */
+static inline bool executors_agree(const char *a, const char *b) { return !a || !b || a == b || g_str_equal(a, b); }
 
 static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }

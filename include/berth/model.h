@@ -119,6 +119,14 @@ BERTH_API berth_census berth_job_census(const berth_state *state, uint32_t most,
 
 BERTH_API berth_job_id berth_job_number(const berth_job *job);
 BERTH_API const char *berth_job_name(const berth_job *job);
+BERTH_API const char *berth_job_user(const berth_job *job);
+/* What the engine that it was adopted from knows it by, or NULL. */
+BERTH_API const char *berth_job_origin(const berth_job *job);
+/* The executor that runs it, and that which runs a flavor's jobs. NULL if the host has none. */
+BERTH_API const char *berth_job_executor(const berth_job *job);
+BERTH_API const char *berth_flavor_executor(const berth_state *state, const berth_flavor *flavor);
+/* Whether it has been cancelled, even if it is still stopping. */
+BERTH_API bool berth_job_is_cancelled(const berth_job *job);
 BERTH_API const berth_job_spec *berth_job_wants(const berth_job *job);
 BERTH_API berth_job_state berth_job_status(const berth_job *job);
 BERTH_API int64_t berth_job_priority(const berth_job *job);
@@ -154,8 +162,10 @@ BERTH_API bool berth_job_is_claimed(const berth_job *job);
 /* How many pods of the set still need room. */
 BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
 
-/* Whether the flavor's taints and labels allow the pod set. If not, `why`, unless NULL, says which does not. */
-BERTH_API bool berth_flavor_suits(const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
+/* Whether the flavor's executor, taints and labels allow a pod set of the job. If not, `why`, unless NULL, says which
+ * does not. */
+BERTH_API bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods,
+                                  berth_error *why);
 /* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
  * the same tree. It is false for a job that is not preemptible or has not had its minimum run time, and if the waiting
  * job keeps being evicted right after evicting others. Shares and usage are not considered. */

@@ -34,6 +34,8 @@ typedef struct {
     berth_plugin_kind kind;
     /* For an executor: it runs plain commands, so jobs without one or with a container image are refused. */
     bool needs_command;
+    /* For an executor: it runs containers, so jobs without an image are refused. */
+    bool needs_image;
     /* The names of its settings, ending in NULL. Any other in berth.cfg is an error. */
     const char *const *settings;
     /* For a plugin that decides, called once, before any state arrives. For one that acts, called each time that it
@@ -105,6 +107,9 @@ BERTH_API void berth_unwatch(berth_plugin *self, int fd);
 typedef void berth_reply_fn(berth_plugin *self, const void *reply, const berth_error *refusal, void *context);
 BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call,
                              void *context);
+/* Whether this executor runs the job, and the jobs of the flavor. It gets no event about other jobs. */
+BERTH_API bool berth_executes(const berth_plugin *self, const berth_job *job);
+BERTH_API bool berth_executes_flavor(const berth_plugin *self, const char *flavor);
 /* Tells the ledger about an attempt. Reports are sent together, in order, before the plugin next waits. */
 BERTH_API void berth_report_attempt(berth_plugin *self, const berth_report *report);
 

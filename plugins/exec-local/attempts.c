@@ -180,7 +180,8 @@ void attempts_reconcile_all(executor *self) {
     }
     const berth_state *state = berth_replica(self->plugin);
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
-        if (holds_quota(job)) attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
+        if (holds_quota(job) && berth_executes(self->plugin, job))
+            attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
 }
 
 /* The rejection counts only if the shim made no claim. One that was adopted leaves none, and is simply replaced. */

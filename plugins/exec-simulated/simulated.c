@@ -61,6 +61,7 @@ static void set_timer(berth_plugin *self, const berth_job *job) {
 }
 
 static void reconcile(berth_plugin *self, const berth_job *job) {
+    if (!berth_executes(self, job)) return;
     if (berth_job_may_start(job)) {
         report(self, job, BERTH_OUTCOME_STARTED);
     } else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) {
@@ -101,7 +102,8 @@ static void on_confirmed(berth_plugin *self G_GNUC_UNUSED, const void *reply G_G
 /* Nothing has to join a cluster here, so a machine is ready as soon as it runs. If the report is lost, `synced` repeats
  * it. */
 static void confirm(berth_plugin *self, const berth_instance *instance) {
-    if (instance->phase != BERTH_INSTANCE_PHASE_RUNNING) return;
+    const berth_pool_spec *pool = berth_find_pool(berth_replica(self), instance->pool);
+    if (instance->phase != BERTH_INSTANCE_PHASE_RUNNING || !pool || !berth_executes_flavor(self, pool->flavor)) return;
     berth_instance ready = {.node = instance->node, .phase = BERTH_INSTANCE_PHASE_READY, .id = instance->id},
                    *each = &ready;
     berth_request(self, BERTH_REQUEST_INSTANCE_REPORT, &(berth_request_instance_report){.instances = {&each, 1, 0}},

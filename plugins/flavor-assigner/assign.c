@@ -183,7 +183,7 @@ static bool is_eligible(const scan *s, const char *name) {
                  berth_format(s->q->arena, "nothing is bought while the job waits for block %s", s->q->awaited->id));
         return false;
     }
-    if (flavor && berth_flavor_suits(flavor, s->pods, s->notes ? &why : NULL)) return true;
+    if (flavor && berth_flavor_suits(s->q->job, flavor, s->pods, s->notes ? &why : NULL)) return true;
     if (s->notes) note(s, name, flavor ? why.message : "it is not defined");
     return false;
 }

@@ -118,7 +118,7 @@ static bool is_offered(const inquiry *q, const berth_pod_set *pods, berth_label 
     int group = berth_queue_group(q->queue, choice.name);
     for (uint32_t i = 0; group >= 0 && i < q->config->groups.items[group]->flavors.count; i++)
         if (strcmp(q->config->groups.items[group]->flavors.items[i]->flavor, choice.value) == 0)
-            return berth_flavor_suits(berth_find_flavor(q->state, choice.value), pods, NULL);
+            return berth_flavor_suits(q->job, berth_find_flavor(q->state, choice.value), pods, NULL);
     return false;
 }
 
