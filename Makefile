@@ -5,6 +5,18 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
+# SANITIZE=1 gives any goal a build of its own, under AddressSanitizer and UndefinedBehaviorSanitizer.
+ifeq ($(SANITIZE),1)
+override BUILD := $(BUILD)/sanitize
+override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# GLib's own allocator would hide errors from the sanitizer.
+export G_SLICE := always-malloc
+export G_DEBUG := gc-friendly
+export ASAN_OPTIONS := allocator_may_return_null=1
+export UBSAN_OPTIONS := print_stacktrace=1
+endif
+unexport SANITIZE
+
 include mk/setup.mk
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 

@@ -1,7 +1,6 @@
 # Tests and benchmarks. ARGS goes to pytest or to the benchmark: make test ARGS='-k journal'.
 
 WORKERS ?= 3
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
 
 .PHONY: test test-sanitize soak bench
@@ -9,10 +8,8 @@ TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard test
 test: all $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
 
-# GLib's own allocator would hide errors from the sanitizer.
 test-sanitize:
-	G_SLICE=always-malloc G_DEBUG=gc-friendly ASAN_OPTIONS=allocator_may_return_null=1 \
-		UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZERS)'
+	$(MAKE) test SANITIZE=1
 
 soak:
 	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
