@@ -109,6 +109,15 @@ $(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call obj
 		$(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(CLOUD_DEPS)) -o $@
 
+# It reads Jobs and Nodes with the readers of manifests, and takes from the archives only what those need.
+$(BUILD)/obj/formats.a: $(call objects,formats)
+	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
+$(call objects,plugins/exec-kubernetes): CPPFLAGS += -iquote .
+$(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
+		$(BUILD)/obj/ec2.a $(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
+		$(call libs,gio-2.0 libcurl jansson libfyaml) -o $@
+
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
