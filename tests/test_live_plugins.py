@@ -112,7 +112,6 @@ def test_a_change_that_fails_says_why_and_leaves_the_old_plugin(berth):
         (["swap", "preemptor", built_in("placer")], "does not handle round.search"),
         (["swap", "exec-simulated", AUDIT], 'its kind is "acts", not "executes"'),
         (["swap", "nobody", AUDIT], 'no plugin "nobody"'),
-        (["load", built_in("exec-local")], '"exec-simulated" is the executor already'),
         (["scale", "placer", 65], "from 1 to 64 replicas"),
         (["scale", "nobody", 2], 'no plugin "nobody"'),
         (["load", built_in("placer")], "swap it instead"),

@@ -142,10 +142,10 @@ def test_a_job_outlives_its_killed_executor_and_runs_once(berth):
     assert lines(berth.tmp / "trace") == ["ran"]
 
 
-def test_an_executor_of_another_name_is_refused(berth):
+def test_a_second_plugin_for_the_default_executor_is_refused(berth):
     serve(berth, "--executor", "simulated")
-    result = berth.run("plugin", "run", BUILD / "lib" / "berth" / "exec-local.so", check=False)
-    assert result.returncode == 1 and '"exec-simulated" is the executor already' in result.stderr
+    _, refusal = berth.request("request.plugin.join", {"name": "mine", "kind": "executes"})
+    assert '"exec-simulated" is the executor already' in refusal["message"]
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])
