@@ -1,0 +1,46 @@
+# Makes a Job that names a queue wait for Berth. Jobs with neither label are not gated. Needs Kubernetes 1.30 or later.
+# Anyone who may edit a Job can still suspend or delete it, and the controllers write only its status and finalizers.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [jobs]
+  matchConditions:
+    - name: not-berth
+      expression: "!(request.userInfo.username in ['system:serviceaccount:berth-system:berth', 'berth'])"
+    - name: names-a-queue
+      expression: >-
+        ['berth/queue', 'kueue.x-k8s.io/queue-name'].exists(key, object.metadata.?labels[?key].hasValue()
+        || (oldObject != null && oldObject.metadata.?labels[?key].hasValue()))
+  validations:
+    - expression: oldObject != null || object.spec.suspend
+      message: "a Job that names a queue must be created with spec.suspend: true; Berth resumes it in its turn"
+    - expression: oldObject == null || object.spec.suspend || !oldObject.spec.suspend
+      message: only Berth may resume a Job that names a queue
+    - expression: >-
+        oldObject == null || ['berth/queue', 'kueue.x-k8s.io/queue-name'].all(key,
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])
+      message: a Job cannot join, leave or change its queue; delete it and create it again
+    - expression: >-
+        oldObject == null || (object.spec.parallelism == oldObject.spec.parallelism
+        && object.spec.?completions == oldObject.spec.?completions)
+      message: only Berth may resize a Job that names a queue; delete it and create it again
+    - expression: oldObject == null || object.spec.template == oldObject.spec.template
+      message: only Berth may change the pod template of a Job that names a queue; delete it and create it again
+    - expression: oldObject != null || !has(object.spec.template.spec.nodeName)
+      message: a Job that names a queue cannot set nodeName, since Berth chooses its nodes; use a nodeSelector
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth
+spec:
+  policyName: berth
+  validationActions: [Deny]

@@ -1,0 +1,57 @@
+# Who Berth is in the cluster, and what it may do. A host in a pod is the service account; one outside may also be the
+# user "berth", for example by a client certificate with that common name. gate.yaml names the same two.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: berth
+  namespace: berth-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth
+rules:
+  # Admits and evicts Jobs. Creates those of `berth submit`, and deletes those that are cancelled.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, patch, create, delete]
+  # Clears the start time, without which an evicted Job cannot move to other nodes.
+  - apiGroups: [batch]
+    resources: [jobs/status]
+    verbs: [patch]
+  # Cordons and removes the Nodes of instances that it terminates.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch, delete]
+  # Sees what other pods use on a Node, and drains it.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # Says why a Job waits.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: berth
+subjects:
+  - kind: ServiceAccount
+    name: berth
+    namespace: berth-system
+  - kind: User
+    apiGroup: rbac.authorization.k8s.io
+    name: berth
