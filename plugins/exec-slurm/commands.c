@@ -1,0 +1,291 @@
+/* The queue of Slurm's commands, and the child that runs its head. No shell is involved. One timer serves for starting
+ * the next command, for its time-out and for looking whether a child that has closed its output is gone. */
+#include "commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_OUTPUT = 1 << 30, MOST_COMPLAINT = 600, REAP_AFTER = 2 };
+
+typedef struct {
+    GStrv argv;
+    char *input;
+    berth_optional uid;
+    command_done_fn *done;
+    void *context;
+    GDestroyNotify release;
+} queued;
+
+typedef struct {
+    command_runner *runner;
+    int fd;
+    GString *text;
+} stream;
+
+struct command_runner {
+    berth_plugin *plugin;
+    const settings *config;
+    GQueue line;
+    int timer;
+    GPid child;      /* 0 unless the head is running */
+    gint64 deadline; /* monotonic */
+    const char *killed_for;
+    stream output, errors;
+};
+
+typedef struct {
+    bool other;
+    uid_t uid;
+    gid_t gid, *groups;
+    int group_count;
+} identity;
+
+static void queued_free(void *data) {
+    queued *it = data;
+    if (it->release) it->release(it->context);
+    g_strfreev(it->argv);
+    g_free(it->input);
+    g_free(it);
+}
+
+static void set_timer(const command_runner *self, berth_time span) {
+    struct itimerspec when = {.it_value = {.tv_sec = span / 1000, .tv_nsec = span % 1000 * 1000000 + 1}};
+    timerfd_settime(self->timer, 0, &when, NULL);
+}
+
+static void stream_close(stream *it) {
+    if (it->fd < 0) return;
+    berth_unwatch(it->runner->plugin, it->fd);
+    close(it->fd);
+    it->fd = -1;
+}
+
+static void kill_child(command_runner *self, const char *cause) {
+    kill(self->child, SIGKILL);
+    self->killed_for = cause;
+    stream_close(&self->output);
+    stream_close(&self->errors);
+}
+
+static int on_readable(berth_plugin *plugin G_GNUC_UNUSED, void *context, berth_error *err G_GNUC_UNUSED) {
+    stream *it = context;
+    command_runner *self = it->runner;
+    if (it->fd < 0) return 0;
+    char chunk[1 << 16];
+    ssize_t size = read(it->fd, chunk, sizeof chunk);
+    if (size > 0)
+        g_string_append_len(it->text, chunk, size);
+    else if (size == 0 || (errno != EAGAIN && errno != EINTR))
+        stream_close(it);
+    if (it->text->len > MOST_OUTPUT) kill_child(self, "it printed more than 1 GiB");
+    if (self->output.fd < 0 && self->errors.fd < 0) set_timer(self, 0);
+    return 0;
+}
+
+static void stream_open(stream *it, int fd) {
+    it->fd = fd;
+    it->text = g_string_new(NULL);
+    g_unix_set_fd_nonblocking(fd, TRUE, NULL);
+    berth_watch(it->runner->plugin, fd, on_readable, it);
+}
+
+static char *stream_take(stream *it) {
+    g_autoptr(GString) text = g_steal_pointer(&it->text);
+    return g_utf8_make_valid(text->str, (gssize)text->len);
+}
+
+static int find_identity(berth_optional uid, identity *who, berth_error *err) {
+    if (!uid.set || uid.value == geteuid()) return 0;
+    if (geteuid() != 0) return berth_fail(err, "only a host that runs as root can act for another user");
+    struct passwd entry, *found = NULL;
+    char texts[1 << 14];
+    if (getpwuid_r((uid_t)uid.value, &entry, texts, sizeof texts, &found) != 0 || !found)
+        return berth_fail(err, "this machine has no user with the id %u", (unsigned)uid.value);
+    *who = (identity){.other = true, .uid = entry.pw_uid, .gid = entry.pw_gid};
+    while (getgrouplist(entry.pw_name, who->gid, who->groups, &who->group_count) < 0)
+        who->groups = g_renew(gid_t, who->groups, who->group_count);
+    return 0;
+}
+
+/* Runs between fork and exec. A command must not outlive a killed host, whose successor would not see its effect. */
+static void prepare_child(void *data) {
+    const identity *who = data;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (who->other && (setgroups((size_t)who->group_count, who->groups) || setgid(who->gid) || setuid(who->uid)))
+        _exit(126);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+/* Berth's own variables may hold secrets, which sbatch would hand to the job, or change what a command prints. */
+static GStrv environment(const settings *config) {
+    const char *path = g_getenv("PATH");
+    GStrv all = g_environ_setenv(NULL, "SLURM_TIME_FORMAT", "%s", TRUE);
+    all = g_environ_setenv(all, "TZ", "UTC", TRUE);
+    if (path) all = g_environ_setenv(all, "PATH", path, TRUE);
+    return config->conf ? g_environ_setenv(all, "SLURM_CONF", config->conf, TRUE) : all;
+}
+
+static int open_input(const char *text, berth_error *err) {
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd >= 0 && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text)) return fd;
+    berth_fail(err, "cannot store its input: %s", g_strerror(errno));
+    if (fd >= 0) close(fd);
+    return -1;
+}
+
+static int spawn(command_runner *self, const queued *head, berth_error *err) {
+    identity who = {0};
+    if (find_identity(head->uid, &who, err) < 0) return -1;
+    g_autofree gid_t *groups G_GNUC_UNUSED = who.groups;
+    int input = open_input(head->input ? head->input : "", err), output = -1, errors = -1;
+    if (input < 0) return -1;
+    g_auto(GStrv) variables = environment(self->config);
+    g_autoptr(GError) failure = NULL;
+    bool spawned = g_spawn_async_with_pipes_and_fds(
+        "/", (const char *const *)head->argv, (const char *const *)variables,
+        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, &who, input, -1, -1,
+        NULL, NULL, 0, &self->child, NULL, &output, &errors, &failure);
+    close(input);
+    if (!spawned) return berth_fail(err, "%s", failure->message);
+    stream_open(&self->output, output);
+    stream_open(&self->errors, errors);
+    self->killed_for = NULL;
+    self->deadline = g_get_monotonic_time() + self->config->command_timeout * 1000;
+    set_timer(self, self->config->command_timeout);
+    return 0;
+}
+
+static void finish(command_runner *self, const char *output, const char *complaint, bool unanswered) {
+    queued *head = g_queue_pop_head(&self->line);
+    g_autofree char *name = g_path_get_basename(head->argv[0]);
+    g_autofree char *failure = NULL;
+    if (complaint) {
+        g_autofree char *cut = g_utf8_make_valid(complaint, (gssize)MIN(strlen(complaint), (size_t)MOST_COMPLAINT));
+        g_strdelimit(g_strstrip(cut), "\r\n", ' ');
+        failure = g_str_has_prefix(cut, name) ? g_strdup(cut) : g_strdup_printf("%s: %s", name, cut);
+    }
+    set_timer(self, 0);
+    if (head->done)
+        head->done(self->plugin, &(command_result){output, failure, unanswered}, head->context);
+    else if (failure)
+        berth_log(self->plugin, "%s", failure);
+    queued_free(head);
+}
+
+/* The exit code is 1 whatever went wrong, so only the words tell a refusal from silence. */
+static bool tells_of_silence(const char *complaint) {
+    return g_regex_match_simple("Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|"
+                                "Communication \\w+ failure|Connection re(fused|set)|Transport endpoint|"
+                                "Protocol authentication error|in standby mode",
+                                complaint, 0, 0);
+}
+
+static void reap(command_runner *self) {
+    int status = 0;
+    if (waitpid(self->child, &status, WNOHANG) == 0) {
+        set_timer(self, REAP_AFTER);
+        return;
+    }
+    self->child = 0;
+    g_autofree char *output = stream_take(&self->output), *errors = stream_take(&self->errors);
+    g_autoptr(GError) failure = NULL;
+    if (self->killed_for)
+        finish(self, "", self->killed_for, true);
+    else if (g_spawn_check_wait_status(status, &failure))
+        finish(self, output, NULL, false);
+    else
+        finish(self, output, *errors ? errors : failure->message, WIFSIGNALED(status) || tells_of_silence(errors));
+}
+
+static int on_timer(berth_plugin *plugin G_GNUC_UNUSED, void *context, berth_error *err) {
+    command_runner *self = context;
+    uint64_t ticks = 0;
+    if (read(self->timer, &ticks, sizeof ticks) < 0) return 0;
+    if (self->child) {
+        if (g_get_monotonic_time() >= self->deadline) kill_child(self, "it gave no answer within command_timeout");
+        if (self->output.fd < 0 && self->errors.fd < 0) reap(self);
+    } else if (self->line.length && spawn(self, g_queue_peek_head(&self->line), err) < 0) {
+        self->child = 0;
+        finish(self, "", err->message, false);
+    }
+    return 0;
+}
+
+command_runner *commands_new(berth_plugin *plugin, const settings *config, berth_error *err) {
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (timer < 0) {
+        berth_fail(err, "cannot create a timer: %s", g_strerror(errno));
+        return NULL;
+    }
+    command_runner *self = g_new(command_runner, 1);
+    stream closed = {.runner = self, .fd = -1};
+    *self = (command_runner){.plugin = plugin, .config = config, .timer = timer, .output = closed, .errors = closed};
+    berth_watch(plugin, timer, on_timer, self);
+    return self;
+}
+
+void commands_free(command_runner *self) {
+    if (self->child) {
+        kill_child(self, NULL);
+        while (waitpid(self->child, NULL, 0) < 0 && errno == EINTR) continue;
+        g_string_free(self->output.text, TRUE);
+        g_string_free(self->errors.text, TRUE);
+    }
+    g_queue_clear_full(&self->line, queued_free);
+    berth_unwatch(self->plugin, self->timer);
+    close(self->timer);
+    g_free(self);
+}
+
+void commands_run(command_runner *self, const command *what, command_done_fn *done, void *context,
+                  GDestroyNotify release) {
+    queued *it = g_new(queued, 1);
+    *it = (queued){g_strdupv((GStrv)what->argv), g_strdup(what->input), what->uid, done, context, release};
+    if (self->config->bin) {
+        g_free(it->argv[0]);
+        it->argv[0] = g_build_filename(self->config->bin, what->argv[0], NULL);
+    }
+    g_queue_push_tail(&self->line, it);
+    if (!self->child) set_timer(self, 0);
+}
+
+json_t *command_json(const command_result *result, const char *key, berth_error *err) {
+    if (result->failure) {
+        berth_fail(err, "%s", result->failure);
+        return NULL;
+    }
+    json_error_t problem;
+    json_auto_t *document = json_loads(result->output, 0, &problem);
+    const json_t *first_error = json_array_get(json_object_get(document, "errors"), 0);
+    if (!document)
+        berth_fail(err, "Slurm's list of %s is not JSON: %s", key, problem.text);
+    else if (first_error)
+        berth_fail(err, "Slurm cannot list its %s: %s %s", key, member_text(first_error, "description"),
+                   member_text(first_error, "error"));
+    else if (!json_is_array(json_object_get(document, key)))
+        berth_fail(err, "Slurm's answer has no list of %s", key);
+    else
+        return json_incref(document);
+    return NULL;
+}
+
+const char *member_text(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+int64_t member_number(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}

@@ -1,0 +1,16 @@
+/* The half of exec-slurm that keeps Slurm's jobs and Berth's in step. */
+#ifndef EXEC_SLURM_JOBS_H
+#define EXEC_SLURM_JOBS_H
+
+#include "executor.h"
+
+void jobs_start(executor *self);
+void jobs_stop(executor *self);
+/* Reads Slurm's queue, acts on the differences and ends the poll. */
+void jobs_tend(executor *self);
+/* Has later polls look at one of Berth's jobs, or at all that are this executor's. */
+void jobs_note(executor *self, berth_job_id id);
+void jobs_note_all(executor *self);
+void jobs_retry_refused(executor *self);
+
+#endif

@@ -1,0 +1,104 @@
+/* An executor that lets Slurm run the jobs. Slurm sends no events, so it is polled, one poll at a time; Berth's events
+ * only bring the next poll forward. Nothing is kept that the replica and Slurm cannot give again. */
+#include "jobs.h"
+
+/* Lets a burst of events share one poll. */
+enum { GATHER_FOR = 20 };
+
+void poll_by(executor *self, berth_time time) {
+    self->next_poll = MIN(self->next_poll, time);
+    if (!self->polling) berth_wake_at(self->plugin, self->next_poll);
+}
+
+void poll_done(executor *self) {
+    self->polling = false;
+    poll_by(self, berth_now(self->plugin) + self->config.poll);
+}
+
+static int poll_slurm(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
+    executor *self = berth_data(plugin);
+    self->polling = true;
+    self->next_poll = BERTH_NEVER;
+    nodes_tend(self);
+    jobs_tend(self);
+    return 0;
+}
+
+static int poll_soon(berth_plugin *plugin) {
+    poll_by(berth_data(plugin), berth_now(plugin) + GATHER_FOR);
+    return 0;
+}
+
+static void executor_free(executor *self) {
+    if (self->commands) commands_free(self->commands);
+    berth_arena_free(self->arena);
+    g_free(self);
+}
+
+static int start(berth_plugin *plugin, berth_error *err) {
+    executor *self = g_new(executor, 1);
+    *self = (executor){.plugin = plugin, .arena = berth_arena_new(), .next_poll = BERTH_NEVER};
+    berth_set_data(plugin, self);
+    if (settings_load(plugin, self->arena, &self->config, err) == 0)
+        self->commands = commands_new(plugin, &self->config, err);
+    if (!self->commands || nodes_start(self, err) < 0) {
+        executor_free(self);
+        return -1;
+    }
+    jobs_start(self);
+    return 0;
+}
+
+static void stop(berth_plugin *plugin) {
+    executor *self = berth_data(plugin);
+    g_clear_pointer(&self->commands, commands_free);
+    jobs_stop(self);
+    nodes_stop(self);
+    executor_free(self);
+}
+
+static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
+    jobs_note_all(berth_data(plugin));
+    return poll_soon(plugin);
+}
+
+static int on_config(berth_plugin *plugin, const berth_event_config_applied *event G_GNUC_UNUSED,
+                     berth_error *err G_GNUC_UNUSED) {
+    jobs_retry_refused(berth_data(plugin));
+    return poll_soon(plugin);
+}
+
+#define POLL_ON(what)                                                                                                  \
+    static int on_##what(berth_plugin *plugin, const berth_event_##what *event G_GNUC_UNUSED,                          \
+                         berth_error *err G_GNUC_UNUSED) {                                                             \
+        return poll_soon(plugin);                                                                                      \
+    }
+
+POLL_ON(config_deleted)
+POLL_ON(pool_changed)
+POLL_ON(instance_changed)
+POLL_ON(block_changed)
+
+#define NOTE_ON(verb)                                                                                                  \
+    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
+        jobs_note(berth_data(plugin), event->job);                                                                     \
+        return poll_soon(plugin);                                                                                      \
+    }
+
+NOTE_ON(admitted)
+NOTE_ON(cleared)
+NOTE_ON(evicted)
+NOTE_ON(cancelling)
+NOTE_ON(requeued)
+NOTE_ON(finished)
+
+BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
+             .settings = BERTH_SETTINGS(SETTING_NAMES), .start = start, .stop = stop, .synced = synced,
+             .wake = poll_slurm,
+             .handlers = BERTH_HANDLERS(
+                 BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
+                 BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
+                 BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
+                 BERTH_ON(event_config_applied, on_config), BERTH_ON(event_config_deleted, on_config_deleted),
+                 BERTH_ON(event_pool_changed, on_pool_changed), BERTH_ON(event_instance_changed, on_instance_changed),
+                 BERTH_ON(event_block_changed, on_block_changed)));

@@ -1,0 +1,21 @@
+/* exec-slurm's settings. docs/slurm.md describes them. */
+#ifndef EXEC_SLURM_SETTINGS_H
+#define EXEC_SLURM_SETTINGS_H
+
+#include <berth/plugin.h>
+
+typedef struct {
+    const char *conf;   /* slurm.conf, or NULL for Slurm's default */
+    const char *bin;    /* the folder of Slurm's commands, or NULL to search PATH */
+    const char *signal; /* the warning's, by name */
+    const char *gpu;    /* the resource that Slurm's GPUs count as */
+    bool queue_from_partition;
+    berth_time poll, command_timeout, grace, start_timeout;
+} settings;
+
+#define SETTING_NAMES                                                                                                  \
+    "conf", "bin", "signal", "gpu_resource", "queue_from", "poll", "command_timeout", "grace", "start_timeout"
+
+int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
+
+#endif
