@@ -15,11 +15,21 @@ spec:
   matchConditions:
     - name: not-berth
       expression: "!(request.userInfo.username in ['system:serviceaccount:berth-system:berth', 'berth'])"
-    - name: names-a-queue
+    - name: names-a-queue-or-berth
       expression: >-
         ['berth/queue', 'kueue.x-k8s.io/queue-name'].exists(key, object.metadata.?labels[?key].hasValue()
         || (oldObject != null && oldObject.metadata.?labels[?key].hasValue()))
+        || object.spec.template.?metadata.?labels[?'berth/job'].hasValue()
   validations:
+    - expression: oldObject != null || !object.spec.template.?metadata.?labels[?'berth/job'].hasValue()
+      message: only Berth may label pods berth/job; remove that label from the pod template
+    - expression: >-
+        ['berth/job', 'berth/attempt', 'berth/stopped', 'berth/original', 'berth/status'].all(key,
+        object.metadata.?annotations[?key] ==
+        (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?key]))
+      message: >-
+        only Berth may write the annotations berth/job, berth/attempt, berth/stopped, berth/original and berth/status;
+        remove them from a copy of a Job
     - expression: oldObject != null || object.spec.suspend
       message: "a Job that names a queue must be created with spec.suspend: true; Berth resumes it in its turn"
     - expression: oldObject == null || object.spec.suspend || !oldObject.spec.suspend

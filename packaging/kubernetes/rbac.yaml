@@ -16,10 +16,10 @@ kind: ClusterRole
 metadata:
   name: berth
 rules:
-  # Admits and evicts Jobs. Creates those of `berth submit`, and deletes those that are cancelled.
+  # Admits and evicts Jobs, and creates those of `berth submit`.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, patch, create, delete]
+    verbs: [get, list, watch, patch, create]
   # Clears the start time, without which an evicted Job cannot move to other nodes.
   - apiGroups: [batch]
     resources: [jobs/status]
@@ -34,10 +34,6 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]
-    verbs: [create]
-  # Says why a Job waits.
-  - apiGroups: [""]
-    resources: [events]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
