@@ -102,7 +102,7 @@ class Cloud:
         berth.env.update(self.ec2.environment())
         self._args = ()
 
-    def configure(self, pools, fleet=None, blocks=None, overrides=None, **top):
+    def configure(self, pools, fleet=None, blocks=None, overrides=None, more_plugins=(), **top):
         """Registers the launch templates, writes the files and returns the path of berth.cfg.
 
         `fleet` and `blocks` add to the settings of the two plugins. `overrides` maps "run_instances_overrides" or
@@ -126,6 +126,7 @@ class Cloud:
             "plugins": [
                 {"name": "fleet-manager", "settings": {**region, **FLEET_SETTINGS, **(fleet or {})}},
                 {"name": "capacity-blocks", "settings": {**region, **BLOCK_SETTINGS, **(blocks or {})}},
+                *more_plugins,
             ],
             **top,
         }

@@ -1,0 +1,76 @@
+/* The half of exec-slurm that keeps Slurm's nodes and Berth's in step. Each step follows from the latest listing and
+ * the replica alone, so one that fails or is interrupted is taken again at the next poll. */
+#ifndef EXEC_SLURM_NODES_H
+#define EXEC_SLURM_NODES_H
+
+#include "executor.h"
+
+#include <berth/fleet.h>
+
+/* The feature of the nodes that Berth has created. */
+#define CREATED_FEATURE "berth-pool"
+
+typedef enum {
+    NODE_DOWN = 1 << 0,
+    NODE_UNKNOWN = 1 << 1, /* the controller has not heard from it since it started */
+    NODE_FUTURE = 1 << 2,
+    NODE_DRAIN = 1 << 3,
+    NODE_SILENT = 1 << 4,
+    NODE_INVALID = 1 << 5, /* it has less than its definition says */
+    NODE_MAINTENANCE = 1 << 6,
+    NODE_COMPLETING = 1 << 7,
+    NODE_CLOUD = 1 << 8,
+    NODE_DYNAMIC = 1 << 9,
+    NODE_POWER_DOWN_ASKED = 1 << 10,
+    NODE_POWERING_DOWN = 1 << 11,
+    NODE_POWERED_DOWN = 1 << 12,
+    NODE_POWERING_UP = 1 << 13,
+} node_flag;
+
+typedef struct {
+    berth_amount cpu, memory, gpu;
+} node_amounts;
+
+typedef struct {
+    const char *name, *address, *reason;
+    unsigned flags;
+    berth_time slurmd_started; /* to the second; 0 if unknown */
+    berth_labels labels;
+    berth_strings partitions;
+    node_amounts total, allocated;
+    node_amounts foreign; /* what jobs that are not Berth's have of it */
+    bool had_jobs;        /* of Berth's, when the listing came */
+} slurm_node;
+
+typedef struct {
+    berth_arena *arena;
+    BERTH_LIST(slurm_node *) all;
+    GHashTable *by_name;
+} node_listing;
+
+struct slurm_nodes {
+    node_listing listing; /* the latest; empty until Slurm has answered */
+    char *reported;       /* a checksum of what the host has been told, or NULL */
+    GHashTable *reserved; /* the nodes last given to each of Berth's reservations, by its name */
+    bool no_reservations; /* the last look found none of Berth's */
+    GHashTable *complaints;
+    berth_time complaints_expire;
+};
+
+/* From the `nodes` of `sinfo --json`; NULL gives an empty listing. */
+node_listing listing_read(const json_t *nodes);
+void listing_free(node_listing *self);
+
+/* Queues a call of scontrol. A failure is logged, but not again at each poll. */
+void nodes_control(executor *self, const char *const *argv);
+/* With commas between, until the callback returns. */
+const char *nodes_join(const executor *self, const berth_strings *names);
+
+/* This executor's pools. */
+berth_pool_spec_list cloud_pools(const executor *self);
+/* The pool among whose names this is, whether or not the pool is large enough to have the node. */
+const berth_pool_spec *cloud_pool_of(const berth_pool_spec_list *pools, const char *node);
+void cloud_tend(executor *self);
+void reservations_tend(executor *self);
+
+#endif
