@@ -17,7 +17,7 @@
 
 typedef struct {
     berth_time poll_interval, capacity_pause, error_pause, gang_timeout, orphan_grace, missing_grace, backoff,
-        request_timeout;
+        request_timeout, drain_timeout;
 } settings;
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
 } launch_memo;
 
 typedef struct {
-    berth_time known_since, missing_since, terminate_at;
+    berth_time known_since, missing_since, draining_since, terminate_at;
     bool failed;      /* it is counted among its pool's boot failures */
     bool terminating; /* a call is under way */
     bool told_to_end; /* EC2 has answered a termination */

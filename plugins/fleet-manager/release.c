@@ -112,6 +112,19 @@ static void on_terminated(void *context, const ec2_result *result) {
     }
 }
 
+/* Whether to wait for the executor to clear it. A restart starts that time again. */
+static bool awaits_drain(manager *self, const berth_instance *instance, machine_memo *memo) {
+    if (!instance->needs_drain || instance->drained) return false;
+    if (!memo->draining_since) memo->draining_since = berth_now(self->plugin);
+    const berth_pool_spec *pool = instance->pool ? berth_find_pool(self->state, instance->pool) : NULL;
+    const berth_block *block = pool ? berth_find_block(self->state, pool->block) : NULL;
+    berth_time deadline = berth_add(memo->draining_since, self->settings.drain_timeout);
+    if (!manager_is_due(self, block && block->end ? MIN(deadline, block->end) : deadline)) return true;
+    if (!memo->terminate_at)
+        berth_log(self->plugin, "instance %s was not drained in time, and is terminated all the same", instance->id);
+    return false;
+}
+
 void release_terminate(manager *self) {
     berth_arena *arena = berth_scratch(self->plugin);
     berth_instance_list instances = berth_all_instances(self->state, arena);
@@ -120,7 +133,8 @@ void release_terminate(manager *self) {
         const berth_instance *instance = instances.items[i];
         if (!instance->id || instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
         machine_memo *memo = machine_memo_of(self, instance->id);
-        if (memo->terminating || !manager_is_due(self, memo->terminate_at)) continue;
+        if (memo->terminating || awaits_drain(self, instance, memo) || !manager_is_due(self, memo->terminate_at))
+            continue;
         memo->terminating = true;
         BERTH_PUSH(arena, ids, instance->id);
     }

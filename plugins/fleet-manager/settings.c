@@ -12,7 +12,8 @@ int settings_read(const berth_plugin *plugin, settings *read, berth_error *err) 
                  {"orphan_grace", "5m", &read->orphan_grace},
                  {"missing_grace", "5m", &read->missing_grace},
                  {"backoff", "1s", &read->backoff},
-                 {"request_timeout", "30s", &read->request_timeout}};
+                 {"request_timeout", "30s", &read->request_timeout},
+                 {"drain_timeout", "5m", &read->drain_timeout}};
     for (size_t i = 0; i < G_N_ELEMENTS(spans); i++) {
         if (berth_duration_parse(berth_setting(plugin, spans[i].name, spans[i].otherwise), spans[i].value, err))
             return berth_fail(err, "setting \"%s\": %s", spans[i].name, err->message);
