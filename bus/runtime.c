@@ -46,6 +46,7 @@ void runtime_join(berth_plugin *self) {
                                          .stands_by = true,
                                          .term = self->term,
                                          .needs_image = plugin->needs_image,
+                                         .needs_pods_apart = plugin->needs_pods_apart,
                                          .needs_command = plugin->needs_command};
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))

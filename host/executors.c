@@ -66,8 +66,9 @@ int executor_choose(const ledger *self, berth_submission *job, bool ignore_image
         const char *chosen = executor_for(self, job, ignore_image);
         if (!executors_agree(chosen, self->settings->executor)) spec->executor = chosen;
     }
-    return check_commands(executor_needs_of(self, spec->executor ? spec->executor : self->settings->executor), job,
-                          ignore_image, err);
+    const executor_needs needs = executor_needs_of(self, spec->executor ? spec->executor : self->settings->executor);
+    spec->apart |= needs.pods_apart;
+    return check_commands(needs, job, ignore_image, err);
 }
 
 int executors_check(const ledger *self, const berth_flavor_list *flavors, berth_error *err) {

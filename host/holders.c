@@ -99,7 +99,7 @@ static void appoint(host *self, post *vacant, peer *heir, bool supervised) {
     heir->standby = heir->ready = false;
     if (heir->kind == BERTH_PLUGIN_KIND_EXECUTES)
         executor_note(self->ledger, executor_of_plugin(self->ledger->settings, heir->post),
-                      (executor_needs){heir->needs_command, heir->needs_image});
+                      (executor_needs){heir->needs_command, heir->needs_image, heir->needs_pods_apart});
     tell(self, vacant, BERTH_HOLDER_APPOINTED,
          &(berth_holder_appointed){.term = vacant->term, .lease_ms = vacant->lease});
 }

@@ -81,7 +81,7 @@ int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, ber
 
 /* executors.c */
 typedef struct {
-    bool command, image;
+    bool command, image, pods_apart;
 } executor_needs;
 
 /* The executor that the plugin of this name is: NAME for exec-NAME, and otherwise the default. */

@@ -70,7 +70,8 @@ int membership_join(const call *self, berth_error *err) {
     if (request->kind == BERTH_PLUGIN_KIND_EXECUTES)
         welcome.executor = executor_of_plugin(server->ledger->settings, post);
     if (welcome.executor && !welcome.standby)
-        executor_note(server->ledger, welcome.executor, (executor_needs){request->needs_command, request->needs_image});
+        executor_note(server->ledger, welcome.executor,
+                      (executor_needs){request->needs_command, request->needs_image, request->needs_pods_apart});
     hub_join(server->hub, self->from, post, request, &welcome, self->tag, server->ledger->state);
     return 1;
 }

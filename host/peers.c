@@ -44,6 +44,7 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
                     .stands_by = request->stands_by,
                     .needs_command = request->needs_command,
                     .needs_image = request->needs_image,
+                    .needs_pods_apart = request->needs_pods_apart,
                     .standby = welcome->standby,
                     .kind = request->kind,
                     .pid = request->pid,

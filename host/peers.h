@@ -18,12 +18,12 @@ typedef struct {
     bool handles[CODEC_TOPICS];
     GStrv notices; /* the prefixes that it listens for */
     bool has_replica, ready;
-    bool stands_by, needs_command, needs_image; /* as in its request to join */
-    bool standby;                               /* it takes no part in rounds yet, or does not hold its post */
-    int64_t seq;                                /* of the last state that it has been sent, or is about to be */
-    bool answers;                               /* it has answered a heartbeat */
-    int64_t asked_seq, answered_seq;            /* of the last heartbeat, and of the last answer */
-    gint64 asked_at, latency; /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
+    bool stands_by, needs_command, needs_image, needs_pods_apart; /* as in its request to join */
+    bool standby;                    /* it takes no part in rounds yet, or does not hold its post */
+    int64_t seq;                     /* of the last state that it has been sent, or is about to be */
+    bool answers;                    /* it has answered a heartbeat */
+    int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
+    gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
     berth_time silence;
     catch_up *catch_up;     /* while its snapshot is being made */
     int64_t asked;          /* messages of rounds that it has been sent to decide on */

@@ -71,7 +71,7 @@ static int64_t device_room(const berth_node *node, berth_amount gpu, bool empty)
 }
 
 int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty) {
-    int64_t room = INT32_MAX;
+    int64_t room = pod->spec && pod->spec->apart ? 1 : INT32_MAX;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
         berth_amount left = empty ? berth_node_capacity(node, need->resource) : berth_node_free(node, need->resource);

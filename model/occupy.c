@@ -43,8 +43,13 @@ static int check_pod_set(inspection *self, const berth_pod_set *set, const berth
     if (given->places.count != wanted)
         return berth_fail(err, "pod set \"%s\" has %u places, but needs %" PRId64, set->name, given->places.count,
                           wanted);
-    for (uint32_t i = 0; i < given->places.count; i++)
-        if (check_place(self, &pod, given->places.items[i], err)) return -1;
+    g_autoptr(GHashTable) taken = pod.spec->apart ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
+    for (uint32_t i = 0; i < given->places.count; i++) {
+        const berth_place *place = given->places.items[i];
+        if (taken && !g_hash_table_add(taken, (char *)place->node))
+            return berth_fail(err, "two of its pods would share node \"%s\"", place->node);
+        if (check_place(self, &pod, place, err)) return -1;
+    }
     return 0;
 }
 

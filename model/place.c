@@ -72,7 +72,8 @@ static bool is_in_domain(const placement *self, const berth_node *node) {
     return !self->value || !g_strcmp0(berth_label_of(&node->spec->labels, self->label), self->value);
 }
 
-static berth_node *best_node(const placement *self, const berth_pod *pod) {
+/* `taken`, unless NULL, holds nodes to pass over. */
+static berth_node *best_node(const placement *self, const berth_pod *pod, GHashTable *taken) {
     node_table *nodes = &self->state->nodes;
     berth_node *best = NULL;
     double best_rating = 0;
@@ -86,7 +87,8 @@ static berth_node *best_node(const placement *self, const berth_pod *pod) {
         if (dearer > 0) continue;
         double rating = rate(self, node, pod, &device);
         if (!dearer && rating > best_rating) continue;
-        while (node && !(node_selected(node, pod->set) && is_in_domain(self, node)))
+        while (node && (!node_selected(node, pod->set) || !is_in_domain(self, node) ||
+                        (taken && g_hash_table_contains(taken, node))))
             node = bin_next(nodes, bin, node->index + 1);
         if (!node || (!dearer && rating == best_rating && node->index > best->index)) continue;
         best = node;
@@ -97,10 +99,12 @@ static berth_node *best_node(const placement *self, const berth_pod *pod) {
 
 static bool place_group(const placement *self, const pod_group *group) {
     group->given->places = (berth_place_list){0};
+    g_autoptr(GHashTable) taken = group->pod.spec->apart ? g_hash_table_new(NULL, NULL) : NULL;
     for (int64_t i = 0; i < group->given->count; i++) {
-        berth_node *node = best_node(self, &group->pod);
+        berth_node *node = best_node(self, &group->pod, taken);
         int64_t device = NO_DEVICE;
         if (!node) return false;
+        if (taken) g_hash_table_add(taken, node);
         if (group->pod.gpu) rate(self, node, &group->pod, &device);
         BERTH_PUSH(self->arena, group->given->places, occupy(node, &group->pod, device, self->arena));
     }

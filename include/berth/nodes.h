@@ -56,7 +56,7 @@ BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_job_spec 
 /* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. A pool's node must also
  * be able to have a machine for as long as the job needs it. */
 BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
-/* How many such pods it has room for now, or would have if it were `empty`. */
+/* How many such pods it has room for now, or would have if it were `empty`. At most 1 if they must be apart. */
 BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
 /* Whether any of the assignments needs places. */
 BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);

@@ -36,6 +36,8 @@ typedef struct {
     bool needs_command;
     /* For an executor: it runs containers, so jobs without an image are refused. */
     bool needs_image;
+    /* For an executor: it runs only one pod of a set on a node, so its jobs are placed `apart`. */
+    bool needs_pods_apart;
     /* The names of its settings, ending in NULL. Any other in berth.cfg is an error. */
     const char *const *settings;
     /* For a plugin that decides, called once, before any state arrives. For one that acts, called each time that it

@@ -74,6 +74,13 @@ static bool accept_offer(auction *a, const site *where) {
     return true;
 }
 
+/* A site that is neither current nor stale makes no more offers. */
+static void retire(auction *a, site *where) {
+    withdraw(where);
+    for (uint32_t i = a->stale.count; i-- > 0;)
+        if (a->stale.items[i] == where) a->stale.items[i] = a->stale.items[--a->stale.count];
+}
+
 static bool clear_for_group(auction *a, const pod_group *group) {
     berth_arena *arena = a->clearing->search->arena;
     a->pod = &group->pod;
@@ -85,6 +92,7 @@ static bool clear_for_group(auction *a, const pod_group *group) {
         if (accept_offer(a, where)) {
             berth_trial_place(where->node, a->pod, arena);
             left--;
+            if (a->pod->spec->apart) retire(a, where);
         } else if (left == 1) {
             outdate_all(a); /* others may have been cut short by this offer */
         }
