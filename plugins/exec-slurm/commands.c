@@ -133,6 +133,7 @@ static GStrv environment(const settings *config) {
     const char *path = g_getenv("PATH");
     GStrv all = g_environ_setenv(NULL, "SLURM_TIME_FORMAT", "%s", TRUE);
     all = g_environ_setenv(all, "TZ", "UTC", TRUE);
+    all = g_environ_setenv(all, "SLURM_BITSTR_LEN", "0", TRUE); /* or a long list of array tasks is cut short */
     if (path) all = g_environ_setenv(all, "PATH", path, TRUE);
     return config->conf ? g_environ_setenv(all, "SLURM_CONF", config->conf, TRUE) : all;
 }

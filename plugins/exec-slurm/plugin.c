@@ -92,7 +92,7 @@ NOTE_ON(cancelling)
 NOTE_ON(requeued)
 NOTE_ON(finished)
 
-BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
+BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .needs_pods_apart = true,
              .settings = BERTH_SETTINGS(SETTING_NAMES), .start = start, .stop = stop, .synced = synced,
              .wake = poll_slurm,
              .handlers = BERTH_HANDLERS(

@@ -43,7 +43,7 @@ int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *load
     const char *source = NULL;
     loaded->conf = absolute(arena, berth_setting(plugin, "conf", g_getenv("SLURM_CONF")));
     loaded->bin = absolute(arena, berth_setting(plugin, "bin", NULL));
-    loaded->gpu = berth_format(arena, "%s", berth_setting(plugin, "gpu_resource", "gpu"));
+    loaded->gpu = berth_format(arena, "%s", berth_setting(plugin, "gpu_resource", "nvidia.com/gpu"));
     if (read_choice(plugin, arena, "signal", BERTH_SETTINGS("TERM", "INT", "HUP", "QUIT", "USR1", "USR2"),
                     &loaded->signal, err) < 0 ||
         read_choice(plugin, arena, "queue_from", BERTH_SETTINGS("account", "partition"), &source, err) < 0 ||

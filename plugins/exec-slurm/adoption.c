@@ -1,0 +1,83 @@
+/* Makes jobs of Berth's from Slurm's held ones. A job is left alone while Slurm itself would not start it: before its
+ * begin time, with a dependency, or beyond its array's limit on tasks at once. One that is refused stays held, is told
+ * why, and is offered again when the configuration changes and now and then. */
+#include "tracking.h"
+
+enum { MOST_IN_REQUEST = 1000, RETRY_AFTER = 60000 };
+
+typedef BERTH_LIST(const slurm_job *) slurm_job_list;
+
+/* All tasks of an array's record share a refusal. */
+static void refuse(executor *self, const slurm_job *found, const char *cause) {
+    int64_t record = member_number(found->record, "job_id");
+    berth_time retry = berth_now(self->plugin) + RETRY_AFTER;
+    if (g_hash_table_insert(self->jobs->refusals, g_memdup2(&record, sizeof record), g_memdup2(&retry, sizeof retry)))
+        step_note(self, found, berth_format(berth_scratch(self->plugin), "Berth cannot take it: %s", cause));
+}
+
+static void on_adopted(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    executor *self = berth_data(plugin);
+    const slurm_job_list *offered = context;
+    const berth_reply_adopted *adopted = reply;
+    if (!adopted && !g_str_equal(refusal->code, "unavailable"))
+        berth_log(plugin, "cannot adopt jobs: %s", refusal->message);
+    for (uint32_t i = 0; adopted && i < MIN(adopted->results.count, offered->count); i++) {
+        const berth_adoption_result *result = adopted->results.items[i];
+        if (result->job)
+            jobs_note(self, result->job);
+        else
+            refuse(self, offered->items[i], result->refusal);
+    }
+    step_end(self);
+}
+
+static gboolean is_due(void *key G_GNUC_UNUSED, void *retry, void *now) {
+    return *(const berth_time *)retry <= *(const berth_time *)now;
+}
+
+static bool is_ripe(const executor *self, const slurm_job *found) {
+    int64_t record = member_number(found->record, "job_id");
+    return found->phase == PHASE_HELD && !found->claimed && !is_marked(found) &&
+           !g_hash_table_contains(self->jobs->refusals, &record) && !*member_text(found->record, "dependency") &&
+           member_number(found->record, "eligible_time") <= berth_now(self->plugin) / 1000;
+}
+
+/* Counts a task against its array's limit, and returns whether it is within it. */
+static bool take_turn(GHashTable *live, const slurm_job *found) {
+    int64_t most = member_number(found->record, "array_max_tasks");
+    void *array = GSIZE_TO_POINTER(member_number(found->record, "array_job_id"));
+    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(live, array)) + 1;
+    if (most) g_hash_table_insert(live, array, GSIZE_TO_POINTER(count));
+    return !most || (int64_t)count <= most;
+}
+
+void adopt_unclaimed(executor *self) {
+    const job_listing *queue = self->jobs->queue;
+    berth_arena *scratch = berth_scratch(self->plugin);
+    berth_time now = berth_now(self->plugin);
+    g_hash_table_foreach_remove(self->jobs->refusals, is_due, &now);
+    g_autoptr(GHashTable) live = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < queue->all.count; i++)
+        if (queue->all.items[i]->claimed && queue->all.items[i]->phase != PHASE_ENDED)
+            take_turn(live, queue->all.items[i]);
+
+    berth_amounts largest = shape_largest_node(self, scratch);
+    berth_request_job_adopt request = {0};
+    slurm_job_list *offered = berth_alloc(queue->arena, sizeof *offered);
+    for (uint32_t i = 0; i < queue->all.count && offered->count < MOST_IN_REQUEST; i++) {
+        const slurm_job *found = queue->all.items[i];
+        if (!is_ripe(self, found) || !take_turn(live, found)) continue;
+        berth_error err;
+        berth_submission *job = shape_read(self, found->record, &largest, scratch, &err);
+        if (!job) {
+            refuse(self, found, err.message);
+            continue;
+        }
+        BERTH_PUSH(queue->arena, *offered, found);
+        *BERTH_ADD(scratch, request.adoptions) = (berth_adoption){
+            .origin = origin_of(found, scratch), .user = member_text(found->record, "user_name"), .submission = job};
+    }
+    if (!offered->count) return;
+    step_begin(self);
+    berth_request(self->plugin, BERTH_REQUEST_JOB_ADOPT, &request, on_adopted, offered);
+}

@@ -1,0 +1,143 @@
+/* Takes a job that has not ended one step toward what the replica says. A Slurm job is released only once it is
+ * pinned, and an attempt is reported as over only once Slurm has it held or ended. */
+#include "tracking.h"
+
+#include <inttypes.h>
+
+void attempt_report(executor *self, const tracked *it, berth_report report) {
+    report.job = it->id;
+    report.attempt = it->attempt;
+    berth_report_attempt(self->plugin, &report);
+}
+
+void attempt_reject(executor *self, tracked *it, const char *cause) {
+    if (!it->rejection) it->rejection = g_utf8_make_valid(cause, -1);
+    poll_by(self, berth_now(self->plugin));
+}
+
+const char *attempt_note(const executor *self, const tracked *it, const char *text) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    return it->attempt
+               ? berth_format(scratch, "Berth job %" PRId64 ", attempt %" PRId64 ": %s", it->id, it->attempt, text)
+               : berth_format(scratch, "Berth job %" PRId64 ": %s", it->id, text);
+}
+
+int attempt_nodes(const executor *self, const berth_job *job, const char *preferred, berth_strings *nodes,
+                  const char **partition, berth_error *err) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    berth_assignment_list given = berth_job_assignments(job, scratch);
+    for (uint32_t i = 0; i < given.count; i++)
+        for (uint32_t k = 0; k < given.items[i]->places.count; k++)
+            BERTH_PUSH(scratch, *nodes, given.items[i]->places.items[k]->node);
+    *partition = nodes->count ? nodes_partition(self, nodes, preferred) : NULL;
+    if (!nodes->count) return berth_fail(err, "no node of Slurm's has the labels of its flavor among its features");
+    return *partition ? 0 : berth_fail(err, "no partition of Slurm's has all the nodes that it was given");
+}
+
+static void on_pinned(executor *self, tracked *it, const berth_job *job, const command_result *result) {
+    const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
+    if (result->unanswered)
+        berth_log(self->plugin, "job %" PRId64 ": %s; trying again", it->id, result->failure);
+    else if (result->failure)
+        attempt_reject(self, it, result->failure);
+    else if (found && berth_job_may_start(job))
+        step_batch(self, RELEASE, found->id);
+}
+
+static int pin(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    berth_strings nodes = {0};
+    const char *partition = NULL;
+    if (attempt_nodes(self, job, member_text(found->record, "partition"), &nodes, &partition, err) < 0) return -1;
+    /* Without an upper bound Slurm would add other nodes. */
+    const char *count = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
+    BERTH_PUSH(scratch, nodes, NULL);
+    g_autofree char *names = g_strjoinv(",", (GStrv)nodes.items);
+    step_run(self, it,
+             &(command){.argv = ARGV("scontrol", "update", berth_format(scratch, "JobId=%s", found->id),
+                                     berth_format(scratch, "Partition=%s", partition),
+                                     berth_format(scratch, "ReqNodeList=%s", names), count, "Requeue=0",
+                                     berth_format(scratch, "AdminComment=%s", attempt_note(self, it, "admitted")))},
+             on_pinned);
+    return 0;
+}
+
+static const char *slurms_reason(const executor *self, const slurm_job *found) {
+    return berth_format(berth_scratch(self->plugin), "Slurm would not start it on its nodes (%s)",
+                        member_text(found->record, "state_reason"));
+}
+
+static void start_held(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    berth_error err;
+    bool pinned = g_str_equal(member_text(found->record, "admin_comment"), attempt_note(self, it, "admitted"));
+    if (pinned && !g_str_has_prefix(member_text(found->record, "state_reason"), "JobHeld"))
+        attempt_reject(self, it, slurms_reason(self, found));
+    else if (self->nodes_known && pin(self, it, job, found, &err) < 0)
+        attempt_reject(self, it, err.message);
+}
+
+/* After a requeue, Slurm makes a job wait until its credential has expired. */
+static void await_start(executor *self, tracked *it, const slurm_job *found) {
+    berth_time now = berth_now(self->plugin);
+    if (!it->waiting_since) it->waiting_since = now;
+    berth_time since = MAX(it->waiting_since, berth_multiply(member_number(found->record, "eligible_time"), 1000));
+    if (now - since >= self->config.start_timeout) attempt_reject(self, it, slurms_reason(self, found));
+}
+
+static void advance_unstarted(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    if (found->phase == PHASE_QUEUED && (it->rejection || !berth_job_may_start(job)))
+        step_batch(self, HOLD, found->id);
+    else if (found->phase == PHASE_QUEUED)
+        await_start(self, it, found);
+    else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "Slurm has requeued it"});
+    else if (!berth_job_may_start(job))
+        reason_want(self, it, found);
+    else if (it->rejection)
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_REJECTED, .message = it->rejection});
+    else
+        start_held(self, it, job, found);
+}
+
+/* What a job will get is only an estimate while it waits. */
+static void compare_size(const executor *self, const berth_job *job, const slurm_job *found) {
+    const berth_pod_set *pods = berth_job_wants(job)->pod_sets.items[0];
+    const berth_amount *each = berth_amount_of(&pods->requests, "cpu");
+    int64_t got = member_number(found->record, "cpus");
+    if (each && got > (*each + 999) / 1000 * pods->count)
+        berth_log(self->plugin, "job %" PRId64 ": Slurm has given job %s %" PRId64 " CPUs, more than it is charged",
+                  berth_job_number(job), found->id, got);
+}
+
+static void advance_unlisted(executor *self, tracked *it, const berth_job *job) {
+    if (ending_look_up(self, it, job)) return;
+    if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING)
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
+    else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
+        attempt_report(self, it,
+                       (berth_report){.outcome = BERTH_OUTCOME_FAILED, .message = "Slurm no longer lists it"});
+    else if (it->rejection)
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_REJECTED, .message = it->rejection});
+    else if (berth_job_may_start(job) && self->nodes_known)
+        submission_begin(self, it);
+}
+
+void attempt_advance(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    berth_error err;
+    if (!found) {
+        advance_unlisted(self, it, job);
+    } else if (berth_job_may_start(job) && receipt_write(self, it, job, found, &err) < 0 &&
+               found->phase == PHASE_HELD) {
+        attempt_reject(self, it, err.message);
+        advance_unstarted(self, it, job, found);
+    } else if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) {
+        stopping_advance(self, it, job, found);
+    } else if (found->phase == PHASE_ENDED) {
+        ending_report(self, it, job, found);
+    } else if (found->phase == PHASE_HELD || found->phase == PHASE_QUEUED) {
+        advance_unstarted(self, it, job, found);
+    } else if (found->phase == PHASE_RUNNING && berth_job_may_start(job)) {
+        compare_size(self, job, found);
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
+    }
+}

@@ -1,0 +1,115 @@
+/* Tells the ledger how a Slurm job ended. Slurm lists an ended job only for MinJobAge; after that its completion log
+ * is asked, by an id that the job's origin or its receipt holds. A receipt is the file STATE/slurm/JOB, and is on disk
+ * before a job from `berth submit` is released, so such a job is never made again for the same attempt. */
+#include "tracking.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char *receipt_path(const executor *self, berth_job_id id) {
+    const char *state = berth_state_dir(self->plugin);
+    return state ? g_strdup_printf("%s/slurm/%" PRId64, state, id) : NULL;
+}
+
+int receipt_write(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err) {
+    if (it->receipt == found->number || !found->number || (berth_job_origin(job) && !strchr(found->id, '_'))) return 0;
+    g_autofree char *path = receipt_path(self, it->id);
+    if (!path) return 0;
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *text = g_strdup_printf("%" PRId64 " %" PRId64 "\n", it->attempt, found->number);
+    g_autoptr(GError) failure = NULL;
+    if (g_mkdir_with_parents(folder, 0700) < 0)
+        return berth_fail(err, "cannot create %s: %s", folder, g_strerror(errno));
+    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                  &failure))
+        return berth_fail(err, "%s", failure->message);
+    it->receipt = found->number;
+    return 0;
+}
+
+/* 0 if there is none for this attempt. */
+static int64_t receipt_read(const executor *self, const tracked *it) {
+    g_autofree char *path = receipt_path(self, it->id), *text = NULL;
+    char *rest = NULL;
+    if (!path || !g_file_get_contents(path, &text, NULL, NULL)) return 0;
+    return g_ascii_strtoll(text, &rest, 10) == it->attempt ? g_ascii_strtoll(rest, NULL, 10) : 0;
+}
+
+void receipt_remove(const executor *self, berth_job_id id) {
+    g_autofree char *path = receipt_path(self, id);
+    if (path) unlink(path);
+}
+
+/* A job that waits has no attempt to fail, and can only be cancelled. */
+static void report_end(executor *self, const tracked *it, const berth_job *job, berth_report end) {
+    if (berth_job_status(job) == BERTH_JOB_STATE_PENDING) end.outcome = BERTH_OUTCOME_CANCELLED;
+    attempt_report(self, it, end);
+}
+
+/* Only a job from `berth submit` can be made again. */
+static berth_outcome when_lost(const berth_job *job) {
+    return berth_job_origin(job) && !berth_job_is_cancelled(job) ? BERTH_OUTCOME_FAILED : BERTH_OUTCOME_LOST;
+}
+
+static void report_state(executor *self, const tracked *it, const berth_job *job, const char *state, int64_t code) {
+    berth_report end = {.outcome = BERTH_OUTCOME_FAILED,
+                        .message = berth_format(berth_scratch(self->plugin), "Slurm ended it as %s", state)};
+    if (g_str_equal(state, "COMPLETED")) {
+        end = (berth_report){.outcome = BERTH_OUTCOME_SUCCEEDED, .exit_code = {true, 0}};
+    } else if (g_str_equal(state, "CANCELLED")) {
+        end = (berth_report){.outcome = BERTH_OUTCOME_CANCELLED, .message = "it was cancelled in Slurm"};
+    } else if (g_str_equal(state, "TIMEOUT")) {
+        end = (berth_report){.outcome = BERTH_OUTCOME_TIMED_OUT};
+    } else if (g_strv_contains(ARGV("NODE_FAIL", "BOOT_FAIL", "PREEMPTED"), state)) {
+        end.outcome = when_lost(job);
+    } else {
+        end.exit_code = (berth_optional){code != 0, code};
+    }
+    report_end(self, it, job, end);
+}
+
+void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
+    int status = (int)member_number(found->record, "exit_code");
+    report_state(self, it, job, member_text(found->record, "job_state"),
+                 WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+static void report_unknown(executor *self, const tracked *it, const berth_job *job, berth_outcome outcome) {
+    const char *message = "Slurm no longer lists it, and its completion log does not say how it ended";
+    report_end(self, it, job, (berth_report){.outcome = outcome, .message = message});
+}
+
+/* A job has a line such as "FAILED|3:0" for each time that it was requeued, and one for its end. */
+static void on_logged(executor *self, tracked *it, const berth_job *job, const command_result *result) {
+    if (result->failure) berth_log(self->plugin, "job %" PRId64 ": %s", it->id, result->failure);
+    if (result->unanswered) return;
+    g_autofree char *text = g_strchomp(g_strdup(result->output));
+    const char *last = strrchr(text, '\n');
+    g_auto(GStrv) fields = g_strsplit_set(last ? last + 1 : text, "|:", -1);
+    if (g_strv_length(fields) == 3 && phase_of(fields[0], false) == PHASE_ENDED) {
+        int64_t signal = g_ascii_strtoll(fields[2], NULL, 10);
+        report_state(self, it, job, fields[0], signal ? 128 + signal : g_ascii_strtoll(fields[1], NULL, 10));
+    } else {
+        /* Without a log it may have run to its end, and must not run again. */
+        report_unknown(self, it, job, result->failure ? BERTH_OUTCOME_FAILED : when_lost(job));
+    }
+}
+
+bool ending_look_up(executor *self, tracked *it, const berth_job *job) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    const char *origin = berth_job_origin(job);
+    int64_t receipt = receipt_read(self, it);
+    if (!origin && !receipt) return false;
+    const char *id = receipt ? berth_format(scratch, "%" PRId64, receipt) : id_in_origin(origin, scratch);
+    if (strchr(id, '_'))
+        report_unknown(self, it, job, when_lost(job));
+    else
+        step_run(self, it,
+                 &(command){.argv = ARGV("sacct", "--completion", "--noheader", "--parsable2", "--allusers",
+                                         "--format=state,exitcode", "--jobs", id)},
+                 on_logged);
+    return true;
+}

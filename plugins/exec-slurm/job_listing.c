@@ -1,0 +1,114 @@
+/* Reads `squeue --json`, and matches its jobs with Berth's. Slurm reuses ids once it has lost its state, and so does
+ * Berth, so origins and marks carry a time too. */
+#include "job_listing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define ORIGIN_PREFIX "slurm:"
+#define MARK_PREFIX "berth-attempt:"
+
+job_phase phase_of(const char *state, bool held) {
+    if (g_strv_contains(ARGV("PENDING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"), state))
+        return held ? PHASE_HELD : PHASE_QUEUED;
+    if (g_str_equal(state, "CONFIGURING")) return PHASE_BOOTING;
+    if (g_strv_contains(ARGV("RUNNING", "SUSPENDED", "STOPPED"), state)) return PHASE_RUNNING;
+    if (g_strv_contains(ARGV("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL",
+                             "DEADLINE", "OUT_OF_MEMORY"),
+                        state))
+        return PHASE_ENDED;
+    return PHASE_CHANGING;
+}
+
+bool is_marked(const slurm_job *found) { return g_str_has_prefix(member_text(found->record, "comment"), MARK_PREFIX); }
+
+const char *mark_of(const berth_job *job, berth_arena *arena) {
+    return berth_format(arena, MARK_PREFIX "%" PRId64 ".%" PRId64 "@%" PRId64, berth_job_number(job),
+                        berth_job_attempt(job), berth_job_admitted(job));
+}
+
+const char *origin_of(const slurm_job *found, berth_arena *arena) {
+    return berth_format(arena, ORIGIN_PREFIX "%s@%" PRId64, found->id, member_number(found->record, "submit_time"));
+}
+
+const char *id_in_origin(const char *origin, berth_arena *arena) {
+    const char *id = g_str_has_prefix(origin, ORIGIN_PREFIX) ? origin + strlen(ORIGIN_PREFIX) : origin;
+    return berth_format(arena, "%.*s", (int)strcspn(id, "@"), id);
+}
+
+/* Anyone can write a comment, so a mark counts only for its own user. */
+static const char *mark_key(const char *mark, const char *user, berth_arena *arena) {
+    return berth_format(arena, "%s %s", user, mark);
+}
+
+static void add(job_listing *self, const json_t *record, const char *id, int64_t number) {
+    slurm_job *it = BERTH_ADD(self->arena, self->all);
+    *it = (slurm_job){.id = id,
+                      .record = record,
+                      .number = number,
+                      .phase = phase_of(member_text(record, "job_state"), !member_number(record, "priority"))};
+    g_hash_table_insert(self->by_id, (char *)id, it);
+    if (!is_marked(it)) return;
+    const char *key = mark_key(member_text(record, "comment"), member_text(record, "user_name"), self->arena);
+    const slurm_job *twin = g_hash_table_lookup(self->by_mark, key);
+    if (!twin || twin->number > number) g_hash_table_insert(self->by_mark, (char *)key, it);
+}
+
+static const char *task_id(const job_listing *self, const json_t *record, int64_t task) {
+    return berth_format(self->arena, "%" PRId64 "_%" PRId64, member_number(record, "array_job_id"), task);
+}
+
+/* The text is like "1,3-5,7-15:2%4". */
+static void add_tasks(job_listing *self, const json_t *record, const char *text) {
+    g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
+    for (char **range = ranges; *range; range++) {
+        char *rest = NULL;
+        int64_t first = g_ascii_strtoll(*range, &rest, 10);
+        if (rest == *range) continue;
+        int64_t last = *rest == '-' ? g_ascii_strtoll(rest + 1, &rest, 10) : first;
+        int64_t step = *rest == ':' ? g_ascii_strtoll(rest + 1, NULL, 10) : 1;
+        for (int64_t task = first; task <= last; task += MAX(step, 1))
+            add(self, record, task_id(self, record, task), 0);
+    }
+}
+
+job_listing *job_listing_read(const command_result *result, berth_error *err) {
+    json_t *document = command_json(result, "jobs", err);
+    if (!document) return NULL;
+    job_listing *self = g_new(job_listing, 1);
+    *self = (job_listing){.document = document,
+                          .arena = berth_arena_new(),
+                          .by_id = g_hash_table_new(g_str_hash, g_str_equal),
+                          .by_mark = g_hash_table_new(g_str_hash, g_str_equal)};
+    const json_t *records = json_object_get(document, "jobs");
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        int64_t number = member_number(record, "job_id");
+        if (json_is_integer(json_object_get(record, "array_task_id")))
+            add(self, record, task_id(self, record, member_number(record, "array_task_id")), number);
+        else if (member_number(record, "array_job_id"))
+            add_tasks(self, record, member_text(record, "array_task_string"));
+        else
+            add(self, record, berth_format(self->arena, "%" PRId64, number), number);
+    }
+    return self;
+}
+
+void job_listing_free(job_listing *self) {
+    g_hash_table_destroy(self->by_id);
+    g_hash_table_destroy(self->by_mark);
+    berth_arena_free(self->arena);
+    json_decref(self->document);
+    g_free(self);
+}
+
+slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth_arena *arena) {
+    const char *origin = berth_job_origin(job);
+    if (!origin) return g_hash_table_lookup(self->by_mark, mark_key(mark_of(job, arena), berth_job_user(job), arena));
+    slurm_job *found = g_hash_table_lookup(self->by_id, id_in_origin(origin, arena));
+    if (!found || g_str_equal(origin_of(found, arena), origin)) return found;
+    /* A requeue changes the time of submission. */
+    bool requeued = member_number(found->record, "restart_cnt") && berth_job_attempt(job) &&
+                    g_str_equal(member_text(found->record, "user_name"), berth_job_user(job));
+    return requeued ? found : NULL;
+}

@@ -1,0 +1,46 @@
+/* One reading of Slurm's queue, with an entry for each job and each task of an array. */
+#ifndef EXEC_SLURM_JOB_LISTING_H
+#define EXEC_SLURM_JOB_LISTING_H
+
+#include "commands.h"
+
+typedef enum {
+    PHASE_HELD,
+    PHASE_QUEUED,  /* Slurm may start it at any moment */
+    PHASE_BOOTING, /* it has nodes, which are powering up */
+    PHASE_RUNNING,
+    PHASE_CHANGING, /* such as completing: its processes may not be gone, and its next state is not known */
+    PHASE_ENDED,
+} job_phase;
+
+typedef struct {
+    const char *id;       /* "12" or "12_3" */
+    const json_t *record; /* shared by the tasks of an array that Slurm has not told apart yet */
+    int64_t number;       /* the id of a record of its own, or 0 */
+    job_phase phase;
+    bool claimed; /* by one of Berth's jobs */
+} slurm_job;
+
+typedef struct {
+    json_t *document;
+    berth_arena *arena;
+    BERTH_LIST(slurm_job *) all;
+    GHashTable *by_id, *by_mark;
+} job_listing;
+
+job_listing *job_listing_read(const command_result *result, berth_error *err);
+void job_listing_free(job_listing *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(job_listing, job_listing_free)
+
+/* The Slurm job that a job of Berth's was adopted from or, for any other, that was made for its latest attempt. */
+slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth_arena *arena);
+
+job_phase phase_of(const char *state, bool held);
+const char *origin_of(const slurm_job *found, berth_arena *arena);
+/* Slurm's id of an adopted job. */
+const char *id_in_origin(const char *origin, berth_arena *arena);
+/* The comment of the Slurm job that is made for an attempt, and whether a job has a comment of that form. */
+const char *mark_of(const berth_job *job, berth_arena *arena);
+bool is_marked(const slurm_job *found);
+
+#endif

@@ -1,0 +1,81 @@
+/* Stops an attempt: a warning, the grace, and then a requeue or a cancellation. The end of the grace is kept in the
+ * job's AdminComment, so it survives a restart.
+ * An adopted job that exits on its warning has ended as far as Slurm is concerned, and is revived. Slurm lets only a
+ * job that has not ended become requeueable, which tells it from one that ended by itself just before. */
+#include "tracking.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define WARNED "warned; its grace ends at "
+
+/* 0 if it has not been warned. */
+static berth_time end_of_grace(const executor *self, const tracked *it, const slurm_job *found) {
+    const char *note = member_text(found->record, "admin_comment"), *start = attempt_note(self, it, WARNED);
+    if (!g_str_has_prefix(note, start) || !json_is_true(json_object_get(found->record, "requeue"))) return 0;
+    g_autoptr(GDateTime) end = g_date_time_new_from_iso8601(note + strlen(start), NULL);
+    return end ? g_date_time_to_unix(end) * 1000 : 0;
+}
+
+static bool is_kept(const berth_job *job, const slurm_job *found) {
+    return berth_job_origin(job) && !berth_job_is_cancelled(job) &&
+           json_is_true(json_object_get(found->record, "batch_flag"));
+}
+
+/* The script of a job from `berth submit` is srun, which would answer a signal by killing the pods. */
+static void on_noted(executor *self, tracked *it, const berth_job *job, const command_result *result) {
+    const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
+    if (result->failure) {
+        berth_log(self->plugin, "job %" PRId64 ": %s", it->id, result->failure);
+        return;
+    }
+    if (found && found->phase == PHASE_RUNNING) step_batch(self, berth_job_origin(job) ? WARN : WARN_STEPS, found->id);
+    poll_by(self, berth_now(self->plugin));
+}
+
+static void warn(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    const berth_time longest = (berth_time)365 * 24 * 3600 * 1000;
+    berth_arena *scratch = berth_scratch(self->plugin);
+    berth_optional own = berth_job_wants(job)->grace;
+    berth_time grace = found->phase == PHASE_BOOTING ? 0 : own.set ? MIN(own.value, longest) : self->config.grace;
+    g_autoptr(GDateTime) end =
+        g_date_time_new_from_unix_utc((berth_now(self->plugin) + (grace ? grace + 999 : 0)) / 1000);
+    g_autofree char *time = g_date_time_format_iso8601(end);
+    step_run(self, it,
+             &(command){.argv = ARGV("scontrol", "update", berth_format(scratch, "JobId=%s", found->id), "Requeue=1",
+                                     berth_format(scratch, "AdminComment=%s%s", attempt_note(self, it, WARNED), time))},
+             on_noted);
+}
+
+static void stop_running(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    berth_time end = end_of_grace(self, it, found);
+    if (!end)
+        warn(self, it, job, found);
+    else if (berth_now(self->plugin) < end)
+        poll_by(self, end);
+    else
+        step_batch(self, is_kept(job, found) ? REQUEUE : CANCEL, found->id);
+}
+
+static void settle_ended(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
+    const char *state = member_text(found->record, "job_state");
+    bool cancelled = g_str_equal(state, "CANCELLED");
+    if (!end_of_grace(self, it, found) || g_str_equal(state, "TIMEOUT") ||
+        (berth_job_origin(job) && !berth_job_is_cancelled(job) && (cancelled || !is_kept(job, found))))
+        ending_report(self, it, job, found);
+    else if (is_kept(job, found))
+        step_batch(self, REVIVE, found->id);
+    else
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
+}
+
+void stopping_advance(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    if (found->phase == PHASE_HELD)
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
+    else if (found->phase == PHASE_QUEUED)
+        step_batch(self, HOLD, found->id);
+    else if (found->phase == PHASE_ENDED)
+        settle_ended(self, it, job, found);
+    else if (found->phase != PHASE_CHANGING)
+        stop_running(self, it, job, found);
+}
