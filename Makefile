@@ -114,9 +114,9 @@ $(BUILD)/obj/formats.a: $(call objects,formats)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 $(call objects,plugins/exec-kubernetes): CPPFLAGS += -iquote .
 $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
-		$(BUILD)/obj/ec2.a $(LIBRARY)
+		$(BUILD)/obj/ec2.a $(BUILD)/obj/codec_tables.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
-		$(call libs,gio-2.0 libcurl jansson libfyaml) -o $@
+		$(call libs,glib-2.0 libcurl jansson libfyaml libconfig) -o $@
 
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@

@@ -1,0 +1,115 @@
+/* Follows Nodes and the pods on them. Changes only ask for a pass, so a burst costs one, and none is made unless Nodes,
+ * pods and Jobs are all current: a server that is out of touch has not lost its Nodes. */
+#include "nodes_view.h"
+
+#include <berth/fleet.h>
+
+/* A pass looks at every Node and pod, so a larger cluster waits longer for it. */
+enum { LEAST_DELAY_MS = 100, OBJECTS_PER_MS = 50 };
+
+void nodes_tend(kube_nodes *self) {
+    timer_within(self->next_pass,
+                 LEAST_DELAY_MS + (g_hash_table_size(self->nodes) + g_hash_table_size(self->pods)) / OBJECTS_PER_MS);
+}
+
+bool pod_is_foreign(const kube_nodes *self, const known_pod *pod) {
+    return !pod->job || !self->hooks.manages(self->hooks.context, pod->job);
+}
+
+static void make_pass(void *context) {
+    kube_nodes *self = context;
+    if (!mirror_is_current(self->node_mirror) || !mirror_is_current(self->pod_mirror) ||
+        !self->hooks.knows_jobs(self->hooks.context))
+        return;
+    nodes_report(self);
+    nodes_tend_pools(self);
+}
+
+static void on_node_removed(void *context, const char *uid, G_GNUC_UNUSED json_t *last) {
+    kube_nodes *self = context;
+    const known_node *known = g_hash_table_lookup(self->nodes, uid);
+    if (known && known->instance && g_hash_table_lookup(self->by_instance, known->instance) == known)
+        g_hash_table_remove(self->by_instance, known->instance);
+    g_hash_table_remove(self->nodes, uid);
+    errand_settle(self, uid);
+    nodes_tend(self);
+}
+
+static void on_node_changed(void *context, const char *uid, json_t *object) {
+    kube_nodes *self = context;
+    on_node_removed(self, uid, NULL);
+    known_node *known = known_node_read(self->plugin, object);
+    g_hash_table_replace(self->nodes, (char *)known->uid, known);
+    if (known->instance) g_hash_table_replace(self->by_instance, (char *)known->instance, known);
+}
+
+static void on_pod_removed(void *context, const char *uid, G_GNUC_UNUSED json_t *last) {
+    kube_nodes *self = context;
+    g_hash_table_remove(self->pods, uid);
+    errand_settle(self, uid);
+    nodes_tend(self);
+}
+
+static void on_pod_changed(void *context, const char *uid, json_t *object) {
+    kube_nodes *self = context;
+    on_pod_removed(self, uid, NULL);
+    known_pod *known = known_pod_read(self->plugin, object);
+    g_hash_table_replace(self->pods, known->uid, known);
+}
+
+static void on_current(void *context, bool is_current) {
+    if (is_current) nodes_tend(context);
+}
+
+kube_nodes *nodes_start(api *server, const nodes_hooks *hooks) {
+    kube_nodes *self = g_new(kube_nodes, 1);
+    *self = (kube_nodes){.server = server,
+                         .plugin = api_plugin(server),
+                         .hooks = *hooks,
+                         .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_node_free),
+                         .pods = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_pod_free),
+                         .by_instance = g_hash_table_new(g_str_hash, g_str_equal),
+                         .next_pass = timer_new(api_plugin(server), make_pass, self),
+                         .errands = errands_new()};
+    self->node_mirror = mirror_new(server, &(mirror_spec){.path = "/api/v1/nodes",
+                                                          .changed = on_node_changed,
+                                                          .removed = on_node_removed,
+                                                          .current = on_current,
+                                                          .context = self});
+    self->pod_mirror = mirror_new(
+        server, &(mirror_spec){.path = "/api/v1/pods",
+                               .field_selector = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed",
+                               .changed = on_pod_changed,
+                               .removed = on_pod_removed,
+                               .current = on_current,
+                               .context = self});
+    return self;
+}
+
+void nodes_stop(kube_nodes *self) {
+    if (!self) return;
+    mirror_free(self->node_mirror);
+    mirror_free(self->pod_mirror);
+    timer_free(self->next_pass);
+    g_hash_table_destroy(self->errands);
+    g_hash_table_destroy(self->by_instance);
+    g_hash_table_destroy(self->nodes);
+    g_hash_table_destroy(self->pods);
+    g_free(self->told);
+    g_free(self);
+}
+
+void nodes_synced(kube_nodes *self) {
+    g_free(g_steal_pointer(&self->told));
+    nodes_tend(self);
+}
+
+bool nodes_are_reported(const kube_nodes *self) { return self->is_reported; }
+
+const char *nodes_kubernetes_name(const kube_nodes *self, const char *berth_name) {
+    const berth_node *node = berth_find_node(berth_replica(self->plugin), berth_name);
+    if (!node || !berth_node_pool(node)) return berth_name;
+    const berth_instance *instance = berth_node_instance(node);
+    const known_node *known = instance && instance->id ? g_hash_table_lookup(self->by_instance, instance->id) : NULL;
+    return known ? known->name : NULL;
+}
