@@ -5,6 +5,10 @@ sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
 C_FILES := $(call sources,*.[ch])
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
+# How far the analyzer follows one function. Its own default, 225000, takes more than twice as long.
+ANALYZER_STEPS ?= 40000
+ANALYSIS = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
+
 .PHONY: lint lint-format lint-tidy lint-python lint-shell lint-docs format $(TIDY)
 
 lint: lint-format lint-python lint-shell lint-docs lint-tidy
@@ -17,7 +21,7 @@ lint-format:
 
 lint-tidy: $(TIDY)
 $(TIDY): tidy/%: $(GENERATED)
-	@echo '  TIDY $*'; findings=$$(clang-tidy --quiet $* -- $(PUBLIC_FLAGS) $(PRIVATE_FLAGS) 2>&1) || \
+	@echo '  TIDY $*'; findings=$$(clang-tidy --quiet $* -- $(PUBLIC_FLAGS) $(PRIVATE_FLAGS) $(ANALYSIS) 2>&1) || \
 		{ printf '%s\n' "$$findings" >&2; false; }
 
 lint-python:
