@@ -16,6 +16,13 @@ bool pod_is_foreign(const kube_nodes *self, const known_pod *pod) {
     return !pod->job || !self->hooks.manages(self->hooks.context, pod->job);
 }
 
+bool node_is_lost(const kube_nodes *self, const known_node *node) {
+    if (node->is_ready) return false;
+    berth_time left = self->grace - (g_get_monotonic_time() - node->unready_since) / 1000;
+    if (left > 0) timer_within(self->next_pass, left);
+    return left <= 0;
+}
+
 static void make_pass(void *context) {
     kube_nodes *self = context;
     if (!mirror_is_current(self->node_mirror) || !mirror_is_current(self->pod_mirror) ||
@@ -37,8 +44,10 @@ static void on_node_removed(void *context, const char *uid, G_GNUC_UNUSED json_t
 
 static void on_node_changed(void *context, const char *uid, json_t *object) {
     kube_nodes *self = context;
-    on_node_removed(self, uid, NULL);
+    const known_node *before = g_hash_table_lookup(self->nodes, uid);
     known_node *known = known_node_read(self->plugin, object);
+    known->unready_since = before && !before->is_ready ? before->unready_since : g_get_monotonic_time();
+    on_node_removed(self, uid, NULL);
     g_hash_table_replace(self->nodes, (char *)known->uid, known);
     if (known->instance) g_hash_table_replace(self->by_instance, (char *)known->instance, known);
 }
@@ -61,10 +70,11 @@ static void on_current(void *context, bool is_current) {
     if (is_current) nodes_tend(context);
 }
 
-kube_nodes *nodes_start(api *server, const nodes_hooks *hooks) {
+kube_nodes *nodes_start(api *server, berth_time grace, const nodes_hooks *hooks) {
     kube_nodes *self = g_new(kube_nodes, 1);
     *self = (kube_nodes){.server = server,
                          .plugin = api_plugin(server),
+                         .grace = grace,
                          .hooks = *hooks,
                          .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_node_free),
                          .pods = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_pod_free),

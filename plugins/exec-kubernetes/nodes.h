@@ -15,7 +15,8 @@ typedef struct {
     void *context;
 } nodes_hooks;
 
-kube_nodes *nodes_start(api *server, const nodes_hooks *hooks);
+/* A Node that has not been Ready for `grace` is lost. */
+kube_nodes *nodes_start(api *server, berth_time grace, const nodes_hooks *hooks);
 /* Only after api_free. Accepts NULL. */
 void nodes_stop(kube_nodes *self);
 /* Asks for a pass soon, and is cheap. Call it on event.instance.changed, when the configuration changes, when

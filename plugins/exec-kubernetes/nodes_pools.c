@@ -64,7 +64,7 @@ static void tend_leaving(pass *p, const berth_instance *instance, const known_no
 static void tend_machine(pass *p, const berth_instance *instance, const known_node *node) {
     if (instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
         tend_leaving(p, instance, node);
-    else if (instance->phase == BERTH_INSTANCE_PHASE_READY && !(node && node->is_ready))
+    else if (instance->phase == BERTH_INSTANCE_PHASE_READY && (!node || node_is_lost(p->self, node)))
         report(p, instance, BERTH_INSTANCE_PHASE_TERMINATING)->reason =
             node ? berth_format(p->arena, "its Node %s is no longer Ready", node->name) : "its Node was deleted";
     else if (node && !node->is_marked)

@@ -8,9 +8,11 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* Without the resources that it has none of, since a Node may list several kinds of GPU at 0. */
-static berth_node_spec *working_copy(const berth_node_spec *spec, berth_arena *arena) {
+static berth_node_spec *working_copy(const kube_nodes *self, const known_node *known, berth_arena *arena) {
+    const berth_node_spec *spec = known->spec;
     berth_node_spec *copy = berth_alloc(arena, sizeof *copy);
     *copy = (berth_node_spec){.name = spec->name, .labels = spec->labels, .taints = spec->taints, .state = spec->state};
+    if (spec->state == BERTH_NODE_STATE_LOST && !node_is_lost(self, known)) copy->state = BERTH_NODE_STATE_DRAINED;
     for (uint32_t i = 0; i < spec->capacity.count; i++)
         if (spec->capacity.items[i].value) BERTH_PUSH(arena, copy->capacity, spec->capacity.items[i]);
     return copy;
@@ -27,7 +29,7 @@ static berth_node_spec_list own_nodes(const kube_nodes *self, berth_arena *arena
     for (g_hash_table_iter_init(&each, self->nodes); g_hash_table_iter_next(&each, NULL, &value);) {
         const known_node *known = value;
         if (known->spec && !known->is_marked && !(known->instance && g_hash_table_contains(machines, known->instance)))
-            BERTH_PUSH(arena, specs, working_copy(known->spec, arena));
+            BERTH_PUSH(arena, specs, working_copy(self, known, arena));
     }
     if (specs.count) qsort(specs.items, specs.count, sizeof(berth_node_spec *), compare_names);
     return specs;

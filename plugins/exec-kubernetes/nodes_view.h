@@ -18,6 +18,7 @@ typedef struct {
     const char *instance;        /* the EC2 id in its provider id, or NULL */
     const berth_node_spec *spec; /* NULL if it could not be read */
     bool is_ready, is_cordoned, is_marked;
+    int64_t unready_since; /* monotonic, and of no meaning while it is Ready */
 } known_node;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
 struct kube_nodes {
     api *server;
     berth_plugin *plugin;
+    berth_time grace;
     nodes_hooks hooks;
     mirror *node_mirror, *pod_mirror;
     GHashTable *nodes, *pods; /* by uid; only pods that are on a Node and have not ended */
@@ -43,6 +45,8 @@ struct kube_nodes {
 
 /* nodes.c */
 bool pod_is_foreign(const kube_nodes *self, const known_pod *pod);
+/* Whether it has not been Ready for the whole grace. If that is yet to run out, there will be a pass when it does. */
+bool node_is_lost(const kube_nodes *self, const known_node *node);
 
 /* nodes_read.c */
 known_node *known_node_read(berth_plugin *plugin, const json_t *object);
