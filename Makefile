@@ -112,7 +112,7 @@ $(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call obj
 # It reads Jobs and Nodes with the readers of manifests, and takes from the archives only what those need.
 $(BUILD)/obj/formats.a: $(call objects,formats)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
-$(call objects,plugins/exec-kubernetes): CPPFLAGS += -iquote .
+$(call objects,plugins/exec-kubernetes): CPPFLAGS += $(PRIVATE_FLAGS)
 $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
 		$(BUILD)/obj/ec2.a $(BUILD)/obj/codec_tables.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
