@@ -30,7 +30,7 @@ int attempt_nodes(const executor *self, const berth_job *job, const char *prefer
         for (uint32_t k = 0; k < given.items[i]->places.count; k++)
             BERTH_PUSH(scratch, *nodes, given.items[i]->places.items[k]->node);
     *partition = nodes->count ? nodes_partition(self, nodes, preferred) : NULL;
-    if (!nodes->count) return berth_fail(err, "no node of Slurm's has the labels of its flavor among its features");
+    if (!nodes->count) return berth_fail(err, "no node of Slurm's was known to have the labels of its flavor");
     return *partition ? 0 : berth_fail(err, "no partition of Slurm's has all the nodes that it was given");
 }
 
@@ -67,21 +67,22 @@ static const char *slurms_reason(const executor *self, const slurm_job *found) {
                         member_text(found->record, "state_reason"));
 }
 
-static void start_held(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
-    berth_error err;
-    bool pinned = g_str_equal(member_text(found->record, "admin_comment"), attempt_note(self, it, "admitted"));
-    if (pinned && !g_str_has_prefix(member_text(found->record, "state_reason"), "JobHeld"))
-        attempt_reject(self, it, slurms_reason(self, found));
-    else if (self->nodes_known && pin(self, it, job, found, &err) < 0)
-        attempt_reject(self, it, err.message);
-}
-
 /* After a requeue, Slurm makes a job wait until its credential has expired. */
 static void await_start(executor *self, tracked *it, const slurm_job *found) {
     berth_time now = berth_now(self->plugin);
     if (!it->waiting_since) it->waiting_since = now;
     berth_time since = MAX(it->waiting_since, berth_multiply(member_number(found->record, "eligible_time"), 1000));
     if (now - since >= self->config.start_timeout) attempt_reject(self, it, slurms_reason(self, found));
+}
+
+static void start_held(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    berth_error err;
+    bool pinned = g_str_equal(member_text(found->record, "admin_comment"), attempt_note(self, it, "admitted"));
+    if (pinned && g_str_equal(member_text(found->record, "state_reason"), "BadConstraints"))
+        attempt_reject(self, it, slurms_reason(self, found));
+    if (pinned) await_start(self, it, found);
+    if (!it->rejection && self->nodes_known && pin(self, it, job, found, &err) < 0)
+        attempt_reject(self, it, err.message);
 }
 
 static void advance_unstarted(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {

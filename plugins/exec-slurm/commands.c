@@ -112,8 +112,10 @@ static int find_identity(berth_optional uid, identity *who, berth_error *err) {
     if (getpwuid_r((uid_t)uid.value, &entry, texts, sizeof texts, &found) != 0 || !found)
         return berth_fail(err, "this machine has no user with the id %u", (unsigned)uid.value);
     *who = (identity){.other = true, .uid = entry.pw_uid, .gid = entry.pw_gid};
-    while (getgrouplist(entry.pw_name, who->gid, who->groups, &who->group_count) < 0)
-        who->groups = g_renew(gid_t, who->groups, who->group_count);
+    int count = 0;
+    while (getgrouplist(entry.pw_name, who->gid, who->groups, &count) < 0)
+        who->groups = g_renew(gid_t, who->groups, count);
+    who->group_count = count;
     return 0;
 }
 
@@ -146,17 +148,14 @@ static int open_input(const char *text, berth_error *err) {
     return -1;
 }
 
-static int spawn(command_runner *self, const queued *head, berth_error *err) {
-    identity who = {0};
-    if (find_identity(head->uid, &who, err) < 0) return -1;
-    g_autofree gid_t *groups G_GNUC_UNUSED = who.groups;
+static int spawn_as(command_runner *self, const queued *head, identity *who, berth_error *err) {
     int input = open_input(head->input ? head->input : "", err), output = -1, errors = -1;
     if (input < 0) return -1;
     g_auto(GStrv) variables = environment(self->config);
     g_autoptr(GError) failure = NULL;
     bool spawned = g_spawn_async_with_pipes_and_fds(
         "/", (const char *const *)head->argv, (const char *const *)variables,
-        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, &who, input, -1, -1,
+        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, who, input, -1, -1,
         NULL, NULL, 0, &self->child, NULL, &output, &errors, &failure);
     close(input);
     if (!spawned) return berth_fail(err, "%s", failure->message);
@@ -166,6 +165,13 @@ static int spawn(command_runner *self, const queued *head, berth_error *err) {
     self->deadline = g_get_monotonic_time() + self->config->command_timeout * 1000;
     set_timer(self, self->config->command_timeout);
     return 0;
+}
+
+static int spawn(command_runner *self, const queued *head, berth_error *err) {
+    identity who = {0};
+    int result = find_identity(head->uid, &who, err) < 0 ? -1 : spawn_as(self, head, &who, err);
+    g_free(who.groups);
+    return result;
 }
 
 static void finish(command_runner *self, const char *output, const char *complaint, bool unanswered) {

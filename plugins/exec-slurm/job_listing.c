@@ -72,18 +72,31 @@ static void add_tasks(job_listing *self, const json_t *record, const char *text)
     }
 }
 
+/* The text is like "afterok:12(unfulfilled),afterany:13_*(unfulfilled)". */
+static void add_dependencies(job_listing *self, const json_t *record) {
+    if (!g_str_equal(member_text(record, "job_state"), "PENDING")) return;
+    for (const char *at = member_text(record, "dependency"); (at = strchr(at, ':'));)
+        g_hash_table_add(self->awaited, GSIZE_TO_POINTER(g_ascii_strtoull(++at, NULL, 10)));
+}
+
+bool has_dependents(const job_listing *self, const slurm_job *found) {
+    return g_hash_table_contains(self->awaited, GSIZE_TO_POINTER(g_ascii_strtoull(found->id, NULL, 10)));
+}
+
 job_listing *job_listing_read(const command_result *result, berth_error *err) {
     json_t *document = command_json(result, "jobs", err);
     if (!document) return NULL;
     job_listing *self = g_new(job_listing, 1);
     *self = (job_listing){.document = document,
                           .arena = berth_arena_new(),
+                          .awaited = g_hash_table_new(NULL, NULL),
                           .by_id = g_hash_table_new(g_str_hash, g_str_equal),
                           .by_mark = g_hash_table_new(g_str_hash, g_str_equal)};
     const json_t *records = json_object_get(document, "jobs");
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
         int64_t number = member_number(record, "job_id");
+        add_dependencies(self, record);
         if (json_is_integer(json_object_get(record, "array_task_id")))
             add(self, record, task_id(self, record, member_number(record, "array_task_id")), number);
         else if (member_number(record, "array_job_id"))
@@ -96,6 +109,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
 
 void job_listing_free(job_listing *self) {
     g_hash_table_destroy(self->by_id);
+    g_hash_table_destroy(self->awaited);
     g_hash_table_destroy(self->by_mark);
     berth_arena_free(self->arena);
     json_decref(self->document);

@@ -26,6 +26,7 @@ typedef struct {
     berth_arena *arena;
     BERTH_LIST(slurm_job *) all;
     GHashTable *by_id, *by_mark;
+    GHashTable *awaited; /* the numbers that waiting jobs depend on */
 } job_listing;
 
 job_listing *job_listing_read(const command_result *result, berth_error *err);
@@ -34,6 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(job_listing, job_listing_free)
 
 /* The Slurm job that a job of Berth's was adopted from or, for any other, that was made for its latest attempt. */
 slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth_arena *arena);
+
+bool has_dependents(const job_listing *self, const slurm_job *found);
 
 job_phase phase_of(const char *state, bool held);
 const char *origin_of(const slurm_job *found, berth_arena *arena);

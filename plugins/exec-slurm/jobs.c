@@ -66,13 +66,14 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
     bool over = !job || has_ended(job) || (!berth_job_origin(job) && berth_job_status(job) == BERTH_JOB_STATE_PENDING);
     slurm_job *found = job ? job_listing_find(self->jobs->queue, job, self->jobs->queue->arena) : NULL;
     if (found) found->claimed = true;
-    if (!over)
+    if (!over) {
         attempt_advance(self, it, job, found);
-    else if (found)
-        clear_away(self, it, job, found);
-    else
-        receipt_remove(self, it->id);
-    return over && !found;
+        return false;
+    }
+    if (found) clear_away(self, it, job, found);
+    if (it->receipt || !found) receipt_remove(self, it->id);
+    it->receipt = 0;
+    return !found;
 }
 
 /* They are left by an sbatch that had its effect but gave no answer, or whose attempt was over by then. */

@@ -22,6 +22,11 @@ static bool is_kept(const berth_job *job, const slurm_job *found) {
            json_is_true(json_object_get(found->record, "batch_flag"));
 }
 
+/* Slurm would take a job's exit on the warning for the end that others depend on. */
+static bool gets_grace(const executor *self, const berth_job *job, const slurm_job *found) {
+    return found->phase == PHASE_RUNNING && !(is_kept(job, found) && has_dependents(self->jobs->queue, found));
+}
+
 /* The script of a job from `berth submit` is srun, which would answer a signal by killing the pods. */
 static void on_noted(executor *self, tracked *it, const berth_job *job, const command_result *result) {
     const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
@@ -29,7 +34,7 @@ static void on_noted(executor *self, tracked *it, const berth_job *job, const co
         berth_log(self->plugin, "job %" PRId64 ": %s", it->id, result->failure);
         return;
     }
-    if (found && found->phase == PHASE_RUNNING) step_batch(self, berth_job_origin(job) ? WARN : WARN_STEPS, found->id);
+    if (found && gets_grace(self, job, found)) step_batch(self, berth_job_origin(job) ? WARN : WARN_STEPS, found->id);
     poll_by(self, berth_now(self->plugin));
 }
 
@@ -37,7 +42,7 @@ static void warn(executor *self, tracked *it, const berth_job *job, const slurm_
     const berth_time longest = (berth_time)365 * 24 * 3600 * 1000;
     berth_arena *scratch = berth_scratch(self->plugin);
     berth_optional own = berth_job_wants(job)->grace;
-    berth_time grace = found->phase == PHASE_BOOTING ? 0 : own.set ? MIN(own.value, longest) : self->config.grace;
+    berth_time grace = !gets_grace(self, job, found) ? 0 : own.set ? MIN(own.value, longest) : self->config.grace;
     g_autoptr(GDateTime) end =
         g_date_time_new_from_unix_utc((berth_now(self->plugin) + (grace ? grace + 999 : 0)) / 1000);
     g_autofree char *time = g_date_time_format_iso8601(end);
