@@ -11,7 +11,7 @@ from figures import Setup
 from host import BenchError
 from preemption import report_lost_work
 from preemptors import report_preemptors
-from subscriber import report_stuck_subscribers
+from stuck import report_stuck_subscribers
 from swap import report_swap
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
