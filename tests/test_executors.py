@@ -26,9 +26,9 @@ class Engine:
             pass
         return message[1]
 
-    def adopt(self, *origins, queue="team", cpu=1000):
-        pods = {"name": "main", "count": 1, "requests": {"cpu": cpu}}
-        job = {"spec": {"namespace": "default", "queue": queue, "pod_sets": [pods]}}
+    def adopt(self, *origins, queue="team", cpu=1000, count=1, **spec):
+        pods = {"name": "main", "count": count, "requests": {"cpu": cpu}}
+        job = {"spec": {"namespace": "default", "queue": queue, "pod_sets": [pods], **spec}}
         adoptions = [{"origin": origin, "user": "ann", "submission": job} for origin in origins]
         return self.ask("request.job.adopt", adoptions=adoptions)["results"]
 
@@ -77,6 +77,16 @@ def test_an_adopted_job_runs_on_its_engines_nodes(berth, engine):
     assert job["pod_sets"][0]["places"][0]["node"] == "n1"
     engine.report(job["id"], 1, "succeeded")
     assert berth.job(job["id"])["state"] == "succeeded"
+
+
+def test_pods_that_must_be_apart_wait_for_a_second_node(berth, engine):
+    engine.nodes("n1")
+    job = engine.adopt("engine:1", count=2, apart=True)[0]["job"]
+    berth.until(lambda: berth.history("event.job.deferred"), "its turn")
+    engine.nodes("n1", "n2")
+    places = berth.until_state(job, "provisioning")["pod_sets"][0]["places"]
+    assert sorted(place["node"] for place in places) == ["n1", "n2"]
+    end(berth, engine, job)
 
 
 def test_an_origin_is_adopted_once_even_across_a_restart(berth, engine):
