@@ -1,8 +1,8 @@
 /* Keeps of a Node or a pod only what Berth needs, as the readers of manifests understand it. */
 #include "nodes_view.h"
 
+#include "formats/json_tree.h"
 #include "formats/manifests.h"
-#include "json_tree.h"
 
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
 
@@ -16,7 +16,7 @@ known_node *known_node_read(berth_plugin *plugin, const json_t *object) {
     input *in = input_new();
     const char *name = berth_format(in->arena, "%s", text_or_empty(JSON_TEXT(object, "metadata", "name")));
     reader r = {.in = in, .arena = in->arena, .file = "Kubernetes", .subject = name, .err = &err};
-    const node *root = json_tree(berth_scratch(plugin), object);
+    const node *root = node_from_json(berth_scratch(plugin), object);
     manifest m = {.id = {.at = root, .name = name},
                   .root = root,
                   .metadata = node_get(&r, root, "metadata"),
@@ -60,7 +60,7 @@ static GArray *requests_of(berth_plugin *plugin, const json_t *object) {
                 .subject = JSON_TEXT(object, "metadata", "name"),
                 .err = &err};
     berth_pod_set set = {0};
-    manifest_pod_requests(&r, json_tree(in.arena, json_object_get(object, "spec")), &set);
+    manifest_pod_requests(&r, node_from_json(in.arena, json_object_get(object, "spec")), &set);
     if (r.failed) berth_log(plugin, "a pod's requests are not counted in full: %s", err.message);
     BERTH_PUSH(in.arena, set.requests, (berth_named_amount){"pods", 1});
     GArray *requests = g_array_sized_new(FALSE, FALSE, sizeof(berth_named_amount), set.requests.count);
