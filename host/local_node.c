@@ -123,12 +123,27 @@ static void add_machine(input *in, const berth_state *state, bool forced) {
     if (!is_described_by_user(in, state, node->name)) BERTH_PUSH(in->arena, in->config.nodes, node);
 }
 
+/* An engine's nodes are not known yet, and come and go, so they alone limit the queue. */
+static void add_open_queue(input *in, const berth_state *state) {
+    static const char *const resources[] = {"cpu", "memory", "nvidia.com/gpu", "ephemeral-storage"};
+    const berth_amount plenty = INT64_C(1000000000000000000);
+    berth_node_spec everything = {0}, *each = &everything;
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++)
+        BERTH_PUSH(in->arena, everything.capacity, (berth_named_amount){resources[i], plenty});
+    add_flavor(in, state);
+    add_queue(in, &(berth_node_spec_list){&each, 1, 0});
+}
+
 bool local_node_describe(input *in, const berth_state *state, bool forced) {
     const berth_queue_spec *stored_queue = state_object(state, BERTH_OBJECT_KIND_QUEUE, NULL, DEFAULT);
     const bool no_queues = !g_hash_table_size(state->queues),
                bare = !in->config.queues.count && !in->config.nodes.count;
     const bool wants_queue =
         !in->config.queues.count && (no_queues || (stored_queue && !g_strcmp0(stored_queue->source, SOURCE)));
+    if (!forced && g_strv_contains((const char *const[]){"slurm", "kubernetes", NULL}, in->settings.executor)) {
+        if (wants_queue) add_open_queue(in, state);
+        return false;
+    }
     const bool wants_node = forced || (bare && (stored_node(state) || (no_queues && !berth_all_nodes(state)->count)));
     if (wants_node) add_machine(in, state, forced);
     const berth_node_spec_list nodes = wants_queue ? all_nodes(in, state) : (berth_node_spec_list){0};

@@ -78,9 +78,10 @@ static char *checksum_of(const berth_request_node_report *report) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
 }
 
-static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
-                        void *context) {
+static void on_reported(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
     executor *self = context;
+    const berth_reply_done *done = reply;
+    for (uint32_t i = 0; done && i < done->warnings.count; i++) berth_log(plugin, "%s", done->warnings.items[i]);
     if (refusal) {
         g_clear_pointer(&self->nodes->reported, g_free);
         if (!g_str_equal(refusal->code, "unavailable"))

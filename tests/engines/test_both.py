@@ -1,5 +1,7 @@
 """One host that serves a real Slurm and a real Kubernetes control plane under one quota tree."""
 
+import shutil
+
 import pytest
 
 from kubernetes import Kubernetes, job
@@ -60,6 +62,16 @@ def usage(berth, figure="used"):
     """Whole CPUs by queue and flavor, where there are any."""
     quotas = [(queue["name"], quota) for queue in berth.json("queues") for quota in queue["quotas"]]
     return {(name, quota["flavor"]): quota[figure] // 1000 for name, quota in quotas if quota[figure]}
+
+
+@pytest.mark.parametrize("engine, args, nodes", [("slurm", [], ["s1", "s2"]), ("kubernetes", ["--image", "x"], ["k1"])])
+def test_with_no_configuration_an_engines_nodes_serve_the_queue_default(berth, engine, args, nodes):
+    berth.stop()
+    shutil.rmtree(berth.state_dir)
+    berth.serve("--executor", engine)
+    berth.until(lambda: [node["name"] for node in berth.json("nodes")] == nodes, "the engine's nodes alone")
+    [id] = berth.submit(*args, "--", "sleep", "100000")
+    assert place_of(berth, id) == ("default", {nodes[0][0]})
 
 
 def test_each_engines_job_gets_only_that_engines_flavor_and_both_count_in_one_queue(berth, slurm, kube):
