@@ -10,7 +10,8 @@
 
 typedef struct {
     const char *queue, *namespace_, *name, *pods, *copies, *priority, *priority_class;
-    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology, *block_wait;
+    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology, *block_wait, *image,
+        *executor;
     char **requests, **files, **selectors, **tolerations;
     gboolean hold, ignore_image, no_preempt, checkpoints, dry_run;
 } flags;
@@ -43,6 +44,8 @@ static int parse(cli *self, flags *given) {
         OPTION_FLAG("dry-run", 0, &given->dry_run, "Queue nothing, and say what `berth explain` would"),
         OPTION_FLAG("hold", 0, &given->hold, "Keep the job out of the line until `berth release`"),
         OPTION_TEXT("key", 0, &given->key, "TEXT", "A repeat with the same key prints the same ids and adds no job"),
+        OPTION_TEXT("image", 0, &given->image, "IMAGE", "Run the command in this container image, on Kubernetes"),
+        OPTION_TEXT("executor", 0, &given->executor, "NAME", "Which of the host's executors runs it, such as slurm"),
         OPTION_LIST("file", 'f', &given->files, "FILE", "Submit Job and Workload manifests; may be repeated"),
         OPTION_FLAG("ignore-image", 0, &given->ignore_image,
                     "Run the commands of manifests without their container images"),
@@ -51,6 +54,9 @@ static int parse(cli *self, flags *given) {
     if (self->json && !given->dry_run) return cli_usage(self, "-o json is only for --dry-run");
     if (given->require_topology && given->prefer_topology)
         return cli_usage(self, "give --require-topology or --prefer-topology, not both");
+    if (given->image && (!*given->image || given->ignore_image))
+        return cli_usage(self, "--image needs the name of an image, and does not go with --ignore-image");
+    if (given->executor && !*given->executor) return cli_usage(self, "--executor must not be empty");
     return given->key && !*given->key ? cli_usage(self, "--key must not be empty") : 0;
 }
 
@@ -67,18 +73,19 @@ static int from_command_line(cli *self, const flags *given, berth_submission_lis
     berth_submission *job = BERTH_ADD(self->arena, *jobs);
     job->spec = berth_alloc(self->arena, sizeof *job->spec);
     *job->spec = (berth_job_spec){.namespace_ = "default", .queue = "default"};
-    if (self->operands.count) {
-        g_autofree char *program = g_path_get_basename(self->operands.items[0]);
+    if (self->operands.count || given->image) {
+        g_autofree char *program = g_path_get_basename(self->operands.count ? self->operands.items[0] : given->image);
         g_autofree char *name = terminal_text(program);
         job->name = berth_format(self->arena, "%s", name);
-        BERTH_ADD(self->arena, job->commands)->argv = self->operands;
+        *BERTH_ADD(self->arena, job->commands) = (berth_command){.argv = self->operands, .image = given->image};
     }
     return read_pod_set(self, given, BERTH_ADD(self->arena, job->spec->pod_sets));
 }
 
 static int from_files(cli *self, const flags *given, berth_submission_list *jobs) {
-    if (self->operands.count || given->requests || given->pods)
-        return cli_usage(self, "with -f, the manifests give the command, the requests and the pods");
+    if (self->operands.count || given->requests || given->pods || given->image)
+        return cli_usage(self, "with -f, the manifests give the image, the command, the requests and the pods");
+    self->input->keeps_manifests = !given->ignore_image;
     if (cli_read_files(self, NULL, given->files)) return -1;
     const berth_object_list others = cli_objects(self);
     if (others.count)
@@ -140,6 +147,7 @@ static int apply_flags(cli *self, const flags *given, berth_submission *job) {
         spec->local_queue = NULL;
     }
     if (given->namespace_) spec->namespace_ = given->namespace_;
+    if (given->executor) spec->executor = given->executor;
     if (given->name) job->name = given->name;
     if (given->priority_class) {
         job->priority_class = given->priority_class;
@@ -206,11 +214,13 @@ const command command_submit = {
     .summary = "Queue a command, or the jobs of manifests",
     .details = "Prints the id of each new job once it is on disk. The command runs without a shell, in this\n"
                "directory and with this environment. Under the simulated executor it may be left out.\n"
+               "In a container it gets neither, and without a command the image's own runs.\n"
                "With -f, options override what the manifests say.",
     .examples = "berth submit -- make test\n"
                 "berth submit -q vision -r cpu=4,memory=8Gi --pods 2 --time-limit 2h -- ./train.sh\n"
                 "berth wait $(berth submit --copies 100 -- ./trial.sh)\n"
                 "berth submit --dry-run -r nvidia.com/gpu=8 --pods 4 --require-topology rack -- ./train.sh\n"
+                "berth submit --image busybox -- echo hello\n"
                 "berth submit -f job.yaml --ignore-image",
     .has_json = true,
     .options_first = true,

@@ -47,6 +47,7 @@ typedef struct {
     berth_config config;
     berth_submission_list jobs;
     host_settings settings;
+    bool keeps_manifests;    /* set it to have each Job kept whole in its command, for Kubernetes to run */
     berth_strings warnings;  /* each starts with file and line */
     struct catalog *catalog; /* private to the readers */
 } input;

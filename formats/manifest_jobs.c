@@ -1,5 +1,7 @@
 /* Reads the objects that become jobs: Kueue's Workload, with the standing that its status gives it, and batch/v1 Job.
  */
+
+#include "formats/json_tree.h"
 #include "formats/manifests.h"
 
 static const node *label(reader *r, const manifest *m, const char *key) {
@@ -191,18 +193,23 @@ static void warn_retries(reader *r, const node *spec) {
     node_unsupported(r, node_get(r, spec, "successPolicy"), consequence);
 }
 
-void manifest_read_job(reader *r, const manifest *m) {
+berth_submission *manifest_job(reader *r, const manifest *m) {
     const node *spec = node_need(r, m->root, "spec");
     node_warn_unknown(r, spec,
                       WORDS("template", "parallelism", "completions", "activeDeadlineSeconds", "suspend", "selector",
                             "manualSelector", "completionMode", "backoffLimit", "backoffLimitPerIndex", "managedBy",
                             "maxFailedIndexes", "podFailurePolicy", "successPolicy", "podReplacementPolicy",
                             "ttlSecondsAfterFinished"));
-    warn_retries(r, spec);
+    if (!r->verbatim) warn_retries(r, spec);
+    const node *manager = node_get(r, spec, "managedBy");
+    if (r->verbatim && manager && !manifest_says(r, spec, "managedBy", "kubernetes.io/job-controller"))
+        node_fail(r, manager, "managedBy names another controller, which Berth cannot follow; remove it");
     warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
-    const char *queue = node_queue_name(r, label(r, m, "berth/queue"), "default");
-    job->spec->local_queue = node_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue);
+        const char *queue = node_queue_name(r, label(r, m, "berth/queue"), NULL);
+    job->spec->local_queue = node_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue ? NULL : "default");
+    if (!job->spec->local_queue) job->spec->queue = queue;
+
     const node *template = node_need(r, spec, "template");
     berth_pod_set *set = manifest_add_pod_set(r, template, job);
     set->name = "main";
@@ -211,6 +218,15 @@ void manifest_read_job(reader *r, const manifest *m) {
     job->pod_priority_class = node_name(r, node_path(r, template, WORDS("spec", "priorityClassName")), "");
     limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
     limit_time(r, node_get(r, spec, "activeDeadlineSeconds"), job->spec);
+    return job;
+}
+
+void manifest_read_job(reader *r, const manifest *m) {
+    const nodes containers = node_items(r, node_path(r, m->spec, WORDS("template", "spec", "containers")));
+    r->verbatim = r->in->keeps_manifests && containers.count && node_get(r, containers.items[0], "image");
+    berth_submission *job = manifest_job(r, m);
+    if (r->verbatim) job->commands.items[0]->manifest = node_json_text(r, m->root);
+    r->verbatim = false;
     bool ended = manifest_condition(r, m, "Complete", true) || manifest_condition(r, m, "Failed", true);
     catalog_define_job(r, &m->id, origin_of(r, m, "Job"), ended ? NULL : job);
 }

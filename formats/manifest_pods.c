@@ -6,6 +6,7 @@
 static const char required_key[] = "requiredDuringSchedulingIgnoredDuringExecution";
 
 static void read_environment(reader *r, const node *container, berth_command *command) {
+    if (r->verbatim) return;
     node_unsupported(r, node_get(r, container, "envFrom"), "those variables are not set");
     NODE_EACH(r, variable, node_items(r, node_get(r, container, "env"))) {
         const char *name = node_text(r, node_need(r, variable, "name"), "");
@@ -46,6 +47,7 @@ static void read_containers(reader *r, const node *pod, berth_command *command) 
         return;
     }
     read_command(r, containers.items[0], command);
+    if (r->verbatim) return;
     for (uint32_t i = 1; i < containers.count; i++) warn_not_run(r, containers.items[i]);
     NODE_EACH(r, container, node_items(r, node_get(r, pod, "initContainers"))) { warn_not_run(r, container); }
 }
@@ -61,7 +63,9 @@ static void read_placement(reader *r, const node *pod, berth_pod_set *set) {
 }
 
 static void warn_unsupported(reader *r, const node *pod) {
-    node_unsupported(r, node_get(r, pod, "resourceClaims"), "claimed devices are neither charged nor provided");
+    node_unsupported(r, node_get(r, pod, "resourceClaims"),
+                     r->verbatim ? "claimed devices are not charged"
+                                 : "claimed devices are neither charged nor provided");
     node_unsupported(r, node_get(r, pod, "runtimeClassName"), "the overhead of the class is not charged");
 }
 

@@ -24,6 +24,8 @@ void manifest_read_configuration(reader *r, const manifest *m);
 void manifest_read_node(reader *r, const manifest *m);
 void manifest_read_workload(reader *r, const manifest *m);
 void manifest_read_job(reader *r, const manifest *m);
+/* What a Job asks for, without adding it to the input. */
+berth_submission *manifest_job(reader *r, const manifest *m);
 
 const node *manifest_annotation(reader *r, const manifest *m, const char *key);
 /* Whether the map has this text under the key, and the first map of a list that has. */

@@ -22,6 +22,7 @@ struct node {
     const char *key;  /* in its map; an item of a list has the list's key */
     const char *text; /* of a scalar */
     nodes children;   /* the keys of a map are distinct */
+    bool plain;       /* whether a scalar had no quotes, and so may be a number or a boolean */
 };
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     const char *subject; /* the object being read, for messages, or NULL */
     berth_error *err;
     bool failed;
+    bool verbatim; /* whether the object goes to Kubernetes whole, which honours what Berth would not */
 } reader;
 
 /* What the parts of a queue's path, such as root.team:a, are made of. */

@@ -75,6 +75,7 @@ static void fill_scalar(builder *b, node *value, struct fy_event *event) {
     if (plain && g_strv_contains(WORDS("", "~", "null", "Null", "NULL"), text)) return;
     value->kind = NODE_SCALAR;
     value->text = text;
+    value->plain = plain;
 }
 
 static void fill_alias(builder *b, node *value, struct fy_event *event, int depth) {
@@ -84,7 +85,10 @@ static void fill_alias(builder *b, node *value, struct fy_event *event, int dept
         node_fail(b->r, value, "alias *%.64s names no complete anchor before it", name);
         return;
     }
-    *value = (node){named->value.kind, value->line, value->key, named->value.text, named->value.children};
+    const node place = *value;
+    *value = named->value;
+    value->line = place.line;
+    value->key = place.key;
     b->size += named->size;
     b->aliased += named->size;
     if (b->aliased > (size_t)MAX_ALIASED_MIB << 20)

@@ -1,0 +1,103 @@
+/* Makes jobs of the labelled Jobs that Berth does not know, a batch at a time. A Job that is refused stays suspended
+ * and says why. It is offered again when it or the configuration changes, and now and then in case a limit has eased.
+ */
+#include "executor.h"
+
+enum { BATCH = 500, ASK_AGAIN_MS = 60000, HOST_AWAY_MS = 1000 };
+
+typedef struct {
+    executor *owner;
+    GPtrArray *ties;
+} batch;
+
+static void refuse(tie *self, const char *why) {
+    berth_plugin *plugin = self->owner->plugin;
+    set_text(&self->note, berth_format(berth_scratch(plugin), "not queued: %s", why));
+    self->refused = berth_now(plugin) + ASK_AGAIN_MS;
+    g_hash_table_add(self->owner->refused, self);
+}
+
+static void hand_back(tie *self) {
+    self->busy = false;
+    work_on(self);
+}
+
+/* These are busy without taking one of the turns for writing, so that a batch can fill. */
+void adopt_later(tie *self) {
+    self->busy = true;
+    g_hash_table_remove(self->owner->refused, self);
+    g_ptr_array_add(self->owner->strangers, self);
+}
+
+void adopt_refused_again(executor *self) {
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, self->refused);
+    for (void *each; g_hash_table_iter_next(&all, &each, NULL);) {
+        ((tie *)each)->refused = 0;
+        work_on(each);
+    }
+    g_hash_table_remove_all(self->refused);
+}
+
+static void take_result(tie *self, const berth_adoption_result *result) {
+    if (!result->job) {
+        refuse(self, result->refusal);
+        return;
+    }
+    tie_bind(self, result->job);
+    set_text(&self->note, NULL);
+    if (JSON_AT(self->object, "status", "active")) nodes_tend(self->owner->nodes);
+}
+
+static void on_adopted(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    g_autofree batch *sent = context;
+    const berth_reply_adopted *adopted = reply;
+    if (refusal && !g_str_equal(refusal->code, "unavailable"))
+        berth_log(plugin, "cannot adopt Jobs: %s", refusal->message);
+    for (guint i = 0; i < sent->ties->len; i++) {
+        tie *each = sent->ties->pdata[i];
+        if (adopted)
+            take_result(each, adopted->results.items[i]);
+        else
+            each->paused = berth_now(plugin) + HOST_AWAY_MS;
+        hand_back(each);
+    }
+    g_ptr_array_unref(sent->ties);
+    sent->owner->adopting = false;
+}
+
+/* Kubernetes does not record who created an object, so the namespace stands for the user. */
+static bool describe(tie *self, berth_adoption_list *adoptions) {
+    berth_arena *scratch = berth_scratch(self->owner->plugin);
+    berth_error err;
+    berth_submission *job = job_read(self->object, scratch, &err);
+    if (!job) {
+        refuse(self, err.message);
+        return false;
+    }
+    *BERTH_ADD(scratch, *adoptions) = (berth_adoption){
+        .origin = self->key, .user = berth_format(scratch, "kubernetes:%s", job->spec->namespace_), .submission = job};
+    return true;
+}
+
+void adopt_strangers(executor *self) {
+    if (self->adopting || !self->strangers->len || !nodes_are_reported(self->nodes)) return;
+    berth_request_job_adopt request = {0};
+    batch sent = {self, g_ptr_array_new()};
+    const guint count = MIN(self->strangers->len, BATCH);
+    for (guint i = 0; i < count; i++) {
+        tie *each = self->strangers->pdata[i];
+        const bool wanted = !each->deleted && job_is_labelled(each->object) && !job_is_decided(each->object);
+        if (wanted && describe(each, &request.adoptions))
+            g_ptr_array_add(sent.ties, each);
+        else
+            hand_back(each);
+    }
+    g_ptr_array_remove_range(self->strangers, 0, count);
+    if (!sent.ties->len) {
+        g_ptr_array_unref(sent.ties);
+        return;
+    }
+    self->adopting = true;
+    berth_request(self->plugin, BERTH_REQUEST_JOB_ADOPT, &request, on_adopted, g_memdup2(&sent, sizeof sent));
+}

@@ -1,0 +1,178 @@
+/* Creates the suspended Job of a job from `berth submit`. Unless the submitter is an admin of the host it is created in
+ * their name, so that Berth's own rights lend them nothing. Their shell's environment stays out of it. */
+#include "executor.h"
+#include "job_placement.h"
+#include "model/codec.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* With the job's id and the host's, a name stays within the 63 characters of a label. */
+enum { NAME_LETTERS = 32, LABEL_LETTERS = 63 };
+
+static const char *slug(berth_arena *arena, const char *text, size_t most) {
+    g_autoptr(GString) made = g_string_new(NULL);
+    for (; *text && made->len < most; text++)
+        if (g_ascii_isalnum(*text))
+            g_string_append_c(made, g_ascii_tolower(*text));
+        else if (made->len && !g_str_has_suffix(made->str, "-"))
+            g_string_append_c(made, '-');
+    if (g_str_has_suffix(made->str, "-")) g_string_truncate(made, made->len - 1);
+    return berth_format(arena, "%s", made->len ? made->str : "job");
+}
+
+const char *created_name(const executor *self, const berth_job *job) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    return berth_format(scratch, "%s-%s", slug(scratch, berth_job_name(job), NAME_LETTERS),
+                        executor_tag(self, berth_job_number(job)));
+}
+
+/* The kubelet expands $(NAME), and reads $$ as $. NULL unless the text is UTF-8. */
+static json_t *literal(const char *text) {
+    g_autoptr(GString) escaped = g_string_new(text);
+    g_string_replace(escaped, "$", "$$", 0);
+    return json_string(escaped->str);
+}
+
+static int add_command(json_t *container, const berth_command *command, berth_error *err) {
+    json_auto_t *argv = json_array(), *environment = json_array();
+    int failed = json_object_set_new(container, "image", json_string(command->image));
+    for (uint32_t i = 0; i < command->argv.count; i++)
+        failed |= json_array_append_new(argv, literal(command->argv.items[i]));
+    for (uint32_t i = 0; i < command->environment.count; i++) {
+        g_auto(GStrv) parts = g_strsplit(command->environment.items[i], "=", 2);
+        failed |= json_array_append_new(
+            environment, json_pack("{s:s, s:o}", "name", parts[0], "value", literal(parts[0] ? parts[1] : NULL)));
+    }
+    if (failed) return berth_fail(err, "Kubernetes takes only UTF-8 text as an image, a command or a variable");
+    json_object_set(container, "command", argv);
+    json_object_set(container, "env", environment);
+    JOB_PUT(container, json_string(command->directory), "workingDir");
+    return 0;
+}
+
+/* Kubernetes wants a limit equal to the request for whatever cannot be overcommitted. */
+static void add_requests(json_t *container, const berth_amounts *requests) {
+    for (uint32_t i = 0; i < requests->count; i++) {
+        const berth_named_amount *each = &requests->items[i];
+        json_t *amount = json_sprintf("%" PRId64 "%s", each->value, berth_resource_scale(each->name) > 1 ? "m" : "");
+        JOB_PUT(container, amount, "resources", "requests", each->name);
+        if (strchr(each->name, '/') || g_str_has_prefix(each->name, "hugepages-"))
+            JOB_PUT(container, json_incref(amount), "resources", "limits", each->name);
+    }
+}
+
+static json_t *term_of(const berth_selector *selector) {
+    json_t *tests = json_array();
+    for (uint32_t i = 0; i < selector->requirements.count; i++) {
+        const berth_requirement *test = selector->requirements.items[i];
+        json_t *values = json_array();
+        for (uint32_t k = 0; k < test->values.count; k++)
+            json_array_append_new(values, json_string(test->values.items[k]));
+        json_array_append_new(tests, json_pack("{s:s, s:s, s:o}", "key", test->key, "operator",
+                                               codec_words_label_operator[test->operator_], "values", values));
+    }
+    return json_pack("{s:o}", "matchExpressions", tests);
+}
+
+static json_t *from_command(const berth_pod_set *pods, const berth_command *command, berth_error *err) {
+    json_auto_t *container = json_pack("{s:s}", "name", "main"), *terms = json_array();
+    if (add_command(container, command, err)) return NULL;
+    add_requests(container, &pods->requests);
+    json_t *pod = json_pack("{s:s, s:[O]}", "restartPolicy", "Never", "containers", container);
+    for (uint32_t i = 0; i < pods->affinity.count; i++) json_array_append_new(terms, term_of(pods->affinity.items[i]));
+    if (pods->affinity.count) JOB_PUT(pod, json_incref(terms), PLACEMENT_TERMS);
+    return json_pack("{s:{s:I, s:I, s:s, s:i, s:{s:o}}}", "spec", "parallelism", (json_int_t)pods->count, "completions",
+                     (json_int_t)MAX(pods->count, command->completions), "completionMode", "Indexed", "backoffLimit", 0,
+                     "template", "spec", pod);
+}
+
+/* Of the metadata, only the labels and the user's annotations are kept. */
+static json_t *from_manifest(const char *text, berth_error *err) {
+    json_auto_t *given = json_loads(text, 0, NULL);
+    if (!json_is_object(JSON_AT(given, "spec", "template", "spec"))) {
+        berth_fail(err, "its manifest is not that of a Job");
+        return NULL;
+    }
+        JOB_PUT(given, NULL, "spec", "managedBy");
+placement_undo(given);
+    const char *const marks[] = {JOB_MARK, ATTEMPT_MARK, STOPPED_MARK, STATUS_MARK};
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) job_set_mark(given, marks[i], NULL);
+    return json_pack("{s:{s:O*, s:O*}, s:O}", "metadata", "labels", JSON_AT(given, "metadata", "labels"), "annotations",
+                     JSON_AT(given, "metadata", "annotations"), "spec", JSON_AT(given, "spec"));
+}
+
+/* The spec has what the manifest said, and then what the options of `berth submit` added. */
+static void apply_spec(json_t *object, const berth_job_spec *spec) {
+    const berth_pod_set *pods = spec->pod_sets.items[0];
+    json_t *pod = JSON_AT(object, "spec", "template", "spec");
+    for (uint32_t i = 0; i < pods->node_selector.count; i++) {
+        const berth_label *label = &pods->node_selector.items[i];
+        JOB_PUT(pod, json_string(label->value), "nodeSelector", label->name);
+    }
+    placement_tolerate(pod, &pods->tolerations, (uint32_t)json_array_size(JSON_AT(pod, "tolerations")));
+    if (spec->grace.set)
+        JOB_PUT(pod, json_integer(berth_add(spec->grace.value, 999) / 1000), "terminationGracePeriodSeconds");
+}
+
+static json_t *build(const executor *self, const berth_job *job, const berth_record *record, berth_error *err) {
+    const berth_job_spec *spec = berth_job_wants(job);
+    if (spec->pod_sets.count != 1 || record->commands.count != 1) {
+        berth_fail(err, "a Job has one kind of pod, and this job has %u; submit each by itself", spec->pod_sets.count);
+        return NULL;
+    }
+    const berth_command *command = record->commands.items[0];
+    json_t *object =
+        command->manifest ? from_manifest(command->manifest, err) : from_command(spec->pod_sets.items[0], command, err);
+    if (!object) return NULL;
+    const char *queue = spec->local_queue ? spec->local_queue : spec->queue;
+    apply_spec(object, spec);
+    JOB_PUT(object, json_string("batch/v1"), "apiVersion");
+    JOB_PUT(object, json_string("Job"), "kind");
+    JOB_PUT(object, json_string(created_name(self, job)), "metadata", "name");
+    JOB_PUT(object, NULL, "metadata", "labels", KUEUE_LABEL);
+    JOB_PUT(object, json_string(slug(berth_scratch(self->plugin), queue, LABEL_LETTERS)), "metadata", "labels",
+            QUEUE_LABEL);
+    JOB_PUT(object, json_true(), "spec", "suspend");
+    job_set_mark(object, "berth/name", berth_job_name(job));
+    return object;
+}
+
+/* The plugin's own user says something about the host's only on the host's machine. */
+static bool is_admin(const executor *self, const berth_record *record) {
+    return record->uid.set && (!record->uid.value || (berth_state_dir(self->plugin) && record->uid.value == geteuid()));
+}
+
+static void give_up(tie *self, const char *why) {
+    set_text(&self->rejection, why);
+    work_end(self);
+}
+
+static void on_record(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    tie *self = context;
+    const berth_job *job = berth_find_job(berth_replica(plugin), self->job);
+    if (refusal || !job) {
+        work_fail(self, refusal ? refusal->message : NULL, refusal && g_str_equal(refusal->code, "not-found"));
+        return;
+    }
+    const berth_record *record = ((const berth_reply_record *)reply)->record;
+    const bool admin = is_admin(self->owner, record);
+    berth_error err;
+    json_auto_t *object = build(self->owner, job, record, &err);
+    if (!object || (!admin && (!record->user || !*record->user))) {
+        give_up(self, object ? "it has no submitter in whose name to create it" : err.message);
+        return;
+    }
+    berth_arena *scratch = berth_scratch(plugin);
+    const char *path = berth_format(scratch, "/apis/batch/v1/namespaces/%s/jobs?fieldValidation=Strict",
+                                    api_escape(scratch, berth_job_wants(job)->namespace_));
+    work_send(self,
+              &(api_request){.method = "POST", .path = path, .body = object, .as_user = admin ? NULL : record->user});
+}
+
+void create_job(tie *self) {
+    work_begin(self);
+    berth_request(self->owner->plugin, BERTH_REQUEST_RECORD_FETCH, &(berth_request_record_fetch){.job = self->job},
+                  on_record, self);
+}

@@ -1,0 +1,117 @@
+/* The executor's state, and the parts that work on it.
+ *
+ * All that must outlast a restart is in Berth's replica or on the Jobs. Nothing is decided while the API server is out
+ * of touch, and every write names the version of the Job that it was decided on. */
+#pragma once
+
+#include "job_object.h"
+#include "job_pods.h"
+#include "nodes.h"
+#include "timer.h"
+
+#include <glib.h>
+
+typedef struct executor executor;
+
+/* Joins a Job to its job in Berth. Either may be missing. */
+typedef struct {
+    executor *owner;
+    char *key; /* the origin or, for a job from `berth submit`, NAMESPACE/NAME */
+    berth_job_id job;
+    json_t *object; /* the latest version seen, if any has been */
+    bool deleted;
+    bool busy, in_line;   /* a request about it is under way; it is in `line` */
+    berth_time refused;   /* if Berth would not adopt it as it is now, when to ask again */
+    char *note;           /* why it waits */
+    char *ending;         /* set once its job has ended, which may then be forgotten */
+    int failures;         /* of requests, in a row */
+    char *rejection;      /* why the server keeps refusing the latest request */
+    berth_time paused;    /* after a failure, until when */
+    berth_time resumed;   /* when its attempt was first seen to be resumed, or 0 */
+    berth_time due;       /* when to look at it again */
+    GSequenceIter *alarm; /* its place in `alarms`, or NULL */
+    GList *turn;          /* its place in `waiting`, or NULL */
+} tie;
+
+struct executor {
+    berth_plugin *plugin;
+    char *host; /* tells this host's Jobs from those of an earlier state directory */
+    berth_time not_ready_grace, ready_timeout, status_interval;
+    api *server;
+    mirror *jobs;
+    job_pods *pods;
+    kube_nodes *nodes;
+    GHashTable *ties;            /* by key; owns them */
+    GHashTable *by_uid, *by_job; /* of those that have one */
+    GQueue line;                 /* to be looked at */
+    GSequence *alarms;           /* soonest first */
+    timer *worker;
+    int busy;
+    GPtrArray *strangers; /* to be adopted */
+    GHashTable *refused;
+    bool adopting;
+    GQueue waiting; /* whose reason to ask for next */
+    timer *asker;
+    bool asking;
+};
+
+/* ties.c */
+void ties_open(executor *self);
+void ties_close(executor *self);
+/* The tie of one of Berth's jobs, made if need be. */
+tie *tie_of_job(executor *self, const berth_job *job);
+void tie_bind(tie *self, berth_job_id job);
+/* Notes that its job has ended. `why` may be NULL. */
+void tie_end(tie *self, berth_job_state state, const char *why);
+void tie_free(tie *self);
+/* Keeps this version of the Job, unless a later one is known. */
+void tie_update(tie *self, json_t *object);
+/* The callbacks of the mirror of Jobs. */
+void ties_job_changed(void *context, const char *uid, json_t *object);
+void ties_job_removed(void *context, const char *uid, json_t *last);
+/* "ID-HOST", which labels the job's pods and ends the name of a Job that Berth creates, and the id in such a text. */
+const char *executor_tag(const executor *self, berth_job_id job);
+berth_job_id executor_tagged(const executor *self, const char *text);
+
+/* work.c */
+void work_open(executor *self);
+void work_close(executor *self);
+/* Has it looked at soon; ahead of the others; at that time, unless it is looked at earlier. */
+void work_on(tie *self);
+void work_first_on(tie *self);
+void work_at(tie *self, berth_time time);
+void work_on_all(executor *self);
+/* A busy tie is neither looked at nor freed. */
+void work_begin(tie *self);
+void work_end(tie *self);
+/* Ends a request that has failed, and pauses the tie. If it is `refused` often enough, that sets `rejection`. */
+void work_fail(tie *self, const char *failure, bool refused);
+/* Sends a busy tie's request, whose answer is its Job and ends the work. */
+void work_send(tie *self, const api_request *request);
+/* Patches the Job, or its status, to be as `wanted`. False if it is already. */
+bool work_write(tie *self, const json_t *wanted, bool status);
+
+/* steer.c: takes the next step that brings a Job and its job together. It may free the tie. */
+void steer(tie *self);
+
+/* adopt.c */
+void adopt_later(tie *self);
+void adopt_strangers(executor *self);
+/* After a change of the configuration, which may have brought the queue that a Job lacked. */
+void adopt_refused_again(executor *self);
+
+/* create.c */
+const char *created_name(const executor *self, const berth_job *job);
+void create_job(tie *self);
+
+/* reasons.c */
+void reasons_ask(void *context);
+/* Keeps the tie's note up to date, or no longer. */
+void reasons_follow(tie *self);
+void reasons_drop(tie *self);
+
+static inline void set_text(char **field, const char *text) {
+    char *copy = g_strdup(text);
+    g_free(*field);
+    *field = copy;
+}

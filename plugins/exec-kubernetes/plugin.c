@@ -1,0 +1,208 @@
+/* An executor that leaves the running to Kubernetes: a Job stays suspended until Berth admits it. This file wires the
+ * parts together, and turns every event into a tie to look at. */
+#include "executor.h"
+
+#include <berth/nodes.h>
+#include <string.h>
+
+enum { HOST_LETTERS = 8 };
+
+static int read_span(const berth_plugin *plugin, const char *name, const char *otherwise, berth_time *span,
+                     berth_error *err) {
+    if (!berth_duration_parse(berth_setting(plugin, name, otherwise), span, err)) return 0;
+    return berth_fail(err, "setting \"%s\": %s", name, err->message);
+}
+
+static char *stored_host_id(const char *directory, berth_error *err) {
+    g_autofree char *path = g_build_filename(directory, "kubernetes-host-id", NULL);
+    g_autofree char *id = NULL;
+    g_autoptr(GError) error = NULL;
+    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_file_get_contents(path, &id, NULL, &error);
+    } else {
+        id = g_strdup_printf("%08x", g_random_int());
+        g_file_set_contents_full(path, id, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                 &error);
+    }
+    if (!error) return g_strstrip(g_steal_pointer(&id));
+    berth_fail(err, "cannot keep the host's id: %s", error->message);
+    return NULL;
+}
+
+static int read_settings(executor *self, berth_error *err) {
+    if (read_span(self->plugin, "ready_timeout", "10m", &self->ready_timeout, err) ||
+        read_span(self->plugin, "not_ready_grace", "2m", &self->not_ready_grace, err) ||
+        read_span(self->plugin, "status_interval", "2s", &self->status_interval, err))
+        return -1;
+    if (self->status_interval <= 0) return berth_fail(err, "setting \"status_interval\" must be more than 0");
+    const char *id = berth_setting(self->plugin, "host_id", NULL), *directory = berth_state_dir(self->plugin);
+    if (!id && !directory)
+        return berth_fail(err, "away from the host's state directory it needs the setting \"host_id\"");
+    self->host = id ? g_strdup(id) : stored_host_id(directory, err);
+    if (!self->host) return -1;
+    const size_t length = strspn(self->host, G_CSET_a_2_z G_CSET_DIGITS);
+    if (length && length <= HOST_LETTERS && !self->host[length]) return 0;
+    return berth_fail(err, "%s must be 1 to %d lower-case letters and digits",
+                      id ? "setting \"host_id\"" : "kubernetes-host-id in the state directory", HOST_LETTERS);
+}
+
+static int start(berth_plugin *plugin, berth_error *err) {
+    executor *self = g_new0(executor, 1);
+    self->plugin = plugin;
+    if (!read_settings(self, err)) self->server = api_new(plugin, err);
+    if (!self->server) {
+        g_free(self->host);
+        g_free(self);
+        return -1;
+    }
+    ties_open(self);
+    work_open(self);
+    self->strangers = g_ptr_array_new();
+    self->refused = g_hash_table_new(NULL, NULL);
+    self->asker = timer_new(plugin, reasons_ask, self);
+    berth_set_data(plugin, self);
+    return 0;
+}
+
+static void stop(berth_plugin *plugin) {
+    executor *self = berth_data(plugin);
+    api_free(self->server);
+    mirror_free(self->jobs);
+    job_pods_stop(self->pods);
+    nodes_stop(self->nodes);
+    timer_free(self->asker);
+    g_queue_clear(&self->waiting);
+    g_hash_table_destroy(self->refused);
+    g_ptr_array_unref(self->strangers);
+    work_close(self);
+    ties_close(self);
+    g_free(self->host);
+    g_free(self);
+}
+
+static void on_current(void *context, bool is_current) {
+    executor *self = context;
+    if (!is_current) return;
+    timer_within(self->worker, 0);
+    nodes_tend(self->nodes);
+}
+
+static void on_pods(void *context, const char *label) {
+    const executor *self = context;
+    tie *found = g_hash_table_lookup(self->by_job, &(berth_job_id){executor_tagged(self, label)});
+    if (found) work_first_on(found);
+}
+
+static bool manages(void *context, const char *uid) {
+    const tie *found = g_hash_table_lookup(((executor *)context)->by_uid, uid);
+    return found && found->job;
+}
+
+static bool knows_jobs(void *context) { return mirror_is_current(((executor *)context)->jobs); }
+
+static void on_nodes_reported(void *context) { work_on_all(context); }
+
+/* All Jobs are watched: a selector cannot ask for either of two labels, and would hide a Job that loses its label. */
+static void watch_cluster(executor *self) {
+    self->jobs = mirror_new(self->server, &(mirror_spec){.path = "/apis/batch/v1/jobs",
+                                                         .changed = ties_job_changed,
+                                                         .removed = ties_job_removed,
+                                                         .current = on_current,
+                                                         .context = self});
+    self->pods =
+        job_pods_start(self->server, &(job_pods_hooks){.changed = on_pods, .current = on_current, .context = self});
+    self->nodes = nodes_start(
+        self->server, self->not_ready_grace,
+        &(nodes_hooks){.manages = manages, .knows_jobs = knows_jobs, .reported = on_nodes_reported, .context = self});
+}
+
+static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
+    executor *self = berth_data(plugin);
+    const berth_state *state = berth_replica(plugin);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, self->ties);
+    for (void *data; g_hash_table_iter_next(&all, NULL, &data);) {
+        tie *each = data;
+        if (each->job && !each->ending && !berth_find_job(state, each->job))
+            tie_end(each, BERTH_JOB_STATE_FAILED, NULL);
+    }
+    for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
+        if (berth_job_status(job) < BERTH_JOB_STATE_SUCCEEDED && berth_executes(plugin, job)) tie_of_job(self, job);
+    if (!self->jobs) watch_cluster(self);
+    nodes_synced(self->nodes);
+    adopt_refused_again(self);
+    work_on_all(self);
+    return 0;
+}
+
+static tie *tie_of(berth_plugin *plugin, berth_job_id id) {
+    return tie_of_job(berth_data(plugin), berth_find_job(berth_replica(plugin), id));
+}
+
+static int on_submitted(berth_plugin *plugin, const berth_event_job_submitted *event, berth_error *err G_GNUC_UNUSED) {
+    work_on(tie_of(plugin, event->job));
+    return 0;
+}
+
+static int on_requeued(berth_plugin *plugin, const berth_event_job_requeued *event, berth_error *err G_GNUC_UNUSED) {
+    tie *found = tie_of(plugin, event->job);
+    set_text(&found->rejection, NULL);
+    work_on(found);
+    return 0;
+}
+
+static int on_finished(berth_plugin *plugin, const berth_event_job_finished *event, berth_error *err G_GNUC_UNUSED) {
+    tie *found = tie_of(plugin, event->job);
+    tie_end(found, event->state, event->message);
+    work_on(found);
+    return 0;
+}
+
+#define HURRY_ON(verb)                                                                                                 \
+    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
+        work_first_on(tie_of(plugin, event->job));                                                                     \
+        return 0;                                                                                                      \
+    }
+
+HURRY_ON(admitted)
+HURRY_ON(cleared)
+HURRY_ON(started)
+HURRY_ON(evicted)
+HURRY_ON(cancelling)
+
+static int on_instance(berth_plugin *plugin, const berth_event_instance_changed *event,
+                       berth_error *err G_GNUC_UNUSED) {
+    const executor *self = berth_data(plugin);
+    const berth_node *node = berth_find_node(berth_replica(plugin), event->instance->node);
+    nodes_tend(self->nodes);
+    for (uint32_t i = 0; node && i < berth_node_jobs(node)->count; i++) {
+        const berth_job *job = berth_node_jobs(node)->items[i];
+        if (berth_executes(plugin, job)) work_first_on(tie_of(plugin, berth_job_number(job)));
+    }
+    return 0;
+}
+
+static int on_applied(berth_plugin *plugin, const berth_event_config_applied *event G_GNUC_UNUSED,
+                      berth_error *err G_GNUC_UNUSED) {
+    executor *self = berth_data(plugin);
+    adopt_refused_again(self);
+    nodes_tend(self->nodes);
+    return 0;
+}
+
+static int on_deleted(berth_plugin *plugin, const berth_event_config_deleted *event G_GNUC_UNUSED,
+                      berth_error *err G_GNUC_UNUSED) {
+    nodes_tend(((executor *)berth_data(plugin))->nodes);
+    return 0;
+}
+
+BERTH_PLUGIN(.name = "exec-kubernetes", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_image = true,
+             .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id"),
+             .start = start, .stop = stop, .synced = synced,
+             .handlers = BERTH_HANDLERS(
+                 BERTH_ON(event_job_submitted, on_submitted), BERTH_ON(event_job_admitted, on_admitted),
+                 BERTH_ON(event_job_cleared, on_cleared), BERTH_ON(event_job_started, on_started),
+                 BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
+                 BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
+                 BERTH_ON(event_instance_changed, on_instance), BERTH_ON(event_config_applied, on_applied),
+                 BERTH_ON(event_config_deleted, on_deleted)));

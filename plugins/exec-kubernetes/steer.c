@@ -1,0 +1,270 @@
+/* Brings a Job in step with its job in Berth, one write or report at a time. Each step follows from the two as they are
+ * now, so any may be repeated. An attempt is reported as ended only when none of its pods is left. */
+#include "executor.h"
+#include "job_placement.h"
+
+#include <inttypes.h>
+
+typedef enum { GOES_ON, STOPPED, UNLABELLED, SUSPENDED, NOT_READY, TIMED_OUT } stop_cause;
+
+static const struct {
+    const char *word; /* as it is kept on the Job */
+    berth_outcome outcome;
+    const char *message;
+} causes[] = {
+    [STOPPED] = {"by-berth", BERTH_OUTCOME_STOPPED, "it was evicted or cancelled"},
+    [UNLABELLED] = {"unlabelled", BERTH_OUTCOME_CANCELLED, "its Job lost its queue label"},
+    [SUSPENDED] = {"by-another", BERTH_OUTCOME_LOST, "someone else suspended or changed its Job"},
+    [NOT_READY] = {"not-ready", BERTH_OUTCOME_REJECTED, "its pods were not all ready within ready_timeout"},
+    [TIMED_OUT] = {"time-limit", BERTH_OUTCOME_TIMED_OUT, "it reached its time limit"},
+};
+
+static berth_arena *scratch(const tie *self) { return berth_scratch(self->owner->plugin); }
+
+static pod_tally pods_of(const tie *self, const berth_job *job) {
+    return job_pods_of(self->owner->pods, berth_job_wants(job)->namespace_, executor_tag(self->owner, self->job));
+}
+
+static bool is_gone(const tie *self) {
+    return !self->object || self->deleted || JSON_AT(self->object, "metadata", "deletionTimestamp");
+}
+
+static const char *attempt_mark(const tie *self, const berth_job *job) {
+    return berth_format(scratch(self), "%s/%" PRId64, executor_tag(self->owner, self->job), berth_job_attempt(job));
+}
+
+/* Attempt 0 ends the job even if it waits. */
+static void report(const tie *self, int64_t attempt, berth_outcome outcome, const char *message) {
+    berth_report_attempt(self->owner->plugin,
+                         &(berth_report){.job = self->job, .attempt = attempt, .outcome = outcome, .message = message});
+}
+
+static void report_finished(const tie *self, const berth_job *job) {
+    const json_t *failed = job_condition(self->object, "Failed");
+    berth_report seen = {.job = self->job,
+                         .attempt = berth_job_status(job) == BERTH_JOB_STATE_PENDING ? 0 : berth_job_attempt(job),
+                         .outcome = BERTH_OUTCOME_SUCCEEDED,
+                         .exit_code.set = true};
+    if (failed) {
+        const bool late = !g_strcmp0(JSON_TEXT(failed, "reason"), "DeadlineExceeded");
+        seen.outcome = late ? BERTH_OUTCOME_TIMED_OUT : BERTH_OUTCOME_FAILED;
+        seen.exit_code = pods_of(self, job).exit_code;
+        seen.message = JSON_TEXT(failed, "message");
+    }
+    berth_report_attempt(self->owner->plugin, &seen);
+}
+
+static bool suspend(tie *self) {
+    json_auto_t *wanted = json_deep_copy(self->object);
+    JOB_PUT(wanted, json_true(), "spec", "suspend");
+    return work_write(self, wanted, false);
+}
+
+/* Whether the pod template can be changed, which takes a suspended Job without a start time. If not, works on that. */
+static bool make_editable(tie *self) {
+    if (suspend(self) || !job_is_at_rest(self->object)) return false;
+    json_auto_t *wanted = json_deep_copy(self->object);
+    JOB_PUT(wanted, NULL, "status", "startTime");
+    return !work_write(self, wanted, true);
+}
+
+static json_t *as_written(const tie *self, const char *status) {
+    json_t *wanted = json_deep_copy(self->object);
+    placement_undo(wanted);
+    job_set_mark(wanted, ATTEMPT_MARK, NULL);
+    job_set_mark(wanted, STOPPED_MARK, NULL);
+    job_set_mark(wanted, STATUS_MARK, status);
+    job_set_mark(wanted, JOB_MARK, status && self->job ? berth_format(scratch(self), "%" PRId64, self->job) : NULL);
+    return wanted;
+}
+
+/* Whether it is suspended, as its user wrote it, and shows this status. If not, works on that. */
+static bool park(tie *self, const char *status) {
+    if (job_mark(self->object, ORIGINAL_MARK) ? !make_editable(self) : suspend(self)) return false;
+    json_auto_t *wanted = as_written(self, status);
+    return !work_write(self, wanted, false);
+}
+
+static void keep_waiting(tie *self) {
+    reasons_follow(self);
+    if (self->note)
+        park(self, self->note);
+    else
+        suspend(self);
+}
+
+/* A Job can be edited while it waits, and a client can send a manifest that differs from the spec beside it. */
+static int check_charged(const tie *self, const berth_job *job, berth_error *err) {
+    const berth_submission *found = job_read(self->object, scratch(self), err);
+    if (!found) return -1;
+    const berth_amounts *asked = &found->spec->pod_sets.items[0]->requests;
+    for (uint32_t i = 0; i < asked->count; i++) {
+        const berth_named_amount *each = &asked->items[i];
+        const berth_amount *charged = berth_amount_of(&berth_job_wants(job)->pod_sets.items[0]->requests, each->name);
+        if (each->value > (charged ? *charged : 0))
+            return berth_fail(err, "its Job asks for more %s than the job was queued with; submit it again",
+                              each->name);
+    }
+    return 0;
+}
+
+static void admit(tie *self, const berth_job *job) {
+    const executor *owner = self->owner;
+    if (!nodes_are_reported(owner->nodes) || !make_editable(self) || pods_of(self, job).live) return;
+    berth_error err;
+    const char *queue = berth_queue_config(berth_job_queue(job))->name;
+    json_auto_t *wanted = as_written(self, berth_format(scratch(self), "admitted to queue %s", queue));
+    if (check_charged(self, job, &err)) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_FAILED, err.message);
+    } else if (placement_apply(wanted, owner->plugin, owner->nodes, job, executor_tag(owner, self->job), &err)) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, err.message);
+    } else {
+        job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
+        JOB_PUT(wanted, json_false(), "spec", "suspend");
+        self->resumed = 0;
+        work_write(self, wanted, false);
+    }
+}
+
+/* Looks after an attempt that was resumed, and says whether it has run out of time. */
+static stop_cause oversee(tie *self, const berth_job *job) {
+    const berth_time now = berth_now(self->owner->plugin);
+    const bool running = berth_job_status(job) == BERTH_JOB_STATE_RUNNING;
+    if (!running && job_has_started(self->object, berth_job_assignments(job, scratch(self)).items[0]->count)) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_STARTED, NULL);
+        return GOES_ON;
+    }
+    if (!self->resumed) self->resumed = now;
+    const berth_time span = running ? berth_job_wants(job)->time_limit : self->owner->ready_timeout;
+    const berth_time deadline = span ? berth_add(running ? berth_job_started(job) : self->resumed, span) : BERTH_NEVER;
+    if (deadline <= now) return running ? TIMED_OUT : NOT_READY;
+    work_at(self, deadline);
+    return GOES_ON;
+}
+
+static stop_cause cause_to_stop(tie *self, const berth_job *job, bool resumed) {
+    if (!job_is_labelled(self->object)) return UNLABELLED;
+    if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) return STOPPED;
+    if (!resumed) return berth_job_status(job) == BERTH_JOB_STATE_RUNNING ? SUSPENDED : GOES_ON;
+    return job_is_suspended(self->object) ? SUSPENDED : oversee(self, job);
+}
+
+static stop_cause recorded_cause(const tie *self) {
+    for (stop_cause cause = STOPPED; cause <= TIMED_OUT; cause++)
+        if (!g_strcmp0(job_mark(self->object, STOPPED_MARK), causes[cause].word)) return cause;
+    return GOES_ON;
+}
+
+/* The cause is written even on a Job that looks suspended. That changes its version, so an admission whose answer was
+ * lost cannot land afterwards. */
+static void stop(tie *self, const berth_job *job, stop_cause cause) {
+    json_auto_t *wanted = json_deep_copy(self->object);
+    JOB_PUT(wanted, json_true(), "spec", "suspend");
+    job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
+    job_set_mark(wanted, STOPPED_MARK, causes[cause].word);
+    job_set_mark(wanted, STATUS_MARK, berth_format(scratch(self), "stopping: %s", causes[cause].message));
+    if (!work_write(self, wanted, false) && job_is_at_rest(self->object) && !pods_of(self, job).live)
+        report(self, berth_job_attempt(job), causes[cause].outcome, causes[cause].message);
+}
+
+static void steer_attempt(tie *self, const berth_job *job) {
+    const bool marked = !g_strcmp0(job_mark(self->object, ATTEMPT_MARK), attempt_mark(self, job));
+    stop_cause cause = marked ? recorded_cause(self) : GOES_ON;
+    if (!cause) cause = cause_to_stop(self, job, marked);
+    if (!cause && !marked && !berth_job_may_start(job)) {
+        keep_waiting(self);
+        return;
+    }
+    reasons_drop(self);
+    if (cause) {
+        stop(self, job, cause);
+    } else if (!marked && self->rejection) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, self->rejection);
+    } else if (!marked) {
+        admit(self, job);
+    }
+}
+
+/* A Job from `berth submit` that has never been seen, for a job that has not run, is yet to be created. */
+static void steer_absent(tie *self, const berth_job *job) {
+    const pod_tally pods = pods_of(self, job);
+    const berth_job_state state = berth_job_status(job);
+    const bool has_run = pods.all || (state != BERTH_JOB_STATE_PENDING && berth_job_started(job));
+    if (self->object || berth_job_origin(job) || has_run) {
+        if (!pods.live) report(self, berth_job_attempt(job), BERTH_OUTCOME_CANCELLED, "its Job was deleted");
+    } else if (state == BERTH_JOB_STATE_STOPPING) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_STOPPED, NULL);
+    } else if (self->rejection) {
+        report(self, 0, BERTH_OUTCOME_FAILED,
+               berth_format(scratch(self), "its Job cannot be created: %s", self->rejection));
+    } else {
+        create_job(self);
+    }
+}
+
+static void steer_live(tie *self, const berth_job *job) {
+    if (job_has_finished(self->object)) {
+        if (!pods_of(self, job).live) report_finished(self, job);
+    } else if (is_gone(self)) {
+        steer_absent(self, job);
+    } else if (job_is_decided(self->object)) {
+        reasons_drop(self);
+    } else if (berth_job_status(job) != BERTH_JOB_STATE_PENDING) {
+        steer_attempt(self, job);
+    } else if (job_is_labelled(self->object)) {
+        keep_waiting(self);
+    } else {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_CANCELLED, causes[UNLABELLED].message);
+    }
+}
+
+/* Given this condition, the Job controller fails the Job. So it is never adopted again, and its owner sees an end. */
+static void fail_job(tie *self) {
+    json_auto_t *wanted = json_deep_copy(self->object);
+    g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(berth_now(self->owner->plugin) / 1000);
+    g_autofree char *time = g_date_time_format_iso8601(now);
+    g_autofree char *message = g_utf8_make_valid(self->ending, -1);
+    json_array_append_new(JSON_AT(wanted, "status", "conditions"),
+                          json_pack("{s:s, s:s, s:s, s:s, s:s}", "type", "FailureTarget", "status", "True", "reason",
+                                    "EndedByBerth", "message", message, "lastTransitionTime", time));
+    if (!JSON_AT(wanted, "status", "startTime")) JOB_PUT(wanted, json_string(time), "status", "startTime");
+    work_write(self, wanted, true);
+}
+
+/* For a Job without a job that waits or runs. Whether Berth is done with it. */
+static bool steer_unclaimed(tie *self) {
+    if (is_gone(self)) return true;
+    if (job_is_decided(self->object)) {
+        json_auto_t *wanted = json_deep_copy(self->object);
+        placement_release(wanted);
+        job_set_mark(wanted, STATUS_MARK, NULL);
+        return !work_write(self, wanted, false);
+    }
+    if (!job_is_labelled(self->object)) {
+        if (job_mark(self->object, ORIGINAL_MARK) && job_is_suspended(self->object)) return park(self, NULL);
+        json_auto_t *wanted = json_deep_copy(self->object);
+        job_set_mark(wanted, STATUS_MARK, NULL);
+        return !work_write(self, wanted, false);
+    }
+    if (self->ending) {
+        if (!suspend(self) && job_is_at_rest(self->object)) fail_job(self);
+    } else if (self->refused <= berth_now(self->owner->plugin)) {
+        adopt_later(self);
+    } else if (park(self, self->note)) {
+        work_at(self, self->refused);
+    }
+    return false;
+}
+
+void steer(tie *self) {
+    const berth_job *job = berth_find_job(berth_replica(self->owner->plugin), self->job);
+    if (job && berth_job_status(job) < BERTH_JOB_STATE_SUCCEEDED) {
+        steer_live(self, job);
+        return;
+    }
+    if (job && !self->ending) tie_end(self, berth_job_status(job), NULL);
+    reasons_drop(self);
+    /* The answer to an adoption can come before its event. */
+    if (self->job && !self->ending) return;
+    if (steer_unclaimed(self)) tie_free(self);
+}
