@@ -206,7 +206,7 @@ berth_submission *manifest_job(reader *r, const manifest *m) {
         node_fail(r, manager, "managedBy names another controller, which Berth cannot follow; remove it");
     warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
-        const char *queue = node_queue_name(r, label(r, m, "berth/queue"), NULL);
+    const char *queue = node_queue_name(r, label(r, m, "berth/queue"), NULL);
     job->spec->local_queue = node_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue ? NULL : "default");
     if (!job->spec->local_queue) job->spec->queue = queue;
 

@@ -41,12 +41,12 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
     if (!job || job_has_ended(job) || !executors_agree(executor, berth_job_executor(job))) return;
     if (report->outcome == BERTH_OUTCOME_CANCELLED)
         finish(self, job, BERTH_JOB_STATE_CANCELLED, report->exit_code, report->message);
-    
+
     bool ran_out = report->outcome == BERTH_OUTCOME_SUCCEEDED || report->outcome == BERTH_OUTCOME_FAILED ||
                    report->outcome == BERTH_OUTCOME_TIMED_OUT;
-        if (ran_out && !report->attempt) conclude(self, job, report);
+    if (ran_out && !report->attempt) conclude(self, job, report);
     if (!job_holds_quota(job) || job->attempts != report->attempt) return;
-if (report->outcome == BERTH_OUTCOME_STARTED)
+    if (report->outcome == BERTH_OUTCOME_STARTED)
         start(self, job);
     else if (ran_out)
         conclude(self, job, report);

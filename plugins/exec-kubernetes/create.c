@@ -95,8 +95,8 @@ static json_t *from_manifest(const char *text, berth_error *err) {
         berth_fail(err, "its manifest is not that of a Job");
         return NULL;
     }
-        JOB_PUT(given, NULL, "spec", "managedBy");
-placement_undo(given);
+    JOB_PUT(given, NULL, "spec", "managedBy");
+    placement_undo(given);
     const char *const marks[] = {JOB_MARK, ATTEMPT_MARK, STOPPED_MARK, STATUS_MARK};
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) job_set_mark(given, marks[i], NULL);
     return json_pack("{s:{s:O*, s:O*}, s:O}", "metadata", "labels", JSON_AT(given, "metadata", "labels"), "annotations",
