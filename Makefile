@@ -101,7 +101,7 @@ $(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
 $(BUILD)/obj/ec2.a: $(call objects,ec2)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 
-$(BUILD)/bin/berth: $(call objects,cli host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
+$(BUILD)/bin/berth: $(call objects,cli host formats report) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
 
 $(call objects,$(CLOUD_PLUGINS:%=plugins/%)): CPPFLAGS += -iquote .

@@ -159,6 +159,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
     if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
     if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state->seq, err))) return -1;
+    self->ledger->now = self->virtual_start;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
     if (settings->executor) roster_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);

@@ -15,9 +15,11 @@ struct host {
     roster *roster;
     rounds rounds;
     changeover change;
-    bool started;      /* until then, a plugin's fault is the host's, and clients wait */
-    bool virtual_time; /* the ledger's clock is set by the caller */
-    GQueue waiting;    /* requests that came at the wrong moment */
+    bool started;             /* until then, a plugin's fault is the host's, and clients wait */
+    bool virtual_time;        /* the ledger's clock is set by the caller, */
+    berth_time virtual_start; /* at first to this; */
+    char *socket_dir;         /* and its sockets, if any, are here */
+    GQueue waiting;           /* requests that came at the wrong moment */
     berth_time upkeep_at, heartbeat_at;
     int signal_fd; /* or -1 */
     bool stopping;

@@ -1,8 +1,7 @@
 /* The host with a clock that stands still and no disk, saying what it would do. It has no executor: an evicted job
  * is taken to have stopped before the next round. */
-#include "host/loop.h"
+#include "host/virtual.h"
 
-#include <glib/gstdio.h>
 #include <inttypes.h>
 
 /* A job that is admitted this often in one instant is being passed back and forth. */
@@ -55,9 +54,7 @@ static int run_rounds(host *self, recorder *seen, int64_t most, berth_error *err
     for (int64_t round = 0; (!most || round < most) && !seen->restless; round++) {
         if (round) stop_evicted(self, seen);
         if (!rounds_due(self)) break;
-        rounds_open(self);
-        for (host_pump(self); self->rounds.open;)
-            if (host_turn(self, *self->failure.code, err)) return -1;
+        if (virtual_round(self, err)) return -1;
     }
     return 0;
 }
@@ -80,13 +77,10 @@ static void tell_workloads(const hub *bus) {
     }
 }
 
-static int make_plan(host *self, berth_time now, int64_t most, plan *result, berth_error *err) {
+static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
     input *in = self->options->input;
     recorder seen = {.arena = in->arena, .result = result, .state = self->ledger->state};
-    self->ledger->now = now;
-    if (host_load_input(self, err)) return -1;
-    berth_topic missing = rounds_missing_stage(self);
-    if (missing) return berth_fail(err, "no plugin handles %s", codec_topics[missing].name);
+    if (virtual_load(self, err)) return -1;
     survey(self, &seen);
     self->ledger->observer = record;
     self->ledger->observer_context = &seen;
@@ -104,38 +98,11 @@ static int make_plan(host *self, berth_time now, int64_t most, plan *result, ber
     return failed;
 }
 
-/* Nobody could join a plan, so it runs a built-in plugin itself wherever the configuration wants it. */
-static void bring_home(plugin_setting *plugin) {
-    g_autofree char *path = loader_built_in(plugin->name);
-    if (plugin->runs == RUNS_ELSEWHERE && g_file_test(path, G_FILE_TEST_EXISTS)) plugin->runs = RUNS_IN_PROCESS;
-}
-
-static bool needs_sockets(const host_options *options) {
-    bool any = options->isolate;
-    for (uint32_t i = 0; i < options->input->settings.plugins.count; i++)
-        any |= options->input->settings.plugins.items[i].runs == RUNS_IN_PROCESS;
-    return any;
-}
-
-static void remove_sockets(const char *socket_dir) {
-    g_autofree char *control = g_build_filename(socket_dir, WIRE_CONTROL_SOCKET, NULL);
-    g_autofree char *events = g_build_filename(socket_dir, WIRE_EVENTS_SOCKET, NULL);
-    (void)g_unlink(control);
-    (void)g_unlink(events);
-    (void)g_rmdir(socket_dir);
-}
-
 int host_plan(const host_options *options, berth_time now, int64_t most, plan *result, berth_error *err) {
-    host self = {.options = options, .virtual_time = true, .signal_fd = -1};
-    for (uint32_t i = 0; i < options->input->settings.plugins.count; i++)
-        bring_home(&options->input->settings.plugins.items[i]);
-    g_autoptr(GError) failure = NULL;
-    g_autofree char *socket_dir = needs_sockets(options) ? g_dir_make_tmp("berth-plan-XXXXXX", &failure) : NULL;
-    if (failure) return berth_fail(err, "%s", failure->message);
+    host self;
     *result = (plan){0};
     options->input->settings.executor = NULL;
-    int failed = host_open(&self, socket_dir, err) || make_plan(&self, now, most, result, err);
-    host_close(&self);
-    if (socket_dir) remove_sockets(socket_dir);
+    int failed = virtual_open(&self, options, now, err) || make_plan(&self, most, result, err);
+    virtual_close(&self);
     return failed ? -1 : 0;
 }

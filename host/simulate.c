@@ -1,0 +1,134 @@
+/* Replays a trace. Plugins that act run on the loop and read its clock, so an instant is over when no message is left
+ * and no round is due, and the next is the earliest of the arrivals and all timers. */
+#include "host/simulate.h"
+#include "host/virtual.h"
+
+/* Plugins that poll never fall silent, so with nothing admitted or to come, this much quiet is the end. */
+enum { LONGEST_QUIET_MS = 24 * 3600 * 1000 };
+
+typedef struct {
+    host host;
+    const trace *load;
+    const spectator *watch;
+    berth_time start, last_change;
+    uint32_t arrived;
+} simulation;
+
+static void observe(void *context, berth_topic topic, const void *body) {
+    simulation *self = context;
+    if (topic == BERTH_EVENT_JOB_SUBMITTED || topic == BERTH_EVENT_JOB_FINISHED || topic == BERTH_EVENT_JOB_STARTED)
+        self->last_change = self->host.ledger->now;
+    self->watch->event(self->watch->context, self->host.ledger->state, topic, body);
+}
+
+static berth_time next_arrival(const simulation *self) {
+    return self->arrived < self->load->arrivals.count
+               ? berth_add(self->start, self->load->arrivals.items[self->arrived].at)
+               : BERTH_NEVER;
+}
+
+static int submit_arrivals(simulation *self, berth_error *err) {
+    ledger *books = self->host.ledger;
+    for (; next_arrival(self) <= books->now; self->arrived++) {
+        const arrival *each = &self->load->arrivals.items[self->arrived];
+        berth_submission *job = codec_copy(books->scratch, &codec_submission, each->job);
+        job->spec->executor = NULL;
+        berth_request_job_submit request = {.submissions = {&job, 1, 0}, .ignore_image = true};
+        if (ledger_submit(books, &request, &(submitter){.user = each->user}, &(berth_reply_submitted){0}, err))
+            return -1;
+        berth_arena_clear(books->scratch);
+    }
+    return 0;
+}
+
+/* What ends at an instant has ended before anything is decided at it. */
+static int settle(simulation *self, berth_error *err) {
+    host *server = &self->host;
+    if (submit_arrivals(self, err)) return -1;
+    server->upkeep_at = ledger_upkeep(server->ledger);
+    host_commit(server);
+    for (host_pump(server); rounds_due(server);)
+        if (virtual_round(server, err)) return -1;
+    *err = server->failure;
+    return *server->failure.code ? -1 : 0;
+}
+
+static berth_time last_block_end(const berth_state *state) {
+    berth_time last = 0;
+    for (GTreeNode *at = g_tree_node_first(state->fleet[FLEET_BLOCKS]); at; at = g_tree_node_next(at))
+        last = MAX(last, berth_find_block(state, g_tree_node_key(at))->end);
+    return last;
+}
+
+static bool has_running_jobs(const berth_state *state) {
+    GHashTableIter queues;
+    g_hash_table_iter_init(&queues, state->queues);
+    for (const berth_queue *queue = NULL; g_hash_table_iter_next(&queues, NULL, (void **)&queue);)
+        for (uint32_t i = 0; i < queue->running.count; i++)
+            if (queue->running.items[i]->started && queue->running.items[i]->shape->spec->duration) return true;
+    return false;
+}
+
+/* A block is paid for to its end, so a simulation lasts until then. */
+static berth_time next_instant(const simulation *self) {
+    const host *server = &self->host;
+    const berth_state *state = server->ledger->state;
+    berth_time next = MIN(next_arrival(self), server->upkeep_at);
+    for (guint i = 0; i < server->hub->local->len; i++)
+        next = MIN(next, ((const channel *)server->hub->local->pdata[i])->local->wake_at);
+    if (next_arrival(self) != BERTH_NEVER || has_running_jobs(state)) return next;
+    berth_time end = MAX(last_block_end(state), state->live_jobs ? self->last_change + LONGEST_QUIET_MS : 0);
+    return next <= end ? next : BERTH_NEVER;
+}
+
+static int replay(simulation *self, berth_time until, berth_error *err) {
+    ledger *books = self->host.ledger;
+    for (berth_time now = self->start; now != BERTH_NEVER && now <= until; now = next_instant(self)) {
+        books->now = MAX(books->now, now);
+        if (settle(self, err)) return -1;
+        self->watch->settled(self->watch->context, books->state, books->now);
+    }
+    if (next_instant(self) != BERTH_NEVER) books->now = until;
+    self->watch->ended(self->watch->context, books->state, books->now);
+    return 0;
+}
+
+static bool is_simulated(const char *plugin) {
+    return g_strv_contains((const char *const[]){"exec-simulated", "fleet-manager", "capacity-blocks", NULL}, plugin);
+}
+
+static bool decides(const plugin_setting *plugin) {
+    berth_error unloadable;
+    g_autofree char *path = plugin->path ? g_strdup(plugin->path) : loader_built_in(plugin->name);
+    const berth_plugin_descriptor *descriptor = loader_open(path, &unloadable);
+    return descriptor ? descriptor->kind == BERTH_PLUGIN_KIND_DECIDES : plugin->runs != RUNS_ELSEWHERE;
+}
+
+/* Any other plugin that acts would act on the real world. */
+static void keep_to_itself(input *in) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < in->settings.plugins.count; i++) {
+        plugin_setting each = in->settings.plugins.items[i];
+        if (is_simulated(each.name))
+            each = (plugin_setting){.name = each.name, .settings = each.settings, .source = each.source};
+        if (is_simulated(each.name) || decides(&each)) in->settings.plugins.items[kept++] = each;
+    }
+    in->settings.plugins.count = kept;
+    in->settings.executor = "simulated";
+    for (uint32_t i = 0; i < in->config.flavors.count; i++) in->config.flavors.items[i]->executor = NULL;
+}
+
+int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
+                  const spectator *watch, berth_error *err) {
+    simulation self = {.load = load, .watch = watch, .start = start, .last_change = start};
+    keep_to_itself(options->input);
+    int failed = virtual_open(&self.host, options, start, err);
+    if (!failed) {
+        self.host.ledger->observer = observe;
+        self.host.ledger->observer_context = &self;
+        failed = virtual_load(&self.host, err) || replay(&self, until, err);
+        self.host.ledger->observer = NULL;
+    }
+    virtual_close(&self.host);
+    return failed ? -1 : 0;
+}
