@@ -9,7 +9,7 @@ enum { LONGEST_QUIET_MS = 24 * 3600 * 1000 };
 typedef struct {
     host host;
     const trace *load;
-    const spectator *watch;
+    const spectator *viewer;
     berth_time start, last_change;
     uint32_t arrived;
 } simulation;
@@ -18,7 +18,7 @@ static void observe(void *context, berth_topic topic, const void *body) {
     simulation *self = context;
     if (topic == BERTH_EVENT_JOB_SUBMITTED || topic == BERTH_EVENT_JOB_FINISHED || topic == BERTH_EVENT_JOB_STARTED)
         self->last_change = self->host.ledger->now;
-    self->watch->event(self->watch->context, self->host.ledger->state, topic, body);
+    self->viewer->event(self->viewer->context, self->host.ledger->state, topic, body);
 }
 
 static berth_time next_arrival(const simulation *self) {
@@ -86,10 +86,10 @@ static int replay(simulation *self, berth_time until, berth_error *err) {
     for (berth_time now = self->start; now != BERTH_NEVER && now <= until; now = next_instant(self)) {
         books->now = MAX(books->now, now);
         if (settle(self, err)) return -1;
-        self->watch->settled(self->watch->context, books->state, books->now);
+        self->viewer->settled(self->viewer->context, books->state, books->now);
     }
     if (next_instant(self) != BERTH_NEVER) books->now = until;
-    self->watch->ended(self->watch->context, books->state, books->now);
+    self->viewer->ended(self->viewer->context, books->state, books->now);
     return 0;
 }
 
@@ -119,8 +119,8 @@ static void keep_to_itself(input *in) {
 }
 
 int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
-                  const spectator *watch, berth_error *err) {
-    simulation self = {.load = load, .watch = watch, .start = start, .last_change = start};
+                  const spectator *viewer, berth_error *err) {
+    simulation self = {.load = load, .viewer = viewer, .start = start, .last_change = start};
     keep_to_itself(options->input);
     int failed = virtual_open(&self.host, options, start, err);
     if (!failed) {

@@ -19,4 +19,4 @@ typedef struct {
 /* Replays the trace from the time `start`, which is above 0, until nothing is left to happen or until the time `until`.
  * The same arguments give the same events. The input is used up, and warnings are added to it. */
 int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
-                  const spectator *watch, berth_error *err);
+                  const spectator *viewer, berth_error *err);
