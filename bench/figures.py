@@ -14,6 +14,7 @@ class Setup:
     build: Path
     disk: Path
     runs: int
+    traces: Path | None = None
 
     @property
     def binary(self) -> Path:

@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="holds the journal (default: /var/tmp)")
     parser.add_argument("--runs", type=int, default=5, help="how many runs to take the median of (default: 5)")
+    parser.add_argument("--traces", type=Path, metavar="DIR", help="the public traces, for the benchmarks of quality")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no benchmark is called {unknown[0]}")
@@ -37,7 +38,7 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     try:
         for name in args.names or NAMES:
-            BENCHMARKS[name](Setup(args.build.resolve(), args.disk.resolve(), args.runs))
+            BENCHMARKS[name](Setup(args.build.resolve(), args.disk.resolve(), args.runs, args.traces))
     except (BenchError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"bench: {error}")
 
