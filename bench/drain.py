@@ -2,12 +2,11 @@
 
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from figures import Figures, Setup, medians, show_verdict
-from host import Host, cpu_queues, serving
-
-TARGET = 0.05  # as a share of the floor
+from host import BenchError, Host, cpu_nodes, cpu_queues, serving
 
 
 @dataclass
@@ -16,18 +15,22 @@ class Drain:
     queues_per_cohort: int
     jobs_per_queue: int
     stuck_subscribers: int = 0  # They take every topic, and never read.
+    nodes: int = 0  # Together they have room for all.
+    isolate: bool = False
 
     def queues(self) -> dict[str, str]:
         """The cohort of each queue."""
         return {f"queue-{c}-{q}": f"cohort-{c}" for c in range(self.cohorts) for q in range(self.queues_per_cohort)}
 
+    def jobs(self) -> int:
+        return self.cohorts * self.queues_per_cohort * self.jobs_per_queue
+
     def fill(self, host: Host) -> int:
         host.ask("request.queue.hold", queues=list(self.queues()))
         for queue in self.queues():
             host.run("submit", "-q", queue, "--copies", str(self.jobs_per_queue), "--", "true")
-        jobs = len(self.queues()) * self.jobs_per_queue
-        host.expect("pending", jobs)
-        return jobs
+        host.expect("pending", self.jobs())
+        return self.jobs()
 
     def release(self, host: Host) -> float:
         """Returns the seconds until no job is pending."""
@@ -36,24 +39,53 @@ class Drain:
         host.until_count("pending", 0)
         return time.perf_counter() - start
 
+    def expect_places(self, host: Host) -> None:
+        used = sum(node["used"].get("cpu", 0) for node in host.ask("request.node.list")["nodes"]) // 1000
+        if used != self.jobs():
+            raise BenchError(f"{used} CPUs of the nodes are in use, not {self.jobs()}")
+
     def measure(self, setup: Setup) -> Figures:
-        with serving(setup.binary, setup.disk, cpu_queues(self.queues(), self.jobs_per_queue)) as host:
+        manifests = cpu_queues(self.queues(), self.jobs_per_queue)
+        if self.nodes:
+            manifests += cpu_nodes(self.nodes, self.jobs() // self.nodes + 1)
+        with serving(setup.binary, setup.disk, manifests, isolate=self.isolate) as host:
             for _ in range(self.stuck_subscribers):
                 host.subscribe("", backlog=1)
             jobs = self.fill(host)
             seconds = self.release(host)
             host.expect("running", jobs)
-            return {"admissions/s": jobs / seconds, "MiB peak memory": host.peak_memory() / 2**20}
+            figures = {"admissions/s": jobs / seconds, "MiB peak memory": host.peak_memory() / 2**20}
+            if self.nodes:
+                self.expect_places(host)
+            return figures
 
 
-def floor(setup: Setup) -> Figures:
+DRAIN = Drain(cohorts=5, queues_per_cohort=6, jobs_per_queue=10_000)
+
+
+def floor(setup: Setup, transport: str = "loop") -> Figures:
     """The cost of the bus alone."""
-    output = subprocess.check_output([setup.build / "bench" / "floor", "loop", "30"], text=True)
+    output = subprocess.check_output([setup.build / "bench" / "floor", transport, "30"], text=True)
     return {"jobs/s": float(output.split()[0])}
 
 
+def show_share(name: str, share: float, of: str, target: float) -> None:
+    show_verdict(name, f"{share:.1%}", f"of {of}", f"{target:.0%}", share >= target)
+
+
 def report_drain(setup: Setup) -> None:
-    drain = Drain(cohorts=5, queues_per_cohort=6, jobs_per_queue=10_000)
-    bus, host = medians(setup, {"floor loop 30": floor, "drain": drain.measure})
-    share = host["admissions/s"] / bus["jobs/s"]
-    show_verdict("drain", f"{share:.1%}", "of the floor", f"{TARGET:.0%}", share >= TARGET)
+    bus, host = medians(setup, {"floor loop 30": floor, "drain": DRAIN.measure})
+    show_share("drain", host["admissions/s"] / bus["jobs/s"], "the floor", 0.15)
+
+
+def report_isolated_drain(setup: Setup) -> None:
+    name = "drain --isolate"
+    cases = {"floor ipc 30": partial(floor, transport="ipc"), name: replace(DRAIN, isolate=True).measure}
+    bus, host = medians(setup, cases)
+    show_share(name, host["admissions/s"] / bus["jobs/s"], "the floor", 0.4)
+
+
+def report_place(setup: Setup) -> None:
+    cases = {"floor loop 30": floor, "drain": DRAIN.measure, "place": replace(DRAIN, nodes=5_000).measure}
+    _, unplaced, placed = medians(setup, cases)
+    show_share("place", placed["admissions/s"] / unplaced["admissions/s"], "drain", 0.5)

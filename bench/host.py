@@ -37,6 +37,14 @@ def cpu_queues(cohorts: dict[str, str], cpus: int, **spec: object) -> list[Json]
     ]
 
 
+def cpu_nodes(count: int, cpus: int) -> list[Json]:
+    """The manifests of equal nodes."""
+    status = {"allocatable": {"cpu": cpus}}
+    return [
+        {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{n}"}, "status": status} for n in range(count)
+    ]
+
+
 def send(socket: Any, topic: str, **body: Any) -> None:
     socket.send_multipart([topic.encode(), msgpack.packb(body)])
 
@@ -122,7 +130,7 @@ class Host:
 
 
 @contextmanager
-def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "") -> Iterator[Host]:
+def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", isolate: bool = False) -> Iterator[Host]:
     """Serves with the simulated executor, and with the journal in a new directory under `disk`."""
     with tempfile.TemporaryDirectory(prefix="berth-", dir=disk) as state:
         queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, "host.log")
@@ -130,6 +138,7 @@ def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "") -
         queues.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}), encoding="utf-8")
         env = {**os.environ, "BERTH_STATE_DIR": state}
         command = [str(binary), "serve", "--executor", "simulated", "-f", str(queues), "-c", str(settings)]
+        command += ["--isolate"] if isolate else []
         with log.open("wb") as output, subprocess.Popen(command, env=env, stderr=output) as process:
             host = Host(binary, env, process)
             try:

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from drain import report_drain
+from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
 from host import BenchError
+from latency import report_latency
 from preemption import report_lost_work
 from preemptors import report_preemptors
 from stuck import report_stuck_subscribers
@@ -16,6 +17,9 @@ from swap import report_swap
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "drain": report_drain,
+    "isolate": report_isolated_drain,
+    "place": report_place,
+    "latency": report_latency,
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,
     "preemptors": report_preemptors,
