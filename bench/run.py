@@ -10,8 +10,10 @@ from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
 from host import BenchError
 from latency import report_latency
+from paced import report_paced
 from preemption import report_lost_work
 from preemptors import report_preemptors
+from scale import report_scale
 from stuck import report_stuck_subscribers
 from swap import report_swap
 
@@ -19,6 +21,8 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "drain": report_drain,
     "isolate": report_isolated_drain,
     "place": report_place,
+    "scale": report_scale,
+    "paced": report_paced,
     "latency": report_latency,
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,
