@@ -1,5 +1,6 @@
 /* berth usage: hours and cost by queue, user and flavor, and what pools have cost in all. */
 #include "cli/command.h"
+#include "cli/csv.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
@@ -72,28 +73,20 @@ static void print_tables(const berth_reply_usage *usage) {
     table_print(pools);
 }
 
-/* A spreadsheet would run a cell that starts as a formula does, so that gets an apostrophe. */
-static void print_cell(const char *text) {
-    g_autofree char *harmless = terminal_text(text ? text : "");
-    g_autoptr(GString) cell = g_string_new(harmless);
-    g_string_replace(cell, "\"", "\"\"", 0);
-    printf(",\"%s%s\"", *harmless && strchr("=+-@", *harmless) ? "'" : "", cell->str);
-}
-
 static void print_csv(const berth_reply_usage *usage) {
     printf("kind,queue,user,flavor,pool,gpu_hours,cpu_hours,node_hours,idle_node_hours,idle_gpu_hours,cost\n");
     for (uint32_t i = 0; i < usage->accounts.count; i++) {
         const berth_account *each = usage->accounts.items[i];
         printf("jobs");
-        print_cell(each->queue);
-        print_cell(each->user);
-        print_cell(each->flavor);
+        csv_text(stdout, each->queue);
+        csv_text(stdout, each->user);
+        csv_text(stdout, each->flavor);
         printf(",,%.9f,%.9f,,,,%.9f\n", each->gpu_hours, each->cpu_hours, each->cost);
     }
     for (uint32_t i = 0; i < usage->bills.count; i++) {
         const berth_bill *each = usage->bills.items[i];
         printf("%s,,,", each->prepaid ? "block" : "pool");
-        print_cell(each->pool);
+        csv_text(stdout, each->pool);
         printf(",,,%.9f,%.9f,%.9f,%.9f\n", each->node_hours, each->idle_node_hours, each->idle_gpu_hours, each->cost);
     }
 }

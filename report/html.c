@@ -1,0 +1,195 @@
+/* The report as one page that needs no script and no other file. Its size does not depend on the number of jobs. */
+#include "report/chart.h"
+#include "report/file.h"
+#include "report/sheet.h"
+#include "report/tally.h"
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<title>Berth simulation</title>\n<style>\n"
+    ":root{color-scheme:light dark;--page:#fff;--ink:#1c2128;--soft:#57606a;--rule:#d8dee4}\n"
+    "@media(prefers-color-scheme:dark){:root{--page:#14171c;--ink:#e6edf3;--soft:#9da7b3;--rule:#343b44}}\n"
+    "body{font:15px/1.45 system-ui,sans-serif;background:var(--page);color:var(--ink);max-width:1180px;"
+    "margin:2em auto;padding:0 1em}\n"
+    "h2{font-size:1.15em;margin:1.8em 0 .5em}section{overflow-x:auto}\n"
+    "table{border-collapse:collapse;font-variant-numeric:tabular-nums}\n"
+    "th,td{padding:.2em .6em;text-align:right;border-bottom:1px solid var(--rule)}\n"
+    "thead th{font-size:.8em;color:var(--soft);white-space:nowrap}tbody th{font-weight:400}\n"
+    "th:first-child{text-align:left;padding-left:0}\n"
+    ".charts{display:grid;grid-template-columns:repeat(2,1fr);gap:1.2em 2em}\n"
+    "@media(max-width:800px){.charts{grid-template-columns:1fr}}\n"
+    "figure{margin:0;min-width:0}figcaption{font-weight:600;overflow-wrap:anywhere}\n"
+    "svg{width:100%}text{font-size:12px;fill:var(--soft)}.grid{stroke:var(--rule)}\n"
+    ".legend,.note{font-size:.85em;color:var(--soft);margin:.2em 0}.legend span{margin-right:.8em}\n"
+    "i{display:inline-block;width:.8em;height:.8em;margin-right:.3em;background:var(--c)}\n"
+    "svg [class^=s]{fill:var(--c)}\n"
+    ".s0{--c:#3d85c6}.s1{--c:#e69f00}.s2{--c:#009e73}.s3{--c:#cc79a7}.s4{--c:#56c4e9}.s5{--c:#d55e00}"
+    ".s6{--c:#8e6fd8}.s7{--c:#8c959f}\n"
+    "</style></head><body>\n<h1>Berth simulation</h1>\n";
+
+static const char foot[] =
+    "<h2>Definitions</h2>\n<p class=\"note\">A wait runs from a job's submission to its first start; jobs that never "
+    "started are counted apart. Utilisation is over the whole time simulated. Service is the time that jobs ran over "
+    "the time that they ran or waited, and fairness is Jain's index of it: 1 if all are served alike. An evicted job "
+    "starts again from the beginning, so all of its attempt is lost. Charts over time show averages over equal steps."
+    "</p>\n</body></html>\n";
+
+typedef struct {
+    const tally *tally;
+    json_t *figures;
+    const berth_strings *named; /* the queues that have a colour of their own, the same in both runs */
+    berth_arena *arena;
+} run;
+
+static double *add_layer(chart *drawn, const char *name, int colour, berth_arena *arena) {
+    double *values = berth_alloc(arena, (size_t)(drawn->length + 1) * sizeof *values);
+    BERTH_PUSH(arena, drawn->layers, (series){name, values, colour});
+    return values;
+}
+
+static chart over_time(const tally *self, const char *title) {
+    return (chart){.title = title,
+                   .length = curve_length(&self->waiting),
+                   .step = in_seconds((double)curve_width(&self->waiting)),
+                   .span = in_seconds((double)self->span)};
+}
+
+static void add_use(double *values, const tally *self, const party *queue) {
+    const curve *use = self->has_gpus ? queue->gpus : queue->cpus;
+    for (int i = 0; i < curve_length(use); i++) values[i] += curve_average(use, i) / 1000;
+}
+
+static bool is_named(const berth_strings *named, const char *name) {
+    for (uint32_t i = 0; i < named->count; i++)
+        if (g_str_equal(named->items[i], name)) return true;
+    return false;
+}
+
+static chart use_chart(const run *of) {
+    chart drawn = over_time(of->tally, of->tally->has_gpus ? "GPUs in use, by queue" : "CPUs in use, by queue");
+    for (uint32_t i = 0; i < of->named->count; i++) {
+        const party *queue = g_tree_lookup(of->tally->queues, of->named->items[i]);
+        if (queue) add_use(add_layer(&drawn, queue->name, (int)i, of->arena), of->tally, queue);
+    }
+    double *rest = NULL;
+    for (GTreeNode *at = g_tree_node_first(of->tally->queues); at; at = g_tree_node_next(at)) {
+        if (is_named(of->named, g_tree_node_key(at))) continue;
+        if (!rest) rest = add_layer(&drawn, "other queues", CHART_COLOURS - 1, of->arena);
+        add_use(rest, of->tally, g_tree_node_value(at));
+    }
+    return drawn;
+}
+
+static chart waiting_chart(const run *of) {
+    chart drawn = over_time(of->tally, "Jobs waiting");
+    double *values = add_layer(&drawn, "jobs", 0, of->arena);
+    for (int i = 0; i < drawn.length; i++) values[i] = curve_average(&of->tally->waiting, i);
+    return drawn;
+}
+
+static chart by_key(const char *title, json_t *object, berth_arena *arena) {
+    chart drawn = {.title = title, .categories = berth_alloc(arena, (json_object_size(object) + 1) * sizeof(char *))};
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        drawn.categories[drawn.length++] = json_object_iter_key(at);
+    return drawn;
+}
+
+static chart wait_chart(const run *of) {
+    json_t *bins = json_object_get(json_object_get(of->figures, "waits"), "distribution");
+    chart drawn = by_key("Jobs by wait", bins, of->arena);
+    double *values = add_layer(&drawn, "jobs that started", 0, of->arena);
+    for (int i = 0; i < drawn.length; i++) {
+        const char *bound = drawn.categories[i];
+        values[i] = json_number_value(json_object_get(bins, bound));
+        drawn.categories[i] = !i                      ? "none"
+                              : i == drawn.length - 1 ? "longer"
+                                                      : berth_format(of->arena, "up to %s", bound);
+    }
+    return drawn;
+}
+
+static json_t *pools_of(const run *of) { return json_object_get(json_object_get(of->figures, "cost"), "by_pool"); }
+
+static chart cost_chart(const run *of) {
+    chart drawn = by_key("Cost by pool", pools_of(of), of->arena);
+    double *used = add_layer(&drawn, "used by jobs", 0, of->arena), *idle = add_layer(&drawn, "idle", 1, of->arena);
+    for (int i = 0; i < drawn.length; i++) {
+        const json_t *pool = json_object_get(pools_of(of), drawn.categories[i]);
+        idle[i] = json_number_value(json_object_get(pool, "idle_cost"));
+        used[i] = MAX(0, json_number_value(json_object_get(pool, "cost")) - idle[i]);
+    }
+    return drawn;
+}
+
+static berth_strings busiest_queues(const tally *self, berth_arena *arena) {
+    berth_strings named = {0};
+    while (named.count < MIN(CHART_COLOURS - 1, (uint32_t)g_tree_nnodes(self->queues))) {
+        const char *busiest = NULL;
+        double most = -1;
+        for (GTreeNode *at = g_tree_node_first(self->queues); at; at = g_tree_node_next(at)) {
+            const party *queue = g_tree_node_value(at);
+            const double hours = self->has_gpus ? queue->gpu_hours : queue->cpu_hours;
+            if (hours <= most || is_named(&named, queue->name)) continue;
+            busiest = queue->name;
+            most = hours;
+        }
+        BERTH_PUSH(arena, named, busiest);
+    }
+    return named;
+}
+
+static void write_row(FILE *file, chart (*make)(const run *), const run *runs, int count) {
+    chart *charts = berth_alloc(runs->arena, (size_t)count * sizeof *charts);
+    for (int i = 0; i < count; i++) {
+        charts[i] = make(&runs[i]);
+        if (count > 1) charts[i].title = berth_format(runs->arena, "%s: %s", i ? "B" : "A", charts[i].title);
+    }
+    charts_write(file, charts, count, runs->arena);
+}
+
+static void write_charts(FILE *file, const tally *first, const tally *other, json_t *report, berth_arena *arena) {
+    const berth_strings named = busiest_queues(first, arena);
+    const json_t *compared = json_object_get(report, "runs");
+    const run runs[] = {{first, other ? json_array_get(compared, 0) : report, &named, arena},
+                        {other, json_array_get(compared, 1), &named, arena}};
+    const int count = other ? 2 : 1;
+    fputs("<h2>Charts</h2>\n<div class=\"charts\">\n", file);
+    write_row(file, use_chart, runs, count);
+    write_row(file, waiting_chart, runs, count);
+    write_row(file, wait_chart, runs, count);
+    if (json_object_size(pools_of(&runs[0])) || json_object_size(pools_of(&runs[1])))
+        write_row(file, cost_chart, runs, count);
+    fputs("</div>\n", file);
+}
+
+static void write_sheet(FILE *file, const sheet *shown, berth_arena *arena) {
+    const uint32_t columns = shown->headings.count;
+    fprintf(file, "<h2>%s</h2>\n<section><table><thead><tr>", shown->title);
+    for (uint32_t i = 0; i < columns; i++) fprintf(file, "<th>%s</th>", shown->headings.items[i]);
+    fputs("</tr></thead><tbody>\n", file);
+    for (const char **row = shown->cells.items; row < shown->cells.items + shown->cells.count; row += columns) {
+        fprintf(file, "<tr><th>%s</th>", html_text(arena, row[0]));
+        for (uint32_t i = 1; i < columns; i++) fprintf(file, "<td>%s</td>", html_text(arena, row[i]));
+        fputs("</tr>\n", file);
+    }
+    fputs("</tbody></table></section>\n", file);
+}
+
+static void write_page(FILE *file, const tally *first, const tally *other) {
+    json_auto_t *report = report_json(first, other);
+    berth_arena *arena = berth_arena_new();
+    const sheets all = sheets_of(report, arena);
+    fputs(head, file);
+    for (uint32_t i = 0; i < all.count; i++) {
+        write_sheet(file, &all.items[i], arena);
+        if (!i) write_charts(file, first, other, report, arena);
+    }
+    fputs(foot, file);
+    berth_arena_free(arena);
+}
+
+int report_write_html(const tally *first, const tally *other, const char *path, berth_error *err) {
+    return report_write(write_page, first, other, path, err);
+}
