@@ -12,6 +12,8 @@ berth_arena *berth_scratch(const berth_plugin *self) { return self->scratch; }
 
 const char *berth_state_dir(const berth_plugin *self) { return self->welcome->state_dir; }
 
+const berth_simulated_cloud *berth_simulation(const berth_plugin *self) { return self->welcome->cloud; }
+
 berth_time berth_now(const berth_plugin *self) { return self->clock ? *self->clock : wire_now(); }
 
 bool berth_executes(const berth_plugin *self, const berth_job *job) {

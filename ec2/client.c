@@ -1,6 +1,7 @@
 /* Sends each call's next request when its back-off, the token buckets and the credentials allow, oldest call first,
  * and makes the callbacks. A call has at most one request under way. */
 #include "ec2/call.h"
+#include "ec2/simulated.h"
 
 #include <glib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 enum { DEFAULT_BACKOFF = 1000, DEFAULT_TIMEOUT = 30000 };
 
 struct ec2 {
+    ec2_simulated *simulated; /* if it is set, the next two are not */
     ec2_credentials *credentials;
     ec2_transport *transport;
     ec2_buckets buckets;
@@ -50,6 +52,15 @@ ec2 *ec2_new(const ec2_options *options, berth_error *err) {
     return self;
 }
 
+ec2 *ec2_for_plugin(berth_plugin *plugin, const ec2_options *options, berth_error *err) {
+    if (!berth_simulation(plugin)) return ec2_new(options, err);
+    return g_memdup2(&(ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(ec2));
+}
+
+char *ec2_new_token(ec2 *self) {
+    return self->simulated ? ec2_simulated_token(self->simulated) : g_uuid_string_random();
+}
+
 static void finish(entry *e) {
     e->done(e->context, &e->call->result);
     berth_arena_free(e->call->arena);
@@ -61,18 +72,19 @@ void ec2_free(ec2 *self) {
         if (e->call->body) ec2_call_fail(e->call, EC2_NO_ANSWER, "Cancelled", "the EC2 client was closed");
         finish(e);
     }
-    ec2_credentials_free(self->credentials);
-    ec2_transport_free(self->transport);
+    g_clear_pointer(&self->simulated, ec2_simulated_free);
+    g_clear_pointer(&self->credentials, ec2_credentials_free);
+    g_clear_pointer(&self->transport, ec2_transport_free);
     g_free(self);
 }
 
-int ec2_fd(const ec2 *self) { return ec2_transport_fd(self->transport); }
+int ec2_fd(const ec2 *self) { return self->simulated ? -1 : ec2_transport_fd(self->transport); }
 
 void ec2_submit(ec2 *self, ec2_call *call, ec2_done *done, void *context) {
     entry *e = berth_alloc(call->arena, sizeof *e);
     *e = (entry){.client = self, .call = call, .done = done, .context = context};
     g_queue_push_tail(&self->entries, e);
-    ec2_transport_wake_at(self->transport, 0);
+    if (!self->simulated) ec2_transport_wake_at(self->transport, 0);
 }
 
 static void on_reply(void *context, const ec2_reply *reply) {
@@ -145,6 +157,15 @@ static GQueue sweep(ec2 *self, int64_t now) {
     }
     ec2_transport_wake_at(self->transport, wake);
     return ended;
+}
+
+bool ec2_step_simulated(ec2 *self) {
+    if (!self->simulated || !self->entries.length) return false;
+    for (entry *e; (e = g_queue_pop_head(&self->entries));) {
+        if (e->call->body) ec2_simulated_answer(self->simulated, e->call);
+        finish(e);
+    }
+    return true;
 }
 
 void ec2_step(ec2 *self) {

@@ -1,11 +1,11 @@
 /* An EC2 client that never blocks its caller. It finds and renews credentials, signs, keeps within EC2's request
  * rates, follows pages, and tries again with back-off after throttling, a server's failure or a lost reply.
  *
- * Each call ends in exactly one callback, made from ec2_step or ec2_free and never from the call itself. A result is
+ * Each call ends in exactly one callback, made from a step or ec2_free and never from the call itself. A result is
  * valid only during its callback. No credential appears in any result. */
 #pragma once
 
-#include <berth/values.h>
+#include <berth/plugin.h>
 
 typedef struct ec2 ec2;
 
@@ -57,11 +57,18 @@ typedef struct {
 
 /* Fails if there is no region. Credentials are looked for at the first call. */
 ec2 *ec2_new(const ec2_options *options, berth_error *err);
+/* The same for a plugin. Under `berth simulate` the client has neither credentials nor a connection: it answers from
+ * berth_simulation, and its descriptor is -1. */
+ec2 *ec2_for_plugin(berth_plugin *plugin, const ec2_options *options, berth_error *err);
 /* Calls under way end with EC2_NO_ANSWER. */
 void ec2_free(ec2 *self);
 /* Readable whenever ec2_step has work, timers included. */
 int ec2_fd(const ec2 *self);
 void ec2_step(ec2 *self);
+/* A simulated client's step, which ends every call. Returns whether there was one. A real client does nothing. */
+bool ec2_step_simulated(ec2 *self);
+/* A token for a launch, for g_free: random, or in a simulation the next of a series. */
+char *ec2_new_token(ec2 *self);
 
 /* Sends a CreateFleet or RunInstances body as it is; with its token that is safe to repeat. The verdict is EC2_OK if
  * anything was launched. A failure to authenticate is EC2_NO_ANSWER once any try of the call has gone unanswered. */

@@ -103,13 +103,14 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
                               "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                              "fleet", "bus"));
+                              "fleet", "bus", "simulation"));
     read_settings(&r, root, &in->settings);
     read_bus(&r, node_get(&r, root, "bus"), &in->settings.bus);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);
     read_imports(&r, node_get(&r, root, "import"));
     config_read_objects(&r, root);
     config_read_fleet(&r, node_get(&r, root, "fleet"));
+    config_read_simulation(&r, node_get(&r, root, "simulation"));
     berth_arena_free(scratch);
     return r.failed ? -1 : 0;
 }

@@ -9,6 +9,7 @@ const node *config_parse(reader *r, const char *path, berth_arena *arena);
 void config_read_objects(reader *r, const node *root);
 void config_read_node(reader *r, const node *entry);
 void config_read_fleet(reader *r, const node *section);
+void config_read_simulation(reader *r, const node *section);
 /* Gives nodes the labels of the flavors that they name, once all of those are known to be defined. */
 int config_label_nodes(input *in, berth_error *err);
 

@@ -42,11 +42,18 @@ typedef struct {
     bus_settings bus;
 } host_settings;
 
+/* The `simulation` section, which only the simulator uses. */
+typedef struct {
+    berth_simulated_cloud cloud;
+    BERTH_LIST(berth_period *) relative; /* those of its periods that count from the simulation's start */
+} simulation_settings;
+
 typedef struct {
     berth_arena *arena; /* holds everything below */
     berth_config config;
     berth_submission_list jobs;
     host_settings settings;
+    simulation_settings simulation;
     bool keeps_manifests;    /* set it to have each Job kept whole in its command, for Kubernetes to run */
     berth_strings warnings;  /* each starts with file and line */
     struct catalog *catalog; /* private to the readers */
@@ -64,3 +71,6 @@ int input_read_config(input *in, const char *path, berth_error *err);
 /* Call once after the last file, before using the jobs. Checks the references of a berth.cfg, and orders the jobs so
  * that, where Kueue breaks a tie by uid, their ids will. */
 int input_finish(input *in, berth_error *err);
+/* Call once, before a simulation that begins at `start`. Fails unless the `simulation` section describes every pool's
+ * types and block. The result has an entry for each pool. */
+berth_simulated_cloud *input_simulated_cloud(input *in, berth_time start, berth_error *err);

@@ -7,10 +7,11 @@
 #define BERTH_VERSION "0.1.0"
 
 typedef struct {
-    input *input;      /* finished; the host may add to it */
-    bool isolate;      /* run every plugin in a child process */
-    bool local_node;   /* this machine is a node even if queues or nodes are given */
-    bool ignore_image; /* as if every submission said so */
+    input *input;                 /* finished; the host may add to it */
+    bool isolate;                 /* run every plugin in a child process */
+    bool local_node;              /* this machine is a node even if queues or nodes are given */
+    bool ignore_image;            /* as if every submission said so */
+    berth_simulated_cloud *cloud; /* set by host_simulate alone */
 } host_options;
 
 /* Serves until SIGINT or SIGTERM. A failure to start leaves the stored state as it was. */

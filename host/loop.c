@@ -164,7 +164,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
     if (settings->executor) roster_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);
     cloud_needs cloud = {0};
-    if (!self->virtual_time)
+    if (!self->virtual_time || self->options->cloud)
         cloud = roster_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);
     self->roster = roster_start(self->hub, socket_dir, settings, cloud, self->options->isolate,
                                 self->virtual_time ? &self->ledger->now : NULL, err);

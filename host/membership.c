@@ -59,7 +59,8 @@ int membership_join(const call *self, berth_error *err) {
     const char *post = berth_format(server->ledger->scratch, "%s", post_for(server->hub, plugin, request->name));
     berth_reply_welcome welcome = {.state_dir = server->state_dir,
                                    .settings = settings_for(server->roster, plugin, post),
-                                   .standby = plugin && plugin->arriving};
+                                   .standby = plugin && plugin->arriving,
+                                   .cloud = server->options->cloud};
     if (self->from->remote) welcome.state_mark = runtime_mark_directory(server->state_dir, server->ledger->scratch);
     if (check_joiner(self, plugin, post, err) ||
         (request->kind != BERTH_PLUGIN_KIND_DECIDES &&

@@ -69,7 +69,25 @@ static bool has_running_jobs(const berth_state *state) {
     return false;
 }
 
-/* A block is paid for to its end, so a simulation lasts until then. */
+static berth_time last_sell_out_end(const berth_simulated_cloud *cloud) {
+    berth_time last = 0;
+    for (uint32_t i = 0; i < cloud->pools.count; i++)
+        for (uint32_t k = 0; k < cloud->pools.items[i]->sold_out.count; k++)
+            last = MAX(last, cloud->pools.items[i]->sold_out.items[k]->end);
+    return last;
+}
+
+static bool has_machines_to_release(const berth_state *state) {
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_pool_spec *pool = state->nodes.pools.items[i];
+        const berth_nodes *nodes = berth_pool_nodes(state, pool->name);
+        for (int64_t k = pool->min_nodes; k < nodes->count; k++)
+            if (nodes->items[k]->instance) return true;
+    }
+    return false;
+}
+
+/* A block is paid for to its end and a machine until it is released, so a simulation lasts until then. */
 static berth_time next_instant(const simulation *self) {
     const host *server = &self->host;
     const berth_state *state = server->ledger->state;
@@ -77,7 +95,9 @@ static berth_time next_instant(const simulation *self) {
     for (guint i = 0; i < server->hub->local->len; i++)
         next = MIN(next, ((const channel *)server->hub->local->pdata[i])->local->wake_at);
     if (next_arrival(self) != BERTH_NEVER || has_running_jobs(state)) return next;
-    berth_time end = MAX(last_block_end(state), state->live_jobs ? self->last_change + LONGEST_QUIET_MS : 0);
+    berth_time end = last_block_end(state);
+    if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(server->options->cloud), LONGEST_QUIET_MS));
+    if (state->live_jobs || has_machines_to_release(state)) end = MAX(end, self->last_change + LONGEST_QUIET_MS);
     return next <= end ? next : BERTH_NEVER;
 }
 
@@ -121,8 +141,11 @@ static void keep_to_itself(input *in) {
 int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
                   const spectator *viewer, berth_error *err) {
     simulation self = {.load = load, .viewer = viewer, .start = start, .last_change = start};
-    keep_to_itself(options->input);
-    int failed = virtual_open(&self.host, options, start, err);
+    host_options own = *options;
+    own.isolate = false;
+    if (!(own.cloud = input_simulated_cloud(own.input, start, err))) return -1;
+    keep_to_itself(own.input);
+    int failed = virtual_open(&self.host, &own, start, err);
     if (!failed) {
         self.host.ledger->observer = observe;
         self.host.ledger->observer_context = &self;

@@ -101,7 +101,7 @@ berth_time node_opens(const berth_node *node) {
 }
 
 bool node_outlasts(const berth_node *node, const berth_job_spec *spec) {
-    if (!node->block) return true;
+    if (!node->block || node->block->drain == BERTH_NEVER) return true;
     berth_time start = berth_add(node->state->now, node_warmth_of(node) == NODE_READY ? 0 : node->pool->boot_timeout);
     if (spec->checkpoints) return start < node->block->drain;
     return spec->time_limit && berth_add(start, spec->time_limit) <= node->block->drain;

@@ -96,6 +96,9 @@ BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);
 /* For plugins that act */
 
 BERTH_API berth_time berth_now(const berth_plugin *self);
+/* NULL, except under `berth simulate`. There the clock is virtual, no watch is called, and a plugin must leave the real
+ * world alone. */
+BERTH_API const berth_simulated_cloud *berth_simulation(const berth_plugin *self);
 /* Replaces the time at which `wake` is called, once. BERTH_NEVER cancels it. */
 BERTH_API void berth_wake_at(berth_plugin *self, berth_time time);
 

@@ -109,7 +109,7 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
         berth_time change = report_if_due(all, block, now), question = ask_if_due(all, block, now);
         next = MIN(next, MIN(change, question));
     }
-    berth_wake_at(self, next);
+    berth_wake_at(self, ec2_step_simulated(all->client) ? now : next);
     return 0;
 }
 
@@ -170,8 +170,12 @@ static int start(berth_plugin *self, berth_error *err) {
         read_span(self, "backoff", "0", &options.first_backoff, err) ||
         read_span(self, "request_timeout", "0", &options.timeout, err))
         return -1;
+    const char *aware = berth_setting(self, "aware", "true");
+    all.ahead.ignored = g_str_equal(aware, "false");
+    if (!all.ahead.ignored && !g_str_equal(aware, "true"))
+        return berth_fail(err, "setting \"aware\" must be true or false, not \"%s\"", aware);
     if (!all.poll_interval) return berth_fail(err, "setting \"poll_interval\" must be more than 0");
-    all.client = ec2_new(&options, err);
+    all.client = ec2_for_plugin(self, &options, err);
     if (!all.client) return -1;
     all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
     berth_set_data(self, g_memdup2(&all, sizeof all));
@@ -190,7 +194,7 @@ static void stop(berth_plugin *self) {
 
 BERTH_PLUGIN(.name = "capacity-blocks", .kind = BERTH_PLUGIN_KIND_ACTS,
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
-                                        "backoff", "request_timeout"),
+                                        "backoff", "request_timeout", "aware"),
              .start = start, .stop = stop, .synced = synced, .wake = wake,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_applied),
                                         BERTH_ON(event_config_deleted, on_deleted)));

@@ -31,7 +31,7 @@ berth_block window_of(const ec2_reservation *answer, berth_block_phase last, con
                          .zone = keep(arena, answer->zone),
                          .start = MAX(0, answer->start),
                          .end = MAX(0, answer->end),
-                         .drain = answer->end > 0 ? MAX(0, answer->end - lead) : BERTH_NEVER};
+                         .drain = answer->end > 0 && !ahead->ignored ? MAX(0, answer->end - lead) : BERTH_NEVER};
 }
 
 static berth_time warning_time(const berth_block *view, const leads *ahead) {

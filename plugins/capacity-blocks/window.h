@@ -9,6 +9,7 @@ typedef struct {
     berth_time termination; /* before a block's end, when EC2 terminates its instances */
     berth_time drain;       /* before that */
     berth_time warning;     /* before the drain */
+    bool ignored;           /* there is no drain, and jobs run until their machines die */
 } leads;
 
 /* EC2's answer as a view, with its text in the arena. `last` is the phase so far. */

@@ -1,5 +1,4 @@
 /* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to EC2 from here. */
-#include "ec2/launch.h"
 #include "manager.h"
 
 #define BATCH 500
@@ -21,7 +20,7 @@ static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, co
 static void plan_batch(manager *self, const berth_pool_spec *pool, berth_strings nodes, bool all_or_nothing) {
     berth_arena *arena = berth_scratch(self->plugin);
     pool_memo *memo = pool_memo_of(self, pool->name);
-    g_autofree char *token = g_uuid_string_random();
+    g_autofree char *token = ec2_new_token(self->cloud);
     berth_label tags[] = {
         {TAG_CLUSTER, pool->cluster}, {TAG_OWNER, self->owner}, {TAG_POOL, pool->name}, {TAG_LAUNCH, token}};
     ec2_order order = {nodes.count, all_or_nothing, token, {tags, G_N_ELEMENTS(tags), 0}};

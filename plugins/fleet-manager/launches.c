@@ -60,7 +60,7 @@ static void end(manager *self, const berth_launch *launch, const ec2_result *res
         berth_time retry = manager_retry_time(self, ++pool->launch_failures);
         pool->launch_at = MAX(pool->launch_at, retry);
     }
-    if (answer.pause)
+    if (answer.pause && !berth_simulation(self->plugin))
         berth_log(self->plugin, "pool %s is paused for %s: %s: %s", launch->pool,
                   berth_duration_text(berth_scratch(self->plugin), answer.pause),
                   answer.code ? answer.code : "the launch failed", answer.message ? answer.message : "no answer");

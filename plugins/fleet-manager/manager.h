@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ec2/client.h"
+#include "ec2/launch.h"
 
 #include <berth/fleet.h>
 #include <berth/plugin.h>
@@ -12,7 +13,7 @@
 
 #define TAG_CLUSTER "berth:cluster"
 #define TAG_OWNER "berth:owner"
-#define TAG_POOL "berth:pool"
+#define TAG_POOL EC2_TAG_POOL
 #define TAG_LAUNCH "berth:launch"
 
 typedef struct {

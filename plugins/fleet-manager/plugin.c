@@ -58,6 +58,7 @@ static int pass(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     release_unwanted(self);
     release_terminate(self);
     watch_poll(self);
+    if (ec2_step_simulated(self->cloud)) manager_wake(self, berth_now(plugin));
     return 0;
 }
 
@@ -96,7 +97,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
     if (settings_read(plugin, &read, err)) return -1;
     g_autofree char *owner = owner_load(plugin, err);
     ec2_options options = {berth_setting(plugin, "region", NULL), read.backoff, read.request_timeout};
-    ec2 *cloud = owner ? ec2_new(&options, err) : NULL;
+    ec2 *cloud = owner ? ec2_for_plugin(plugin, &options, err) : NULL;
     if (!cloud) return -1;
     manager *self = g_new(manager, 1);
     *self = (manager){.plugin = plugin,

@@ -25,6 +25,7 @@ int settings_read(const berth_plugin *plugin, settings *read, berth_error *err) 
 char *owner_load(const berth_plugin *plugin, berth_error *err) {
     const char *given = berth_setting(plugin, "owner", "");
     if (*given) return g_strdup(given);
+    if (berth_simulation(plugin)) return g_strdup("simulation");
     if (!berth_state_dir(plugin)) {
         berth_fail(
             err,

@@ -1,0 +1,155 @@
+/* Reads the `simulation` section of berth.cfg. Whether it matches the pools matters only to a simulation, so that is
+ * checked when one starts. */
+#include "formats/config.h"
+
+#include "model/state.h"
+
+enum { MAX_ENTRIES = 1000, MAX_RATE = 60, BOOT_TIME = 3 * 60 * 1000, TERMINATION_LEAD = 30 * 60 * 1000 };
+
+static double read_number(reader *r, const node *value, int most) {
+    const char *text = node_text(r, value, "0");
+    char *end = NULL;
+    double number = g_ascii_strtod(text, &end);
+    if (end == text || *end || !(number >= 0 && number <= most))
+        node_fail(r, value, "%s must be a number from 0 to %d, not \"%.64s\"", value->key, most, text);
+    return number;
+}
+
+static bool is_date(reader *r, const node *value) { return strchr(node_text(r, value, ""), '-') != NULL; }
+
+static berth_period *read_period(reader *r, const node *entry) {
+    const node *start = node_need(r, entry, "start"), *end = node_need(r, entry, "end");
+    berth_period *period = berth_alloc(r->arena, sizeof *period);
+    if (is_date(r, start) != is_date(r, end))
+        node_fail(r, entry, "start and end must both be dates, or both be spans from the simulation's start");
+    if (is_date(r, start)) {
+        *period = (berth_period){.start = node_time(r, start), .end = node_time(r, end)};
+    } else {
+        *period = (berth_period){.start = node_duration(r, start, 0), .end = node_duration(r, end, 0)};
+        BERTH_PUSH(r->arena, r->in->simulation.relative, period);
+    }
+    if (period->end <= period->start) node_fail(r, entry, "end must be after start");
+    return period;
+}
+
+/* Names the entry in messages. */
+static const char *read_name(reader *r, const node *entry, const char *noun, const char *key, GHashTable *seen) {
+    r->subject = NULL;
+    const char *name = node_text(r, node_need(r, entry, key), "");
+    r->subject = berth_format(r->arena, "simulated %s \"%.128s\"", noun, name);
+    if (!g_hash_table_add(seen, (char *)r->subject)) node_fail(r, entry, "defined twice");
+    return name;
+}
+
+static void read_type(reader *r, const node *entry, berth_simulated_type *type) {
+    node_refuse_unknown(r, entry, WORDS("name", "capacity"));
+    type->capacity = config_amounts(r, node_need(r, entry, "capacity"));
+    if (!type->capacity.count) node_fail(r, entry, "capacity must name a resource, as in \"cpu=8,memory=32Gi\"");
+}
+
+static void read_pool(reader *r, const node *entry, berth_simulated_pool *pool) {
+    node_refuse_unknown(r, entry, WORDS("name", "boot_time", "sold_out", "sell_out_chance", "interruption_rate"));
+    pool->source = node_source(r, entry);
+    pool->boot_time = node_duration(r, node_get(r, entry, "boot_time"), BOOT_TIME);
+    pool->sell_out_chance = read_number(r, node_get(r, entry, "sell_out_chance"), 1);
+    pool->interruption_rate = read_number(r, node_get(r, entry, "interruption_rate"), MAX_RATE);
+    NODE_EACH(r, window, node_items_up_to(r, node_get(r, entry, "sold_out"), MAX_ENTRIES)) {
+        berth_period *period = read_period(r, node_refuse_unknown(r, window, WORDS("start", "end")));
+        BERTH_PUSH(r->arena, pool->sold_out, period);
+    }
+}
+
+static void read_block(reader *r, const node *entry, berth_simulated_block *block) {
+    node_refuse_unknown(r, entry, WORDS("id", "size", "start", "end", "termination_lead"));
+    block->source = node_source(r, entry);
+    block->size = node_integer(r, node_need(r, entry, "size"), 1, POOL_MAX_NODES, 1);
+    block->period = read_period(r, entry);
+    block->termination_lead = node_duration(r, node_get(r, entry, "termination_lead"), TERMINATION_LEAD);
+}
+
+void config_read_simulation(reader *r, const node *section) {
+    berth_simulated_cloud *cloud = &r->in->simulation.cloud;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    node_refuse_unknown(r, section, WORDS("seed", "types", "pools", "blocks"));
+    cloud->seed = node_integer(r, node_get(r, section, "seed"), 0, INT32_MAX, 0);
+    NODE_EACH(r, entry, node_items_up_to(r, node_get(r, section, "types"), MAX_ENTRIES)) {
+        berth_simulated_type *type = BERTH_ADD(r->arena, cloud->types);
+        type->name = read_name(r, entry, "type", "name", seen);
+        read_type(r, entry, type);
+    }
+    NODE_EACH(r, entry, node_items_up_to(r, node_get(r, section, "pools"), MAX_ENTRIES)) {
+        berth_simulated_pool *pool = BERTH_ADD(r->arena, cloud->pools);
+        pool->name = read_name(r, entry, "pool", "name", seen);
+        read_pool(r, entry, pool);
+    }
+    NODE_EACH(r, entry, node_items_up_to(r, node_get(r, section, "blocks"), MAX_ENTRIES)) {
+        berth_simulated_block *block = BERTH_ADD(r->arena, cloud->blocks);
+        block->id = read_name(r, entry, "block", "id", seen);
+        read_block(r, entry, block);
+    }
+    r->subject = NULL;
+}
+
+static int check_described(const berth_simulated_cloud *cloud, const berth_pool_spec *pool, berth_error *err) {
+    g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < cloud->types.count; i++) g_hash_table_add(types, (char *)cloud->types.items[i]->name);
+    for (uint32_t i = 0; i < pool->instance_types.count; i++)
+        if (!g_hash_table_contains(types, pool->instance_types.items[i]))
+            return berth_fail(err,
+                              "%s: pool \"%s\" launches %s, whose size a simulation cannot ask EC2 for; add its name "
+                              "and capacity to simulation.types",
+                              pool->source, pool->name, pool->instance_types.items[i]);
+    bool has_block = !pool->block;
+    for (uint32_t i = 0; i < cloud->blocks.count; i++) has_block |= !g_strcmp0(cloud->blocks.items[i]->id, pool->block);
+    if (has_block) return 0;
+    return berth_fail(err, "%s: pool \"%s\" uses block %s; add its id, size, start and end to simulation.blocks",
+                      pool->source, pool->name, pool->block);
+}
+
+static int check_market(const berth_simulated_pool *market, const berth_pool_spec *pool, berth_error *err) {
+    const char *fault = NULL;
+    if (!pool)
+        fault = "fleet.pools has no such pool; a pool's name is QUEUE/RESOURCE";
+    else if (market->interruption_rate > 0 && !g_str_equal(pool->capacity_type, "spot"))
+        fault = "only a spot pool can have an interruption_rate";
+    else if (market->boot_time >= pool->boot_timeout)
+        fault = "no machine would be ready in time; raise the pool's boot_timeout above its simulated boot_time";
+    return fault ? berth_fail(err, "%s: simulated pool \"%s\": %s", market->source, market->name, fault) : 0;
+}
+
+static void warn_of_unused_blocks(input *in) {
+    for (uint32_t i = 0; i < in->simulation.cloud.blocks.count; i++) {
+        const berth_simulated_block *block = in->simulation.cloud.blocks.items[i];
+        bool used = false;
+        for (uint32_t k = 0; k < in->config.pools.count; k++)
+            used |= !g_strcmp0(in->config.pools.items[k]->block, block->id);
+        if (!used)
+            BERTH_PUSH(in->arena, in->warnings,
+                       berth_format(in->arena, "%s: no pool uses simulated block %s, so it is left out", block->source,
+                                    block->id));
+    }
+}
+
+berth_simulated_cloud *input_simulated_cloud(input *in, berth_time start, berth_error *err) {
+    berth_simulated_cloud *cloud = &in->simulation.cloud;
+    g_autoptr(GHashTable) described = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) pools = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < cloud->pools.count; i++) g_hash_table_add(described, (char *)cloud->pools.items[i]->name);
+    for (uint32_t i = 0; i < in->config.pools.count; i++) {
+        berth_pool_spec *pool = in->config.pools.items[i];
+        if (check_described(cloud, pool, err)) return NULL;
+        g_hash_table_insert(pools, (char *)pool->name, pool);
+        if (!g_hash_table_contains(described, pool->name))
+            *BERTH_ADD(in->arena, cloud->pools) =
+                (berth_simulated_pool){.name = pool->name, .boot_time = BOOT_TIME, .source = pool->source};
+    }
+    for (uint32_t i = 0; i < cloud->pools.count; i++)
+        if (check_market(cloud->pools.items[i], g_hash_table_lookup(pools, cloud->pools.items[i]->name), err))
+            return NULL;
+    for (uint32_t i = 0; i < in->simulation.relative.count; i++) {
+        berth_period *period = in->simulation.relative.items[i];
+        *period = (berth_period){.start = berth_add(start, period->start), .end = berth_add(start, period->end)};
+    }
+    warn_of_unused_blocks(in);
+    return cloud;
+}
