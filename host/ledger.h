@@ -42,6 +42,8 @@ void ledger_emit(ledger *self, berth_topic topic, void *body);
 #define EMIT(self, name, ...) ledger_emit(self, BERTH_TOPIC_OF_event_##name, &(berth_event_##name){__VA_ARGS__})
 /* Ends the batch and hands it to the journal. Returns the encoded state.batch, or NULL if there were no events. */
 GBytes *ledger_commit(ledger *self);
+/* Hands the journal a snapshot, if the next start would otherwise have many events to fold. */
+void ledger_prepare_restart(ledger *self);
 /* Finds a job that a request names. */
 berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err);
 berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err);

@@ -1,6 +1,7 @@
 /* Puts the host together, and moves messages through it. */
 #include "host/loop.h"
 #include "host/catch_up.h"
+#include "host/preload.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -49,6 +50,7 @@ static bool has_local_mail(const hub *bus) {
 
 void host_pump(host *self) {
     do {
+        if (!self->started) preload_replicas(self->hub);
         for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
         requests_resume(self);
     } while (has_local_mail(self->hub));
@@ -159,6 +161,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
     if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
     if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state->seq, err))) return -1;
+    self->hub->snapshot = snapshot_take(self->ledger->state); /* Every plugin is about to ask for it. */
     self->ledger->now = self->virtual_start;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;

@@ -8,14 +8,22 @@ static void count(const berth_job *job, int change) {
     if (job->shape->queue) job->shape->queue->pending += change;
 }
 
-berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec) {
+berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of) {
+    of->jobs++;
     berth_job *job = g_new(berth_job, 1);
-    *job = (berth_job){.id = id, .state = state, .shape = shape_take(state, spec), .older = state->newest};
+    *job = (berth_job){.id = id, .state = state, .shape = of, .older = state->newest};
     *(state->newest ? &state->newest->newer : &state->oldest) = job;
     state->newest = job;
     state->last_job = MAX(state->last_job, id);
     g_hash_table_insert(state->jobs, GSIZE_TO_POINTER(id), job);
     count(job, 1);
+    return job;
+}
+
+berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec) {
+    shape *of = shape_take(state, spec);
+    berth_job *job = job_of_shape(state, id, of);
+    shape_drop(state, of);
     return job;
 }
 

@@ -1,4 +1,5 @@
-/* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from. */
+/* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from.
+ * The copies of a job share its image, since a restart is spent on reading images, once for each replica. */
 #include "model/state.h"
 
 #include <inttypes.h>
@@ -19,6 +20,7 @@ static void describe_turn(const berth_job *job, berth_job_image *image, berth_ar
     image->leads = queue && queue->leader == job;
 }
 
+/* All but `spec` and `pod_sets`. */
 static void describe_job(const berth_job *job, berth_job_image *image, berth_arena *arena) {
     *image = (berth_job_image){
         .job = job->id,
@@ -36,7 +38,6 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .attempts = job->attempts,
         .failures = job->failures,
         .queue = job->grant ? job->grant->queue : NULL,
-        .pod_sets = berth_job_assignments(job, arena),
         .admitted = job->admitted,
         .started = job->started,
         .ended = job->ended,
@@ -83,10 +84,63 @@ berth_amounts state_prev(const berth_state *state, berth_arena *arena) {
     return prev;
 }
 
+static bool grants_differ_only_in_places(const grant *a, const grant *b) {
+    if (!a || !b) return a == b;
+    bool same = a->stated == b->stated && a->pod_sets == b->pod_sets && a->item_count == b->item_count &&
+                a->place_count == b->place_count;
+    for (uint32_t i = 0; same && i < a->pod_sets; i++) same = a->counts[i] == b->counts[i];
+    for (uint32_t i = 0; same && i < a->place_count; i++) same = a->places[i].pod_set == b->places[i].pod_set;
+    for (uint32_t i = 0; same && i < a->item_count; i++)
+        same = a->items[i].pod_set == b->items[i].pod_set && a->items[i].slot == b->items[i].slot &&
+               a->items[i].amount == b->items[i].amount;
+    return same;
+}
+
+/* The images are compared as bytes, so that no field can be overlooked. Whatever a job owns, such as a message, then
+ * sets it apart, and so might padding; either only costs an image. */
+static bool is_copy(const berth_job *job, const berth_job *first, const berth_job_image *plain, berth_arena *arena) {
+    if (job->id != job->older->id + 1 || job->shape != first->shape || !g_str_equal(job->name, first->name) ||
+        !grants_differ_only_in_places(job->grant, first->grant))
+        return false;
+    berth_job_image image;
+    describe_job(job, &image, arena);
+    image.job = plain->job;
+    image.name = plain->name;
+    if (job->grant && job->grant->pod_sets) {
+        image.admitted = plain->admitted;
+        image.started = plain->started;
+    }
+    return !memcmp((const char *)&image, (const char *)plain, sizeof image);
+}
+
+static void describe_copy(const berth_job *job, berth_job_image *image, berth_arena *arena) {
+    image->copies++;
+    if (!image->pod_sets.count) return;
+    BERTH_PUSH(arena, image->copy_times, job->admitted);
+    BERTH_PUSH(arena, image->copy_times, job->started);
+    for (uint32_t i = 0; i < job->grant->place_count; i++) {
+        const grant_place *place = &job->grant->places[i];
+        *BERTH_ADD(arena, image->copy_places) =
+            (berth_place){place->node->name, {place->devices, place->device_count, 0}};
+    }
+}
+
+/* Describes a job and fewer than `room` copies. Returns the job after them. */
+static const berth_job *describe_run(const berth_job *first, int64_t room, berth_job_image *image, berth_arena *arena) {
+    berth_job_image plain;
+    describe_job(first, &plain, arena);
+    *image = plain;
+    image->pod_sets = berth_job_assignments(first, arena);
+    const berth_job *job = first->newer;
+    for (; job && image->copies + 1 < room && is_copy(job, first, &plain, arena); job = job->newer)
+        describe_copy(job, image, arena);
+    return job;
+}
+
 /* Returns the first job that did not fit. */
 static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot *part, berth_arena *arena) {
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
-    for (; job && part->jobs.count < JOBS_PER_PART; job = job->newer) {
+    for (int64_t room = JOBS_PER_PART; job && room;) {
         size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(positions, job->shape));
         if (!position) {
             BERTH_PUSH(arena, part->specs, job->shape->spec);
@@ -94,8 +148,9 @@ static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot
             g_hash_table_insert(positions, job->shape, GSIZE_TO_POINTER(position));
         }
         berth_job_image *image = BERTH_ADD(arena, part->jobs);
-        describe_job(job, image, arena);
+        job = describe_run(job, room, image, arena);
         image->spec = (int64_t)position - 1;
+        room -= 1 + image->copies;
     }
     return job;
 }
@@ -150,14 +205,14 @@ static void restore_turn(berth_job *job, const berth_job_image *image) {
     if (image->leads && job->shape->queue) job->shape->queue->leader = job;
 }
 
-static void restore_job(berth_state *state, const berth_job_image *image, const berth_job_spec *spec,
+static void restore_job(berth_state *state, const berth_job_image *image, shape *of, const char *user,
                         berth_queue *charged) {
-    berth_job *job = job_new(state, image->job, spec);
+    berth_job *job = job_of_shape(state, image->job, of);
     job_set_status(job, image->state);
     job_set_message(job, image->message);
     job_set_after(job, &image->after);
     job->name = g_strdup(image->name);
-    job->user = g_string_chunk_insert_const(state->names, image->user);
+    job->user = user;
     job->key = g_strdup(image->key);
     job->origin = g_strdup(image->origin);
     job->key_jobs = image->key_jobs;
@@ -187,18 +242,59 @@ static void restore_job(berth_state *state, const berth_job_image *image, const 
     if (job->peers && image->parked) line_park(job->peers);
 }
 
-int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {
-    if (!part->part) restore_globals(state, part);
+/* The copies' assignments are the arena's. */
+static void restore_run(berth_state *state, const berth_job_image *first, shape *of, berth_queue *charged,
+                        berth_arena *arena) {
+    const char *user = g_string_chunk_insert_const(state->names, first->user);
+    restore_job(state, first, of, user, charged);
+    if (!first->copies) return;
+    berth_job_image copy = *first;
+    copy.pod_sets = (berth_assignment_list){0};
+    for (uint32_t i = 0; i < first->pod_sets.count; i++) *BERTH_ADD(arena, copy.pod_sets) = *first->pod_sets.items[i];
+    for (int64_t n = 0, time = 0, place = 0; n < first->copies; n++) {
+        copy.job++;
+        if (copy.pod_sets.count) {
+            copy.admitted = first->copy_times.items[time++];
+            copy.started = first->copy_times.items[time++];
+        }
+        for (uint32_t i = 0; first->copy_places.count && i < copy.pod_sets.count; i++) {
+            copy.pod_sets.items[i]->places.items = first->copy_places.items + place;
+            place += copy.pod_sets.items[i]->places.count;
+        }
+        restore_job(state, &copy, of, user, charged);
+    }
+}
+
+static bool copies_are_whole(const berth_job_image *image) {
+    int64_t places = 0;
+    for (uint32_t i = 0; i < image->pod_sets.count; i++) places += image->pod_sets.items[i]->places.count;
+    return image->copies < JOBS_PER_PART && image->copy_places.count == image->copies * places &&
+           image->copy_times.count == (image->pod_sets.count ? 2 * image->copies : 0);
+}
+
+static int restore_jobs(berth_state *state, const berth_state_snapshot *part, shape **shapes, berth_arena *arena,
+                        berth_error *err) {
     for (uint32_t i = 0; i < part->jobs.count; i++) {
         const berth_job_image *image = part->jobs.items[i];
-        const berth_job_spec *spec = image->spec < part->specs.count ? part->specs.items[image->spec] : NULL;
+        shape *of = image->spec < part->specs.count ? shapes[image->spec] : NULL;
         bool admitted = image->state != BERTH_JOB_STATE_PENDING && image->state < BERTH_JOB_STATE_SUCCEEDED;
         berth_queue *charged = admitted && image->queue ? berth_find_queue(state, image->queue) : NULL;
-        if (!spec || !image->name || !image->user || (admitted && !charged) ||
-            (state->newest && state->newest->id >= image->job) || image->pod_sets.count > spec->pod_sets.count)
+        if (!of || !image->name || !image->user || (admitted && !charged) || !copies_are_whole(image) ||
+            (state->newest && state->newest->id >= image->job) || image->pod_sets.count > of->spec->pod_sets.count)
             return berth_fail(err, "the snapshot's record of job %" PRId64 " is damaged", image->job);
-        restore_job(state, image, spec, charged);
+        restore_run(state, image, of, charged, arena);
     }
-    past_use_restore(state, &part->past_use);
     return 0;
+}
+
+int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {
+    if (!part->part) restore_globals(state, part);
+    berth_arena *arena = berth_arena_new();
+    g_autofree shape **shapes = g_new(shape *, part->specs.count);
+    for (uint32_t i = 0; i < part->specs.count; i++) shapes[i] = shape_take(state, part->specs.items[i]);
+    int result = restore_jobs(state, part, shapes, arena, err);
+    for (uint32_t i = 0; i < part->specs.count; i++) shape_drop(state, shapes[i]);
+    berth_arena_free(arena);
+    if (!result) past_use_restore(state, &part->past_use);
+    return result;
 }

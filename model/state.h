@@ -327,6 +327,7 @@ void line_touch_nodes(berth_state *state, bool wake);
 /* job.c */
 /* A pending job that is not yet in line. Ids must ascend. */
 berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec);
+berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of);
 void job_free(berth_job *job);
 void job_set_status(berth_job *job, berth_job_state status);
 void job_set_message(berth_job *job, const char *message);
