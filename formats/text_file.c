@@ -42,9 +42,14 @@ static void normalize(char *text) {
     *out = '\0';
 }
 
+int text_file_clean(const char *path, GString *bytes, berth_error *err) {
+    if (check_text(text_file_name(path), bytes, err)) return -1;
+    normalize(bytes->str);
+    return 0;
+}
+
 char *text_file_read(const char *path, size_t max_mebibytes, berth_error *err) {
     g_autoptr(GString) bytes = g_string_new(NULL);
-    if (read_bytes(path, max_mebibytes, bytes, err) || check_text(text_file_name(path), bytes, err)) return NULL;
-    normalize(bytes->str);
+    if (read_bytes(path, max_mebibytes, bytes, err) || text_file_clean(path, bytes, err)) return NULL;
     return g_string_free(g_steal_pointer(&bytes), FALSE);
 }

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <berth/values.h>
+#include <glib.h>
 
 /* What messages call the file. */
 const char *text_file_name(const char *path);
 /* The contents as UTF-8 without a byte order mark, a NUL or a CRLF, for g_free. "-" is standard input. */
 char *text_file_read(const char *path, size_t max_mebibytes, berth_error *err);
+/* Does that to bytes that were read some other way. The text is then `bytes->str`, up to its NUL. */
+int text_file_clean(const char *path, GString *bytes, berth_error *err);

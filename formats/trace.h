@@ -14,3 +14,35 @@ typedef struct {
     BERTH_LIST(arrival) arrivals; /* by time, and else as in the file */
     berth_time start;             /* when the trace starts, or 0 if it does not say */
 } trace;
+
+typedef enum {
+    TRACE_AUTO,
+    TRACE_CSV,
+    TRACE_ALIBABA,
+    TRACE_HELIOS,
+    TRACE_SWF,
+    TRACE_SACCT,
+    TRACE_GENERATOR,
+    TRACE_JOURNAL
+} trace_format;
+
+/* A trace as its file has it: a job's `queue` is the tenant that the file names, or NULL. */
+typedef struct {
+    trace load;
+    bool foreign; /* another scheduler recorded it, so it was not written for any configuration */
+} recording;
+
+/* How a recording is put to a configuration. */
+typedef struct {
+    const char *queue;   /* takes the jobs of every tenant that is not mapped; may be NULL */
+    berth_labels queues; /* by tenant */
+    double time_limits;  /* as a multiple of the duration; 0 for no limits, and negative for the trace's own */
+} trace_fitting;
+
+/* Reads any format but the journal, plain or gzipped; "-" is standard input. Warnings are added to the input's. */
+int trace_read(input *in, const char *path, trace_format format, recording *result, berth_error *err);
+/* Adds the nodes of an Alibaba node list to a finished input. */
+int trace_read_nodes(input *in, const char *path, berth_error *err);
+/* Copies the jobs into a finished input's arena, with its queues and its name for GPUs. An input that has nodes and no
+ * queue gets the queue `default`, with all of them as its quota. */
+int trace_fit(input *in, const recording *recorded, const trace_fitting *how, trace *result, berth_error *err);

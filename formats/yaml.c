@@ -211,17 +211,17 @@ static void refuse_runaway_nesting(reader *r, const char *text) {
 
 /* JSON on one line might turn out to be a key, so libfyaml would hold all of its tokens, at 80 times the file's size.
  * After a document marker it cannot be one. */
-static char *load(reader *r, const char *path) {
-    g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
-    r->failed |= !text;
-    if (text) refuse_runaway_nesting(r, text);
-    if (r->failed) return NULL;
-    return *text == '{' || *text == '[' ? g_strconcat("--- ", text, NULL) : g_steal_pointer(&text);
+static char *with_marker(const char *text) {
+    return g_strconcat(*text == '{' || *text == '[' ? "--- " : "", text, NULL);
 }
 
-void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document)) {
-    g_autofree char *text = load(r, path);
-    if (!text) return;
+void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, const node *document)) {
+    if (strlen(contents) > (size_t)MAX_FILE_MIB << 20)
+        node_fail(r, &(node){.line = 1}, "larger than the limit of %d MiB", MAX_FILE_MIB);
+    else
+        refuse_runaway_nesting(r, contents);
+    if (r->failed) return;
+    g_autofree char *text = with_marker(contents);
     struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
     builder b = {.r = r, .diagnostics = fy_diag_create(&quiet), .arena = berth_arena_new(), .place.line = 1};
     fy_diag_set_collect_errors(b.diagnostics, true);
@@ -234,4 +234,10 @@ void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node 
     fy_diag_destroy(b.diagnostics);
     g_hash_table_destroy(b.anchors);
     berth_arena_free(b.arena);
+}
+
+void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document)) {
+    g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
+    r->failed |= !text;
+    if (text) yaml_read_text(r, text, visit);
 }

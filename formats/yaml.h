@@ -6,3 +6,5 @@
 /* Calls `visit` for each document that is not empty, with aliases and merge keys resolved, until the reader fails.
  * The tree lasts only for that call. */
 void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document));
+/* The same, for what has been read of the reader's file. */
+void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, const node *document));

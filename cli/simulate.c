@@ -1,0 +1,156 @@
+/* berth simulate: replays a trace under one configuration or two. Every file is read before anything runs. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "formats/quantity.h"
+#include "report/report.h"
+
+#include <math.h>
+
+/* 2026-01-01T00:00:00Z. The present would make two runs differ. */
+#define DEFAULT_START ((berth_time)1767225600000)
+
+typedef struct {
+    const char *config, *compare, *path, *nodes, *html, *jobs;
+    char **files;
+    gboolean isolate;
+    trace_format format;
+    trace_fitting fitting;
+    berth_time start, until;
+} request;
+
+/* One configuration's run. */
+typedef struct {
+    const char *label;
+    input *input;
+    trace load;
+    tally *tally;
+} trial;
+
+static void trial_clear(trial *self) {
+    input_free(self->input);
+    if (self->tally) tally_free(self->tally);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(trial, trial_clear)
+
+static int parse_format(cli *self, const char *text, trace_format *format) {
+    static const char *const NAMES[] = {"auto",  "csv",       "alibaba", "helios", "swf",
+                                        "sacct", "generator", "journal", NULL};
+    for (*format = TRACE_AUTO; NAMES[*format]; ++*format)
+        if (!text || g_str_equal(text, NAMES[*format])) return 0;
+    g_autofree char *all = g_strjoinv(", ", (char **)NAMES);
+    return cli_usage(self, "--format must be one of %s, not \"%s\"", all, text);
+}
+
+static int parse_fitting(cli *self, char **maps, const char *factor, trace_fitting *how) {
+    for (; maps && *maps; maps++) {
+        char *equals = strrchr(*maps, '=');
+        if (!equals) return cli_usage(self, "--map must be TENANT=QUEUE, not \"%s\"", *maps);
+        *equals = '\0';
+        if (berth_label_of(&how->queues, *maps)) return cli_usage(self, "--map names \"%s\" twice", *maps);
+        BERTH_PUSH(self->arena, how->queues, (berth_label){*maps, equals + 1});
+    }
+    char *end = NULL;
+    how->time_limits = factor ? g_ascii_strtod(factor, &end) : -1;
+    if (!factor || (end != factor && !*end && isfinite(how->time_limits) && how->time_limits >= 0)) return 0;
+    return cli_usage(self, "--time-limits must be a factor such as 2, or 0 for none, not \"%s\"", factor);
+}
+
+static int parse(cli *self, request *given) {
+    const char *format = NULL, *factor = NULL, *start = NULL, *until = NULL;
+    char **maps = NULL;
+    const GOptionEntry options[] = {
+        OPTION_TEXT("config", 'c', &given->config, "FILE", "Read a berth.cfg"),
+        OPTION_LIST("file", 'f', &given->files, "FILE", "Read manifests (YAML or JSON); may be repeated"),
+        OPTION_TEXT("nodes", 0, &given->nodes, "FILE", "Add the nodes of an Alibaba node list"),
+        OPTION_TEXT("trace", 0, &given->path, "FILE", "The jobs (it may be gzipped), or a state directory"),
+        OPTION_TEXT("format", 0, &format, "NAME",
+                    "csv, alibaba, helios, swf, sacct, generator or journal (default: auto)"),
+        OPTION_LIST("map", 0, &maps, "TENANT=QUEUE", "Send a tenant's jobs to this queue; may be repeated"),
+        OPTION_TEXT("queue", 'q', &given->fitting.queue, "QUEUE", "Send all other jobs to this queue"),
+        OPTION_TEXT("time-limits", 0, &factor, "FACTOR",
+                    "Limit each job to FACTOR times its duration; 0 for no limits"),
+        OPTION_TEXT("start", 0, &start, "TIME", "When the trace starts (default: its own, or 2026-01-01T00:00:00Z)"),
+        OPTION_TEXT("until", 0, &until, "SPAN", "Stop this long after the start, such as 30d"),
+        OPTION_TEXT("compare", 0, &given->compare, "FILE",
+                    "Run again with this berth.cfg in place of -c, and show both"),
+        OPTION_TEXT("html", 0, &given->html, "FILE", "Write a report with charts"),
+        OPTION_TEXT("jobs", 0, &given->jobs, "FILE", "Write a CSV row for each job"),
+        OPTION_FLAG("isolate", 0, &given->isolate, "Run each plugin that decides in a child process"),
+        {0}};
+    if (cli_parse(self, options) || parse_format(self, format, &given->format) ||
+        parse_fitting(self, maps, factor, &given->fitting) || cli_duration(self, "--until", until, &given->until))
+        return -1;
+    if (start && timestamp_parse(start, &given->start, self->err))
+        return cli_usage(self, "--start: %s", self->err->message);
+    if (start && given->start <= 0) return cli_usage(self, "--start must be after 1970-01-01T00:00:00Z");
+    return given->path ? 0 : cli_usage(self, "--trace FILE is needed");
+}
+
+static int flush_warnings(input *in, int status) {
+    terminal_warn(&in->warnings);
+    in->warnings.count = 0;
+    return status;
+}
+
+static int prepare(const cli *self, const request *given, const recording *recorded, const char *config,
+                   trial *result) {
+    cli own = *self;
+    input *in = own.input = result->input = input_new();
+    result->label = config ? config : given->files ? given->files[0] : given->nodes ? given->nodes : given->path;
+    if (cli_read_files(&own, config, given->files)) return -1;
+    if (given->nodes && trace_read_nodes(in, given->nodes, self->err)) return -1;
+    if (flush_warnings(in, trace_fit(in, recorded, &given->fitting, &result->load, self->err)) == 0) return 0;
+    return given->compare ? berth_fail(self->err, "with %s: %s", result->label, self->err->message) : -1;
+}
+
+static int replay(const request *given, trial *each, berth_error *err) {
+    const berth_time start = given->start ? given->start : each->load.start > 0 ? each->load.start : DEFAULT_START;
+    const host_options options = {.input = each->input, .isolate = given->isolate, .ignore_image = true};
+    each->tally = tally_new(each->label);
+    progress shown = {.next = tally_spectator(each->tally),
+                      .label = each->label,
+                      .start = start,
+                      .jobs = each->load.arrivals.count + each->input->jobs.count};
+    const spectator viewer = progress_spectator(&shown);
+    return flush_warnings(each->input,
+                          host_simulate(&options, &each->load, start, berth_add(start, given->until), &viewer, err));
+}
+
+/* The figures come first, so that a file which cannot be written does not lose a long run. */
+static int publish(cli *self, const request *given, const tally *first, const tally *other) {
+    if (self->json)
+        output_line(report_json(first, other));
+    else
+        report_print_table(first, other);
+    if (given->html && report_write_html(first, other, given->html, self->err)) return -1;
+    return given->jobs ? report_write_jobs(first, other, given->jobs, self->err) : 0;
+}
+
+static int run(cli *self) {
+    request given = {.until = BERTH_NEVER};
+    recording recorded = {0};
+    g_auto(trial) first = {0};
+    g_auto(trial) other = {0};
+    if (parse(self, &given) ||
+        flush_warnings(self->input, trace_read(self->input, given.path, given.format, &recorded, self->err)) ||
+        prepare(self, &given, &recorded, given.config, &first) ||
+        (given.compare && prepare(self, &given, &recorded, given.compare, &other)))
+        return -1;
+    if (replay(&given, &first, self->err) || (given.compare && replay(&given, &other, self->err))) return -1;
+    return publish(self, &given, first.tally, other.tally);
+}
+
+const command command_simulate = {
+    .name = "simulate",
+    .summary = "Replay a trace of jobs, and report waits, use and cost",
+    .details = "Runs the real scheduler on a virtual clock. Nothing is started, bought or stored, and the same\n"
+               "files give the same result.",
+    .examples = "berth simulate -c berth.cfg --trace month.yaml --html report.html\n"
+                "berth simulate -c berth.cfg --trace sacct.txt.gz --compare more-gpus.cfg\n"
+                "berth simulate --trace ~/.local/state/berth -o json",
+    .has_json = true,
+    .offline = true,
+    .run = run,
+};

@@ -1,0 +1,204 @@
+/* Makes a trace from classes of jobs. Each class draws from a stream of its own, seeded by its name, so changing one
+ * class leaves the jobs of the others as they were. */
+#include "formats/config.h"
+#include "formats/trace_reader.h"
+#include "formats/yaml.h"
+
+#include <math.h>
+
+typedef enum { FIXED, ONE_OF, UNIFORM, EXPONENTIAL, LOGNORMAL } law;
+
+/* Of spans or of counts. A fixed value is `centre`. */
+typedef struct {
+    law law;
+    double centre, sigma, least, most;
+    berth_integers values;
+    berth_integers weights; /* as running sums */
+} distribution;
+
+typedef int64_t value_reader(reader *r, const node *value);
+
+typedef struct {
+    const char *name, *user;
+    berth_strings queues;
+    berth_time from, until;
+    int64_t count, priority;
+    distribution every, duration, pods, time_limit;
+    double limit_factor;
+    BERTH_LIST(berth_amounts) sizes;
+    distribution size; /* an index of those */
+    berth_time block_wait;
+    bool checkpoints;
+} job_class;
+
+static int64_t read_span(reader *r, const node *value) {
+    const berth_time span = node_duration(r, value, 0);
+    if (span > TRACE_MAX_SPAN) node_fail(r, value, "\"%s\" may be at most 100 years", value->key);
+    return span;
+}
+
+static int64_t read_count(reader *r, const node *value) { return node_integer(r, value, 1, TRACE_MAX_PODS, 1); }
+
+static double read_number(reader *r, const node *value) { return (double)node_quantity(r, value) / QUANTITY_ONE; }
+
+/* Returns the choices, having read their weights. */
+static nodes read_choices(reader *r, const node *map, distribution *self) {
+    const nodes choices = node_items(r, node_need(r, map, "one_of")),
+                weights = node_items(r, node_get(r, map, "weights"));
+    if (!choices.count) node_fail(r, map, "\"one_of\" needs a value to choose");
+    if (weights.count && weights.count != choices.count)
+        node_fail(r, map, "\"weights\" needs one number for each value of \"one_of\"");
+    self->law = ONE_OF;
+    int64_t sum = 0;
+    for (uint32_t i = 0; i < choices.count && !r->failed; i++) {
+        sum += node_integer(r, weights.count ? weights.items[i] : NULL, 1, INT32_MAX, 1);
+        BERTH_PUSH(r->arena, self->weights, sum);
+    }
+    return choices;
+}
+
+static void read_law(reader *r, const node *map, value_reader *read, distribution *self) {
+    const node *mean = node_get(r, map, "mean"), *median = node_get(r, map, "median");
+    node_refuse_unknown(r, map,
+                        mean     ? WORDS("mean", "min", "max")
+                        : median ? WORDS("median", "sigma", "min", "max")
+                                 : WORDS("min", "max", "mean", "median", "one_of"));
+    self->law = mean ? EXPONENTIAL : median ? LOGNORMAL : UNIFORM;
+    self->centre = (double)read(r, mean ? mean : median);
+    if (median) self->sigma = read_number(r, node_need(r, map, "sigma"));
+    const node *most = self->law == UNIFORM ? node_need(r, map, "max") : node_get(r, map, "max");
+    self->least = (double)read(r, node_get(r, map, "min"));
+    if (most) self->most = (double)read(r, most);
+    if (self->least > self->most) node_fail(r, map, "\"min\" is above \"max\"");
+}
+
+static distribution read_distribution(reader *r, const node *value, value_reader *read) {
+    distribution self = {.most = read == read_count ? TRACE_MAX_PODS : (double)TRACE_MAX_SPAN};
+    if (!value || value->kind != NODE_MAP)
+        self.centre = (double)read(r, value);
+    else if (!node_get(r, value, "one_of"))
+        read_law(r, value, read, &self);
+    else
+        NODE_EACH(r, item, read_choices(r, node_refuse_unknown(r, value, WORDS("one_of", "weights")), &self)) {
+            BERTH_PUSH(r->arena, self.values, read(r, item));
+        }
+    return self;
+}
+
+static int64_t choose(const distribution *self, double chance) {
+    const double point = chance * (double)self->weights.items[self->weights.count - 1];
+    uint32_t at = 0;
+    while (at + 1 < self->weights.count && (double)self->weights.items[at] <= point) at++;
+    return self->values.items[at];
+}
+
+static int64_t draw(const distribution *self, GRand *random) {
+    const double chance = g_rand_double(random), tail = -log1p(-chance), angle = 2 * G_PI * g_rand_double(random);
+    double value = self->centre;
+    if (self->law == ONE_OF) return choose(self, chance);
+    if (self->law == UNIFORM) value = floor(self->least + chance * (self->most - self->least + 1));
+    if (self->law == EXPONENTIAL) value *= tail;
+    if (self->law == LOGNORMAL) value *= exp(self->sigma * sqrt(2 * tail) * cos(angle)); /* Box and Muller */
+    return llround(fmin(fmax(value, self->least), self->most));
+}
+
+static void read_sizes(reader *r, const node *requests, job_class *self) {
+    nodes choices = {&requests, 1, 0};
+    if (node_get(r, requests, "one_of"))
+        choices = read_choices(r, node_refuse_unknown(r, requests, WORDS("one_of", "weights")), &self->size);
+    for (uint32_t i = 0; i < choices.count; i++) {
+        berth_amounts size = config_amounts(r, choices.items[i]);
+        if (!size.count) BERTH_PUSH(r->arena, size, (berth_named_amount){"cpu", berth_resource_scale("cpu")});
+        BERTH_PUSH(r->arena, self->sizes, size);
+        BERTH_PUSH(r->arena, self->size.values, i);
+    }
+}
+
+static berth_strings read_queues(reader *r, const node *entry) {
+    const node *one = node_get(r, entry, "queue"), *several = node_get(r, entry, "queues");
+    if (one && several) node_fail(r, one, "\"queue\" cannot be given beside \"queues\"; move it inside");
+    berth_strings queues = node_strings(r, several);
+    if (!queues.count) BERTH_PUSH(r->arena, queues, node_text(r, one, NULL));
+    return queues;
+}
+
+static job_class read_class(reader *r, const node *entry, berth_time span) {
+    job_class self = {.name = node_need_name(r, entry, "name")};
+    r->subject = berth_format(r->arena, "class \"%s\"", self.name);
+    node_refuse_unknown(r, entry,
+                        WORDS("name", "queue", "queues", "user", "every", "count", "from", "until", "duration", "pods",
+                              "requests", "priority", "time_limit", "time_limit_factor", "checkpoints",
+                              "wait_for_block"));
+    self.queues = read_queues(r, entry);
+    self.user = node_text(r, node_get(r, entry, "user"), self.name);
+    self.every = read_distribution(r, node_need(r, entry, "every"), read_span);
+    self.count = node_integer(r, node_get(r, entry, "count"), 1, TRACE_MAX_JOBS, INT64_MAX);
+    self.from = read_span(r, node_get(r, entry, "from"));
+    self.until = node_get(r, entry, "until") ? read_span(r, node_get(r, entry, "until")) : span;
+    if (self.count == INT64_MAX && self.until == TRACE_MAX_SPAN)
+        node_fail(r, entry, "its jobs never stop coming; give it \"count\" or \"until\", or the file a \"span\"");
+    self.duration = read_distribution(r, node_need(r, entry, "duration"), read_span);
+    self.pods = read_distribution(r, node_get(r, entry, "pods"), read_count);
+    read_sizes(r, node_get(r, entry, "requests"), &self);
+    self.priority = node_priority(r, node_get(r, entry, "priority")).value;
+    self.time_limit = read_distribution(r, node_get(r, entry, "time_limit"), read_span);
+    self.limit_factor = read_number(r, node_get(r, entry, "time_limit_factor"));
+    if (self.limit_factor > 0 && node_get(r, entry, "time_limit"))
+        node_fail(r, entry, "give \"time_limit\" or \"time_limit_factor\", not both");
+    self.checkpoints = node_boolean(r, node_get(r, entry, "checkpoints"), false);
+    self.block_wait = read_span(r, node_get(r, entry, "wait_for_block"));
+    return self;
+}
+
+static void add_job(trace_reader *self, const job_class *kind, const char *queue, berth_time at, GRand *random) {
+    berth_submission *job = trace_add(self, at, draw(&kind->duration, random), kind->name, kind->user, queue);
+    berth_job_spec *spec = job->spec;
+    trace_pods(job)->count = draw(&kind->pods, random);
+    trace_pods(job)->requests = kind->sizes.items[draw(&kind->size, random)];
+    job->priority = (berth_optional){true, kind->priority};
+    spec->time_limit = draw(&kind->time_limit, random);
+    if (kind->limit_factor > 0) spec->time_limit = trace_scale_span(spec->duration, kind->limit_factor);
+    spec->checkpoints = kind->checkpoints;
+    spec->block_wait = kind->block_wait;
+}
+
+/* Walks the arrivals in one queue, and returns how many there are, stopping above `most`. Adds them if `add`. */
+static int64_t stream(trace_reader *self, const job_class *kind, const char *queue, uint32_t seed, int64_t most,
+                      bool add) {
+    const guint32 seeds[] = {seed, g_str_hash(kind->name), g_str_hash(queue ? queue : "")};
+    g_autoptr(GRand) gaps = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds));
+    g_autoptr(GRand) shapes = g_rand_new_with_seed(g_rand_int(gaps));
+    int64_t count = 0;
+    berth_time at = kind->from + (kind->every.law == FIXED ? 0 : draw(&kind->every, gaps));
+    for (; at < kind->until && count < kind->count && count <= most; at += draw(&kind->every, gaps), count++)
+        if (add) add_job(self, kind, queue, at, shapes);
+    return count;
+}
+
+/* Jobs are counted before they are made, so that a slip in a rate is refused without filling the memory. */
+static void generate(trace_reader *self, const job_class *kind, uint32_t seed) {
+    int64_t room = TRACE_MAX_JOBS - (int64_t)self->result.load.arrivals.count;
+    for (uint32_t i = 0; i < kind->queues.count && room >= 0; i++)
+        room -= stream(self, kind, kind->queues.items[i], seed, room, false);
+    if (room < 0) trace_fail(self, "a trace may have at most %d jobs; make \"every\" longer", TRACE_MAX_JOBS);
+    for (uint32_t i = 0; i < kind->queues.count && room >= 0; i++)
+        stream(self, kind, kind->queues.items[i], seed, TRACE_MAX_JOBS, true);
+}
+
+static void read_document(reader *r, const node *root) {
+    trace_reader *self = (trace_reader *)r;
+    node_refuse_unknown(r, root, WORDS("seed", "start", "span", "classes"));
+    const uint32_t seed = (uint32_t)node_integer(r, node_get(r, root, "seed"), 0, UINT32_MAX, 1);
+    const berth_time span = node_get(r, root, "span") ? read_span(r, node_get(r, root, "span")) : TRACE_MAX_SPAN;
+    if (node_get(r, root, "start")) self->result.load.start = node_time(r, node_get(r, root, "start"));
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    NODE_EACH(r, entry, node_items(r, node_need(r, root, "classes"))) {
+        const job_class kind = read_class(r, entry, span);
+        self->place.line = entry->line;
+        if (!g_hash_table_add(names, (char *)kind.name)) trace_fail(self, "it is defined twice");
+        if (!r->failed) generate(self, &kind, seed);
+        r->subject = NULL;
+    }
+}
+
+void trace_read_generator(trace_reader *self, const char *text) { yaml_read_text(&self->base, text, read_document); }

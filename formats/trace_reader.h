@@ -1,0 +1,91 @@
+/* What the readers of traces share. As with `reader`, the first error sticks, and later calls give their fallback. */
+#pragma once
+
+#include "formats/node.h"
+#include "formats/trace.h"
+
+enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 512, TRACE_SECOND = 1000 };
+
+/* A century, which keeps every sum of times far from overflow. */
+#define TRACE_MAX_SPAN ((berth_time)36525 * 24 * 3600 * TRACE_SECOND)
+/* What traces call GPUs, until trace_fit gives them the configuration's name. */
+#define TRACE_GPU "gpu"
+#define TRACE_MODEL_LABEL "gpu-model"
+
+typedef struct {
+    reader base;
+    node place; /* the line at hand */
+    recording result;
+    bool dated;             /* arrivals are in time since 1970, until trace_finish */
+    berth_amounts left_out; /* how many, by reason */
+} trace_reader;
+
+#define trace_fail(self, ...) node_fail(&(self)->base, &(self)->place, __VA_ARGS__)
+
+/* trace_jobs.c */
+
+trace_reader trace_begin(input *in, const char *path, berth_error *err);
+/* Adds a job of one pod that asks for nothing. The texts are copied, and may be NULL. A duration of 0 becomes 1 ms. */
+berth_submission *trace_add(trace_reader *self, berth_time at, berth_time duration, const char *name, const char *user,
+                            const char *tenant);
+static inline berth_pod_set *trace_pods(const berth_submission *job) { return job->spec->pod_sets.items[0]; }
+/* Adds a request to each pod, unless the amount is 0. The name must last. */
+void trace_ask(trace_reader *self, berth_submission *job, const char *resource, berth_amount amount);
+/* Splits whole GPUs over the job's pods. If they do not divide, the first pods get one more, as a set of their own, so
+ * this comes after the other requests. */
+void trace_spread_gpus(trace_reader *self, berth_submission *job, int64_t gpus);
+/* Counts a job that cannot be replayed. The reason follows "left out 3 jobs that". */
+void trace_leave_out(trace_reader *self, const char *reason);
+/* Orders the arrivals and warns of those left out. Fails if the reader has, or if there is no job. */
+int trace_finish(trace_reader *self, recording *result);
+
+/* trace_text.c */
+
+/* The clean text of a file that may be gzipped, for g_free. */
+char *trace_text(const char *path, berth_error *err);
+
+/* trace_table.c */
+
+/* Rows under a header, cut out of the text in place. Column names are matched in any case. */
+typedef struct {
+    trace_reader *from;
+    char *rest;
+    uint32_t next_line;
+    char separator;
+    berth_strings header, cells;
+    const char *loose; /* a column whose cells may hold the separator unquoted, or NULL */
+} trace_table;
+
+/* Reads the header, whose first separator is the table's. Lines that are blank or start with # are skipped. */
+trace_table trace_table_open(trace_reader *from, char *text);
+bool trace_table_has(const trace_table *self, const char *column);
+void trace_table_need(trace_table *self, const char *const *columns);
+/* False at the end, or once the reader has failed. */
+bool trace_table_next(trace_table *self);
+/* NULL if the cell is empty or there is no such column. */
+const char *trace_cell(const trace_table *self, const char *column);
+/* Fails, saying what the cell should be. */
+void trace_cell_refuse(trace_table *self, const char *column, const char *expected);
+/* The fallback that makes an empty cell an error. */
+#define TRACE_NEEDED INT64_MIN
+int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least, int64_t most, int64_t fallback);
+/* Seconds, or a span with units. */
+berth_time trace_cell_span(trace_table *self, const char *column, berth_time fallback);
+/* ISO 8601, in UTC unless it has a zone, or seconds since 1970. */
+berth_time trace_cell_date(trace_table *self, const char *column);
+
+/* trace_fit.c */
+
+/* The first GPU resource that the configuration names, or else TRACE_GPU. */
+const char *trace_gpu_name(const berth_config *config);
+/* Rounded up, and at most TRACE_MAX_SPAN. */
+berth_time trace_scale_span(berth_time span, double factor);
+
+/* The formats. */
+
+void trace_read_csv(trace_table *rows);
+void trace_read_helios(trace_table *rows);
+void trace_read_alibaba(trace_table *rows);
+void trace_read_sacct(trace_table *rows);
+void trace_read_swf(trace_reader *self, char *text);
+void trace_read_generator(trace_reader *self, const char *text);

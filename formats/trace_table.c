@@ -1,0 +1,158 @@
+/* Tables with a header row: CSV as in RFC 4180, with any usual separator, and sacct's, which has | and no quoting. */
+#include "formats/trace_reader.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MAX_COLUMNS = 1000 };
+
+static void skip_blank_lines(trace_table *self) {
+    /* Spreadsheets write an empty row as separators alone. */
+    for (;;) {
+        char *end = self->rest + (*self->rest == '#' ? strcspn(self->rest, "\n") : strspn(self->rest, " \t\r,;|"));
+        if (!*end) self->rest = end;
+        if (*end != '\n') return;
+        self->rest = end + 1;
+        self->next_line++;
+    }
+}
+
+/* Moves the text between the quotes to `out`, and returns its end there. */
+static char *unquote(trace_table *self, char *out) {
+    for (self->rest++; *self->rest; self->rest++) {
+        if (*self->rest == '"' && *++self->rest != '"') return out;
+        self->next_line += *self->rest == '\n';
+        *out++ = *self->rest;
+    }
+    trace_fail(self->from, "a quote is opened and never closed");
+    return out;
+}
+
+/* Returns what ended the cell. */
+static char cut_cell(trace_table *self) {
+    self->rest += strspn(self->rest, " ");
+    char *cell = self->rest, *out = *cell == '"' && self->separator != '|' ? unquote(self, cell) : cell;
+    while (*self->rest && *self->rest != self->separator && *self->rest != '\n') *out++ = *self->rest++;
+    const char end = *self->rest;
+    self->rest += end != '\0';
+    *out = '\0';
+    BERTH_PUSH(self->from->base.arena, self->cells, g_strchomp(cell));
+    return end;
+}
+
+static bool cut_row(trace_table *self) {
+    skip_blank_lines(self);
+    if (!*self->rest || self->from->base.failed) return false;
+    self->from->place.line = self->next_line;
+    self->cells.count = 0;
+    while (cut_cell(self) == self->separator && !self->from->base.failed)
+        if (self->cells.count == MAX_COLUMNS) trace_fail(self->from, "a row may have at most %d cells", MAX_COLUMNS);
+    self->next_line++;
+    return !self->from->base.failed;
+}
+
+static int index_of(const trace_table *self, const char *column) {
+    for (uint32_t i = 0; column && i < self->header.count; i++)
+        if (g_ascii_strcasecmp(self->header.items[i], column) == 0) return (int)i;
+    return -1;
+}
+
+trace_table trace_table_open(trace_reader *from, char *text) { /* NOLINT(readability-non-const-parameter): it is cut */
+    trace_table self = {.from = from, .rest = text, .next_line = 1};
+    skip_blank_lines(&self);
+    const char first = self.rest[strcspn(self.rest, ",|;\t\n")];
+    self.separator = (char)(first && first != '\n' ? first : ',');
+    if (!cut_row(&self)) trace_fail(from, "the file is empty");
+    self.header = self.cells;
+    self.cells = (berth_strings){0};
+    for (uint32_t i = 0; i < self.header.count; i++)
+        if (*self.header.items[i] && index_of(&self, self.header.items[i]) != (int)i)
+            trace_fail(from, "the header has the column \"%.64s\" twice", self.header.items[i]);
+    return self;
+}
+
+bool trace_table_has(const trace_table *self, const char *column) { return index_of(self, column) >= 0; }
+
+void trace_table_need(trace_table *self, const char *const *columns) {
+    g_autofree char *all = g_strjoinv(", ", (char **)columns);
+    for (; *columns; columns++)
+        if (!trace_table_has(self, *columns))
+            trace_fail(self->from, "the header has no column \"%s\" (needed: %s)", *columns, all);
+}
+
+static void rejoin_loose_cell(trace_table *self) {
+    const int at = index_of(self, self->loose);
+    for (const char **cells = self->cells.items; at >= 0 && self->cells.count > self->header.count;) {
+        cells[at] = berth_format(self->from->base.arena, "%.253s%c%s", cells[at], self->separator, cells[at + 1]);
+        self->cells.count--;
+        for (uint32_t i = (uint32_t)at + 1; i < self->cells.count; i++) cells[i] = cells[i + 1];
+    }
+}
+
+/* Files that were joined with cat repeat their header. */
+static bool repeats_header(const trace_table *self) {
+    for (uint32_t i = 0; i < self->header.count; i++)
+        if (!g_str_equal(self->header.items[i], self->cells.items[i])) return false;
+    return true;
+}
+
+bool trace_table_next(trace_table *self) {
+    while (cut_row(self)) {
+        rejoin_loose_cell(self);
+        if (self->cells.count != self->header.count)
+            trace_fail(self->from, "the row has %u cells and the header %u; is it cut short, or a '%c' not quoted?",
+                       self->cells.count, self->header.count, self->separator);
+        else if (!repeats_header(self))
+            return true;
+    }
+    return false;
+}
+
+const char *trace_cell(const trace_table *self, const char *column) {
+    const int at = index_of(self, column);
+    return at >= 0 && *self->cells.items[at] ? self->cells.items[at] : NULL;
+}
+
+void trace_cell_refuse(trace_table *self, const char *column, const char *expected) {
+    const char *text = trace_cell(self, column);
+    trace_fail(self->from, "%s must be %s, not \"%.64s\"", column, expected, text ? text : "");
+}
+
+/* NAN unless all of the text is a number. */
+static double number_of(const char *text) {
+    char *end = NULL;
+    const double number = text ? g_ascii_strtod(text, &end) : NAN;
+    return end && !*end ? number : NAN;
+}
+
+/* Data frames write the integers of a column with gaps as 8.0. */
+int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least, int64_t most, int64_t fallback) {
+    const char *text = trace_cell(self, column);
+    if (!text && fallback != TRACE_NEEDED) return fallback;
+    const double number = number_of(text);
+    if (number >= (double)least && number <= (double)most && number == floor(number)) return (int64_t)number;
+    trace_cell_refuse(self, column,
+                      berth_format(self->from->base.arena, "a whole number from %" PRId64 " to %" PRId64, least, most));
+    return least;
+}
+
+berth_time trace_cell_span(trace_table *self, const char *column, berth_time fallback) {
+    const char *text = trace_cell(self, column);
+    if (!text && fallback != TRACE_NEEDED) return fallback;
+    const double milliseconds = number_of(text) * TRACE_SECOND;
+    if (milliseconds >= 0 && milliseconds <= (double)TRACE_MAX_SPAN) return llround(milliseconds);
+    berth_time span = 0;
+    if (text && berth_duration_parse(text, &span, &(berth_error){0}) == 0 && span <= TRACE_MAX_SPAN) return span;
+    trace_cell_refuse(self, column, "a number of seconds or a span such as 1h30m, from 0 to 100 years");
+    return 0;
+}
+
+berth_time trace_cell_date(trace_table *self, const char *column) {
+    const char *text = trace_cell(self, column);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GDateTime) date = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
+    const double seconds = date ? (double)g_date_time_to_unix(date) : number_of(text);
+    if (seconds > 0 && seconds * TRACE_SECOND <= 2.0 * TRACE_MAX_SPAN) return llround(seconds * TRACE_SECOND);
+    trace_cell_refuse(self, column, "a time such as 2026-01-31T09:00:00, or seconds since 1970");
+    return 0;
+}
