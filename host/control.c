@@ -55,12 +55,12 @@ int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority
 }
 
 int ledger_hold_queues(ledger *self, const berth_strings *queues, bool held, berth_error *err) {
-    for (uint32_t i = 0; i < queues->count; i++)
-        if (!ledger_queue(self, queues->items[i], err)) return -1;
+    berth_strings changed = {0};
     for (uint32_t i = 0; i < queues->count; i++) {
-        const char *name = queues->items[i];
-        if (berth_find_queue(self->state, name)->held == held) continue;
-        held ? EMIT(self, queue_held, .queue = name) : EMIT(self, queue_released, .queue = name);
+        const berth_queue *queue = ledger_queue(self, queues->items[i], err);
+        if (!queue) return -1;
+        if (queue->held != held) BERTH_PUSH(self->scratch, changed, queues->items[i]);
     }
+    if (changed.count) held ? EMIT(self, queue_held, .queues = changed) : EMIT(self, queue_released, .queues = changed);
     return 0;
 }

@@ -49,6 +49,7 @@ static void start_epoch(berth_state *state, const berth_event_host_started *even
     state->epoch = event->epoch;
     if (!g_strcmp0(state->executor, event->executor)) return;
     state_set_executor(state, event->executor);
+    nodes_build(state);
     layout_build(state);
 }
 
@@ -68,8 +69,14 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     if (event->turn != BERTH_TURN_BLOCK) line_touch(queue);
 }
 
+/* Nearly always the one that it waits in, which needs no lookup. */
+static berth_queue *admitting_queue(const berth_job *job, const berth_event_job_admitted *event) {
+    berth_queue *own = job->shape->queue;
+    return own && g_str_equal(own->spec->name, event->queue) ? own : berth_find_queue(job->state, event->queue);
+}
+
 static void admit(berth_job *job, const berth_event_job_admitted *event) {
-    berth_queue *queue = berth_find_queue(job->state, event->queue);
+    berth_queue *queue = admitting_queue(job, event);
     claim_drop(job);
     line_leave(job);
     job_set_status(job, BERTH_JOB_STATE_PROVISIONING);
@@ -196,6 +203,17 @@ static void mark_nodes(berth_state *state, const berth_event_nodes_changed *even
     layout_build(state);
 }
 
+static void hold_queues(berth_state *state, const berth_event_queue_held *event, bool held) {
+    for (uint32_t i = 0; i < event->queues.count; i++) berth_find_queue(state, event->queues.items[i])->held = held;
+    layout_build(state);
+}
+
+static bool queues_exist(const berth_state *state, const berth_event_queue_held *event) {
+    for (uint32_t i = 0; i < event->queues.count; i++)
+        if (!berth_find_queue(state, event->queues.items[i])) return false;
+    return true;
+}
+
 static void reconfigure(berth_state *state, const berth_event *event) {
     bills_advance(state);
     if (event->topic == BERTH_EVENT_CONFIG_APPLIED)
@@ -218,10 +236,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_INSTANCE_CHANGED:
     case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
     case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
-    default:
-        berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue)->held =
-            event->topic == BERTH_EVENT_QUEUE_HELD;
-        layout_build(state);
+    default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }
 }
 
@@ -230,8 +245,7 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
     const berth_event_job_admitted *admitted = event->body;
     switch (event->topic) {
     case BERTH_EVENT_QUEUE_HELD:
-    case BERTH_EVENT_QUEUE_RELEASED:
-        return berth_find_queue(state, ((const berth_event_queue_held *)event->body)->queue);
+    case BERTH_EVENT_QUEUE_RELEASED: return queues_exist(state, event->body);
     case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
     case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job->shape->queue;
     case BERTH_EVENT_JOB_CLAIMED:
@@ -239,8 +253,7 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
                ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count ==
                    job->shape->spec->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:
-        return job && berth_find_queue(state, admitted->queue) &&
-               admitted->pod_sets.count == job->shape->spec->pod_sets.count;
+        return job && admitting_queue(job, admitted) && admitted->pod_sets.count == job->shape->spec->pod_sets.count;
     case BERTH_EVENT_JOB_FINISHED: return !(LIVE & 1 << ((const berth_event_job_finished *)event->body)->state);
     default: return true;
     }

@@ -36,22 +36,27 @@ berth_config state_config(const berth_state *state, berth_arena *arena) {
     return config;
 }
 
-static void put(berth_state *state, berth_object_kind kind, const char *spec) {
-
+/* Returns whether anything has changed. */
+static bool put(berth_state *state, berth_object_kind kind, const char *spec) {
     const char *namespace_ =
         kind == BERTH_OBJECT_KIND_LOCAL_QUEUE ? ((const berth_local_queue *)spec)->namespace_ : NULL;
-    records_put(state->objects[kind], key_of(kind, namespace_, *(const char *const *)(spec + kinds[kind].name)),
-                kinds[kind].type, spec);
+    const char *name = *(const char *const *)(spec + kinds[kind].name);
+    if (codec_same(kinds[kind].type, state_object(state, kind, namespace_, name), spec)) return false;
+    records_put(state->objects[kind], key_of(kind, namespace_, name), kinds[kind].type, spec);
+    return true;
 }
 
+/* Each start applies its files again. Building the nodes visits every job, so it is left out if they are as they were.
+ */
 void objects_apply(berth_state *state, const berth_config *config) {
+    bool changed = false;
     for (int kind = 0; kind < OBJECT_KINDS; kind++) {
         const record_list *list = (const record_list *)((const char *)config + kinds[kind].list);
-        for (uint32_t i = 0; i < list->count; i++) put(state, (berth_object_kind)kind, list->items[i]);
+        for (uint32_t i = 0; i < list->count; i++) changed |= put(state, (berth_object_kind)kind, list->items[i]);
     }
     if (config->policy && config->policy->half_life != state->policy.half_life) past_use_settle(state);
     if (config->policy) state->policy = *config->policy;
-    nodes_build(state);
+    if (changed || g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL])) nodes_build(state);
     layout_build(state);
 }
 

@@ -182,7 +182,7 @@ def test_a_plugin_key_is_held_to_its_topics(site):
 def test_a_forged_event_goes_nowhere_and_no_event_has_an_environment(site, berth):
     site.serve()
     watcher, _ = site.subscribe("eye")
-    forgery = {"seq": 1000, "time": 1, "queue": "vision"}
+    forgery = {"seq": 1000, "time": 1, "queues": ["vision"]}
     assert is_denied(site.connect("boss")[0], "event.queue.held", **forgery)
     forger, _ = site.connect("boss", zmq.XSUB)
     forger.send_multipart([b"event.queue.held", msgpack.packb(forgery)])
