@@ -6,11 +6,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from blocks import report_blocks
 from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
 from host import BenchError
 from latency import report_latency
 from paced import report_paced
+from packing import report_generated_packing, report_packing
 from preemption import report_lost_work
 from preemptors import report_preemptors
 from scale import report_scale
@@ -28,6 +30,9 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "swap": report_swap,
     "preemptors": report_preemptors,
     "preemption": lambda setup: report_lost_work(setup.binary),
+    "blocks": report_blocks,
+    "packing": report_packing,
+    "packing-generated": report_generated_packing,
 }
 NAMES = list(BENCHMARKS)
 

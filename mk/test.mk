@@ -14,7 +14,7 @@ test-sanitize:
 soak:
 	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
 
-bench: all $(BUILD)/bench/floor
+bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
 
 $(BUILD)/obj/tests/plugins/%.o: tests/plugins/%.c | $(GENERATED)
@@ -27,3 +27,6 @@ $(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
 	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@
+
+$(BUILD)/bench/%.so: $(BUILD)/obj/bench/%.o $(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ -o $@

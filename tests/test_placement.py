@@ -156,6 +156,14 @@ def test_fragmentation_leaves_the_cpus_that_the_expected_gpu_pods_need(berth, po
     assert len(planned(berth, *nodes, *jobs, config=with_policy(policy))) == 1 + trainers
 
 
+def test_fragmentation_looks_past_the_next_pod(berth):
+    # Either node would still take one trainer after `prepare`, but only n2 has CPUs to spare.
+    nodes = node("n1", {"cpu": 8, GPU: 2}), node("n2", {"cpu": 12, GPU: 2})
+    jobs = job("prepare", {"cpu": 4}), *(job(f"train-{i}", {"cpu": 4, GPU: 1}) for i in range(4))
+    plan = planned(berth, *nodes, *jobs, config=with_policy("fragmentation"))
+    assert plan["prepare"] == ["n2"]
+
+
 @pytest.mark.parametrize("policy, device", [("best-fit", 0), ("fragmentation", 1)])
 def test_fragmentation_leaves_a_gap_that_the_commonest_share_fills(berth, policy, device):
     serve(berth, node("n1", {"cpu": 8, GPU: 2}), config=with_policy(policy))

@@ -1,72 +1,88 @@
 /* The policy `fragmentation`: the place that adds least to the free GPU capacity that the expected pods could not use.
- * The measure is that of Weng et al., "Beware of Fragmentation", USENIX ATC 2023.
+ * It extends the measure of Weng et al., "Beware of Fragmentation", USENIX ATC 2023, from the next pod to as many as
+ * the node could take, so that a node is seen to run short of CPUs or memory before it has. It has no parameter.
  *
- * Sums over GPUs are integers, so nodes that differ only in the order of their GPUs get exactly the same rating. */
+ * Capacity is counted in whole thousandths, so nodes that differ only in the order of their GPUs tie exactly. */
 #include "policies.h"
 
 #include <glib.h>
-#include <math.h>
 
-/* Growth is rated in steps of this many thousandths of a GPU. Near ties then go to the first node by name, which fills
- * nodes one after another; chasing smaller gains scatters pods and packs worse. */
-enum { STEP = 40 };
-
-/* A node as it is or, with a pod, as it would be. */
+/* What is free on a node, as it is or as it would be with a pod. */
 typedef struct {
-    const berth_node *node;
-    const berth_pod *pod;
-    int64_t device; /* that the pod shares, or negative */
-} outlook;
+    berth_amount *amounts; /* by resource; only those that the mix needs are set */
+    int64_t unused;        /* GPUs */
+    berth_integers parts;  /* of the other GPUs, where anything is */
+} vacancy;
 
-static int64_t devices_for(berth_amount gpu) { return gpu ? (gpu - 1) / BERTH_DEVICE + 1 : 0; }
+typedef struct {
+    pod_mix mix;
+    BERTH_LIST(berth_resource) resources; /* that the mix needs, each once */
+    vacancy left;                         /* its memory serves for each node in turn */
+    berth_arena *arena;
+} rater;
 
-static bool has_amounts(const outlook *view, const pod_shape *shape) {
+/* `pod` may be NULL. `device` is the one that it shares, or negative. */
+static void survey(rater *self, const berth_node *node, const berth_pod *pod, int64_t device) {
+    vacancy *left = &self->left;
+    for (uint32_t i = 0; i < self->resources.count; i++) {
+        berth_resource resource = self->resources.items[i];
+        left->amounts[resource] = berth_node_free(node, resource);
+        for (uint32_t k = 0; pod && k < pod->needs.count; k++)
+            if (pod->needs.items[k].resource == resource) left->amounts[resource] -= pod->needs.items[k].amount;
+    }
+    const berth_integers *used = berth_node_devices(node);
+    left->unused = pod ? -(pod->gpu / BERTH_DEVICE) : 0;
+    left->parts.count = 0;
+    for (uint32_t i = 0; i < used->count; i++) {
+        berth_amount part = BERTH_DEVICE - used->items[i] - (pod && i == device ? pod->gpu : 0);
+        if (part == BERTH_DEVICE)
+            left->unused++;
+        else if (part > 0)
+            BERTH_PUSH(self->arena, left->parts, part);
+    }
+}
+
+/* Nothing if no such pod fits. Otherwise what is free on GPUs with room for one, as far as the other resources last. */
+static berth_amount usable(const vacancy *left, const pod_shape *shape) {
+    berth_amount room = left->unused * BERTH_DEVICE;
+    for (uint32_t i = 0; i < left->parts.count; i++)
+        if (left->parts.items[i] >= shape->gpu) room += left->parts.items[i];
+    if (room < shape->gpu) return 0;
     for (uint32_t i = 0; i < shape->needs.count; i++) {
         const berth_need *need = &shape->needs.items[i];
-        berth_amount left = berth_node_free(view->node, need->resource);
-        for (uint32_t k = 0; view->pod && k < view->pod->needs.count; k++)
-            if (view->pod->needs.items[k].resource == need->resource) left -= view->pod->needs.items[k].amount;
-        if (left < need->amount) return false;
+        if (left->amounts[need->resource] < need->amount) return 0;
+        double supplied = (double)left->amounts[need->resource] * (double)shape->gpu;
+        if (supplied < (double)room * (double)need->amount) room = (berth_amount)(supplied / (double)need->amount);
     }
-    return true;
+    return room;
 }
 
-/* All that is free if such a pod does not fit the node, and otherwise what is free on GPUs too full for it. */
-static berth_amount unusable(const outlook *view, const pod_shape *shape) {
-    const berth_integers *used = berth_node_devices(view->node);
-    int64_t to_take = view->pod && view->device < 0 ? devices_for(view->pod->gpu) : 0, fitting = 0;
-    berth_amount all = 0, scraps = 0;
-    for (uint32_t i = 0; i < used->count; i++) {
-        berth_amount left = MAX(0, BERTH_DEVICE - used->items[i]);
-        if (view->pod && i == view->device) left -= view->pod->gpu;
-        if (left == BERTH_DEVICE && to_take-- > 0) continue;
-        all += left;
-        if (left >= MIN(shape->gpu, BERTH_DEVICE))
-            fitting++;
-        else
-            scraps += left;
-    }
-    return fitting >= devices_for(shape->gpu) && has_amounts(view, shape) ? scraps : all;
+static berth_amount free_gpu(const vacancy *left) {
+    berth_amount all = left->unused * BERTH_DEVICE;
+    for (uint32_t i = 0; i < left->parts.count; i++) all += left->parts.items[i];
+    return all;
 }
 
-static double fragmentation(const pod_mix *mix, outlook view) {
+static double fragmentation(rater *self, const berth_node *node, const berth_pod *pod, int64_t device) {
+    survey(self, node, pod, device);
+    berth_amount all = free_gpu(&self->left);
     double sum = 0;
-    for (uint32_t i = 0; i < mix->count; i++)
-        sum += (double)mix->items[i]->pods * (double)unusable(&view, mix->items[i]);
+    for (uint32_t i = 0; all && i < self->mix.count; i++)
+        sum += (double)self->mix.items[i]->pods * (double)(all - usable(&self->left, self->mix.items[i]));
     return sum;
 }
 
 /* The least fragmentation after the pod. `device` starts as the fullest that has room, which therefore wins ties. */
-static double least_after(const pod_mix *mix, const berth_node *node, const berth_pod *pod, int64_t *device) {
+static double least_after(rater *self, const berth_node *node, const berth_pod *pod, int64_t *device) {
     const berth_integers *used = berth_node_devices(node);
-    double least = fragmentation(mix, (outlook){node, pod, *device});
+    double least = fragmentation(self, node, pod, *device);
     if (*device < 0) return least;
     bool tried[BERTH_DEVICE] = {false};
     tried[used->items[*device]] = true;
     for (uint32_t i = 0; i < used->count; i++) {
         if (used->items[i] + pod->gpu > BERTH_DEVICE || tried[used->items[i]]) continue;
         tried[used->items[i]] = true;
-        double after = fragmentation(mix, (outlook){node, pod, i});
+        double after = fragmentation(self, node, pod, i);
         if (after >= least) continue;
         least = after;
         *device = i;
@@ -75,16 +91,29 @@ static double least_after(const pod_mix *mix, const berth_node *node, const bert
 }
 
 static double rate(void *context, const berth_node *node, const berth_pod *pod, int64_t *device) {
-    const pod_mix *mix = context;
-    double growth = least_after(mix, node, pod, device) - fragmentation(mix, (outlook){node, NULL, -1}), pods = 0;
-    for (uint32_t i = 0; i < mix->count; i++) pods += (double)mix->items[i]->pods;
-    /* Less than a step, so it only breaks ties: for nodes without GPUs. */
-    double has_gpus = berth_node_devices(node)->count ? 0.5 : 0;
-    return ceil(growth / pods / STEP) + has_gpus;
+    rater *self = context;
+    double before = fragmentation(self, node, NULL, -1);
+    double spare = (double)free_gpu(&self->left) + (berth_node_devices(node)->count > 0);
+    /* Growth is a whole number, so the fraction only breaks ties. */
+    return least_after(self, node, pod, device) - before + spare / (spare + BERTH_DEVICE);
+}
+
+static void note_resource(rater *self, berth_resource resource) {
+    for (uint32_t i = 0; i < self->resources.count; i++)
+        if (self->resources.items[i] == resource) return;
+    BERTH_PUSH(self->arena, self->resources, resource);
 }
 
 berth_placing place_unfragmented(const berth_state *state, berth_arena *arena) {
-    pod_mix *mix = berth_alloc(arena, sizeof *mix);
-    *mix = expected_mix(state, arena);
-    return (berth_placing){mix->count ? rate : NULL, mix};
+    rater *self = berth_alloc(arena, sizeof *self);
+    *self = (rater){.mix = expected_mix(state, arena), .arena = arena};
+    berth_resource last = 0;
+    for (uint32_t i = 0; i < self->mix.count; i++)
+        for (uint32_t k = 0; k < self->mix.items[i]->needs.count; k++) {
+            berth_resource resource = self->mix.items[i]->needs.items[k].resource;
+            note_resource(self, resource);
+            last = MAX(last, resource);
+        }
+    self->left.amounts = berth_alloc(arena, ((size_t)last + 1) * sizeof(berth_amount));
+    return (berth_placing){self->mix.count ? rate : NULL, self};
 }
