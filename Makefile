@@ -33,7 +33,7 @@ DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEP
 PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
 PRIVATE_FLAGS := -I. -I$(BUILD)/gen
 COMPILE = $(CC) $(PUBLIC_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fvisibility=hidden \
-	-fno-semantic-interposition -fno-strict-aliasing -MMD -MP
+	-fno-semantic-interposition -fno-plt -fno-strict-aliasing -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 libs = $(shell pkg-config --libs $(1)) -lm
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -93,8 +93,8 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC  ); $(COMPILE) $(PRIVATE_FLAGS) -c $< -o $@
 
 $(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
-	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F),--version-script=mk/libberth.map $(LIBRARY_OBJECTS) \
-		$(call libs,$(LIBRARY_DEPS)) -o $@
+	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F),--version-script=mk/libberth.map,-Bsymbolic-functions \
+		$(LIBRARY_OBJECTS) $(call libs,$(LIBRARY_DEPS)) -o $@
 	@ln -sf $(@F) $(@D)/libberth.so
 
 # An archive, so that the program takes the request builder and nothing that needs libcurl.

@@ -175,6 +175,15 @@ static bool concerns(const berth_plugin *self, const berth_event *event) {
     return !job || berth_executes(self, job);
 }
 
+enum { PREFETCHED = 32 };
+
+/* Waits for the memory of several jobs at once, rather than for each in turn. */
+static void prefetch_jobs(const berth_state *state, const berth_events *events, uint32_t from) {
+    for (uint32_t i = from; i < MIN(events->count, from + PREFETCHED); i++)
+        if (event_is_about_a_job(events->items[i].topic))
+            job_prefetch(berth_find_job(state, ((const berth_event_job_held *)events->items[i].body)->job));
+}
+
 static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     berth_error err;
     if (!self->in_step) return;
@@ -185,6 +194,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
+        if (i % PREFETCHED == 0) prefetch_jobs(self->replica, &batch->events, i);
         if (state_apply(self->replica, event, &err))
             runtime_tell_fault(self, err.message, true);
         else if (concerns(self, event))

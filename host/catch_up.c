@@ -26,7 +26,7 @@ struct catch_up {
 
 static G_NORETURN void write_snapshot(const berth_state *state, int file) {
     /* Another thread may have held an allocator's lock at the fork. */
-    alarm(2 + g_hash_table_size(state->jobs) / JOBS_A_SECOND);
+    alarm(2 + state->jobs.count / JOBS_A_SECOND);
     /* The host's sockets and its lock on the journal must not outlive it here. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dup2(file, STDOUT_FILENO) < 0) _exit(1);
@@ -95,7 +95,7 @@ static void encode_here(hub *bus, peer *joiner, const berth_state *state) {
 }
 
 void catch_up_begin(hub *bus, peer *joiner, const berth_state *state) {
-    if (!bus->snapshot && g_hash_table_size(state->jobs) >= JOBS_WORTH_A_FORK && !waiting_peer(bus))
+    if (!bus->snapshot && state->jobs.count >= JOBS_WORTH_A_FORK && !waiting_peer(bus))
         joiner->catch_up = fork_child(state);
     if (!joiner->catch_up) encode_here(bus, joiner, state);
 }

@@ -83,7 +83,7 @@ static void put_record(void *id, void *record, void *store) {
 /* A snapshot costs in proportion to the jobs in it, so it waits for a number of events that is too. That keeps its
  * share of the work constant, and bounds what a restart has to fold. */
 static bool snapshot_is_due(const ledger *self) {
-    int64_t jobs = g_hash_table_size(self->state->jobs);
+    int64_t jobs = self->state->jobs.count;
     return self->state->seq - self->snapshot_seq >= MAX(self->settings->snapshot_events, jobs / 2);
 }
 

@@ -84,6 +84,8 @@ static int report_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
 static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
     const berth_report_list *reports = &((berth_request_job_report *)self->body)->reports;
     const char *executor = executor_of(self);
+    for (uint32_t i = 0; i < reports->count; i++)
+        job_prefetch(berth_find_job(self->host->ledger->state, reports->items[i]->job));
     for (uint32_t i = 0; i < reports->count; i++) ledger_report(self->host->ledger, executor, reports->items[i]);
     return 0;
 }

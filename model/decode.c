@@ -13,20 +13,23 @@ typedef struct {
 
 typedef BERTH_LIST(char) any_list;
 
-static bool wrong(decoder *self, const char *cause) {
+__attribute__((cold)) static bool wrong(decoder *self, const char *cause) {
     berth_fail(self->err, "%s", cause);
     self->path = g_string_new(NULL);
     return false;
 }
 
-static bool within(decoder *self, const char *step) {
+__attribute__((cold)) static bool within(decoder *self, const char *step) {
     if (self->path->len && self->path->str[0] != '[') g_string_prepend_c(self->path, '.');
     g_string_prepend(self->path, step);
     return false;
 }
 
-static bool spells(const char *name, size_t length, const char *text, size_t size) {
-    return length == size && !memcmp(name, text, size);
+/* Most keys have 4 to 8 bytes, which two overlapping words cover without a call. */
+static inline bool spells(const char *name, size_t length, const char *text, size_t size) {
+    if (length != size) return false;
+    if (size >= 4 && size <= 8) return !memcmp(name, text, 4) && !memcmp(name + size - 4, text + size - 4, 4);
+    return size == 3 ? !memcmp(name, text, 3) : !memcmp(name, text, size);
 }
 
 static bool get_text(decoder *self, const msgpack_object *from, bool any_bytes, const char **to) {
@@ -126,7 +129,8 @@ static bool get_event(decoder *self, const msgpack_object *from, berth_event *to
     return get_struct(self, &pair[1], codec_topics[to->topic].type, &to->body);
 }
 
-static bool get_value(decoder *self, const msgpack_object *from, const codec_field *field, void *to) {
+__attribute__((always_inline)) static inline bool get_value(decoder *self, const msgpack_object *from,
+                                                            const codec_field *field, void *to) {
     switch (field->kind) {
     case CODEC_TEXT: return get_text(self, from, false, to);
     case CODEC_BYTES: return get_text(self, from, true, to);

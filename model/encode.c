@@ -66,7 +66,8 @@ static void put_event(const encoder *self, const berth_event *event) {
     put_struct(self, topic->type, event->body);
 }
 
-static void put_value(const encoder *self, const codec_field *field, const void *at) {
+__attribute__((always_inline)) static inline void put_value(const encoder *self, const codec_field *field,
+                                                            const void *at) {
     const char *const *text = at;
     const berth_optional *optional = at;
     switch (field->kind) {

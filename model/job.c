@@ -15,7 +15,7 @@ berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of) {
     *(state->newest ? &state->newest->newer : &state->oldest) = job;
     state->newest = job;
     state->last_job = MAX(state->last_job, id);
-    g_hash_table_insert(state->jobs, GSIZE_TO_POINTER(id), job);
+    job_table_add(&state->jobs, id, job);
     count(job, 1);
     return job;
 }
@@ -33,7 +33,7 @@ void job_free(berth_job *job) {
     count(job, -1);
     *(job->older ? &job->older->newer : &state->oldest) = job->newer;
     *(job->newer ? &job->newer->older : &state->newest) = job->older;
-    g_hash_table_remove(state->jobs, GSIZE_TO_POINTER(job->id));
+    job_table_remove(&state->jobs, job->id);
     shape_drop(state, job->shape);
     grant_free(job->grant);
     claim_free(job->claim);

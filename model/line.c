@@ -96,6 +96,7 @@ void line_leave(berth_job *job) {
         step_out(group);
         g_hash_table_remove(job->state->peers, group);
     } else if (!job->ahead) {
+        job_prefetch(group->first->behind);
         reorder(group);
     }
     job->peers = NULL;

@@ -20,7 +20,7 @@ berth_state *state_new(void) {
     state->slots = g_ptr_array_new_with_free_func(g_free);
     state->queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, layout_free_queue);
     state->layout = berth_arena_new();
-    state->jobs = g_hash_table_new(NULL, NULL);
+    job_table_init(&state->jobs);
     state->shapes = shapes_new();
     state->peers = peers_new();
     state->trial = g_array_new(FALSE, FALSE, sizeof(trial_step));
@@ -38,7 +38,7 @@ void state_free(berth_state *state) {
     for (int table = 0; table < FLEET_TABLES; table++) g_tree_destroy(state->fleet[table]);
     g_hash_table_destroy(state->peers);
     g_hash_table_destroy(state->shapes);
-    g_hash_table_destroy(state->jobs);
+    job_table_clear(&state->jobs);
     g_hash_table_destroy(state->queues);
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);
@@ -86,9 +86,7 @@ const berth_policy *berth_state_policy(const berth_state *state) { return &state
 
 const berth_jobs *berth_stopping_jobs(const berth_state *state) { return &state->stopping; }
 
-berth_job *berth_find_job(const berth_state *state, berth_job_id id) {
-    return g_hash_table_lookup(state->jobs, GSIZE_TO_POINTER(id));
-}
+berth_job *berth_find_job(const berth_state *state, berth_job_id id) { return job_table_find(&state->jobs, id); }
 
 berth_job *berth_next_job(const berth_state *state, const berth_job *previous) {
     return previous ? previous->newer : state->oldest;

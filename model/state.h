@@ -6,6 +6,7 @@
 
 #include "model/codec.h"
 
+#include "model/job_table.h"
 #include "model/node.h"
 #include "model/records.h"
 
@@ -166,6 +167,12 @@ struct berth_job {
     berth_job *older, *newer; /* by id */
 };
 
+/* Starts to bring a job, which may be NULL, into the processor's cache. Of many jobs, hardly any is there. */
+__attribute__((always_inline)) static inline void job_prefetch(const berth_job *job) {
+    enum { CACHE_LINE = 64 };
+    for (size_t at = 0; job && at < sizeof *job; at += CACHE_LINE) __builtin_prefetch((const char *)job + at, 1);
+}
+
 /* A trial change, for undoing: a job taken off or put back, or an amount charged to a queue or a node. */
 typedef struct {
     berth_job *job;
@@ -193,7 +200,8 @@ struct berth_state {
     node_table nodes;
     berth_jobs stopping, claimants;
     BERTH_LIST(tree *) trees; /* by the name of the root */
-    GHashTable *jobs, *shapes, *peers;
+    job_table jobs;
+    GHashTable *shapes, *peers;
     berth_job *oldest, *newest;
     berth_job_id last_job;
     int64_t live_jobs;
