@@ -77,7 +77,7 @@ def curve_of(load: Load, given: list[int]) -> Curve:
 
 
 def run_all(setup: Setup, name: str, loads: list[Load], placer: str) -> list[list[int]]:
-    runs = []
+    runs: list[list[int]] = []
     for load in loads:
         print(f"{name}: run {len(runs) + 1} of {len(loads)}", file=sys.stderr)
         runs.append(allocations(setup, load, placer))
