@@ -66,8 +66,9 @@ bool visit_is_unsettled(const visit_round *round, const berth_bid *bid);
 berth_booking *visit_book(visit_round *round, const berth_bid *bid);
 /* Whether the booking just made, if any, may outrank some that the job has had to give way to in this turn. */
 bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const berth_booking *booking);
-/* Ends the job's booking for the rest of the round. */
-void visit_unbook(visit_round *round, const berth_job *job);
+/* Ends the booking, if any, of a job that has got its room. Heads that were held back earlier in the round get another
+ * turn, for the ledger would park them only after the wake that the booking's end causes. */
+void visit_honour_booking(visit_round *round, const berth_job *job);
 
 /* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
 void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced);

@@ -77,7 +77,7 @@ static void take_room(visit_round *round, const berth_bid *bid, const berth_assi
         BERTH_PUSH(round->arena, round->lifted, bid->job);
     }
     hold(round, bid->queue, &bid->demand, false);
-    visit_unbook(round, bid->job);
+    visit_honour_booking(round, bid->job);
     if (!berth_needs_places(round->state, placed)) return;
     berth_trial_shift(bid->job, placed, 1, round->arena);
     *BERTH_ADD(round->arena, round->occupied) = (berth_admission){bid->proposal->job, *placed};

@@ -65,15 +65,16 @@ static const char *test(const visit_round *round, const berth_bid *bid, const be
 }
 
 /* Whether the two trees can want the same room. A visit looks no further, so the others may be another replica's. */
-static bool competes(const berth_booked *booked, const berth_bid *bid) {
-    const tree *theirs = berth_job_queue(booked->job)->tree, *ours = bid->queue->tree;
+static bool competes(const berth_job *booked, const berth_queue *queue) {
+    const tree *theirs = berth_job_queue(booked)->tree, *ours = queue->tree;
     return theirs == ours || (theirs->on_nodes && ours->on_nodes);
 }
 
 static berth_bookings rival_bookings(const visit_round *round, const berth_bid *bid) {
     berth_bookings rivals = {0};
     for (uint32_t i = 0; i < round->bookings.count; i++)
-        if (competes(&round->bookings.items[i], bid)) BERTH_PUSH(round->arena, rivals, round->bookings.items[i]);
+        if (competes(round->bookings.items[i].job, bid->queue))
+            BERTH_PUSH(round->arena, rivals, round->bookings.items[i]);
     return rivals;
 }
 
@@ -96,11 +97,23 @@ const char *visit_earlier_obstacle(const berth_job *job) {
     return job->turn->reason;
 }
 
-void visit_unbook(visit_round *round, const berth_job *job) {
+static void unbook(visit_round *round, const berth_job *job) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < round->bookings.count; i++)
         if (round->bookings.items[i].job != job) round->bookings.items[kept++] = round->bookings.items[i];
     round->bookings.count = kept;
+}
+
+void visit_honour_booking(visit_round *round, const berth_job *job) {
+    if (!berth_job_booking(job)) return;
+    unbook(round, job);
+    for (uint32_t i = 0; i < round->decisions.deferrals.count; i++) {
+        berth_deferral *earlier = round->decisions.deferrals.items[i];
+        bool rests = earlier->turn == BERTH_TURN_PARK || earlier->turn == BERTH_TURN_BLOCK;
+        if (rests && g_str_has_prefix(earlier->reason, HELD_BACK) &&
+            competes(job, berth_job_queue(berth_find_job(round->state, earlier->job))))
+            earlier->turn = BERTH_TURN_RETRY;
+    }
 }
 
 static int64_t blocked_level(const berth_bid *bid) {
@@ -154,8 +167,7 @@ berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
     berth_booking *booking = berth_alloc(round->arena, sizeof *booking);
     if (!foresee(round, bid, booking)) return NULL;
     for (uint32_t i = round->bookings.count; i-- > 0;)
-        if (berth_job_queue(round->bookings.items[i].job) == bid->queue)
-            visit_unbook(round, round->bookings.items[i].job);
+        if (berth_job_queue(round->bookings.items[i].job) == bid->queue) unbook(round, round->bookings.items[i].job);
     BERTH_PUSH(round->arena, round->bookings, (berth_booked){bid->job, booking});
     return booking;
 }

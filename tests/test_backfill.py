@@ -171,6 +171,18 @@ def test_a_job_of_higher_priority_passes_and_the_start_is_booked_anew(berth, on_
     assert berth.job(large)["booked"] == berth.job(urgent)["started"] + 900 * MINUTE
 
 
+def test_a_job_held_back_by_a_booking_that_ends_in_the_same_round_gets_another_turn(berth):
+    queues = backfilling("a", {GPU: 8}, cohort="all", preemption={"reclaimWithinCohort": "Any"})
+    serve(berth, *queues, *backfilling("b", {GPU: 8}, cohort="all"), node("n1", {GPU: 8}), node("n2", {GPU: 8}))
+    busy, first = submit(berth, "b", 8, 600), submit(berth, "a", 8, 900)
+    borrower, short = submit(berth, "b", 8, 600), submit(berth, "a", 8, 60)
+    cancel(berth, first)  # The borrower now awaits the short job, and keeps the rank that it had within its quota.
+    owner = submit(berth, "a", 8, 600)
+    cancel(berth, short)
+    berth.until_state(owner, "running")
+    assert running(berth) == [busy, owner] and berth.job(borrower)["state"] == "pending"
+
+
 def test_bookings_of_several_trees_do_not_wait_for_each_other_in_a_circle(berth):
     cohort = backfilling("a", {GPU: 8}, cohort="all") + backfilling("guest", {GPU: 0}, cohort="all")
     serve(berth, node("n1", {GPU: 8}), *cohort, *backfilling("b", {GPU: 8}))
