@@ -188,7 +188,9 @@ static void read_queue(reader *r, const node *entry) {
     queue->stop = node_word(r, node_get(r, entry, "stop"), codec_words_stop_policy, 0);
     queue->namespaces = read_namespaces(r, node_get(r, entry, "namespaces"));
     queue->preempt = manifest_preempt(r, node_get(r, entry, "preempt"));
-    queue->reclaim = manifest_reclaim(r, node_get(r, entry, "reclaim"));
+    /* A queue that could not take back what it lends would be better off outside its cohort. */
+    const node *reclaim = node_get(r, entry, "reclaim");
+    queue->reclaim = reclaim ? manifest_reclaim(r, reclaim) : BERTH_PREEMPTION_ANY;
     queue->preempt_while_borrowing = node_boolean(r, node_get(r, entry, "preempt_while_borrowing"), false);
     queue->borrowing_victim_ceiling = node_priority(r, node_get(r, entry, "borrowing_victim_ceiling"));
     queue->next_flavor_before_borrowing = node_boolean(r, node_get(r, entry, "next_flavor_before_borrowing"), false);

@@ -33,6 +33,18 @@ def test_a_queue_borrows_up_to_its_limit(berth):
     assert list(flavors_given(plan(berth, config, [workload(n, "a", {"cpu": 1}) for n in "xyz"]))) == ["x", "y"]
 
 
+@pytest.mark.parametrize("setting, evicted", [("", ["default/borrower"]), ('reclaim = "Never";', [])])
+def test_a_queue_takes_back_what_it_lent_unless_told_not_to(berth, setting, evicted):
+    config = f"""
+        cohorts = ({{ name = "all"; }});
+        queues = ({{ name = "a"; parent = "all"; quota = "cpu=1"; {setting} }},
+                  {{ name = "b"; parent = "all"; quota = "cpu=0"; }});
+    """
+    borrower = workload("borrower", "b", {"cpu": 1}, priority=9, running=True)
+    result = plan(berth, config, [local_queue("b", "b"), borrower, workload("owner", "a", {"cpu": 1})])
+    assert [each["job"] for each in result["preempted"]] == evicted
+
+
 def test_each_resource_group_gives_its_first_flavor_that_a_job_tolerates(berth):
     config = """
         flavors = ({ name = "spot"; taints = ["spot=true"]; },
