@@ -9,6 +9,7 @@ from pathlib import Path
 from blocks import report_blocks
 from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
+from helios import report_helios
 from host import BenchError
 from latency import report_latency
 from paced import report_paced
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "blocks": report_blocks,
     "packing": report_packing,
     "packing-generated": report_generated_packing,
+    "helios": report_helios,
 }
 NAMES = list(BENCHMARKS)
 
