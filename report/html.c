@@ -18,6 +18,7 @@ static const char head[] =
     "th,td{padding:.2em .6em;text-align:right;border-bottom:1px solid var(--rule)}\n"
     "thead th{font-size:.8em;color:var(--soft);white-space:nowrap}tbody th{font-weight:400}\n"
     "th:first-child{text-align:left;padding-left:0}\n"
+    ".compared tr>:nth-child(2n){border-left:1px solid var(--rule)}\n"
     ".charts{display:grid;grid-template-columns:repeat(2,1fr);gap:1.2em 2em}\n"
     "@media(max-width:800px){.charts{grid-template-columns:1fr}}\n"
     "figure{margin:0;min-width:0}figcaption{font-weight:600;overflow-wrap:anywhere}\n"
@@ -27,7 +28,7 @@ static const char head[] =
     "svg [class^=s]{fill:var(--c)}\n"
     ".s0{--c:#3d85c6}.s1{--c:#e69f00}.s2{--c:#009e73}.s3{--c:#cc79a7}.s4{--c:#56c4e9}.s5{--c:#d55e00}"
     ".s6{--c:#8e6fd8}.s7{--c:#8c959f}\n"
-    "</style></head><body>\n<h1>Berth simulation</h1>\n";
+    "</style></head>\n";
 
 static const char foot[] =
     "<h2>Definitions</h2>\n<p class=\"note\">A wait runs from a job's submission to its first start; jobs that never "
@@ -100,12 +101,12 @@ static chart wait_chart(const run *of) {
     json_t *bins = json_object_get(json_object_get(of->figures, "waits"), "distribution");
     chart drawn = by_key("Jobs by wait", bins, of->arena);
     double *values = add_layer(&drawn, "jobs that started", 0, of->arena);
-    for (int i = 0; i < drawn.length; i++) {
-        const char *bound = drawn.categories[i];
-        values[i] = json_number_value(json_object_get(bins, bound));
-        drawn.categories[i] = !i                      ? "none"
-                              : i == drawn.length - 1 ? "longer"
-                                                      : berth_format(of->arena, "up to %s", bound);
+    for (int i = drawn.length - 1; i >= 0; i--) {
+        const char **name = &drawn.categories[i];
+        values[i] = json_number_value(json_object_get(bins, *name));
+        *name = !i                      ? "none"
+                : i == drawn.length - 1 ? berth_format(of->arena, "over %s", name[-1])
+                                        : berth_format(of->arena, "%s to %s", name[-1], *name);
     }
     return drawn;
 }
@@ -181,7 +182,7 @@ static void write_page(FILE *file, const tally *first, const tally *other) {
     json_auto_t *report = report_json(first, other);
     berth_arena *arena = berth_arena_new();
     const sheets all = sheets_of(report, arena);
-    fputs(head, file);
+    fprintf(file, "%s<body%s>\n<h1>Berth simulation</h1>\n", head, other ? " class=\"compared\"" : "");
     for (uint32_t i = 0; i < all.count; i++) {
         write_sheet(file, &all.items[i], arena);
         if (!i) write_charts(file, first, other, report, arena);

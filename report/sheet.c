@@ -63,6 +63,7 @@ static const struct breakdown {
                   {"Utilisation", "RESOURCE", "utilisation", resources},
                   {"Use by queue", "QUEUE", "queues", queues},
                   {"Evictions", "REASON", "evictions.by_reason", evictions},
+                  {"Evictions by pool", "POOL", "evictions.by_pool", evictions},
                   {"Cost by pool", "POOL", "cost.by_pool", pools}};
 
 typedef BERTH_LIST(json_t *) run_list;

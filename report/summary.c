@@ -76,7 +76,8 @@ static json_t *describe_evictions(const tally *self) {
         all = (loss){all.count + each->count, all.running + each->running, all.checkpointing + each->checkpointing,
                      all.gpu_hours + each->gpu_hours, all.cpu_hours + each->cpu_hours};
     }
-    return json_pack("{so so}", "all", describe_loss(&all), "by_reason", each_entry(self->losses, describe_loss));
+    return json_pack("{so so so}", "all", describe_loss(&all), "by_reason", each_entry(self->losses, describe_loss),
+                     "by_pool", each_entry(self->pool_losses, describe_loss));
 }
 
 static json_t *describe_cost(const tally *self) {

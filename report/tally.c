@@ -2,8 +2,13 @@
  * From its submission to its end a job is either waiting or running; it runs from an attempt's start to its release. */
 #include "report/tally.h"
 
+/* Where an eviction is counted. */
+typedef struct {
+    loss *reason, *pool;
+} blame;
+
 struct attempt {
-    loss *doom; /* why it has been evicted, or NULL */
+    blame blamed; /* zero until it is evicted */
     job_size held;
     uint32_t count;
     struct {
@@ -20,6 +25,7 @@ tally *tally_new(const char *label) {
                     .queues = g_tree_new(by_name),
                     .users = g_tree_new(by_name),
                     .losses = g_tree_new(by_name),
+                    .pool_losses = g_tree_new(by_name),
                     .resources = g_tree_new(by_name),
                     .texts = g_string_chunk_new(1 << 16),
                     .arena = berth_arena_new(),
@@ -35,6 +41,7 @@ void tally_free(tally *self) {
     g_tree_unref(self->queues);
     g_tree_unref(self->users);
     g_tree_unref(self->losses);
+    g_tree_unref(self->pool_losses);
     g_tree_unref(self->resources);
     g_string_chunk_free(self->texts);
     berth_arena_free(self->arena);
@@ -162,23 +169,47 @@ static job_size end_attempt(job_record *record, berth_time now) {
     return work;
 }
 
-static void evict(tally *self, job_record *record, const berth_job *job, const char *reason) {
-    loss *sum = tally_entry(self, self->losses, reason, sizeof *sum);
+/* The pool of the job's first node, or NULL. */
+static const berth_pool_spec *pool_of(tally *self, const berth_state *state, const berth_job *job) {
+    berth_arena_clear(self->scratch);
+    berth_assignment_list pod_sets = berth_job_assignments(job, self->scratch);
+    for (uint32_t i = 0; i < pod_sets.count; i++) {
+        if (!pod_sets.items[i]->places.count) continue;
+        const berth_node *node = berth_find_node(state, pod_sets.items[i]->places.items[0]->node);
+        return node ? berth_node_pool(node) : NULL;
+    }
+    return NULL;
+}
+
+static loss *count_eviction(tally *self, GTree *losses, const char *name, const job_record *record,
+                            const berth_job *job) {
+    loss *sum = tally_entry(self, losses, name, sizeof *sum);
     sum->count++;
-    if (!record->attempt) return;
-    sum->running++;
-    sum->checkpointing += berth_job_wants(job)->checkpoints;
-    record->attempt->doom = sum;
+    sum->running += record->attempt != NULL;
+    sum->checkpointing += record->attempt && berth_job_wants(job)->checkpoints;
+    return sum;
+}
+
+static void evict(tally *self, const berth_state *state, job_record *record, const berth_job *job, const char *reason) {
+    const berth_pool_spec *pool = pool_of(self, state, job);
+    blame blamed = {.reason = count_eviction(self, self->losses, reason, record, job)};
+    if (pool) blamed.pool = count_eviction(self, self->pool_losses, pool->name, record, job);
+    if (record->attempt) record->attempt->blamed = blamed;
+}
+
+static void add_lost(loss *sum, job_size work) {
+    sum->gpu_hours += work.gpus;
+    sum->cpu_hours += work.cpus;
 }
 
 /* exec-simulated starts every attempt from the beginning, so all of this one is lost, checkpoints or not. */
-static void requeue(tally *self, job_record *record, const berth_job *job, berth_time now) {
+static void requeue(tally *self, const berth_state *state, job_record *record, const berth_job *job, berth_time now) {
     if (!record->attempt) return;
-    if (!record->attempt->doom) evict(self, record, job, "AttemptLost");
-    loss *sum = record->attempt->doom;
+    if (!record->attempt->blamed.reason) evict(self, state, record, job, "AttemptLost");
+    const blame blamed = record->attempt->blamed;
     const job_size work = end_attempt(record, now);
-    sum->gpu_hours += work.gpus;
-    sum->cpu_hours += work.cpus;
+    add_lost(blamed.reason, work);
+    if (blamed.pool) add_lost(blamed.pool, work);
     begin_waiting(self, record, now);
 }
 
@@ -205,8 +236,10 @@ static void on_event(void *context, const berth_state *state, berth_topic topic,
     record->attempts = (uint32_t)berth_job_attempt(job);
     switch (topic) {
     case BERTH_EVENT_JOB_STARTED: begin_attempt(self, state, record, job, now); break;
-    case BERTH_EVENT_JOB_EVICTED: evict(self, record, job, ((const berth_event_job_evicted *)body)->reason); break;
-    case BERTH_EVENT_JOB_REQUEUED: requeue(self, record, job, now); break;
+    case BERTH_EVENT_JOB_EVICTED:
+        evict(self, state, record, job, ((const berth_event_job_evicted *)body)->reason);
+        break;
+    case BERTH_EVENT_JOB_REQUEUED: requeue(self, state, record, job, now); break;
     case BERTH_EVENT_JOB_FINISHED: finish(self, record, job, now); break;
     default: break;
     }

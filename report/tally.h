@@ -18,7 +18,7 @@ typedef struct {
     curve *gpus, *cpus; /* in thousandths, so that sums are exact; NULL for a user */
 } party;
 
-/* The evictions of one reason. */
+/* The evictions of one reason, or from one pool. */
 typedef struct {
     int64_t count, running, checkpointing;
     double gpu_hours, cpu_hours;
@@ -48,8 +48,8 @@ typedef struct {
 struct tally {
     const char *label;
     berth_time start, span;
-    GArray *jobs;                               /* of job_record, by id */
-    GTree *queues, *users, *losses, *resources; /* by name */
+    GArray *jobs;                                             /* of job_record, by id */
+    GTree *queues, *users, *losses, *pool_losses, *resources; /* by name */
     curve waiting;
     bool has_gpus; /* some job asks for one */
     berth_reply_usage usage;
