@@ -100,6 +100,14 @@ void grant_shift(const grant *self, int sign) {
     for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], sign);
 }
 
+static void take_spots(berth_job *job, const grant *self) {
+    for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], 1);
+    for (uint32_t i = 0; job_holds_quota(job) && i < self->place_count; i++) {
+        berth_jobs *there = &self->places[i].node->jobs;
+        if (!there->count || there->items[there->count - 1] != job) jobs_push(there, job);
+    }
+}
+
 void grant_settle(berth_job *job) {
     grant *self = job_charge(job);
     if (!self->place_count) return;
@@ -109,11 +117,7 @@ void grant_settle(berth_job *job) {
     g_free(self->taken.items);
     self->taken = (spots){g_memdup2(taken.items, taken.count * sizeof(spot)), taken.count, 0};
     berth_arena_clear(arena);
-    for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], 1);
-    for (uint32_t i = 0; job_holds_quota(job) && i < self->place_count; i++) {
-        berth_jobs *there = &self->places[i].node->jobs;
-        if (!there->count || there->items[there->count - 1] != job) jobs_push(there, job);
-    }
+    take_spots(job, self);
 }
 
 void grant_charge(berth_job *job, berth_queue *queue) {
@@ -122,7 +126,7 @@ void grant_charge(berth_job *job, berth_queue *queue) {
     jobs_push(&queue->running, job);
     quota_charge_all(queue, &job->grant->charges, 1);
     past_use_change(queue, &job->grant->charges, 1);
-    grant_settle(job);
+    job->grant->taken.count ? take_spots(job, job->grant) : grant_settle(job); /* A copy comes with its spots. */
     if (job->grant->place_count) line_touch_nodes(job->state, false);
 }
 

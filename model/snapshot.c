@@ -1,5 +1,6 @@
 /* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from.
  * The copies of a job share its image, since a restart is spent on reading images, once for each replica. */
+#include "model/grant_copy.h"
 #include "model/state.h"
 
 #include <inttypes.h>
@@ -206,7 +207,7 @@ static void restore_turn(berth_job *job, const berth_job_image *image) {
 }
 
 static void restore_job(berth_state *state, const berth_job_image *image, shape *of, const char *user,
-                        berth_queue *charged) {
+                        berth_queue *charged, bool is_a_copy) {
     berth_job *job = job_of_shape(state, image->job, of);
     job_set_status(job, image->state);
     job_set_message(job, image->message);
@@ -233,7 +234,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     job->rebounds = image->rebounds;
     job->eviction = g_strdup(image->eviction);
     job->protected_until = image->protected_until;
-    if (image->queue) job->grant = grant_new(job, image->queue, &image->pod_sets);
+    if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
+    if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
     line_join(job);
     if (job->peers && job->shape->queue && image->claim) claim_make(job, image->claim);
@@ -246,7 +248,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
 static void restore_run(berth_state *state, const berth_job_image *first, shape *of, berth_queue *charged,
                         berth_arena *arena) {
     const char *user = g_string_chunk_insert_const(state->names, first->user);
-    restore_job(state, first, of, user, charged);
+    restore_job(state, first, of, user, charged, false);
     if (!first->copies) return;
     berth_job_image copy = *first;
     copy.pod_sets = (berth_assignment_list){0};
@@ -261,7 +263,7 @@ static void restore_run(berth_state *state, const berth_job_image *first, shape 
             copy.pod_sets.items[i]->places.items = first->copy_places.items + place;
             place += copy.pod_sets.items[i]->places.count;
         }
-        restore_job(state, &copy, of, user, charged);
+        restore_job(state, &copy, of, user, charged, true);
     }
 }
 

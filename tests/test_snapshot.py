@@ -21,26 +21,29 @@ def until_counts(berth, running, pending):
     berth.until(lambda: counts() == (running, pending), "the counts of jobs")
 
 
-def test_copies_keep_their_own_places_times_and_changes_through_a_snapshot(berth):
+@pytest.mark.parametrize("pods", [1, 2])
+def test_copies_keep_their_own_places_times_and_changes_through_a_snapshot(berth, pods):
     def view():
         fields = "id", "state", "name", "priority", "held", "attempts", "started", "pod_sets"
         listed = berth.ask("request.job.list", {"all": True})["jobs"]
         return [[job.get(field) for field in fields] for job in listed], berth.ask("request.node.list")["nodes"]
 
-    serve(berth, 12, 20)
-    jobs = berth.submit("-q", "a", "--hold", "--pods", 2, "--copies", 14, "--", "true")
-    for count, job in enumerate(jobs[:6], 1):
+    serve(berth, 8 * pods, 20)
+    jobs = berth.submit("-q", "a", "--hold", "--pods", pods, "--copies", 14, "--", "true")
+    for count, job in enumerate(jobs[:8], 1):
         berth.ask("request.job.release", {"jobs": [job]})
         until_running(berth, count)
-    berth.ask("request.job.prioritize", {"jobs": [jobs[8]], "priority": 7})
+    berth.ask("request.job.prioritize", {"jobs": [jobs[9]], "priority": 7})
     berth.ask("request.job.release", {"jobs": [jobs[11]]})
     until_snapshot(berth, "idle")
     before = view()
-    assert len({str(job[-1]) for job in before[0][:6]}) > 1
+    assert len({str(job[-1]) for job in before[0][:8]}) > 1
 
     berth.kill()
-    serve(berth, 12, 20)
+    serve(berth, 8 * pods, 20)
     assert view() == before
+    berth.ask("request.job.cancel", {"jobs": [jobs[5]]})
+    berth.until_state(jobs[11], "running")
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])
