@@ -1,0 +1,106 @@
+"""Cost and the work lost at blocks' ends in generated months, with block awareness and without."""
+
+import json
+import math
+import random
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from figures import Setup, show_verdict
+from host import BenchError
+
+HOUR, DAY = 3600, 86400
+DAYS, JOBS_A_DAY = 30, 40
+SIZES = {(1, 1): 30, (1, 2): 15, (1, 4): 15, (1, 8): 25, (2, 8): 10, (4, 8): 5}  # pods and GPUs of each, to weight
+BLOCKS = {"first": (3, 10), "second": (17, 24)}  # the days on which each starts and ends
+BLOCK_SIZE = 4
+TYPE = [{"InstanceType": "p5.48xlarge"}]
+
+Report = dict[str, Any]
+
+
+def month(seed: int) -> str:
+    """Every job keeps to its time limit."""
+    dice = random.Random(seed)
+    rows = ["submit,duration,time_limit,pods,gpu"]
+    for submit in sorted(dice.randrange(DAYS * DAY) for _ in range(DAYS * JOBS_A_DAY)):
+        pods, gpus = dice.choices(list(SIZES), list(SIZES.values()))[0]
+        duration = math.ceil(min(DAY, dice.lognormvariate(math.log(3 * HOUR), 1)))
+        rows.append(f"{submit},{duration},{math.ceil(duration * dice.uniform(1.1, 2))},{pods},{gpus}")
+    return "\n".join(rows) + "\n"
+
+
+def fleet_config() -> str:
+    kinds = {name: {"CapacityType": "capacity-block", "CapacityReservationId": f"cr-{name}"} for name in BLOCKS}
+    kinds |= {name: {"CapacityType": name} for name in ("spot", "on-demand")}
+    return json.dumps({"gpu": {name: {"Api": "run-instances", "Instances": TYPE} | kinds[name] for name in kinds}})
+
+
+def config(seed: int, aware: bool) -> str:
+    pools = {name: (BLOCK_SIZE, 32) for name in BLOCKS} | {"spot": (4, 25), "on-demand": (16, 55)}
+    flavors = ", ".join(f'{{ name = "{name}"; }}' for name in pools)
+    quotas = ", ".join(f'{{ name = "{name}"; quota = "nvidia.com/gpu={8 * n}"; }}' for name, (n, _) in pools.items())
+    entries = ", ".join(
+        f'{{ queue = "gpu"; resource = "{name}"; flavor = "{name}"; max_nodes = {nodes}; price = {price}; }}'
+        for name, (nodes, price) in pools.items()
+    )
+    blocks = ", ".join(
+        f'{{ id = "cr-{name}"; size = {BLOCK_SIZE}; start = "{start}d"; end = "{end}d"; }}'
+        for name, (start, end) in BLOCKS.items()
+    )
+    return f"""
+        flavors = ({flavors});
+        queues = ({{ name = "default"; flavors = ({quotas}); }});
+        fleet = {{ cluster = "bench"; config = "fleet-config.json"; pools = ({entries}); }};
+        plugins = ({{ name = "capacity-blocks"; settings = {{ aware = {str(aware).lower()}; }}; }});
+        simulation = {{
+            seed = {seed};
+            types = ({{ name = "p5.48xlarge"; capacity = "cpu=192,memory=2Ti,nvidia.com/gpu=8"; }});
+            pools = ({{ name = "gpu/spot"; sell_out_chance = 0.2; interruption_rate = 0.02; }});
+            blocks = ({blocks});
+        }};"""
+
+
+def simulate(binary: Path, seed: int) -> list[Report]:
+    """With awareness, and without."""
+    files = {"on.cfg": config(seed, True), "off.cfg": config(seed, False), "month.csv": month(seed)}
+    with tempfile.TemporaryDirectory(prefix="berth-") as folder:
+        for name, text in (files | {"fleet-config.json": fleet_config()}).items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        command = [str(binary), "simulate", "-c", "on.cfg", "--compare", "off.cfg", "--trace", "month.csv"]
+        runs: list[Report] = json.loads(subprocess.check_output([*command, "-o", "json"], cwd=folder))["runs"]
+    if any(run["jobs"]["succeeded"] != DAYS * JOBS_A_DAY for run in runs):
+        raise BenchError(f"not every job of month {seed} succeeded")
+    return runs
+
+
+def lost_in_blocks(run: Report, field: str) -> float:
+    """Nothing is preempted here, so only its end takes a running job out of a block."""
+    return float(sum(run["evictions"]["by_pool"].get(f"gpu/{name}", {}).get(field, 0) for name in BLOCKS))
+
+
+def figures(run: Report) -> dict[str, float]:
+    return {
+        "cost": run["cost"]["total"],
+        "jobs killed at blocks' ends": lost_in_blocks(run, "running"),
+        "GPU-hours lost there": lost_in_blocks(run, "lost_gpu_hours"),
+        "GPU-hours lost in all": run["evictions"]["all"]["lost_gpu_hours"],
+        "idle prepaid GPU-hours": run["cost"]["idle_prepaid_gpu_hours"],
+        "mean wait, in seconds": run["waits"]["all"]["total_mean"],
+    }
+
+
+def report_blocks(setup: Setup) -> None:
+    months = [[figures(run) for run in simulate(setup.binary, seed)] for seed in range(setup.runs)]
+    print(f"{f'blocks: mean of {setup.runs} months':<36}{'aware':>12}{'not aware':>12}  difference in a month")
+    for name in months[0][0]:
+        aware, unaware = (mean(pair[side][name] for pair in months) for side in (0, 1))
+        gaps = [on[name] - off[name] for on, off in months]
+        print(f"  {name:<34}{aware:>12,.1f}{unaware:>12,.1f}  from {min(gaps):+,.0f} to {max(gaps):+,.0f}")
+    killed = sum(on["jobs killed at blocks' ends"] for on, _ in months)
+    show_verdict("blocks", f"{killed:.0f}", "jobs killed by a block's end with awareness", "0", not killed)
+    if killed:
+        raise BenchError("a block's end killed a job that kept to its time limit")
