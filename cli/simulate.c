@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "formats/quantity.h"
+#include "host/journal_trace.h"
 #include "report/report.h"
 
 #include <math.h>
@@ -94,12 +95,29 @@ static int flush_warnings(input *in, int status) {
     return status;
 }
 
+static int read_trace(cli *self, const request *given, recording *result) {
+    if (given->format == TRACE_JOURNAL || (given->format == TRACE_AUTO && journal_trace_fits(given->path)))
+        return journal_trace_read(self->input, given->path, result, self->err);
+    return trace_read(self->input, given->path, given->format, result, self->err);
+}
+
+/* Files without queues may still change the policy and the plugins. */
+static int adopt(input *in, const berth_config *stored, berth_error *err) {
+    berth_policy *policy = in->config.policy;
+    if (in->config.nodes.count || in->config.flavors.count || in->config.pools.count || in->config.cohorts.count)
+        return berth_fail(err, "the files define no queue; define them too, or leave all objects to the journal");
+    in->config = *(berth_config *)codec_copy(in->arena, &codec_config, stored);
+    if (policy) in->config.policy = policy;
+    return 0;
+}
+
 static int prepare(const cli *self, const request *given, const recording *recorded, const char *config,
                    trial *result) {
     cli own = *self;
     input *in = own.input = result->input = input_new();
     result->label = config ? config : given->files ? given->files[0] : given->nodes ? given->nodes : given->path;
     if (cli_read_files(&own, config, given->files)) return -1;
+    if (recorded->config && !in->config.queues.count && adopt(in, recorded->config, self->err)) return -1;
     if (given->nodes && trace_read_nodes(in, given->nodes, self->err)) return -1;
     if (flush_warnings(in, trace_fit(in, recorded, &given->fitting, &result->load, self->err)) == 0) return 0;
     return given->compare ? berth_fail(self->err, "with %s: %s", result->label, self->err->message) : -1;
@@ -133,8 +151,7 @@ static int run(cli *self) {
     recording recorded = {0};
     g_auto(trial) first = {0};
     g_auto(trial) other = {0};
-    if (parse(self, &given) ||
-        flush_warnings(self->input, trace_read(self->input, given.path, given.format, &recorded, self->err)) ||
+    if (parse(self, &given) || flush_warnings(self->input, read_trace(self, &given, &recorded)) ||
         prepare(self, &given, &recorded, given.config, &first) ||
         (given.compare && prepare(self, &given, &recorded, given.compare, &other)))
         return -1;

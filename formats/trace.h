@@ -29,7 +29,8 @@ typedef enum {
 /* A trace as its file has it: a job's `queue` is the tenant that the file names, or NULL. */
 typedef struct {
     trace load;
-    bool foreign; /* another scheduler recorded it, so it was not written for any configuration */
+    bool foreign;               /* another scheduler recorded it, so it was not written for any configuration */
+    const berth_config *config; /* the one that it was recorded under, if it says */
 } recording;
 
 /* How a recording is put to a configuration. */

@@ -10,6 +10,7 @@ typedef struct {
     input *in;
     const trace_fitting *how;
     bool foreign, merged;
+    bool invented; /* the only queue is not the user's */
     const char *gpu;
     berth_strings covered; /* the resources that queues have quota for */
     berth_strings ignored;
@@ -107,7 +108,7 @@ static const char *queue_of(fitter *self, const char *namespace_, const char *te
     const char *mapped = tenant ? berth_label_of(&self->how->queues, tenant) : NULL;
     if (mapped || self->how->queue) return mapped ? mapped : self->how->queue;
     if (tenant && is_queue(self, namespace_, tenant)) return tenant;
-    if (queues->count == 1 && (!tenant || self->foreign)) {
+    if (queues->count == 1 && (!tenant || self->foreign || self->invented)) {
         self->merged |= tenant != NULL;
         return queues->items[0]->name;
     }
@@ -154,16 +155,21 @@ static void warn(const fitter *self) {
         BERTH_PUSH(in->arena, in->warnings,
                    berth_format(in->arena, "no queue has quota for %s, so it is ignored in jobs that ask for more",
                                 self->ignored.items[i]));
-    if (self->merged)
+    if (self->merged && !self->invented)
         BERTH_PUSH(in->arena, in->warnings,
                    berth_format(in->arena, "all tenants of the trace share the only queue, \"%s\"", queue_names(in)));
 }
 
 int trace_fit(input *in, const recording *recorded, const trace_fitting *how, trace *result, berth_error *err) {
-    if (!in->config.queues.count && add_default_queue(in, err)) return -1;
+    const bool invented = !in->config.queues.count;
+    if (invented && add_default_queue(in, err)) return -1;
     g_autoptr(GHashTable) queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    fitter self = {
-        .in = in, .how = how, .foreign = recorded->foreign, .gpu = trace_gpu_name(&in->config), .queues = queues};
+    fitter self = {.in = in,
+                   .how = how,
+                   .invented = invented,
+                   .foreign = recorded->foreign,
+                   .gpu = trace_gpu_name(&in->config),
+                   .queues = queues};
     survey(&self);
     if (check_choice(&self, "--queue", how->queue, err)) return -1;
     for (uint32_t i = 0; i < how->queues.count; i++)

@@ -104,7 +104,7 @@ static int64_t draw(const distribution *self, GRand *random) {
 
 static void read_sizes(reader *r, const node *requests, job_class *self) {
     nodes choices = {&requests, 1, 0};
-    if (node_get(r, requests, "one_of"))
+    if (requests && requests->kind == NODE_MAP && node_get(r, requests, "one_of"))
         choices = read_choices(r, node_refuse_unknown(r, requests, WORDS("one_of", "weights")), &self->size);
     for (uint32_t i = 0; i < choices.count; i++) {
         berth_amounts size = config_amounts(r, choices.items[i]);

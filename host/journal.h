@@ -30,6 +30,10 @@ int journal_load(journal *self, journal_reader *on_part, journal_reader *on_batc
 /* Reads durable batches in order, starting with the one that holds `from` or a little before. Fails with the code
  * "expired" if that one has been deleted. */
 int journal_replay(journal *self, int64_t from, journal_reader *on_batch, void *context, berth_error *err);
+/* Reads the latest snapshot, then all batches that are left, even those that it covers, as they were at one instant.
+ * It takes no lock and writes nothing to the file at `path`, so a host may be running on it. */
+int journal_inspect(const char *path, journal_reader *on_part, journal_reader *on_batch, void *context,
+                    berth_error *err);
 /* The first event that journal_replay still has. */
 int64_t journal_oldest(journal *self);
 /* A durable record. Fails with the code "not-found" if there is none. */

@@ -144,6 +144,16 @@ sqlite3 *journal_connect(const char *path, berth_error *err) {
     return NULL;
 }
 
+sqlite3 *journal_connect_read_only(const char *path, berth_error *err) {
+    sqlite3 *db = NULL;
+    if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(sqlite3_system_errno(db)));
+    else if (sqlite3_busy_timeout(db, JOURNAL_BUSY_MS) == SQLITE_OK && check_format(db, path, err) == 0)
+        return db;
+    sqlite3_close(db);
+    return NULL;
+}
+
 void journal_disconnect(sqlite3 *db) {
     if (!db) return;
     for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db, NULL));) sqlite3_finalize(statement);

@@ -97,6 +97,17 @@ int journal_load(journal *self, journal_reader *on_part, journal_reader *on_batc
     return MIN(result, 0);
 }
 
+int journal_inspect(const char *path, journal_reader *on_part, journal_reader *on_batch, void *context,
+                    berth_error *err) {
+    sqlite3 *db = journal_connect_read_only(path, err);
+    int64_t oldest = 0;
+    const bool failed = !db || journal_exec(db, "BEGIN", err) < 0 || read_snapshot(db, on_part, context, err) < 0 ||
+                        journal_number(db, "SELECT min(first_seq) FROM batches", &oldest, err) < 0 ||
+                        read_batches(db, oldest, on_batch, context, err) < 0;
+    journal_disconnect(db);
+    return failed ? -1 : 0;
+}
+
 int64_t journal_oldest(journal *self) {
     int64_t oldest = sqlite3_step(self->select_oldest) == SQLITE_ROW ? sqlite3_column_int64(self->select_oldest, 0) : 1;
     sqlite3_reset(self->select_oldest);

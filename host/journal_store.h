@@ -19,6 +19,7 @@ typedef struct {
 int journal_lock(const char *state_dir, berth_error *err);
 /* Connects, creating the journal if the file is new. Changes nothing in a file that it refuses. */
 sqlite3 *journal_connect(const char *path, berth_error *err);
+sqlite3 *journal_connect_read_only(const char *path, berth_error *err);
 /* Fills the error from the connection's last failure, and returns -1. */
 int journal_fail(sqlite3 *db, berth_error *err);
 int journal_exec(sqlite3 *db, const char *sql, berth_error *err);
