@@ -29,7 +29,7 @@ static double round_tick(double range) {
 }
 
 static double time_tick(double span) {
-    const double unit = span > 3 * 86400 ? 86400 : span > 3 * 3600 ? 3600 : span > 3 * 60 ? 60 : 1;
+    const double unit = span > 2 * 86400 ? 86400 : span > 1.5 * 3600 ? 3600 : span > 1.5 * 60 ? 60 : 1;
     return unit * round_tick(span / unit);
 }
 

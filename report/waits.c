@@ -43,7 +43,9 @@ static json_t *mean(const GArray *waits) {
 
 static json_t *percentile(const GArray *sorted, uint64_t percent) {
     if (!sorted->len) return json_null();
-    return json_real(in_seconds((double)g_array_index(sorted, berth_time, (sorted->len * percent + 99) / 100 - 1)));
+    const uint64_t rank = (sorted->len * percent + 99) / 100;
+    const berth_time wait = g_array_index(sorted, berth_time, rank - 1);
+    return json_real(in_seconds((double)wait));
 }
 
 static json_t *describe(sample *self) {
