@@ -10,6 +10,8 @@ from harness import ROOT, SOAK
 EXAMPLE = ROOT / "examples/simulate"
 CONFIG = (EXAMPLE / "berth.cfg").read_text()
 SERIAL = 'queues = ({ name = "default"; quota = "cpu=1"; });'
+# A round that times out on a loaded machine would be decided again later.
+PATIENCE = 'round_timeout = "10m"; plugin_timeout = "10m";'
 THREE = "submit,duration\n0,10\n0,10\n0,10\n"
 
 
@@ -27,8 +29,7 @@ def test_two_runs_are_identical_to_the_byte(berth):
 
 @pytest.mark.parametrize("replicas", [1, 3])
 def test_deciders_in_processes_decide_the_same(berth, replicas):
-    # A round that times out on a loaded machine would be decided again later.
-    patient = CONFIG + 'round_timeout = "10m"; plugin_timeout = "10m";'
+    patient = CONFIG + PATIENCE
     expected = outputs(berth, patient)
     report = json.loads(expected[0])
     assert report["jobs"]["succeeded"] > 300 and report["waits"]["all"]["max"] > 0
@@ -38,7 +39,7 @@ def test_deciders_in_processes_decide_the_same(berth, replicas):
 
 
 def test_isolated_plugins_decide_the_same(berth):
-    args = ("-c", berth.write("berth.cfg", SERIAL), "--trace", berth.write("jobs.csv", THREE))
+    args = ("-c", berth.write("berth.cfg", SERIAL + PATIENCE), "--trace", berth.write("jobs.csv", THREE))
     assert berth.json("simulate", *args, "--isolate") == berth.json("simulate", *args)
 
 
@@ -66,7 +67,7 @@ def test_a_journal_is_replayed_under_its_own_queues_while_the_host_runs_and_afte
     berth.run("wait", *ids)
     berth.run("cancel", *berth.submit("--hold"))
     berth.submit("--hold")
-    lasted = [(job["ended"] - job["started"]) / 1000 for job in map(berth.job, ids)]
+    lasted = [max(job["ended"] - job["started"], 1) / 1000 for job in map(berth.job, ids)]
 
     live = berth.run("simulate", "--trace", berth.state_dir, "--jobs", "jobs.csv", "-o", "json")
     rows = list(csv.DictReader((berth.tmp / "jobs.csv").read_text("utf-8-sig").splitlines()))
