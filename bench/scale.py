@@ -67,9 +67,14 @@ class Scale:
 
 def report_scale(setup: Setup) -> None:
     scale = Scale(Drain(cohorts=10, queues_per_cohort=100, jobs_per_queue=1_000, nodes=10_000))
-    cases = {"floor loop 30": floor, "drain": DRAIN.measure}
     _, drain, waiting, running = medians(
-        setup, cases | {"scale, waiting": scale.waiting, "scale, running": scale.running}
+        setup,
+        {
+            "floor loop 30": floor,
+            "drain": DRAIN.measure,
+            "scale, waiting": scale.waiting,
+            "scale, running": scale.running,
+        },
     )
     show_share("scale", running[RATE] / drain[RATE], "drain", 0.5)
     show_verdict("scale", number(waiting[BYTES]), BYTES, f"under {TARGET_BYTES:,}", waiting[BYTES] < TARGET_BYTES)

@@ -21,7 +21,7 @@ static void *read_parts(void *context) {
 
 void preload_replicas(const hub *bus) {
     if (!bus->snapshot || bus->snapshot->len < 2) return;
-    g_autofree reading *all = g_new0(reading, bus->local->len);
+    reading *all = g_new0(reading, bus->local->len);
     for (guint i = 0; i < bus->local->len; i++) {
         channel *local = bus->local->pdata[i];
         if (local->local->welcome || local->unread <= bus->snapshot->len) continue;
@@ -32,4 +32,5 @@ void preload_replicas(const hub *bus) {
     }
     for (guint i = 0; i < bus->local->len; i++)
         if (all[i].thread) g_thread_join(all[i].thread);
+    g_free(all);
 }

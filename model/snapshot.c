@@ -292,7 +292,7 @@ static int restore_jobs(berth_state *state, const berth_state_snapshot *part, sh
 int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {
     if (!part->part) restore_globals(state, part);
     berth_arena *arena = berth_arena_new();
-    g_autofree shape **shapes = g_new(shape *, part->specs.count);
+    shape **shapes = berth_alloc(arena, part->specs.count * sizeof(shape *));
     for (uint32_t i = 0; i < part->specs.count; i++) shapes[i] = shape_take(state, part->specs.items[i]);
     int result = restore_jobs(state, part, shapes, arena, err);
     for (uint32_t i = 0; i < part->specs.count; i++) shape_drop(state, shapes[i]);
