@@ -123,6 +123,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
         items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
                                     .events = ZMQ_POLLIN};
     if (self->journal) journal_flush(self->journal);
+    if (!self->rounds.open) hub_send_bundles(self->hub);
     if (zmq_poll(items, (int)count, at_once ? 0 : MIN(most, patience(self))) < 0) return 0;
 
     self->stopping |= items[SIGNALS].revents != 0;

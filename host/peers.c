@@ -6,6 +6,7 @@ void peer_free(void *data) {
     peer *self = data;
     channel_unref(self->channel);
     catch_up_free(self->catch_up);
+    g_queue_clear_full(&self->bundle, (GDestroyNotify)g_bytes_unref);
     g_free(self->name);
     g_free(self->post);
     g_free(self->machine);
@@ -23,15 +24,44 @@ peer *hub_peer(const hub *self, const channel *from) {
     return NULL;
 }
 
-void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
-    if (!to->socket) return;
-    const peer *follower = topic == BERTH_STATE_BATCH ? hub_peer(self, to) : NULL;
-    if (follower && follower->catch_up)
-        catch_up_withhold(follower->catch_up, body);
-    else if (wire_send(to->socket, to->route, topic, body, tag))
+/* False if the peer has gone, and is dropped. */
+static bool transmit(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    if (wire_send(to->socket, to->route, topic, body, tag)) {
         to->unread++;
-    else if (errno == EHOSTUNREACH)
+    } else if (errno == EHOSTUNREACH) {
         g_ptr_array_remove(self->peers, hub_peer(self, to));
+        return false;
+    }
+    return true;
+}
+
+static bool send_bundle(hub *self, peer *to) {
+    while (to->bundle.length) {
+        g_autoptr(GBytes) batch = g_queue_pop_head(&to->bundle);
+        if (!transmit(self, to->channel, BERTH_STATE_BATCH, batch, NULL)) return false;
+    }
+    return true;
+}
+
+void hub_send_bundles(hub *self) {
+    /* Backwards, since sending drops a peer that has gone. */
+    for (guint i = self->peers->len; i-- > 0;) send_bundle(self, self->peers->pdata[i]);
+}
+
+/* Waking a process costs more than folding a batch, and one that decides needs the state only when it is asked. */
+void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    enum { LARGEST_BUNDLE = 16 };
+    if (!to->socket) return;
+    peer *plugin = hub_peer(self, to);
+    bool is_state = plugin && topic == BERTH_STATE_BATCH;
+    if (is_state && plugin->catch_up) {
+        catch_up_withhold(plugin->catch_up, body);
+    } else if (is_state && to->route && plugin->ready && plugin->kind == BERTH_PLUGIN_KIND_DECIDES) {
+        g_queue_push_tail(&plugin->bundle, g_bytes_ref(body));
+        if (plugin->bundle.length == LARGEST_BUNDLE) send_bundle(self, plugin);
+    } else if (!plugin || send_bundle(self, plugin)) {
+        transmit(self, to, topic, body, tag);
+    }
 }
 
 void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,

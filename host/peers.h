@@ -28,6 +28,7 @@ typedef struct {
     catch_up *catch_up;     /* while its snapshot is being made */
     int64_t asked;          /* messages of rounds that it has been sent to decide on */
     berth_time answered_at; /* on the steady clock */
+    GQueue bundle;          /* batches that go with its next message, or once rounds pause */
 } peer;
 
 void peer_free(void *data);
@@ -40,5 +41,8 @@ void hub_drop_process(hub *self, int64_t pid);
 bool hub_serves(const hub *self, berth_topic topic);
 /* To every ready plugin that handles the topic, or only to those that take no part in deciding. */
 void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders);
-/* Sends at once. A peer that has gone is dropped; one that is behind finds the gap itself. */
+/* Sends at once, except a batch for a deciding process, which joins its bundle. A peer that has gone is dropped; one
+ * that is behind finds the gap itself. */
 void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag);
+/* Sends the batches that were kept for the next message to each deciding process. */
+void hub_send_bundles(hub *self);
