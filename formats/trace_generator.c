@@ -33,7 +33,7 @@ typedef struct {
 
 static int64_t read_span(reader *r, const node *value) {
     const berth_time span = node_duration(r, value, 0);
-    if (span > TRACE_MAX_SPAN) node_fail(r, value, "\"%s\" may be at most 100 years", value->key);
+    if (value && span > TRACE_MAX_SPAN) node_fail(r, value, "\"%s\" may be at most 100 years", value->key);
     return span;
 }
 
