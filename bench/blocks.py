@@ -5,6 +5,8 @@ import math
 import random
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -94,7 +96,9 @@ def figures(run: Report) -> dict[str, float]:
 
 
 def report_blocks(setup: Setup) -> None:
-    months = [[figures(run) for run in simulate(setup.binary, seed)] for seed in range(setup.runs)]
+    with ThreadPoolExecutor() as workers:
+        pairs = workers.map(partial(simulate, setup.binary), range(setup.runs))
+    months = [[figures(run) for run in pair] for pair in pairs]
     print(f"{f'blocks: mean of {setup.runs} months':<36}{'aware':>12}{'not aware':>12}  difference in a month")
     for name in months[0][0]:
         aware, unaware = (mean(pair[side][name] for pair in months) for side in (0, 1))
