@@ -80,12 +80,12 @@ def report_drain(setup: Setup) -> None:
 
 def report_isolated_drain(setup: Setup) -> None:
     name = "drain --isolate"
-    cases = {"floor ipc 30": partial(floor, transport="ipc"), name: replace(DRAIN, isolate=True).measure}
-    bus, host = medians(setup, cases)
+    isolated = replace(DRAIN, isolate=True)
+    bus, host = medians(setup, {"floor ipc 30": partial(floor, transport="ipc"), name: isolated.measure})
     show_share(name, host["admissions/s"] / bus["jobs/s"], "the floor", 0.4)
 
 
 def report_place(setup: Setup) -> None:
-    cases = {"floor loop 30": floor, "drain": DRAIN.measure, "place": replace(DRAIN, nodes=5_000).measure}
-    _, unplaced, placed = medians(setup, cases)
+    on_nodes = replace(DRAIN, nodes=5_000)
+    _, unplaced, placed = medians(setup, {"floor loop 30": floor, "drain": DRAIN.measure, "place": on_nodes.measure})
     show_share("place", placed["admissions/s"] / unplaced["admissions/s"], "drain", 0.5)
