@@ -33,7 +33,7 @@ DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEP
 PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
 PRIVATE_FLAGS := -I. -I$(BUILD)/gen
 COMPILE = $(CC) $(PUBLIC_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC -fvisibility=hidden \
-	-fno-semantic-interposition -fno-plt -fno-strict-aliasing -MMD -MP
+	-fno-semantic-interposition -fno-plt -fno-strict-aliasing $(COMPILE_LTO) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 libs = $(shell pkg-config --libs $(1)) -lm
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
@@ -43,6 +43,12 @@ SCHEMAS := $(wildcard schemas/*.py schemas/*.json schemas/*/*.json)
 GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
 LIBRARY_OBJECTS := $(call objects,model bus) $(BUILD)/obj/codec_tables.o
 LIBRARY := $(BUILD)/lib/libberth.so.1
+
+# The path of a round crosses many small files, so the build with the default CFLAGS inlines between them.
+ifeq ($(origin CFLAGS),file)
+$(LIBRARY_OBJECTS) $(call objects,host): COMPILE_LTO := -flto=auto
+LINK += -flto=auto
+endif
 
 .PHONY: all run demo-cloud help clean
 .DELETE_ON_ERROR:
