@@ -67,6 +67,8 @@ help:
 	@echo 'make                builds $(BUILD)/bin/berth and its plugins'
 	@echo 'make install        copies them, libberth and its headers to PREFIX ($(PREFIX)), under DESTDIR if given'
 	@echo 'make uninstall      removes them again'
+	@echo 'make dist           packs the last commit as a source tarball in $(BUILD)'
+	@echo 'make deb            makes a Debian package in $(BUILD)'
 	@echo 'make run            shows three teams sharing this machine'
 	@echo 'make demo-cloud     shows a Capacity Block, spot and on-demand machines in a fake EC2'
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
@@ -130,5 +132,5 @@ $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/sdk.mk mk/test.mk mk/engines.mk mk/lint.mk
+include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

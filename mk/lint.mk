@@ -1,6 +1,6 @@
 # Formatters and linters. `make tidy/host/journal.c` checks one file.
 
-SOURCE_DIRS := $(wildcard schemas include model bus formats ec2 host report plugins cli examples bench scripts tests)
+SOURCE_DIRS := $(wildcard schemas include model bus formats ec2 host report plugins cli examples bench packaging scripts tests)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
 C_FILES := $(call sources,*.[ch])
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -30,7 +30,7 @@ lint-python:
 		$(filter-out tests/%,$(call sources,*.py))
 
 lint-shell:
-	@echo '  LINT shellcheck'; shellcheck .ci/run $(call sources,*.sh)
+	@echo '  LINT shellcheck'; shellcheck .ci/run packaging/debian/postinst packaging/debian/prerm $(call sources,*.sh)
 
 lint-docs:
 	@echo '  LINT docs/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/messages.md || \

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes sure that what a job needs is installed: with apt-get on Debian and its relatives, elsewhere by naming it.
-# Usage: scripts/require.sh build|test|engines|bench|lint...
+# Usage: scripts/require.sh build|test|dist|deb|engines|bench|lint...
 set -eu
 
 python=${PYTHON:-/usr/bin/python3}
@@ -32,6 +32,9 @@ test,lint  python3-yaml         module  yaml
 test       procps               program ps
 test       openssl              program openssl
 test       iproute2             program ip
+test,dist  git                  program git
+test,deb   dpkg-dev             program dpkg-shlibdeps
+test       groff-base           program groff
 engines    slurmctld            program /usr/sbin/slurmctld
 engines    slurmd               program /usr/sbin/slurmd
 engines    slurm-client         program sbatch

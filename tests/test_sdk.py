@@ -1,6 +1,7 @@
 """Installing Berth, and making a plugin against the installation, outside the checkout."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -26,6 +27,10 @@ def files(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
 
 
+def commands(berth):
+    return re.findall(r"^  ([a-z-]+) ", berth.run("--help").stdout, re.M)
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     """An installation that has been moved, so that nothing can work by a path of the time of installing."""
@@ -41,7 +46,7 @@ def installed(berth, prefix, monkeypatch):
     return berth
 
 
-def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
+def test_uninstall_removes_what_install_staged_and_nothing_else(berth, tmp_path):
     stage = tmp_path / "a packager's stage"
     where = f"DESTDIR={stage}", "PREFIX=/opt/berth"
     make("install", *where)
@@ -51,6 +56,10 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
         *(f"lib/berth/{plugin.name}.so" for plugin in (ROOT / "plugins").iterdir()),
         *(f"include/berth/{header.name}" for header in (ROOT / "include/berth").iterdir()),
         "include/berth/messages.h",
+        *("lib/systemd/system/berth.service", "share/bash-completion/completions/berth", "share/berth/berth.cfg"),
+        *("share/man/man1/berth.1", "share/man/man5/berth.cfg.5"),
+        *(f"share/man/man1/berth-{name}.1" for name in commands(berth)),
+        *(f"share/berth/{name}" for name in files(ROOT / "packaging") if name.startswith(("slurm/", "kubernetes/"))),
     }
     (root / "lib/berth/mine.so").touch()
     make("uninstall", *where)

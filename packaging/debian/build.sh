@@ -1,0 +1,43 @@
+#!/bin/sh
+# Makes a Debian package of an installation that was staged with PREFIX=/usr.
+# Usage: build.sh WORK VERSION FOLDER, where WORK/debian/berth is the stage and FOLDER gets the package.
+set -eu
+umask 022
+
+here=$(cd "$(dirname "$0")" && pwd)
+work=$1 version=$2 folder=$3
+stage=$work/debian/berth
+architecture=$(dpkg --print-architecture)
+
+install -D -m 644 "$here/../berth.cfg" "$stage/etc/berth/berth.cfg"
+install -D -m 755 -t "$stage/DEBIAN" "$here/postinst" "$here/prerm"
+echo /etc/berth/berth.cfg >"$stage/DEBIAN/conffiles"
+echo "libberth 1 berth (>= $version)" >"$stage/DEBIAN/shlibs"
+echo 'activate-noawait ldconfig' >"$stage/DEBIAN/triggers"
+find "$stage/usr/share/man" -type f -exec gzip -9n {} +
+
+# dpkg-shlibdeps reads debian/control, and knows the package's own library by its place under debian/.
+printf 'Source: berth\n\nPackage: berth\nArchitecture: any\n' >"$work/debian/control"
+depends=$(
+    cd "$work"
+    set -- debian/berth/usr/bin/berth debian/berth/usr/lib/libberth.so.1 debian/berth/usr/lib/berth/*
+    strip --strip-unneeded "$@"
+    dpkg-shlibdeps -O -xberth "$@"
+)
+
+cat >"$stage/DEBIAN/control" <<END
+Package: berth
+Version: $version
+Architecture: $architecture
+Maintainer: Berth maintainers <berth@example.invalid>
+Installed-Size: $(du -sk --apparent-size "$stage" | cut -f1)
+Depends: ${depends#shlibs:Depends=}, passwd
+Section: admin
+Priority: optional
+Description: batch scheduler for teams that share compute
+ Berth decides which job runs next, by quota, borrowing and preemption,
+ and runs it on this machine, on Slurm or on Kubernetes.
+END
+chmod -R u=rwX,go=rX,a-s "$stage"
+mkdir -p "$folder"
+dpkg-deb --root-owner-group -Zgzip --build "$stage" "$folder/berth_${version}_$architecture.deb"
