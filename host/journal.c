@@ -168,7 +168,9 @@ int journal_durable(journal *self, int64_t *seq, berth_error *err) {
     g_mutex_lock(&self->mutex);
     *seq = self->durable;
     bool failed = self->failed;
-    if (failed) *err = self->failure;
+    if (failed)
+        berth_fail_as(err, self->failure.code, "%s; no acknowledged job is lost: see to the disk, then start again",
+                      self->failure.message);
     g_mutex_unlock(&self->mutex);
     return failed ? -1 : 0;
 }

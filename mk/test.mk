@@ -3,9 +3,9 @@
 WORKERS ?= 3
 TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
 
-.PHONY: test test-sanitize soak bench
+.PHONY: test test-sanitize soak record-interface bench
 
-test: all $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1
+test: all $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
 
 test-sanitize:
@@ -13,6 +13,9 @@ test-sanitize:
 
 soak:
 	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
+
+record-interface: $(LIBRARY)
+	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/released.py
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
@@ -24,6 +27,10 @@ $(BUILD)/tests/%.so: $(BUILD)/obj/tests/plugins/%.o $(LIBRARY)
 
 $(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
 	$(call say,LINK); $(LINK) -shared $^ -o $@
+
+# Never sanitized, since it runs before a sanitizer has started.
+$(BUILD)/tests/faults.so: tests/faults.c
+	$(call say,CC  ); $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -fPIC -shared $< -o $@
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
 	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@
