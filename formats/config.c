@@ -26,6 +26,8 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     if (bytes) s->retained_bytes = node_amount(r, bytes, "memory");
     s->snapshot_events = node_integer(r, node_get(r, root, "snapshot_events"), 1, INT32_MAX, s->snapshot_events);
     s->max_jobs = node_integer(r, node_get(r, root, "max_jobs"), 1, INT32_MAX, s->max_jobs);
+    s->submit_rate = node_integer(r, node_get(r, root, "submit_rate"), 1, INT32_MAX, s->submit_rate);
+    s->submit_burst = node_integer(r, node_get(r, root, "submit_burst"), 1, INT32_MAX, s->submit_burst);
     s->start_tries = node_integer(r, node_get(r, root, "start_tries"), 1, INT32_MAX, s->start_tries);
     s->start_backoff = node_duration(r, node_get(r, root, "start_backoff"), s->start_backoff);
     s->claim_timeout = config_positive_duration(r, node_get(r, root, "claim_timeout"), s->claim_timeout);
@@ -103,7 +105,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                               "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
                               "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
                               "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                              "fleet", "bus", "simulation"));
+                              "fleet", "bus", "simulation", "submit_rate", "submit_burst"));
     read_settings(&r, root, &in->settings);
     read_bus(&r, node_get(&r, root, "bus"), &in->settings.bus);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);

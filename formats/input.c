@@ -14,6 +14,8 @@ input *input_new(void) {
         .retained_bytes = 1 << 30,
         .snapshot_events = 100000,
         .max_jobs = 2000000,
+        .submit_rate = 50000,
+        .submit_burst = 2000000,
         .start_tries = 5,
         .start_backoff = 1000,
         .claim_timeout = 600000,

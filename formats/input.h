@@ -34,6 +34,7 @@ typedef struct {
     int64_t retained_bytes;             /* the most history kept beyond what a restart needs */
     int64_t snapshot_events;            /* the fewest events between two snapshots */
     int64_t max_jobs;                   /* the most jobs that may wait or run */
+    int64_t submit_rate, submit_burst;  /* the jobs that a user may submit each second, and at once */
     int64_t start_tries;                /* a job fails once this many attempts were rejected or lost */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */

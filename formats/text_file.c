@@ -30,14 +30,16 @@ static int check_text(const char *name, const GString *bytes, berth_error *err) 
     return berth_fail(err, "%s:%zu: not UTF-8 text (byte 0x%02x); save it as UTF-8", name, line, (unsigned char)*end);
 }
 
-/* A byte order mark can start any line of files that were joined with cat. */
+/* A byte order mark can start any line of files that were joined with cat. Lines end in LF, CRLF or CR. */
 static void normalize(char *text) {
     char *out = text;
     for (const char *at = text; *at; at++) {
         if ((out == text || out[-1] == '\n') && strncmp(at, "\xef\xbb\xbf", 3) == 0)
             at += 2;
-        else if (at[0] != '\r' || at[1] != '\n')
+        else if (at[0] != '\r')
             *out++ = *at;
+        else if (at[1] != '\n')
+            *out++ = '\n';
     }
     *out = '\0';
 }

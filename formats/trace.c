@@ -24,7 +24,9 @@ static trace_format read_table(trace_reader *self, char *text, trace_format form
     case TRACE_ALIBABA: trace_read_alibaba(&rows); break;
     case TRACE_HELIOS: trace_read_helios(&rows); break;
     case TRACE_SACCT: trace_read_sacct(&rows); break;
-    default: trace_fail(self, "this is not the first line of a trace that Berth knows; name its format with --format");
+    default:
+        trace_fail(self, "this is not the first line of a trace that Berth knows; name its format with --format, or "
+                         "remove what stands above its header");
     }
     return format;
 }

@@ -4,7 +4,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MAX_COLUMNS = 1000 };
+enum {
+    MAX_COLUMNS = 1000,
+    LAST_SPREADSHEET_DAY = 100000, /* a smaller number is a date that a spreadsheet has turned into a count of days */
+};
 
 static void skip_blank_lines(trace_table *self) {
     /* Spreadsheets write an empty row as separators alone. */
@@ -59,6 +62,8 @@ static int index_of(const trace_table *self, const char *column) {
 
 trace_table trace_table_open(trace_reader *from, char *text) { /* NOLINT(readability-non-const-parameter): it is cut */
     trace_table self = {.from = from, .rest = text, .next_line = 1};
+    /* This line is for Excel. The header shows the separator too. */
+    if (g_str_has_prefix(text, "sep=")) self.rest += strcspn(text, "\n");
     skip_blank_lines(&self);
     const char first = self.rest[strcspn(self.rest, ",|;\t\n")];
     self.separator = (char)(first && first != '\n' ? first : ',');
@@ -118,8 +123,19 @@ void trace_cell_refuse(trace_table *self, const char *column, const char *expect
     trace_fail(self->from, "%s must be %s, not \"%.64s\"", column, expected, text ? text : "");
 }
 
-/* NAN unless all of the text is a number. */
-static double number_of(const char *text) {
+/* Spreadsheets that put ";" between cells write three thousand as 3.000. */
+static bool may_group_thousands(const trace_table *self, const char *text) {
+    const size_t whole = strspn(text, G_CSET_DIGITS);
+    return self->separator == ';' && whole >= 1 && whole <= 3 && *text != '0' && text[whole] == '.' &&
+           strspn(text + whole + 1, G_CSET_DIGITS) == 3 && !text[whole + 4];
+}
+
+/* NAN unless all of the cell is a number. */
+static double number_of(trace_table *self, const char *column) {
+    const char *text = trace_cell(self, column);
+    if (text && may_group_thousands(self, text + (*text == '-')))
+        trace_fail(self->from, "%s: the point in \"%s\" may mark thousands or decimals; remove it, or add a 0", column,
+                   text);
     char *end = NULL;
     const double number = text ? g_ascii_strtod(text, &end) : NAN;
     return end && !*end ? number : NAN;
@@ -129,7 +145,7 @@ static double number_of(const char *text) {
 int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least, int64_t most, int64_t fallback) {
     const char *text = trace_cell(self, column);
     if (!text && fallback != TRACE_NEEDED) return fallback;
-    const double number = number_of(text);
+    const double number = number_of(self, column);
     if (number >= (double)least && number <= (double)most && number == floor(number)) return (int64_t)number;
     trace_cell_refuse(self, column,
                       berth_format(self->from->base.arena, "a whole number from %" PRId64 " to %" PRId64, least, most));
@@ -139,7 +155,7 @@ int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least,
 berth_time trace_cell_span(trace_table *self, const char *column, berth_time fallback) {
     const char *text = trace_cell(self, column);
     if (!text && fallback != TRACE_NEEDED) return fallback;
-    const double milliseconds = number_of(text) * TRACE_SECOND;
+    const double milliseconds = number_of(self, column) * TRACE_SECOND;
     if (milliseconds >= 0 && milliseconds <= (double)TRACE_MAX_SPAN) return llround(milliseconds);
     berth_time span = 0;
     if (text && berth_duration_parse(text, &span, &(berth_error){0}) == 0 && span <= TRACE_MAX_SPAN) return span;
@@ -151,8 +167,9 @@ berth_time trace_cell_date(trace_table *self, const char *column) {
     const char *text = trace_cell(self, column);
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autoptr(GDateTime) date = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
-    const double seconds = date ? (double)g_date_time_to_unix(date) : number_of(text);
-    if (seconds > 0 && seconds * TRACE_SECOND <= 2.0 * TRACE_MAX_SPAN) return llround(seconds * TRACE_SECOND);
+    const double seconds = date ? (double)g_date_time_to_unix(date) : number_of(self, column);
+    if (seconds > LAST_SPREADSHEET_DAY && seconds * TRACE_SECOND <= 2.0 * TRACE_MAX_SPAN)
+        return llround(seconds * TRACE_SECOND);
     trace_cell_refuse(self, column, "a time such as 2026-01-31T09:00:00, or seconds since 1970");
     return 0;
 }

@@ -12,6 +12,8 @@ enum {
     MAX_FILE_MIB = 128,
     MAX_DOCUMENT_MIB = 512,
     MAX_ALIASED_MIB = 256,
+    MAX_LOOKAHEAD_MIB = 4,
+    PIECE_BYTES = 1 << 16,
     RUNAWAY_DEPTH = 10000,
     NODE_BYTES = 64, /* what a value counts for, beside its text */
 };
@@ -24,6 +26,9 @@ typedef struct {
 
 typedef struct {
     reader *r;
+    const char *text;
+    size_t length, fed; /* of the text, and how much of it the parser has had */
+    size_t lookahead;   /* how much of that came since its last event */
     struct fy_parser *parser;
     struct fy_diag *diagnostics;
     berth_arena *arena;  /* of the current document */
@@ -34,17 +39,41 @@ typedef struct {
     node place;          /* the line last seen */
 } builder;
 
+/* libfyaml holds every token of what might turn out to be a key, at 80 times the size of its text. So it gets the text
+ * in pieces, and no more once it has taken too much without giving an event. */
+static ssize_t feed(void *context, void *buffer, size_t room) {
+    builder *b = context;
+    if (b->lookahead > (size_t)MAX_LOOKAHEAD_MIB << 20)
+        node_fail(b->r, &b->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
+    if (b->r->failed) return 0;
+    const size_t size = MIN(MIN(room, PIECE_BYTES), b->length - b->fed);
+    memcpy(buffer, b->text + b->fed, size);
+    b->fed += size;
+    b->lookahead += size;
+    return (ssize_t)size;
+}
+
+/* A no-break space, as pasted from a page, looks like a space and is none. */
+static const char *syntax_hint(const builder *b) {
+    const char *line = b->text;
+    for (uint32_t number = 1; *line && number < b->place.line; line++) number += *line == '\n';
+    const char *found = g_strstr_len(line, (gssize)strcspn(line, "\n"), "\xc2\xa0");
+    return found ? "; replace the no-break space (U+00A0) in this line with a space" : "";
+}
+
 static void fail_syntax(builder *b) {
     void *cursor = NULL;
     const struct fy_diag_error *error = fy_diag_errors_iterate(b->diagnostics, &cursor);
     if (error && error->line > 0) b->place.line = (uint32_t)error->line;
-    node_fail(b->r, &b->place, "not valid YAML or JSON: %s", error ? error->msg : "it ends too early");
+    node_fail(b->r, &b->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
+              syntax_hint(b));
 }
 
 /* NULL once the reader has failed. */
 static struct fy_event *next_event(builder *b) {
     if (b->r->failed) return NULL;
     struct fy_event *event = fy_parser_parse(b->parser);
+    b->lookahead = 0;
     if (!event) fail_syntax(b);
     const struct fy_mark *mark = event ? fy_event_start_mark(event) : NULL;
     if (mark) b->place.line = (uint32_t)mark->line + 1;
@@ -209,10 +238,14 @@ static void refuse_runaway_nesting(reader *r, const char *text) {
     if (depth > RUNAWAY_DEPTH) node_fail(r, &place, "nested more than %d levels deep", NODE_MAX_DEPTH);
 }
 
-/* JSON on one line might turn out to be a key, so libfyaml would hold all of its tokens, at 80 times the file's size.
- * After a document marker it cannot be one. */
+/* JSON on one line might turn out to be a key, so libfyaml would look ahead to its end. After a document marker it
+ * cannot be one. */
 static char *with_marker(const char *text) {
-    return g_strconcat(*text == '{' || *text == '[' ? "--- " : "", text, NULL);
+    const size_t blank = strspn(text, " \n");
+    if (text[blank] != '{' && text[blank] != '[') return g_strdup(text);
+    size_t line = blank;
+    while (line && text[line - 1] == ' ') line--;
+    return g_string_free(g_string_insert(g_string_new(text), (gssize)line, "--- "), FALSE);
 }
 
 void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, const node *document)) {
@@ -224,11 +257,13 @@ void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, co
     g_autofree char *text = with_marker(contents);
     struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
     builder b = {.r = r, .diagnostics = fy_diag_create(&quiet), .arena = berth_arena_new(), .place.line = 1};
+    b.text = text;
+    b.length = strlen(text);
     fy_diag_set_collect_errors(b.diagnostics, true);
     b.anchors = g_hash_table_new(g_str_hash, g_str_equal);
     b.parser = fy_parser_create(&(struct fy_parse_cfg){
         .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = b.diagnostics});
-    if (!b.parser || fy_parser_set_string(b.parser, text, strlen(text))) g_error("out of memory");
+    if (!b.parser || fy_parser_set_input_callback(b.parser, &b, feed)) g_error("out of memory");
     read_documents(&b, visit);
     fy_parser_destroy(b.parser);
     fy_diag_destroy(b.diagnostics);

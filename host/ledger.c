@@ -31,6 +31,7 @@ ledger *ledger_open(journal *store, const host_settings *settings, berth_error *
                      .journal = store,
                      .settings = settings,
                      .scratch = berth_arena_new(),
+                     .buckets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                      .events = g_string_sized_new(4096),
                      .head_arena = berth_arena_new(),
                      .new_records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
@@ -46,6 +47,7 @@ void ledger_close(ledger *self) {
     upkeep_close(self);
     state_free(self->state);
     g_string_free(self->events, TRUE);
+    g_hash_table_destroy(self->buckets);
     g_hash_table_destroy(self->new_records);
     g_array_unref(self->dead_records);
     berth_arena_free(self->head_arena);

@@ -15,6 +15,7 @@ typedef struct {
     berth_arena *scratch;  /* cleared by the caller between commands */
     void (*observer)(void *context, berth_topic topic, const void *event); /* sees each event, if set */
     void *observer_context;
+    GHashTable *buckets; /* what each user has submitted lately */
 
     /* The batch under way. */
     GString *events;
@@ -72,6 +73,7 @@ typedef struct {
      * times and admissions. */
     bool trusted;
     const char *origin; /* of the one job of an adoption */
+    bool metered;       /* held to the rate of submission, as requests are */
 } submitter;
 
 int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err);
@@ -80,6 +82,10 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
 
 /* Checks a submission and completes it in place, as ledger_submit does, without queueing it. */
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
+
+/* submit_rate.c */
+/* Counts jobs against their user's rate, or fails and counts nothing. */
+int submit_rate_charge(ledger *self, const char *user, int64_t jobs, berth_error *err);
 
 /* executors.c */
 typedef struct {

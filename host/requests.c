@@ -28,6 +28,7 @@ static int submit(const call *self, berth_error *err) {
     request->ignore_image |= self->host->options->ignore_image;
     submitter from;
     if (permit_submission(self, &from, err)) return -1;
+    from.metered = true;
     return ledger_submit(self->host->ledger, request, &from, self->reply, err);
 }
 

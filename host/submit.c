@@ -171,9 +171,14 @@ static int64_t keep_record(ledger *self, const berth_request_job_submit *request
     return self->state->last_job + 1;
 }
 
-static void enqueue(ledger *self, const berth_request_job_submit *request, const submitter *from, berth_integers *ids) {
+static int64_t jobs_of(const berth_request_job_submit *request) {
     int64_t total = 0;
     for (uint32_t i = 0; i < request->submissions.count; i++) total += copies_of(request->submissions.items[i]);
+    return total;
+}
+
+static void enqueue(ledger *self, const berth_request_job_submit *request, const submitter *from, berth_integers *ids) {
+    const int64_t total = jobs_of(request);
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
         bool stopped = false;
@@ -259,6 +264,7 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
             check_queue(self, from, request->submissions.items[i], err))
             return -1;
     if (check_size(self, request, err) || check_account(self, request, from, err)) return -1;
+    if (from->metered && submit_rate_charge(self, from->user, jobs_of(request), err)) return -1;
     enqueue(self, request, from, &reply->jobs);
     return 0;
 }

@@ -1,0 +1,64 @@
+"""Files as people and spreadsheets save them give the clean file's result, or an error that names the cause."""
+
+import json
+
+import pytest
+import yaml
+
+from harness import annotated, flavor, team, workload
+
+CONFIG = '# One queue.\nqueues = ({ name = "a"; quota = "cpu=4"; });\n'
+CSV = "submit,duration,queue\n0,3000,a\n90,12.5,a\n"
+SWF = "; Note\n1 0 5 100 4 -1 -1 4 200 -1 1 7 3 -1 1 -1 -1 -1\n2 9 5 50 2 -1 -1 2 200 -1 1 7 3 -1 1 -1 -1 -1\n"
+SACCT = "JobID|Account|Submit|ElapsedRaw|ReqTRES\n1|a|2025-03-01T12:00:00|30|cpu=2\n"
+MANIFESTS = [flavor(), *team("a"), workload("w", "a", {"cpu": 3}), workload("x", "a", {"cpu": 3})]
+
+
+def simulate(berth, trace, config=CONFIG, **options):
+    files = ("-c", berth.write("berth.cfg", config), "--trace", berth.write("trace", trace))
+    return berth.run("simulate", *files, "-o", "json", **options)
+
+
+@pytest.mark.parametrize("trace", [CSV, SWF, SACCT], ids=["csv", "swf", "sacct"])
+def test_lines_may_end_in_a_carriage_return_alone(berth, trace):
+    saved = simulate(berth, trace.replace("\n", "\r"), CONFIG.replace("\n", "\r"))
+    assert saved.stdout == simulate(berth, trace).stdout
+
+
+def test_the_line_that_tells_excel_the_separator_is_skipped(berth):
+    assert simulate(berth, "sep=;\n" + CSV.replace(",", ";")).stdout == simulate(berth, CSV).stdout
+
+
+def test_three_decimals_are_decimals_between_commas(berth):
+    assert simulate(berth, CSV.replace("12.5", "12.500")).stdout == simulate(berth, CSV).stdout
+
+
+UNCLEAR = {
+    'trace:2: duration: the point in "3.000" may mark thousands': CSV.replace(",", ";").replace("3000", "3.000"),
+    "trace:2: Submit must be a time such as": SACCT.replace("2025-03-01T12:00:00", "45717.5"),
+    "remove what stands above its header": "Jobs of March\n" + CSV,
+}
+
+
+@pytest.mark.parametrize("message", UNCLEAR)
+def test_an_unclear_trace_is_refused_with_its_cause(berth, message):
+    result = simulate(berth, UNCLEAR[message], check=False)
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_a_pasted_no_break_space_is_named(berth):
+    text = yaml.safe_dump(flavor()).replace("apiVersion: ", "apiVersion:\u00a0")
+    assert "no-break space" in berth.run("plan", "-f", berth.write("in.yaml", text), check=False).stderr
+
+
+def test_a_long_line_of_json_may_follow_blank_lines(berth):
+    items = [annotated(each, note="x" * (1 << 20)) for each in MANIFESTS]
+    line = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    assert berth.plan("\n  " + line) == berth.plan(MANIFESTS)
+
+
+@pytest.mark.parametrize("style", ["", '"', "'", "|"])
+def test_long_text_in_any_script_is_read_whole(berth, style):
+    items = [annotated(each, note="é語😀 x" * 8000) for each in MANIFESTS]
+    text = yaml.dump_all(items, Dumper=yaml.SafeDumper, allow_unicode=True, default_style=style or None)
+    assert berth.plan(text) == berth.plan(MANIFESTS)
