@@ -72,13 +72,14 @@ static long patience(const host *self) {
     berth_time until_round = self->rounds.deadline ? self->rounds.deadline : BERTH_NEVER;
     berth_time until_upkeep = self->virtual_time || self->rounds.open ? BERTH_NEVER : self->upkeep_at;
     berth_time restart = supervisor_deadline(self->roster);
-    berth_time steady = MIN(self->heartbeat_at, until_round) - monotonic_now(),
-               wall = MIN(until_upkeep, restart) - wire_now();
+    berth_time steady = MIN(MIN(self->heartbeat_at, until_round), restart) - monotonic_now(),
+               wall = until_upkeep - wire_now();
     return MAX(0, MIN(steady, wall));
 }
 
 static void keep_time(host *self, bool greet) {
-    if (!self->virtual_time) self->ledger->now = wire_now();
+    if (!self->virtual_time)
+        self->ledger->now = host_clock_read(&self->clock, self->ledger->state->time, wire_now(), monotonic_now());
     if (rounds_expire(self) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
     if (self->started && !self->rounds.open && self->upkeep_at <= self->ledger->now) {
         self->upkeep_at = ledger_upkeep(self->ledger);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/changeover.h"
+#include "host/clock.h"
 #include "host/host.h"
 #include "host/ledger.h"
 #include "host/rounds.h"
@@ -20,6 +21,7 @@ struct host {
     berth_time virtual_start; /* at first to this; */
     char *socket_dir;         /* and its sockets, if any, are here */
     GQueue waiting;           /* requests that came at the wrong moment */
+    host_clock clock;
     berth_time upkeep_at, heartbeat_at;
     int signal_fd; /* or -1 */
     bool stopping;

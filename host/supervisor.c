@@ -1,5 +1,5 @@
 /* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
-#include "host/roster.h"
+#include "host/loop.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -35,7 +35,7 @@ int supervisor_spawn(const roster *self, member *plugin, berth_error *err) {
     if (child < 0) return berth_fail(err, "cannot start a process: %s", g_strerror(errno));
     plugin->pid = child;
     plugin->pidfd = pidfd_open(plugin->pid, 0);
-    plugin->started = wire_now();
+    plugin->started = monotonic_now();
     plugin->absence = 0;
     plugin->restart_at = BERTH_NEVER;
     return 0;
@@ -48,7 +48,7 @@ static void forget_process(member *plugin) {
 }
 
 static void back_off(member *plugin) {
-    berth_time now = wire_now();
+    berth_time now = monotonic_now();
     plugin->backoff = now - plugin->started > LONGEST_BACKOFF_MS ? 0 : plugin->backoff;
     plugin->backoff = CLAMP(2 * plugin->backoff, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     plugin->restart_at = now + plugin->backoff;
@@ -76,7 +76,7 @@ int supervisor_tend(const roster *self, berth_error *err) {
                               plugin->setting.name, WIFEXITED(status) ? "status" : "signal",
                               WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
         }
-        if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= wire_now() &&
+        if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= monotonic_now() &&
             supervisor_spawn(self, plugin, err)) {
             back_off(plugin);
             return berth_fail(err, "plugin \"%s\": %s", plugin->setting.name, err->message);

@@ -5,7 +5,7 @@ import time
 
 import msgpack
 import pytest
-from harness import BUILD, TIMEOUT, flavor, receive, team
+from harness import BUILD, TIMEOUT, annotated, flavor, receive, team
 
 HOUR, DAY = 3600, 86400
 
@@ -128,3 +128,13 @@ def test_a_span_is_measured_on_the_wall_clock(berth, faults):
     berth.until_state(job, "running")
     faults.set("clock", 3 * HOUR)
     berth.until_state(job, "succeeded")
+
+
+def test_the_hosts_timers_still_fire_after_the_clock_is_set_back(berth, faults):
+    queue, local = team("b")
+    faults.serve("-f", berth.write("b.yaml", [annotated(queue, **{"berth/min-runtime": "50ms"}), local]))
+    faults.set("clock", -DAY)
+    [job] = berth.submit("-q", "b", "--", "true")
+    [matured] = berth.until(lambda: berth.history("event.job.matured"), "the minimum run time to end")
+    [admitted] = berth.history("event.job.admitted")
+    assert matured["job"] == job and matured["time"] >= admitted["time"] + 50
