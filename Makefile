@@ -25,6 +25,7 @@ PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
 CLOUD_DEPS := libcurl expat jansson
 CLOUD_PLUGINS := fleet-manager capacity-blocks
 DEPS_OF_exec-slurm := jansson gio-2.0
+DEPS_OF_web := libmicrohttpd jansson msgpack
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
@@ -126,11 +127,16 @@ $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
 		$(call libs,glib-2.0 libcurl jansson libfyaml libconfig) -o $@
 
+# It writes JSON with the code of `-o json`, and embeds its assets.
+$(call objects,plugins/web): CPPFLAGS += $(PRIVATE_FLAGS)
+$(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
+$(BUILD)/lib/berth/web.so: $(addprefix $(BUILD)/obj/,cli/output.o model/encode.o codec_tables.o)
+
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/lint.mk
+include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -23,6 +23,7 @@ build      libfyaml-dev         library libfyaml
 build      libjansson-dev       library jansson
 build      libcurl4-openssl-dev library libcurl
 build      libexpat1-dev        library expat
+build      libmicrohttpd-dev    library libmicrohttpd
 test,bench,lint python3-zmq     module  zmq
 test,bench python3-msgpack      module  msgpack
 test       python3-pytest       module  pytest
@@ -32,6 +33,7 @@ test,lint  python3-yaml         module  yaml
 test       procps               program ps
 test       openssl              program openssl
 test       iproute2             program ip
+test       chromium             program chromium
 test,dist  git                  program git
 test,deb   dpkg-dev             program dpkg-shlibdeps
 test       groff-base           program groff

@@ -1,0 +1,54 @@
+/* Where the server listens, and the names that it answers to. A page elsewhere can point its own DNS name at this
+ * machine, but cannot make a browser send a number or `localhost` as that page's Host. */
+#include "web.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <unistd.h>
+
+/* Splits HOST or HOST:PORT, where an IPv6 host is in brackets. The port is -1 if there is none. */
+static bool split(const char *text, char **host, int *port) {
+    g_autofree char *uri = g_strconcat("http://", text, NULL);
+    return !strpbrk(text, "/?#@%") && g_uri_split_network(uri, G_URI_FLAGS_NONE, NULL, host, port, NULL);
+}
+
+bool address_is_ours(const char *header, char *const *names) {
+    g_autofree char *host = NULL;
+    if (!header || !split(header, &host, NULL)) return false;
+    for (; *names; names++)
+        if (**names && !g_ascii_strcasecmp(host, *names)) return true;
+    return g_hostname_is_ip_address(host) || !g_ascii_strcasecmp(host, "localhost");
+}
+
+static void announce(berth_plugin *self, int fd, const char *host) {
+    struct sockaddr_storage bound;
+    socklen_t size = sizeof bound;
+    char port[NI_MAXSERV];
+    if (getsockname(fd, (struct sockaddr *)&bound, &size) ||
+        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV))
+        return;
+    bool brackets = strchr(host, ':');
+    berth_log(self, "the dashboard is at http://%s%s%s:%s/", brackets ? "[" : "", host, brackets ? "]" : "", port);
+}
+
+int address_listen(berth_plugin *self, const char *address, berth_error *err) {
+    g_autofree char *host = NULL;
+    int port = -1, on = 1;
+    struct addrinfo *found = NULL, hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    if (!split(address, &host, &port) || port < 0 ||
+        getaddrinfo(host, berth_format(berth_scratch(self), "%d", port), &hints, &found))
+        return berth_fail(err, "listen: \"%s\" is not a numeric address and a port; write it like 127.0.0.1:8470",
+                          address);
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool failed = fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) ||
+                  bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, SOMAXCONN);
+    int cause = errno;
+    freeaddrinfo(found);
+    if (failed) {
+        if (fd >= 0) close(fd);
+        return berth_fail(err, "listen: cannot listen on %s: %s; choose another address or port", address,
+                          g_strerror(cause));
+    }
+    announce(self, fd, host);
+    return fd;
+}
