@@ -76,6 +76,7 @@ help:
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
 	@echo "make test-engines   runs the tests against real Slurm and Kubernetes servers and moto; needs root"
 	@echo 'make soak           runs them with the long campaigns'
+	@echo 'make record-interface  records the functions and messages that later releases must keep'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
 	@echo 'make format         formats the C files'
