@@ -7,7 +7,7 @@ import os
 import re
 import socket
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -164,3 +164,20 @@ def test_the_dashboard_shows_the_cluster_and_keeps_names_as_text(berth, tmp_path
     for expected in (f"a 1 0 default {GPU} 6 4 2", "2 whole-node booked in b", f"1 {MARKUP} a", "Job 2 whole-node:",
                      f"n1 ready {GPU} 6 of 8", "GPU-hours", "web acts thread"):
         assert expected in text
+
+
+def test_an_oversized_request_is_refused(berth):
+    web = serve(berth, [flavor(), *team("a")])
+    with socket.create_connection(("127.0.0.1", web.port), TIMEOUT) as client, suppress(ConnectionError):
+        client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nCookie: " + b"x" * 40000 + b"\r\n\r\n")
+        assert client.recv(12) in (b"HTTP/1.1 431", b"")
+    assert web.fetch("/healthz", Cookie="x" * 8000).status == 200
+
+
+def test_an_address_that_cannot_be_used_is_named(berth):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for listen, cause in ((f"127.0.0.1:{taken.getsockname()[1]}", "Address already in use"),
+                              ("8470", "is not a numeric address and a port")):
+            path = berth.write("berth.cfg", f'plugins = ({{ name = "web"; settings = {{ listen = "{listen}"; }}; }});')
+            result = berth.run("serve", "-c", path, "--executor", "simulated", check=False)
+            assert result.returncode == 1 and listen in result.stderr and cause in result.stderr
