@@ -9,6 +9,7 @@ from pathlib import Path
 from blocks import report_blocks
 from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
+from growth import report_growth
 from helios import report_helios
 from host import BenchError
 from latency import report_latency
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "place": report_place,
     "scale": report_scale,
     "paced": report_paced,
+    "growth": report_growth,
     "latency": report_latency,
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,

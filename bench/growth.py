@@ -1,0 +1,85 @@
+"""Whether ten times the input costs ten times as much: the processor time of `plan` and `simulate`."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from figures import Setup, show_verdict
+from host import BenchError
+
+TARGET = 20  # Linear growth gives 10, and quadratic 100.
+QUEUE = 'queues = ({ name = "a"; quota = "cpu=1000000"; });\n'
+Command = tuple[str, dict[str, str]]  # its arguments, and the files that they name
+
+
+def workload(name: str, pods: int) -> str:
+    template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}}
+    spec = {"queueName": "a", "podSets": [{"name": "main", "count": pods, "template": template}]}
+    head = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload"}
+    return json.dumps({**head, "metadata": {"name": name}, "spec": spec})
+
+
+def documents(size: int) -> Command:
+    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": "".join(f"--- {workload(f'w{i}', 1)}\n" for i in range(size))}
+
+
+def one_line(size: int) -> Command:
+    items = ",".join(workload(f"w{i}", 1) for i in range(size))
+    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": f'{{"apiVersion": "v1", "kind": "List", "items": [{items}]}}'}
+
+
+def config(size: int) -> Command:
+    queues = ",\n".join(f'{{ name = "q{i}"; parent = "all"; quota = "cpu=1"; }}' for i in range(size))
+    return "plan -c cfg", {"cfg": f'cohorts = ({{ name = "all"; }});\nqueues = ({queues});'}
+
+
+def queue_tree(size: int) -> Command:
+    leaves = "".join(f"    - {{name: q{i}, resources: {{max: {{vcore: 1}}}}}}\n" for i in range(size))
+    return "plan -f tree", {"tree": f"partitions:\n- name: default\n  queues:\n  - name: root\n    queues:\n{leaves}"}
+
+
+def trace(size: int) -> Command:
+    rows = "".join(f"{i},30,a\n" for i in range(size))
+    return "simulate -c cfg --trace jobs", {"cfg": QUEUE, "jobs": f"submit,duration,queue\n{rows}"}
+
+
+def gang(size: int) -> Command:
+    nodes = f'nodes = ({{ name = "n"; count = {size // 10}; capacity = "cpu=10"; }});'
+    return "plan -c cfg -f job", {"cfg": QUEUE + nodes, "job": workload("gang", size)}
+
+
+CASES: dict[str, tuple[Callable[[int], Command], int]] = {
+    "Workloads, a document each": (documents, 3000),
+    "Workloads in one line of JSON": (one_line, 3000),
+    "queues in berth.cfg": (config, 3000),
+    "queues in queues.yaml": (queue_tree, 3000),
+    "rows of a trace": (trace, 3000),
+    "pods of a job, ten to a node": (gang, 10000),
+}
+
+
+def cost(setup: Setup, command: Command) -> float:
+    """The least processor seconds of the runs."""
+    arguments, files = command
+    usages = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        for _ in range(setup.runs):
+            words = [str(setup.binary.resolve()), *arguments.split()]
+            with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+                _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                raise BenchError(f"berth {arguments} failed")
+            usages.append(usage)
+    return min(each.ru_utime + each.ru_stime for each in usages)
+
+
+def report_growth(setup: Setup) -> None:
+    for name, (make, size) in CASES.items():
+        small, large = cost(setup, make(size)), cost(setup, make(10 * size))
+        text = f"times the time for {10 * size:,} as for {size:,}: {large:.2f} s"
+        show_verdict(name, f"{large / small:.1f}", text, f"under {TARGET}", large / small < TARGET)
