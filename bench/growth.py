@@ -64,7 +64,7 @@ CASES: dict[str, tuple[Callable[[int], Command], int]] = {
 def cost(setup: Setup, command: Command) -> float:
     """The least processor seconds of the runs."""
     arguments, files = command
-    usages = []
+    seconds: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text)
@@ -74,8 +74,8 @@ def cost(setup: Setup, command: Command) -> float:
                 _, status, usage = os.wait4(process.pid, 0)
             if status:
                 raise BenchError(f"berth {arguments} failed")
-            usages.append(usage)
-    return min(each.ru_utime + each.ru_stime for each in usages)
+            seconds.append(usage.ru_utime + usage.ru_stime)
+    return min(seconds)
 
 
 def report_growth(setup: Setup) -> None:
