@@ -1,0 +1,101 @@
+"""Writes the fuzzers' first inputs and their dictionary to a folder, from the schemas and the examples."""
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+ROOT = Path(__file__).resolve().parent.parent
+SCHEMAS = ROOT / "schemas"
+QUANTITIES = ["500m", "1.5Gi", "1e3", "0.25", "cpu=2,memory=1Gi", "1h30m", "2026-01-01T00:00:00Z"]
+FILES = [
+    b"tsubmit,duration,queue,name,pods,gpu,time_limit\n0,2h,vision,train,4,8,3h\n",
+    b"tname,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time\na,1000,64,1,500,0,60\n",
+    b"tvc,submit_time,duration,gpu_num,node_num\na,2026-01-01 00:00:00,60,8,1\n",
+    b"tJobID|Submit|Elapsed|NNodes|AllocTRES|Partition|State\n1|2026-01-01T00:00:00|01:00:00|1|cpu=2|a|COMPLETED\n",
+    b"t; Version: 2.2\n1 0 0 60 4 -1 -1 4 90 -1 1 1 1 1 1 1 -1 -1\n",
+    b"tspan: 1h\nclasses:\n- {name: a, queue: a}\n",
+    b"nsn,cpu_milli,memory_mib,gpu,model\na,8000,1024,2,T4\n",
+    b"mpartitions:\n- name: default\n  queues:\n  - name: root\n    queues:\n"
+    b"    - {name: a, resources: {guaranteed: {vcore: 1}, max: {vcore: 2}}}\n",
+    b"mapiVersion: batch/v1\nkind: Job\nmetadata: {name: a, labels: {kueue.x-k8s.io/queue-name: a}}\nspec:\n"
+    b"  template: {spec: {containers: [{name: a, command: [a], resources: {requests: {cpu: 1}}}]}}\n",
+]
+
+
+def example(schema: dict[str, Any]) -> Any:
+    """A value with every field that the schema knows."""
+    if "$ref" in schema:
+        name = Path(schema["$ref"]).name
+        if name == "event.json":
+            return ["event.job.held", {"job": "1"}]
+        return example(json.loads((SCHEMAS / "types" / name).read_text()))
+    if "enum" in schema:
+        return schema["enum"][0]
+    if "properties" in schema:
+        return {name: example(field) for name, field in schema["properties"].items()}
+    if "items" in schema:
+        return [example(schema["items"])]
+    if isinstance(schema.get("additionalProperties"), dict):
+        return {"cpu": example(schema["additionalProperties"])}
+    return {"string": "1", "boolean": True, "number": 1.5, "object": {}}.get(str(schema["type"]), 1)
+
+
+def message(topic: str, /, **body: Any) -> bytes:
+    return topic.encode() + b" " + bytes(msgpack.packb(body))
+
+
+def story(on_nodes: bool) -> list[bytes]:
+    """Three jobs in two queues: one runs, is evicted for the second, and the third waits."""
+    groups = [{"resources": ["cpu"], "flavors": [{"flavor": "f", "nominal": {"cpu": 2}}]}]
+    queues = [{"name": name, "parent": "c", "weight": 1.0, "groups": groups, "preempt": "LowerPriority"}
+              for name in "ab"]
+    nodes = [{"name": "n", "flavors": ["f"], "capacity": {"cpu": 4}}] if on_nodes else []
+    spec = {"namespace": "default", "queue": "a", "duration": 9,
+            "pod_sets": [{"name": "main", "count": 1, "requests": {"cpu": 2}}]}
+    given = [{"count": 1, "flavors": {"cpu": "f"}, "places": [{"node": "n"}] if on_nodes else []}]
+    stamp = {"epoch": 1, "round": 1, "seq": 1, "now": 1}
+    return [
+        message("request.config.apply", config={"flavors": [{"name": "f"}], "queues": queues, "nodes": nodes}),
+        message("request.job.submit", submissions=[{"name": "j", "spec": spec, "copies": 3}]),
+        message("round.decisions", stamp=stamp, admissions=[{"job": "1", "pod_sets": given}]),
+        message("request.job.report", reports=[{"job": "1", "attempt": 1, "outcome": "started"}]),
+        message("request.job.prioritize", jobs=["2"], priority=5),
+        message("round.decisions", stamp=stamp, deferrals=[{"job": "3", "turn": "park", "reason": "r"}],
+                evictions=[{"by": "2", "victims": [{"job": "1", "reason": "InClusterQueue"}], "pod_sets": given}]),
+        b"time",
+        message("request.job.report", reports=[{"job": "1", "attempt": 1, "outcome": "stopped"}]),
+        message("round.decisions", stamp=stamp, admissions=[{"job": "2", "pod_sets": given}]),
+    ]
+
+
+def example_files() -> list[bytes]:
+    found = []
+    for path in sorted((ROOT / "examples").glob("*/*")):
+        if path.suffix == ".cfg":
+            found += [b"c" + path.read_bytes() + b"\0" + named.read_bytes() for named in path.parent.glob("*.json")]
+        for reader in {".cfg": "c", ".json": "f", ".yaml": "mt"}.get(path.suffix, ""):
+            found.append(reader.encode() + path.read_bytes())
+    return found
+
+
+def main(out: Path) -> None:
+    messages = [message(path.stem, **example(json.loads(path.read_text())))
+                for path in sorted(SCHEMAS.glob("messages/*.json"))]
+    stories = [b"\xc1".join([*story(on_nodes), last]) for on_nodes in (False, True)
+               for last in messages if last.startswith((b"request.", b"round.decisions"))]
+    seeds = {"codec": messages, "ledger": stories, "quantities": [text.encode() for text in QUANTITIES],
+             "readers": FILES + example_files()}
+    for target, inputs in seeds.items():
+        (out / target).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            (out / target / str(number)).write_bytes(data)
+    sources = [*SCHEMAS.glob("*/*.json"), *ROOT.glob("formats/*.c")]
+    words = {word for path in sources for word in re.findall(r'"[\w./-]{2,40}"', path.read_text(), re.ASCII)}
+    (out / "words").write_text("\n".join(sorted(words)) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
