@@ -69,7 +69,8 @@ void channel_unref(void *self) { g_rc_box_release_full(self, channel_clear); }
 
 /* A socket of its own lets the host know exactly when there is a message, so a round costs no system call. */
 channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock) {
-    g_autofree char *address = g_strdup_printf("inproc://plugin-%u", self->local->len);
+    g_autofree char *unique = g_uuid_string_random();
+    g_autofree char *address = g_strconcat("inproc://plugin-", unique, NULL);
     channel *fresh = g_rc_box_new0(channel);
     fresh->socket = hub_socket(self->context, ZMQ_DEALER, 0);
     zmq_bind(fresh->socket, address);
