@@ -102,11 +102,11 @@ void runtime_free(berth_plugin *self) {
     if (self) state_free(runtime_dismantle(self));
 }
 
-static int check_settings(const berth_plugin *self, berth_error *err) {
+int runtime_check_settings(const berth_plugin_descriptor *descriptor, const berth_labels *settings, berth_error *err) {
     static const char *const none[] = {NULL};
-    const char *const *known = self->descriptor->settings ? self->descriptor->settings : none;
-    for (uint32_t i = 0; i < self->welcome->settings.count; i++) {
-        const char *name = self->welcome->settings.items[i].name;
+    const char *const *known = descriptor->settings ? descriptor->settings : none;
+    for (uint32_t i = 0; i < settings->count; i++) {
+        const char *name = settings->items[i].name;
         if (g_strv_contains(known, name)) continue;
         g_autofree char *list = g_strjoinv(", ", (char **)known);
         return berth_fail(err, "it has no setting \"%s\" (its settings: %s)", name, *list ? list : "none");
@@ -137,7 +137,7 @@ static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     if (!shares_state_dir(welcome, self->scratch)) welcome->state_dir = NULL;
     berth_arena_clear(self->lasting);
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
-    if (check_settings(self, &err))
+    if (runtime_check_settings(self->descriptor, &self->welcome->settings, &err))
         runtime_tell_fault(self, err.message, true);
     else if (self->descriptor->kind == BERTH_PLUGIN_KIND_DECIDES)
         runtime_start(self);

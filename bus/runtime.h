@@ -49,6 +49,8 @@ struct berth_plugin {
 
 /* Takes over the socket, and asks to join. */
 berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock);
+/* Fails on a setting that the plugin does not declare. */
+int runtime_check_settings(const berth_plugin_descriptor *descriptor, const berth_labels *settings, berth_error *err);
 void runtime_free(berth_plugin *self);
 /* Frees all but the replica, which it returns. */
 berth_state *runtime_dismantle(berth_plugin *self);

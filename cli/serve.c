@@ -17,8 +17,13 @@ static int run(cli *self) {
         {0}};
     if (cli_parse(self, options) || cli_read_files(self, config, files)) return -1;
     if (executor) self->input->settings.executor = executor;
-    const host_options host = {
-        .input = self->input, .isolate = isolate, .local_node = local_node, .ignore_image = ignore_image};
+    const host_options host = {.input = self->input,
+                               .isolate = isolate,
+                               .local_node = local_node,
+                               .ignore_image = ignore_image,
+                               .config = config,
+                               .files = files,
+                               .executor = executor};
     return host_serve(&host, client_state_dir(self->host), self->err);
 }
 
@@ -27,7 +32,8 @@ const command command_serve = {
     .summary = "Run the host in the foreground",
     .details = "It keeps its journal, job logs and sockets in BERTH_STATE_DIR, and stops at SIGINT or SIGTERM.\n"
                "Running jobs go on meanwhile, and the next host adopts them. The files replace stored objects of\n"
-               "the same name. With no queues, this machine is the one node, and a queue `default` has its capacity.",
+               "the same name. With no queues, this machine is the one node, and a queue `default` has its capacity.\n"
+               "SIGHUP reads the files again.",
     .examples = "berth serve\n"
                 "berth serve -f queues.yaml\n"
                 "berth serve -c berth.cfg --executor simulated",

@@ -9,7 +9,7 @@ int host_run_plugin(const char *path, client *to, berth_error *err) {
     if (!descriptor) return -1;
     /* A host that is not up yet is waited for, but one that refuses the key would be waited for in vain. */
     if (client_probe(to, err) && !client_host_is_away(err)) return -1;
-    int signal_fd = host_watch_signals();
+    int signal_fd = host_watch_signals(false);
     void *context = zmq_ctx_new(), *socket = hub_socket(context, ZMQ_DEALER, 0);
     int result = client_connect(to, socket, err);
     if (result == 0) {

@@ -12,9 +12,18 @@ typedef struct {
     bool local_node;              /* this machine is a node even if queues or nodes are given */
     bool ignore_image;            /* as if every submission said so */
     berth_simulated_cloud *cloud; /* set by host_simulate alone */
+    const char *config;           /* where the input came from, for a reload; each may be NULL */
+    char **files;
+    const char *executor; /* overrides that of the files */
 } host_options;
 
-/* Serves until SIGINT or SIGTERM. A failure to start leaves the stored state as it was. */
+/* Fails as host_serve would on an empty state directory, as far as that shows without starting a plugin. Warnings are
+ * added to the input's. */
+int host_check(const host_options *options, berth_error *err);
+/* Copies the journal, which may be in use, to a new file. */
+int host_backup(const char *state_dir, const char *path, berth_error *err);
+
+/* Serves until SIGINT or SIGTERM, and reloads at SIGHUP. A failure to start leaves the stored state as it was. */
 int host_serve(const host_options *options, const char *state_dir, berth_error *err);
 
 typedef struct {

@@ -22,7 +22,7 @@ static void drop_plugins(hub *bus, const berth_key_view *key) {
     }
 }
 
-static int change_keys(hub *bus, keyring *fresh) {
+int keys_change(hub *bus, keyring *fresh) {
     if (!fresh) return -1;
     bool may_subscribe = false;
     for (uint32_t i = 0; i < bus->keys->keys.count; i++) {
@@ -44,12 +44,12 @@ int keys_list(const call *self, G_GNUC_UNUSED berth_error *err) {
 
 int keys_revoke(const call *self, berth_error *err) {
     hub *bus = self->host->hub;
-    return change_keys(bus, keyring_without(bus->keys, ((berth_request_key_revoke *)self->body)->name, err));
+    return keys_change(bus, keyring_without(bus->keys, ((berth_request_key_revoke *)self->body)->name, err));
 }
 
 int keys_reload(const call *self, berth_error *err) {
     hub *bus = self->host->hub;
     if (!bus->keys->path) return berth_fail(err, "the host has no keys file: its berth.cfg does not set bus.keys");
-    if (change_keys(bus, keyring_read(bus->keys->path, self->host->state_dir, err)) == 0) return 0;
+    if (keys_change(bus, keyring_read(bus->keys->path, self->host->state_dir, err)) == 0) return 0;
     return berth_fail_as(err, err->code, "%s; the old keys stay in force", err->message);
 }

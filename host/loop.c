@@ -13,11 +13,13 @@ enum {
     REOPEN_MS = 10,
 };
 
-int host_watch_signals(void) {
+int host_watch_signals(bool hangups) {
     sigset_t stops;
     sigemptyset(&stops);
     sigaddset(&stops, SIGINT);
     sigaddset(&stops, SIGTERM);
+    /* Plugins' processes inherit the mask, so a SIGHUP that is sent to them too does not end them. */
+    if (hangups) sigaddset(&stops, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &stops, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
     return signalfd(-1, &stops, SFD_CLOEXEC);
@@ -102,6 +104,13 @@ static void tend_processes(host *self) {
         self->failure = err;
 }
 
+static void take_signal(host *self) {
+    struct signalfd_siginfo taken;
+    if (read(self->signal_fd, &taken, sizeof taken) != sizeof taken) return;
+    self->reload_wanted |= taken.ssi_signo == SIGHUP;
+    self->stopping |= taken.ssi_signo != SIGHUP;
+}
+
 /* The socket may be NULL. */
 static zmq_pollitem_t readable(void *socket) {
     return (zmq_pollitem_t){.socket = socket, .fd = -1, .events = ZMQ_POLLIN};
@@ -127,7 +136,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     if (!self->rounds.open) hub_send_bundles(self->hub);
     if (zmq_poll(items, (int)count, at_once ? 0 : MIN(most, patience(self))) < 0) return 0;
 
-    self->stopping |= items[SIGNALS].revents != 0;
+    if (items[SIGNALS].revents) take_signal(self);
     if (items[ZAP].revents) access_authenticate(self->hub->zap, self->hub->keys, self->hub->has_group);
     bool greet = (items[EVENTS].revents || items[TCP_EVENTS].revents) && publisher_listen(self->hub);
     int64_t durable = 0;

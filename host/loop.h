@@ -24,7 +24,7 @@ struct host {
     host_clock clock;
     berth_time upkeep_at, heartbeat_at;
     int signal_fd; /* or -1 */
-    bool stopping;
+    bool stopping, reload_wanted;
     berth_error failure; /* ends the host, if it has a code */
 };
 
@@ -39,12 +39,23 @@ void host_commit(host *self);
 void host_pump(host *self);
 /* Waits for a message, the disk, a signal or a deadline, unless `at_once`, and handles what came. */
 int host_turn(host *self, bool at_once, berth_error *err);
-/* A descriptor that is readable after SIGINT or SIGTERM. Call it before any thread starts. */
-int host_watch_signals(void);
+/* A descriptor that is readable after SIGINT or SIGTERM, and SIGHUP if asked. Call it before any thread starts. */
+int host_watch_signals(bool hangups);
 
 /* startup.c */
 /* Applies the input's objects and jobs, and commits them with the start of a new epoch, or commits nothing. */
 int host_load_input(host *self, berth_error *err);
+/* Its two halves, which commit nothing. Warnings are added to the input's. */
+int host_apply_objects(ledger *books, input *in, berth_error *err);
+int host_submit_jobs(host *self, berth_error *err);
+
+/* reload.c */
+/* Reads the files again, and logs what came of it. No round may be open. */
+void host_reload(host *self);
+
+/* key_requests.c */
+/* Puts the keys in force, and takes them over. Fails if they are NULL. */
+int keys_change(hub *bus, keyring *fresh);
 
 /* requests.c */
 /* Handles a message from a client or a plugin, now or as soon as the state may change. Takes over the message. */

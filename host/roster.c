@@ -182,6 +182,24 @@ roster *roster_start(hub *bus, const char *socket_dir, const host_settings *sett
     return self;
 }
 
+static int check_plugin(const plugin_setting *setting, berth_error *err) {
+    g_autofree char *path = setting->path ? g_strdup(setting->path) : loader_built_in(setting->name);
+    const berth_plugin_descriptor *descriptor = loader_open(path, err);
+    return descriptor ? runtime_check_settings(descriptor, &setting->settings, err) : -1;
+}
+
+int roster_check(const host_settings *settings, cloud_needs cloud, berth_error *err) {
+    g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(plugin_setting));
+    enlist_all(chosen, settings, cloud);
+    for (guint i = 0; i < chosen->len; i++) {
+        const plugin_setting *each = &g_array_index(chosen, plugin_setting, i);
+        if (each->runs != RUNS_ELSEWHERE && check_plugin(each, err))
+            return berth_fail(err, "%s%splugin \"%s\": %s", each->source ? each->source : "", each->source ? ": " : "",
+                              each->name, err->message);
+    }
+    return 0;
+}
+
 void roster_stop(roster *self) {
     if (!self) return;
     g_ptr_array_unref(self->members);

@@ -49,9 +49,10 @@ static int start(host *self, berth_error *err) {
 
 int host_serve(const host_options *options, const char *state_dir, berth_error *err) {
     mallopt(M_TOP_PAD, HEAP_STEP);
-    host self = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals()};
+    host self = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
     int result = start(&self, err);
     while (result == 0 && !self.stopping) {
+        if (self.reload_wanted && !self.rounds.open) host_reload(&self);
         run_rounds(&self);
         result = host_turn(&self, rounds_due(&self), err);
     }

@@ -24,7 +24,7 @@ static const char *key_of(const berth_submission *job, GHashTable *seen, berth_a
     return key;
 }
 
-static int submit_jobs(host *self, berth_error *err) {
+int host_submit_jobs(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -44,15 +44,19 @@ static int submit_jobs(host *self, berth_error *err) {
     return 0;
 }
 
+int host_apply_objects(ledger *books, input *in, berth_error *err) {
+    berth_strings warnings = {0};
+    berth_config *config = checked(books, &codec_config, &in->config, err);
+    if (!config || ledger_apply(books, config, &warnings, err)) return -1;
+    keep_warnings(in, &warnings);
+    return 0;
+}
+
 int host_load_input(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
-    berth_strings warnings = {0};
-    berth_config *config = checked(books, &codec_config, &in->config, err);
     EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = in->settings.executor);
-    if (!config || ledger_apply(books, config, &warnings, err)) return -1;
-    keep_warnings(in, &warnings);
-    if (submit_jobs(self, err)) return -1;
+    if (host_apply_objects(books, in, err) || host_submit_jobs(self, err)) return -1;
     host_commit(self);
     self->started = true;
     host_pump(self);

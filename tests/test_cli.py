@@ -14,7 +14,7 @@ from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, node, t
 
 COMMANDS = (
     "serve plan simulate submit explain wait logs cancel hold release priority jobs queues nodes fleet blocks usage "
-    "plugins apply delete events plugin keygen key"
+    "plugins apply delete events plugin keygen key check backup"
 )
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 

@@ -1,0 +1,29 @@
+/* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
+#include "formats/keys.h"
+#include "host/local_node.h"
+#include "host/loop.h"
+
+static int check_keys(const bus_settings *bus, berth_arena *arena, berth_error *err) {
+    if (bus->keys && keys_read_list(bus->keys, &(berth_key_view_list){0}, arena, err)) return -1;
+    return (bus->listen || bus->events) && !keys_read_one(bus->key, true, arena, err) ? -1 : 0;
+}
+
+static int check(host *self, berth_error *err) {
+    input *in = self->options->input;
+    ledger *books = self->ledger;
+    books->now = wire_now();
+    roster_find_executors(in, books->state, books->scratch);
+    if (check_keys(&in->settings.bus, books->scratch, err) ||
+        roster_check(&in->settings, roster_cloud_needs(in, books->state, books->scratch), err))
+        return -1;
+    local_node_describe(in, books->state, self->options->local_node);
+    EMIT(books, host_started, .epoch = 1, .executor = in->settings.executor);
+    return host_apply_objects(books, in, err) || host_submit_jobs(self, err) ? -1 : 0;
+}
+
+int host_check(const host_options *options, berth_error *err) {
+    host self = {.options = options, .ledger = ledger_open(NULL, &options->input->settings, err)};
+    const int result = check(&self, err);
+    ledger_close(self.ledger);
+    return result;
+}

@@ -1,0 +1,96 @@
+"""Checking a configuration, and reloading it at SIGHUP."""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import flavor, team, workload
+
+OUTCOME = re.compile(r"^berth: (?:not )?reloaded.*\n", re.MULTILINE)
+
+
+def configure(berth, *queues, more=""):
+    entries = ", ".join(f'{{ name = "{name}"; flavor = "f"; quota = "cpu=1"; }}' for name in queues)
+    return berth.write("berth.cfg", f'flavors = ({{ name = "f"; }});\nqueues = ({entries});\n{more}\n')
+
+
+def reload(berth):
+    """What the host logs, up to the outcome."""
+    start = len(berth.log())
+    os.kill(berth.pid, signal.SIGHUP)
+    berth.until(lambda: OUTCOME.search(berth.log()[start:]), "the reload")
+    return berth.log()[start:]
+
+
+def queues(berth):
+    return sorted(queue["name"] for queue in berth.ask("request.queue.list")["queues"])
+
+
+def test_check_accepts_good_files_and_writes_nothing(berth):
+    assert "valid" in berth.run("check", "-c", configure(berth, "a")).stdout
+    assert not berth.state_dir.exists()
+    assert berth.run("check", check=False).returncode == 2
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("retension = 1;", "berth.cfg:3"),
+        ('plugins = ({ name = "mine"; path = "gone.so"; });', "gone.so"),
+        ('plugins = ({ name = "placer"; settings = { colour = "red"; }; });', 'no setting "colour"'),
+        ('cohorts = ({ name = "x"; parent = "y"; }, { name = "y"; parent = "x"; });', "berth.cfg:3"),
+    ],
+)
+def test_check_refuses_what_serve_refuses(berth, line, cause):
+    config = configure(berth, "a", more=line)
+    for command in ("check", "serve"):
+        result = berth.run(command, "-c", config, "--executor", "simulated", check=False)
+        assert result.returncode == 1 and cause in result.stderr, result.stderr
+
+
+def test_a_reload_applies_all_or_nothing(berth):
+    berth.serve("-c", configure(berth, "a"), "--executor", "simulated")
+    configure(berth, "a", "b", more="retension = 1;")
+    assert re.search(r"not reloaded: .*berth.cfg:3.*retension", reload(berth))
+    assert queues(berth) == ["a"]
+    configure(berth, "a", "b", more="max_jobs = 5;")
+    assert re.findall(r"warning: (\S+) has changed", reload(berth)) == ["max_jobs"]
+    assert queues(berth) == ["a", "b"]
+
+
+def test_a_reload_queues_no_job(berth):
+    objects = [flavor(), *team("a"), workload("one", "a", {"cpu": 100})]
+    berth.serve("-f", berth.write("all.yaml", objects), "--executor", "simulated")
+    berth.write("all.yaml", [*objects, *team("b"), workload("two", "a", {"cpu": 100})])
+    reload(berth)
+    assert queues(berth) == ["a", "b"]
+    assert [job["name"] for job in berth.ask("request.job.list")["jobs"]] == ["one"]
+
+
+def test_keys_and_objects_are_reloaded_together(berth):
+    public = berth.run("keygen", "ann").stdout.strip()
+    bus = 'bus = { keys = "keys.cfg"; };'
+    berth.write("keys.cfg", "keys = ();")
+    berth.serve("-c", configure(berth, "a", more=bus), "--executor", "simulated")
+    configure(berth, "a", "b", more=bus)
+    berth.write("keys.cfg", "keys = (;")
+    assert re.search(r"not reloaded: .*keys.cfg:1", reload(berth))
+    assert queues(berth) == ["a"]
+    berth.write("keys.cfg", f'keys = ({{ name = "ann"; public = "{public}"; role = "observer"; }});')
+    reload(berth)
+    assert queues(berth) == ["a", "b"]
+    assert [key["name"] for key in berth.ask("request.key.list")["keys"]] == ["ann"]
+
+
+def test_jobs_and_plugins_outlive_a_reload_and_jobs_can_still_be_hung_up(berth):
+    berth.serve("-c", configure(berth, "a"), "--isolate")
+    (job,) = berth.submit("-q", "a", "--", "sh", "-c", "until [ -e go ]; do sleep 0.02; done")
+    berth.until_state(job, "running")
+    assert "not reloaded" not in reload(berth)
+    berth.write("go", "")
+    berth.until_state(job, "succeeded")
+    (job,) = berth.submit("-q", "a", "--", "sh", "-c", "kill -HUP $$; exit 0")
+    berth.until_state(job, "failed")
+    assert "started again" not in berth.log()
