@@ -5,6 +5,10 @@ FUZZ ?= $(basename $(notdir $(wildcard fuzz/*.c)))
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+# The MessagePack library reserves, without touching it, the room that a list claims to need, and the decoder refuses
+# the message if there is none. So a huge allocation must fail, as malloc's would, and not end the run.
+FUZZ_ENVIRONMENT := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256 G_SLICE=always-malloc \
+	LSAN_OPTIONS=suppressions=fuzz/leaks.supp:print_suppressions=0
 
 .PHONY: fuzz fuzzers
 
@@ -15,7 +19,7 @@ fuzz: $(FUZZ:%=fuzz-%)
 
 $(FUZZ:%=fuzz-%): fuzz-%: fuzzers $(FUZZ_BUILD)/seeds
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*
-	G_SLICE=always-malloc LSAN_OPTIONS=suppressions=fuzz/leaks.supp:print_suppressions=0 $(FUZZ_BUILD)/fuzz-$* \
+	$(FUZZ_ENVIRONMENT) $(FUZZ_BUILD)/fuzz-$* \
 		-max_total_time=$(FUZZ_SECONDS) -timeout=60 -max_len=8192 -print_final_stats=1 -dict=$(FUZZ_BUILD)/seeds/words \
 		-artifact_prefix=$(FUZZ_BUILD)/$*- $(FUZZ_BUILD)/corpus/$* $(FUZZ_BUILD)/seeds/$*
 

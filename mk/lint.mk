@@ -1,6 +1,6 @@
 # Formatters and linters. `make tidy/host/journal.c` checks one file.
 
-SOURCE_DIRS := $(wildcard schemas include model bus formats ec2 host report plugins cli examples bench packaging scripts tests)
+SOURCE_DIRS := $(wildcard schemas include model bus formats ec2 host report plugins cli examples bench fuzz packaging scripts tests)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
 C_FILES := $(call sources,*.[ch])
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes sure that what a job needs is installed: with apt-get on Debian and its relatives, elsewhere by naming it.
-# Usage: scripts/require.sh build|test|dist|deb|engines|bench|lint...
+# Usage: scripts/require.sh build|test|dist|deb|engines|bench|fuzz|lint...
 set -eu
 
 python=${PYTHON:-/usr/bin/python3}
@@ -42,6 +42,8 @@ engines    slurmd               program /usr/sbin/slurmd
 engines    slurm-client         program sbatch
 engines    munge                program munge
 engines    hostname             program hostname
+fuzz       clang                program clang
+fuzz       libclang-rt-dev      runtime fuzzer
 lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy
 lint       python3-flake8       module  flake8
@@ -54,6 +56,7 @@ present() {
     case $1 in
     program) (PATH=$PATH:/usr/sbin:/sbin && command -v "${2%% *}") ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
+    runtime) ls "$(clang -print-runtime-dir)/libclang_rt.$2"* ;;
     library) pkg-config --exists "$2" ;;
     module) "$python" -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))' "$2" ;;
     esac >/dev/null 2>&1

@@ -20,7 +20,7 @@ SOAK = os.environ.get("BERTH_SOAK") == "1"
 # Seconds after which a wait has failed. Only a broken test takes this long.
 TIMEOUT = float(os.environ.get("BERTH_TEST_TIMEOUT", 90))
 SANITIZER_EXIT = 99
-SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: |GLib-CRITICAL")
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: |GLib-CRITICAL")
 KUEUE = "kueue.x-k8s.io/v1beta2"
 
 
@@ -109,7 +109,7 @@ class Berth:
     def _environment(self):
         env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
         reporting = f"exitcode={SANITIZER_EXIT}:log_path={self._home}/sanitizer"
-        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             env[name] = f"{env.get(name, '')}:{reporting}"
         return {
             **env,
