@@ -4,6 +4,7 @@
  * history is read. So it does not matter when the subscription takes hold, and a client that may not subscribe polls.
  */
 #include "bus/follower.h"
+#include "bus/log.h"
 
 #include <errno.h>
 #include <string.h>
@@ -121,7 +122,7 @@ static void await_message(follower *self, berth_time deadline) {
     if (zmq_poll(&item, 1, CLAMP(left, 0, SILENCE_MS)) != 0 || uptime() < self->check_at) return;
     berth_error absence;
     const bool away = client_probe(self->host, &absence) != 0;
-    if (away) wire_log("berth", "the host has gone away; waiting for it to return");
+    if (away) log_at(BERTH_LOG_WARNING, "berth", "the host has gone away; waiting for it to return");
     self->check_at = away ? BERTH_NEVER : uptime() + SILENCE_MS;
 }
 

@@ -1,4 +1,5 @@
 /* What a plugin can ask of its runtime, apart from waiting and reporting. */
+#include "bus/log.h"
 #include "bus/runtime.h"
 #include "model/state.h"
 
@@ -35,7 +36,7 @@ void berth_log(const berth_plugin *self, const char *format, ...) {
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
-    wire_log(self->descriptor->name, "%s", text);
+    log_at(BERTH_LOG_INFO, self->descriptor->name, "%s", text);
 }
 
 int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err) {

@@ -3,6 +3,8 @@
 #include "bus/runtime.h"
 #include "model/state.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -236,7 +238,7 @@ static void on_reply(berth_plugin *self, wire_message *message, const void *body
     if (g_hash_table_steal_extended(self->requests, GUINT_TO_POINTER(tag), NULL, (void **)&request)) {
         request->call(self, refused ? NULL : body, refused ? &refusal : NULL, request->context);
     } else if (refused) {
-        berth_log(self, "the host refused a message: %s", refusal.message);
+        berth_log_at(self, BERTH_LOG_WARNING, "the host refused a message: %s", refusal.message);
         if (!self->welcome) berth_fail(&self->failure, "it was not let in");
         self->failed |= !self->welcome;
     }

@@ -4,6 +4,8 @@
 #include "bus/runtime.h"
 #include "model/state.h"
 
+#include <berth/log.h>
+
 #include <time.h>
 
 enum { PROBE_AFTER_MS = 3 * WIRE_HEARTBEAT_MS };
@@ -38,7 +40,7 @@ void runtime_stand_down(berth_plugin *self) {
 
 bool runtime_may_call(berth_plugin *self) {
     if (self->lease && runtime_steady() >= self->renewed_at + self->lease) {
-        berth_log(self, "its lease has run out, so it stops acting and joins again as a standby");
+        berth_log_at(self, BERTH_LOG_WARNING, "its lease has run out, so it stops acting and joins again as a standby");
         runtime_stand_down(self);
         runtime_join(self);
     }

@@ -1,7 +1,6 @@
 /* Frames on a ZeroMQ socket. Nothing here waits. */
 #include "bus/wire.h"
 
-#include <stdio.h>
 #include <sys/un.h>
 
 char *wire_address(const char *state_dir, const char *socket, berth_error *err) {
@@ -103,18 +102,3 @@ GBytes *wire_encode(berth_topic topic, const void *body, codec_style style) {
 }
 
 berth_time wire_now(void) { return g_get_real_time() / 1000; }
-
-void wire_log(const char *who, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    g_autofree char *raw = g_strdup_vprintf(format, args);
-    va_end(args);
-    g_autofree char *text = g_utf8_make_valid(raw, -1);
-    g_autoptr(GString) line = g_string_new(who);
-    g_string_append(line, ": ");
-    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
-        g_string_append_unichar(line, g_unichar_iscntrl(character) ? ' ' : character);
-    }
-    (void)fprintf(stderr, "%s\n", line->str);
-}

@@ -39,5 +39,3 @@ GBytes *wire_encode(berth_topic topic, const void *body, codec_style style);
 
 /* The time of day. */
 berth_time wire_now(void);
-/* Writes a line to standard error, with control characters made harmless. */
-void wire_log(const char *who, const char *format, ...) BERTH_PRINTF(2, 3);

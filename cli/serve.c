@@ -1,9 +1,10 @@
 /* berth serve: runs the host. */
+#include "bus/log.h"
 #include "cli/command.h"
 #include "host/host.h"
 
 static int run(cli *self) {
-    const char *config = NULL, *executor = NULL;
+    const char *config = NULL, *executor = NULL, *level = NULL, *format = NULL;
     char **files = NULL;
     gboolean isolate = false, ignore_image = false, local_node = false;
     const GOptionEntry options[] = {
@@ -14,8 +15,12 @@ static int run(cli *self) {
         OPTION_FLAG("local-node", 0, &local_node, "Make this machine a node even though queues or nodes are given"),
         OPTION_FLAG("isolate", 0, &isolate, "Run each plugin in a child process"),
         OPTION_FLAG("ignore-image", 0, &ignore_image, "Run the commands of manifests without their container images"),
+        OPTION_TEXT("log-level", 0, &level, "LEVEL",
+                    "The least that is logged: debug, info (the default), warning or error"),
+        OPTION_TEXT("log-format", 0, &format, "FORMAT", "text (the default) or json"),
         {0}};
-    if (cli_parse(self, options) || cli_read_files(self, config, files)) return -1;
+    if (cli_parse(self, options) || log_configure(level, format, self->err) || cli_read_files(self, config, files))
+        return -1;
     if (executor) self->input->settings.executor = executor;
     const host_options host = {.input = self->input,
                                .isolate = isolate,

@@ -1,5 +1,6 @@
 /* Harmless text, messages on standard error, and the check that results were written. */
 #include "cli/terminal.h"
+#include "bus/log.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -25,11 +26,17 @@ void terminal_say(const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *safe = terminal_text(text);
-    (void)fprintf(stderr, "berth: %s\n", safe);
+    if (log_is_json())
+        log_at(BERTH_LOG_ERROR, "berth", "%s", safe);
+    else
+        (void)fprintf(stderr, "berth: %s\n", safe);
 }
 
 void terminal_warn(const berth_strings *warnings) {
-    for (uint32_t i = 0; i < warnings->count; i++) terminal_say("warning: %s", warnings->items[i]);
+    for (uint32_t i = 0; i < warnings->count; i++) {
+        g_autofree char *safe = terminal_text(warnings->items[i]);
+        log_at(BERTH_LOG_WARNING, "berth", "warning: %s", safe);
+    }
 }
 
 int terminal_flush(berth_error *err) {

@@ -1,6 +1,7 @@
 /* Loads, unloads, swaps and scales plugins on a live host, one change at a time. A newcomer is a standby until all
  * newcomers have caught up and, if they act, one has started in place of the holder. Nothing is removed before then,
  * and only by changeover_tend: between rounds, and never beneath a call into a plugin on the loop. */
+#include "bus/log.h"
 #include "host/holders.h"
 #include "host/loop.h"
 
@@ -116,7 +117,7 @@ static void give_up(host *self, const member *fresh, const char *cause) {
     g_autofree char *stays =
         roster_named(self->roster, name) ? g_strdup_printf("; \"%s\" stays as it was", name) : NULL;
     g_autofree char *text = g_strdup_printf("cannot load %s: %s%s", fresh->path, cause, stays ? stays : "");
-    wire_log("berth", "%s", text);
+    log_at(BERTH_LOG_ERROR, "berth", "%s", text);
     undo(self->roster);
     conclude(self, BERTH_REPLY_ERROR, &(berth_reply_error){"invalid", text});
 }
@@ -124,11 +125,11 @@ static void give_up(host *self, const member *fresh, const char *cause) {
 static void log_change(const host *self) {
     const member *plugin = roster_named(self->roster, self->change.name);
     if (!plugin)
-        wire_log("berth", "plugin \"%s\" is unloaded", self->change.name);
+        log_at(BERTH_LOG_INFO, "berth", "plugin \"%s\" is unloaded", self->change.name);
     else if (self->change.replaces)
-        wire_log("berth", "plugin \"%s\" now runs from %s", self->change.name, plugin->path);
+        log_at(BERTH_LOG_INFO, "berth", "plugin \"%s\" now runs from %s", self->change.name, plugin->path);
     else
-        wire_log("berth", "plugin \"%s\" is scaled", self->change.name);
+        log_at(BERTH_LOG_INFO, "berth", "plugin \"%s\" is scaled", self->change.name);
 }
 
 static void take_over(host *self) {

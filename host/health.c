@@ -1,5 +1,6 @@
 /* Finds plugins that hang. Silence is counted in the host's own heartbeats, not by the clock, so the time for which
  * the host was busy or stopped is held against no one. */
+#include "bus/log.h"
 #include "host/holders.h"
 
 #include <inttypes.h>
@@ -14,9 +15,9 @@ static void count_silence(const roster *self, peer *each, berth_time limit) {
     if (each->silence / (each->ready ? 1 : LOADING_FACTOR) <= limit) return;
     const member *plugin = roster_member(self, each);
     if (plugin ? !plugin->pid : !each->answers) return;
-    wire_log("berth", "plugin \"%s\" has been silent for %" PRId64 "s, and is %s",
-             plugin ? plugin->setting.name : each->name, each->silence / 1000,
-             plugin ? "killed" : "dropped from the bus");
+    log_at(BERTH_LOG_ERROR, "berth", "plugin \"%s\" has been silent for %" PRId64 "s, and is %s",
+           plugin ? plugin->setting.name : each->name, each->silence / 1000,
+           plugin ? "killed" : "dropped from the bus");
     if (plugin)
         kill(plugin->pid, SIGKILL);
     else
@@ -27,8 +28,8 @@ static void count_silence(const roster *self, peer *each, berth_time limit) {
 static void count_absence(const roster *self, member *plugin, berth_time limit) {
     plugin->absence = !plugin->pid || roster_peer(self, plugin) ? 0 : plugin->absence + WIRE_HEARTBEAT_MS;
     if (plugin->retired ? plugin->absence <= SUPERVISOR_PATIENCE_MS : plugin->absence / LOADING_FACTOR <= limit) return;
-    wire_log("berth", "plugin \"%s\" is not on the bus after %" PRId64 "s, and is killed", plugin->setting.name,
-             plugin->absence / 1000);
+    log_at(BERTH_LOG_ERROR, "berth", "plugin \"%s\" is not on the bus after %" PRId64 "s, and is killed",
+           plugin->setting.name, plugin->absence / 1000);
     kill(plugin->pid, SIGKILL);
 }
 

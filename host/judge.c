@@ -1,4 +1,5 @@
 /* The ledger's own check of a round's decisions. It trusts nothing in them, and works out every charge itself. */
+#include "bus/log.h"
 #include "bus/wire.h"
 #include "host/ledger.h"
 
@@ -14,7 +15,7 @@ static berth_job *waiting_job(const ledger *self, berth_job_id id, berth_error *
 
 static void refuse(ledger *self, const char *what, berth_job_id id, const berth_error *cause) {
     berth_error ignored;
-    wire_log("berth", "refused the %s job %" PRId64 ": %s", what, id, cause->message);
+    log_at(BERTH_LOG_WARNING, "berth", "refused the %s job %" PRId64 ": %s", what, id, cause->message);
     if (waiting_job(self, id, &ignored))
         EMIT(self, job_deferred, .job = id, .turn = BERTH_TURN_PARK,
              .reason = berth_format(self->scratch, "the ledger refused a plugin's decision: %s", cause->message));
@@ -166,12 +167,18 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
     return 0;
 }
 
+/* A booked job retries while another holds room, which can last until that one's victims have stopped. A round that has
+ * changed nothing else gives it no cause to. */
+static bool renews_booking(const ledger *self, const berth_job *job, const berth_booking *booking) {
+    return booking && (self->head.seq || !codec_same(&codec_booking, booking, berth_job_booking(job)));
+}
+
 /* Rounds stop when one makes no event, so a head whose turn came to the same as before must make none. */
-static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
+static bool is_repeat(const ledger *self, const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           g_str_equal(last->reason, deferral->reason) && !deferral->booking && last->wake == deferral->wake &&
-           !last->bookmarks.count && !deferral->bookmarks.count &&
+           g_str_equal(last->reason, deferral->reason) && !renews_booking(self, job, deferral->booking) &&
+           last->wake == deferral->wake && !last->bookmarks.count && !deferral->bookmarks.count &&
            (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
 }
 
@@ -190,7 +197,7 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
         const berth_deferral *deferral = decisions->deferrals.items[i];
         const berth_job *job = waiting_job(self, deferral->job, &err);
-        if (job && !is_repeat(job, deferral))
+        if (job && !is_repeat(self, job, deferral))
             EMIT(self, job_deferred, .job = job->id, .turn = deferral->turn, .reason = deferral->reason,
                  .bookmarks = deferral->bookmarks, .booking = deferral->booking, .wake = deferral->wake);
     }

@@ -1,5 +1,6 @@
 /* The requests that show and change the keys in force. Once one is answered, a key that has lost anything has no
  * joined plugin and is sent no further event. */
+#include "bus/log.h"
 #include "host/call.h"
 
 static bool is_unchanged(const berth_key_view *before, const keyring *now) {
@@ -16,8 +17,8 @@ static void drop_plugins(hub *bus, const berth_key_view *key) {
     for (guint i = bus->peers->len; i-- > 0;) {
         const peer *each = bus->peers->pdata[i];
         if (g_strcmp0(access_public_key(each->channel), key->public_key) != 0) continue;
-        wire_log("berth", "plugin \"%s\" is dropped, because its key \"%s\" was revoked or changed", each->name,
-                 key->name);
+        log_at(BERTH_LOG_WARNING, "berth", "plugin \"%s\" is dropped, because its key \"%s\" was revoked or changed",
+               each->name, key->name);
         g_ptr_array_remove_index(bus->peers, i);
     }
 }

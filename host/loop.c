@@ -1,5 +1,6 @@
 /* Puts the host together, and moves messages through it. */
 #include "host/loop.h"
+#include "bus/log.h"
 #include "host/catch_up.h"
 #include "host/preload.h"
 
@@ -99,7 +100,7 @@ static void tend_processes(host *self) {
     berth_error err;
     if (supervisor_tend(self->roster, &err) == 0) return;
     if (self->started && !self->virtual_time)
-        wire_log("berth", "%s; it will be started again", err.message);
+        log_at(BERTH_LOG_ERROR, "berth", "%s; it will be started again", err.message);
     else if (!*self->failure.code)
         self->failure = err;
 }

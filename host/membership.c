@@ -1,4 +1,5 @@
 /* The requests by which plugins join the bus, stay on it and are changed. */
+#include "bus/log.h"
 #include "host/call.h"
 #include "host/holders.h"
 
@@ -142,7 +143,7 @@ int membership_fault(const call *self, G_GNUC_UNUSED berth_error *err) {
         berth_fail(&server->failure, "%s%splugin \"%s\": %s", source ? source : "", source ? ": " : "",
                    plugin->setting.name, request->message);
     } else {
-        wire_log(from->name, "%s", request->message);
+        log_at(BERTH_LOG_ERROR, from->name, "%s", request->message);
         if (from->kind == BERTH_PLUGIN_KIND_DECIDES) rounds_fail(server);
     }
     return 0;

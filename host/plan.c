@@ -1,5 +1,6 @@
 /* The host with a clock that stands still and no disk, saying what it would do. It has no executor: an evicted job
  * is taken to have stopped before the next round. */
+#include "bus/log.h"
 #include "host/virtual.h"
 
 #include <inttypes.h>
@@ -73,7 +74,8 @@ static void tell_workloads(const hub *bus) {
         guint namesakes = 0;
         for (guint k = 0; k < bus->peers->len; k++)
             namesakes += g_str_equal(((peer *)bus->peers->pdata[k])->name, each->name);
-        if (namesakes > 1) wire_log("berth", "a replica of %s was asked %" PRId64 " times", each->name, each->asked);
+        if (namesakes > 1)
+            log_at(BERTH_LOG_INFO, "berth", "a replica of %s was asked %" PRId64 " times", each->name, each->asked);
     }
 }
 

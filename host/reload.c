@@ -1,5 +1,6 @@
 /* Reads the host's files again. All that can fail comes before the first change, so objects and keys change together
  * or not at all. The settings stay those of the start. */
+#include "bus/log.h"
 #include "host/local_node.h"
 #include "host/loop.h"
 
@@ -117,14 +118,16 @@ static int reload(host *self, input *in, berth_error *err) {
 
 void host_reload(host *self) {
     self->reload_wanted = false;
+    log_at(BERTH_LOG_DEBUG, "berth", "reading the files again");
     input *in = input_new();
     berth_error err;
     if (reload(self, in, &err)) {
-        wire_log("berth", "not reloaded: %s; the old configuration stays in force", err.message);
+        log_at(BERTH_LOG_ERROR, "berth", "not reloaded: %s; the old configuration stays in force", err.message);
     } else {
         host_commit(self);
-        for (uint32_t i = 0; i < in->warnings.count; i++) wire_log("berth", "warning: %s", in->warnings.items[i]);
-        wire_log("berth", "reloaded (queues: %u)", g_hash_table_size(self->ledger->state->queues));
+        for (uint32_t i = 0; i < in->warnings.count; i++)
+            log_at(BERTH_LOG_WARNING, "berth", "warning: %s", in->warnings.items[i]);
+        log_at(BERTH_LOG_INFO, "berth", "reloaded (queues: %u)", g_hash_table_size(self->ledger->state->queues));
     }
     berth_arena_clear(self->ledger->scratch);
     input_free(in);

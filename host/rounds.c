@@ -1,4 +1,5 @@
 /* Drives rounds, one at a time. The state does not change while one is open, so every stage sees the same. */
+#include "bus/log.h"
 #include "host/loop.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ static berth_time end_of_suspicion(const host *self) {
 }
 
 static void abandon(rounds *round, const char *cause) {
-    wire_log("berth", "round %" PRId64 " %s, and will be run again", round->stamp.round, cause);
+    log_at(BERTH_LOG_WARNING, "berth", "round %" PRId64 " %s, and will be run again", round->stamp.round, cause);
     give_up(round, 0);
 }
 
@@ -182,7 +183,7 @@ static int take_relayed(host *self, seat *sender, route way, wire_message *messa
                      ? relay_question(round->relay, self->ledger->state, &round->stamp, sender, way.to, message, err)
                      : relay_answer(round->relay, sender, message, err);
     if (!failed) return 0;
-    wire_log("berth", "refused %s: %s", codec_topics[message->topic].name, err->message);
+    log_at(BERTH_LOG_WARNING, "berth", "refused %s: %s", codec_topics[message->topic].name, err->message);
     crew_suspect(round->crew, sender, end_of_suspicion(self));
     back_off(round);
     return -1;

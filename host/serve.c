@@ -1,4 +1,5 @@
 /* The host as a server. */
+#include "bus/log.h"
 #include "host/local_node.h"
 #include "host/loop.h"
 
@@ -37,13 +38,14 @@ static int start(host *self, berth_error *err) {
     if (!longest || host_open(self, self->state_dir, err) || load(self, err)) return -1;
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
-    for (; shown < in->warnings.count; shown++) wire_log("berth", "warning: %s", in->warnings.items[shown]);
+    for (; shown < in->warnings.count; shown++)
+        log_at(BERTH_LOG_WARNING, "berth", "warning: %s", in->warnings.items[shown]);
     berth_topic missing = rounds_missing_stage(self);
     if (missing)
-        wire_log("berth", "warning: nothing is admitted until a plugin that handles %s joins",
-                 codec_topics[missing].name);
-    wire_log("berth", "ready in %s (queues: %u, jobs: %" PRId64 ")", self->state_dir,
-             g_hash_table_size(self->ledger->state->queues), self->ledger->state->live_jobs);
+        log_at(BERTH_LOG_WARNING, "berth", "warning: nothing is admitted until a plugin that handles %s joins",
+               codec_topics[missing].name);
+    log_at(BERTH_LOG_INFO, "berth", "ready in %s (queues: %u, jobs: %" PRId64 ")", self->state_dir,
+           g_hash_table_size(self->ledger->state->queues), self->ledger->state->live_jobs);
     return 0;
 }
 

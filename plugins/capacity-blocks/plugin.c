@@ -2,6 +2,8 @@
  * A phase changes on time from the last known view, and never waits for EC2. */
 #include "window.h"
 
+#include <berth/log.h>
+
 #include <berth/fleet.h>
 #include <berth/plugin.h>
 #include <glib.h>
@@ -39,7 +41,8 @@ static void take_reservation(tracker *block, const ec2_reservation *answer) {
                          : (berth_block){.phase = BERTH_BLOCK_PHASE_UNUSABLE, .state = "unknown"};
     if (block->warned_problem) berth_log(block->plugin, "EC2 answers about block %s again", block->id);
     if (!answer && !block->warned_unknown)
-        berth_log(block->plugin, "warning: EC2 does not know block %s, so it counts as no capacity", block->id);
+        berth_log_at(block->plugin, BERTH_LOG_WARNING,
+                     "warning: EC2 does not know block %s, so it counts as no capacity", block->id);
     block->warned_unknown = !answer;
     block->warned_problem = false;
 }
@@ -50,8 +53,8 @@ static void take_failure(tracker *block, const ec2_result *result) {
     block->warned_problem = true;
     block->view.problem = berth_format(block->arena, "%s%s%s", result->code ? result->code : "no answer",
                                        result->message ? ": " : "", result->message ? result->message : "");
-    berth_log(block->plugin, "warning: EC2 cannot be asked about block %s, so %s: %s", block->id,
-              block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
+    berth_log_at(block->plugin, BERTH_LOG_WARNING, "warning: EC2 cannot be asked about block %s, so %s: %s", block->id,
+                 block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
 }
 
 static void on_answer(void *context, const ec2_result *result) {
@@ -71,7 +74,8 @@ static void on_answer(void *context, const ec2_result *result) {
 static void on_reported(berth_plugin *self, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
                         void *context) {
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(self, "the report on block %s was refused: %s", ((const tracker *)context)->id, refusal->message);
+        berth_log_at(self, BERTH_LOG_WARNING, "the report on block %s was refused: %s", ((const tracker *)context)->id,
+                     refusal->message);
 }
 
 /* These two return when they are next due. */

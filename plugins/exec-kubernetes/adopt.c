@@ -3,6 +3,8 @@
  */
 #include "executor.h"
 
+#include <berth/log.h>
+
 enum { BATCH = 500, ASK_AGAIN_MS = 60000, HOST_AWAY_MS = 1000 };
 
 typedef struct {
@@ -53,7 +55,7 @@ static void on_adopted(berth_plugin *plugin, const void *reply, const berth_erro
     g_autofree batch *sent = context;
     const berth_reply_adopted *adopted = reply;
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(plugin, "cannot adopt Jobs: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "cannot adopt Jobs: %s", refusal->message);
     for (guint i = 0; i < sent->ties->len; i++) {
         tie *each = sent->ties->pdata[i];
         if (adopted)

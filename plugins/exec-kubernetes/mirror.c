@@ -4,6 +4,8 @@
 
 #include "timer.h"
 
+#include <berth/log.h>
+
 #include <glib.h>
 
 enum { FIRST_PAUSE = 250, LONGEST_PAUSE = 8000, HTTP_GONE = 410 };
@@ -44,7 +46,8 @@ static void set_version(mirror *self, const char *version) {
 /* An expired version or page is routine, and not worth a line in the log. */
 static void start_over(mirror *self, const char *doing, long status, const char *failure) {
     if (status != HTTP_GONE && g_strcmp0(self->problem, failure) != 0) {
-        berth_log(self->plugin, "cannot %s %s, and will keep trying: %s", doing, self->kind, failure);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot %s %s, and will keep trying: %s", doing, self->kind,
+                     failure);
         g_free(self->problem);
         self->problem = g_strdup(failure);
     }

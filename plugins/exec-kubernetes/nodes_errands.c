@@ -2,6 +2,8 @@
  * repeated here: a failure only delays the next try. */
 #include "nodes_view.h"
 
+#include <berth/log.h>
+
 enum { RETRY_MS = 2000 };
 
 typedef struct {
@@ -28,7 +30,7 @@ static void on_answer(void *context, const api_reply *reply) {
     kube_nodes *owner = self->owner;
     bool has_failed = reply->failure && reply->status != 404;
     if (has_failed && g_strcmp0(self->problem, reply->failure) != 0) {
-        berth_log(owner->plugin, "cannot %s yet: %s", self->doing, reply->failure);
+        berth_log_at(owner->plugin, BERTH_LOG_WARNING, "cannot %s yet: %s", self->doing, reply->failure);
         g_free(self->problem);
         self->problem = g_strdup(reply->failure);
     }

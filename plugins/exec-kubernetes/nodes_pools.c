@@ -3,6 +3,8 @@
  * the server shows, so any may be repeated, and each request names the uid, since EC2 reuses the names of Nodes. */
 #include "nodes_view.h"
 
+#include <berth/log.h>
+
 #include <berth/fleet.h>
 
 typedef struct {
@@ -109,7 +111,7 @@ static bool is_ours(const kube_nodes *self, const berth_instance *instance, cons
 static void on_reported(berth_plugin *plugin, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
                         G_GNUC_UNUSED void *context) {
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(plugin, "a report on instances was refused: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "a report on instances was refused: %s", refusal->message);
 }
 
 void nodes_tend_pools(kube_nodes *self) {

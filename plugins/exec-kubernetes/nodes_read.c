@@ -4,6 +4,8 @@
 #include "formats/json_tree.h"
 #include "formats/manifests.h"
 
+#include <berth/log.h>
+
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
 
 /* A provider id is aws:///ZONE/ID. */
@@ -31,7 +33,7 @@ known_node *known_node_read(berth_plugin *plugin, const json_t *object) {
                         .is_marked = JSON_AT(object, "metadata", "annotations", POOL_NODE_MARK) != NULL};
     manifest_read_node(&r, &m);
     if (r.failed)
-        berth_log(plugin, "a Node is passed over: %s", err.message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "a Node is passed over: %s", err.message);
     else
         known.spec = in->config.nodes.items[0];
     return g_memdup2(&known, sizeof known);
@@ -61,7 +63,7 @@ static GArray *requests_of(berth_plugin *plugin, const json_t *object) {
                 .err = &err};
     berth_pod_set set = {0};
     manifest_pod_requests(&r, node_from_json(in.arena, json_object_get(object, "spec")), &set);
-    if (r.failed) berth_log(plugin, "a pod's requests are not counted in full: %s", err.message);
+    if (r.failed) berth_log_at(plugin, BERTH_LOG_WARNING, "a pod's requests are not counted in full: %s", err.message);
     BERTH_PUSH(in.arena, set.requests, (berth_named_amount){"pods", 1});
     GArray *requests = g_array_sized_new(FALSE, FALSE, sizeof(berth_named_amount), set.requests.count);
     g_array_set_clear_func(requests, clear_request);

@@ -1,6 +1,8 @@
 /* Reports the cluster's own Nodes, each less what foreign pods ask of it. */
 #include "nodes_view.h"
 
+#include <berth/log.h>
+
 #include <berth/fleet.h>
 
 static int compare_names(const void *a, const void *b) {
@@ -80,11 +82,11 @@ static void on_reported(berth_plugin *plugin, const void *reply, const berth_err
     if (refusal && g_str_equal(refusal->code, "unavailable")) return;
     kube_nodes *self = context;
     if (refusal) {
-        berth_log(plugin, "the report of Nodes was refused: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "the report of Nodes was refused: %s", refusal->message);
         return;
     }
     const berth_strings *warnings = &((const berth_reply_done *)reply)->warnings;
-    for (uint32_t i = 0; i < warnings->count; i++) berth_log(plugin, "%s", warnings->items[i]);
+    for (uint32_t i = 0; i < warnings->count; i++) berth_log_at(plugin, BERTH_LOG_WARNING, "%s", warnings->items[i]);
     if (self->is_reported) return;
     self->is_reported = true;
     self->hooks.reported(self->hooks.context);

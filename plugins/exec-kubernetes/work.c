@@ -2,6 +2,8 @@
  * have one at once, so that a write is decided just before it is sent. */
 #include "executor.h"
 
+#include <berth/log.h>
+
 enum {
     MOST_BUSY = 16,
     STEPS_AT_A_TIME = 256,
@@ -89,7 +91,7 @@ void work_end(tie *self) {
 
 void work_fail(tie *self, const char *failure, bool refused) {
     berth_plugin *plugin = self->owner->plugin;
-    if (failure && !self->failures) berth_log(plugin, "%s: %s", self->key, failure);
+    if (failure && !self->failures) berth_log_at(plugin, BERTH_LOG_WARNING, "%s: %s", self->key, failure);
     self->paused = berth_now(plugin) + ((berth_time)FIRST_PAUSE_MS << MIN(self->failures, MOST_DOUBLINGS));
     if (++self->failures >= REFUSALS_TO_BELIEVE && refused) set_text(&self->rejection, failure);
     work_end(self);

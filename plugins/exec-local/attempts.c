@@ -7,6 +7,8 @@
 #include "link.h"
 #include "plan.h"
 
+#include <berth/log.h>
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -42,7 +44,7 @@ GHashTable *attempts_new(void) { return g_hash_table_new_full(hash_id, same_id, 
 void attempts_retry_later(executor *self) { berth_wake_at(self->plugin, berth_now(self->plugin) + RETRY_AFTER); }
 
 static void postpone(executor *self, attempt_id id, const berth_error *cause) {
-    berth_log(self->plugin, "job %" PRId64 ": %s; trying again", id.job, cause->message);
+    berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s; trying again", id.job, cause->message);
     attempts_retry_later(self);
 }
 

@@ -3,6 +3,8 @@
  * why, and is offered again when the configuration changes and now and then. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 enum { MOST_IN_REQUEST = 1000, RETRY_AFTER = 60000 };
 
 typedef BERTH_LIST(const slurm_job *) slurm_job_list;
@@ -20,7 +22,7 @@ static void on_adopted(berth_plugin *plugin, const void *reply, const berth_erro
     const slurm_job_list *offered = context;
     const berth_reply_adopted *adopted = reply;
     if (!adopted && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(plugin, "cannot adopt jobs: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "cannot adopt jobs: %s", refusal->message);
     for (uint32_t i = 0; adopted && i < MIN(adopted->results.count, offered->count); i++) {
         const berth_adoption_result *result = adopted->results.items[i];
         if (result->job)

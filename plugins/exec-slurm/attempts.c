@@ -2,6 +2,8 @@
  * pinned, and an attempt is reported as over only once Slurm has it held or ended. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 
 void attempt_report(executor *self, const tracked *it, berth_report report) {
@@ -37,7 +39,7 @@ int attempt_nodes(const executor *self, const berth_job *job, const char *prefer
 static void on_pinned(executor *self, tracked *it, const berth_job *job, const command_result *result) {
     const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
     if (result->unanswered)
-        berth_log(self->plugin, "job %" PRId64 ": %s; trying again", it->id, result->failure);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s; trying again", it->id, result->failure);
     else if (result->failure)
         attempt_reject(self, it, result->failure);
     else if (found && berth_job_may_start(job))
@@ -106,8 +108,9 @@ static void compare_size(const executor *self, const berth_job *job, const slurm
     const berth_amount *each = berth_amount_of(&pods->requests, "cpu");
     int64_t got = member_number(found->record, "cpus");
     if (each && got > (*each + 999) / 1000 * pods->count)
-        berth_log(self->plugin, "job %" PRId64 ": Slurm has given job %s %" PRId64 " CPUs, more than it is charged",
-                  berth_job_number(job), found->id, got);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING,
+                     "job %" PRId64 ": Slurm has given job %s %" PRId64 " CPUs, more than it is charged",
+                     berth_job_number(job), found->id, got);
 }
 
 static void advance_unlisted(executor *self, tracked *it, const berth_job *job) {

@@ -5,6 +5,8 @@
  * has shown it drained, since a job that had started in between would fail for good. */
 #include "nodes.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -194,7 +196,7 @@ static void create_missing(const changes *plan, const berth_nodes *nodes) {
 static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
                         void *context G_GNUC_UNUSED) {
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(plugin, "the report on Slurm's cloud nodes was refused: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "the report on Slurm's cloud nodes was refused: %s", refusal->message);
 }
 
 static void carry_out(const changes *plan) {

@@ -2,6 +2,8 @@
  * the next command, for its time-out and for looking whether a child that has closed its output is gone. */
 #include "commands.h"
 
+#include <berth/log.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -187,7 +189,7 @@ static void finish(command_runner *self, const char *output, const char *complai
     if (head->done)
         head->done(self->plugin, &(command_result){output, failure, unanswered}, head->context);
     else if (failure)
-        berth_log(self->plugin, "%s", failure);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "%s", failure);
     queued_free(head);
 }
 

@@ -3,6 +3,8 @@
  * before a job from `berth submit` is released, so such a job is never made again for the same attempt. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -84,7 +86,7 @@ static void report_unknown(executor *self, const tracked *it, const berth_job *j
 
 /* A job has a line such as "FAILED|3:0" for each time that it was requeued, and one for its end. */
 static void on_logged(executor *self, tracked *it, const berth_job *job, const command_result *result) {
-    if (result->failure) berth_log(self->plugin, "job %" PRId64 ": %s", it->id, result->failure);
+    if (result->failure) berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s", it->id, result->failure);
     if (result->unanswered) return;
     g_autofree char *text = g_strchomp(g_strdup(result->output));
     const char *last = strrchr(text, '\n');

@@ -2,6 +2,8 @@
  * for as long as Slurm lists it, since a controller that crashes can forget that it was cancelled. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 static void tracked_free(void *data) {
     tracked *it = data;
     g_free(it->rejection);
@@ -89,7 +91,8 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
     slurm_jobs *jobs = self->jobs;
     berth_error err;
     jobs->queue = job_listing_read(result, &err);
-    if (!jobs->queue && !jobs->unreachable) berth_log(plugin, "%s; jobs are left as they are meanwhile", err.message);
+    if (!jobs->queue && !jobs->unreachable)
+        berth_log_at(plugin, BERTH_LOG_WARNING, "%s; jobs are left as they are meanwhile", err.message);
     if (jobs->queue && jobs->unreachable) berth_log(plugin, "Slurm lists its jobs again");
     jobs->unreachable = !jobs->queue;
     step_begin(self);

@@ -2,6 +2,8 @@
  * A listing that fails changes nothing. */
 #include "nodes.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 
 enum { COMPLAINT_INTERVAL = 10 * 60 * 1000 };
@@ -12,7 +14,8 @@ static void complain(executor *self, const char *text) {
         g_hash_table_remove_all(nodes->complaints);
         nodes->complaints_expire = berth_now(self->plugin) + COMPLAINT_INTERVAL;
     }
-    if (g_hash_table_add(nodes->complaints, g_strdup(text))) berth_log(self->plugin, "warning: %s", text);
+    if (g_hash_table_add(nodes->complaints, g_strdup(text)))
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "warning: %s", text);
 }
 
 static void on_controlled(berth_plugin *plugin, const command_result *result, void *context) {
@@ -81,7 +84,8 @@ static char *checksum_of(const berth_request_node_report *report) {
 static void on_reported(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
     executor *self = context;
     const berth_reply_done *done = reply;
-    for (uint32_t i = 0; done && i < done->warnings.count; i++) berth_log(plugin, "%s", done->warnings.items[i]);
+    for (uint32_t i = 0; done && i < done->warnings.count; i++)
+        berth_log_at(plugin, BERTH_LOG_WARNING, "%s", done->warnings.items[i]);
     if (refusal) {
         g_clear_pointer(&self->nodes->reported, g_free);
         if (!g_str_equal(refusal->code, "unavailable"))

@@ -2,6 +2,8 @@
  * reservation of Berth's. Those are the ones named "berth-" and a block's id; no other is touched. */
 #include "nodes.h"
 
+#include <berth/log.h>
+
 static bool takes_jobs(const executor *self, const char *id) {
     const berth_block *block = berth_find_block(berth_replica(self->plugin), id);
     return block && (block->phase == BERTH_BLOCK_PHASE_OPEN || block->phase == BERTH_BLOCK_PHASE_CLOSING);
@@ -40,7 +42,8 @@ static void on_updated(berth_plugin *plugin, const command_result *result, void 
     if (result->unanswered)
         g_hash_table_remove(self->nodes->reserved, context);
     else if (result->failure)
-        berth_log(plugin, "warning: cannot change the nodes of reservation %s: %s", (char *)context, result->failure);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "warning: cannot change the nodes of reservation %s: %s",
+                     (char *)context, result->failure);
 }
 
 static void reserve(executor *self, const char *name, const berth_strings *nodes, bool exists) {

@@ -1,6 +1,8 @@
 /* Counts the commands and requests of a poll, and sends its batches once the others are answered. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 
 enum { MOST_IN_BATCH = 1000 };
@@ -16,7 +18,7 @@ static void on_done(berth_plugin *plugin, const command_result *result, void *co
     const step *done = context;
     tracked *it = g_hash_table_lookup(self->jobs->tracked, &done->job);
     const berth_job *job = berth_find_job(berth_replica(plugin), done->job);
-    if (!done->then && result->failure) berth_log(plugin, "%s", result->failure);
+    if (!done->then && result->failure) berth_log_at(plugin, BERTH_LOG_WARNING, "%s", result->failure);
     if (done->then && it && job && berth_job_attempt(job) == done->attempt) done->then(self, it, job, result);
     step_end(self);
 }

@@ -4,6 +4,8 @@
  * job that has not ended become requeueable, which tells it from one that ended by itself just before. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -31,7 +33,7 @@ static bool gets_grace(const executor *self, const berth_job *job, const slurm_j
 static void on_noted(executor *self, tracked *it, const berth_job *job, const command_result *result) {
     const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
     if (result->failure) {
-        berth_log(self->plugin, "job %" PRId64 ": %s", it->id, result->failure);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s", it->id, result->failure);
         return;
     }
     if (found && gets_grace(self, job, found)) step_batch(self, berth_job_origin(job) ? WARN : WARN_STEPS, found->id);

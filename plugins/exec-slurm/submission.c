@@ -2,6 +2,8 @@
  * environment travel quoted in the script, which only its owner can read, and so cannot steer sbatch. */
 #include "tracking.h"
 
+#include <berth/log.h>
+
 #include <berth/nodes.h>
 #include <inttypes.h>
 #include <string.h>
@@ -78,7 +80,7 @@ static void add_resources(const executor *self, const berth_job_spec *spec, bert
 static void on_submitted(executor *self, tracked *it, const berth_job *job G_GNUC_UNUSED,
                          const command_result *result) {
     if (result->unanswered)
-        berth_log(self->plugin, "job %" PRId64 ": %s; trying again", it->id, result->failure);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s; trying again", it->id, result->failure);
     else if (result->failure)
         attempt_reject(self, it, result->failure);
     else

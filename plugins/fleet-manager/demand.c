@@ -1,6 +1,8 @@
 /* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to EC2 from here. */
 #include "manager.h"
 
+#include <berth/log.h>
+
 #define BATCH 500
 
 static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
@@ -27,7 +29,7 @@ static void plan_batch(manager *self, const berth_pool_spec *pool, berth_strings
     berth_labels fields = {0};
     berth_error err;
     if (ec2_launch_fields(pool, &order, arena, &fields, &err)) {
-        berth_log(self->plugin, "pool %s cannot launch: %s", pool->name, err.message);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s cannot launch: %s", pool->name, err.message);
         memo->launch_at = berth_add(berth_now(self->plugin), self->settings.error_pause);
         return;
     }

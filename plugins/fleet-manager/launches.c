@@ -2,6 +2,8 @@
  * first looked for by its tag, and is only ever repeated with the same token and body. */
 #include "manager.h"
 
+#include <berth/log.h>
+
 /* A block's slots come back within minutes, and are paid for while they are empty. */
 #define BLOCK_PAUSE_DIVISOR 10
 /* Throttling of a repeat says nothing of the first try. But EC2 may be replaying that try's answer, for ever. */
@@ -61,9 +63,9 @@ static void end(manager *self, const berth_launch *launch, const ec2_result *res
         pool->launch_at = MAX(pool->launch_at, retry);
     }
     if (answer.pause && !berth_simulation(self->plugin))
-        berth_log(self->plugin, "pool %s is paused for %s: %s: %s", launch->pool,
-                  berth_duration_text(berth_scratch(self->plugin), answer.pause),
-                  answer.code ? answer.code : "the launch failed", answer.message ? answer.message : "no answer");
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s is paused for %s: %s: %s", launch->pool,
+                     berth_duration_text(berth_scratch(self->plugin), answer.pause),
+                     answer.code ? answer.code : "the launch failed", answer.message ? answer.message : "no answer");
     berth_request(self->plugin, BERTH_REQUEST_LAUNCH_END, &answer, on_ended, errand_new(self, launch->token, NULL));
 }
 

@@ -2,6 +2,8 @@
  * here again, so that nothing rests on EC2 having applied a filter. */
 #include "manager.h"
 
+#include <berth/log.h>
+
 typedef struct {
     berth_time due, expected; /* when to terminate it, and when it should next be listed */
 } orphan;
@@ -32,7 +34,8 @@ static gboolean is_forgotten(void *id G_GNUC_UNUSED, void *memo, void *context) 
 static void on_terminated(void *context, const ec2_result *result) {
     const manager *self = context;
     if (!self->stopping && result->verdict != EC2_OK)
-        berth_log(self->plugin, "cannot terminate orphans yet: %s", result->message ? result->message : "no answer");
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate orphans yet: %s",
+                     result->message ? result->message : "no answer");
 }
 
 void orphans_collect(manager *self, const ec2_result *listing) {

@@ -2,6 +2,8 @@
  * until it is over, so an outage is two events. */
 #include "manager.h"
 
+#include <berth/log.h>
+
 pool_memo *pool_memo_of(manager *self, const char *pool) { return memo_of(self->pools, pool, sizeof(pool_memo)); }
 
 void pool_memo_free(void *memo) {
@@ -16,7 +18,7 @@ void problem_note(manager *self, char **problem, const char *doing, const ec2_re
     } else if (!*problem) {
         *problem = g_strdup_printf("cannot %s: %s%s%s", doing, result->code ? result->code : "",
                                    result->code ? ": " : "", result->message ? result->message : "no answer");
-        berth_log(self->plugin, "%s", *problem);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "%s", *problem);
     }
 }
 
@@ -56,7 +58,8 @@ static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, c
     pool_memo *memo = pool_memo_of(call->self, call->key);
     memo->reporting = false;
     if (!refusal) return;
-    if (!g_str_equal(refusal->code, "unavailable")) berth_log(plugin, "pool %s: %s", call->key, refusal->message);
+    if (!g_str_equal(refusal->code, "unavailable"))
+        berth_log_at(plugin, BERTH_LOG_WARNING, "pool %s: %s", call->key, refusal->message);
     g_clear_pointer(&memo->types, g_free);
     memo->ask_at = berth_add(berth_now(plugin), call->self->settings.poll_interval);
 }
@@ -78,8 +81,8 @@ void pool_pause(manager *self, const char *pool, const char *cause) {
     berth_request_pool_report pause = {
         .pool = pool, .problem = problem_of(self, memo), .pause = self->settings.error_pause, .cause = cause};
     memo->reporting = true;
-    berth_log(self->plugin, "pool %s is paused for %s: %s", pool,
-              berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);
+    berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s is paused for %s: %s", pool,
+                 berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);
     berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT, &pause, on_reported, errand_new(self, pool, NULL));
 }
 

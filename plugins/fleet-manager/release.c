@@ -2,6 +2,8 @@
  * so, and counts against its pool's maximum, until EC2 shows that its machine is gone. */
 #include "manager.h"
 
+#include <berth/log.h>
+
 machine_memo *machine_memo_of(manager *self, const char *id) {
     machine_memo *memo = memo_of(self->machines, id, sizeof(machine_memo));
     if (!memo->known_since) memo->known_since = berth_now(self->plugin);
@@ -19,7 +21,7 @@ berth_instance *report_add(manager *self, berth_instance_list *reports, const be
 static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
                         void *context G_GNUC_UNUSED) {
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log(plugin, "a report on instances was refused: %s", refusal->message);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "a report on instances was refused: %s", refusal->message);
 }
 
 void reports_send(manager *self, const berth_instance_list *reports, bool if_idle) {
@@ -100,7 +102,8 @@ static void on_terminated(void *context, const ec2_result *result) {
     if (self->stopping) return;
     bool answered = result->verdict == EC2_OK || result->verdict == EC2_NOT_FOUND;
     if (!answered)
-        berth_log(self->plugin, "cannot terminate instances yet: %s", result->message ? result->message : "no answer");
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instances yet: %s",
+                     result->message ? result->message : "no answer");
     GHashTableIter each;
     void *id = NULL;
     for (g_hash_table_iter_init(&each, call->ids); g_hash_table_iter_next(&each, &id, NULL);) {
@@ -121,7 +124,8 @@ static bool awaits_drain(manager *self, const berth_instance *instance, machine_
     berth_time deadline = berth_add(memo->draining_since, self->settings.drain_timeout);
     if (!manager_is_due(self, block && block->end ? MIN(deadline, block->end) : deadline)) return true;
     if (!memo->terminate_at)
-        berth_log(self->plugin, "instance %s was not drained in time, and is terminated all the same", instance->id);
+        berth_log_at(self->plugin, BERTH_LOG_WARNING,
+                     "instance %s was not drained in time, and is terminated all the same", instance->id);
     return false;
 }
 
