@@ -51,6 +51,11 @@ def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_p
     [job] = berth.submit("--", "sh", "-c", "echo before; touch began; until [ -e go ]; do sleep 0.05; done; echo after")
     berth.until((tmp_path / "began").exists, "the job to begin")
     berth.until_state(job, "running")
+    dry_run = "submit", "--dry-run", "--priority-class", "reloaded", "--", "true"
+    assert berth.run(*dry_run, check=False).returncode
+    config.write_text(config.read_text() + 'priority_classes = ({ name = "reloaded"; value = 1; });\n')
+    run(*shlex.split(unit["ExecReload"].replace("$MAINPID", str(berth.pid))))
+    berth.until(lambda: berth.run(*dry_run, check=False).returncode == 0, "the reload")
     berth.stop()  # SIGTERM to the main process alone, as with KillMode=process.
     berth.serve(*arguments)
     (tmp_path / "go").touch()

@@ -31,7 +31,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: Berth maintainers <berth@example.invalid>
 Installed-Size: $(du -sk --apparent-size "$stage" | cut -f1)
-Depends: ${depends#shlibs:Depends=}, passwd
+Depends: ${depends#shlibs:Depends=}, passwd, procps
 Section: admin
 Priority: optional
 Description: batch scheduler for teams that share compute
