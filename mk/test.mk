@@ -5,7 +5,7 @@ TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard test
 
 .PHONY: test test-sanitize soak record-interface bench
 
-test: all $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
+test: all $(BUILD)/bin/promises $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
 
 test-sanitize:
@@ -32,8 +32,19 @@ $(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
 $(BUILD)/tests/faults.so: tests/faults.c
 	$(call say,CC  ); $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -fPIC -shared $< -o $@
 
+# It lies beside the program, to find the plugins as that does.
+$(BUILD)/bin/promises: $(call objects,tests/promises host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
+	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
+
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
 	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@
 
 $(BUILD)/bench/%.so: $(BUILD)/obj/bench/%.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ -o $@
+
+# The tests that cross threads, in a build of their own under ThreadSanitizer.
+THREADED := journal recovery holders plugins exec_local fleet credentials
+.PHONY: test-threads
+test-threads:
+	G_SLICE=always-malloc TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) $(MAKE) test BUILD=$(BUILD)/threads \
+		CFLAGS='-O0 -g -fsanitize=thread -include tests/threads.h' ARGS="$(or $(ARGS),$(THREADED:%=tests/test_%.py))"

@@ -1,0 +1,67 @@
+/* Runs the host. Whatever takes real time is waited for to its end, so that it cannot change the order of events. */
+#include "tests/promises/world.h"
+
+enum { MOST_ROUNDS = 2000 };
+
+static void turn_once(world *self, bool at_once) {
+    berth_error err;
+    if (host_turn(&self->host, at_once, &err)) broken(self, 0, "%s", err.message);
+}
+
+void drive_open(world *self) {
+    berth_error err;
+    self->options = (host_options){.input = cluster_input(self)};
+    self->host = (host){.options = &self->options,
+                        .state_dir = self->state_dir,
+                        .virtual_time = true,
+                        .virtual_start = self->now,
+                        .signal_fd = -1};
+    if (host_open(&self->host, NULL, &err)) broken(self, 3, "the host does not start: %s", err.message);
+    audit_state(self);
+    self->host.ledger->observer = audit_event;
+    self->host.ledger->observer_context = self;
+    if (virtual_load(&self->host, &err)) broken(self, 0, "%s", err.message);
+}
+
+void drive_close(world *self) {
+    host_close(&self->host);
+    input_free(self->options.input);
+}
+
+/* Only a turn of the loop hands anything to the disk, so until then nothing new is durable. */
+static void deliver(world *self, int64_t durable) {
+    host *server = &self->host;
+    host_pump(server);
+    if (self->has_journal) audit_visibility(self, durable);
+    while (server->hub->durable < server->ledger->state->seq) turn_once(self, false);
+}
+
+void drive_settle(world *self) {
+    host *server = &self->host;
+    berth_error err;
+    int64_t durable = self->settled;
+    server->ledger->now = self->now;
+    server->upkeep_at = ledger_upkeep(server->ledger);
+    host_commit(server);
+    deliver(self, durable);
+    for (int count = 0; rounds_due(server); count++) {
+        if (count == MOST_ROUNDS) broken(self, 6, "rounds go on without end");
+        durable = server->ledger->state->seq;
+        if (virtual_round(server, &err)) broken(self, 0, "%s", err.message);
+        deliver(self, durable);
+    }
+    if (*server->failure.code) broken(self, 0, "%s", server->failure.message);
+    self->settled = server->ledger->state->seq;
+    audit_state(self);
+    berth_arena_clear(server->ledger->scratch);
+}
+
+void drive_replace_plugin(world *self, guint which) {
+    host *server = &self->host;
+    member *plugin = server->roster->members->pdata[which % server->roster->members->len];
+    if (plugin->kind != BERTH_PLUGIN_KIND_DECIDES) return;
+    hub_remove_local(server->hub, plugin->local);
+    if (!server->hub->snapshot) server->hub->snapshot = snapshot_take(server->ledger->state);
+    plugin->local = hub_add_local(server->hub, plugin->descriptor, &server->ledger->now);
+    for (turn_once(self, true); roster_laggard(server->roster);) turn_once(self, false);
+}

@@ -1,0 +1,58 @@
+"""Seeded runs of the host and its plugins under faults, audited after every step by the program in tests/promises."""
+
+import subprocess
+
+import pytest
+from harness import BUILD, SANITIZER_REPORT, SOAK, TIMEOUT
+
+SANITIZED = BUILD.name == "sanitize"
+BATCH = 10
+# A seed costs several times as much under the sanitizers, so they get only the first batch.
+BATCHES = 300 if SOAK else 1 if SANITIZED else 3
+# This seed has both a journal and the simulated executor.
+DURABLE_SEED = 0
+
+
+def promises(berth, first, count, *sabotage):
+    command = [BUILD / "bin" / "promises", berth.tmp, str(first), str(count), *sabotage]
+    result = subprocess.run(command, env=berth.env, capture_output=True, text=True, timeout=5 * TIMEOUT)
+    assert not SANITIZER_REPORT.search(result.stderr), result.stderr[-4000:]
+    return result
+
+
+@pytest.mark.parametrize("first", range(0, BATCH * BATCHES, BATCH))
+def test_the_promises_hold_after_every_step(berth, first):
+    result = promises(berth, first, BATCH)
+    assert result.returncode == 0, result.stdout[-500:] + result.stderr[-2000:]
+    seen = dict(line.split() for line in result.stdout.splitlines())
+    assert f"seed-{first + BATCH - 1}" in seen
+    assert seen["event.job.submitted"] == seen["event.job.finished"]
+    assert {f"event.job.{verb}" for verb in ("evicted", "requeued", "claimed", "deferred", "held")} <= set(seen)
+    assert "refused the admission" in result.stderr
+
+
+def test_a_seed_gives_the_same_events_every_time(berth):
+    once, again = (promises(berth, DURABLE_SEED, 2) for _ in range(2))
+    assert once.returncode == 0 and once.stdout == again.stdout
+
+
+@pytest.mark.parametrize(
+    "sabotage, finding",
+    [
+        ("quota", "promise 1: quota exceeded"),
+        ("node", "promise 1: node overfilled"),
+        ("device", "promise 1: device overfilled"),
+        ("gang", "promise 1: half a gang"),
+        ("start", "promise 1: started twice"),
+        ("disk", "promise 2: exec-simulated knows"),
+        ("gap", "promise 3: a gap"),
+        ("replica", "promise 3: a replica differs"),
+        ("fold", "promise 3: the fold of all events differs"),
+        ("decision", "promise 5: replacing plugins"),
+        ("stall", "never ends"),
+        ("reason", "promise 7: job 1 waits with no reason"),
+    ],
+)
+def test_a_broken_promise_is_noticed(berth, sabotage, finding):
+    result = promises(berth, DURABLE_SEED if sabotage == "disk" else 2, 1, sabotage)
+    assert result.returncode == 1 and finding in result.stdout, result.stdout + result.stderr
