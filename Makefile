@@ -75,6 +75,8 @@ help:
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
 	@echo "make test-engines   runs the tests against real Slurm and Kubernetes servers and moto; needs root"
+	@echo 'make test-threads   runs the tests that cross threads under ThreadSanitizer'
+	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
 	@echo 'make soak           runs them with the long campaigns'
 	@echo 'make record-interface  records the functions and messages that later releases must keep'
 	@echo 'make bench          runs the benchmarks'
@@ -139,5 +141,5 @@ $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/fuzz.mk mk/lint.mk
+include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
