@@ -135,7 +135,7 @@ static void fill_map(builder *b, node *map, int depth) {
         node *value = build_next(b, key->text, depth + 1);
         if (!value) return;
         value->line = key->line;
-        if (g_str_equal(key->text, "<<"))
+        if (!g_strcmp0(key->text, "<<"))
             merged = value;
         else
             BERTH_PUSH(b->arena, map->children, value);
