@@ -164,11 +164,7 @@ static void fill_map(builder *b, node *map, int depth) {
         node *value = build_next(b, key->text, depth + 1);
         if (!value) return;
         value->line = key->line;
-<<<<<<< HEAD
         if (g_strcmp0(key->text, "<<") == 0)
-=======
-        if (!g_strcmp0(key->text, "<<"))
->>>>>>> main
             merged = value;
         else
             BERTH_PUSH(b->arena, map->children, value);
