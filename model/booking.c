@@ -76,12 +76,16 @@ void booking_enter(berth_job *job, const berth_booking *booking) {
     berth_queue *queue = job->shape->queue;
     bool advances = queue->booked.job != job || booking->level < queue->booked.booking->level;
     booking_make(job, booking);
+    /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
+    const berth_time now = job->state->now;
+    job->state->now = job->state->time;
     /* Bookings that it has overtaken are made anew. */
     for (uint32_t i = 0; advances && i < job->state->backfilling.count; i++) {
         berth_queue *other = job->state->backfilling.items[i];
         if (!other->booked.job || !is_ahead(&queue->booked, other->booked.job, 0, other->booked.booking)) continue;
         if (other->tree == queue->tree || (other->tree->on_nodes && queue->tree->on_nodes)) line_wake(other);
     }
+    job->state->now = now;
 }
 
 berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
