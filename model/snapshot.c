@@ -97,8 +97,24 @@ static bool grants_differ_only_in_places(const grant *a, const grant *b) {
     return same;
 }
 
-/* The images are compared as bytes, so that no field can be overlooked. Whatever a job owns, such as a message, then
- * sets it apart, and so might padding; either only costs an image. */
+static bool is_identical(const codec_field *field, const void *a, const void *b) {
+    const berth_optional *x = a, *y = b;
+    const berth_integers *first = a, *second = b;
+    if (field->is_list || field->kind == CODEC_AMOUNTS || field->kind == CODEC_LABELS)
+        return !first->count && !second->count;
+    switch (field->kind) {
+    case CODEC_OPTIONAL: return x->set == y->set && (!x->set || x->value == y->value);
+    case CODEC_BOOLEAN: return *(const bool *)a == *(const bool *)b;
+    case CODEC_ENUM: return *(const int *)a == *(const int *)b;
+    case CODEC_TEXT:
+    case CODEC_BYTES:
+    case CODEC_STRUCT: return *(const void *const *)a == *(const void *const *)b;
+    default: return *(const int64_t *)a == *(const int64_t *)b;
+    }
+}
+
+/* The images are compared by the codec's table, so that no field can be overlooked. Whatever a job owns, such as a
+ * message, sets it apart, which only costs an image. */
 static bool is_copy(const berth_job *job, const berth_job *first, const berth_job_image *plain, berth_arena *arena) {
     if (job->id != job->older->id + 1 || job->shape != first->shape || !g_str_equal(job->name, first->name) ||
         !grants_differ_only_in_places(job->grant, first->grant))
@@ -111,7 +127,12 @@ static bool is_copy(const berth_job *job, const berth_job *first, const berth_jo
         image.admitted = plain->admitted;
         image.started = plain->started;
     }
-    return !memcmp((const char *)&image, (const char *)plain, sizeof image);
+    for (uint32_t i = 0; i < codec_job_image.count; i++) {
+        const codec_field *field = &codec_job_image.fields[i];
+        if (!is_identical(field, (const char *)&image + field->offset, (const char *)plain + field->offset))
+            return false;
+    }
+    return true;
 }
 
 static void describe_copy(const berth_job *job, berth_job_image *image, berth_arena *arena) {

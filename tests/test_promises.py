@@ -8,7 +8,7 @@ from harness import BUILD, SANITIZER_REPORT, SOAK, TIMEOUT
 SANITIZED = BUILD.name == "sanitize"
 BATCH = 10
 # A seed costs several times as much under the sanitizers, so they get only the first batch.
-BATCHES = 300 if SOAK else 1 if SANITIZED else 3
+BATCHES = 300 if SOAK else 1 if SANITIZED else 10
 # This seed has both a journal and the simulated executor.
 DURABLE_SEED = 0
 
