@@ -47,13 +47,15 @@ static const char *executor_for(const ledger *self, const berth_submission *job,
     return first;
 }
 
+bool executor_is_configured(const host_settings *settings, const char *name) {
+    for (uint32_t i = 0; i < settings->executors.count; i++)
+        if (g_str_equal(settings->executors.items[i], name)) return true;
+    return !g_strcmp0(settings->executor, name);
+}
+
 static bool is_known(const ledger *self, const char *name) {
-    if (!self->settings->executor || g_str_equal(name, self->settings->executor) ||
-        g_hash_table_contains(self->executors, name))
-        return true;
-    for (uint32_t i = 0; i < self->settings->executors.count; i++)
-        if (g_str_equal(self->settings->executors.items[i], name)) return true;
-    return false;
+    return !self->settings->executor || executor_is_configured(self->settings, name) ||
+           g_hash_table_contains(self->executors, name);
 }
 
 int executor_choose(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {

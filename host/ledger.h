@@ -94,6 +94,8 @@ typedef struct {
 
 /* The executor that the plugin of this name is: NAME for exec-NAME, and otherwise the default. */
 const char *executor_of_plugin(const host_settings *settings, const char *plugin);
+/* Whether it is the default, or among the settings' other `executors`. */
+bool executor_is_configured(const host_settings *settings, const char *name);
 void executor_note(ledger *self, const char *name, executor_needs needs);
 executor_needs executor_needs_of(const ledger *self, const char *name);
 /* Gives a submission whose queue is known its executor, and checks that this can run it. */

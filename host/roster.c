@@ -1,6 +1,7 @@
 /* Decides which plugins run and where, and starts them. Waking a thread costs more than deciding, so decision plugins
  * in the host are called from its loop. Those that act may wait for the world, and get a thread each. */
 #include "host/holders.h"
+#include "host/ledger.h"
 
 #include <berth/fleet.h>
 #include <poll.h>
@@ -35,14 +36,8 @@ cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth
     return needs;
 }
 
-static bool has_executor(const host_settings *settings, const char *name) {
-    for (uint32_t i = 0; i < settings->executors.count; i++)
-        if (g_str_equal(settings->executors.items[i], name)) return true;
-    return !g_strcmp0(settings->executor, name);
-}
-
 static void add_executor(input *in, const char *name) {
-    if (name && !has_executor(&in->settings, name))
+    if (name && !executor_is_configured(&in->settings, name))
         BERTH_PUSH(in->arena, in->settings.executors, berth_format(in->arena, "%s", name));
 }
 
@@ -67,7 +62,7 @@ static void enlist_executor(GArray *chosen, const host_settings *settings, const
 static bool is_unused(const char *name, const host_settings *settings, cloud_needs cloud) {
     if (g_str_equal(name, "fleet-manager")) return !cloud.fleet;
     if (g_str_equal(name, "capacity-blocks")) return !cloud.blocks;
-    return g_str_has_prefix(name, "exec-") && !has_executor(settings, name + strlen("exec-"));
+    return g_str_has_prefix(name, "exec-") && !executor_is_configured(settings, name + strlen("exec-"));
 }
 
 static void enlist_all(GArray *chosen, const host_settings *settings, cloud_needs cloud) {
