@@ -103,10 +103,12 @@ static void start(berth_job *job, const berth_event_job_started *event) {
     job->started = event->since ? event->since : event->time;
 }
 
+/* Its room is now coming, which on nodes concerns other trees too. */
 static void stop(berth_job *job, const char *message) {
     job_set_status(job, BERTH_JOB_STATE_STOPPING);
     job_set_message(job, message);
     line_touch(job->queue);
+    if (job->grant->place_count) line_touch_nodes(job->state, false);
 }
 
 static void evict(berth_job *job, const berth_event_job_evicted *event) {

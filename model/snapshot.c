@@ -177,6 +177,13 @@ static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot
     return job;
 }
 
+/* What restoring the jobs would overwrite. */
+static void describe_history(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
+    part->past_use = past_use_describe(state, arena);
+    for (uint32_t i = 0; i < state->trees.count; i++)
+        BERTH_PUSH(arena, part->tree_changes, state->trees.items[i]->changed);
+}
+
 GPtrArray *snapshot_take(const berth_state *state) {
     GPtrArray *parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     berth_arena *arena = berth_arena_new();
@@ -186,7 +193,7 @@ GPtrArray *snapshot_take(const berth_state *state) {
         if (!part.part) describe_globals(state, &part, arena);
         next = describe_jobs(next, &part, arena);
         part.last = !next;
-        if (part.last) part.past_use = past_use_describe(state, arena);
+        if (part.last) describe_history(state, &part, arena);
         GString *bytes = g_string_sized_new(1 << 16);
         codec_encode(bytes, &codec_state_snapshot, &part, CODEC_SPARSE);
         g_ptr_array_add(parts, g_string_free_to_bytes(bytes));
@@ -310,6 +317,13 @@ static int restore_jobs(berth_state *state, const berth_state_snapshot *part, sh
     return 0;
 }
 
+/* A tree takes a turn only if it has changed since the last round, so a restored state must know when that was. */
+static void restore_history(berth_state *state, const berth_state_snapshot *part) {
+    past_use_restore(state, &part->past_use);
+    if (part->tree_changes.count != state->trees.count) return;
+    for (uint32_t i = 0; i < state->trees.count; i++) state->trees.items[i]->changed = part->tree_changes.items[i];
+}
+
 int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {
     if (!part->part) restore_globals(state, part);
     berth_arena *arena = berth_arena_new();
@@ -318,6 +332,6 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
     int result = restore_jobs(state, part, shapes, arena, err);
     for (uint32_t i = 0; i < part->specs.count; i++) shape_drop(state, shapes[i]);
     berth_arena_free(arena);
-    if (!result) past_use_restore(state, &part->past_use);
+    if (!result && part->last) restore_history(state, part);
     return result;
 }
