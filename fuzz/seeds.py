@@ -10,6 +10,8 @@ import msgpack
 ROOT = Path(__file__).resolve().parent.parent
 SCHEMAS = ROOT / "schemas"
 QUANTITIES = ["500m", "1.5Gi", "1e3", "0.25", "cpu=2,memory=1Gi", "1h30m", "2026-01-01T00:00:00Z"]
+NODE = "q-dy-r-1"  # the name that the pool q/r gives to its first node
+BLOCK = {"id": "b", "state": "active", "size": 2, "start": 1, "end": 1767229200000, "drain": 1767227400000}
 FILES = [
     b"tsubmit,duration,queue,name,pods,gpu,time_limit\n0,2h,vision,train,4,8,3h\n",
     b"tname,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time\na,1000,64,1,500,0,60\n",
@@ -47,18 +49,35 @@ def message(topic: str, /, **body: Any) -> bytes:
     return topic.encode() + b" " + bytes(msgpack.packb(body))
 
 
-def story(on_nodes: bool) -> list[bytes]:
+def backing(kind: str) -> tuple[dict[str, Any], list[bytes]]:
+    """The objects that back the flavor, and the messages after which a job can run on NODE."""
+    if kind in ("quota", "nodes"):
+        return {"nodes": [{"name": NODE, "flavors": ["f"], "capacity": {"cpu": 4}}] * (kind == "nodes")}, []
+    pool = {"name": "q/r", "flavor": "f", "cluster": "c", "queue": "q", "resource": "r", "fleet": "{}", "max_nodes": 2,
+            "capacity_type": kind, "price": 1.5, **({"block": "b"} if kind == "capacity-block" else {})}
+    machine = {"node": NODE, "id": "i"}
+    return {"pools": [pool]}, [
+        message("request.pool.report", pool="q/r", capacity={"cpu": 4}),
+        message("request.block.report", block={**BLOCK, "phase": "open"}),
+        message("request.launch.plan", launch={"token": "t", "pool": "q/r", "nodes": [NODE], "body": "b"}),
+        message("request.launch.end", token="t", instances=[{**machine, "phase": "booting"}]),
+        message("request.instance.report", instances=[{**machine, "phase": "ready"}]),
+    ]
+
+
+def story(kind: str) -> list[bytes]:
     """Three jobs in two queues: one runs, is evicted for the second, and the third waits."""
     groups = [{"resources": ["cpu"], "flavors": [{"flavor": "f", "nominal": {"cpu": 2}}]}]
     queues = [{"name": name, "parent": "c", "weight": 1.0, "groups": groups, "preempt": "LowerPriority"}
               for name in "ab"]
-    nodes = [{"name": "n", "flavors": ["f"], "capacity": {"cpu": 4}}] if on_nodes else []
-    spec = {"namespace": "default", "queue": "a", "duration": 9,
+    objects, preparation = backing(kind)
+    spec = {"namespace": "default", "queue": "a", "duration": 9, "time_limit": 9,
             "pod_sets": [{"name": "main", "count": 1, "requests": {"cpu": 2}}]}
-    given = [{"count": 1, "flavors": {"cpu": "f"}, "places": [{"node": "n"}] if on_nodes else []}]
+    given = [{"count": 1, "flavors": {"cpu": "f"}, "places": [{"node": NODE}] * (kind != "quota")}]
     stamp = {"epoch": 1, "round": 1, "seq": 1, "now": 1}
     return [
-        message("request.config.apply", config={"flavors": [{"name": "f"}], "queues": queues, "nodes": nodes}),
+        message("request.config.apply", config={"flavors": [{"name": "f"}], "queues": queues, **objects}),
+        *preparation,
         message("request.job.submit", submissions=[{"name": "j", "spec": spec, "copies": 3}]),
         message("round.decisions", stamp=stamp, admissions=[{"job": "1", "pod_sets": given}]),
         message("request.job.report", reports=[{"job": "1", "attempt": 1, "outcome": "started"}]),
@@ -68,6 +87,18 @@ def story(on_nodes: bool) -> list[bytes]:
         b"time",
         message("request.job.report", reports=[{"job": "1", "attempt": 1, "outcome": "stopped"}]),
         message("round.decisions", stamp=stamp, admissions=[{"job": "2", "pod_sets": given}]),
+    ]
+
+
+def upsets() -> list[bytes]:
+    """Messages that name the objects of a story, as those made from the schemas do not."""
+    return [
+        *(message("request.block.report", block={**BLOCK, "phase": phase}) for phase in ("closing", "draining")),
+        *(message("request.instance.report", instances=[{"node": NODE, "id": "i", "phase": phase}])
+          for phase in ("terminating", "off")),
+        message("request.pool.report", pool="q/r", capacity={"cpu": 1}, pause=9),
+        *(message("request.config.delete", objects=[{"kind": kind, "name": name}])
+          for kind, name in (("pool", "q/r"), ("node", NODE), ("flavor", "f"), ("queue", "a"))),
     ]
 
 
@@ -84,8 +115,9 @@ def example_files() -> list[bytes]:
 def main(out: Path) -> None:
     messages = [message(path.stem, **example(json.loads(path.read_text())))
                 for path in sorted(SCHEMAS.glob("messages/*.json"))]
-    stories = [b"\xc1".join([*story(on_nodes), last]) for on_nodes in (False, True)
-               for last in messages if last.startswith((b"request.", b"round.decisions"))]
+    endings = [each for each in messages if each.startswith((b"request.", b"round.decisions"))] + upsets()
+    stories = [b"\xc1".join([*story(kind), last]) for kind in ("quota", "nodes", "spot", "capacity-block")
+               for last in endings]
     seeds = {"codec": messages, "ledger": stories, "quantities": [text.encode() for text in QUANTITIES],
              "readers": FILES + example_files()}
     for target, inputs in seeds.items():
