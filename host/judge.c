@@ -182,6 +182,32 @@ static bool is_repeat(const ledger *self, const berth_job *job, const berth_defe
            (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
 }
 
+/* Deferrals can cause each other in a circle, which would fill the journal. Each new booking may give a job a turn. */
+static bool goes_in_circles(ledger *self, const berth_job *job) {
+    enum { MOST_DEFERRALS = 1000 };
+    if (self->last_deferral != self->state->seq) g_hash_table_remove_all(self->deferrals);
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(self->deferrals, job)) + 1;
+    guint most = MOST_DEFERRALS + self->state->backfilling.count;
+    g_hash_table_insert(self->deferrals, (void *)job, GUINT_TO_POINTER(count));
+    if (count == most)
+        log_at(BERTH_LOG_WARNING, "berth", "%s has had %u turns in which nothing changed, and waits for a change",
+               ledger_mention(self, job), count);
+    return count >= most;
+}
+
+static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
+    if (goes_in_circles(self, job)) {
+        bool is_strict = job->shape->queue->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
+        const berth_booking *kept = berth_job_booking(job);
+        deferral.turn = is_strict ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
+        deferral.bookmarks = (berth_bookmark_list){0};
+        deferral.booking = kept ? codec_copy(self->scratch, &codec_booking, kept) : NULL;
+    }
+    EMIT(self, job_deferred, .job = job->id, .turn = deferral.turn, .reason = deferral.reason,
+         .bookmarks = deferral.bookmarks, .booking = deferral.booking, .wake = deferral.wake);
+    self->last_deferral = self->state->seq;
+}
+
 void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     berth_jobs doomed = {0};
     berth_eviction_list claims = {0};
@@ -197,8 +223,6 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
         const berth_deferral *deferral = decisions->deferrals.items[i];
         const berth_job *job = waiting_job(self, deferral->job, &err);
-        if (job && !is_repeat(self, job, deferral))
-            EMIT(self, job_deferred, .job = job->id, .turn = deferral->turn, .reason = deferral->reason,
-                 .bookmarks = deferral->bookmarks, .booking = deferral->booking, .wake = deferral->wake);
+        if (job && !is_repeat(self, job, deferral)) defer(self, job, *deferral);
     }
 }

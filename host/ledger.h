@@ -17,6 +17,10 @@ typedef struct {
     void *observer_context;
     GHashTable *buckets; /* what each user has submitted lately */
 
+    /* How often each job has been deferred since the last event of any other kind. */
+    GHashTable *deferrals;
+    int64_t last_deferral;
+
     /* The batch under way. */
     GString *events;
     berth_state_batch head;

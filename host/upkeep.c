@@ -55,6 +55,7 @@ void upkeep_open(ledger *self) {
     self->executors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     self->records = g_hash_table_new(NULL, NULL);
     self->timers = g_tree_new_full(soonest_first, NULL, g_free, NULL);
+    self->deferrals = g_hash_table_new(NULL, NULL);
     self->gated = g_ptr_array_new();
     for (berth_job *job = self->state->oldest; job; job = job->newer) {
         index_job(self, job);
@@ -68,6 +69,7 @@ void upkeep_close(ledger *self) {
     g_hash_table_destroy(self->origins);
     g_hash_table_destroy(self->executors);
     g_hash_table_destroy(self->records);
+    g_hash_table_destroy(self->deferrals);
     g_tree_destroy(self->timers);
     g_ptr_array_unref(self->gated);
     g_queue_clear(&self->ended);

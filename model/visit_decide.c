@@ -42,7 +42,11 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     deferral->bookmarks = bookmarks;
     deferral->wake = bid->proposal->wake;
     deferral->booking = visit_book(round, bid);
-    if (visit_gains_rank(round, bid, deferral->booking)) deferral->turn = BERTH_TURN_RETRY;
+    if (visit_gains_rank(round, bid, deferral->booking)) {
+        /* With its new rank it may have the very flavor that it has just been denied. */
+        deferral->turn = BERTH_TURN_RETRY;
+        deferral->bookmarks = (berth_bookmark_list){0};
+    }
     if (visit_should_book(round, bid) && visit_is_unsettled(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 

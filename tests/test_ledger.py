@@ -130,6 +130,21 @@ def test_the_decisions_of_another_round_are_ignored(berth, field):
     assert not jobs_of(berth, "admitted")
 
 
+def test_a_job_that_is_deferred_again_and_again_for_nothing_is_parked(berth):
+    ids = serve_undecided(berth, *team("a"), workload("x", "a", {"cpu": 1}), workload("y", "a", {"cpu": 2}))
+    plugin = berth.dealer()
+    me = {"name": "restless", "kind": "decides", "topics": ["round.open", "round.proposals"]}
+    exchange(plugin, "request.plugin.join", me, "reply.welcome")
+    opened = exchange(plugin, "request.plugin.ready", {}, "round.open")
+    for turn in range(1000):
+        deferral = {"job": ids["x"], "turn": "retry", "reason": f"excuse {turn}"}
+        opened = exchange(plugin, "round.decisions", {"stamp": opened["stamp"], "deferrals": [deferral]}, "round.open")
+    exchange(plugin, "request.plugin.join", {"name": "restless", "kind": "decides"}, "reply.welcome")
+
+    assert [event["turn"] for event in berth.history("event.job.deferred")] == ["retry"] * 999 + ["park"]
+    assert "has had 1000 turns in which nothing changed" in berth.log()
+
+
 def test_a_client_cannot_send_decisions(berth):
     ids = serve_undecided(berth, *team("a"), workload("x", "a", {"cpu": 1}))
     stamp = {"epoch": 1, "round": 1, "seq": 0, "now": 0}
