@@ -180,7 +180,14 @@ roster *roster_start(hub *bus, const char *socket_dir, const host_settings *sett
 static int check_plugin(const plugin_setting *setting, berth_error *err) {
     g_autofree char *path = setting->path ? g_strdup(setting->path) : loader_built_in(setting->name);
     const berth_plugin_descriptor *descriptor = loader_open(path, err);
-    return descriptor ? runtime_check_settings(descriptor, &setting->settings, err) : -1;
+    if (!descriptor || runtime_check_settings(descriptor, &setting->settings, err)) return -1;
+    if (!descriptor->check) return 0;
+    berth_plugin alone = {.descriptor = descriptor,
+                          .scratch = berth_arena_new(),
+                          .welcome = &(berth_reply_welcome){.settings = setting->settings}};
+    const int result = descriptor->check(&alone, err);
+    berth_arena_free(alone.scratch);
+    return result;
 }
 
 int roster_check(const host_settings *settings, cloud_needs cloud, berth_error *err) {

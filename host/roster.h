@@ -56,7 +56,7 @@ cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth
  * `clock`, the plugins of this process all run on the loop and read that. */
 roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, cloud_needs cloud, bool isolate,
                      const berth_time *clock, berth_error *err);
-/* Opens the files of the plugins that roster_start would start, and checks the names of their settings. */
+/* Opens the files of the plugins that roster_start would start, and checks their settings. */
 int roster_check(const host_settings *settings, cloud_needs cloud, berth_error *err);
 void roster_stop(roster *self);
 /* Starts a process for a member that is arriving. */

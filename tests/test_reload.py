@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from cloud import block
 from harness import flavor, team, workload
 
 OUTCOME = re.compile(r"^berth: (?:not )?reloaded.*\n", re.MULTILINE)
@@ -28,6 +29,12 @@ def queues(berth):
     return sorted(queue["name"] for queue in berth.ask("request.queue.list")["queues"])
 
 
+def both_refuse(berth, config, cause):
+    for command in ("check", "serve"):
+        result = berth.run(command, "-c", config, check=False)
+        assert result.returncode == 1 and cause in result.stderr, result.stderr
+
+
 def test_check_accepts_good_files_and_writes_nothing(berth):
     assert "valid" in berth.run("check", "-c", configure(berth, "a")).stdout
     assert not berth.state_dir.exists()
@@ -41,13 +48,38 @@ def test_check_accepts_good_files_and_writes_nothing(berth):
         ('plugins = ({ name = "mine"; path = "gone.so"; });', "gone.so"),
         ('plugins = ({ name = "placer"; settings = { colour = "red"; }; });', 'no setting "colour"'),
         ('cohorts = ({ name = "x"; parent = "y"; }, { name = "y"; parent = "x"; });', "berth.cfg:3"),
+        ('bus = { group = "no-such-group"; };', 'no group "no-such-group"'),
     ],
 )
 def test_check_refuses_what_serve_refuses(berth, line, cause):
-    config = configure(berth, "a", more=line)
-    for command in ("check", "serve"):
-        result = berth.run(command, "-c", config, "--executor", "simulated", check=False)
-        assert result.returncode == 1 and cause in result.stderr, result.stderr
+    both_refuse(berth, configure(berth, "a", more=line), cause)
+
+
+@pytest.mark.parametrize(
+    "plugin, setting, value",
+    [
+        ("placer", "policy", "tidy"),
+        ("web", "listen", "everywhere"),
+        ("exec-local", "grace", "30"),
+        ("exec-slurm", "queue_from", "user"),
+        ("exec-slurm", "bin", "/nowhere"),
+        ("exec-kubernetes", "host_id", "Too-Long-For-It"),
+        ("exec-kubernetes", "page_size", "0"),
+        ("exec-kubernetes", "kubeconfig", "no-kubeconfig"),
+    ],
+)
+def test_check_refuses_the_value_of_a_setting_that_serve_refuses(berth, plugin, setting, value):
+    executor = plugin.removeprefix("exec-") if plugin.startswith("exec-") else "simulated"
+    more = f'executor = "{executor}"; plugins = ({{ name = "{plugin}"; settings = {{ {setting} = "{value}"; }}; }});'
+    both_refuse(berth, configure(berth, "a", more=more), setting)
+
+
+@pytest.mark.parametrize("plugin", ["fleet", "blocks"])
+def test_check_reads_the_settings_of_the_cloud_and_does_not_call_it(berth, cloud, plugin):
+    berth.run("check", "-c", cloud.configure([block()]))
+    assert not cloud.ec2.calls() and not berth.state_dir.exists()
+    both_refuse(berth, cloud.configure([block()], **{plugin: {"poll_interval": "0"}}), "poll_interval")
+    both_refuse(berth, cloud.configure([block()], **{plugin: {"region": "US East"}}), "region")
 
 
 def test_a_reload_applies_all_or_nothing(berth):

@@ -164,21 +164,31 @@ static int read_span(const berth_plugin *self, const char *name, const char *oth
     return berth_fail(err, "setting \"%s\": %s", name, err->message);
 }
 
-static int start(berth_plugin *self, berth_error *err) {
-    follower all = {0};
-    ec2_options options = {.region = berth_setting(self, "region", NULL)};
-    if (read_span(self, "poll_interval", "1m", &all.poll_interval, err) ||
-        read_span(self, "termination_lead", "30m", &all.ahead.termination, err) ||
-        read_span(self, "drain_lead", "10m", &all.ahead.drain, err) ||
-        read_span(self, "warning_lead", "10m", &all.ahead.warning, err) ||
-        read_span(self, "backoff", "0", &options.first_backoff, err) ||
-        read_span(self, "request_timeout", "0", &options.timeout, err))
+static int read_settings(const berth_plugin *self, follower *all, ec2_options *options, berth_error *err) {
+    options->region = berth_setting(self, "region", NULL);
+    if (read_span(self, "poll_interval", "1m", &all->poll_interval, err) ||
+        read_span(self, "termination_lead", "30m", &all->ahead.termination, err) ||
+        read_span(self, "drain_lead", "10m", &all->ahead.drain, err) ||
+        read_span(self, "warning_lead", "10m", &all->ahead.warning, err) ||
+        read_span(self, "backoff", "0", &options->first_backoff, err) ||
+        read_span(self, "request_timeout", "0", &options->timeout, err))
         return -1;
     const char *aware = berth_setting(self, "aware", "true");
-    all.ahead.ignored = g_str_equal(aware, "false");
-    if (!all.ahead.ignored && !g_str_equal(aware, "true"))
+    all->ahead.ignored = g_str_equal(aware, "false");
+    if (!all->ahead.ignored && !g_str_equal(aware, "true"))
         return berth_fail(err, "setting \"aware\" must be true or false, not \"%s\"", aware);
-    if (!all.poll_interval) return berth_fail(err, "setting \"poll_interval\" must be more than 0");
+    return all->poll_interval ? 0 : berth_fail(err, "setting \"poll_interval\" must be more than 0");
+}
+
+static int check(berth_plugin *self, berth_error *err) {
+    ec2_options options = {0};
+    return read_settings(self, &(follower){0}, &options, err) ? -1 : ec2_check_region(options.region, err);
+}
+
+static int start(berth_plugin *self, berth_error *err) {
+    follower all = {0};
+    ec2_options options = {0};
+    if (read_settings(self, &all, &options, err)) return -1;
     all.client = ec2_for_plugin(self, &options, err);
     if (!all.client) return -1;
     all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
@@ -199,6 +209,6 @@ static void stop(berth_plugin *self) {
 BERTH_PLUGIN(.name = "capacity-blocks", .kind = BERTH_PLUGIN_KIND_ACTS,
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
                                         "backoff", "request_timeout", "aware"),
-             .start = start, .stop = stop, .synced = synced, .wake = wake,
+             .check = check, .start = start, .stop = stop, .synced = synced, .wake = wake,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_applied),
                                         BERTH_ON(event_config_deleted, on_deleted)));

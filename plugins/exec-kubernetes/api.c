@@ -89,6 +89,10 @@ static int configure(api *self, berth_error *err) {
     return kubeconfig_load(self->plugin, self->arena, &self->config, err);
 }
 
+int api_check(berth_plugin *plugin, berth_error *err) {
+    return configure(&(api){.plugin = plugin, .arena = berth_scratch(plugin)}, err);
+}
+
 api *api_new(berth_plugin *plugin, berth_error *err) {
     api *self = g_new(api, 1);
     *self = (api){.plugin = plugin, .arena = berth_arena_new()};

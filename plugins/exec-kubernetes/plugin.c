@@ -29,27 +29,38 @@ static char *stored_host_id(const char *directory, berth_error *err) {
     return NULL;
 }
 
+static int check_host_id(const char *id, const char *source, berth_error *err) {
+    const size_t length = strspn(id, G_CSET_a_2_z G_CSET_DIGITS);
+    if (length && length <= HOST_LETTERS && !id[length]) return 0;
+    return berth_fail(err, "%s must be 1 to %d lower-case letters and digits", source, HOST_LETTERS);
+}
+
 static int read_settings(executor *self, berth_error *err) {
     if (read_span(self->plugin, "ready_timeout", "10m", &self->ready_timeout, err) ||
         read_span(self->plugin, "not_ready_grace", "2m", &self->not_ready_grace, err) ||
         read_span(self->plugin, "status_interval", "2s", &self->status_interval, err))
         return -1;
     if (self->status_interval <= 0) return berth_fail(err, "setting \"status_interval\" must be more than 0");
+    const char *id = berth_setting(self->plugin, "host_id", NULL);
+    return id ? check_host_id(id, "setting \"host_id\"", err) : 0;
+}
+
+static int find_host_id(executor *self, berth_error *err) {
     const char *id = berth_setting(self->plugin, "host_id", NULL), *directory = berth_state_dir(self->plugin);
     if (!id && !directory)
         return berth_fail(err, "away from the host's state directory it needs the setting \"host_id\"");
     self->host = id ? g_strdup(id) : stored_host_id(directory, err);
-    if (!self->host) return -1;
-    const size_t length = strspn(self->host, G_CSET_a_2_z G_CSET_DIGITS);
-    if (length && length <= HOST_LETTERS && !self->host[length]) return 0;
-    return berth_fail(err, "%s must be 1 to %d lower-case letters and digits",
-                      id ? "setting \"host_id\"" : "kubernetes-host-id in the state directory", HOST_LETTERS);
+    return self->host ? check_host_id(self->host, "kubernetes-host-id in the state directory", err) : -1;
+}
+
+static int check(berth_plugin *plugin, berth_error *err) {
+    return read_settings(&(executor){.plugin = plugin}, err) ? -1 : api_check(plugin, err);
 }
 
 static int start(berth_plugin *plugin, berth_error *err) {
     executor *self = g_new0(executor, 1);
     self->plugin = plugin;
-    if (!read_settings(self, err)) self->server = api_new(plugin, err);
+    if (!read_settings(self, err) && !find_host_id(self, err)) self->server = api_new(plugin, err);
     if (!self->server) {
         g_free(self->host);
         g_free(self);
@@ -198,7 +209,7 @@ static int on_deleted(berth_plugin *plugin, const berth_event_config_deleted *ev
 
 BERTH_PLUGIN(.name = "exec-kubernetes", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_image = true,
              .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id"),
-             .start = start, .stop = stop, .synced = synced,
+             .check = check, .start = start, .stop = stop, .synced = synced,
              .handlers = BERTH_HANDLERS(
                  BERTH_ON(event_job_submitted, on_submitted), BERTH_ON(event_job_admitted, on_admitted),
                  BERTH_ON(event_job_cleared, on_cleared), BERTH_ON(event_job_started, on_started),

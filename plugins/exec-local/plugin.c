@@ -31,6 +31,10 @@ static int open_descriptors(executor *self, berth_error *err) {
     return self->shims < 0 ? berth_fail(err, "cannot watch shims: %s", g_strerror(errno)) : 0;
 }
 
+static int check(berth_plugin *plugin, berth_error *err) {
+    return settings_read(plugin, berth_scratch(plugin), &(settings){0}, err);
+}
+
 static int start(berth_plugin *plugin, berth_error *err) {
     if (!berth_state_dir(plugin))
         return berth_fail(err, "it must share the host's state directory; run it on the host's machine");
@@ -91,7 +95,7 @@ RECONCILE_ON(requeued)
 RECONCILE_ON(finished)
 
 BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
-             .settings = BERTH_SETTINGS("signal", "grace"), .start = start, .stop = stop,
+             .settings = BERTH_SETTINGS("signal", "grace"), .check = check, .start = start, .stop = stop,
              .synced = reconcile_everything, .wake = reconcile_everything,
              .handlers =
                  BERTH_HANDLERS(BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),

@@ -54,15 +54,19 @@ static int raise_open_files(uint64_t *before, berth_error *err) {
     return berth_fail(err, "cannot raise the limit on open files: %s", g_strerror(errno));
 }
 
-int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
-    const char *state = berth_state_dir(plugin);
-    if (!state) return berth_fail(err, "running commands needs a state directory, and this host has none");
+int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     if (read_signal(berth_setting(plugin, "signal", "TERM"), &loaded->signal, err) < 0) return -1;
     if (berth_duration_parse(berth_setting(plugin, "grace", "30s"), &loaded->grace, err) < 0)
         return berth_fail(err, "setting \"grace\": %s", err->message);
+    return find_shim(arena, &loaded->shim, err);
+}
+
+int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
+    const char *state = berth_state_dir(plugin);
+    if (!state) return berth_fail(err, "running commands needs a state directory, and this host has none");
+    if (settings_read(plugin, arena, loaded, err) < 0) return -1;
     loaded->run = berth_format(arena, "%s/run", state);
     loaded->logs = berth_format(arena, "%s/logs", state);
-    if (find_shim(arena, &loaded->shim, err) < 0) return -1;
     if (make_directory(loaded->run, err) < 0 || make_directory(loaded->logs, err) < 0) return -1;
     return raise_open_files(&loaded->open_files, err);
 }

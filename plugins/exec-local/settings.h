@@ -11,6 +11,8 @@ typedef struct {
     uint64_t open_files; /* the soft limit that pods get */
 } settings;
 
+/* Fills in the signal, the grace and the shim. */
+int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 /* Also creates the directories, and raises the process's limit on descriptors, since each attempt takes one. */
 int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 

@@ -35,6 +35,10 @@ static void executor_free(executor *self) {
     g_free(self);
 }
 
+static int check(berth_plugin *plugin, berth_error *err) {
+    return settings_load(plugin, berth_scratch(plugin), &(settings){0}, err);
+}
+
 static int start(berth_plugin *plugin, berth_error *err) {
     executor *self = g_new(executor, 1);
     *self = (executor){.plugin = plugin, .arena = berth_arena_new(), .next_poll = BERTH_NEVER};
@@ -93,7 +97,7 @@ NOTE_ON(requeued)
 NOTE_ON(finished)
 
 BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .needs_pods_apart = true,
-             .settings = BERTH_SETTINGS(SETTING_NAMES), .start = start, .stop = stop, .synced = synced,
+             .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check, .start = start, .stop = stop, .synced = synced,
              .wake = poll_slurm,
              .handlers = BERTH_HANDLERS(
                  BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),

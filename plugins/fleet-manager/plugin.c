@@ -92,6 +92,11 @@ static GHashTable *table_new(GDestroyNotify free_memo) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_memo);
 }
 
+static int check(berth_plugin *plugin, berth_error *err) {
+    return settings_read(plugin, &(settings){0}, err) ? -1
+                                                      : ec2_check_region(berth_setting(plugin, "region", NULL), err);
+}
+
 static int start(berth_plugin *plugin, berth_error *err) {
     settings read;
     if (settings_read(plugin, &read, err)) return -1;
@@ -131,8 +136,8 @@ static void stop(berth_plugin *plugin) {
     g_free(self);
 }
 
-BERTH_PLUGIN(.name = "fleet-manager", .kind = BERTH_PLUGIN_KIND_ACTS, .start = start, .stop = stop, .synced = pass,
-             .wake = pass,
+BERTH_PLUGIN(.name = "fleet-manager", .kind = BERTH_PLUGIN_KIND_ACTS, .check = check, .start = start, .stop = stop,
+             .synced = pass, .wake = pass,
              .settings = BERTH_SETTINGS("region", "poll_interval", "capacity_pause", "error_pause", "gang_timeout",
                                         "orphan_grace", "missing_grace", "backoff", "request_timeout", "drain_timeout",
                                         "owner"),

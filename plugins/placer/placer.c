@@ -33,15 +33,20 @@ static int on_decisions(berth_plugin *self, const berth_round_decisions *decisio
     return berth_publish(self, BERTH_ROUND_PLACEMENTS, &answer, err);
 }
 
-static int start(berth_plugin *self, berth_error *err) {
+static const policy *read_policy(const berth_plugin *self, berth_error *err) {
     const char *name = berth_setting(self, "policy", policies[0].name);
-    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
-        if (!g_str_equal(name, policies[i].name)) continue;
-        berth_set_data(self, (void *)&policies[i]);
-        return 0;
-    }
-    return berth_fail(err, "policy \"%s\" is not known (known: best-fit, spread, fragmentation)", name);
+    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++)
+        if (g_str_equal(name, policies[i].name)) return &policies[i];
+    berth_fail(err, "policy \"%s\" is not known (known: best-fit, spread, fragmentation)", name);
+    return NULL;
 }
 
-BERTH_PLUGIN(.name = "placer", .kind = BERTH_PLUGIN_KIND_DECIDES, .settings = BERTH_SETTINGS("policy"), .start = start,
-             .handlers = BERTH_HANDLERS(BERTH_ON(round_decisions, on_decisions)));
+static int check(berth_plugin *self, berth_error *err) { return read_policy(self, err) ? 0 : -1; }
+
+static int start(berth_plugin *self, berth_error *err) {
+    berth_set_data(self, (void *)read_policy(self, err));
+    return berth_data(self) ? 0 : -1;
+}
+
+BERTH_PLUGIN(.name = "placer", .kind = BERTH_PLUGIN_KIND_DECIDES, .settings = BERTH_SETTINGS("policy"), .check = check,
+             .start = start, .handlers = BERTH_HANDLERS(BERTH_ON(round_decisions, on_decisions)));

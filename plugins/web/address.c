@@ -6,6 +6,8 @@
 #include <netdb.h>
 #include <unistd.h>
 
+#define DEFAULT_ADDRESS "127.0.0.1:8470"
+
 /* Splits HOST or HOST:PORT, where an IPv6 host is in brackets. The port is -1 if there is none. */
 static bool split(const char *text, char **host, int *port) {
     g_autofree char *uri = g_strconcat("http://", text, NULL);
@@ -31,14 +33,30 @@ static void announce(berth_plugin *self, int fd, const char *host) {
     berth_log(self, "the dashboard is at http://%s%s%s:%s/", brackets ? "[" : "", host, brackets ? "]" : "", port);
 }
 
-int address_listen(berth_plugin *self, const char *address, berth_error *err) {
-    g_autofree char *host = NULL;
-    int port = -1, on = 1;
+static struct addrinfo *resolve(berth_plugin *self, char **host, berth_error *err) {
+    const char *address = berth_setting(self, "listen", DEFAULT_ADDRESS);
+    int port = -1;
     struct addrinfo *found = NULL, hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    if (!split(address, &host, &port) || port < 0 ||
-        getaddrinfo(host, berth_format(berth_scratch(self), "%d", port), &hints, &found))
-        return berth_fail(err, "listen: \"%s\" is not a numeric address and a port; write it like 127.0.0.1:8470",
-                          address);
+    if (split(address, host, &port) && port >= 0 &&
+        !getaddrinfo(*host, berth_format(berth_scratch(self), "%d", port), &hints, &found))
+        return found;
+    berth_fail(err, "listen: \"%s\" is not a numeric address and a port; write it like " DEFAULT_ADDRESS, address);
+    return NULL;
+}
+
+int address_check(berth_plugin *self, berth_error *err) {
+    g_autofree char *host = NULL;
+    struct addrinfo *found = resolve(self, &host, err);
+    if (!found) return -1;
+    freeaddrinfo(found);
+    return 0;
+}
+
+int address_listen(berth_plugin *self, berth_error *err) {
+    g_autofree char *host = NULL;
+    struct addrinfo *found = resolve(self, &host, err);
+    if (!found) return -1;
+    const int on = 1;
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     bool failed = fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) ||
                   bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, SOMAXCONN);
@@ -46,8 +64,8 @@ int address_listen(berth_plugin *self, const char *address, berth_error *err) {
     freeaddrinfo(found);
     if (failed) {
         if (fd >= 0) close(fd);
-        return berth_fail(err, "listen: cannot listen on %s: %s; choose another address or port", address,
-                          g_strerror(cause));
+        return berth_fail(err, "listen: cannot listen on %s: %s; choose another address or port",
+                          berth_setting(self, "listen", DEFAULT_ADDRESS), g_strerror(cause));
     }
     announce(self, fd, host);
     return fd;

@@ -85,7 +85,7 @@ static int on_readable(berth_plugin *self, G_GNUC_UNUSED void *context, berth_er
 
 static int start(berth_plugin *self, berth_error *err) {
     if (berth_simulation(self)) return 0;
-    int fd = address_listen(self, berth_setting(self, "listen", "127.0.0.1:8470"), err);
+    int fd = address_listen(self, err);
     if (fd < 0) return -1;
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, self, MHD_OPTION_LISTEN_SOCKET, fd,
@@ -113,4 +113,4 @@ static void stop(berth_plugin *self) {
 }
 
 BERTH_PLUGIN(.name = "web", .kind = BERTH_PLUGIN_KIND_ACTS, .settings = BERTH_SETTINGS("listen", "hosts"),
-             .start = start, .stop = stop, .wake = run);
+             .check = address_check, .start = start, .stop = stop, .wake = run);

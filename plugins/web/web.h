@@ -7,8 +7,10 @@
 #include <glib.h>
 #include <microhttpd.h>
 
-/* A listening socket for ADDRESS:PORT, or -1. Logs the address, with the port that it got. */
-int address_listen(berth_plugin *self, const char *address, berth_error *err);
+/* Fails unless the setting `listen` is ADDRESS:PORT. */
+int address_check(berth_plugin *self, berth_error *err);
+/* A socket that listens there, or -1. Logs the address, with the port that it got. */
+int address_listen(berth_plugin *self, berth_error *err);
 /* Whether a Host header names this server: by number, as localhost, or by one of `names`. */
 bool address_is_ours(const char *header, char *const *names);
 
