@@ -1,69 +1,24 @@
 #!/usr/bin/env bash
 # A Capacity Block starts, spot sells out and the block ends, in a fake EC2 on this machine. No AWS account is used.
 # Usage: run.sh PATH_OF_BERTH. Everything happens in a temporary directory, which is removed at the end.
-set -euo pipefail
+# shellcheck source=examples/stage.sh
+source "$(dirname "$0")/../stage.sh"
 
-binary=$(realpath "${1:?usage: run.sh PATH_OF_BERTH}")
-demo=$(dirname "$(realpath "$0")")
-# Not under $TMPDIR, which may be too long for the path of a socket.
-work=$(mktemp -d /tmp/berth-demo.XXXXXX)
-export BERTH_STATE_DIR=$work/state
 block=cr-0123456789abcdef0
-host=
-fake=
 
-berth() { "$binary" "$@"; }
-say() { printf '\n== %s\n' "$*"; }
-
-show() {
-    printf '$ berth %s\n' "$*"
-    berth "$@"
-}
-
-# Leaves the job's id in $id.
-submit() {
-    id=$(berth submit -q research -r nvidia.com/gpu=8 "$@")
-    printf '$ berth submit -q research -r nvidia.com/gpu=8 %s\n%s\n' "$*" "$id"
-}
+submit_machine() { submit -q research -r nvidia.com/gpu=8 "$@"; }
 
 ec2() {
     echo "$*" >&"${FAKE[1]}"
     read -r <&"${FAKE[0]}"
 }
 
-await() {
-    local deadline=$((SECONDS + 60))
-    until "$@" 2>/dev/null; do
-        if ((SECONDS > deadline)) || ! kill -0 "$host" 2>/dev/null; then
-            echo "demo: gave up waiting for: $*" >&2
-            cat "$work/host.log" >&2
-            exit 1
-        fi
-        sleep 0.1
-    done
-}
-
 count_events() { berth events --no-follow "$1" | grep -cE "$2" || true; }
-is_serving() { grep -qw ready "$work/host.log"; }
 has_seen() { (($(count_events "$2" "$3") >= $1)); }
 is_all_off() { has_seen "$(count_events instance.changed '"booting"')" instance.changed '"off"'; }
 
-clean_up() {
-    set +e
-    for process in $host $fake; do
-        kill "$process"
-        wait "$process"
-    done >/dev/null 2>&1
-    rm -rf "$work"
-}
-trap clean_up EXIT
-trap 'exit 1' HUP INT TERM
-
-cp "$demo/berth.cfg" "$demo/fleet-config.json" "$work"
-cd "$work"
-
 coproc FAKE { PYTHONPATH=$demo/../../tests exec "${PYTHON:-python3}" -B -m fake_ec2; }
-fake=$!
+servers+=("$!")
 read -r url <&"${FAKE[0]}"
 # Whatever account this shell is set up for, the demo must not reach it.
 unset "${!AWS_@}"
@@ -75,40 +30,35 @@ ec2 template name=demo-gpu-on-demand type=p5.48xlarge
 ec2 block id=$block count=2 starts_in=1800 termination_lead=2
 
 say "A team has prepaid a block of two 8-GPU machines, which starts in half an hour. It may also buy spot and on-demand."
-printf '$ export BERTH_STATE_DIR=%s AWS_ENDPOINT_URL=%s\n$ berth serve -c berth.cfg &\n' "$BERTH_STATE_DIR" "$url"
-"$binary" serve -c berth.cfg 2>host.log &
-host=$!
-await is_serving
+printf '$ export AWS_ENDPOINT_URL=%s\n' "$url"
+serve -c berth.cfg
 await has_seen 1 block.changed '"upcoming"'
 await has_seen 3 pool.changed capacity
 show blocks
 
 say "A long job that saves checkpoints would rather wait for the block than pay by the hour."
-submit --name pretrain --checkpoints --wait-for-block 2h
-pretrain=$id
+submit_machine --name pretrain --checkpoints --wait-for-block 2h
+pretrain=${ids[0]}
 show explain "$pretrain"
 
 say "The block starts. The job moves in, and the next one fills the block before anything is bought."
 ec2 start_block id=$block
 await has_seen 1 job.started .
-submit --name finetune --time-limit 1h
-finetune=$id
+submit_machine --name finetune --time-limit 1h
 await has_seen 2 job.started .
 show blocks
 
 say "The block is full, so two more jobs go to spot. It sells out after one machine, and the other job takes on-demand."
 ec2 sell_out template=demo-gpu-spot after=1
-submit --name sweep-a --time-limit 1h
-sweeps=("$id")
+submit_machine --name sweep-a --time-limit 1h
 await has_seen 3 job.started .
-submit --name sweep-b --time-limit 1h
-sweeps+=("$id")
+submit_machine --name sweep-b --time-limit 1h
 await has_seen 4 job.started .
 show events --no-follow job.evicted
 show fleet status
 
 say "The short jobs are ended, and the machines bought for them are released."
-show cancel "$finetune" "${sweeps[@]}"
+show cancel "${ids[@]:1}"
 await has_seen 2 instance.changed '"off"'
 show fleet status
 
@@ -126,4 +76,4 @@ show cancel "$pretrain"
 await is_all_off
 show usage
 
-say "docs/fleet.md tells how to do this in a real account."
+say "docs/fleet.md and docs/aws.md tell how to do this in a real account."

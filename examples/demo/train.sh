@@ -21,6 +21,7 @@ while [ "$step" -lt "$1" ] && [ ! -f converged ]; do
     if next=$({ sleep 0.1 && echo "$value" | sha256sum | cut -c 1-16; } 2>/dev/null); then
         value=$next
         step=$((step + 1))
+        [ "$step" -ne 5 ] || echo "attempt $BERTH_ATTEMPT: warmed up"
     fi 2>/dev/null
     if [ "$evicted" ]; then
         echo "$step $value" >"$checkpoint"
