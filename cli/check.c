@@ -28,7 +28,7 @@ static int run(cli *self) {
 const command command_check = {
     .name = "check",
     .summary = "Check the files for serve, without a host",
-    .details = "It checks objects, jobs, keys, and plugins' files and settings, as for a host on this machine with an\n"
+    .details = "It checks objects, jobs, keys, and plugins' files and settings, as for a host with an\n"
                "empty state directory. It starts no plugin, contacts nothing and changes nothing.",
     .examples = "berth check -c berth.cfg\n"
                 "berth check -f queues.yaml",

@@ -35,10 +35,7 @@ static bool is_region(const char *region, berth_error *err) {
     return false;
 }
 
-int ec2_check_region(const char *region, berth_error *err) {
-    g_autofree char *fallback = region ? NULL : ec2_default_region();
-    return is_region(region ? region : fallback, err) ? 0 : -1;
-}
+int ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
 
 ec2 *ec2_new(const ec2_options *options, berth_error *err) {
     g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();

@@ -55,7 +55,7 @@ typedef struct {
     berth_time timeout;       /* of one try; 0 for the default */
 } ec2_options;
 
-/* Fails if ec2_new would refuse this `region` of its options. */
+/* Fails if a `region` of the options is given and cannot be one. */
 int ec2_check_region(const char *region, berth_error *err);
 /* Fails if there is no region. Credentials are looked for at the first call. */
 ec2 *ec2_new(const ec2_options *options, berth_error *err);

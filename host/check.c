@@ -5,9 +5,13 @@
 
 #include <grp.h>
 
-static int check_bus(const bus_settings *bus, berth_arena *arena, berth_error *err) {
-    if (bus->group && !getgrnam(bus->group))
-        return berth_fail(err, "bus.group: there is no group \"%s\" on this machine", bus->group);
+static void warn_of_group(input *in, const char *group) {
+    if (group && !getgrnam(group))
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena, "bus.group: there is no group \"%s\" on this machine", group));
+}
+
+static int check_keys(const bus_settings *bus, berth_arena *arena, berth_error *err) {
     if (bus->keys && keys_read_list(bus->keys, &(berth_key_view_list){0}, arena, err)) return -1;
     return (bus->listen || bus->events) && !keys_read_one(bus->key, true, arena, err) ? -1 : 0;
 }
@@ -17,7 +21,8 @@ static int check(host *self, berth_error *err) {
     ledger *books = self->ledger;
     books->now = wire_now();
     roster_find_executors(in, books->state, books->scratch);
-    if (check_bus(&in->settings.bus, books->scratch, err) ||
+    warn_of_group(in, in->settings.bus.group);
+    if (check_keys(&in->settings.bus, books->scratch, err) ||
         roster_check(&in->settings, roster_cloud_needs(in, books->state, books->scratch), err))
         return -1;
     local_node_describe(in, books->state, self->options->local_node);

@@ -37,6 +37,7 @@ def both_refuse(berth, config, cause):
 
 def test_check_accepts_good_files_and_writes_nothing(berth):
     assert "valid" in berth.run("check", "-c", configure(berth, "a")).stdout
+    assert "no group" in berth.run("check", "-c", configure(berth, "a", more='bus = { group = "no-such"; };')).stderr
     assert not berth.state_dir.exists()
     assert berth.run("check", check=False).returncode == 2
 
@@ -48,7 +49,6 @@ def test_check_accepts_good_files_and_writes_nothing(berth):
         ('plugins = ({ name = "mine"; path = "gone.so"; });', "gone.so"),
         ('plugins = ({ name = "placer"; settings = { colour = "red"; }; });', 'no setting "colour"'),
         ('cohorts = ({ name = "x"; parent = "y"; }, { name = "y"; parent = "x"; });', "berth.cfg:3"),
-        ('bus = { group = "no-such-group"; };', 'no group "no-such-group"'),
     ],
 )
 def test_check_refuses_what_serve_refuses(berth, line, cause):
@@ -62,10 +62,8 @@ def test_check_refuses_what_serve_refuses(berth, line, cause):
         ("web", "listen", "everywhere"),
         ("exec-local", "grace", "30"),
         ("exec-slurm", "queue_from", "user"),
-        ("exec-slurm", "bin", "/nowhere"),
         ("exec-kubernetes", "host_id", "Too-Long-For-It"),
         ("exec-kubernetes", "page_size", "0"),
-        ("exec-kubernetes", "kubeconfig", "no-kubeconfig"),
     ],
 )
 def test_check_refuses_the_value_of_a_setting_that_serve_refuses(berth, plugin, setting, value):

@@ -40,8 +40,8 @@ typedef struct {
     bool needs_pods_apart;
     /* The names of its settings, ending in NULL. Any other in berth.cfg is an error. */
     const char *const *settings;
-    /* Called by `berth check` alone, with no host: fails if `start` would refuse the settings. It may use berth_setting
-     * and berth_scratch and read files, but changes and contacts nothing. */
+    /* Called by `berth check` alone, with no host: fails on a value of a setting that `start` would refuse on any
+     * machine. It may use the berth_setting functions and berth_scratch, and changes and contacts nothing. */
     int (*check)(berth_plugin *self, berth_error *err);
     /* For a plugin that decides, called once, before any state arrives. For one that acts, called each time that it
      * becomes the active holder, and followed by `synced`; a standby gets no callback. */

@@ -86,17 +86,16 @@ static int configure(api *self, berth_error *err) {
     if (read_span(self->plugin, "request_timeout", "30s", &self->request_timeout, err) ||
         read_span(self->plugin, "watch_timeout", "2m", &self->watch_timeout, err))
         return -1;
-    return kubeconfig_load(self->plugin, self->arena, &self->config, err);
+    return 0;
 }
 
-int api_check(berth_plugin *plugin, berth_error *err) {
-    return configure(&(api){.plugin = plugin, .arena = berth_scratch(plugin)}, err);
-}
+int api_check(berth_plugin *plugin, berth_error *err) { return configure(&(api){.plugin = plugin}, err); }
 
 api *api_new(berth_plugin *plugin, berth_error *err) {
     api *self = g_new(api, 1);
     *self = (api){.plugin = plugin, .arena = berth_arena_new()};
-    if (!configure(self, err)) self->loop = http_loop_new(-1, err);
+    if (!configure(self, err) && !kubeconfig_load(plugin, self->arena, &self->config, err))
+        self->loop = http_loop_new(-1, err);
     if (!self->loop) {
         berth_arena_free(self->arena);
         g_free(self);

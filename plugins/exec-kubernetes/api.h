@@ -32,8 +32,9 @@ typedef void api_replied(void *context, const api_reply *reply);
 /* One event of a watch. False ends the watch, which then gets its reply. */
 typedef bool api_streamed(void *context, json_t *event);
 
-/* Both fail if the settings or the kubeconfig are wrong, but not if the server is away. */
+/* Fails if the settings are wrong. */
 int api_check(berth_plugin *plugin, berth_error *err);
+/* Fails if the settings or the kubeconfig are wrong, but not if the server is away. */
 api *api_new(berth_plugin *plugin, berth_error *err);
 /* Answers every open request with `stopping`, so call it before freeing mirrors, nodes and other contexts. */
 void api_free(api *self);

@@ -36,7 +36,7 @@ static void executor_free(executor *self) {
 }
 
 static int check(berth_plugin *plugin, berth_error *err) {
-    return settings_load(plugin, berth_scratch(plugin), &(settings){0}, err);
+    return settings_read(plugin, berth_scratch(plugin), &(settings){0}, err);
 }
 
 static int start(berth_plugin *plugin, berth_error *err) {

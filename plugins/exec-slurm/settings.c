@@ -39,7 +39,7 @@ static int find_commands(const settings *config, berth_arena *arena, berth_error
     return 0;
 }
 
-int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
+int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     const char *source = NULL;
     loaded->conf = absolute(arena, berth_setting(plugin, "conf", g_getenv("SLURM_CONF")));
     loaded->bin = absolute(arena, berth_setting(plugin, "bin", NULL));
@@ -55,6 +55,11 @@ int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *load
     loaded->queue_from_partition = g_str_equal(source, "partition");
     if (!berth_resource_is_gpu(loaded->gpu))
         return berth_fail(err, "setting \"gpu_resource\" must be \"gpu\" or end in \"/gpu\", not \"%s\"", loaded->gpu);
+    return 0;
+}
+
+int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
+    if (settings_read(plugin, arena, loaded, err) < 0) return -1;
     if (loaded->conf && !g_file_test(loaded->conf, G_FILE_TEST_IS_REGULAR))
         return berth_fail(err, "%s is not a file; give the path of slurm.conf in the setting \"conf\"", loaded->conf);
     return find_commands(loaded, arena, err);

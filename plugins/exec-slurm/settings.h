@@ -16,6 +16,8 @@ typedef struct {
 #define SETTING_NAMES                                                                                                  \
     "conf", "bin", "signal", "gpu_resource", "queue_from", "poll", "command_timeout", "grace", "start_timeout"
 
+int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
+/* Also looks for slurm.conf and Slurm's commands. */
 int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 
 #endif
