@@ -109,4 +109,4 @@ def report_helios(setup: Setup) -> None:
         print(f"helios: LEFT OUT; give --traces a folder that holds {TRACE}", file=sys.stderr)
         return
     compare(setup, setup.traces / TRACE, "helios, minutes, no time limits", [])
-    compare(setup, setup.traces / TRACE, "helios, minutes, with limits", ["--time-limits", "2"])
+    compare(setup, setup.traces / TRACE, "helios, minutes, with limits", ["--time-limit-factor", "2"])

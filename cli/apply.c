@@ -3,9 +3,7 @@
 
 static int run(cli *self) {
     char **files = NULL;
-    const GOptionEntry options[] = {
-        OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
-        {0}};
+    const GOptionEntry options[] = {OPTION_MANIFESTS(&files), {0}};
     if (cli_parse(self, options)) return -1;
     if (!files) return cli_usage(self, "-f FILE is needed");
     if (cli_read_files(self, NULL, cli_with_operands(self, files))) return -1;

@@ -6,18 +6,14 @@
 #include <stdio.h>
 
 static int run(cli *self) {
-    const char *config = NULL, *executor = NULL;
-    char **files = NULL;
+    const char *executor = NULL;
     gboolean local_node = false;
-    const GOptionEntry options[] = {
-        OPTION_TEXT("config", 'c', &config, "FILE", "Read a berth.cfg"),
-        OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
-        OPTION_TEXT("executor", 0, &executor, "NAME", "As for serve"),
-        OPTION_FLAG("local-node", 0, &local_node, "As for serve"),
-        {0}};
+    const GOptionEntry options[] = {OPTION_TEXT("executor", 0, &executor, "NAME", "As for serve"),
+                                    OPTION_FLAG("local-node", 0, &local_node, "As for serve"),
+                                    {0}};
     if (cli_parse(self, options)) return -1;
-    if (!config && !files) return cli_usage(self, "there is nothing to check; pass -c FILE or -f FILE");
-    if (cli_read_files(self, config, files)) return -1;
+    if (!self->config && !self->files) return cli_usage(self, "there is nothing to check; pass -c FILE or -f FILE");
+    if (cli_read_files(self, self->config, self->files)) return -1;
     if (executor) self->input->settings.executor = executor;
     if (host_check(&(host_options){.input = self->input, .local_node = local_node}, self->err)) return -1;
     terminal_warn(&self->input->warnings);
@@ -33,5 +29,6 @@ const command command_check = {
     .examples = "berth check -c berth.cfg\n"
                 "berth check -f queues.yaml",
     .offline = true,
+    .configured = true,
     .run = run,
 };

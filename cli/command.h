@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bus/client.h"
+#include "cli/table.h"
 #include "formats/input.h"
 
 /* In the order of `berth help`. */
@@ -24,16 +25,20 @@ typedef struct {
     berth_strings operands; /* set by cli_parse */
     bool elsewhere;         /* the host was named by its address; set by cli_parse */
     bool json;              /* set by cli_parse */
+    const char *config; /* this and `files` are set by cli_parse if the command is `configured`; either may be NULL */
+    char **files;
     berth_error *err;
 } cli;
 
 struct command {
-    const char *name;
+    const char *name;     /* with its verb, as in "fleet status" */
     const char *operands; /* as in the usage line; NULL if it takes none */
     const char *summary, *details, *examples;
-    bool has_json;      /* takes -o */
-    bool offline;       /* talks to no host, so it takes no --connect */
-    bool options_first; /* the first operand ends the options */
+    bool has_json;               /* takes -o */
+    bool offline;                /* talks to no host, so it takes no --connect */
+    bool options_first;          /* the first operand ends the options */
+    bool configured;             /* takes -c FILE and -f FILE... */
+    const command *const *verbs; /* ending in NULL, if it is a family of commands; it then has no `run` */
     /* Returns 0, or -1 having filled `err`. */
     int (*run)(cli *self);
 };
@@ -58,14 +63,42 @@ COMMANDS(DECLARE_COMMAND)
 #define OPTION_LIST(name, letter, place, value, help)                                                                  \
     { name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)(place), help, value }
 
+#define OPTION_MANIFESTS(place)                                                                                        \
+    OPTION_LIST("file", 'f', place, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated")
+
 /* Reads the command line by `options`, which may be NULL. Given --help, prints it and fails with CLI_HELPED. */
 int cli_parse(cli *self, const GOptionEntry *options);
+/* Fails unless there are exactly this many operands. */
+int cli_expect_operands(cli *self, uint32_t count);
 /* These two leave the result alone if `text` is NULL. `what` names the argument in an error. */
 int cli_integer(cli *self, const char *what, const char *text, int64_t least, int64_t *value);
 int cli_duration(cli *self, const char *what, const char *text, berth_time *span);
 /* The operands as job ids, of which there must be one at least. */
 int cli_job_ids(cli *self, berth_integers *ids);
 berth_strings cli_strings(char **list);
+
+/* help.c */
+
+/* `options` is the command's whole list. */
+void cli_print_help(const command *about, const GOptionEntry *options);
+/* "status" of "fleet status". */
+static inline const char *cli_verb(const command *member) { return strchr(member->name, ' ') + 1; }
+
+/* connection.c */
+
+/* As the options give it; a variable stands in for any that is NULL. */
+typedef struct {
+    const char *address, *key, *host_key;
+} cli_connection;
+/* Points `host` at another than the state directory's, if one is named. */
+int cli_aim(cli *self, cli_connection given);
+
+/* listing.c */
+
+typedef void cli_row_writer(table *rows, const void *view, berth_arena *arena);
+/* Prints a list of structs of that type as JSON, or as a table with a row for each. */
+void cli_print_list(const cli *self, const codec_type *type, const void *list, const char *headings,
+                    cli_row_writer *add_row);
 
 /* files.c */
 
@@ -80,11 +113,6 @@ berth_object_list cli_objects(cli *self);
 
 /* Asks for an explanation and prints it. */
 int cli_explain(cli *self, const berth_request_job_explain *request);
-
-/* plugin_new.c */
-
-/* Carries out `berth plugin new NAME`, once cli_parse has set the operands. */
-int cli_plugin_new(cli *self);
 
 /* requests.c */
 

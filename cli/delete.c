@@ -36,7 +36,7 @@ static int from_names(cli *self, const char *namespace_, berth_object_list *obje
 }
 
 static int from_files(cli *self, char **files, berth_object_list *objects) {
-    if (cli_read_files(self, NULL, files)) return -1;
+    if (cli_read_files(self, NULL, cli_with_operands(self, files))) return -1;
     if (self->input->jobs.count) return berth_fail(self->err, "the files hold jobs: end those with `berth cancel ID`");
     if (self->input->config.policy)
         terminal_say("warning: the host keeps its order between queues; apply a file that sets another to change it");
@@ -52,7 +52,8 @@ static int run(cli *self) {
         OPTION_TEXT("namespace", 'n', &namespace_, "NAME", "The namespace of a local-queue (default: default)"),
         {0}};
     if (cli_parse(self, options)) return -1;
-    if (files && (self->operands.count || namespace_)) return cli_usage(self, "give names or -f, not both");
+    if (files && (namespace_ || (self->operands.count && find_kind(self->operands.items[0]) >= 0)))
+        return cli_usage(self, "give names or -f, not both");
     berth_request_config_delete request = {0};
     if (files ? from_files(self, files, &request.objects) : from_names(self, namespace_, &request.objects)) return -1;
     return cli_tell(self, BERTH_REQUEST_CONFIG_DELETE, &request);

@@ -50,8 +50,8 @@ static int run(cli *self) {
     if (cli_parse(self, options)) return -1;
     for (const GOptionEntry *option = options; option->long_name; option++) {
         if (option->arg == G_OPTION_ARG_NONE || option->arg_data == (void *)&overrides) continue;
-        const char *value = *(const char **)option->arg_data;
-        if (!value || !*value) return cli_usage(self, "--%s %s is needed", option->long_name, option->arg_description);
+        if (!*(const char **)option->arg_data)
+            return cli_usage(self, "--%s %s is needed", option->long_name, option->arg_description);
     }
     ec2_order order = {.all_or_nothing = all_or_nothing};
     if (cli_integer(self, "--count", count, 1, &order.count)) return -1;
@@ -71,5 +71,6 @@ const command command_fleet_request = {
         "when a request is sent, and are not shown.",
     .examples = "berth fleet request -f fleet-config.json --cluster lab --queue gpu --compute-resource spot --count 4",
     .has_json = true,
+    .offline = true,
     .run = run,
 };

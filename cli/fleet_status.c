@@ -1,8 +1,6 @@
 /* berth fleet status: lists the pools and their machines. */
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/phrases.h"
-#include "cli/table.h"
 
 static const char *note_on(const berth_pool_view *pool, berth_arena *arena) {
     g_autofree char *until = pool->paused_until ? phrase_time(pool->paused_until, wire_now(), arena) : NULL;
@@ -15,7 +13,8 @@ static const char *note_on(const berth_pool_view *pool, berth_arena *arena) {
     return note;
 }
 
-static void add_pool(table *rows, const berth_pool_view *pool, berth_arena *arena) {
+static void add_pool(table *rows, const void *view, berth_arena *arena) {
+    const berth_pool_view *pool = view;
     table_text(rows, pool->name);
     table_text(rows, pool->flavor);
     table_text(rows, pool->capacity_type);
@@ -28,20 +27,12 @@ static void add_pool(table *rows, const berth_pool_view *pool, berth_arena *aren
     table_text(rows, note_on(pool, arena));
 }
 
-static void print_table(const berth_pool_view_list *pools, berth_arena *arena) {
-    g_autoptr(table) rows = table_new("POOL FLAVOR CAPACITY MIN MAX STARTING READY BUSY TERMINATING NOTE");
-    for (uint32_t i = 0; i < pools->count; i++) add_pool(rows, pools->items[i], arena);
-    table_print(rows);
-}
-
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     const berth_reply_fleet *reply = cli_ask(self, BERTH_REQUEST_FLEET_LIST, &(berth_request_fleet_list){0});
     if (!reply) return -1;
-    if (self->json)
-        output_list(&codec_pool_view, &reply->pools);
-    else
-        print_table(&reply->pools, self->arena);
+    cli_print_list(self, &codec_pool_view, &reply->pools,
+                   "POOL FLAVOR CAPACITY MIN MAX STARTING READY BUSY TERMINATING NOTE", add_pool);
     return 0;
 }
 

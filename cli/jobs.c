@@ -39,7 +39,7 @@ static const char *run_time(const listing *list, const berth_job_view *job) {
 /* A job that waits again is no longer where its latest attempt ran. */
 static void add_nodes(const listing *list, const berth_job_view *job) {
     g_autofree char *nodes = job->state == BERTH_JOB_STATE_PENDING ? NULL : phrase_nodes(&job->pod_sets);
-    table_text(list->rows, nodes && *nodes ? nodes : "-");
+    table_value(list->rows, nodes);
 }
 
 static void add_reason(const listing *list, const berth_job_view *job) {
@@ -54,8 +54,8 @@ static void add_row(const berth_job_view *job, void *context) {
     listing *list = context;
     berth_arena_clear(list->scratch);
     table_number(list->rows, job->id);
-    table_text(list->rows, *job->name ? job->name : "-");
-    table_text(list->rows, *job->queue ? job->queue : "-");
+    table_value(list->rows, job->name);
+    table_value(list->rows, job->queue);
     table_text(list->rows, job->user);
     table_text(list->rows, codec_words_job_state[job->state]);
     table_number(list->rows, job->priority);

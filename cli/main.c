@@ -38,7 +38,28 @@ static client *find_host(void) {
     return client_new(absolute);
 }
 
-static int run(const command *chosen, char **argv) {
+/* Takes the verb out of the arguments. Options may come before it. */
+static const command *take_verb(const command *family, char **argv) {
+    for (char **word = argv + 1; *word && (word == argv + 1 || *argv[1] == '-'); word++)
+        for (const command *const *verb = family->verbs; *verb; verb++) {
+            if (!g_str_equal(*word, cli_verb(*verb))) continue;
+            for (; *word; word++) word[0] = word[1];
+            return *verb;
+        }
+    return family;
+}
+
+static int miss_verb(cli *self) {
+    const char *word = self->argv[1];
+    if ((!word || *word == '-') && cli_parse(self, NULL)) return -1;
+    const char *verbs = "";
+    for (const command *const *verb = self->command->verbs; *verb; verb++)
+        verbs = berth_format(self->arena, "%s%s%s", verbs, !*verbs ? "" : verb[1] ? ", " : " or ", cli_verb(*verb));
+    return word ? cli_usage(self, "expected %s, not \"%s\"", verbs, word) : cli_usage(self, "expected %s", verbs);
+}
+
+static int run(const command *named, char **argv) {
+    const command *chosen = named->verbs ? take_verb(named, argv) : named;
     berth_error err = {0};
     cli self = {.command = chosen,
                 .argv = argv,
@@ -46,7 +67,7 @@ static int run(const command *chosen, char **argv) {
                 .host = find_host(),
                 .input = input_new(),
                 .err = &err};
-    const int result = chosen->run(&self);
+    const int result = chosen->verbs ? miss_verb(&self) : chosen->run(&self);
     input_free(self.input);
     client_free(self.host);
     berth_arena_free(self.arena);
@@ -78,7 +99,7 @@ static int dispatch(int argc, char **argv) {
     }
     if (!asks_for_help(argv[1])) return run_named(argv + 1);
     if (argc == 2 || asks_for_help(argv[2])) return print_overview(stdout, EXIT_SUCCESS);
-    return run_named((char *[]){argv[2], "--help", NULL});
+    return run_named((char *[]){argv[2], "--help", argv[3], NULL});
 }
 
 /* A socket or the journal must not inherit the number of a closed stream. Writes to it still fail. */

@@ -1,17 +1,10 @@
 /* berth nodes: lists the nodes and their use, or changes whether they take pods. */
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/table.h"
+
+#define HEADINGS "NODE STATE FLAVORS JOBS USED GPUS TAINTS"
 
 static const char *const verbs[] = {
     [BERTH_NODE_STATE_READY] = "resume", [BERTH_NODE_STATE_DRAINED] = "drain", [BERTH_NODE_STATE_LOST] = "lost", NULL};
-
-static void add_words(table *rows, const berth_strings *words, const char *separator) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (uint32_t i = 0; i < words->count; i++)
-        g_string_append_printf(text, "%s%s", i ? separator : "", words->items[i]);
-    table_text(rows, words->count ? text->str : "-");
-}
 
 static berth_strings use_of(const berth_node_view *node, berth_arena *arena) {
     berth_strings words = {0};
@@ -26,35 +19,26 @@ static berth_strings use_of(const berth_node_view *node, berth_arena *arena) {
     return words;
 }
 
-static void add_node(table *rows, const berth_node_view *node, berth_arena *arena) {
+static void add_node(table *rows, const void *view, berth_arena *arena) {
+    const berth_node_view *node = view;
     berth_strings use = use_of(node, arena), devices = {0}, taints = {0};
     for (uint32_t i = 0; i < node->devices.count; i++)
         BERTH_PUSH(arena, devices, berth_amount_text(arena, "gpu", node->devices.items[i]));
     for (uint32_t i = 0; i < node->taints.count; i++) BERTH_PUSH(arena, taints, node->taints.items[i]->key);
     table_text(rows, node->name);
     table_text(rows, codec_words_node_state[node->state]);
-    add_words(rows, &node->flavors, ",");
+    table_values(rows, &node->flavors, ",");
     table_number(rows, node->jobs.count);
-    add_words(rows, &use, ",");
-    add_words(rows, &devices, " ");
-    add_words(rows, &taints, ",");
+    table_values(rows, &use, ",");
+    table_values(rows, &devices, " ");
+    table_values(rows, &taints, ",");
 }
 
-static void add_machine(table *rows, const berth_instance *instance) {
-    table_text(rows, instance ? codec_words_instance_phase[instance->phase] : "-");
-    table_text(rows, instance && instance->id ? instance->id : "-");
-}
-
-static void print_table(cli *self, const berth_node_view_list *nodes) {
-    bool has_pools = false;
-    for (uint32_t i = 0; i < nodes->count; i++) has_pools |= nodes->items[i]->pool != NULL;
-    g_autoptr(table) rows = table_new(has_pools ? "NODE STATE FLAVORS JOBS USED GPUS TAINTS MACHINE INSTANCE"
-                                                : "NODE STATE FLAVORS JOBS USED GPUS TAINTS");
-    for (uint32_t i = 0; i < nodes->count; i++) {
-        add_node(rows, nodes->items[i], self->arena);
-        if (has_pools) add_machine(rows, nodes->items[i]->instance);
-    }
-    table_print(rows);
+static void add_node_and_machine(table *rows, const void *view, berth_arena *arena) {
+    const berth_instance *instance = ((const berth_node_view *)view)->instance;
+    add_node(rows, view, arena);
+    table_value(rows, instance ? codec_words_instance_phase[instance->phase] : NULL);
+    table_value(rows, instance ? instance->id : NULL);
 }
 
 static int change(cli *self) {
@@ -72,10 +56,10 @@ static int run(cli *self) {
     if (self->operands.count) return change(self);
     const berth_reply_nodes *reply = cli_ask(self, BERTH_REQUEST_NODE_LIST, &(berth_request_node_list){0});
     if (!reply) return -1;
-    if (self->json)
-        output_list(&codec_node_view, &reply->nodes);
-    else
-        print_table(self, &reply->nodes);
+    bool has_pools = false;
+    for (uint32_t i = 0; i < reply->nodes.count; i++) has_pools |= reply->nodes.items[i]->pool != NULL;
+    cli_print_list(self, &codec_node_view, &reply->nodes, has_pools ? HEADINGS " MACHINE INSTANCE" : HEADINGS,
+                   has_pools ? add_node_and_machine : add_node);
     return 0;
 }
 

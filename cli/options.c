@@ -1,33 +1,7 @@
-/* Reads a command's options and operands, and prints its help. Every mistake here is a usage error. */
+/* Reads a command's options and operands. Every mistake here is a usage error. */
 #include "cli/command.h"
 
-#include "formats/keys.h"
-
 #include <inttypes.h>
-#include <stdio.h>
-
-static void print_options(const GOptionEntry *options) {
-    for (const GOptionEntry *option = options; option && option->long_name; option++) {
-        if (!option->description) continue;
-        g_autofree char *form = g_strjoin(" ", option->long_name, option->arg_description, NULL);
-        if (option->short_name)
-            printf("  -%c, --%-22s%s\n", option->short_name, form, option->description);
-        else
-            printf("      --%-22s%s\n", form, option->description);
-    }
-}
-
-static void print_help(const command *about, const GOptionEntry *options, const GOptionEntry *shared,
-                       const GOptionEntry *remote) {
-    printf("Usage: berth %s [OPTION]...%s%s\n\n%s.\n%s\n\nOptions:\n", about->name, about->operands ? " " : "",
-           about->operands ? about->operands : "", about->summary, about->details);
-    print_options(options);
-    print_options(remote);
-    print_options(shared);
-    printf("\nExamples:\n");
-    g_auto(GStrv) examples = g_strsplit(about->examples, "\n", 0);
-    for (char **example = examples; *example; example++) printf("  %s\n", *example);
-}
 
 static char *adopt(berth_arena *arena, char *text) {
     char *copy = (char *)berth_format(arena, "%s", text);
@@ -44,7 +18,7 @@ static char **adopt_list(berth_arena *arena, char **list) {
 
 /* Moves what GOption allocated to the arena, so that no command has to free it. */
 static void adopt_values(berth_arena *arena, const GOptionEntry *options) {
-    for (const GOptionEntry *option = options; option && option->long_name; option++) {
+    for (const GOptionEntry *option = options; option->long_name; option++) {
         char **text = (char **)option->arg_data;
         char ***list = (char ***)option->arg_data;
         if (option->arg == G_OPTION_ARG_FILENAME && *text) *text = adopt(arena, *text);
@@ -52,81 +26,97 @@ static void adopt_values(berth_arena *arena, const GOptionEntry *options) {
     }
 }
 
-static int parse(cli *self, const GOptionEntry *options, const GOptionEntry *shared, const GOptionEntry *remote) {
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_help_enabled(context, false);
-    g_option_context_set_strict_posix(context, self->command->options_first);
-    if (options) g_option_context_add_main_entries(context, options, NULL);
-    g_option_context_add_main_entries(context, shared, NULL);
-    if (remote) g_option_context_add_main_entries(context, remote, NULL);
-    g_auto(GStrv) argv = g_strdupv(self->argv);
-    g_autoptr(GError) error = NULL;
-    if (!g_option_context_parse_strv(context, &argv, &error)) return cli_usage(self, "%s", error->message);
-    adopt_values(self->arena, options);
-    adopt_values(self->arena, shared);
-    adopt_values(self->arena, remote);
+/* An empty value is most often a shell variable that is not set. */
+static int refuse_empty_values(cli *self, const GOptionEntry *options) {
+    for (const GOptionEntry *option = options; option->long_name; option++) {
+        if (option->arg == G_OPTION_ARG_NONE || !option->description) continue;
+        const char *const *values = option->arg == G_OPTION_ARG_FILENAME
+                                        ? (const char *const[]){*(const char **)option->arg_data, NULL}
+                                        : *(const char *const **)option->arg_data;
+        if (values && g_strv_contains(values, "")) return cli_usage(self, "--%s must not be empty", option->long_name);
+    }
     return 0;
 }
 
-typedef struct {
-    const char *address, *key, *host_key;
-} connection;
-
-static const char *or_variable(const char *given, const char *variable) {
-    const char *value = given ? given : g_getenv(variable);
-    return value && *value ? value : NULL;
+static int parse(cli *self, const GOptionEntry *options) {
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    g_option_context_set_strict_posix(context, self->command->options_first);
+    g_option_context_add_main_entries(context, options, NULL);
+    g_auto(GStrv) argv = g_strdupv(self->argv);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse_strv(context, &argv, &error))
+        return cli_usage(self, "%c%s", g_ascii_tolower(*error->message), error->message + 1);
+    adopt_values(self->arena, options);
+    return refuse_empty_values(self, options);
 }
 
-static int aim(cli *self, connection given) {
-    const char *address = or_variable(given.address, "BERTH_CONNECT");
-    const char *key = or_variable(given.key, "BERTH_KEY"), *host_key = or_variable(given.host_key, "BERTH_HOST_KEY");
-    const bool over_tcp = address && wire_is_tcp(address);
-    if (address && !over_tcp && !g_str_has_prefix(address, "ipc://"))
-        return cli_usage(self,
-                         "cannot connect to \"%s\": it is not a ZeroMQ address such as tcp://HOST:PORT or ipc://PATH",
-                         address);
-    if (!over_tcp && (given.key || given.host_key))
-        return cli_usage(self, "key files are only for --connect tcp://HOST:PORT");
-    if (over_tcp && !(key && host_key))
-        return cli_usage(
-            self,
-            "TCP always needs keys: give --key-file NAME.key and --host-key HOST.pub, which `berth keygen` makes");
-    if (over_tcp && (!(key = keys_read_one(key, true, self->arena, self->err)) ||
-                     !(host_key = keys_read_one(host_key, false, self->arena, self->err))))
-        return -1;
-    self->elsewhere = address != NULL;
-    if (address) client_aim(self->host, address, over_tcp ? key : NULL, over_tcp ? host_key : NULL);
+/* The values of the options that commands share. */
+typedef struct {
+    char **configs, **operands;
+    cli_connection connection;
+    const char *output;
+    gboolean help;
+} shared;
+
+static void append(GArray *all, const GOptionEntry *options) {
+    for (; options && options->long_name; options++) g_array_append_vals(all, options, 1);
+}
+
+static GArray *all_options(cli *self, const GOptionEntry *own, shared *given) {
+    const GOptionEntry files[] = {
+        OPTION_LIST("config", 'c', &given->configs, "FILE", "Read a berth.cfg"), OPTION_MANIFESTS(&self->files), {0}};
+    const GOptionEntry remote[] = {
+        OPTION_TEXT("connect", 0, &given->connection.address, "ADDRESS",
+                    "Use the host at tcp://HOST:PORT (default: BERTH_CONNECT)"),
+        OPTION_TEXT("key", 0, &given->connection.key, "FILE", "Your secret key, for TCP (default: BERTH_KEY)"),
+        OPTION_TEXT("host-key", 0, &given->connection.host_key, "FILE",
+                    "The host's public key, for TCP (default: BERTH_HOST_KEY)"),
+        {0}};
+    const GOptionEntry output[] = {OPTION_TEXT("output", 'o', &given->output, "FORMAT", "table (the default) or json"),
+                                   {0}};
+    const GOptionEntry always[] = {OPTION_FLAG("help", 'h', &given->help, "Show this help"),
+                                   OPTION_LIST(G_OPTION_REMAINING, 0, &given->operands, NULL, NULL),
+                                   {0}};
+    GArray *all = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+    if (self->command->configured) append(all, files);
+    append(all, own);
+    if (!self->command->offline && !self->command->verbs) append(all, remote);
+    if (self->command->has_json) append(all, output);
+    append(all, always);
+    return all;
+}
+
+static int take_files(cli *self, char **configs) {
+    if (configs && configs[1]) return cli_usage(self, "only one berth.cfg can be given");
+    self->config = configs ? configs[0] : NULL;
+    if (!self->files) return 0;
+    self->files = cli_with_operands(self, self->files);
+    self->operands.count = 0;
     return 0;
 }
 
 int cli_parse(cli *self, const GOptionEntry *options) {
-    connection given = {0};
-    const GOptionEntry all_remote[] = {
-        OPTION_TEXT("connect", 0, &given.address, "ADDRESS",
-                    "Use the host at tcp://HOST:PORT (default: BERTH_CONNECT)"),
-        OPTION_TEXT("key-file", 0, &given.key, "FILE", "Your secret key, for TCP (default: BERTH_KEY)"),
-        OPTION_TEXT("host-key", 0, &given.host_key, "FILE", "The host's public key, for TCP (default: BERTH_HOST_KEY)"),
-        {0}};
-    const GOptionEntry *remote = self->command->offline ? NULL : all_remote;
-    const char *output = NULL;
-    gboolean help = false;
-    char **operands = NULL;
-    const GOptionEntry all_shared[] = {OPTION_TEXT("output", 'o', &output, "FORMAT", "table (the default) or json"),
-                                       OPTION_FLAG("help", 'h', &help, "Show this help"),
-                                       OPTION_LIST(G_OPTION_REMAINING, 0, &operands, NULL, NULL),
-                                       {0}};
-    const GOptionEntry *shared = self->command->has_json ? all_shared : all_shared + 1;
-    if (parse(self, options, shared, remote)) return -1;
-    if (help) {
-        print_help(self->command, options, shared, remote);
+    shared given = {0};
+    g_autoptr(GArray) all = all_options(self, options, &given);
+    if (parse(self, (GOptionEntry *)all->data)) return -1;
+    if (given.help) {
+        cli_print_help(self->command, (GOptionEntry *)all->data);
         return berth_fail_as(self->err, CLI_HELPED, "help was asked for");
     }
-    if (operands && !self->command->operands) return cli_usage(self, "unexpected argument \"%s\"", operands[0]);
-    self->operands = cli_strings(operands);
-    self->json = g_strcmp0(output, "json") == 0;
-    if (output && !self->json && !g_str_equal(output, "table"))
-        return cli_usage(self, "--output must be table or json, not \"%s\"", output);
-    return remote ? aim(self, given) : 0;
+    self->operands = cli_strings(given.operands);
+    if (take_files(self, given.configs)) return -1;
+    if (self->operands.count && !self->command->operands)
+        return cli_usage(self, "unexpected argument \"%s\"", self->operands.items[0]);
+    self->json = g_strcmp0(given.output, "json") == 0;
+    if (given.output && !self->json && !g_str_equal(given.output, "table"))
+        return cli_usage(self, "--output must be table or json, not \"%s\"", given.output);
+    return self->command->offline || self->command->verbs ? 0 : cli_aim(self, given.connection);
+}
+
+int cli_expect_operands(cli *self, uint32_t count) {
+    if (self->operands.count == count) return 0;
+    return cli_usage(self, "expected `berth %s %s`", self->command->name, self->command->operands);
 }
 
 berth_strings cli_strings(char **list) {

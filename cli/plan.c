@@ -105,12 +105,9 @@ static void print_table(const plan *result) {
 }
 
 static int run(cli *self) {
-    const char *config = NULL, *rounds_text = NULL, *now_text = NULL;
-    char **files = NULL;
+    const char *rounds_text = NULL, *now_text = NULL;
     gboolean isolate = false;
     const GOptionEntry options[] = {
-        OPTION_TEXT("config", 'c', &config, "FILE", "Read a berth.cfg"),
-        OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
         OPTION_TEXT("rounds", 0, &rounds_text, "N", "Stop after N rounds (default: when nothing changes)"),
         OPTION_TEXT("now", 0, &now_text, "TIME", "The time, such as 2026-01-01T00:00:00Z (default: the present)"),
         OPTION_FLAG("isolate", 0, &isolate, "Run each plugin in a child process"),
@@ -119,8 +116,8 @@ static int run(cli *self) {
     berth_time now = wire_now();
     if (cli_parse(self, options) || cli_integer(self, "--rounds", rounds_text, 1, &rounds)) return -1;
     if (now_text && timestamp_parse(now_text, &now, self->err)) return cli_usage(self, "--now: %s", self->err->message);
-    if (!config && !files) return cli_usage(self, "-f FILE or -c FILE is needed");
-    if (cli_read_files(self, config, cli_with_operands(self, files))) return -1;
+    if (!self->config && !self->files) return cli_usage(self, "-f FILE or -c FILE is needed");
+    if (cli_read_files(self, self->config, self->files)) return -1;
 
     const host_options host = {.input = self->input, .isolate = isolate, .ignore_image = true};
     plan result = {0};
@@ -132,12 +129,12 @@ static int run(cli *self) {
 
 const command command_plan = {
     .name = "plan",
-    .operands = "-f FILE...",
     .summary = "Say what would be admitted and evicted, without a host",
     .details = "Runs the real scheduler on the queues and jobs in the files. Nothing is started or stored.",
     .examples = "berth plan -f queues.yaml -f jobs.yaml\n"
                 "berth plan -f cluster.json --rounds 1 --now 2026-01-01T00:00:00Z -o json",
     .has_json = true,
     .offline = true,
+    .configured = true,
     .run = run,
 };

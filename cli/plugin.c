@@ -1,6 +1,5 @@
-/* berth plugin: changes the plugins of a live host, or gives one plugin a process of its own. */
+/* berth plugin: changes the plugins of a live host. */
 #include "cli/command.h"
-#include "host/host.h"
 #include "host/roster.h"
 
 static int read_settings(cli *self, char **assignments, berth_labels *settings) {
@@ -15,69 +14,93 @@ static int read_settings(cli *self, char **assignments, berth_labels *settings) 
     return 0;
 }
 
-static int scale(cli *self, const char *name, const char *count) {
-    berth_request_plugin_scale request = {.name = name};
-    if (cli_integer(self, "the number of replicas", count, 1, &request.replicas)) return -1;
+/* The file is opened here first, so that the reason why it is no plugin reaches the user and not only the log. */
+static const berth_plugin_descriptor *open_newcomer(cli *self, uint32_t operands, const char **path,
+                                                    berth_labels *settings) {
+    char **assignments = NULL;
+    const GOptionEntry options[] = {
+        OPTION_LIST("set", 0, &assignments, "KEY=VALUE", "Give a setting, or with KEY= remove one; may be repeated"),
+        {0}};
+    if (cli_parse(self, options) || cli_expect_operands(self, operands) || read_settings(self, assignments, settings))
+        return NULL;
+    g_autofree char *absolute = g_canonicalize_filename(self->operands.items[operands - 1], NULL);
+    *path = berth_format(self->arena, "%s", absolute);
+    if (g_utf8_validate(absolute, -1, NULL)) return loader_open(absolute, self->err);
+    berth_fail(self->err, "cannot load %s: the path is not UTF-8", absolute);
+    return NULL;
+}
+
+static int load(cli *self) {
+    berth_request_plugin_load request = {0};
+    const berth_plugin_descriptor *plugin = open_newcomer(self, 1, &request.path, &request.settings);
+    if (!plugin) return -1;
+    request.name = plugin->name;
+    return cli_tell(self, BERTH_REQUEST_PLUGIN_LOAD, &request);
+}
+
+static const command plugin_load = {
+    .name = "plugin load",
+    .operands = "FILE",
+    .summary = "Add a plugin to a live host",
+    .details = "It runs under its own name, in a child process of the host, which must find FILE at the same path.",
+    .examples = "berth plugin load ./audit.so --set prefix=done:",
+    .run = load,
+};
+
+static int unload(cli *self) {
+    if (cli_parse(self, NULL) || cli_expect_operands(self, 1)) return -1;
+    return cli_tell(self, BERTH_REQUEST_PLUGIN_UNLOAD, &(berth_request_plugin_unload){.name = self->operands.items[0]});
+}
+
+static const command plugin_unload = {
+    .name = "plugin unload",
+    .operands = "NAME",
+    .summary = "Remove a plugin from a live host",
+    .details = "All the replicas that the host has started go.",
+    .examples = "berth plugin unload audit",
+    .run = unload,
+};
+
+static int swap(cli *self) {
+    berth_request_plugin_swap request = {0};
+    if (!open_newcomer(self, 2, &request.path, &request.settings)) return -1;
+    request.name = self->operands.items[0];
+    return cli_tell(self, BERTH_REQUEST_PLUGIN_SWAP, &request);
+}
+
+static const command plugin_swap = {
+    .name = "plugin swap",
+    .operands = "NAME FILE",
+    .summary = "Replace a plugin of a live host",
+    .details = "The new one keeps the name and the settings. If it fails, the old one stays.",
+    .examples = "berth plugin swap fair-share ./short-first/short-first.so",
+    .run = swap,
+};
+
+static int scale(cli *self) {
+    if (cli_parse(self, NULL) || cli_expect_operands(self, 2)) return -1;
+    berth_request_plugin_scale request = {.name = self->operands.items[0]};
+    if (cli_integer(self, "the number of replicas", self->operands.items[1], 1, &request.replicas)) return -1;
     return cli_tell(self, BERTH_REQUEST_PLUGIN_SCALE, &request);
 }
 
-/* The file is opened here first, so that the reason why it is no plugin reaches the user and not only the log. */
-static int bring_in(cli *self, const char *replaced, const char *file, char **assignments) {
-    berth_labels settings = {0};
-    if (read_settings(self, assignments, &settings)) return -1;
-    g_autofree char *path = g_canonicalize_filename(file, NULL);
-    if (!g_utf8_validate(path, -1, NULL)) return berth_fail(self->err, "cannot load %s: the path is not UTF-8", path);
-    const berth_plugin_descriptor *plugin = loader_open(path, self->err);
-    if (!plugin) return -1;
-    return replaced ? cli_tell(self, BERTH_REQUEST_PLUGIN_SWAP,
-                               &(berth_request_plugin_swap){.name = replaced, .path = path, .settings = settings})
-                    : cli_tell(self, BERTH_REQUEST_PLUGIN_LOAD,
-                               &(berth_request_plugin_load){.name = plugin->name, .path = path, .settings = settings});
-}
+static const command plugin_scale = {
+    .name = "plugin scale",
+    .operands = "NAME N",
+    .summary = "Give a plugin of a live host N replicas",
+    .details = "Replicas that decide share the work. Of those that act, one works and the others stand by.",
+    .examples = "berth plugin scale preemptor 3",
+    .run = scale,
+};
 
-static bool is_form(const cli *self, const char *verb, uint32_t operands) {
-    return self->operands.count == 1 + operands && g_str_equal(self->operands.items[0], verb);
-}
-
-static int change(cli *self, char **assignments) {
-    const char *const *words = self->operands.items;
-    if (is_form(self, "load", 1)) return bring_in(self, NULL, words[1], assignments);
-    if (is_form(self, "swap", 2)) return bring_in(self, words[1], words[2], assignments);
-    if (is_form(self, "scale", 2)) return scale(self, words[1], words[2]);
-    if (is_form(self, "unload", 1))
-        return cli_tell(self, BERTH_REQUEST_PLUGIN_UNLOAD, &(berth_request_plugin_unload){words[1]});
-    return cli_usage(
-        self,
-        "expected `berth plugin run FILE`, `load FILE`, `unload NAME`, `swap NAME FILE`, `scale NAME N` or `new NAME`");
-}
-
-static int run(cli *self) {
-
-    char **assignments = NULL;
-    const GOptionEntry options[] = {
-
-        OPTION_LIST("set", 0, &assignments, "KEY=VALUE", "A setting for load or swap; KEY= removes one"), {0}};
-    if (cli_parse(self, options)) return -1;
-    if (assignments && !is_form(self, "load", 1) && !is_form(self, "swap", 2))
-        return cli_usage(self, "--set is only for `berth plugin load` and `swap`");
-    if (self->operands.count && g_str_equal(self->operands.items[0], "new")) return cli_plugin_new(self);
-    if (!is_form(self, "run", 1)) return change(self, assignments);
-    if (!self->elsewhere && client_probe(self->host, self->err)) return -1;
-    return host_run_plugin(self->operands.items[1], self->host, self->err);
-}
+extern const command command_plugin_run, command_plugin_new;
 
 const command command_plugin = {
     .name = "plugin",
-    .operands = "load FILE | unload NAME | swap NAME FILE | scale NAME N | run FILE | new NAME",
     .summary = "Load, unload, swap, scale, run or write a plugin",
-    .details = "FILE is a plugin's shared object. load, unload, swap and scale change a live host until it restarts.\n"
-               "If a replacement fails, the old plugin stays. run joins a plugin to a host from this process,\n"
-               "until SIGINT or SIGTERM. new writes a working plugin into the folder NAME.",
+    .details = "A change to a live host lasts until it restarts. `berth plugins` lists the plugins.",
     .examples = "berth plugin new short-first\n"
-                "berth plugin swap fair-share ./short-first/short-first.so\n"
-                "berth plugin scale preemptor 3\n"
-                "berth plugin load ./audit.so\n"
-                "berth plugin unload audit\n"
-                "berth plugin run ./audit.so --connect tcp://head:7420 --key-file audit.key --host-key host.pub",
-    .run = run,
+                "berth plugin swap fair-share ./short-first/short-first.so",
+    .verbs = (const command *const[]){&plugin_load, &plugin_unload, &plugin_swap, &plugin_scale, &command_plugin_run,
+                                      &command_plugin_new, NULL},
 };

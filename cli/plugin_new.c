@@ -54,9 +54,9 @@ static void remove_folder(const char *name) {
     g_rmdir(name);
 }
 
-int cli_plugin_new(cli *self) {
-    if (self->operands.count != 2) return cli_usage(self, "expected `berth plugin new NAME`");
-    const char *name = self->operands.items[1];
+static int run(cli *self) {
+    if (cli_parse(self, NULL) || cli_expect_operands(self, 1)) return -1;
+    const char *name = self->operands.items[0];
     if (check_name(self, name)) return -1;
     if (g_mkdir(name, 0777)) return berth_fail(self->err, "cannot make the folder %s: %s", name, g_strerror(errno));
     if (write_files(name, self->err)) {
@@ -66,3 +66,13 @@ int cli_plugin_new(cli *self) {
     printf("The policy is in %s/plugin.c. To build and test it: make -C %s test\n", name, name);
     return 0;
 }
+
+const command command_plugin_new = {
+    .name = "plugin new",
+    .operands = "NAME",
+    .summary = "Write a working plugin into the new folder NAME",
+    .details = "It is a policy for the order of queues, with a Makefile, a berth.cfg and a test.",
+    .examples = "berth plugin new short-first",
+    .offline = true,
+    .run = run,
+};

@@ -1,39 +1,28 @@
 /* berth plugins: lists the plugins that have joined the host. */
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/table.h"
 
-static void print_table(const berth_plugin_view_list *plugins) {
-    g_autoptr(table) rows = table_new("NAME KIND RUNS PID HEALTH LAG LATENCY FILE");
-    for (uint32_t i = 0; i < plugins->count; i++) {
-        const berth_plugin_view *plugin = plugins->items[i];
-        table_text(rows, plugin->name);
-        bool absent = !g_strcmp0(plugin->health, "absent");
-        table_text(rows, absent ? NULL : codec_words_plugin_kind[plugin->kind]);
-        if (plugin->machine || plugin->key)
-            table_format(rows, "%s@%s", plugin->key ? plugin->key : "", plugin->machine ? plugin->machine : "tcp");
-        else
-            table_text(rows, plugin->runs);
-        absent ? table_text(rows, NULL) : table_number(rows, plugin->pid);
-        table_text(rows, plugin->health);
-        absent ? table_text(rows, NULL) : table_number(rows, plugin->lag);
-        if (plugin->latency_us)
-            table_format(rows, "%.1fms", (double)plugin->latency_us / 1000);
-        else
-            table_text(rows, NULL);
-        table_text(rows, plugin->path);
-    }
-    table_print(rows);
+static void add_plugin(table *rows, const void *view, berth_arena *arena) {
+    const berth_plugin_view *plugin = view;
+    const bool absent = !g_strcmp0(plugin->health, "absent");
+    table_text(rows, plugin->name);
+    table_value(rows, absent ? NULL : codec_words_plugin_kind[plugin->kind]);
+    if (plugin->machine || plugin->key)
+        table_format(rows, "%s@%s", plugin->key ? plugin->key : "", plugin->machine ? plugin->machine : "tcp");
+    else
+        table_text(rows, plugin->runs);
+    absent ? table_value(rows, NULL) : table_number(rows, plugin->pid);
+    table_text(rows, plugin->health);
+    absent ? table_value(rows, NULL) : table_number(rows, plugin->lag);
+    table_value(rows, plugin->latency_us ? berth_format(arena, "%.1fms", (double)plugin->latency_us / 1000) : NULL);
+    table_value(rows, plugin->path);
 }
 
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     const berth_reply_plugins *reply = cli_ask(self, BERTH_REQUEST_PLUGIN_LIST, &(berth_request_plugin_list){0});
     if (!reply) return -1;
-    if (self->json)
-        output_list(&codec_plugin_view, &reply->plugins);
-    else
-        print_table(&reply->plugins);
+    cli_print_list(self, &codec_plugin_view, &reply->plugins, "PLUGIN KIND RUNS PID HEALTH LAG LATENCY FILE",
+                   add_plugin);
     return 0;
 }
 

@@ -4,12 +4,9 @@
 #include "host/host.h"
 
 static int run(cli *self) {
-    const char *config = NULL, *executor = NULL, *level = NULL, *format = NULL;
-    char **files = NULL;
+    const char *executor = NULL, *level = NULL, *format = NULL;
     gboolean isolate = false, ignore_image = false, local_node = false;
     const GOptionEntry options[] = {
-        OPTION_TEXT("config", 'c', &config, "FILE", "Read a berth.cfg"),
-        OPTION_LIST("file", 'f', &files, "FILE", "Read manifests (YAML or JSON; - is standard input); may be repeated"),
         OPTION_TEXT("executor", 0, &executor, "NAME",
                     "What runs the jobs: local (the default), simulated, slurm or kubernetes"),
         OPTION_FLAG("local-node", 0, &local_node, "Make this machine a node even though queues or nodes are given"),
@@ -19,15 +16,16 @@ static int run(cli *self) {
                     "The least that is logged: debug, info (the default), warning or error"),
         OPTION_TEXT("log-format", 0, &format, "FORMAT", "text (the default) or json"),
         {0}};
-    if (cli_parse(self, options) || log_configure(level, format, self->err) || cli_read_files(self, config, files))
-        return -1;
+    if (cli_parse(self, options)) return -1;
+    if (log_configure(level, format, self->err)) return cli_usage(self, "%s", self->err->message);
+    if (cli_read_files(self, self->config, self->files)) return -1;
     if (executor) self->input->settings.executor = executor;
     const host_options host = {.input = self->input,
                                .isolate = isolate,
                                .local_node = local_node,
                                .ignore_image = ignore_image,
-                               .config = config,
-                               .files = files,
+                               .config = self->config,
+                               .files = self->files,
                                .executor = executor};
     return host_serve(&host, client_state_dir(self->host), self->err);
 }
@@ -43,5 +41,6 @@ const command command_serve = {
                 "berth serve -f queues.yaml\n"
                 "berth serve -c berth.cfg --executor simulated",
     .offline = true,
+    .configured = true,
     .run = run,
 };

@@ -8,13 +8,13 @@
 #include "report/report.h"
 
 #include <math.h>
+#include <sys/stat.h>
 
 /* 2026-01-01T00:00:00Z. The present would make two runs differ. */
 #define DEFAULT_START ((berth_time)1767225600000)
 
 typedef struct {
-    const char *config, *compare, *path, *nodes, *html, *jobs;
-    char **files;
+    const char *compare, *path, *nodes, *html, *jobs;
     gboolean isolate;
     trace_format format;
     trace_fitting fitting;
@@ -55,22 +55,44 @@ static int parse_fitting(cli *self, char **maps, const char *factor, trace_fitti
     char *end = NULL;
     how->time_limits = factor ? g_ascii_strtod(factor, &end) : -1;
     if (!factor || (end != factor && !*end && isfinite(how->time_limits) && how->time_limits >= 0)) return 0;
-    return cli_usage(self, "--time-limits must be a factor such as 2, or 0 for none, not \"%s\"", factor);
+    return cli_usage(self, "--time-limit-factor must be a factor such as 2, or 0 for none, not \"%s\"", factor);
+}
+
+static bool is_same_file(const char *one, const char *other) {
+    struct stat left, right;
+    return one && other && stat(one, &left) == 0 && stat(other, &right) == 0 && S_ISREG(left.st_mode) &&
+           left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+static int check_files(cli *self, const request *given) {
+    berth_strings reads = {0};
+    BERTH_PUSH(self->arena, reads, given->path);
+    const char *const configs[] = {self->config, given->compare};
+    for (size_t run = 0; run < (given->compare ? 2 : 1); run++) {
+        BERTH_PUSH(self->arena, reads, configs[run]);
+        BERTH_PUSH(self->arena, reads, given->nodes);
+        for (char **file = self->files; file && *file; file++) BERTH_PUSH(self->arena, reads, *file);
+    }
+    int from_stdin = 0;
+    for (uint32_t i = 0; i < reads.count; i++) {
+        from_stdin += !g_strcmp0(reads.items[i], "-");
+        if (is_same_file(reads.items[i], given->html) || is_same_file(reads.items[i], given->jobs))
+            return cli_usage(self, "%s is an input, and --html or --jobs would write over it", reads.items[i]);
+    }
+    return from_stdin > 1 ? cli_usage(self, "standard input would be read twice; save it to a file") : 0;
 }
 
 static int parse(cli *self, request *given) {
     const char *format = NULL, *factor = NULL, *start = NULL, *until = NULL;
     char **maps = NULL;
     const GOptionEntry options[] = {
-        OPTION_TEXT("config", 'c', &given->config, "FILE", "Read a berth.cfg"),
-        OPTION_LIST("file", 'f', &given->files, "FILE", "Read manifests (YAML or JSON); may be repeated"),
         OPTION_TEXT("nodes", 0, &given->nodes, "FILE", "Add the nodes of an Alibaba node list"),
         OPTION_TEXT("trace", 0, &given->path, "FILE", "The jobs (it may be gzipped), or a state directory"),
         OPTION_TEXT("format", 0, &format, "NAME",
                     "csv, alibaba, helios, swf, sacct, generator or journal (default: auto)"),
         OPTION_LIST("map", 0, &maps, "TENANT=QUEUE", "Send a tenant's jobs to this queue; may be repeated"),
         OPTION_TEXT("queue", 'q', &given->fitting.queue, "QUEUE", "Send all other jobs to this queue"),
-        OPTION_TEXT("time-limits", 0, &factor, "FACTOR",
+        OPTION_TEXT("time-limit-factor", 0, &factor, "FACTOR",
                     "Limit each job to FACTOR times its duration; 0 for no limits"),
         OPTION_TEXT("start", 0, &start, "TIME", "When the trace starts (default: its own, or 2026-01-01T00:00:00Z)"),
         OPTION_TEXT("until", 0, &until, "SPAN", "Stop this long after the start, such as 30d"),
@@ -86,7 +108,7 @@ static int parse(cli *self, request *given) {
     if (start && timestamp_parse(start, &given->start, self->err))
         return cli_usage(self, "--start: %s", self->err->message);
     if (start && given->start <= 0) return cli_usage(self, "--start must be after 1970-01-01T00:00:00Z");
-    return given->path ? 0 : cli_usage(self, "--trace FILE is needed");
+    return given->path ? check_files(self, given) : cli_usage(self, "--trace FILE is needed");
 }
 
 static int flush_warnings(input *in, int status) {
@@ -102,10 +124,11 @@ static int read_trace(cli *self, const request *given, recording *result) {
 }
 
 /* Files without queues may still change the policy and the plugins. */
-static int adopt(input *in, const berth_config *stored, berth_error *err) {
+static int adopt(cli *self, const berth_config *stored) {
+    input *in = self->input;
     berth_policy *policy = in->config.policy;
-    if (in->config.nodes.count || in->config.flavors.count || in->config.pools.count || in->config.cohorts.count)
-        return berth_fail(err, "the files define no queue; define them too, or leave all objects to the journal");
+    if (cli_objects(self).count || in->config.pools.count)
+        return berth_fail(self->err, "the files define no queue; define them too, or leave all objects to the journal");
     in->config = *(berth_config *)codec_copy(in->arena, &codec_config, stored);
     if (policy) in->config.policy = policy;
     return 0;
@@ -115,9 +138,9 @@ static int prepare(const cli *self, const request *given, const recording *recor
                    trial *result) {
     cli own = *self;
     input *in = own.input = result->input = input_new();
-    result->label = config ? config : given->files ? given->files[0] : given->nodes ? given->nodes : given->path;
-    if (cli_read_files(&own, config, given->files)) return -1;
-    if (recorded->config && !in->config.queues.count && adopt(in, recorded->config, self->err)) return -1;
+    result->label = config ? config : self->files ? self->files[0] : given->nodes ? given->nodes : given->path;
+    if (cli_read_files(&own, config, self->files)) return -1;
+    if (recorded->config && !in->config.queues.count && adopt(&own, recorded->config)) return -1;
     if (given->nodes && trace_read_nodes(in, given->nodes, self->err)) return -1;
     if (flush_warnings(in, trace_fit(in, recorded, &given->fitting, &result->load, self->err)) == 0) return 0;
     return given->compare ? berth_fail(self->err, "with %s: %s", result->label, self->err->message) : -1;
@@ -152,7 +175,7 @@ static int run(cli *self) {
     g_auto(trial) first = {0};
     g_auto(trial) other = {0};
     if (parse(self, &given) || flush_warnings(self->input, read_trace(self, &given, &recorded)) ||
-        prepare(self, &given, &recorded, given.config, &first) ||
+        prepare(self, &given, &recorded, self->config, &first) ||
         (given.compare && prepare(self, &given, &recorded, given.compare, &other)))
         return -1;
     if (replay(&given, &first, self->err) || (given.compare && replay(&given, &other, self->err))) return -1;
@@ -169,5 +192,6 @@ const command command_simulate = {
                 "berth simulate --trace ~/.local/state/berth -o json",
     .has_json = true,
     .offline = true,
+    .configured = true,
     .run = run,
 };

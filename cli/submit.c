@@ -1,5 +1,6 @@
 /* berth submit: queues a command, or the jobs of manifests. Every request has a key, so sending it again is safe. */
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 #include "formats/quantity.h"
 
@@ -13,7 +14,7 @@ typedef struct {
     const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology, *block_wait, *image,
         *executor;
     char **requests, **files, **selectors, **tolerations;
-    gboolean hold, ignore_image, no_preempt, checkpoints, dry_run;
+    gboolean hold, ignore_image, non_preemptible, checkpoints, dry_run;
 } flags;
 
 static int parse(cli *self, flags *given) {
@@ -37,13 +38,14 @@ static int parse(cli *self, flags *given) {
         OPTION_TEXT("require-topology", 0, &given->require_topology, "KEY",
                     "Keep all pods to one value of this node label"),
         OPTION_TEXT("prefer-topology", 0, &given->prefer_topology, "KEY", "The same, if there is room for that"),
-        OPTION_FLAG("no-preempt", 0, &given->no_preempt, "Never evict this job for another"),
+        OPTION_FLAG("non-preemptible", 0, &given->non_preemptible, "Never evict this job for another"),
         OPTION_FLAG("checkpoints", 0, &given->checkpoints, "It saves its work, so a Capacity Block may end under it"),
         OPTION_TEXT("wait-for-block", 0, &given->block_wait, "SPAN",
                     "Buy no machines if a Capacity Block starts within this time"),
         OPTION_FLAG("dry-run", 0, &given->dry_run, "Queue nothing, and say what `berth explain` would"),
         OPTION_FLAG("hold", 0, &given->hold, "Keep the job out of the line until `berth release`"),
-        OPTION_TEXT("key", 0, &given->key, "TEXT", "A repeat with the same key prints the same ids and adds no job"),
+        OPTION_TEXT("idempotency-key", 0, &given->key, "TEXT",
+                    "A repeat with the same key prints the same ids and adds no job"),
         OPTION_TEXT("image", 0, &given->image, "IMAGE", "Run the command in this container image, on Kubernetes"),
         OPTION_TEXT("executor", 0, &given->executor, "NAME", "Which of the host's executors runs it, such as slurm"),
         OPTION_LIST("file", 'f', &given->files, "FILE", "Submit Job and Workload manifests; may be repeated"),
@@ -51,13 +53,9 @@ static int parse(cli *self, flags *given) {
                     "Run the commands of manifests without their container images"),
         {0}};
     if (cli_parse(self, options)) return -1;
-    if (self->json && !given->dry_run) return cli_usage(self, "-o json is only for --dry-run");
     if (given->require_topology && given->prefer_topology)
         return cli_usage(self, "give --require-topology or --prefer-topology, not both");
-    if (given->image && (!*given->image || given->ignore_image))
-        return cli_usage(self, "--image needs the name of an image, and does not go with --ignore-image");
-    if (given->executor && !*given->executor) return cli_usage(self, "--executor must not be empty");
-    return given->key && !*given->key ? cli_usage(self, "--key must not be empty") : 0;
+    return given->image && given->ignore_image ? cli_usage(self, "give --image or --ignore-image, not both") : 0;
 }
 
 static int read_pod_set(cli *self, const flags *given, berth_pod_set *pods) {
@@ -136,7 +134,7 @@ static int apply_placement(cli *self, const flags *given, berth_job_spec *spec) 
     if (!given->require_topology && !given->prefer_topology) return 0;
     spec->topology_required = given->require_topology;
     spec->topology = given->require_topology ? given->require_topology : given->prefer_topology;
-    return *spec->topology ? 0 : cli_usage(self, "a topology needs the key of a node label, such as rack");
+    return 0;
 }
 
 /* Flags win over what a manifest says. */
@@ -156,7 +154,7 @@ static int apply_flags(cli *self, const flags *given, berth_submission *job) {
     if (given->priority) job->priority.set = true;
     if (given->grace) spec->grace.set = true;
     if (given->hold) job->held = true;
-    if (given->no_preempt) spec->non_preemptible = true;
+    if (given->non_preemptible) spec->non_preemptible = true;
     if (given->checkpoints) spec->checkpoints = true;
     if (apply_placement(self, given, spec) || cli_integer(self, "--copies", given->copies, 1, &job->copies) ||
         cli_integer(self, "--priority", given->priority, INT64_MIN, &job->priority.value) ||
@@ -168,7 +166,8 @@ static int apply_flags(cli *self, const flags *given, berth_submission *job) {
 }
 
 static int fail_with_key(cli *self, const char *advice, const char *key) {
-    return berth_fail(self->err, "%s; %s, repeat the command with --key %s", self->err->message, advice, key);
+    return berth_fail(self->err, "%s; %s, repeat the command with --idempotency-key %s", self->err->message, advice,
+                      key);
 }
 
 static int deliver(cli *self, const berth_request_job_submit *request) {
@@ -177,7 +176,8 @@ static int deliver(cli *self, const berth_request_job_submit *request) {
     if (!reply)
         return g_str_equal(self->err->code, CLIENT_LOST) ? fail_with_key(self, "to retry safely", request->key) : -1;
     terminal_warn(&reply->warnings);
-    for (uint32_t i = 0; i < reply->jobs.count; i++) printf("%" PRId64 "\n", reply->jobs.items[i]);
+    if (self->json) output_line(output_message(&codec_reply_submitted, reply));
+    for (uint32_t i = 0; !self->json && i < reply->jobs.count; i++) printf("%" PRId64 "\n", reply->jobs.items[i]);
     return terminal_flush(self->err) ? fail_with_key(self, "the jobs are queued; to see their ids", request->key) : 0;
 }
 

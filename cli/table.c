@@ -48,6 +48,15 @@ void table_text(table *self, const char *text) {
     g_ptr_array_add(self->cells, g_string_chunk_insert(self->texts, safe));
 }
 
+void table_value(table *self, const char *text) { table_text(self, text && *text ? text : "-"); }
+
+void table_values(table *self, const berth_strings *texts, const char *separator) {
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (uint32_t i = 0; i < texts->count; i++)
+        g_string_append_printf(all, "%s%s", i ? separator : "", texts->items[i]);
+    table_value(self, all->str);
+}
+
 void table_format(table *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -15,10 +15,15 @@ def ask(program: str, *words: str) -> str:
     return subprocess.run([program, *words], check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
+def summaries_in(text: str) -> dict[str, str]:
+    """The commands that a help lists."""
+    return dict(re.findall(r"^  ([a-z-]+) +(.+)", text.partition("Commands:\n")[2].split("\n\n")[0], re.M))
+
+
 def helps_of(program: str, command: str) -> dict[str, str]:
-    """The help of a command, and of each of its verbs to whose help that refers."""
+    """The help of a command, and of each of its verbs."""
     text = ask(program, command, "--help")
-    verbs = re.findall(rf"`berth {command} ([a-z-]+) --help`", text)
+    verbs = summaries_in(text)
     return {command: text, **{f"{command} {verb}": ask(program, command, verb, "--help") for verb in verbs}}
 
 
@@ -114,7 +119,7 @@ def completion(commands: dict[str, dict[str, str]]) -> str:
 
 def main(program: str, configuration: str, folder: str) -> None:
     version, overview = ask(program, "--version").strip(), ask(program, "--help")
-    summaries = dict(re.findall(r"^  ([a-z-]+) +(.+)", overview.split("Commands:\n")[1].split("\n\n")[0], re.M))
+    summaries = summaries_in(overview)
     commands = {name: helps_of(program, name) for name in summaries}
     others = [*(f"berth-{name}(1)" for name in commands), "berth.cfg(5)"]
     settings = configuration_body(Path(configuration).read_text(encoding="utf-8"))

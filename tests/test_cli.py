@@ -91,6 +91,10 @@ def test_every_command_has_help_with_examples(berth):
     for command in COMMANDS.split():
         text = berth.run(command, "--help").stdout
         assert text.startswith(f"Usage: berth {command} ") and f"berth {command}" in text.split("Examples:")[1]
+        for verb in re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE):
+            own = berth.run("help", command, verb).stdout
+            assert own.startswith(f"Usage: berth {command} {verb} ") and own == berth.run(command, verb, "-h").stdout
+    assert "\n  scale  " in berth.run("help", "plugin").stdout
     assert berth.run("help", "submit").stdout == berth.run("submit", "-h").stdout
     assert re.fullmatch(r"berth \d+\.\d+\.\d+\n", berth.run("--version").stdout)
 
@@ -118,7 +122,17 @@ def test_every_command_has_help_with_examples(berth):
         ("events nothing.", '"nothing."'),
         ("plan", "-f FILE or -c FILE"),
         ("plan -f x --now noon", "--now"),
-        ("plugin stop x", "plugin run FILE"),
+        ("plugin stop x", 'expected load, unload, swap, scale, run or new, not "stop"'),
+        ("fleet", "expected status or request (see `berth help fleet`)"),
+        ("plugin swap x", "expected `berth plugin swap NAME FILE` (see `berth help plugin swap`)"),
+        ("plugin unload x --set a=b", "unknown option --set"),
+        ("key revoke x -o json", "unknown option -o"),
+        ("serve --log-level loud", "choose one of debug"),
+        ("serve queues.yaml", 'unexpected argument "queues.yaml"'),
+        ("check -c a.cfg -c b.cfg", "only one berth.cfg"),
+        ("delete -f a.yaml queue a", "not both"),
+        ("submit --requests= true", "--requests must not be empty"),
+        ("submit --queue= true", "--queue must not be empty"),
     ],
 )
 def test_wrong_usage_exits_2_and_names_the_mistake(berth, line, cause):
@@ -150,7 +164,8 @@ def test_a_failed_write_is_a_failure(simulated):
                 [BINARY, *args], stdout=full, stderr=subprocess.PIPE, env=simulated.env, text=True, timeout=TIMEOUT
             )
         assert result.returncode == 1 and "cannot write to standard output" in result.stderr
-    assert simulated.submit("--key", result.stderr.split()[-1]) == [job["id"] for job in simulated.json("jobs")]
+    key = result.stderr.split()[-1]
+    assert simulated.submit("--idempotency-key", key) == [job["id"] for job in simulated.json("jobs")]
 
 
 def test_submit_describes_the_job_by_its_flags(simulated):
@@ -166,6 +181,19 @@ def test_submit_describes_the_job_by_its_flags(simulated):
     spec = jobs[0]["spec"]
     assert (spec["namespace"], spec["time_limit"], spec["grace"]) == ("lab", 7_200_000, 0)
     assert (spec["pod_sets"][0]["count"], spec["pod_sets"][0]["requests"]) == (3, {"memory": 1 << 30})
+
+
+def test_submit_gives_its_ids_as_json(simulated):
+    assert simulated.json("submit", "--copies", 2) == {"jobs": ["1", "2"], "warnings": []}
+
+
+def test_one_f_takes_all_the_files_of_a_pattern(berth):
+    files = [berth.write("f.yaml", [flavor()]), *(berth.write(f"{name}.yaml", team(name)) for name in "ab")]
+    berth.run("check", "-f", *files)
+    berth.serve("--executor", "simulated", "-f", *files)
+    assert [queue["name"] for queue in berth.json("queues")] == ["a", "b"]
+    berth.run("delete", "-f", *files)
+    assert berth.json("queues") == []
 
 
 def test_arguments_environment_and_directory_pass_unchanged(local):
@@ -212,7 +240,7 @@ def test_submit_says_how_to_retry_if_the_host_stays_away(berth):
         key = host.expect("request.job.submit")["key"]
         host.close()
         assert submit.wait() == 1
-        assert f"--key {key}" in submit.err()
+        assert f"--idempotency-key {key}" in submit.err()
 
 
 def test_wait_says_why_jobs_did_not_succeed(local):
@@ -335,7 +363,8 @@ def test_queues_shows_the_tree_and_the_borrowing(simulated):
 def test_plugins_lists_each_with_its_process(simulated):
     names = {"fair-share", "flavor-assigner", "preemptor", "placer", "exec-simulated"}
     assert {(each["name"], each["pid"]) for each in simulated.json("plugins")} == {(n, simulated.pid) for n in names}
-    assert {line.split()[0] for line in simulated.run("plugins").stdout.splitlines()[1:]} == names
+    rows = [line.split(maxsplit=7) for line in simulated.run("plugins").stdout.splitlines()[1:]]
+    assert {row[0] for row in rows} == names and {len(row) for row in rows} == {8}
 
 
 def test_users_text_cannot_drive_the_terminal(berth):
@@ -410,7 +439,7 @@ def test_nodes_are_applied_listed_drained_lost_and_deleted(berth):
 
 
 def test_submit_says_where_a_job_may_run(simulated):
-    flags = ["--no-preempt", "--require-topology", "rack", "--selector", "zone=a", "--selector", "zone=b"]
+    flags = ["--non-preemptible", "--require-topology", "rack", "--selector", "zone=a", "--selector", "zone=b"]
     spec = simulated.job(*simulated.submit(*flags, "--tolerate", "spot", "--tolerate", "team=x"))["spec"]
     assert (spec["non_preemptible"], spec["topology"], spec["topology_required"]) == (True, "rack", True)
     (pods,) = spec["pod_sets"]
@@ -418,7 +447,6 @@ def test_submit_says_where_a_job_may_run(simulated):
     assert [(each["key"], each["operator"]) for each in pods["tolerations"]] == [("spot", "Exists"), ("team", "Equal")]
     assert "KEY=VALUE" in refusal(simulated, "submit", "--selector", "zone", status=2)
     assert "not both" in refusal(simulated, "submit", "--require-topology", "a", "--prefer-topology", "b", status=2)
-    assert "--dry-run" in refusal(simulated, "submit", "-o", "json", status=2)
 
 
 def test_a_tree_without_nodes_or_maxima_shows_as_unlimited(berth):

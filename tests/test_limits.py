@@ -68,10 +68,10 @@ def serve(berth, settings, *args):
 def test_a_user_past_the_rate_is_refused_and_nothing_is_queued(berth):
     serve(berth, "submit_rate = 1; submit_burst = 1000;")
     assert "more than submit_burst, 1000" in submit(berth, 1001).stderr
-    assert submit(berth, 990, "--key", "first").returncode == 0
+    assert submit(berth, 990, "--idempotency-key", "first").returncode == 0
     refused = submit(berth, 1000)
     assert refused.returncode == 1 and "submits too fast" in refused.stderr and "try again in" in refused.stderr
-    assert submit(berth, 990, "--key", "first").returncode == 0, "a repeat queues nothing, so it costs nothing"
+    assert submit(berth, 990, "--idempotency-key", "first").returncode == 0, "a repeat queues and costs nothing"
     assert submit(berth, 1).stdout.split() == ["991"]
 
 

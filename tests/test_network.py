@@ -50,7 +50,7 @@ def serve(berth, link, plugin_timeout):
 
 def remote(berth, link, key, *command):
     address = f"tcp://{link.near.address}:{REQUEST_PORT}"
-    options = ["--connect", address, "--key-file", f"{key}.key", "--host-key", "host.pub"]
+    options = ["--connect", address, "--key", f"{key}.key", "--host-key", "host.pub"]
     with link.far.entered():
         return background(berth, BINARY, *command, *options)
 

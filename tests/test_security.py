@@ -56,7 +56,7 @@ class Site:
 
     def run(self, name, command, *args, host_key="host.pub", **options):
         tmp = self.berth.tmp
-        keys = ["--connect", self.status["listen"], "--key-file", tmp / f"{name}.key", "--host-key", tmp / host_key]
+        keys = ["--connect", self.status["listen"], "--key", tmp / f"{name}.key", "--host-key", tmp / host_key]
         return self.berth.run(command, *keys, *args, **{"env": {"BERTH_STATE_DIR": "/nonexistent"}, **options})
 
     def refusal(self, *args, **options):
@@ -196,8 +196,8 @@ def test_a_forged_event_goes_nowhere_and_no_event_has_an_environment(site, berth
 
 def test_a_submitter_reaches_only_their_own_jobs(site):
     site.serve()
-    anns, bobs = (site.submit(name, "--hold", "--key", "nightly") for name in ("ann", "bob"))
-    assert anns != bobs and site.submit("bob", "--hold", "--key", "nightly") == bobs
+    anns, bobs = (site.submit(name, "--hold", "--idempotency-key", "nightly") for name in ("ann", "bob"))
+    assert anns != bobs and site.submit("bob", "--hold", "--idempotency-key", "nightly") == bobs
     for command in ("cancel", "hold", "release", "explain", "logs", "wait"):
         assert "belongs to another user" in site.refusal("bob", command, anns)
     assert "belongs to another user" in site.refusal("bob", "priority", anns, "0")

@@ -89,9 +89,11 @@ def test_a_journal_is_replayed_under_its_own_queues_while_the_host_runs_and_afte
     [
         ("-c berth.cfg", 2, "--trace FILE is needed"),
         ("--trace jobs.csv --format xml", 2, "--format must be one of"),
-        ("--trace jobs.csv --time-limits -1", 2, "--time-limits must be a factor"),
+        ("--trace jobs.csv --time-limit-factor -1", 2, "--time-limit-factor must be a factor"),
         ("--trace jobs.csv --map a", 2, "TENANT=QUEUE"),
         ("--trace jobs.csv --start noon", 2, "--start"),
+        ("--trace jobs.csv -c berth.cfg --jobs ./jobs.csv", 2, "jobs.csv is an input"),
+        ("--trace jobs.csv -f - --compare berth.cfg", 2, "standard input would be read twice"),
         ("--trace jobs.csv", 1, "no queue is defined"),
         ("--trace missing.csv", 1, "missing.csv: cannot read it"),
         ("--trace .", 1, "cannot open ./journal.db"),

@@ -147,9 +147,10 @@ def test_a_generator_draws_from_its_distributions_by_its_seed(berth):
 
 def test_time_limits_can_be_set_and_removed(berth):
     trace = "submit,duration,queue,time_limit\n0,100,a,30\n"
-    ran = [replay(berth, trace, *args)[0][0]["ran"] for args in ([], ["--time-limits=0"], ["--time-limits=0.5"])]
+    options = [], ["--time-limit-factor=0"], ["--time-limit-factor=0.5"]
+    ran = [replay(berth, trace, *args)[0][0]["ran"] for args in options]
     assert ran == [30, 100, 50]
-    assert json.loads(simulate(berth, trace, "--time-limits=2").stdout)["jobs"]["succeeded"] == 1
+    assert json.loads(simulate(berth, trace, "--time-limit-factor=2").stdout)["jobs"]["succeeded"] == 1
 
 
 @pytest.mark.parametrize(
