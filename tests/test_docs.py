@@ -70,7 +70,7 @@ def mistakes(words):
         return []
     if not is_command(command):
         return [command]
-    verbs = re.findall(r"\b[a-z]{2,}\b", help_of(command).splitlines()[0].partition("[OPTION]")[2])
+    verbs = re.findall(r"\b[a-z]{2,}\b", help_of(command).splitlines()[0].removeprefix(f"Usage: berth {command}"))
     verb = [word for word in rest[:1] if verbs and re.fullmatch("[a-z]+", word)]
     if not set(verb) <= set(verbs):
         return verb
