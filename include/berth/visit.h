@@ -1,5 +1,5 @@
 /* The part of a round that every ordering plugin shares: naming the heads, visiting their proposals one by one, and
- * writing the decisions. The plugin says only whose turn comes first. docs/admission.md has the rules and an example.
+ * writing the decisions. The plugin says only whose turn comes first. docs/admission.md has the rules.
  *
  * The order is a tournament. A queue puts forward its bid, a cohort the best of those that its children put forward,
  * and the best of the roots' is visited. Then the matches on that bid's way up are played again. */
