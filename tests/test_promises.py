@@ -6,11 +6,12 @@ import pytest
 from harness import BUILD, SANITIZER_REPORT, SOAK, TIMEOUT
 
 SANITIZED = BUILD.name == "sanitize"
-BATCH = 10
+BATCH = 20
 # A seed costs several times as much under the sanitizers, so they get only the first batch.
-BATCHES = 300 if SOAK else 1 if SANITIZED else 10
-# This seed has both a journal and the simulated executor.
-DURABLE_SEED = 0
+BATCHES = 250 if SOAK else 1 if SANITIZED else 20
+# The first has a journal and the simulated executor, and the second a pool and a block that is yet to start.
+DURABLE_SEED, CLOUD_SEED = 0, 3
+SEED_OF = {"disk": DURABLE_SEED, "cold": CLOUD_SEED, "block": CLOUD_SEED, "launch": CLOUD_SEED}
 
 
 def promises(berth, first, count, *sabotage):
@@ -28,6 +29,7 @@ def test_the_promises_hold_after_every_step(berth, first):
     assert f"seed-{first + BATCH - 1}" in seen
     assert seen["event.job.submitted"] == seen["event.job.finished"]
     assert {f"event.job.{verb}" for verb in ("evicted", "requeued", "claimed", "deferred", "held")} <= set(seen)
+    assert {"event.launch.planned", "event.instance.changed", "event.block.changed"} <= set(seen)
     assert "refused the admission" in result.stderr
 
 
@@ -44,6 +46,9 @@ def test_a_seed_gives_the_same_events_every_time(berth):
         ("device", "promise 1: device overfilled"),
         ("gang", "promise 1: half a gang"),
         ("start", "promise 1: started twice"),
+        ("cold", "which has no machine"),
+        ("block", "enters a closed block"),
+        ("launch", "promise 6: a second machine"),
         ("disk", "promise 2: exec-simulated knows"),
         ("gap", "promise 3: a gap"),
         ("replica", "promise 3: a replica differs"),
@@ -54,5 +59,5 @@ def test_a_seed_gives_the_same_events_every_time(berth):
     ],
 )
 def test_a_broken_promise_is_noticed(berth, sabotage, finding):
-    result = promises(berth, DURABLE_SEED if sabotage == "disk" else 2, 1, sabotage)
+    result = promises(berth, SEED_OF.get(sabotage, 2), 1, sabotage)
     assert result.returncode == 1 and finding in result.stdout, result.stdout + result.stderr

@@ -3,6 +3,7 @@
 #include "tests/promises/world.h"
 
 #include <inttypes.h>
+#include <msgpack.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -46,19 +47,19 @@ static void check_quota(const world *self, int tree_number, int flavor, int reso
     if (drawn > lent) broken(self, 1, "quota exceeded: root%d lends more than it has", tree_number);
 }
 
-static void check_node(const world *self, int node) {
+static void check_node(const world *self, const machine *node) {
     berth_amount cpus = 0, devices[MOST_DEVICES] = {0};
-    const berth_amount *capacity = self->machines[node].capacity;
+    const berth_amount *capacity = node->capacity;
     for (uint32_t i = 0; i < self->entries.count; i++) {
         const entry *job = &self->entries.items[i];
         for (uint32_t k = 0; k < job->places.count; k++) {
             const berth_place *place = job->places.items[k];
-            if (number_of(place->node) != node) continue;
-            if ((cpus += job->request[CPUS]) > capacity[CPUS]) broken(self, 1, "node overfilled: n%d", node);
+            if (!g_str_equal(place->node, node->name)) continue;
+            if ((cpus += job->request[CPUS]) > capacity[CPUS]) broken(self, 1, "node overfilled: %s", node->name);
             for (uint32_t n = 0; n < place->devices.count; n++) {
                 int64_t device = place->devices.items[n];
                 if (device >= capacity[GPUS] / UNIT || (devices[device] += MIN(job->request[GPUS], UNIT)) > UNIT)
-                    broken(self, 1, "device overfilled: %" PRId64 " of n%d", device, node);
+                    broken(self, 1, "device overfilled: %" PRId64 " of %s", device, node->name);
             }
         }
     }
@@ -87,10 +88,11 @@ static void note_admission(world *self, entry *job, const berth_event_job_admitt
         const berth_place *place = given->places.items[i];
         if (place->devices.count != (job->request[GPUS] + UNIT - 1) / UNIT)
             broken(self, 1, "job %" PRId64 " has the wrong number of devices", event->job);
-        if (self->machines[number_of(place->node)].state != BERTH_NODE_STATE_READY)
+        if (cluster_machine(self, place->node)->state != BERTH_NODE_STATE_READY)
             broken(self, 1, "job %" PRId64 " is placed on %s, which is not ready", event->job, place->node);
-        check_node(self, number_of(place->node));
+        check_node(self, cluster_machine(self, place->node));
     }
+    cloud_check_job(self, event->job, job);
 }
 
 static void note_job_event(world *self, berth_topic topic, const void *body) {
@@ -104,6 +106,7 @@ static void note_job_event(world *self, berth_topic topic, const void *body) {
     case BERTH_EVENT_JOB_STARTED:
         if (job->phase != ADMITTED) broken(self, 1, "started twice, or too early: job %" PRId64, id);
         job->phase = STARTED;
+        cloud_check_job(self, id, job);
         return;
     case BERTH_EVENT_JOB_REQUEUED:
     case BERTH_EVENT_JOB_FINISHED:
@@ -116,6 +119,16 @@ static void note_job_event(world *self, berth_topic topic, const void *body) {
         check_quota(self, self->teams[job->team].tree, job->flavor, resource);
 }
 
+/* For whoever looks into a failed seed. */
+static void trace(const world *self, berth_topic topic, const GString *bytes) {
+    msgpack_unpacked body;
+    msgpack_unpacked_init(&body);
+    printf("step %d: %s ", self->step, codec_topics[topic].name);
+    if (msgpack_unpack_next(&body, bytes->str, bytes->len, NULL) > 0) msgpack_object_print(stdout, body.data);
+    putchar('\n');
+    msgpack_unpacked_destroy(&body);
+}
+
 void audit_event(void *context, berth_topic topic, const void *body) {
     world *self = context;
     int64_t seq = ((const berth_event_header *)body)->seq;
@@ -124,10 +137,13 @@ void audit_event(void *context, berth_topic topic, const void *body) {
         note_submission(self, body);
     else if (event_is_about_a_job(topic))
         note_job_event(self, topic, body);
+    else
+        cloud_note_event(self, topic, body);
 
     g_autoptr(GString) bytes = g_string_new(NULL);
     berth_error err;
     codec_encode(bytes, codec_topics[topic].type, body, CODEC_SPARSE);
+    if (g_getenv("PROMISES_TRACE")) trace(self, topic, bytes);
     berth_event copy = {topic, codec_decode(self->arena, codec_topics[topic].type, bytes->str, bytes->len, &err)};
     if (!copy.body || state_apply(self->fold, &copy, &err)) broken(self, 3, "an event does not fold: %s", err.message);
     g_checksum_update(self->history, (const guchar *)codec_topics[topic].name, -1);

@@ -16,9 +16,25 @@ void cluster_invent(world *self) {
         each->lending = PICK(self, int, NO_LIMIT, NO_LIMIT, 0, 2 * UNIT);
     }
     for (int i = 0; i < NODES; i++) {
+        self->machines[i].name = berth_format(self->arena, "n%d", i);
         self->machines[i].capacity[CPUS] = (berth_amount)UNIT * PICK(self, int, 4, 8, 16);
         self->machines[i].capacity[GPUS] = (berth_amount)UNIT * PICK(self, int, 2, 4, MOST_DEVICES);
     }
+    if (self->has_cloud) cloud_invent(self);
+}
+
+machine *cluster_machine(world *self, const char *name) {
+    for (int i = 0; i < NODES + POOL_NODES; i++)
+        if (!g_strcmp0(self->machines[i].name, name)) return &self->machines[i];
+    broken(self, 1, "there is no node %s", name);
+}
+
+void cluster_write_file(const world *self, const char *name, const char *text) {
+    g_autofree char *path = g_build_filename(self->folder, name, NULL);
+    (void)remove(path); /* A new file is written without waiting for the disk. */
+    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
+                                  0600, NULL))
+        broken(self, 0, "cannot write %s", path);
 }
 
 static void write_amounts(GString *text, const char *key, berth_amount cpus, berth_amount gpus) {
@@ -50,6 +66,7 @@ static void write_queue(world *self, GString *text, int index) {
 }
 
 static void write_cluster(world *self, GString *text) {
+    if (self->has_executor) write_choice(text, "executor", "simulated");
     write_choice(text, "order", PICK(self, const char *, "priority", "fair-sharing", "guarantee", "history"));
     g_string_append(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; start_tries = 3;\n"
                           "flavors = ({ name = \"f0\"; }, { name = \"f1\"; });\n"
@@ -69,10 +86,8 @@ input *cluster_input(world *self) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_autofree char *path = g_build_filename(self->folder, "berth.cfg", NULL);
     write_cluster(self, text);
-    (void)remove(path); /* A new file is written without waiting for the disk. */
-    if (!g_file_set_contents_full(path, text->str, -1,
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, NULL))
-        broken(self, 0, "cannot write %s", path);
+    if (self->has_cloud) cloud_write(self, text);
+    cluster_write_file(self, "berth.cfg", text->str);
     input *in = input_new();
     berth_error err;
     if (input_read_config(in, path, &err) || input_finish(in, &err)) broken(self, 0, "%s", err.message);
@@ -102,6 +117,8 @@ void cluster_submit(world *self) {
     if (gpus) BERTH_PUSH(arena, pods->requests, (berth_named_amount){GPU, gpus});
     spec.duration = PICK(self, int, 5000, 60000, 900000);
     spec.time_limit = PICK(self, int, 0, 120000, 1800000);
+    if (self->has_cloud) spec.checkpoints = roll(self, 2);
+    if (self->has_cloud) spec.block_wait = PICK(self, int, 0, 0, 600000);
     berth_submission job = {.name = "job", .spec = &spec, .priority.set = true}, *each = &job;
     job.priority.value = roll(self, 3);
     job.copies = 1 + roll(self, 3);

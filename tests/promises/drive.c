@@ -1,7 +1,8 @@
 /* Runs the host. Whatever takes real time is waited for to its end, so that it cannot change the order of events. */
 #include "tests/promises/world.h"
 
-enum { MOST_ROUNDS = 2000 };
+/* Fewer than the ledger would put a stop to. */
+enum { MOST_ROUNDS = 900 };
 
 static void turn_once(world *self, bool at_once) {
     berth_error err;
@@ -11,6 +12,8 @@ static void turn_once(world *self, bool at_once) {
 void drive_open(world *self) {
     berth_error err;
     self->options = (host_options){.input = cluster_input(self)};
+    if (self->has_cloud && !(self->options.cloud = input_simulated_cloud(self->options.input, self->now, &err)))
+        broken(self, 0, "%s", err.message);
     self->host = (host){.options = &self->options,
                         .state_dir = self->state_dir,
                         .virtual_time = true,
@@ -36,6 +39,12 @@ static void deliver(world *self, int64_t durable) {
     while (server->hub->durable < server->ledger->state->seq) turn_once(self, false);
 }
 
+static bool has_timer_due(const host *server) {
+    for (guint i = 0; i < server->hub->local->len; i++)
+        if (((const channel *)server->hub->local->pdata[i])->local->wake_at <= server->ledger->now) return true;
+    return false;
+}
+
 void drive_settle(world *self) {
     host *server = &self->host;
     berth_error err;
@@ -44,10 +53,10 @@ void drive_settle(world *self) {
     server->upkeep_at = ledger_upkeep(server->ledger);
     host_commit(server);
     deliver(self, durable);
-    for (int count = 0; rounds_due(server); count++) {
+    for (int count = 0; rounds_due(server) || has_timer_due(server); count++) {
         if (count == MOST_ROUNDS) broken(self, 6, "rounds go on without end");
         durable = server->ledger->state->seq;
-        if (virtual_round(server, &err)) broken(self, 0, "%s", err.message);
+        if (rounds_due(server) && virtual_round(server, &err)) broken(self, 0, "%s", err.message);
         deliver(self, durable);
     }
     if (*server->failure.code) broken(self, 0, "%s", server->failure.message);
@@ -60,8 +69,13 @@ void drive_replace_plugin(world *self, guint which) {
     host *server = &self->host;
     member *plugin = server->roster->members->pdata[which % server->roster->members->len];
     if (plugin->kind != BERTH_PLUGIN_KIND_DECIDES) return;
+    guint position = 0;
+    g_ptr_array_find(server->hub->local, plugin->local, &position);
     hub_remove_local(server->hub, plugin->local);
     if (!server->hub->snapshot) server->hub->snapshot = snapshot_take(server->ledger->state);
     plugin->local = hub_add_local(server->hub, plugin->descriptor, &server->ledger->now);
+    /* The order in which the loop serves plugins decides whose report comes first. */
+    g_ptr_array_insert(server->hub->local, (int)position,
+                       g_ptr_array_steal_index(server->hub->local, server->hub->local->len - 1));
     for (turn_once(self, true); roster_laggard(server->roster);) turn_once(self, false);
 }

@@ -13,6 +13,8 @@ static char *run(world self) {
     self.has_executor = self.seed % 3 == 0;
     self.has_hostile_rounds = self.seed % 2 == 1;
     self.has_journal = self.seed % 25 == 0;
+    /* The simulated EC2 lives in its plugins, and would not outlast a restart. */
+    self.has_cloud = self.has_executor && !self.has_journal && self.seed % 4 > 0;
     self.now = start;
     self.dice = g_rand_new_with_seed(self.seed);
     self.arena = berth_arena_new();

@@ -1,8 +1,10 @@
 /* Breaks each promise on purpose, to show that the audit notices. */
 #include "tests/promises/world.h"
 
-/* Submits a job of two pods to q0, and admits `count` of them without asking the judge. */
-static berth_job_id force(world *self, const char *flavor, berth_amount cpus, berth_amount gpus, int64_t count) {
+/* Submits a job of two pods to q0, and admits `count` of them, on the node if one is given, without asking the judge.
+ */
+static berth_job_id force(world *self, const char *node, berth_amount cpus, berth_amount gpus, int64_t count) {
+    const char *flavor = node ? "f0" : "f1";
     ledger *books = self->host.ledger;
     berth_arena *arena = books->scratch;
     berth_job_id id = books->state->last_job + 1;
@@ -17,16 +19,16 @@ static berth_job_id force(world *self, const char *flavor, berth_amount cpus, be
     given->count = count;
     BERTH_PUSH(arena, given->flavors, (berth_label){"cpu", flavor});
     BERTH_PUSH(arena, given->flavors, (berth_label){GPU, flavor});
-    for (int64_t pod = 0; g_str_equal(flavor, "f0") && pod < count; pod++) {
+    for (int64_t pod = 0; node && pod < count; pod++) {
         berth_place *place = BERTH_ADD(arena, given->places);
-        place->node = "n0";
+        place->node = node;
         BERTH_PUSH(arena, place->devices, 0);
     }
     EMIT(books, job_admitted, .job = id, .attempt = 1, .queue = "q0", .pod_sets = pod_sets);
     return id;
 }
 
-static berth_job_id force_modestly(world *self) { return force(self, "f0", 1, 1, 2); }
+static berth_job_id force_modestly(world *self) { return force(self, "n0", 1, 1, 2); }
 
 static void start_twice(world *self) {
     ledger *books = self->host.ledger;
@@ -50,14 +52,29 @@ static void publish_early(world *self) {
     hub_release(self->host.hub, self->host.ledger->state->seq);
 }
 
+static void start_without_machine(world *self) {
+    berth_job_id id = force(self, self->machines[NODES].name, 1, 1, 2);
+    EMIT(self->host.ledger, job_started, .job = id, .attempt = 1);
+}
+
+static void launch_twice(world *self) {
+    berth_launch launch = {.token = "forced", .pool = "q/spot", .nodes = {&self->machines[NODES].name, 1, 0}};
+    self->machines[NODES].phase = BERTH_INSTANCE_PHASE_READY;
+    audit_event(self, BERTH_EVENT_LAUNCH_PLANNED,
+                &(berth_event_launch_planned){.seq = self->fold->seq + 1, .launch = &launch});
+}
+
 void sabotage(world *self) {
     const char *what = self->sabotage;
     const member *plugin = self->host.roster->members->pdata[0];
-    if (g_str_equal(what, "quota")) force(self, "f1", (berth_amount)UNIT * UNIT, 1, 2);
-    if (g_str_equal(what, "node")) force(self, "f0", self->machines[0].capacity[CPUS], 1, 2);
-    if (g_str_equal(what, "device")) force(self, "f0", 1, UNIT, 2);
-    if (g_str_equal(what, "gang")) force(self, "f0", 1, 1, 1);
+    if (g_str_equal(what, "quota")) force(self, NULL, (berth_amount)UNIT * UNIT, 1, 2);
+    if (g_str_equal(what, "node")) force(self, "n0", self->machines[0].capacity[CPUS], 1, 2);
+    if (g_str_equal(what, "device")) force(self, "n0", 1, UNIT, 2);
+    if (g_str_equal(what, "gang")) force(self, "n0", 1, 1, 1);
     if (g_str_equal(what, "start")) start_twice(self);
+    if (g_str_equal(what, "cold")) start_without_machine(self);
+    if (g_str_equal(what, "block")) force(self, self->machines[NODES + POOL_NODES - 1].name, 1, 1, 2);
+    if (g_str_equal(what, "launch")) launch_twice(self);
     if (g_str_equal(what, "disk")) publish_early(self);
     if (g_str_equal(what, "gap")) hide_an_event(self);
     if (g_str_equal(what, "replica")) plugin->local->local->replica->epoch++;

@@ -2,7 +2,7 @@
  * Each draw is a statement of its own, so that a seed means the same with every compiler. */
 #include "tests/promises/world.h"
 
-enum { HOUR = 3600000, MOST_DRAIN_STEPS = 3000 };
+enum { MINUTE = 60000, HOUR = 60 * MINUTE, MOST_DRAIN_STEPS = 3000 };
 
 static berth_error *ignored(const world *self) { return berth_alloc(self->host.ledger->scratch, sizeof(berth_error)); }
 
@@ -47,7 +47,7 @@ static void apply(world *self) {
 
 static void set_node(world *self, int node, berth_node_state state) {
     berth_error err;
-    const char *name = berth_format(self->host.ledger->scratch, "n%d", node);
+    const char *name = self->machines[node].name;
     if (self->machines[node].state == state) return;
     self->machines[node].state = state;
     if (ledger_change_nodes(self->host.ledger, &(berth_request_node_change){.nodes = {&name, 1, 0}, .state = state},
@@ -106,7 +106,7 @@ static berth_assignment_list blind_assignment(world *self, const entry *job) {
     if (job->request[GPUS]) BERTH_PUSH(arena, given->flavors, (berth_label){GPU, given->flavors.items[0].value});
     for (int64_t pod = roll(self, 8) == 0; flavor == ON_NODES && pod < given->count; pod++) {
         berth_place *place = BERTH_ADD(arena, given->places);
-        place->node = berth_format(arena, "n%d", roll(self, NODES));
+        place->node = self->machines[roll(self, self->has_cloud ? NODES + POOL_NODES : NODES)].name;
         for (berth_amount left = job->request[GPUS]; left > 0; left -= UNIT) {
             int64_t device = roll(self, 4);
             BERTH_PUSH(arena, place->devices, device);
@@ -150,21 +150,25 @@ void steps_take_one(world *self) {
     drive_settle(self);
 }
 
+static void report_stall(world *self) {
+    if (!self->fold->live_jobs) broken(self, 6, "%s is never released", cloud_find_billed(self)->name);
+    const berth_job *job = berth_find_job(self->host.ledger->state, some_job(self, WAITING, STARTED));
+    broken(self, 6, "job %d never ends: %s", (int)job->id, view_reason(self->host.ledger, job));
+}
+
 /* A job stays parked after a refused decision until something changes, so only those runs get a change for free. */
 void steps_drain(world *self) {
     for (int node = 0; node < NODES; node++) set_node(self, node, BERTH_NODE_STATE_READY);
     for (uint32_t id = 1; id <= self->entries.count; id++) hold_job(self, id, false);
     if (self->has_hostile_rounds) apply(self);
     drive_settle(self);
-    for (int64_t quiet = 0, last = self->step + MOST_DRAIN_STEPS; self->fold->live_jobs; self->step++) {
+    for (int64_t quiet = 0, last = self->step + MOST_DRAIN_STEPS; self->fold->live_jobs || cloud_find_billed(self);
+         self->step++) {
         int64_t before = self->settled;
         if (!self->has_executor) execute(self);
         drive_settle(self);
         quiet = self->settled == before ? quiet + 1 : 0;
-        if (quiet) self->now += HOUR;
-        if (quiet > 24 || self->step > last) {
-            const berth_job *job = berth_find_job(self->host.ledger->state, some_job(self, WAITING, STARTED));
-            broken(self, 6, "job %d never ends: %s", (int)job->id, view_reason(self->host.ledger, job));
-        }
+        if (quiet) self->now += self->has_cloud ? quiet * quiet * MINUTE : HOUR;
+        if (quiet > 24 || self->step > last) report_stall(self);
     }
 }

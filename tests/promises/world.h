@@ -7,7 +7,7 @@
 
 enum { CPUS, GPUS, RESOURCES };
 enum { ON_NODES, QUOTA_ONLY, FLAVORS };
-enum { QUEUES = 4, NODES = 4, MOST_DEVICES = 8, UNIT = 1000, NO_LIMIT = -1 };
+enum { QUEUES = 4, NODES = 4, POOL_NODES = 4, MOST_DEVICES = 8, UNIT = 1000, NO_LIMIT = -1 };
 
 /* Amounts are in thousandths, and are the same for every flavor that the queue lists. */
 typedef struct {
@@ -17,8 +17,10 @@ typedef struct {
 } team;
 
 typedef struct {
+    const char *name;
     berth_amount capacity[RESOURCES];
     berth_node_state state;
+    berth_instance_phase phase; /* of a pool's node, as the events tell of it */
 } machine;
 
 typedef enum { WAITING, GATED, ADMITTED, STARTED, ENDED } phase;
@@ -37,11 +39,13 @@ typedef struct {
     int step;
     const char *folder, *sabotage; /* the latter may be NULL */
     bool replaces_plugins;         /* the one way in which the two runs of a seed differ, with how they restart */
-    bool has_journal, has_executor, has_hostile_rounds;
+    bool has_journal, has_executor, has_hostile_rounds, has_cloud;
     GRand *dice;
     berth_arena *arena;
     team teams[QUEUES];
-    machine machines[NODES];
+    machine machines[NODES + POOL_NODES];
+    int block_start; /* in minutes */
+    berth_block_phase block_phase;
 
     char *state_dir;
     host_options options;
@@ -60,10 +64,22 @@ static inline int roll(world *self, int sides) { return g_rand_int_range(self->d
 
 /* cluster.c */
 void cluster_invent(world *self);
+machine *cluster_machine(world *self, const char *name);
+void cluster_write_file(const world *self, const char *name, const char *text);
 /* Writes the cluster as a berth.cfg with policies drawn afresh, and reads it back. */
 input *cluster_input(world *self);
 /* Submits copies of a job that its queue's own quota and the empty nodes have room for. */
 void cluster_submit(world *self);
+
+/* cloud.c */
+void cloud_invent(world *self);
+/* Adds the pools to a berth.cfg. */
+void cloud_write(world *self, GString *text);
+void cloud_note_event(world *self, berth_topic topic, const void *body);
+/* Checks the places of a job that has just been admitted or started. */
+void cloud_check_job(world *self, berth_job_id id, const entry *job);
+/* A pool's node that has a machine, or NULL. */
+const machine *cloud_find_billed(const world *self);
 
 /* drive.c */
 void drive_open(world *self);
