@@ -42,8 +42,9 @@ static char *harmless(const char *raw, bool json) {
     return g_string_free(result, FALSE);
 }
 
-static void write_line(berth_log_level level, const char *who, const char *raw) {
+BERTH_PRINTF(3, 0) static void write_line(berth_log_level level, const char *who, const char *format, va_list args) {
     if (!log_shows(level)) return;
+    g_autofree char *raw = g_strdup_vprintf(format, args);
     const bool json = log_is_json();
     g_autofree char *source = harmless(who, json), *text = harmless(raw, json);
     if (!json) {
@@ -59,15 +60,20 @@ static void write_line(berth_log_level level, const char *who, const char *raw) 
 void log_at(berth_log_level level, const char *who, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    write_line(level, who, format, args);
     va_end(args);
-    write_line(level, who, text);
 }
 
 void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
+    write_line(level, self->descriptor->name, format, args);
     va_end(args);
-    write_line(level, self->descriptor->name, text);
+}
+
+void berth_log(const berth_plugin *self, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    write_line(BERTH_LOG_INFO, self->descriptor->name, format, args);
+    va_end(args);
 }

@@ -1,7 +1,7 @@
 /* The log on standard error. Its level and format are kept in the environment, which plugins' processes inherit. */
 #pragma once
 
-#include <berth/log.h>
+#include <berth/plugin.h>
 
 /* Either may be NULL, which leaves it as it is. Call it before any thread starts. */
 int log_configure(const char *level, const char *format, berth_error *err);

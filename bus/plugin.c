@@ -1,5 +1,4 @@
 /* What a plugin can ask of its runtime, apart from waiting and reporting. */
-#include "bus/log.h"
 #include "bus/runtime.h"
 #include "model/state.h"
 
@@ -31,12 +30,10 @@ const char *berth_setting(const berth_plugin *self, const char *name, const char
     return value ? value : otherwise;
 }
 
-void berth_log(const berth_plugin *self, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    g_autofree char *text = g_strdup_vprintf(format, args);
-    va_end(args);
-    log_at(BERTH_LOG_INFO, self->descriptor->name, "%s", text);
+int berth_setting_duration(const berth_plugin *self, const char *name, const char *otherwise, berth_time *span,
+                           berth_error *err) {
+    if (berth_duration_parse(berth_setting(self, name, otherwise), span, err) == 0) return 0;
+    return berth_fail(err, "setting \"%s\": %s", name, err->message);
 }
 
 int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err) {
@@ -58,6 +55,10 @@ bool berth_same_round(const berth_stamp *a, const berth_stamp *b) {
 }
 
 void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call, void *context) {
+    if (!call) {
+        runtime_send(self, topic, request, NULL);
+        return;
+    }
     if (!++self->last_tag) self->last_tag++;
     g_autoptr(GBytes) tag = g_bytes_new(&self->last_tag, sizeof self->last_tag);
     g_hash_table_insert(self->requests, GUINT_TO_POINTER(self->last_tag),

@@ -3,8 +3,6 @@
 #include "bus/runtime.h"
 #include "model/state.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -164,19 +162,6 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     }
 }
 
-static void call(berth_plugin *self, berth_topic topic, const void *body) {
-    berth_error err;
-    if (self->handlers[topic] && runtime_may_call(self))
-        runtime_check(self, self->handlers[topic](self, body, &err), &err);
-}
-
-static bool concerns(const berth_plugin *self, const berth_event *event) {
-    if (self->descriptor->kind != BERTH_PLUGIN_KIND_EXECUTES || !self->handlers[event->topic]) return true;
-    if (event->topic != BERTH_EVENT_JOB_SUBMITTED && !event_is_about_a_job(event->topic)) return true;
-    const berth_job *job = berth_find_job(self->replica, ((const berth_event_job_held *)event->body)->job);
-    return !job || berth_executes(self, job);
-}
-
 enum { PREFETCHED = 32 };
 
 /* Waits for the memory of several jobs at once, rather than for each in turn. */
@@ -199,8 +184,8 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
         if (i % PREFETCHED == 0) prefetch_jobs(self->replica, &batch->events, i);
         if (state_apply(self->replica, event, &err))
             runtime_tell_fault(self, err.message, true);
-        else if (concerns(self, event))
-            call(self, event->topic, event->body);
+        else if (self->handlers[event->topic] || self->descriptor->job_changed)
+            runtime_call_for_event(self, event);
     }
 }
 
@@ -215,11 +200,11 @@ static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
     const berth_stamp *stamp = *(const berth_stamp *const *)body;
     state_foresee(self->replica, stamp->now, false);
-    if (self->in_step && stamp->seq == self->replica->seq) call(self, topic, body);
+    if (self->in_step && stamp->seq == self->replica->seq) runtime_call(self, topic, body);
 }
 
 static void on_notice(berth_plugin *self, const berth_notice *notice) {
-    if (self->in_step) call(self, BERTH_NOTICE, notice);
+    if (self->in_step) runtime_call(self, BERTH_NOTICE, notice);
 }
 
 static void on_dismissed(berth_plugin *self, const berth_holder_dismissed *dismissal) {

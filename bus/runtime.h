@@ -75,6 +75,12 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
 /* Takes a callback's result, and tells the host if it is a failure. */
 void runtime_check(berth_plugin *self, int result, const berth_error *err);
 
+/* runtime_calls.c */
+/* Calls the topic's handler, if there is one and the plugin is in office. */
+void runtime_call(berth_plugin *self, berth_topic topic, const void *body);
+/* The same for an event that has just been applied, and then `job_changed`. */
+void runtime_call_for_event(berth_plugin *self, const berth_event *event);
+
 /* runtime_term.c */
 /* A clock that is never set, and runs on while the machine sleeps. */
 berth_time runtime_steady(void);

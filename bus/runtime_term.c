@@ -4,8 +4,6 @@
 #include "bus/runtime.h"
 #include "model/state.h"
 
-#include <berth/log.h>
-
 #include <time.h>
 
 enum { PROBE_AFTER_MS = 3 * WIRE_HEARTBEAT_MS };

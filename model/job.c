@@ -114,6 +114,10 @@ bool berth_job_may_start(const berth_job *job) {
     return job->status == BERTH_JOB_STATE_PROVISIONING && !job->after.count && !job_awaited_node(job);
 }
 
+bool berth_job_holds_quota(const berth_job *job) { return job_holds_quota(job); }
+
+bool berth_job_has_ended(const berth_job *job) { return job_has_ended(job); }
+
 berth_job_id berth_job_number(const berth_job *job) { return job->id; }
 
 const char *berth_job_name(const berth_job *job) { return job->name; }

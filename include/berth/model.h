@@ -129,6 +129,9 @@ BERTH_API const char *berth_flavor_executor(const berth_state *state, const bert
 BERTH_API bool berth_job_is_cancelled(const berth_job *job);
 BERTH_API const berth_job_spec *berth_job_wants(const berth_job *job);
 BERTH_API berth_job_state berth_job_status(const berth_job *job);
+/* Whether it is provisioning, running or stopping; and whether it has succeeded, failed or been cancelled. */
+BERTH_API bool berth_job_holds_quota(const berth_job *job);
+BERTH_API bool berth_job_has_ended(const berth_job *job);
 BERTH_API int64_t berth_job_priority(const berth_job *job);
 /* The time that gives its place in line. */
 BERTH_API berth_time berth_job_queued(const berth_job *job);

@@ -53,6 +53,9 @@ typedef struct {
     int (*synced)(berth_plugin *self, berth_error *err);
     /* The time given to berth_wake_at has come. */
     int (*wake)(berth_plugin *self, berth_error *err);
+    /* The job is new, its status has changed, it has been cancelled or cleared to start, or one of its machines has
+     * changed. It follows the handler of the event, if there is one. An executor hears only of its own jobs. */
+    int (*job_changed)(berth_plugin *self, const berth_job *job, berth_error *err);
     /* Topics of rounds, which come only when the replica is at the stamp's `seq`, and of events, each of which comes
      * just after it has been applied. */
     const berth_handler *handlers;
@@ -72,6 +75,7 @@ typedef struct {
 #define BERTH_HANDLER(body, function)                                                                                  \
     ((berth_handler_fn *)_Generic(&(function), int (*)(berth_plugin *, const berth_##body *, berth_error *)            \
                                   : (function)))
+/* A function that takes `const void *` can serve several topics, each written as {BERTH_EVENT_JOB_HELD, function}. */
 #define BERTH_ON(body, function)                                                                                       \
     { BERTH_TOPIC_OF_##body, BERTH_HANDLER(body, function) }
 
@@ -82,10 +86,18 @@ BERTH_API berth_state *berth_replica(const berth_plugin *self);
 BERTH_API berth_arena *berth_scratch(const berth_plugin *self);
 /* The value from berth.cfg, or `otherwise`. */
 BERTH_API const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise);
+/* The same, read by berth_duration_parse. The error names the setting. */
+BERTH_API int berth_setting_duration(const berth_plugin *self, const char *name, const char *otherwise,
+                                     berth_time *span, berth_error *err);
 /* An absolute path, or NULL if the host keeps nothing on disk or keeps it on another machine. */
 BERTH_API const char *berth_state_dir(const berth_plugin *self);
-/* A line in the host's log. */
+
+typedef enum { BERTH_LOG_DEBUG, BERTH_LOG_INFO, BERTH_LOG_WARNING, BERTH_LOG_ERROR } berth_log_level;
+
+/* A line in the host's log, unless the operator has asked for a higher level. berth_log writes at BERTH_LOG_INFO. */
 BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERTH_PRINTF(2, 3);
+BERTH_API void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...)
+    BERTH_PRINTF(3, 4);
 
 /* Sends a message of a round. */
 BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
@@ -113,6 +125,7 @@ BERTH_API void berth_unwatch(berth_plugin *self, int fd);
 /* Gets the reply's struct, or NULL and the refusal. It is called exactly once, with a refusal of code "unavailable"
  * if the plugin loses touch with the host or is about to stop. */
 typedef void berth_reply_fn(berth_plugin *self, const void *reply, const berth_error *refusal, void *context);
+/* Sends a message of a `request.` topic. If `call` is NULL, a refusal is only logged. */
 BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call,
                              void *context);
 /* Whether this executor runs the job, and the jobs of the flavor. It gets no event about other jobs. */

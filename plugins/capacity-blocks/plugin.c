@@ -2,8 +2,6 @@
  * A phase changes on time from the last known view, and never waits for EC2. */
 #include "window.h"
 
-#include <berth/log.h>
-
 #include <berth/fleet.h>
 #include <berth/plugin.h>
 #include <glib.h>
@@ -158,20 +156,14 @@ static int on_deleted(berth_plugin *self, const berth_event_config_deleted *even
     return synced(self, err);
 }
 
-static int read_span(const berth_plugin *self, const char *name, const char *otherwise, berth_time *span,
-                     berth_error *err) {
-    if (!berth_duration_parse(berth_setting(self, name, otherwise), span, err)) return 0;
-    return berth_fail(err, "setting \"%s\": %s", name, err->message);
-}
-
 static int read_settings(const berth_plugin *self, follower *all, ec2_options *options, berth_error *err) {
     options->region = berth_setting(self, "region", NULL);
-    if (read_span(self, "poll_interval", "1m", &all->poll_interval, err) ||
-        read_span(self, "termination_lead", "30m", &all->ahead.termination, err) ||
-        read_span(self, "drain_lead", "10m", &all->ahead.drain, err) ||
-        read_span(self, "warning_lead", "10m", &all->ahead.warning, err) ||
-        read_span(self, "backoff", "0", &options->first_backoff, err) ||
-        read_span(self, "request_timeout", "0", &options->timeout, err))
+    if (berth_setting_duration(self, "poll_interval", "1m", &all->poll_interval, err) ||
+        berth_setting_duration(self, "termination_lead", "30m", &all->ahead.termination, err) ||
+        berth_setting_duration(self, "drain_lead", "10m", &all->ahead.drain, err) ||
+        berth_setting_duration(self, "warning_lead", "10m", &all->ahead.warning, err) ||
+        berth_setting_duration(self, "backoff", "0", &options->first_backoff, err) ||
+        berth_setting_duration(self, "request_timeout", "0", &options->timeout, err))
         return -1;
     const char *aware = berth_setting(self, "aware", "true");
     all->ahead.ignored = g_str_equal(aware, "false");

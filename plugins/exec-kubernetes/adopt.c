@@ -3,8 +3,6 @@
  */
 #include "executor.h"
 
-#include <berth/log.h>
-
 enum { BATCH = 500, ASK_AGAIN_MS = 60000, HOST_AWAY_MS = 1000 };
 
 typedef struct {

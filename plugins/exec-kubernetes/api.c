@@ -74,8 +74,7 @@ static int on_readable(G_GNUC_UNUSED berth_plugin *plugin, void *context, G_GNUC
 
 static int read_span(const berth_plugin *plugin, const char *name, const char *otherwise, berth_time *span,
                      berth_error *err) {
-    if (berth_duration_parse(berth_setting(plugin, name, otherwise), span, err))
-        return berth_fail(err, "setting \"%s\": %s", name, err->message);
+    if (berth_setting_duration(plugin, name, otherwise, span, err)) return -1;
     return *span < 1000 || *span > 3600000 ? berth_fail(err, "setting \"%s\" must be from 1s to 1h", name) : 0;
 }
 

@@ -4,8 +4,6 @@
 
 #include "timer.h"
 
-#include <berth/log.h>
-
 #include <glib.h>
 
 enum { FIRST_PAUSE = 250, LONGEST_PAUSE = 8000, HTTP_GONE = 410 };

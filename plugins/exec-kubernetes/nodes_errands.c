@@ -2,8 +2,6 @@
  * repeated here: a failure only delays the next try. */
 #include "nodes_view.h"
 
-#include <berth/log.h>
-
 enum { RETRY_MS = 2000 };
 
 typedef struct {

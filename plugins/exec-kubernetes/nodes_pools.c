@@ -3,8 +3,6 @@
  * the server shows, so any may be repeated, and each request names the uid, since EC2 reuses the names of Nodes. */
 #include "nodes_view.h"
 
-#include <berth/log.h>
-
 #include <berth/fleet.h>
 
 typedef struct {

@@ -4,8 +4,6 @@
 #include "formats/json_tree.h"
 #include "formats/manifests.h"
 
-#include <berth/log.h>
-
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
 
 /* A provider id is aws:///ZONE/ID. */

@@ -1,8 +1,6 @@
 /* Reports the cluster's own Nodes, each less what foreign pods ask of it. */
 #include "nodes_view.h"
 
-#include <berth/log.h>
-
 #include <berth/fleet.h>
 
 static int compare_names(const void *a, const void *b) {

@@ -2,16 +2,9 @@
  * parts together, and turns every event into a tie to look at. */
 #include "executor.h"
 
-#include <berth/nodes.h>
 #include <string.h>
 
 enum { HOST_LETTERS = 8 };
-
-static int read_span(const berth_plugin *plugin, const char *name, const char *otherwise, berth_time *span,
-                     berth_error *err) {
-    if (!berth_duration_parse(berth_setting(plugin, name, otherwise), span, err)) return 0;
-    return berth_fail(err, "setting \"%s\": %s", name, err->message);
-}
 
 static char *stored_host_id(const char *directory, berth_error *err) {
     g_autofree char *path = g_build_filename(directory, "kubernetes-host-id", NULL);
@@ -36,9 +29,9 @@ static int check_host_id(const char *id, const char *source, berth_error *err) {
 }
 
 static int read_settings(executor *self, berth_error *err) {
-    if (read_span(self->plugin, "ready_timeout", "10m", &self->ready_timeout, err) ||
-        read_span(self->plugin, "not_ready_grace", "2m", &self->not_ready_grace, err) ||
-        read_span(self->plugin, "status_interval", "2s", &self->status_interval, err))
+    if (berth_setting_duration(self->plugin, "ready_timeout", "10m", &self->ready_timeout, err) ||
+        berth_setting_duration(self->plugin, "not_ready_grace", "2m", &self->not_ready_grace, err) ||
+        berth_setting_duration(self->plugin, "status_interval", "2s", &self->status_interval, err))
         return -1;
     if (self->status_interval <= 0) return berth_fail(err, "setting \"status_interval\" must be more than 0");
     const char *id = berth_setting(self->plugin, "host_id", NULL);
@@ -138,7 +131,7 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
             tie_end(each, BERTH_JOB_STATE_FAILED, NULL);
     }
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
-        if (berth_job_status(job) < BERTH_JOB_STATE_SUCCEEDED && berth_executes(plugin, job)) tie_of_job(self, job);
+        if (!berth_job_has_ended(job) && berth_executes(plugin, job)) tie_of_job(self, job);
     if (!self->jobs) watch_cluster(self);
     nodes_synced(self->nodes);
     adopt_refused_again(self);
@@ -146,50 +139,16 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     return 0;
 }
 
-static tie *tie_of(berth_plugin *plugin, berth_job_id id) {
-    return tie_of_job(berth_data(plugin), berth_find_job(berth_replica(plugin), id));
-}
-
-static int on_submitted(berth_plugin *plugin, const berth_event_job_submitted *event, berth_error *err G_GNUC_UNUSED) {
-    work_on(tie_of(plugin, event->job));
-    return 0;
-}
-
-static int on_requeued(berth_plugin *plugin, const berth_event_job_requeued *event, berth_error *err G_GNUC_UNUSED) {
-    tie *found = tie_of(plugin, event->job);
-    set_text(&found->rejection, NULL);
-    work_on(found);
-    return 0;
-}
-
 static int on_finished(berth_plugin *plugin, const berth_event_job_finished *event, berth_error *err G_GNUC_UNUSED) {
-    tie *found = tie_of(plugin, event->job);
-    tie_end(found, event->state, event->message);
-    work_on(found);
+    const berth_job *job = berth_find_job(berth_replica(plugin), event->job);
+    tie_end(tie_of_job(berth_data(plugin), job), event->state, event->message);
     return 0;
 }
 
-#define HURRY_ON(verb)                                                                                                 \
-    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
-        work_first_on(tie_of(plugin, event->job));                                                                     \
-        return 0;                                                                                                      \
-    }
-
-HURRY_ON(admitted)
-HURRY_ON(cleared)
-HURRY_ON(started)
-HURRY_ON(evicted)
-HURRY_ON(cancelling)
-
-static int on_instance(berth_plugin *plugin, const berth_event_instance_changed *event,
-                       berth_error *err G_GNUC_UNUSED) {
-    const executor *self = berth_data(plugin);
-    const berth_node *node = berth_find_node(berth_replica(plugin), event->instance->node);
-    nodes_tend(self->nodes);
-    for (uint32_t i = 0; node && i < berth_node_jobs(node)->count; i++) {
-        const berth_job *job = berth_node_jobs(node)->items[i];
-        if (berth_executes(plugin, job)) work_first_on(tie_of(plugin, berth_job_number(job)));
-    }
+static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *err G_GNUC_UNUSED) {
+    tie *found = tie_of_job(berth_data(plugin), job);
+    if (berth_job_status(job) == BERTH_JOB_STATE_PENDING && berth_job_attempt(job)) set_text(&found->rejection, NULL);
+    berth_job_holds_quota(job) ? work_first_on(found) : work_on(found);
     return 0;
 }
 
@@ -201,19 +160,15 @@ static int on_applied(berth_plugin *plugin, const berth_event_config_applied *ev
     return 0;
 }
 
-static int on_deleted(berth_plugin *plugin, const berth_event_config_deleted *event G_GNUC_UNUSED,
-                      berth_error *err G_GNUC_UNUSED) {
+static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
     nodes_tend(((executor *)berth_data(plugin))->nodes);
     return 0;
 }
 
 BERTH_PLUGIN(.name = "exec-kubernetes", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_image = true,
              .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id"),
-             .check = check, .start = start, .stop = stop, .synced = synced,
-             .handlers = BERTH_HANDLERS(
-                 BERTH_ON(event_job_submitted, on_submitted), BERTH_ON(event_job_admitted, on_admitted),
-                 BERTH_ON(event_job_cleared, on_cleared), BERTH_ON(event_job_started, on_started),
-                 BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
-                 BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
-                 BERTH_ON(event_instance_changed, on_instance), BERTH_ON(event_config_applied, on_applied),
-                 BERTH_ON(event_config_deleted, on_deleted)));
+             .check = check, .start = start, .stop = stop, .synced = synced, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_job_finished, on_finished),
+                                        BERTH_ON(event_config_applied, on_applied),
+                                        {BERTH_EVENT_CONFIG_DELETED, on_nodes},
+                                        {BERTH_EVENT_INSTANCE_CHANGED, on_nodes}));

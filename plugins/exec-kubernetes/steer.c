@@ -258,7 +258,7 @@ static bool steer_unclaimed(tie *self) {
 
 void steer(tie *self) {
     const berth_job *job = berth_find_job(berth_replica(self->owner->plugin), self->job);
-    if (job && berth_job_status(job) < BERTH_JOB_STATE_SUCCEEDED) {
+    if (job && !berth_job_has_ended(job)) {
         steer_live(self, job);
         return;
     }

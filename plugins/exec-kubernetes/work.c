@@ -2,8 +2,6 @@
  * have one at once, so that a write is decided just before it is sent. */
 #include "executor.h"
 
-#include <berth/log.h>
-
 enum {
     MOST_BUSY = 16,
     STEPS_AT_A_TIME = 256,

@@ -7,8 +7,6 @@
 #include "link.h"
 #include "plan.h"
 
-#include <berth/log.h>
-
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -48,16 +46,10 @@ static void postpone(executor *self, attempt_id id, const berth_error *cause) {
     attempts_retry_later(self);
 }
 
-static bool holds_quota(const berth_job *job) {
-    berth_job_state state = berth_job_status(job);
-    return state == BERTH_JOB_STATE_PROVISIONING || state == BERTH_JOB_STATE_RUNNING ||
-           state == BERTH_JOB_STATE_STOPPING;
-}
-
 /* NULL if the attempt is over. */
 static const berth_job *job_of(const executor *self, attempt_id id) {
     const berth_job *job = berth_find_job(berth_replica(self->plugin), id.job);
-    return job && holds_quota(job) && berth_job_attempt(job) == id.number ? job : NULL;
+    return job && berth_job_holds_quota(job) && berth_job_attempt(job) == id.number ? job : NULL;
 }
 
 static void report(const executor *self, attempt_id id, berth_report seen) {
@@ -182,7 +174,7 @@ void attempts_reconcile_all(executor *self) {
     }
     const berth_state *state = berth_replica(self->plugin);
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
-        if (holds_quota(job) && berth_executes(self->plugin, job))
+        if (berth_job_holds_quota(job) && berth_executes(self->plugin, job))
             attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
 }
 

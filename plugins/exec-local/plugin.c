@@ -70,9 +70,10 @@ static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
     return 0;
 }
 
-static int job_changed(berth_plugin *plugin, berth_job_id id) {
-    const berth_job *job = berth_find_job(berth_replica(plugin), id);
-    if (job && berth_job_attempt(job)) attempts_reconcile(berth_data(plugin), (attempt_id){id, berth_job_attempt(job)});
+/* That a job runs is no news: this executor has said so, and watches its shim. */
+static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *err G_GNUC_UNUSED) {
+    if (berth_job_attempt(job) && berth_job_status(job) != BERTH_JOB_STATE_RUNNING)
+        attempts_reconcile(berth_data(plugin), (attempt_id){berth_job_number(job), berth_job_attempt(job)});
     return 0;
 }
 
@@ -82,23 +83,7 @@ static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *e
     return 0;
 }
 
-#define RECONCILE_ON(verb)                                                                                             \
-    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
-        return job_changed(plugin, event->job);                                                                        \
-    }
-
-RECONCILE_ON(admitted)
-RECONCILE_ON(cleared)
-RECONCILE_ON(evicted)
-RECONCILE_ON(cancelling)
-RECONCILE_ON(requeued)
-RECONCILE_ON(finished)
-
 BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
              .settings = BERTH_SETTINGS("signal", "grace"), .check = check, .start = start, .stop = stop,
-             .synced = reconcile_everything, .wake = reconcile_everything,
-             .handlers =
-                 BERTH_HANDLERS(BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
-                                BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
-                                BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
-                                BERTH_ON(event_job_forgotten, on_forgotten)));
+             .synced = reconcile_everything, .wake = reconcile_everything, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));

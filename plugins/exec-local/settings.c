@@ -56,8 +56,7 @@ static int raise_open_files(uint64_t *before, berth_error *err) {
 
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     if (read_signal(berth_setting(plugin, "signal", "TERM"), &loaded->signal, err) < 0) return -1;
-    if (berth_duration_parse(berth_setting(plugin, "grace", "30s"), &loaded->grace, err) < 0)
-        return berth_fail(err, "setting \"grace\": %s", err->message);
+    if (berth_setting_duration(plugin, "grace", "30s", &loaded->grace, err) < 0) return -1;
     return find_shim(arena, &loaded->shim, err);
 }
 

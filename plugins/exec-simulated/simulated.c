@@ -61,7 +61,6 @@ static void set_timer(berth_plugin *self, const berth_job *job) {
 }
 
 static void reconcile(berth_plugin *self, const berth_job *job) {
-    if (!berth_executes(self, job)) return;
     if (berth_job_may_start(job)) {
         report(self, job, BERTH_OUTCOME_STARTED);
     } else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) {
@@ -74,10 +73,9 @@ static void reconcile(berth_plugin *self, const berth_job *job) {
     }
 }
 
-static int job_changed(berth_plugin *self, berth_job_id id) {
-    drop_timer(berth_data(self), id);
-    const berth_job *job = berth_find_job(berth_replica(self), id);
-    if (job) reconcile(self, job);
+static int job_changed(berth_plugin *self, const berth_job *job, berth_error *err G_GNUC_UNUSED) {
+    drop_timer(berth_data(self), berth_job_number(job));
+    reconcile(self, job);
     return 0;
 }
 
@@ -96,9 +94,6 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     return 0;
 }
 
-static void on_confirmed(berth_plugin *self G_GNUC_UNUSED, const void *reply G_GNUC_UNUSED,
-                         const berth_error *refusal G_GNUC_UNUSED, void *context G_GNUC_UNUSED) {}
-
 /* Nothing has to join a cluster here, so a machine is ready as soon as it runs. If the report is lost, `synced` repeats
  * it. */
 static void confirm(berth_plugin *self, const berth_instance *instance) {
@@ -107,15 +102,11 @@ static void confirm(berth_plugin *self, const berth_instance *instance) {
     berth_instance ready = {.node = instance->node, .phase = BERTH_INSTANCE_PHASE_READY, .id = instance->id},
                    *each = &ready;
     berth_request(self, BERTH_REQUEST_INSTANCE_REPORT, &(berth_request_instance_report){.instances = {&each, 1, 0}},
-                  on_confirmed, NULL);
+                  NULL, NULL);
 }
 
 static int on_instance(berth_plugin *self, const berth_event_instance_changed *event, berth_error *err G_GNUC_UNUSED) {
-    const berth_node *node = berth_find_node(berth_replica(self), event->instance->node);
     confirm(self, event->instance);
-    for (uint32_t i = 0;
-         node && event->instance->phase == BERTH_INSTANCE_PHASE_READY && i < berth_node_jobs(node)->count; i++)
-        job_changed(self, berth_job_number(berth_node_jobs(node)->items[i]));
     return 0;
 }
 
@@ -126,7 +117,7 @@ static int synced(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     berth_wake_at(self, BERTH_NEVER);
     const berth_state *state = berth_replica(self);
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
-        reconcile(self, job);
+        if (berth_executes(self, job)) reconcile(self, job);
     berth_instance_list instances = berth_all_instances(state, berth_scratch(self));
     for (uint32_t i = 0; i < instances.count; i++) confirm(self, instances.items[i]);
     return 0;
@@ -147,23 +138,6 @@ static void stop(berth_plugin *self) {
     g_free(sim);
 }
 
-#define RECONCILE_ON(verb)                                                                                             \
-    static int on_##verb(berth_plugin *self, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {    \
-        return job_changed(self, event->job);                                                                          \
-    }
-
-RECONCILE_ON(admitted)
-RECONCILE_ON(cleared)
-RECONCILE_ON(started)
-RECONCILE_ON(evicted)
-RECONCILE_ON(cancelling)
-RECONCILE_ON(requeued)
-RECONCILE_ON(finished)
-
 BERTH_PLUGIN(.name = "exec-simulated", .kind = BERTH_PLUGIN_KIND_EXECUTES, .start = start, .stop = stop,
-             .synced = synced, .wake = wake,
-             .handlers = BERTH_HANDLERS(
-                 BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
-                 BERTH_ON(event_job_started, on_started), BERTH_ON(event_job_evicted, on_evicted),
-                 BERTH_ON(event_job_cancelling, on_cancelling), BERTH_ON(event_job_requeued, on_requeued),
-                 BERTH_ON(event_job_finished, on_finished), BERTH_ON(event_instance_changed, on_instance)));
+             .synced = synced, .wake = wake, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance)));

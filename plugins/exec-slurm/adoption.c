@@ -3,8 +3,6 @@
  * why, and is offered again when the configuration changes and now and then. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 enum { MOST_IN_REQUEST = 1000, RETRY_AFTER = 60000 };
 
 typedef BERTH_LIST(const slurm_job *) slurm_job_list;

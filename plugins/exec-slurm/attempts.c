@@ -2,8 +2,6 @@
  * pinned, and an attempt is reported as over only once Slurm has it held or ended. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 
 void attempt_report(executor *self, const tracked *it, berth_report report) {

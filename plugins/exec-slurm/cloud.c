@@ -5,8 +5,6 @@
  * has shown it drained, since a job that had started in between would fail for good. */
 #include "nodes.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 #include <string.h>
 

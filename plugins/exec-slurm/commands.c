@@ -2,8 +2,6 @@
  * the next command, for its time-out and for looking whether a child that has closed its output is gone. */
 #include "commands.h"
 
-#include <berth/log.h>
-
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>

@@ -3,8 +3,6 @@
  * before a job from `berth submit` is released, so such a job is never made again for the same attempt. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,6 @@
  * for as long as Slurm lists it, since a controller that crashes can forget that it was cancelled. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 static void tracked_free(void *data) {
     tracked *it = data;
     g_free(it->rejection);
@@ -44,11 +42,6 @@ void jobs_note_all(executor *self) {
 
 void jobs_retry_refused(executor *self) { g_hash_table_remove_all(self->jobs->refusals); }
 
-static bool has_ended(const berth_job *job) {
-    berth_job_state state = berth_job_status(job);
-    return state == BERTH_JOB_STATE_SUCCEEDED || state == BERTH_JOB_STATE_FAILED || state == BERTH_JOB_STATE_CANCELLED;
-}
-
 static void clear_away(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
     if (found->phase == PHASE_ENDED || found->phase == PHASE_CHANGING) return;
     const char *end = berth_job_status(job) == BERTH_JOB_STATE_CANCELLED ? "cancelled in Berth" : "ended in Berth";
@@ -65,7 +58,8 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
         g_free(it->rejection);
         *it = (tracked){.id = it->id, .attempt = berth_job_attempt(job)};
     }
-    bool over = !job || has_ended(job) || (!berth_job_origin(job) && berth_job_status(job) == BERTH_JOB_STATE_PENDING);
+    bool over = !job || berth_job_has_ended(job) ||
+                (!berth_job_origin(job) && berth_job_status(job) == BERTH_JOB_STATE_PENDING);
     slurm_job *found = job ? job_listing_find(self->jobs->queue, job, self->jobs->queue->arena) : NULL;
     if (found) found->claimed = true;
     if (!over) {

@@ -2,8 +2,6 @@
  * A listing that fails changes nothing. */
 #include "nodes.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 
 enum { COMPLAINT_INTERVAL = 10 * 60 * 1000 };

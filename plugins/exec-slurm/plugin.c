@@ -72,37 +72,22 @@ static int on_config(berth_plugin *plugin, const berth_event_config_applied *eve
     return poll_soon(plugin);
 }
 
-#define POLL_ON(what)                                                                                                  \
-    static int on_##what(berth_plugin *plugin, const berth_event_##what *event G_GNUC_UNUSED,                          \
-                         berth_error *err G_GNUC_UNUSED) {                                                             \
-        return poll_soon(plugin);                                                                                      \
-    }
+static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
+    return poll_soon(plugin);
+}
 
-POLL_ON(config_deleted)
-POLL_ON(pool_changed)
-POLL_ON(instance_changed)
-POLL_ON(block_changed)
-
-#define NOTE_ON(verb)                                                                                                  \
-    static int on_##verb(berth_plugin *plugin, const berth_event_job_##verb *event, berth_error *err G_GNUC_UNUSED) {  \
-        jobs_note(berth_data(plugin), event->job);                                                                     \
-        return poll_soon(plugin);                                                                                      \
-    }
-
-NOTE_ON(admitted)
-NOTE_ON(cleared)
-NOTE_ON(evicted)
-NOTE_ON(cancelling)
-NOTE_ON(requeued)
-NOTE_ON(finished)
+/* Slurm has nothing to do for a job that is new or has started, so those are not worth a poll. */
+static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *err G_GNUC_UNUSED) {
+    const berth_job_state state = berth_job_status(job);
+    if (state == BERTH_JOB_STATE_RUNNING || (state == BERTH_JOB_STATE_PENDING && !berth_job_attempt(job))) return 0;
+    jobs_note(berth_data(plugin), berth_job_number(job));
+    return poll_soon(plugin);
+}
 
 BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .needs_pods_apart = true,
              .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check, .start = start, .stop = stop, .synced = synced,
-             .wake = poll_slurm,
-             .handlers = BERTH_HANDLERS(
-                 BERTH_ON(event_job_admitted, on_admitted), BERTH_ON(event_job_cleared, on_cleared),
-                 BERTH_ON(event_job_evicted, on_evicted), BERTH_ON(event_job_cancelling, on_cancelling),
-                 BERTH_ON(event_job_requeued, on_requeued), BERTH_ON(event_job_finished, on_finished),
-                 BERTH_ON(event_config_applied, on_config), BERTH_ON(event_config_deleted, on_config_deleted),
-                 BERTH_ON(event_pool_changed, on_pool_changed), BERTH_ON(event_instance_changed, on_instance_changed),
-                 BERTH_ON(event_block_changed, on_block_changed)));
+             .wake = poll_slurm, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_config),
+                                        {BERTH_EVENT_CONFIG_DELETED, on_nodes}, {BERTH_EVENT_POOL_CHANGED, on_nodes},
+                                        {BERTH_EVENT_INSTANCE_CHANGED, on_nodes},
+                                        {BERTH_EVENT_BLOCK_CHANGED, on_nodes}));

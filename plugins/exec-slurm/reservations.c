@@ -2,8 +2,6 @@
  * reservation of Berth's. Those are the ones named "berth-" and a block's id; no other is touched. */
 #include "nodes.h"
 
-#include <berth/log.h>
-
 static bool takes_jobs(const executor *self, const char *id) {
     const berth_block *block = berth_find_block(berth_replica(self->plugin), id);
     return block && (block->phase == BERTH_BLOCK_PHASE_OPEN || block->phase == BERTH_BLOCK_PHASE_CLOSING);

@@ -12,8 +12,7 @@ static const char *absolute(berth_arena *arena, const char *path) {
 static int read_span(const berth_plugin *plugin, const char *name, const char *otherwise, berth_time least,
                      berth_time *span, berth_error *err) {
     const berth_time most = (berth_time)365 * 24 * 3600 * 1000;
-    if (berth_duration_parse(berth_setting(plugin, name, otherwise), span, err) < 0)
-        return berth_fail(err, "setting \"%s\": %s", name, err->message);
+    if (berth_setting_duration(plugin, name, otherwise, span, err) < 0) return -1;
     if (*span < least || *span > most)
         return berth_fail(err, "setting \"%s\" must be between %dms and 365d", name, (int)least);
     return 0;

@@ -1,8 +1,6 @@
 /* Counts the commands and requests of a poll, and sends its batches once the others are answered. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 
 enum { MOST_IN_BATCH = 1000 };

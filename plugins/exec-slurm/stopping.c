@@ -4,8 +4,6 @@
  * job that has not ended become requeueable, which tells it from one that ended by itself just before. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 #include <inttypes.h>
 #include <string.h>
 

@@ -2,8 +2,6 @@
  * environment travel quoted in the script, which only its owner can read, and so cannot steer sbatch. */
 #include "tracking.h"
 
-#include <berth/log.h>
-
 #include <berth/nodes.h>
 #include <inttypes.h>
 #include <string.h>

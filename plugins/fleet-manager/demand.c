@@ -1,8 +1,6 @@
 /* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to EC2 from here. */
 #include "manager.h"
 
-#include <berth/log.h>
-
 #define BATCH 500
 
 static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,

@@ -2,8 +2,6 @@
  * first looked for by its tag, and is only ever repeated with the same token and body. */
 #include "manager.h"
 
-#include <berth/log.h>
-
 /* A block's slots come back within minutes, and are paid for while they are empty. */
 #define BLOCK_PAUSE_DIVISOR 10
 /* Throttling of a repeat says nothing of the first try. But EC2 may be replaying that try's answer, for ever. */

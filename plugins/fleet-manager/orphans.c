@@ -2,8 +2,6 @@
  * here again, so that nothing rests on EC2 having applied a filter. */
 #include "manager.h"
 
-#include <berth/log.h>
-
 typedef struct {
     berth_time due, expected; /* when to terminate it, and when it should next be listed */
 } orphan;

@@ -2,8 +2,6 @@
  * until it is over, so an outage is two events. */
 #include "manager.h"
 
-#include <berth/log.h>
-
 pool_memo *pool_memo_of(manager *self, const char *pool) { return memo_of(self->pools, pool, sizeof(pool_memo)); }
 
 void pool_memo_free(void *memo) {

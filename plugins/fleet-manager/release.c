@@ -2,8 +2,6 @@
  * so, and counts against its pool's maximum, until EC2 shows that its machine is gone. */
 #include "manager.h"
 
-#include <berth/log.h>
-
 machine_memo *machine_memo_of(manager *self, const char *id) {
     machine_memo *memo = memo_of(self->machines, id, sizeof(machine_memo));
     if (!memo->known_since) memo->known_since = berth_now(self->plugin);

@@ -15,8 +15,7 @@ int settings_read(const berth_plugin *plugin, settings *read, berth_error *err) 
                  {"request_timeout", "30s", &read->request_timeout},
                  {"drain_timeout", "5m", &read->drain_timeout}};
     for (size_t i = 0; i < G_N_ELEMENTS(spans); i++) {
-        if (berth_duration_parse(berth_setting(plugin, spans[i].name, spans[i].otherwise), spans[i].value, err))
-            return berth_fail(err, "setting \"%s\": %s", spans[i].name, err->message);
+        if (berth_setting_duration(plugin, spans[i].name, spans[i].otherwise, spans[i].value, err)) return -1;
         if (*spans[i].value <= 0) return berth_fail(err, "setting \"%s\" must be more than 0", spans[i].name);
     }
     return 0;
