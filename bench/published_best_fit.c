@@ -33,8 +33,8 @@ static int on_decisions(berth_plugin *self, const berth_round_decisions *decisio
         const berth_admission *given = decisions->admissions.items[i];
         berth_admission *moved = BERTH_ADD(berth_scratch(self), answer.admissions);
         *moved = *given;
-        if (!berth_place_job(berth_find_job(state, given->job), &given->pod_sets, &(berth_placing){rate, &by},
-                             berth_scratch(self), &moved->pod_sets))
+        if (!berth_place_job(berth_find_job(state, given->job), &given->pod_sets,
+                             &(berth_placing){.rate = rate, .context = &by}, berth_scratch(self), &moved->pod_sets))
             return berth_fail(err, "an admitted pod has no place");
     }
     return berth_publish(self, BERTH_ROUND_PLACEMENTS, &answer, err);

@@ -43,7 +43,8 @@ int berth_publish(berth_plugin *self, berth_topic topic, const void *message, be
 }
 
 void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields) {
-    runtime_send(self, BERTH_REQUEST_NOTICE_PUBLISH, &(berth_request_notice_publish){topic, *fields}, NULL);
+    runtime_send(self, BERTH_REQUEST_NOTICE_PUBLISH, &(berth_request_notice_publish){.topic = topic, .fields = *fields},
+                 NULL);
 }
 
 void *berth_copy(berth_arena *arena, berth_topic topic, const void *message) {

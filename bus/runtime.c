@@ -15,7 +15,8 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
 }
 
 void runtime_tell_fault(berth_plugin *self, const char *message, bool fatal) {
-    runtime_send(self, BERTH_REQUEST_PLUGIN_FAULT, &(berth_request_plugin_fault){message, fatal}, NULL);
+    runtime_send(self, BERTH_REQUEST_PLUGIN_FAULT, &(berth_request_plugin_fault){.message = message, .fatal = fatal},
+                 NULL);
     if (fatal) berth_fail(&self->failure, "%s", message);
     self->failed |= fatal;
 }

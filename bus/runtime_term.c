@@ -59,8 +59,8 @@ static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, con
 
 void runtime_tell_alive(berth_plugin *self) {
     berth_time now = runtime_steady();
-    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){self->replica->seq}, on_answered,
-                  g_memdup2(&now, sizeof now));
+    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){.seq = self->replica->seq},
+                  on_answered, g_memdup2(&now, sizeof now));
 }
 
 /* Over a link that was cut, only sending shows that the other end has let go. */

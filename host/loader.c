@@ -5,11 +5,23 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-char *loader_built_in(const char *name) {
+static char *in_lib(const char *path) {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-    g_autofree char *file = g_strdup_printf("../lib/berth/%s.so", name);
+    g_autofree char *file = g_build_filename("../lib", path, NULL);
     return g_canonicalize_filename(file, folder);
+}
+
+char *loader_built_in(const char *name) {
+    g_autofree char *path = g_strdup_printf("berth/%s.so", name);
+    return in_lib(path);
+}
+
+/* The program and libberth share private structs, so they must be of one build. A plugin's rpath may lead to another
+ * installation, but the linker does not follow it for a library that is loaded already. */
+static bool open_own_library(void) {
+    g_autofree char *path = in_lib("libberth.so.1");
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
 static int check(const berth_plugin_descriptor *plugin, berth_error *err) {
@@ -35,7 +47,7 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err) {
     void *library = NULL;
     if (access(absolute, R_OK))
         berth_fail(err, "%s", g_strerror(errno));
-    else if (!(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
+    else if (!open_own_library() || !(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
         berth_fail(err, "%s", dlerror());
     else if (check(plugin = dlsym(library, "berth_plugin_entry"), err) == 0)
         return plugin;

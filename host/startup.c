@@ -34,8 +34,11 @@ int host_submit_jobs(host *self, berth_error *err) {
     for (uint32_t i = 0; i < in->jobs.count; i++) {
         berth_submission *job = checked(books, &codec_submission, in->jobs.items[i], err);
         if (!job) return berth_fail(err, "%s: %s", in->jobs.items[i]->source, err->message);
-        berth_request_job_submit request = {
-            {&job, 1, 0}, key_of(job, seen, books->scratch), environment, directory, self->options->ignore_image};
+        berth_request_job_submit request = {.submissions = {&job, 1, 0},
+                                            .key = key_of(job, seen, books->scratch),
+                                            .environment = environment,
+                                            .directory = directory,
+                                            .ignore_image = self->options->ignore_image};
         berth_reply_submitted reply = {0};
         if (ledger_submit(books, &request, &owner, &reply, err)) return -1;
         keep_warnings(in, &reply.warnings);

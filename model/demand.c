@@ -35,8 +35,9 @@ int berth_job_demand(const berth_job *job, const berth_assignment_list *pod_sets
         const berth_assignment *given = pod_sets->items[i];
         for (uint32_t k = 0; k < given->flavors.count; k++) {
             const berth_label *choice = &given->flavors.items[k];
-            berth_charge charge = {choice->value, choice->name,
-                                   pods_request(wanted->items[i], given->count, choice->name)};
+            berth_charge charge = {.flavor = choice->value,
+                                   .resource = choice->name,
+                                   .amount = pods_request(wanted->items[i], given->count, choice->name)};
             if (add_named(job->state, &charge, arena, demand, err)) return -1;
         }
     }
@@ -47,7 +48,8 @@ berth_charge_list berth_demand_write(const berth_state *state, const berth_deman
     berth_charge_list charges = {0};
     for (uint32_t i = 0; i < demand->count; i++) {
         const slot_name *name = state->slots->pdata[demand->items[i].slot];
-        *BERTH_ADD(arena, charges) = (berth_charge){name->flavor, name->resource, demand->items[i].amount};
+        *BERTH_ADD(arena, charges) =
+            (berth_charge){.flavor = name->flavor, .resource = name->resource, .amount = demand->items[i].amount};
     }
     return charges;
 }

@@ -74,7 +74,8 @@ berth_assignment_list grant_describe(const grant *self, const berth_state *state
         }
         for (; p < self->place_count && self->places[p].pod_set == i; p++)
             *BERTH_ADD(arena, given->places) =
-                (berth_place){self->places[p].node->name, {self->places[p].devices, self->places[p].device_count, 0}};
+                (berth_place){.node = self->places[p].node->name,
+                              .devices = {self->places[p].devices, self->places[p].device_count, 0}};
     }
     return pod_sets;
 }

@@ -143,7 +143,7 @@ static void describe_copy(const berth_job *job, berth_job_image *image, berth_ar
     for (uint32_t i = 0; i < job->grant->place_count; i++) {
         const grant_place *place = &job->grant->places[i];
         *BERTH_ADD(arena, image->copy_places) =
-            (berth_place){place->node->name, {place->devices, place->device_count, 0}};
+            (berth_place){.node = place->node->name, .devices = {place->devices, place->device_count, 0}};
     }
 }
 

@@ -84,7 +84,7 @@ static void take_room(visit_round *round, const berth_bid *bid, const berth_assi
     visit_honour_booking(round, bid->job);
     if (!berth_needs_places(round->state, placed)) return;
     berth_trial_shift(bid->job, placed, 1, round->arena);
-    *BERTH_ADD(round->arena, round->occupied) = (berth_admission){bid->proposal->job, *placed};
+    *BERTH_ADD(round->arena, round->occupied) = (berth_admission){.job = bid->proposal->job, .pod_sets = *placed};
 }
 
 void visit_resume(const visit_round *round) {

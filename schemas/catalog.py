@@ -22,6 +22,7 @@ class Field:
     is_list: bool
     required: bool
     description: str
+    since: int  # the BERTH_REVISION that added it to a struct which existed, or 0
 
 
 @dataclass
@@ -71,7 +72,8 @@ def fields_of(schema: Json) -> list[Field]:
     for name, value in schema.get("properties", {}).items():
         is_list = value.get("type") == "array"
         kind, target = kind_of(value["items"] if is_list else value)
-        fields.append(Field(name, kind, target, is_list, name in schema.get("required", []), value["description"]))
+        required = name in schema.get("required", [])
+        fields.append(Field(name, kind, target, is_list, required, value["description"], value.get("since", 0)))
     return fields
 
 

@@ -5,6 +5,7 @@ import textwrap
 from typing import Callable, Iterator
 
 import catalog
+import layout
 from catalog import Field, Type, snake
 
 NOTICE = "Generated from schemas/ by schemas/generate.py. Do not edit."
@@ -28,6 +29,7 @@ TOPICS = catalog.topics()
 ENUMS = [each for each in TYPES if each.values]
 STRUCTS = [each for each in TYPES if each.fields]
 BODIES = [topic.body for topic in TOPICS]
+BUILT_BY_PLUGINS = layout.built_by_plugins(TOPICS, TYPES)
 
 
 def member(field: Field) -> str:
@@ -48,7 +50,9 @@ def declare(struct: Type) -> Iterator[str]:
     for field in struct.fields:
         yield comment(field.description + (" Required." if field.required else ""), "    ")
         yield f"    {(LISTS if field.is_list else SINGLE)[field.kind].format(field.target)}{member(field)};"
-    if not struct.fields:
+    if struct.name in BUILT_BY_PLUGINS and layout.room(struct):
+        yield f"    char reserved[{layout.room(struct)}];"
+    elif not struct.fields:
         yield "    char unused;"
     yield "};\n"
 

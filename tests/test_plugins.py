@@ -1,11 +1,13 @@
 """Loading plugins, running them in processes of their own, and what happens when they or the host end."""
 
 import os
+import re
 import signal
+import subprocess
 
 import pytest
 from background import background
-from harness import BINARY, BUILD, flavor, team, workload
+from harness import BINARY, BUILD, ROOT, flavor, team, workload
 from local_jobs import GATE, lines, open_gate, shell
 
 DECIDERS = ["fair-share", "flavor-assigner", "preemptor"]
@@ -87,6 +89,29 @@ def test_a_plugin_gets_its_settings_and_hears_events(berth, runs):
     berth.submit("-q", "a", "--name", "short", "--duration", "1ms")
     berth.until(lambda: "audit: over: short" in berth.log(), "the plugin's line")
     assert (pids(berth)["log"] == berth.pid) == (runs == "host")
+
+
+def test_a_plugin_hears_of_each_change_of_a_jobs_status_and_of_no_other(berth):
+    serve(berth, "--executor", "simulated", *config(berth, f'name = "audit"; path = "{AUDIT}";'))
+    berth.until(lambda: "audit: in step" in berth.log(), "the plugin to start")
+    [job] = berth.submit("-q", "a", "--name", "one", "--hold", "--", "true")
+    berth.run("release", job)
+    berth.until_state(job, "running")
+    berth.run("cancel", job)
+    berth.until(lambda: "one is over" in berth.log(), "the last change")
+    # Submitted; admitted, started and cancelling; finished, which its handler hears first.
+    assert re.findall(r"audit: (?:one is )?(out|in$|over|ended)", berth.log(), re.M) == (
+        ["out", "in", "in", "in", "ended", "over"]
+    )
+
+
+def test_a_plugin_gets_the_hosts_library_wherever_its_rpath_leads(berth):
+    stale = ["-Wl,-soname,libberth.so.1", "-o", "libberth.so.1", berth.write("stale.c", "int stale;")]
+    plugin = [f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/plugins/audit.c", f"-L{BUILD}/lib", "-lberth"]
+    for arguments in stale, [*plugin, f"-Wl,-rpath,{berth.tmp}", "-o", "audit.so"]:
+        subprocess.run(["cc", "-shared", "-fPIC", *arguments], cwd=berth.tmp, check=True)
+    serve(berth, "--executor", "simulated", *config(berth, 'name = "audit"; path = "audit.so";'))
+    berth.until(lambda: "audit: in step" in berth.log(), "the plugin's line")
 
 
 def test_only_a_third_party_plugin_gets_a_process_unasked(berth):

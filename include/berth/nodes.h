@@ -49,6 +49,7 @@ typedef struct {
     BERTH_LIST(berth_need) needs; /* none of them 0; BERTH_NO_RESOURCE for one that no node has */
     berth_amount gpu;             /* the GPU amount among them: whole devices, or a share of one */
     berth_strings backed;         /* its flavors that have nodes; empty if it needs no place */
+    void *reserved[4];
 } berth_pod;
 
 BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
@@ -70,6 +71,7 @@ typedef double berth_rate_fn(void *context, const berth_node *node, const berth_
 typedef struct {
     berth_rate_fn *rate; /* NULL for best fit */
     void *context;
+    void *reserved[4];
 } berth_placing;
 
 /* Finds places for all pods of the job's first pod sets, or for none, honouring its topology. `placed` is then a copy

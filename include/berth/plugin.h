@@ -13,7 +13,7 @@
 
 /* Changes only if existing plugins would break. */
 #define BERTH_ABI 1
-/* Rises with each release that adds a field to a struct, so that the runtime knows how much of one a plugin has. */
+/* Rises with each release that adds to these headers. A host loads the plugins of its own and all earlier revisions. */
 #define BERTH_REVISION 1
 
 typedef struct berth_plugin berth_plugin;
@@ -61,6 +61,7 @@ typedef struct {
     const berth_handler *handlers;
     /* Prefixes of the `ext.` topics that it listens for, ending in NULL. They reach its handler of `notice`. */
     const char *const *notices;
+    void *reserved[16];
 } berth_plugin_descriptor;
 
 #define BERTH_PLUGIN(...)                                                                                              \
@@ -103,7 +104,7 @@ BERTH_API void berth_log_at(const berth_plugin *self, berth_log_level level, con
 BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
 /* Publishes fields under a topic of the plugin's own, which starts with `ext.`. A refusal is logged. */
 BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields);
-/* A deep copy of a message, for keeping it beyond the callback. */
+/* A deep copy of a message that the plugin was given or could send, for keeping it beyond the callback. */
 BERTH_API void *berth_copy(berth_arena *arena, berth_topic topic, const void *message);
 /* Whether two stamps are of the same try of the same round, whatever their steps. */
 BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);

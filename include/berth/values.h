@@ -1,8 +1,11 @@
 /* The values that messages are made of, the arena that holds them, and errors.
  *
  * A zeroed struct is an empty message. Absent text and absent structs are NULL; the decoder guarantees that a
- * required one is not. Structs only ever grow at their end and are held by pointer, so code built against an older
- * header reads newer messages safely. */
+ * required one is not.
+ *
+ * Later releases add fields at the end of a struct, and values at the end of an enum. A struct with a member named
+ * `reserved` keeps its size: build it with designated initializers or BERTH_ADD, so that `reserved` is zero. Any other
+ * message's struct may grow, so only read those that you are given. */
 #ifndef BERTH_VALUES_H
 #define BERTH_VALUES_H
 

@@ -34,6 +34,7 @@ typedef struct {
      * its queue's next job. If it wins again, the tree's other bids are left for the next round, so they cannot pass
      * that job. */
     bool keeps_turn;
+    void *reserved[8];
 } berth_ordering;
 
 /* Higher priority first, then the earlier place in line. */

@@ -115,5 +115,5 @@ berth_placing place_unfragmented(const berth_state *state, berth_arena *arena) {
             last = MAX(last, resource);
         }
     self->left.amounts = berth_alloc(arena, ((size_t)last + 1) * sizeof(berth_amount));
-    return (berth_placing){self->mix.count ? rate : NULL, self};
+    return (berth_placing){.rate = self->mix.count ? rate : NULL, .context = self};
 }

@@ -18,7 +18,7 @@ static int on_open(berth_plugin *self, const berth_round_open *open, berth_error
     berth_round_decisions decisions = {.stamp = open->stamp};
     for (const berth_job *job = NULL; (job = berth_next_job(state, job));) {
         if (berth_job_status(job) != BERTH_JOB_STATE_PENDING) continue;
-        berth_admission admission = {berth_job_number(job), all_on_default(job, arena)};
+        berth_admission admission = {.job = berth_job_number(job), .pod_sets = all_on_default(job, arena)};
         *BERTH_ADD(arena, decisions.admissions) = admission;
         *BERTH_ADD(arena, decisions.admissions) = admission;
     }
