@@ -46,7 +46,7 @@ def config(seed: int, aware: bool) -> str:
     flavors = ", ".join(f'{{ name = "{name}"; }}' for name in pools)
     quotas = ", ".join(f'{{ name = "{name}"; quota = "nvidia.com/gpu={8 * n}"; }}' for name, (n, _) in pools.items())
     entries = ", ".join(
-        f'{{ queue = "gpu"; resource = "{name}"; flavor = "{name}"; max_nodes = {nodes}; price = {price}; }}'
+        f'{{ queue = "gpu"; compute_resource = "{name}"; flavor = "{name}"; max_nodes = {nodes}; price = {price}; }}'
         for name, (nodes, price) in pools.items()
     )
     blocks = ", ".join(

@@ -28,7 +28,7 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     s->max_jobs = node_integer(r, node_get(r, root, "max_jobs"), 1, INT32_MAX, s->max_jobs);
     s->submit_rate = node_integer(r, node_get(r, root, "submit_rate"), 1, INT32_MAX, s->submit_rate);
     s->submit_burst = node_integer(r, node_get(r, root, "submit_burst"), 1, INT32_MAX, s->submit_burst);
-    s->start_tries = node_integer(r, node_get(r, root, "start_tries"), 1, INT32_MAX, s->start_tries);
+    s->max_failed_starts = node_integer(r, node_get(r, root, "max_failed_starts"), 1, INT32_MAX, s->max_failed_starts);
     s->start_backoff = node_duration(r, node_get(r, root, "start_backoff"), s->start_backoff);
     s->claim_timeout = config_positive_duration(r, node_get(r, root, "claim_timeout"), s->claim_timeout);
     s->round_timeout = config_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
@@ -76,16 +76,16 @@ static const char *read_tcp_address(reader *r, const node *value) {
 }
 
 static void read_bus(reader *r, const node *section, bus_settings *bus) {
-    node_refuse_unknown(r, section, WORDS("group", "listen", "events", "key", "keys"));
+    node_refuse_unknown(r, section, WORDS("group", "listen", "events", "secret_key", "keys"));
     bus->group = node_text(r, node_get(r, section, "group"), NULL);
     bus->listen = read_tcp_address(r, node_get(r, section, "listen"));
     bus->events = read_tcp_address(r, node_get(r, section, "events"));
-    bus->key = config_path(r, node_get(r, section, "key"));
+    bus->secret_key = config_path(r, node_get(r, section, "secret_key"));
     bus->keys = config_path(r, node_get(r, section, "keys"));
-    if ((bus->listen || bus->events) && !(bus->key && bus->keys))
+    if ((bus->listen || bus->events) && !(bus->secret_key && bus->keys))
         node_fail(r, section,
-                  "TCP always needs CURVE: set key to the host's secret key (see `berth help keygen`), and keys to the "
-                  "file of keys to let in");
+                  "TCP always needs CURVE: set secret_key to the host's .key file (see `berth help keygen`), and keys "
+                  "to the file of keys to let in");
 }
 
 static void read_imports(reader *r, const node *list) {
@@ -102,10 +102,10 @@ int input_read_config(input *in, const char *path, berth_error *err) {
     const node *root = config_parse(&r, path, scratch);
     node_refuse_unknown(&r, root,
                         WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
-                              "priority_classes", "fair_sharing", "share_rule", "retention", "retained_jobs",
-                              "retained_bytes", "snapshot_events", "max_jobs", "start_tries", "start_backoff",
-                              "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                              "fleet", "bus", "simulation", "submit_rate", "submit_burst"));
+                              "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
+                              "snapshot_events", "max_jobs", "max_failed_starts", "start_backoff", "round_timeout",
+                              "plugin_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet", "bus",
+                              "simulation", "submit_rate", "submit_burst"));
     read_settings(&r, root, &in->settings);
     read_bus(&r, node_get(&r, root, "bus"), &in->settings.bus);
     read_plugins(&r, node_get(&r, root, "plugins"), &in->settings);

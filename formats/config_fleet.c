@@ -106,12 +106,12 @@ static void read_files(reader *r, const node *at, const fleet *files, berth_pool
 static void read_pool(reader *r, const node *entry, const fleet *files) {
     berth_pool_spec *pool = berth_alloc(r->arena, sizeof *pool);
     r->subject = NULL;
-    node_refuse_unknown(
-        r, entry,
-        WORDS("queue", "resource", "flavor", "min_nodes", "max_nodes", "idle_time", "boot_timeout", "price", "labels"));
+    node_refuse_unknown(r, entry,
+                        WORDS("queue", "compute_resource", "flavor", "min_nodes", "max_nodes", "idle_time",
+                              "boot_timeout", "price", "labels"));
     pool->cluster = files->cluster;
     pool->queue = node_need_name(r, entry, "queue");
-    pool->resource = node_need_name(r, entry, "resource");
+    pool->resource = node_need_name(r, entry, "compute_resource");
     pool->name = berth_format(r->arena, "%s/%s", pool->queue, pool->resource);
     pool->source = node_source(r, entry);
     r->subject = berth_format(r->arena, "pool \"%s\"", pool->name);

@@ -219,20 +219,17 @@ static void read_priority_class(reader *r, const node *entry) {
     catalog_define(r, &id, BERTH_OBJECT_KIND_PRIORITY_CLASS, class);
 }
 
-/* `fair_sharing` is short for two of the orders. */
 static void read_policy(reader *r, const node *root) {
-    const node *sharing = node_get(r, root, "fair_sharing"), *order = node_get(r, root, "order");
+    const node *order = node_get(r, root, "order");
     const node *rule = node_get(r, root, "share_rule"), *half_life = node_get(r, root, "half_life");
-    if (sharing && order) node_fail(r, order, "give order or fair_sharing, not both");
-    if (rule && !sharing && !order) node_fail(r, rule, "share_rule needs fair_sharing or order");
-    if (half_life && !sharing && !order) node_fail(r, half_life, "half_life needs order, as in order = \"history\"");
-    if (!sharing && !order) return;
-    int implied = node_boolean(r, sharing, false) ? BERTH_ORDER_FAIR_SHARING : BERTH_ORDER_PRIORITY;
-    berth_policy policy = {.order = node_word(r, order, codec_words_order, implied),
+    if (rule && !order) node_fail(r, rule, "share_rule needs order, as in order = \"fair-sharing\"");
+    if (half_life && !order) node_fail(r, half_life, "half_life needs order, as in order = \"history\"");
+    if (!order) return;
+    berth_policy policy = {.order = node_word(r, order, codec_words_order, BERTH_ORDER_PRIORITY),
                            .share_rule = node_word(r, rule, codec_words_share_rule, 0),
                            .half_life = config_positive_duration(r, half_life, 0)};
-    r->subject = sharing ? "fair sharing" : "order";
-    catalog_define_policy(r, &(identity){.at = sharing ? sharing : order, .name = "", .exclusive = true}, policy);
+    r->subject = "order";
+    catalog_define_policy(r, &(identity){.at = order, .name = "", .exclusive = true}, policy);
     r->subject = NULL;
 }
 

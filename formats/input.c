@@ -16,7 +16,7 @@ input *input_new(void) {
         .max_jobs = 2000000,
         .submit_rate = 50000,
         .submit_burst = 2000000,
-        .start_tries = 5,
+        .max_failed_starts = 5,
         .start_backoff = 1000,
         .claim_timeout = 600000,
         .round_timeout = 5000,

@@ -19,9 +19,9 @@ typedef struct {
 
 /* Who else can reach the host. Each is NULL unless it is set. */
 typedef struct {
-    const char *group;           /* whose members may submit through the local socket */
-    const char *listen, *events; /* TCP addresses */
-    const char *key, *keys;      /* paths: the host's secret key, and the keys that it lets in */
+    const char *group;             /* whose members may submit through the local socket */
+    const char *listen, *events;   /* TCP addresses */
+    const char *secret_key, *keys; /* paths: the host's own key, and the list of those that it lets in */
 } bus_settings;
 
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     int64_t snapshot_events;            /* the fewest events between two snapshots */
     int64_t max_jobs;                   /* the most jobs that may wait or run */
     int64_t submit_rate, submit_burst;  /* the jobs that a user may submit each second, and at once */
-    int64_t start_tries;                /* a job fails once this many attempts were rejected or lost */
+    int64_t max_failed_starts;          /* a job fails once this many attempts were rejected or lost */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time round_timeout;

@@ -13,7 +13,7 @@ static void warn_of_group(input *in, const char *group) {
 
 static int check_keys(const bus_settings *bus, berth_arena *arena, berth_error *err) {
     if (bus->keys && keys_read_list(bus->keys, &(berth_key_view_list){0}, arena, err)) return -1;
-    return (bus->listen || bus->events) && !keys_read_one(bus->key, true, arena, err) ? -1 : 0;
+    return (bus->listen || bus->events) && !keys_read_one(bus->secret_key, true, arena, err) ? -1 : 0;
 }
 
 static int check(host *self, berth_error *err) {

@@ -69,7 +69,7 @@ static int open_tcp_events(hub *self, berth_error *err) {
 
 static int open_tcp(hub *self, const bus_settings *settings, berth_error *err) {
     if (!settings->listen && !settings->events) return 0;
-    self->secret_key = g_strdup(keys_read_one(settings->key, true, self->scratch, err));
+    self->secret_key = g_strdup(keys_read_one(settings->secret_key, true, self->scratch, err));
     if (!self->secret_key) return -1;
     self->tcp_requests = g_strdup(settings->listen);
     self->tcp_events = g_strdup(settings->events);

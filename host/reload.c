@@ -77,7 +77,7 @@ static void compare_settings(const host_settings *old, input *in) {
     COMPARE_NUMBER(max_jobs);
     COMPARE_NUMBER(submit_rate);
     COMPARE_NUMBER(submit_burst);
-    COMPARE_NUMBER(start_tries);
+    COMPARE_NUMBER(max_failed_starts);
     COMPARE_NUMBER(start_backoff);
     COMPARE_NUMBER(claim_timeout);
     COMPARE_NUMBER(round_timeout);
@@ -85,7 +85,7 @@ static void compare_settings(const host_settings *old, input *in) {
     COMPARE_TEXT(bus.group);
     COMPARE_TEXT(bus.listen);
     COMPARE_TEXT(bus.events);
-    COMPARE_TEXT(bus.key);
+    COMPARE_TEXT(bus.secret_key);
     COMPARE_TEXT(bus.keys);
     compare_plugins(old, in);
 }

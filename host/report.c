@@ -18,7 +18,7 @@ static void retry(ledger *self, const berth_job *job, const berth_report *report
     const char *failure = berth_format(self->scratch, "%s: %s",
                                        report->outcome == BERTH_OUTCOME_REJECTED ? "could not start" : "was lost",
                                        report->message ? report->message : "the executor gave no reason");
-    if (job->failures + 1 >= self->settings->start_tries) {
+    if (job->failures + 1 >= self->settings->max_failed_starts) {
         finish(self, job, BERTH_JOB_STATE_FAILED, report->exit_code,
                berth_format(self->scratch, "%s (gave up after %" PRId64 " tries)", failure, job->failures + 1));
         return;

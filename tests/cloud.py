@@ -52,11 +52,11 @@ class Pool:
 
     @property
     def name(self):
-        return f"{self.settings['queue']}/{self.settings['resource']}"
+        return f"{self.settings['queue']}/{self.settings['compute_resource']}"
 
     @property
     def template(self):
-        return f"{CLUSTER}-{self.settings['queue']}-{self.settings['resource']}"
+        return f"{CLUSTER}-{self.settings['queue']}-{self.settings['compute_resource']}"
 
 
 def pool(resource, market, api="create-fleet", types=("p5.48xlarge",), subnets=("subnet-a",), entry=None, **settings):
@@ -65,7 +65,7 @@ def pool(resource, market, api="create-fleet", types=("p5.48xlarge",), subnets=(
     instances = [{"InstanceType": name} for name in types]
     return Pool(
         {"Api": api, "CapacityType": market, "Instances": instances, **networking, **(entry or {})},
-        {"queue": "q", "resource": resource, "flavor": resource, "max_nodes": 4, **settings},
+        {"queue": "q", "compute_resource": resource, "flavor": resource, "max_nodes": 4, **settings},
     )
 
 
@@ -109,7 +109,7 @@ class Cloud:
         "create_fleet_overrides" to the content of that file. `top` replaces top-level keys, such as `queues`."""
         config = {}
         for each in pools:
-            config.setdefault(each.settings["queue"], {})[each.settings["resource"]] = each.entry
+            config.setdefault(each.settings["queue"], {})[each.settings["compute_resource"]] = each.entry
             type, market = each.entry["Instances"][0]["InstanceType"], each.entry["CapacityType"]
             self.ec2.template(each.template, type, market=market, reservation=each.entry.get("CapacityReservationId"))
         files = {"config": "fleet-config.json", **{key: f"{key}.json" for key in overrides or {}}}

@@ -147,7 +147,7 @@ def as_berth_cfg(berth, sample):
     if sample.startswith("keys = "):
         own_key = (berth.run("keygen", f"key-{n}").stdout.strip() for n in range(sample.count('"..."')))
         berth.write("keys.cfg", re.sub(r'"\.\.\."', lambda _: f'"{next(own_key)}"', sample))
-        return 'bus = { listen = "tcp://127.0.0.1:7420"; key = "host.key"; keys = "keys.cfg"; };'
+        return 'bus = { listen = "tcp://127.0.0.1:7420"; secret_key = "host.key"; keys = "keys.cfg"; };'
     if sample.startswith("resource_groups = "):
         return f'flavors = ({{ name = "a100"; }}, {{ name = "h100"; }}); queues = ({{ name = "q"; {sample} }});'
     return re.sub(r'(path = "[^"]*";)', r"\1 enabled = false;", sample)

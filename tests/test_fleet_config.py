@@ -12,7 +12,7 @@ SPOT = {"Api": "create-fleet", "CapacityType": "spot", "Instances": [{"InstanceT
         "Networking": {"SubnetIds": ["subnet-a"]}}
 SINGLE = {"Api": "run-instances", "Instances": [{"InstanceType": "c5.large"}]}
 BLOCK = {**SINGLE, "CapacityType": "capacity-block", "CapacityReservationId": "cr-1"}
-POOL = 'queue = "q"; resource = "r"; flavor = "f";'
+POOL = 'queue = "q"; compute_resource = "r"; flavor = "f";'
 SIZED = POOL + " max_nodes = 4;"
 PRICE = "LaunchTemplateConfigs.1.Overrides.1.MaxPrice"
 

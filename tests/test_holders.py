@@ -221,7 +221,7 @@ def test_a_peer_over_tcp_is_not_taken_for_the_member_whose_pid_it_gives(berth):
     berth.run("keygen", "host")
     berth.write("keys.cfg", f'keys = ({{ name = "far"; public = "{public.decode()}"; role = "admin"; }});')
     ports = 'listen = "tcp://127.0.0.1:*"; events = "tcp://127.0.0.1:*";'
-    serve(berth, officer(), top=f'bus = {{ {ports} key = "host.key"; keys = "keys.cfg"; }};')
+    serve(berth, officer(), top=f'bus = {{ {ports} secret_key = "host.key"; keys = "keys.cfg"; }};')
     child = holder(berth, "officer")
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger, socket.curve_publickey, socket.curve_secretkey = 0, public, secret

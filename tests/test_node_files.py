@@ -176,7 +176,6 @@ REFUSALS = {
     "from 1 to 100000": machine("count = 0;"),
     "as many device ids as GPUs": machine('device_ids = ["a"];'),
     '"a" is listed twice': machine('device_ids = ["a", "a"];'),
-    "not both": 'order = "history"; fair_sharing = true;',
     "half_life needs order": 'half_life = "1h";',
     "claim_timeout must be more than 0": 'claim_timeout = "0";',
 }

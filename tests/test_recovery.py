@@ -93,7 +93,7 @@ def test_an_attempt_lost_while_no_host_runs_is_never_started_again_under_its_num
 
 
 def test_a_job_that_is_always_rejected_backs_off_and_fails_and_the_next_one_starts(berth):
-    serve(berth, "-c", berth.write("berth.cfg", 'start_tries = 3; start_backoff = "100ms";'), quota={"cpu": 1})
+    serve(berth, "-c", berth.write("berth.cfg", 'max_failed_starts = 3; start_backoff = "100ms";'), quota={"cpu": 1})
     (bad,) = berth.submit("--priority", 10, "--", "no-such-program")
     good = shell(berth, "true")
     berth.until_state(good, "succeeded")

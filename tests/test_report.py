@@ -135,7 +135,7 @@ def block(berth):
     return f"""flavors = ({{ name = "block"; }});
         queues = ({{ name = "a"; flavor = "block"; quota = "cpu=64,{GPU}=16"; }});
         fleet = {{ cluster = "lab"; config = "fleet-config.json";
-                   pools = ({{ queue = "q"; resource = "block"; flavor = "block"; price = 10; }}); }};
+                   pools = ({{ queue = "q"; compute_resource = "block"; flavor = "block"; price = 10; }}); }};
         simulation = {{ types = ({{ name = "p5.48xlarge"; capacity = "cpu=32,{GPU}=8"; }});
                         blocks = ({{ id = "cr-0123456789abcdef0"; size = 2; start = "0"; end = "10h"; }}); }};"""
 

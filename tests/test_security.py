@@ -39,7 +39,7 @@ class Site:
         for name in ("host", "stranger", *KEYS):
             berth.run("keygen", name)
         self.write_keys(KEYS)
-        bus = 'listen = "tcp://127.0.0.1:*"; events = "tcp://127.0.0.1:*"; key = "host.key"; keys = "keys.cfg";'
+        bus = 'listen = "tcp://127.0.0.1:*"; events = "tcp://127.0.0.1:*"; secret_key = "host.key"; keys = "keys.cfg";'
         berth.write("berth.cfg", f"bus = {{ {bus} }};")
         berth.write("queues.yaml", QUEUES)
 

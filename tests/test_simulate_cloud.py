@@ -30,7 +30,7 @@ def config(berth, pools, simulation="", more="", types=TYPES, name="berth.cfg"):
 
     flavors = each('name = "{pool}";')
     quotas = each('name = "{pool}"; quota = "nvidia.com/gpu=32,cpu=256";')
-    entries = each('queue = "q"; resource = "{pool}"; flavor = "{pool}"; max_nodes = 4; price = {price};')
+    entries = each('queue = "q"; compute_resource = "{pool}"; flavor = "{pool}"; max_nodes = 4; price = {price};')
     return berth.write(
         name,
         f"""executor = "simulated"; flavors = ({flavors}); queues = ({{ name = "default"; flavors = ({quotas}); }});

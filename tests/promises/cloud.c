@@ -22,8 +22,9 @@ void cloud_write(world *self, GString *text) {
     g_string_append_printf(
         text,
         "fleet = { cluster = \"c\"; config = \"fleet-config.json\"; pools = (\n"
-        "{ queue = \"q\"; resource = \"spot\"; flavor = \"f0\"; max_nodes = 2; idle_time = \"2m\"; price = 2.0; },\n"
-        "{ queue = \"q\"; resource = \"block\"; flavor = \"f0\"; price = 1.0; }); };\n"
+        "{ queue = \"q\"; compute_resource = \"spot\"; flavor = \"f0\"; max_nodes = 2;\n"
+        "  idle_time = \"2m\"; price = 2.0; },\n"
+        "{ queue = \"q\"; compute_resource = \"block\"; flavor = \"f0\"; price = 1.0; }); };\n"
         "simulation = { seed = %u; types = ({ name = \"g\"; capacity = \"cpu=8," GPU "=4\"; });\n"
         "pools = ({ name = \"q/spot\"; boot_time = \"20s\"; sell_out_chance = 0.3; interruption_rate = 6.0; },\n"
         "{ name = \"q/block\"; boot_time = \"20s\"; });\n"

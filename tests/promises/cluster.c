@@ -68,7 +68,7 @@ static void write_queue(world *self, GString *text, int index) {
 static void write_cluster(world *self, GString *text) {
     if (self->has_executor) write_choice(text, "executor", "simulated");
     write_choice(text, "order", PICK(self, const char *, "priority", "fair-sharing", "guarantee", "history"));
-    g_string_append(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; start_tries = 3;\n"
+    g_string_append(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; max_failed_starts = 3;\n"
                           "flavors = ({ name = \"f0\"; }, { name = \"f1\"; });\n"
                           "cohorts = ({ name = \"root0\"; }, { name = \"branch0\"; parent = \"root0\"; },\n"
                           "{ name = \"root1\"; }, { name = \"branch1\"; parent = \"root1\"; });\nnodes = (");
