@@ -20,12 +20,12 @@ unexport SANITIZE
 include mk/setup.mk
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-LIBRARY_DEPS := libzmq msgpack glib-2.0
-PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml jansson
+LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
+PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml
 CLOUD_DEPS := libcurl expat jansson
 CLOUD_PLUGINS := fleet-manager capacity-blocks
 DEPS_OF_exec-slurm := jansson gio-2.0
-DEPS_OF_web := libmicrohttpd jansson msgpack
+DEPS_OF_web := libmicrohttpd
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
@@ -130,10 +130,7 @@ $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
 		$(call libs,glib-2.0 libcurl jansson libfyaml libconfig) -o $@
 
-# It writes JSON with the code of `-o json`, and embeds its assets.
-$(call objects,plugins/web): CPPFLAGS += $(PRIVATE_FLAGS)
 $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
-$(BUILD)/lib/berth/web.so: $(addprefix $(BUILD)/obj/,cli/output.o model/encode.o codec_tables.o)
 
 $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@

@@ -7,7 +7,7 @@
 static int print_event(berth_event event, berth_error *err) {
     const codec_topic *topic = &codec_topics[event.topic];
     json_t *line = json_pack("{ss}", "topic", topic->name);
-    json_object_update_new(line, output_message(topic->type, event.body));
+    json_object_update_new(line, codec_json(topic->type, event.body));
     output_line(line);
     return terminal_flush(err);
 }

@@ -67,7 +67,7 @@ int cli_explain(cli *self, const berth_request_job_explain *request) {
     const berth_reply_explanation *answer = cli_ask(self, BERTH_REQUEST_JOB_EXPLAIN, request);
     if (!answer) return -1;
     if (self->json)
-        output_line(output_message(&codec_reply_explanation, answer));
+        output_line(codec_json(&codec_reply_explanation, answer));
     else
         print_text(answer, self->arena);
     return 0;

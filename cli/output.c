@@ -1,57 +1,7 @@
-/* Messages become JSON by way of their MessagePack, so the two forms cannot drift apart.
- * Writes are not checked here: terminal_flush finds any that failed. */
+/* Writes are not checked here: terminal_flush finds any that failed. */
 #include "cli/output.h"
 
 #include "model/records.h"
-
-#include <float.h>
-#include <msgpack.h>
-
-json_t *output_number(double number) { return json_real(CLAMP(number, -DBL_MAX, DBL_MAX)); }
-
-static json_t *from_text(const char *bytes, uint32_t size) {
-    g_autofree char *text = g_utf8_make_valid(size ? bytes : "", size);
-    return json_string(text);
-}
-
-static json_t *from_msgpack(const msgpack_object *value) {
-    const msgpack_object_union *as = &value->via;
-    switch (value->type) {
-    case MSGPACK_OBJECT_BOOLEAN: return json_boolean(as->boolean);
-    case MSGPACK_OBJECT_POSITIVE_INTEGER:
-    case MSGPACK_OBJECT_NEGATIVE_INTEGER: return json_integer(as->i64);
-    case MSGPACK_OBJECT_FLOAT32:
-    case MSGPACK_OBJECT_FLOAT64: return output_number(as->f64);
-    case MSGPACK_OBJECT_STR: return from_text(as->str.ptr, as->str.size);
-    case MSGPACK_OBJECT_BIN: return from_text(as->bin.ptr, as->bin.size);
-    case MSGPACK_OBJECT_ARRAY: {
-        json_t *array = json_array();
-        for (uint32_t i = 0; i < as->array.size; i++) json_array_append_new(array, from_msgpack(&as->array.ptr[i]));
-        return array;
-    }
-    case MSGPACK_OBJECT_MAP: {
-        json_t *object = json_object();
-        for (uint32_t i = 0; i < as->map.size; i++) {
-            const msgpack_object_kv *entry = &as->map.ptr[i];
-            json_object_setn_new(object, entry->key.via.str.ptr, entry->key.via.str.size, from_msgpack(&entry->val));
-        }
-        return object;
-    }
-    default: return json_null();
-    }
-}
-
-json_t *output_message(const codec_type *type, const void *value) {
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    codec_encode(bytes, type, value, CODEC_FULL);
-    msgpack_unpacked unpacked;
-    msgpack_unpacked_init(&unpacked);
-    if (msgpack_unpack_next(&unpacked, bytes->str, bytes->len, NULL) != MSGPACK_UNPACK_SUCCESS)
-        g_error("cannot unpack what the codec wrote");
-    json_t *json = from_msgpack(&unpacked.data);
-    msgpack_unpacked_destroy(&unpacked);
-    return json;
-}
 
 static void print(json_t *value) {
     json_dumpf(value, stdout, JSON_ENSURE_ASCII);
@@ -66,7 +16,7 @@ void output_line(json_t *value) {
 void output_element(output_array *array, const codec_type *type, const void *value) {
     printf("%s", array->begun ? ",\n " : "[");
     array->begun = true;
-    print(output_message(type, value));
+    print(codec_json(type, value));
 }
 
 void output_end(const output_array *array) { puts(array->begun ? "]" : "[]"); }

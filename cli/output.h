@@ -1,14 +1,7 @@
 /* JSON on standard output. It is ASCII, so users' text cannot drive a terminal. */
 #pragma once
 
-#include "model/codec.h"
-
-#include <jansson.h>
-
-/* Any message, with the fields that docs/messages.md gives it. */
-json_t *output_message(const codec_type *type, const void *value);
-/* JSON has no infinity, so that becomes the largest number. */
-json_t *output_number(double number);
+#include "model/json.h"
 
 /* Prints a value on one line, and releases it. */
 void output_line(json_t *value);

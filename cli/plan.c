@@ -64,7 +64,7 @@ static void print_json(const plan *result) {
     for (uint32_t i = 0; i < result->queues.count; i++) {
         const berth_queue_view *each = result->queues.items[i];
         json_array_append_new(queues, json_pack("{ss sb so}", "name", each->name, "cohort", each->cohort, "share",
-                                                output_number(each->share)));
+                                                codec_json_number(each->share)));
     }
     output_line(
         json_pack("{so so so so}", "admitted", admitted, "preempted", preempted, "pending", pending, "queues", queues));

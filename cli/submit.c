@@ -176,7 +176,7 @@ static int deliver(cli *self, const berth_request_job_submit *request) {
     if (!reply)
         return g_str_equal(self->err->code, CLIENT_LOST) ? fail_with_key(self, "to retry safely", request->key) : -1;
     terminal_warn(&reply->warnings);
-    if (self->json) output_line(output_message(&codec_reply_submitted, reply));
+    if (self->json) output_line(codec_json(&codec_reply_submitted, reply));
     for (uint32_t i = 0; !self->json && i < reply->jobs.count; i++) printf("%" PRId64 "\n", reply->jobs.items[i]);
     return terminal_flush(self->err) ? fail_with_key(self, "the jobs are queued; to see their ids", request->key) : 0;
 }

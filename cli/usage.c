@@ -104,8 +104,9 @@ static int run(cli *self) {
     berth_reply_usage *usage = cli_ask(self, BERTH_REQUEST_USAGE_READ, &(berth_request_usage_read){0});
     if (!usage) return -1;
     usage->accounts = regroup(&usage->accounts, by, self->arena);
+    usage->total = usage->accounts.count;
     if (!g_strcmp0(format, "json"))
-        output_line(output_message(&codec_reply_usage, usage));
+        output_line(codec_json(&codec_reply_usage, usage));
     else
         (g_strcmp0(format, "csv") ? print_tables : print_csv)(usage);
     return 0;

@@ -8,6 +8,7 @@ typedef struct {
     host *host;
     channel *from;
     GBytes *tag;
+    berth_topic topic;
     void *body, *reply;
     principal who;
 } call;

@@ -66,7 +66,7 @@ int explain_job(ledger *books, const berth_request_job_explain *request, berth_r
     if (request->submission) return rehearse(books, request, reply, err);
     berth_job *job = ledger_job(books, request->job, err);
     if (!job) return -1;
-    const char *reason = view_reason(books, job);
+    const char *reason = view_reason(job, books->now, books->scratch);
     *reply = (berth_reply_explanation){.job = job->id,
                                        .name = job->name,
                                        .reason = reason               ? reason

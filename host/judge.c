@@ -114,7 +114,7 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
 /* With everything gone that is leaving, the job must fit its places. */
 static int check_claim(const ledger *self, berth_job *job, const berth_eviction *eviction, berth_error *err) {
     if (check_assignments(job, &eviction->pod_sets, err)) return -1;
-    ledger_lift_claims(self);
+    claims_lift(self->state);
     for (uint32_t i = 0; i < self->state->stopping.count; i++) berth_trial_remove(self->state->stopping.items[i]);
     for (uint32_t i = 0; i < eviction->victims.count; i++)
         berth_trial_remove(berth_find_job(self->state, eviction->victims.items[i]->job));

@@ -4,7 +4,7 @@
 #include "formats/input.h"
 #include "host/journal.h"
 #include "model/arena.h"
-#include "model/state.h"
+#include "model/view.h"
 
 typedef struct {
     berth_state *state;
@@ -49,15 +49,20 @@ void ledger_emit(ledger *self, berth_topic topic, void *body);
 GBytes *ledger_commit(ledger *self);
 /* Hands the journal a snapshot, if the next start would otherwise have many events to fold. */
 void ledger_prepare_restart(ledger *self);
-/* Finds a job that a request names. */
-berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err);
-berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err);
-/* The names of the objects of a kind, shortened if they are many, for an error. */
-const char *ledger_known(const ledger *self, berth_object_kind kind);
-/* Takes every claim off as a trial change, so that usage shows admitted jobs alone. */
-void ledger_lift_claims(const ledger *self);
-/* "job 7 (train)" */
-const char *ledger_mention(const ledger *self, const berth_job *job);
+
+/* The lookups of model/lookup.c, on the ledger's state and scratch. */
+static inline berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err) {
+    return lookup_job(self->state, id, err);
+}
+static inline berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err) {
+    return lookup_queue(self->state, name, self->scratch, err);
+}
+static inline const char *ledger_known(const ledger *self, berth_object_kind kind) {
+    return lookup_known(self->state, kind, self->scratch);
+}
+static inline const char *ledger_mention(const ledger *self, const berth_job *job) {
+    return lookup_mention(job, self->scratch);
+}
 
 /* upkeep.c */
 void upkeep_open(ledger *self);
@@ -122,7 +127,6 @@ int nodes_check(const berth_node_spec_list *nodes, berth_error *err);
 int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err);
 /* Evicts the jobs of nodes that are lost or deleted. */
 void ledger_vacate(ledger *self);
-berth_node_view_list view_nodes(const ledger *self);
 
 /* fleet.c */
 int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err);
@@ -135,9 +139,6 @@ void ledger_report_instances(ledger *self, const berth_request_instance_report *
 /* Warns a job that has just been admitted, if its block is closing already. */
 void ledger_warn_newcomer(ledger *self, const berth_job *job);
 void ledger_report_block(ledger *self, berth_block *block);
-
-/* fleet_views.c */
-berth_reply_fleet view_fleet(const ledger *self);
 
 /* control.c */
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
@@ -162,14 +163,6 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
 /* judge.c */
 /* Carries out each decision that passes the ledger's own check. A job whose decision does not is parked. */
 void ledger_decide(ledger *self, const berth_round_decisions *decisions);
-
-/* views.c */
-/* Why a job waits, stops or has failed; NULL if it is doing well. */
-const char *view_reason(const ledger *self, const berth_job *job);
-/* With a `user`, a list leaves out the jobs of others. */
-int view_jobs(const ledger *self, const berth_request_job_list *request, const char *user, berth_reply_jobs *reply,
-              berth_error *err);
-berth_queue_view_list view_queues(const ledger *self, berth_arena *arena);
 
 /* history.c */
 /* With a `user`, it gives only the events of that user's jobs, as long as those are remembered. */

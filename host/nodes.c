@@ -1,6 +1,5 @@
-/* The ledger's side of nodes: checking their descriptions, changing their states, and showing them. */
+/* The ledger's side of nodes: checking their descriptions and changing their states. */
 #include "host/ledger.h"
-#include "model/arena.h"
 
 enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 
@@ -66,34 +65,4 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
     EMIT(self, nodes_changed, .nodes = changed, .state = request->state);
     ledger_vacate(self);
     return 0;
-}
-
-static void describe(const berth_node *node, berth_node_view *view, berth_arena *arena) {
-    const berth_node_spec *spec = node->spec;
-    *view = (berth_node_view){.name = node->name,
-                              .state = berth_node_status(node),
-                              .flavors = node->flavors,
-                              .labels = spec->labels,
-                              .taints = spec->taints,
-                              .capacity = spec->capacity};
-    for (uint32_t i = 0; i < spec->capacity.count; i++) {
-        const char *name = spec->capacity.items[i].name;
-        BERTH_PUSH(arena, view->used, (berth_named_amount){name, node->used[berth_find_resource(node->state, name)]});
-    }
-    for (uint32_t i = 0; i < node->devices.count; i++) BERTH_PUSH(arena, view->devices, node->devices.items[i]);
-    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(arena, view->jobs, node->jobs.items[i]->id);
-    integers_sort(view->jobs.items, view->jobs.count);
-    if (!node->pool) return;
-    view->pool = node->pool->name;
-    view->instance = berth_alloc(arena, sizeof *view->instance);
-    *view->instance = node->instance ? *node->instance : (berth_instance){.node = node->name};
-}
-
-berth_node_view_list view_nodes(const ledger *self) {
-    const berth_nodes *all = berth_all_nodes(self->state);
-    berth_node_view_list views = {0};
-    ledger_lift_claims(self);
-    for (uint32_t i = 0; i < all->count; i++) describe(all->items[i], BERTH_ADD(self->scratch, views), self->scratch);
-    berth_trial_undo(self->state, 0);
-    return views;
 }

@@ -61,7 +61,8 @@ static int run_rounds(host *self, recorder *seen, int64_t most, berth_error *err
 }
 
 static void survey(const host *self, recorder *seen) {
-    const berth_reply_queues queues = {view_queues(self->ledger, seen->arena)};
+    const berth_reply_queues queues = view_queues(&(view_context){self->ledger->state, self->ledger->now, seen->arena},
+                                                  &(berth_request_queue_list){0});
     seen->result->queues = ((berth_reply_queues *)codec_copy(seen->arena, &codec_reply_queues, &queues))->queues;
     for (const berth_job *job = self->ledger->state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);
@@ -96,7 +97,8 @@ static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
         if (job->status == BERTH_JOB_STATE_PENDING)
             BERTH_PUSH(
                 in->arena, result->pending,
-                (plan_wait){full_name(&seen, job->id), berth_format(in->arena, "%s", view_reason(self->ledger, job))});
+                (plan_wait){full_name(&seen, job->id),
+                            berth_format(in->arena, "%s", view_reason(job, self->ledger->now, self->ledger->scratch))});
     return failed;
 }
 

@@ -91,8 +91,19 @@ static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
     return 0;
 }
 
+static int query(const call *self, berth_error *err) {
+    const ledger *books = self->host->ledger;
+    return view_answer(&(view_context){books->state, books->now, books->scratch}, self->topic, self->body, self->reply,
+                       err);
+}
+
 static int list_jobs(const call *self, berth_error *err) {
-    return view_jobs(self->host->ledger, self->body, permit_only_user(&self->who), self->reply, err);
+    berth_request_job_list *request = self->body;
+    const char *only = permit_only_user(&self->who);
+    if (only && request->user && !g_str_equal(request->user, only))
+        return berth_fail_as(err, "denied", "user %s may list only their own jobs", only);
+    if (only) request->user = only;
+    return query(self, err);
 }
 
 static int explain(const call *self, berth_error *err) {
@@ -101,21 +112,6 @@ static int explain(const call *self, berth_error *err) {
     if (explain_job(self->host->ledger, request, self->reply, err)) return -1;
     if (!request->submission || !self->who.key) return 0;
     return submitter_check_queue(&self->who.key->queues, ((berth_reply_explanation *)self->reply)->queue, err);
-}
-
-static int list_queues(const call *self, G_GNUC_UNUSED berth_error *err) {
-    ((berth_reply_queues *)self->reply)->queues = view_queues(self->host->ledger, self->host->ledger->scratch);
-    return 0;
-}
-
-static int list_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
-    ((berth_reply_nodes *)self->reply)->nodes = view_nodes(self->host->ledger);
-    return 0;
-}
-
-static int list_fleet(const call *self, G_GNUC_UNUSED berth_error *err) {
-    *(berth_reply_fleet *)self->reply = view_fleet(self->host->ledger);
-    return 0;
 }
 
 static int change_nodes(const call *self, berth_error *err) {
@@ -141,13 +137,6 @@ static int report_instances(const call *self, G_GNUC_UNUSED berth_error *err) {
 
 static int report_block(const call *self, G_GNUC_UNUSED berth_error *err) {
     ledger_report_block(self->host->ledger, ((berth_request_block_report *)self->body)->block);
-    return 0;
-}
-
-static int read_usage(const call *self, G_GNUC_UNUSED berth_error *err) {
-    const ledger *books = self->host->ledger;
-    *(berth_reply_usage *)self->reply =
-        accounts_read(books->state, MAX(books->now, books->state->time), books->scratch);
     return 0;
 }
 
@@ -211,8 +200,8 @@ static const struct {
     [BERTH_REQUEST_CONFIG_APPLY] = {apply_objects, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_CONFIG_DELETE] = {delete_objects, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_NODE_CHANGE] = {change_nodes, BETWEEN_ROUNDS, ANYONE},
-    [BERTH_REQUEST_NODE_LIST] = {list_nodes, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_FLEET_LIST] = {list_fleet, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_NODE_LIST] = {query, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_FLEET_LIST] = {query, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_JOB_REPORT] = {report, BETWEEN_ROUNDS, EXECUTORS},
     [BERTH_REQUEST_JOB_ADOPT] = {adopt, BETWEEN_ROUNDS, EXECUTORS},
     [BERTH_REQUEST_NODE_REPORT] = {report_nodes, BETWEEN_ROUNDS, EXECUTORS},
@@ -222,8 +211,8 @@ static const struct {
     [BERTH_REQUEST_INSTANCE_REPORT] = {report_instances, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_BLOCK_REPORT] = {report_block, BETWEEN_ROUNDS, PLUGINS},
     [BERTH_REQUEST_JOB_LIST] = {list_jobs, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_USAGE_READ] = {read_usage, ONCE_STARTED, ANYONE},
-    [BERTH_REQUEST_QUEUE_LIST] = {list_queues, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_USAGE_READ] = {query, ONCE_STARTED, ANYONE},
+    [BERTH_REQUEST_QUEUE_LIST] = {query, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_LIST] = {list_plugins, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HISTORY_READ] = {read_history, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_HOST_STATUS] = {status, ONCE_STARTED, ANYONE},
@@ -273,7 +262,7 @@ static int carry_out(call *self, wire_message *message, berth_error *err) {
 static void answer(host *server, channel *from, wire_message *message) {
     g_autoptr(GBytes) tag =
         message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
-    call self = {.host = server, .from = from, .tag = tag};
+    call self = {.host = server, .from = from, .topic = message->topic, .tag = tag};
     berth_error err;
     int result = carry_out(&self, message, &err);
     berth_topic topic = result < 0 ? BERTH_REPLY_ERROR : codec_topics[message->topic].reply;

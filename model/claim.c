@@ -71,3 +71,7 @@ bool berth_job_is_claimed(const berth_job *job) {
     }
     return false;
 }
+
+void claims_lift(const berth_state *state) {
+    for (uint32_t i = 0; i < state->claimants.count; i++) berth_trial_remove(state->claimants.items[i]);
+}

@@ -244,6 +244,14 @@ berth_config state_config(const berth_state *state, berth_arena *arena);
 void objects_apply(berth_state *state, const berth_config *config);
 void objects_delete(berth_state *state, const berth_object_list *objects);
 
+/* lookup.c */
+berth_job *lookup_job(const berth_state *state, berth_job_id id, berth_error *err);
+berth_queue *lookup_queue(const berth_state *state, const char *name, berth_arena *arena, berth_error *err);
+/* The names of the objects of a kind, shortened if they are many, for an error. */
+const char *lookup_known(const berth_state *state, berth_object_kind kind, berth_arena *arena);
+/* "job 7 (train)" */
+const char *lookup_mention(const berth_job *job, berth_arena *arena);
+
 /* layout.c */
 /* Derives trees, quota and lines afresh from the objects, and wakes everything. The objects must have no cycle. */
 void layout_build(berth_state *state);
@@ -293,6 +301,8 @@ void past_use_restore(berth_state *state, const berth_use_record_list *all);
 void claim_make(berth_job *job, const berth_claim *terms);
 void claim_drop(berth_job *job);
 void claim_free(claim *self);
+/* Takes every claim off as a trial change, so that usage shows admitted jobs alone. */
+void claims_lift(const berth_state *state);
 /* Drops the claims of jobs that a changed local queue has moved to another queue. */
 void claims_drop_strays(berth_state *state);
 

@@ -136,9 +136,9 @@ def test_it_serves_again_after_more_connections_than_it_takes(berth):
 def test_metrics_count_whole_units_and_name_no_job_or_node(berth):
     web = busy_cluster(berth)
     metrics = web.metrics()
-    slot = f'{{queue="a",kind="queue",flavor="default",resource="{GPU}"}}'
+    slot = f'{{queue="a",flavor="default",resource="{GPU}"}}'
     assert [metrics[f"berth_queue_{name}{slot}"] for name in ("quota", "used", "borrowed")] == [4, 6, 2]
-    assert metrics['berth_queue_pending_jobs{queue="b",kind="queue"}'] == 1
+    assert metrics['berth_queue_pending_jobs{queue="b"}'] == 1
     assert metrics[f'berth_nodes_used{{state="ready",resource="{GPU}"}}'] == 6
     assert not re.search("n1|whole-node|onerror", "".join(metrics))
 
@@ -146,7 +146,7 @@ def test_metrics_count_whole_units_and_name_no_job_or_node(berth):
 def test_metrics_escape_label_values(berth):
     web = serve(berth, [flavor(), *team("a")])
     berth.ask("request.config.apply", {"config": {"queues": [{"name": 'a"b\\c', "weight": 1.0}]}})
-    assert web.metrics()[r'berth_queue_pending_jobs{queue="a\"b\\c",kind="queue"}'] == 0
+    assert web.metrics()[r'berth_queue_pending_jobs{queue="a\"b\\c"}'] == 0
 
 
 def test_blocks_are_in_the_api_and_the_metrics(berth, cloud):

@@ -12,6 +12,7 @@ typedef struct {
 
 static const berth_label headers[] = {
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+                                "img-src 'self'; "
                                 "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
                                 "require-trusted-types-for 'script'"},
     {"X-Content-Type-Options", "nosniff"},
@@ -23,7 +24,7 @@ static const berth_label headers[] = {
 
 static enum MHD_Result respond(const exchange *asked) {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(asked->body), asked->body, MHD_RESPMEM_MUST_COPY);
+        MHD_create_response_from_buffer(strlen(asked->body), (char *)asked->body, MHD_RESPMEM_MUST_COPY);
     if (!response) return MHD_NO;
     MHD_add_response_header(response, "Content-Type", asked->type);
     for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
@@ -35,10 +36,10 @@ static enum MHD_Result respond(const exchange *asked) {
 
 static void screen(const server *web, exchange *asked, const char *method) {
     if (!address_is_ours(MHD_lookup_connection_value(asked->connection, MHD_HEADER_KIND, "Host"), web->names))
-        answer_refuse(asked, MHD_HTTP_FORBIDDEN, "denied",
-                      "the Host header does not name this server; add the name to the web plugin's setting `hosts`");
+        exchange_refuse(asked, MHD_HTTP_FORBIDDEN, "denied",
+                        "the Host header does not name this server; add the name to the web plugin's setting `hosts`");
     else if (!g_str_equal(method, "GET") && !g_str_equal(method, "HEAD"))
-        answer_refuse(asked, MHD_HTTP_METHOD_NOT_ALLOWED, "invalid", "this server is read-only; use GET");
+        exchange_refuse(asked, MHD_HTTP_METHOD_NOT_ALLOWED, "invalid", "this server is read-only; use GET");
 }
 
 /* Called once for the headers, once for each piece of a body, once at the request's end and again when resumed. */
@@ -48,19 +49,17 @@ static enum MHD_Result on_request(void *plugin, struct MHD_Connection *connectio
     exchange *asked = *context;
     if (*upload_size) return MHD_NO;
     if (!asked) {
-        *context = asked = g_new0(exchange, 1);
-        asked->connection = connection;
+        *context = asked = exchange_new(connection);
         screen(berth_data(plugin), asked, method);
     } else if (!asked->status) {
-        answer_begin(plugin, asked, path);
-        if (asked->route) return MHD_YES;
+        exchange_begin(plugin, asked, path);
     }
     return asked->status ? respond(asked) : MHD_YES;
 }
 
 static void on_completed(G_GNUC_UNUSED void *unused, G_GNUC_UNUSED struct MHD_Connection *connection, void **context,
                          G_GNUC_UNUSED enum MHD_RequestTerminationCode why) {
-    g_clear_pointer((exchange **)context, answer_free);
+    g_clear_pointer((exchange **)context, exchange_free);
 }
 
 static unsigned connections(const server *web) {

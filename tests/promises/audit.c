@@ -178,7 +178,7 @@ static void check_jobs(const world *self) {
         if (now == ENDED) continue;
         const berth_job *job = berth_find_job(books->state, id);
         if (!job || job_has_ended(job)) broken(self, 6, "job %u is lost", id);
-        const char *reason = view_reason(books, job);
+        const char *reason = view_reason(job, books->now, books->scratch);
         if (now != STARTED && !job->cancelling && !(reason && *reason))
             broken(self, 7, "job %u waits with no reason", id);
     }

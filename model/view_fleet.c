@@ -1,7 +1,7 @@
-/* Pools and blocks, as `berth fleet status` and `berth blocks` show them. The views point into the state. */
-#include "host/ledger.h"
+/* Pools and blocks, as `berth fleet status` and `berth blocks` show them. */
+#include "model/view.h"
 
-static void describe_pool(const ledger *self, const berth_pool_spec *pool, berth_pool_view *view) {
+static void describe_pool(const view_context *self, const berth_pool_spec *pool, berth_pool_view *view) {
     const berth_pool_spec *owner = pool_owner(self->state, pool);
     const berth_pool_status *status = berth_find_pool_status(self->state, owner->name);
     const berth_block *block = berth_find_block(self->state, pool->block);
@@ -15,24 +15,28 @@ static void describe_pool(const ledger *self, const berth_pool_spec *pool, berth
                               .min_nodes = pool->min_nodes,
                               .price = pool->price};
     if (!pool->block || (block && block->size)) view->max_nodes = berth_pool_nodes(self->state, pool->name)->count;
-    if (!berth_pool_may_launch(self->state, owner, &why))
-        view->obstacle = berth_format(self->scratch, "%s", why.message);
+    if (!berth_pool_may_launch(self->state, owner, &why)) view->obstacle = berth_format(self->arena, "%s", why.message);
     if (!status) return;
     view->capacity = status->capacity;
     view->paused_until = status->paused_until;
     view->problem = status->problem;
 }
 
-static bool is_busy(const ledger *self, const berth_instance *instance) {
+static bool is_busy(const view_context *self, const berth_instance *instance) {
     const berth_node *node = berth_find_node(self->state, instance->node);
     return instance->phase == BERTH_INSTANCE_PHASE_READY && node && node->jobs.count;
 }
 
-static void count_machines(const ledger *self, const berth_instance_list *all, berth_pool_view *view) {
-    for (uint32_t i = 0; i < all->count; i++) {
-        berth_instance *each = all->items[i];
-        if (g_strcmp0(each->pool, view->name)) continue;
-        BERTH_PUSH(self->scratch, view->instances, each);
+static void count_machines(const view_context *self, const berth_pool_view_list *pools, bool brief) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < pools->count; i++)
+        g_hash_table_insert(by_name, (char *)pools->items[i]->name, pools->items[i]);
+    const berth_instance_list all = berth_all_instances(self->state, self->arena);
+    for (uint32_t i = 0; i < all.count; i++) {
+        berth_instance *each = all.items[i];
+        berth_pool_view *view = each->pool ? g_hash_table_lookup(by_name, each->pool) : NULL;
+        if (!view) continue;
+        if (!brief) BERTH_PUSH(self->arena, view->instances, each);
         view->starting += each->phase < BERTH_INSTANCE_PHASE_READY;
         view->ready += each->phase == BERTH_INSTANCE_PHASE_READY;
         view->terminating += each->phase == BERTH_INSTANCE_PHASE_TERMINATING;
@@ -40,7 +44,7 @@ static void count_machines(const ledger *self, const berth_instance_list *all, b
     }
 }
 
-static void describe_block(const ledger *self, const char *id, const berth_pool_view_list *pools,
+static void describe_block(const view_context *self, const char *id, const berth_pool_view_list *pools,
                            berth_block_view *view) {
     static const berth_block unheard = {.problem = "EC2 has not answered yet"};
     const berth_block *known = berth_find_block(self->state, id);
@@ -58,23 +62,19 @@ static void describe_block(const ledger *self, const char *id, const berth_pool_
     for (uint32_t i = 0; i < pools->count; i++) {
         const berth_pool_view *pool = pools->items[i];
         if (g_strcmp0(pool->block, id)) continue;
-        BERTH_PUSH(self->scratch, view->pools, pool->name);
-        view->machines += pool->instances.count;
+        BERTH_PUSH(self->arena, view->pools, pool->name);
+        view->machines += pool->starting + pool->ready + pool->terminating;
         view->busy += pool->busy;
     }
 }
 
-berth_reply_fleet view_fleet(const ledger *self) {
-    const berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
-    const berth_instance_list instances = berth_all_instances(self->state, self->scratch);
+berth_reply_fleet view_fleet(const view_context *self, const berth_request_fleet_list *request) {
+    const berth_pool_spec_list pools = berth_all_pools(self->state, self->arena);
     berth_reply_fleet reply = {0};
-    for (uint32_t i = 0; i < pools.count; i++) {
-        berth_pool_view *view = BERTH_ADD(self->scratch, reply.pools);
-        describe_pool(self, pools.items[i], view);
-        count_machines(self, &instances, view);
-    }
+    for (uint32_t i = 0; i < pools.count; i++) describe_pool(self, pools.items[i], BERTH_ADD(self->arena, reply.pools));
+    count_machines(self, &reply.pools, request->brief);
     for (uint32_t i = 0; i < pools.count; i++)
         if (pools.items[i]->block && !reply.pools.items[i]->shares)
-            describe_block(self, pools.items[i]->block, &reply.pools, BERTH_ADD(self->scratch, reply.blocks));
+            describe_block(self, pools.items[i]->block, &reply.pools, BERTH_ADD(self->arena, reply.blocks));
     return reply;
 }

@@ -1,0 +1,44 @@
+/* Leads each query to its view. */
+#include "model/view.h"
+
+#include <berth/query.h>
+
+int view_choose_states(const char *const *words, const berth_strings *chosen, unsigned *bits, berth_error *err) {
+    *bits = 0;
+    for (uint32_t i = 0; i < chosen->count; i++) {
+        int found = codec_find_word(words, chosen->items[i]);
+        if (found < 0) {
+            g_autofree char *known = g_strjoinv(", ", (char **)words);
+            return berth_fail(err, "there is no state \"%.64s\" (states: %s)", chosen->items[i], known);
+        }
+        *bits |= 1U << found;
+    }
+    return 0;
+}
+
+static berth_reply_usage view_usage(const view_context *self, const berth_request_usage_read *request) {
+    berth_reply_usage all = accounts_read(self->state, MAX(self->now, self->state->time), self->arena);
+    berth_reply_usage page = {.bills = all.bills, .total = all.accounts.count};
+    for (uint32_t i = 0; i < all.accounts.count; i++)
+        if (view_is_on_page(i, request->offset, request->limit))
+            BERTH_PUSH(self->arena, page.accounts, all.accounts.items[i]);
+    return page;
+}
+
+int view_answer(const view_context *self, berth_topic topic, const void *request, void *reply, berth_error *err) {
+    switch (topic) {
+    case BERTH_REQUEST_JOB_LIST: return view_jobs(self, request, reply, err);
+    case BERTH_REQUEST_NODE_LIST: return view_nodes(self, request, reply, err);
+    case BERTH_REQUEST_QUEUE_LIST: *(berth_reply_queues *)reply = view_queues(self, request); return 0;
+    case BERTH_REQUEST_FLEET_LIST: *(berth_reply_fleet *)reply = view_fleet(self, request); return 0;
+    case BERTH_REQUEST_USAGE_READ: *(berth_reply_usage *)reply = view_usage(self, request); return 0;
+    default: return berth_fail(err, "a replica cannot answer %s; use berth_request", codec_topics[topic].name);
+    }
+}
+
+const void *berth_query(berth_state *state, berth_topic topic, const void *request, berth_time now, berth_arena *arena,
+                        berth_error *err) {
+    const codec_type *type = codec_topics[codec_topics[topic].reply].type;
+    void *reply = type ? berth_alloc(arena, type->size) : NULL;
+    return view_answer(&(view_context){state, now, arena}, topic, request, reply, err) ? NULL : reply;
+}

@@ -1,0 +1,117 @@
+/* Jobs, as `berth jobs` shows them, each with the reason why it waits. */
+#include "model/view.h"
+
+enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000 };
+
+static const char *why_in_line(const berth_job *job, berth_arena *arena) {
+    const peers *group = job->peers;
+    const berth_job *head = berth_queue_head(job->shape->queue);
+    if (group->parking.data) {
+        const turn *verdict = job->turn ? job->turn : group->first->turn;
+        return verdict ? verdict->reason : "waiting for quota, as an equal job was found to be";
+    }
+    if (head != job) return berth_format(arena, "behind %s in line", lookup_mention(head, arena));
+    return job->turn ? job->turn->reason : "next in line";
+}
+
+static const char *why_pending(const berth_job *job, berth_time now, berth_arena *arena) {
+    const berth_queue *queue = job->shape->queue;
+    const berth_job_spec *spec = job->shape->spec;
+    if (job->held) return "held";
+    if (job->not_before)
+        return berth_format(arena, "backing off for %s%s%s",
+                            berth_duration_text(arena, (job->not_before - now + 999) / 1000 * 1000),
+                            job->message ? ": " : "", job->message ? job->message : "");
+    if (!queue && !spec->local_queue) return "its queue is not defined";
+    if (!queue || job->shape->stopped)
+        return berth_format(arena, "local queue \"%s\" of namespace \"%s\" %s", spec->local_queue, spec->namespace_,
+                            queue ? "is stopped" : "is not defined or leads to no queue");
+    if (queue->inactive) return berth_format(arena, "queue \"%s\" %s", queue->spec->name, queue->inactive);
+    return why_in_line(job, arena);
+}
+
+const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena) {
+    if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(job, now, arena);
+    if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->message;
+    const berth_node *node = job_awaited_node(job);
+    if (node)
+        return berth_format(
+            arena, "waiting for the machine of node %s, which is %s%s%s", node->name,
+            codec_words_instance_phase[node->instance ? node->instance->phase : BERTH_INSTANCE_PHASE_OFF],
+            node->pool_status && node->pool_status->problem ? ": " : "",
+            node->pool_status && node->pool_status->problem ? node->pool_status->problem : "");
+    return job->after.count ? "waiting for evicted jobs to stop" : "waiting for the executor to start it";
+}
+
+static const char *queue_name(const berth_job *job) {
+    if (job->grant && job->status != BERTH_JOB_STATE_PENDING) return job->grant->queue;
+    return job->shape->queue ? job->shape->queue->spec->name : "";
+}
+
+static void add_job(const view_context *self, const berth_job *job, berth_job_view_list *views) {
+    berth_job_view view = {
+        .id = job->id,
+        .name = job->name,
+        .queue = queue_name(job),
+        .user = job->user,
+        .origin = job->origin,
+        .state = job->status,
+        .priority = job->priority,
+        .attempts = job->attempts,
+        .held = job->held,
+        .reason = view_reason(job, self->now, self->arena),
+        .exit_code = job->exit_code,
+        .queued = job->queued,
+        .started = job->started,
+        .ended = job->ended,
+        .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
+        .spec = job->shape->spec,
+        .pod_sets = berth_job_assignments(job, self->arena),
+    };
+    *BERTH_ADD(self->arena, *views) = view;
+}
+
+static const berth_job *next_job(const berth_request_job_list *request, const berth_job *job) {
+    return request->newest_first ? job->older : job->newer;
+}
+
+/* The job that the page starts after may have been forgotten. */
+static const berth_job *first_job(const berth_state *state, const berth_request_job_list *request) {
+    const berth_job *job = berth_find_job(state, request->after);
+    if (job) return next_job(request, job);
+    job = request->newest_first ? state->newest : state->oldest;
+    while (job && request->after && (request->newest_first ? job->id > request->after : job->id < request->after))
+        job = next_job(request, job);
+    return job;
+}
+
+static bool is_wanted(const berth_request_job_list *request, unsigned states, const berth_job *job) {
+    if (states ? !(states >> job->status & 1) : job_has_ended(job) && !request->all) return false;
+    return (!request->queue || g_str_equal(queue_name(job), request->queue)) &&
+           (!request->user || g_str_equal(job->user, request->user));
+}
+
+int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
+              berth_error *err) {
+    if (request->jobs.count > JOBS_PER_PAGE)
+        return berth_fail_as(err, "limit", "a list may name at most %d jobs; ask in parts", JOBS_PER_PAGE);
+    reply->seq = self->state->seq;
+    for (uint32_t i = 0; i < request->jobs.count; i++) {
+        const berth_job *job = lookup_job(self->state, request->jobs.items[i], err);
+        if (!job) return -1;
+        add_job(self, job, &reply->jobs);
+    }
+    if (request->jobs.count) return 0;
+    unsigned states = 0;
+    if (view_choose_states(codec_words_job_state, &request->states, &states, err)) return -1;
+    if (request->queue && !lookup_queue(self->state, request->queue, self->arena, err)) return -1;
+    int64_t limit = request->limit ? MIN(request->limit, JOBS_PER_PAGE) : JOBS_PER_PAGE, places = 0;
+    for (const berth_job *job = first_job(self->state, request); job; job = next_job(request, job)) {
+        if (!is_wanted(request, states, job)) continue;
+        reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE;
+        if (reply->more) break;
+        add_job(self, job, &reply->jobs);
+        places += job->grant ? job->grant->place_count : 0;
+    }
+    return 0;
+}
