@@ -83,7 +83,7 @@ void booking_enter(berth_job *job, const berth_booking *booking) {
     for (uint32_t i = 0; advances && i < job->state->backfilling.count; i++) {
         berth_queue *other = job->state->backfilling.items[i];
         if (!other->booked.job || !is_ahead(&queue->booked, other->booked.job, 0, other->booked.booking)) continue;
-        if (other->tree == queue->tree || (other->tree->on_nodes && queue->tree->on_nodes)) line_wake(other);
+        if (queues_compete(other, queue)) line_wake(other);
     }
     job->state->now = now;
 }

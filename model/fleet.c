@@ -71,12 +71,12 @@ void fleet_apply(berth_state *state, const berth_event *event) {
         set_instance(state, ((const berth_event_instance_changed *)event->body)->instance);
         return;
     case BERTH_EVENT_POOL_CHANGED:
+        bills_advance(state);
         put(state, FLEET_POOLS, ((const berth_event_pool_changed *)event->body)->status);
         break;
     default: bills_advance(state); put(state, FLEET_BLOCKS, ((const berth_event_block_changed *)event->body)->block);
     }
     nodes_build(state);
-    bills_advance(state);
     bills_count_blocks(state);
     layout_build(state);
 }

@@ -75,7 +75,7 @@ static void turn_free(turn *self) {
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks) {
     turn *fresh = g_new(turn, 1);
     *fresh = (turn){outcome, g_strdup(reason), {g_new(berth_bookmark *, bookmarks->count), bookmarks->count, 0},
-                    0,       job->state->seq,  berth_job_turns(job) + 1};
+                    0,       job->state->seq,  job_turns(job) + 1};
     for (uint32_t i = 0; i < bookmarks->count; i++)
         fresh->bookmarks.items[i] = g_memdup2(bookmarks->items[i], sizeof(berth_bookmark));
     turn_free(job->turn);
@@ -93,7 +93,7 @@ bool job_woken(const berth_job *job) {
     return !job->turn || !job->shape->queue || job->shape->queue->tree->woken > job->turn->seq;
 }
 
-int64_t berth_job_turns(const berth_job *job) { return job_woken(job) ? 0 : job->turn->count; }
+int64_t job_turns(const berth_job *job) { return job_woken(job) ? 0 : job->turn->count; }
 
 /* The bookmarks of a queue's latest turn outlast a wake, or a busy tree would never get past the first flavor. */
 const berth_bookmark_list *berth_job_bookmarks(const berth_job *job) {

@@ -162,7 +162,7 @@ berth_job *berth_queue_head(const berth_queue *queue) {
     return g_sequence_iter_is_end(first) ? NULL : ((peers *)g_sequence_get(first))->first;
 }
 
-berth_jobs berth_heads(berth_state *state, int64_t since, berth_arena *arena) {
+berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena) {
     berth_jobs heads = {0};
     for (uint32_t i = 0; i < state->trees.count; i++) {
         const tree *each = state->trees.items[i];

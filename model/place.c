@@ -5,7 +5,7 @@
 typedef struct {
     berth_pod pod;
     berth_assignment *given;
-    double size; /* the largest fraction of the cluster that one pod takes of a resource */
+    double size;
 } pod_group;
 
 typedef struct {
@@ -160,7 +160,7 @@ static bool place_in_one_domain(placement *self) {
     return false;
 }
 
-static double size_of(const berth_state *state, const berth_pod *pod) {
+double berth_pod_size(const berth_state *state, const berth_pod *pod) {
     double size = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         berth_amount total = berth_total_capacity(state, pod->needs.items[i].resource);
@@ -183,7 +183,7 @@ static placement prepare(const berth_job *job, const berth_assignment_list *pod_
         *given = (berth_assignment){.count = pod_sets->items[i]->count, .flavors = pod_sets->items[i]->flavors};
         berth_pod pod = berth_pod_of(job->state, spec, spec->pod_sets.items[i], given, arena);
         if (pod.backed.count && given->count)
-            BERTH_PUSH(arena, self.groups, (pod_group){pod, given, size_of(job->state, &pod)});
+            BERTH_PUSH(arena, self.groups, (pod_group){pod, given, berth_pod_size(job->state, &pod)});
     }
     if (self.groups.count > 1)
         g_qsort_with_data(self.groups.items, (int)self.groups.count, sizeof(pod_group), largest_first, NULL);

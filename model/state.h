@@ -259,6 +259,11 @@ void layout_free_queue(void *queue);
 /* Gives the queue a cell for every slot. */
 void layout_fit_cells(berth_queue *queue);
 
+/* Whether jobs of the two queues can want the same room. */
+static inline bool queues_compete(const berth_queue *a, const berth_queue *b) {
+    return a->tree == b->tree || (a->tree->on_nodes && b->tree->on_nodes);
+}
+
 static inline void state_foresee(berth_state *state, berth_time now, bool foreseeing) {
     state->now = now;
     state->foreseeing = foreseeing;
@@ -341,6 +346,8 @@ void line_touch(berth_queue *queue);
 void line_wake(berth_queue *queue);
 /* Touches or wakes every tree that uses nodes. */
 void line_touch_nodes(berth_state *state, bool wake);
+/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
+berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena);
 
 /* job.c */
 /* A pending job that is not yet in line. Ids must ascend. */
@@ -354,6 +361,8 @@ void job_set_after(berth_job *job, const berth_integers *after);
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks);
 void job_clear_turn(berth_job *job);
 bool job_woken(const berth_job *job);
+/* How many turns it has had since its tree was last woken. */
+int64_t job_turns(const berth_job *job);
 /* A node of an admitted job whose machine is not ready, or NULL. */
 const berth_node *job_awaited_node(const berth_job *job);
 

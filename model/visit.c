@@ -61,7 +61,7 @@ outgoing visitor_open(round_visitor *visitor, berth_state *state, const berth_ro
     visitor->opened = visitor->asked = *open->stamp;
     visitor->order.now = visitor->round.now = open->stamp->now;
     visitor->round.bookings = berth_all_bookings(state, visitor->arena);
-    berth_jobs heads = berth_heads(state, open->since, visitor->arena);
+    berth_jobs heads = line_heads(state, open->since, visitor->arena);
     if (open->trees.count) keep_trees(&heads, &open->trees);
     if (!heads.count) return finish(visitor);
     for (uint32_t i = 0; i < heads.count; i++)

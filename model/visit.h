@@ -1,10 +1,9 @@
 /* What the files of the visit share. Everything here lives in the arena of one round. */
-#ifndef BERTH_MODEL_VISIT_H
-#define BERTH_MODEL_VISIT_H
+#pragma once
 
-#include <berth/timeline.h>
+#include "model/state.h"
+
 #include <berth/visit.h>
-#include <glib.h>
 
 typedef struct visit_seat visit_seat;
 
@@ -48,16 +47,27 @@ typedef struct {
     berth_round_decisions decisions;
 } visit_round;
 
+/* How the reason of a job that only a booking keeps waiting begins. */
+#define HELD_BACK "starting now would delay"
+
+/* visit_decide.c */
+/* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
+void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced);
 /* Whether one of the bid's victims is doomed already. */
 bool visit_needs_redo(const visit_round *round, const berth_bid *bid);
 /* Makes the round's holds again, in a later handler. */
 void visit_resume(const visit_round *round);
 
+/* visit_fit.c */
 /* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
  * `booked` says whether only a booking is in the way. */
 const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked);
 /* The reason of the job's last turn, if a booking then sent it on to later flavors. Otherwise NULL. */
 const char *visit_earlier_obstacle(const berth_job *job);
+
+/* visit_book.c */
+/* Those that the bid must not delay, if it borrows at `level`. */
+berth_bookings visit_bookings_ahead(const visit_round *round, const berth_bid *bid, int64_t level);
 /* Whether the queue of a blocked head backfills, and no job ahead of it there has a booking. */
 bool visit_should_book(const visit_round *round, const berth_bid *bid);
 /* Whether the round has given out room that the bid could use, and that a forecast would count as used for ever. */
@@ -69,8 +79,3 @@ bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const bert
 /* Ends the booking, if any, of a job that has got its room. Heads that were held back earlier in the round get another
  * turn, for the ledger would park them only after the wake that the booking's end causes. */
 void visit_honour_booking(visit_round *round, const berth_job *job);
-
-/* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
-void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal *replaced);
-
-#endif

@@ -13,9 +13,9 @@ static bool is_strict(const berth_bid *bid) {
     return berth_queue_config(bid->queue)->strategy == BERTH_STRATEGY_STRICT_FIFO;
 }
 
-static berth_deferral *defer(visit_round *round, const berth_bid *bid, berth_turn turn, const char *reason) {
+static berth_deferral *defer(visit_round *round, const berth_bid *bid, berth_turn outcome, const char *reason) {
     berth_deferral *deferral = BERTH_ADD(round->arena, round->decisions.deferrals);
-    *deferral = (berth_deferral){.job = bid->proposal->job, .turn = turn, .reason = reason};
+    *deferral = (berth_deferral){.job = bid->proposal->job, .turn = outcome, .reason = reason};
     return deferral;
 }
 
@@ -24,21 +24,21 @@ static berth_bookmark_list bookmarks_to_keep(const berth_bid *bid) {
     const berth_resource_group_list *groups = &berth_queue_config(bid->queue)->groups;
     int64_t flavors = 0;
     for (uint32_t i = 0; i < groups->count; i++) flavors += groups->items[i]->flavors.count;
-    return berth_job_turns(bid->job) > flavors ? (berth_bookmark_list){0} : bid->proposal->bookmarks;
+    return job_turns(bid->job) > flavors ? (berth_bookmark_list){0} : bid->proposal->bookmarks;
 }
 
 /* Whether the scan began at a bookmark, and no wake can be relied on to try the flavors before it: blocking ends a
  * strict queue's rounds, and a wake since the job's last turn is spent. */
 static bool has_flavors_to_revisit(const berth_bid *bid) {
-    return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || berth_job_turns(bid->job) == 0);
+    return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || job_turns(bid->job) == 0);
 }
 
 static void defer_without_room(visit_round *round, const berth_bid *bid, const char *reason) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
-    berth_turn turn = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
-    if (bookmarks.count || has_flavors_to_revisit(bid)) turn = BERTH_TURN_RETRY;
-    if (bid->proposal->mode == BERTH_MODE_EXCLUDED) turn = BERTH_TURN_PARK;
-    berth_deferral *deferral = defer(round, bid, turn, reason ? reason : "it does not fit");
+    berth_turn outcome = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
+    if (bookmarks.count || has_flavors_to_revisit(bid)) outcome = BERTH_TURN_RETRY;
+    if (bid->proposal->mode == BERTH_MODE_EXCLUDED) outcome = BERTH_TURN_PARK;
+    berth_deferral *deferral = defer(round, bid, outcome, reason ? reason : "it does not fit");
     deferral->bookmarks = bookmarks;
     deferral->wake = bid->proposal->wake;
     deferral->booking = visit_book(round, bid);

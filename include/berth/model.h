@@ -40,8 +40,6 @@ BERTH_API const char *berth_slot_flavor(const berth_state *state, berth_slot slo
 BERTH_API const char *berth_slot_resource(const berth_state *state, berth_slot slot);
 /* Walks all jobs by id, ended ones too. Pass NULL for the first. */
 BERTH_API berth_job *berth_next_job(const berth_state *state, const berth_job *previous);
-/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
-BERTH_API berth_jobs berth_heads(berth_state *state, int64_t since, berth_arena *arena);
 
 /* Queues */
 
@@ -151,8 +149,6 @@ BERTH_API berth_assignment_list berth_job_assignments(const berth_job *job, bert
 BERTH_API const berth_demand *berth_job_charges(const berth_job *job);
 /* Where a waiting job's next scans of flavors start. Empty if it has no bookmark or they are out of date. */
 BERTH_API const berth_bookmark_list *berth_job_bookmarks(const berth_job *job);
-/* How many turns it has had since its tree was last woken. */
-BERTH_API int64_t berth_job_turns(const berth_job *job);
 /* The room that is kept for a waiting job, or NULL. It counts as used, until berth_trial_remove lifts it. */
 BERTH_API const berth_claim *berth_job_claim(const berth_job *job);
 /* Whether it has a claim on a job that is yet to stop. */

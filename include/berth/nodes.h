@@ -54,6 +54,8 @@ typedef struct {
 
 BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
                                  const berth_assignment *given, berth_arena *arena);
+/* The largest fraction that the pod takes of what all nodes have of a resource. The largest pods are placed first. */
+BERTH_API double berth_pod_size(const berth_state *state, const berth_pod *pod);
 /* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. A pool's node must also
  * be able to have a machine for as long as the job needs it. */
 BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);

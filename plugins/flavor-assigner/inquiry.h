@@ -1,7 +1,6 @@
 /* The work on one head. It never waits for the preemptor: it notes the questions that it has no answer to, and is
  * done again from the start when the answers are in. */
-#ifndef FLAVOR_ASSIGNER_INQUIRY_H
-#define FLAVOR_ASSIGNER_INQUIRY_H
+#pragma once
 
 #include <berth/fleet.h>
 
@@ -44,5 +43,3 @@ assignment assign(inquiry *q, const int64_t *counts, bool explain);
 
 /* Fills the proposal and returns true, or returns false if there are questions to put first. */
 bool propose(inquiry *q, berth_proposal *proposal);
-
-#endif

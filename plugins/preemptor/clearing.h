@@ -1,6 +1,5 @@
 /* The search on nodes: the jobs that could go, where they run, and what their going costs. */
-#ifndef PREEMPTOR_CLEARING_H
-#define PREEMPTOR_CLEARING_H
+#pragma once
 
 #include "search.h"
 
@@ -78,7 +77,7 @@ void survey_tenants(clearing *c, const candidates *list);
 bool price_site(const clearing *c, site *where, const berth_pod *pod, int64_t floor, const cost *limit);
 /* Lists victims whose going makes room for all the pods on these sites. The state is left as it was. */
 bool clear_sites(const clearing *c, const sites *among, tenants *victims);
+/* Whether the job has places as things stand. They end up in the search. */
+bool finds_places(search *s);
 /* With the victims and the leaving removed: if the job fits, completes the search with those that it needs. */
 bool spare_and_place(const clearing *c, const tenants *victims);
-
-#endif

@@ -26,14 +26,6 @@ static void remove_leaving(clearing *c) {
     tenants_sort(&c->leaving);
 }
 
-static bool has_places(const search *s) {
-    berth_assignment_list placed;
-    size_t mark = berth_trial_mark(s->state);
-    bool found = berth_place_job(s->job, &s->pod_sets, NULL, s->arena, &placed);
-    berth_trial_undo(s->state, mark);
-    return found;
-}
-
 /* Whether the tenant is charged for something of which the job lacks quota. */
 static bool frees_quota(const clearing *c, const tenant *t) {
     search one = *c->search;
@@ -140,7 +132,7 @@ void search_on_nodes(search *s) {
     clearing c = {.search = s, .may_borrow = true};
     remove_leaving(&c);
     survey_nodes(&c);
-    bool has_room = has_places(s);
+    bool has_room = finds_places(s);
     if (!has_room) survey_shortages(&c);
     bool fits = has_room && search_fits(s, true);
     candidates list = fits ? (candidates){0} : by_share ? share_candidates(s) : priority_candidates(s);

@@ -1,6 +1,5 @@
 /* One search for victims. It works by trial changes, which its caller undoes. */
-#ifndef PREEMPTOR_SEARCH_H
-#define PREEMPTOR_SEARCH_H
+#pragma once
 
 #include <berth/model.h>
 
@@ -66,5 +65,3 @@ candidates priority_candidates(const search *s);
 bool priority_allows(const search *s, const candidate *c, bool may_borrow);
 candidates share_candidates(const search *s);
 bool share_allows(const search *s, const candidate *c, berth_share_rule rule);
-
-#endif

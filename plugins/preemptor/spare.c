@@ -9,8 +9,7 @@ typedef struct {
     int64_t *room; /* for each group, on all sites */
 } sparing;
 
-/* The places end up in the search. */
-static bool finds_places(search *s) {
+bool finds_places(search *s) {
     size_t mark = berth_trial_mark(s->state);
     bool found = berth_place_job(s->job, &s->pod_sets, NULL, s->arena, &s->placed);
     berth_trial_undo(s->state, mark);

@@ -1,11 +1,6 @@
 /* Sets the scene for a search on nodes. Every list gets an order that is the same on all replicas. */
 #include "clearing.h"
 
-static double fraction(const berth_state *state, berth_resource resource, berth_amount amount) {
-    berth_amount total = resource == BERTH_NO_RESOURCE ? 0 : berth_total_capacity(state, resource);
-    return total ? (double)amount / (double)total : 0;
-}
-
 static int largest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
     const pod_group *x = a, *y = b;
     return (x->size < y->size) - (x->size > y->size);
@@ -18,10 +13,7 @@ static void list_groups(clearing *c) {
         const berth_assignment *given = s->pod_sets.items[i];
         pod_group group = {berth_pod_of(s->state, berth_job_wants(s->job), wanted->items[i], given, s->arena),
                            given->count, 0};
-        for (uint32_t k = 0; k < group.pod.needs.count; k++) {
-            berth_need need = group.pod.needs.items[k];
-            group.size = MAX(group.size, fraction(s->state, need.resource, need.amount));
-        }
+        group.size = berth_pod_size(s->state, &group.pod);
         if (group.pod.backed.count && group.count) BERTH_PUSH(s->arena, c->groups, group);
     }
     if (c->groups.count > 1)
@@ -96,7 +88,8 @@ static double size_of(const berth_state *state, const berth_job *job) {
         for (uint32_t k = 0; k < charges->count; k++)
             if (g_str_equal(name, berth_slot_resource(state, charges->items[k].slot)))
                 amount = berth_add(amount, charges->items[k].amount);
-        size = MAX(size, fraction(state, berth_find_resource(state, name), amount));
+        berth_amount total = berth_total_capacity(state, berth_find_resource(state, name));
+        if (total) size = MAX(size, (double)amount / (double)total);
     }
     return size;
 }
