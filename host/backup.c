@@ -1,49 +1,90 @@
-/* Copies the journal as one transaction sees it. The copy gets its name only once it is whole and on disk. */
+/* Copies a state directory that may be in use: the journal as one transaction sees it, then the files that the host and
+ * its plugins keep beside it. The copy gets its name only once it is whole and on disk. */
 #include "host/host.h"
-#include "host/journal_store.h"
+#include "host/journal.h"
 
 #include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static int cannot_write(const char *path, berth_error *err) {
-    if (errno == EEXIST) return berth_fail_as(err, "conflict", "%s exists already; choose another name", path);
     return berth_fail_as(err, "unavailable", "cannot write %s: %s", path, g_strerror(errno));
 }
 
-static int copy(sqlite3 *db, const char *draft, const char *path, berth_error *err) {
-    char *sql = sqlite3_mprintf("VACUUM INTO %Q", draft);
-    const int result = journal_exec(db, sql, err);
-    sqlite3_free(sql);
-    return result ? berth_fail_as(err, err->code, "cannot back up to %s: %s", path, err->message) : 0;
-}
-
-static int sync_folder(const char *path, berth_error *err) {
-    g_autofree char *name = g_path_get_dirname(path);
-    const int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) return cannot_write(path, err);
-    const int result = fsync(folder) ? cannot_write(path, err) : 0;
-    close(folder);
-    return result;
-}
-
-/* The draft's path is absolute, so that SQLite cannot take it for a URI. Unlike rename, link replaces nothing. */
-static int write_copy(sqlite3 *db, const char *path, berth_error *err) {
-    g_autofree char *here = g_get_current_dir();
-    g_autofree char *draft = g_strdup_printf("%s/%s.partial-XXXXXX", g_path_is_absolute(path) ? "" : here, path);
-    const int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
+static int sync_path(const char *path, berth_error *err) {
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return cannot_write(path, err);
-    int result = copy(db, draft, path, err);
-    if (result == 0 && (fsync(fd) || link(draft, path))) result = cannot_write(path, err);
+    const int result = fsync(fd) ? cannot_write(path, err) : 0;
     close(fd);
-    unlink(draft);
-    return result ? -1 : sync_folder(path, err);
+    return result;
 }
 
-int host_backup(const char *state_dir, const char *path, berth_error *err) {
-    g_autofree char *source = g_build_filename(state_dir, "journal.db", NULL);
-    sqlite3 *db = journal_connect_read_only(source, err);
-    if (!db) return -1;
-    const int result = write_copy(db, path, err);
-    journal_disconnect(db);
-    return result;
+/* Jobs' output can be of any size, and the files of `run` mean something only to the processes that hold them. */
+static bool is_left_out(const char *name) {
+    return journal_owns(name) || g_strv_contains((const char *const[]){"logs", "run", "lost+found", NULL}, name);
+}
+
+/* A plugin may delete a file at any moment. */
+static int unless_gone(const GError *failure, berth_error *err) {
+    return failure->code == G_FILE_ERROR_NOENT ? 0 : berth_fail_as(err, "unavailable", "%s", failure->message);
+}
+
+static int copy_file(const char *from, const char *to, berth_error *err) {
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *content = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(from, &content, &size, &failure)) return unless_gone(failure, err);
+    if (g_file_set_contents_full(to, content, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, &failure))
+        return sync_path(to, err);
+    return berth_fail_as(err, "unavailable", "%s", failure->message);
+}
+
+static int copy_folder(const char *from, const char *to, bool is_top, berth_error *err) {
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GDir) folder = g_dir_open(from, 0, &failure);
+    if (!folder) return unless_gone(failure, err);
+    if (g_mkdir_with_parents(to, 0700)) return cannot_write(to, err);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        if (is_top && is_left_out(name)) continue;
+        g_autofree char *source = g_build_filename(from, name, NULL), *copy = g_build_filename(to, name, NULL);
+        const bool is_folder = g_file_test(source, G_FILE_TEST_IS_DIR) && !g_file_test(source, G_FILE_TEST_IS_SYMLINK);
+        if (is_folder ? copy_folder(source, copy, false, err)
+                      : g_file_test(source, G_FILE_TEST_IS_REGULAR) && copy_file(source, copy, err))
+            return -1;
+    }
+    return sync_path(to, err);
+}
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED, int kind G_GNUC_UNUSED,
+                        struct FTW *place G_GNUC_UNUSED) {
+    return remove(path);
+}
+
+static int write_copy(const char *state_dir, const char *path, berth_error *err) {
+    enum { OPEN_FOLDERS = 8 };
+    g_autofree char *draft = g_strconcat(path, ".partial-XXXXXX", NULL);
+    if (!g_mkdtemp(draft)) return cannot_write(path, err);
+    g_autofree char *journal_copy = g_build_filename(draft, JOURNAL_FILE, NULL);
+    if (!journal_back_up(state_dir, journal_copy, err) && !sync_path(journal_copy, err) &&
+        !copy_folder(state_dir, draft, true, err)) {
+        if (rename(draft, path) == 0) return 0;
+        cannot_write(path, err);
+    }
+    nftw(draft, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    return -1;
+}
+
+static bool is_within(const char *folder, const char *state_dir) {
+    g_autofree char *inner = realpath(folder, NULL), *outer = realpath(state_dir, NULL);
+    return inner && outer && g_str_has_prefix(inner, outer) && strchr("/", inner[strlen(outer)]);
+}
+
+int host_backup(const char *state_dir, const char *folder, berth_error *err) {
+    g_autofree char *path = g_canonicalize_filename(folder, NULL), *parent = g_path_get_dirname(path);
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return berth_fail_as(err, "conflict", "%s exists already; choose another name", folder);
+    if (is_within(parent, state_dir))
+        return berth_fail(err, "%s is inside the state directory; choose another place", folder);
+    return write_copy(state_dir, path, err) ? -1 : sync_path(parent, err);
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void clear_write(void *element) {
@@ -59,7 +60,9 @@ static void announce(journal *self, const berth_error *failure) {
 
 static int commit(journal *self, GArray *writes, berth_error *err) {
     if (writes->len == 0) return 0;
-    if (journal_writer_commit(self->writer, writes, err) < 0) return -1;
+    if (journal_writer_commit(self->writer, writes, err) < 0 ||
+        journal_mark_write(self->mark, journal_writer_seq(self->writer), err) < 0)
+        return -1;
     announce(self, NULL);
     clear_writes(writes);
     return 0;
@@ -89,14 +92,26 @@ static void start_thread(journal *self) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static int open_files(journal *self, const char *state_dir, journal_retention retention, berth_error *err) {
+    g_autofree char *path = g_build_filename(state_dir, JOURNAL_FILE, NULL);
+    g_autofree char *mark_path = g_build_filename(state_dir, JOURNAL_MARK, NULL);
+    const int64_t mark = journal_mark_read(state_dir);
+    /* SQLite would start such a journal afresh, and delete its log. */
+    struct stat file;
+    const bool is_new = stat(path, &file) ? errno == ENOENT : file.st_size == 0;
+    if (is_new && journal_mark_check(state_dir, mark, 0, err) < 0) return -1;
+    self->writer = journal_writer_open(path, retention, err);
+    if (!self->writer || journal_mark_check(state_dir, mark, journal_writer_seq(self->writer), err) < 0) return -1;
+    self->mark = journal_open_private(mark_path, err);
+    return self->mark < 0 ? -1 : journal_start_reading(self, path, err);
+}
+
 static int start(journal *self, const char *state_dir, journal_retention retention, berth_error *err) {
-    g_autofree char *path = g_build_filename(state_dir, "journal.db", NULL);
     self->lock = journal_lock(state_dir, err);
     if (self->lock < 0) return -1;
     self->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (self->news < 0) return berth_fail_as(err, "unavailable", "cannot make an eventfd: %s", g_strerror(errno));
-    self->writer = journal_writer_open(path, retention, err);
-    if (!self->writer || journal_start_reading(self, path, err) < 0) return -1;
+    if (open_files(self, state_dir, retention, err) < 0) return -1;
     self->durable = journal_writer_seq(self->writer);
     start_thread(self);
     return 0;
@@ -104,7 +119,7 @@ static int start(journal *self, const char *state_dir, journal_retention retenti
 
 journal *journal_open(const char *state_dir, journal_retention retention, berth_error *err) {
     journal *self = g_new(journal, 1);
-    *self = (journal){.lock = -1, .news = -1, .collected = new_writes(), .flushed = new_writes()};
+    *self = (journal){.lock = -1, .mark = -1, .news = -1, .collected = new_writes(), .flushed = new_writes()};
     g_mutex_init(&self->mutex);
     g_cond_init(&self->wake);
     if (start(self, state_dir, retention, err) == 0) return self;
@@ -127,6 +142,7 @@ void journal_close(journal *self) {
     journal_disconnect(self->reading);
     journal_writer_close(self->writer);
     if (self->news >= 0) close(self->news);
+    if (self->mark >= 0) close(self->mark);
     if (self->lock >= 0) close(self->lock);
     free_writes(self->collected);
     free_writes(self->flushed);

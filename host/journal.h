@@ -7,6 +7,10 @@
 #include <berth/values.h>
 #include <glib.h>
 
+#define JOURNAL_FILE "journal.db"
+
+/* Rises with each release that stores a new topic, field or word, so that earlier ones refuse what they would misread.
+ */
 enum { JOURNAL_FORMAT = 1 };
 
 typedef struct journal journal;
@@ -17,7 +21,7 @@ typedef struct {
 } journal_retention;
 
 /* Creates the directory if need be, private to its owner, and locks it. Refuses one that another host has locked, a
- * file that is no journal, and a journal of a later format. */
+ * file that is no journal, a journal of a later format, and one that has lost events from its end. */
 journal *journal_open(const char *state_dir, journal_retention retention, berth_error *err);
 /* Commits what is left, then closes. */
 void journal_close(journal *self);
@@ -34,9 +38,14 @@ int journal_replay(journal *self, int64_t from, journal_reader *on_batch, void *
  * It takes no lock and writes nothing to the file at `path`, so a host may be running on it. */
 int journal_inspect(const char *path, journal_reader *on_part, journal_reader *on_batch, void *context,
                     berth_error *err);
+/* Copies the journal of a state directory as it is at one instant, to a new file whose path is absolute. Fails if a
+ * host would not start on it. A host may be running. */
+int journal_back_up(const char *state_dir, const char *copy, berth_error *err);
+/* Whether a name in the state directory is one of the journal's files. */
+bool journal_owns(const char *name);
 /* The first event that journal_replay still has. */
 int64_t journal_oldest(journal *self);
-/* A durable record. Fails with the code "not-found" if there is none. */
+/* A durable record. Fails with the code "not-found" if there is none, or none that is whole. */
 GBytes *journal_record(journal *self, int64_t id, berth_error *err);
 
 /* The writes take their own references. A batch follows the previous one without a gap. */

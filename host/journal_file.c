@@ -23,7 +23,7 @@ static const char TABLES[] =
     "CREATE TABLE snapshot (part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
     "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);";
 
-static int open_private(const char *path, berth_error *err) {
+int journal_open_private(const char *path, berth_error *err) {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     return fd >= 0 ? fd : berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(errno));
 }
@@ -53,19 +53,23 @@ int journal_lock(const char *state_dir, berth_error *err) {
     if (g_mkdir_with_parents(state_dir, 0700) < 0)
         return berth_fail_as(err, "unavailable", "cannot create the state directory %s: %s", state_dir,
                              g_strerror(errno));
-    g_autofree char *path = g_build_filename(state_dir, "host.lock", NULL);
-    int fd = open_private(path, err);
+    g_autofree char *path = g_build_filename(state_dir, JOURNAL_LOCK, NULL);
+    int fd = journal_open_private(path, err);
     if (fd < 0) return -1;
     if (take_lock(fd, state_dir, err) == 0 && sign_lock(fd, path, err) == 0) return fd;
     close(fd);
     return -1;
 }
 
+bool journal_owns(const char *name) {
+    return g_str_has_prefix(name, JOURNAL_FILE) || g_str_equal(name, JOURNAL_MARK) || g_str_equal(name, JOURNAL_LOCK);
+}
+
 int journal_fail(sqlite3 *db, berth_error *err) {
     const char *path = sqlite3_db_filename(db, "main"), *cause = sqlite3_errmsg(db);
     switch (sqlite3_errcode(db)) {
     case SQLITE_NOTADB: return berth_fail(err, "%s is not a Berth journal: %s", path, cause);
-    case SQLITE_CORRUPT: return berth_fail_as(err, "unavailable", "%s is damaged: %s", path, cause);
+    case SQLITE_CORRUPT: return berth_fail_as(err, "unavailable", "%s is damaged: %s; restore a backup", path, cause);
     case SQLITE_IOERR:
         return berth_fail_as(err, "unavailable", "%s: %s (%s)", path, cause, g_strerror(sqlite3_system_errno(db)));
     default: return berth_fail_as(err, "unavailable", "%s: %s", path, cause);
@@ -105,7 +109,8 @@ static int check_format(sqlite3 *db, const char *path, berth_error *err) {
         journal_number(db, "PRAGMA user_version", &format, err) < 0 ||
         journal_number(db, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
         return -1;
-    if (application == 0 && format == 0 && tables == 0) return create(db, err);
+    if (application == 0 && format == 0 && tables == 0)
+        return sqlite3_db_readonly(db, "main") ? berth_fail(err, "%s is empty", path) : create(db, err);
     if (application != APPLICATION_ID || format < 1)
         return berth_fail(err, "%s is not a Berth journal: it is another program's database", path);
     if (format > JOURNAL_FORMAT)
@@ -119,7 +124,6 @@ static int set_up(sqlite3 *db, const char *path, berth_error *err) {
     /* Closing would otherwise fold the log of a refused file into it. */
     sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     if (check_format(db, path, err) < 0) return -1;
-    sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return journal_exec(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY", err);
 }
 
@@ -127,7 +131,7 @@ static int set_up(sqlite3 *db, const char *path, berth_error *err) {
  * opened here, since closing any descriptor of it would drop the locks of this process's other connection. */
 static int ensure_file(const char *path, berth_error *err) {
     if (g_file_test(path, G_FILE_TEST_EXISTS)) return 0;
-    int fd = open_private(path, err);
+    int fd = journal_open_private(path, err);
     if (fd < 0) return -1;
     close(fd);
     return 0;

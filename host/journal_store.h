@@ -8,6 +8,9 @@
 
 #include <sqlite3.h>
 
+#define JOURNAL_LOCK "host.lock"
+#define JOURNAL_MARK "journal.mark"
+
 enum { JOURNAL_PAGE = 4096, JOURNAL_BUSY_MS = 5000 };
 
 /* Little-endian. */
@@ -15,9 +18,12 @@ typedef struct {
     uint32_t events, size;
 } journal_frame;
 
+/* Opens a file to read and write, creating it for its owner alone. */
+int journal_open_private(const char *path, berth_error *err);
 /* Returns the descriptor that holds the state directory's lock. */
 int journal_lock(const char *state_dir, berth_error *err);
-/* Connects, creating the journal if the file is new. Changes nothing in a file that it refuses. */
+/* Connects, creating the journal if the file is new. Changes nothing in a file that it refuses, nor when it is closed.
+ */
 sqlite3 *journal_connect(const char *path, berth_error *err);
 sqlite3 *journal_connect_read_only(const char *path, berth_error *err);
 /* Fills the error from the connection's last failure, and returns -1. */
@@ -31,6 +37,13 @@ void journal_disconnect(sqlite3 *db);
 int64_t journal_checksum(int64_t key, const void *data, size_t size);
 
 #define JOURNAL_SNAPSHOT_SEQ "coalesce((SELECT seq FROM snapshot LIMIT 1), 0)"
+#define JOURNAL_LAST_SEQ "SELECT max(coalesce(max(last_seq), 0), " JOURNAL_SNAPSHOT_SEQ ") FROM batches"
+
+/* 0 if there is no mark. */
+int64_t journal_mark_read(const char *state_dir);
+/* Fails if the journal, whose last event is `stored`, ends before the mark. */
+int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, berth_error *err);
+int journal_mark_write(int fd, int64_t seq, berth_error *err);
 
 typedef struct {
     enum { JOURNAL_BATCH, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_SNAPSHOT } kind;
@@ -56,7 +69,7 @@ int64_t journal_writer_due(const journal_writer *self);
 int journal_writer_tidy(journal_writer *self, berth_error *err);
 
 struct journal {
-    int lock, news;
+    int lock, mark, news;
     sqlite3 *reading;
     sqlite3_stmt *select_oldest, *select_record;
     GArray *collected; /* writes since the last flush */

@@ -111,7 +111,7 @@ static const berth_config *stored_config(const history *self) {
 }
 
 int journal_trace_read(input *in, const char *path, recording *result, berth_error *err) {
-    const char *file = g_file_test(path, G_FILE_TEST_IS_DIR) ? berth_format(in->arena, "%s/journal.db", path) : path;
+    const char *file = g_file_test(path, G_FILE_TEST_IS_DIR) ? berth_format(in->arena, "%s/" JOURNAL_FILE, path) : path;
     history self = {.reader = trace_begin(in, file, err), .state = state_new(), .scratch = berth_arena_new()};
     self.reader.dated = true;
     self.reader.base.failed = journal_inspect(file, on_part, on_batch, &self, err) < 0;

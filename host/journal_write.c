@@ -131,6 +131,26 @@ static int put_snapshot(journal_writer *self, const journal_write *write, berth_
     return 0;
 }
 
+/* A reader in the way is no failure: the work stays due. */
+static int checkpoint(journal_writer *self, int mode, berth_error *err) {
+    sqlite3_busy_timeout(self->db, SCRUB_WAIT_MS);
+    int status = sqlite3_wal_checkpoint_v2(self->db, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(self->db, JOURNAL_BUSY_MS);
+    if (status != SQLITE_OK && status != SQLITE_BUSY) return journal_fail(self->db, err);
+    self->log_pages = 0;
+    if (mode != SQLITE_CHECKPOINT_TRUNCATE) return 0;
+    self->committed_at = g_get_monotonic_time();
+    self->scrub_by = status == SQLITE_OK ? BERTH_NEVER : self->committed_at + SCRUB_LULL_US;
+    return 0;
+}
+
+/* The log that an earlier host left may hold records that it erased, and pages whose sync failed, which can be read
+ * but will never be written. Commits behind those would be lost with the power, so the log is emptied first. */
+static int take_over(journal_writer *self, berth_error *err) {
+    sqlite3_db_config(self->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err);
+}
+
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
     static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
         [JOURNAL_BATCH] = put_batch,
@@ -138,7 +158,7 @@ int journal_writer_commit(journal_writer *self, const GArray *writes, berth_erro
         [JOURNAL_DROP_RECORD] = drop_record,
         [JOURNAL_SNAPSHOT] = put_snapshot,
     };
-    if (run(self, BEGIN, NULL, 0, err) < 0) return -1;
+    if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0) return -1;
     for (guint i = 0; i < writes->len; i++) {
         const journal_write *write = &g_array_index(writes, journal_write, i);
         if (apply[write->kind](self, write, err) < 0) return -1;
@@ -167,19 +187,6 @@ static int prune(journal_writer *self, berth_error *err) {
         return -1;
     self->prune_at = g_get_monotonic_time() + PRUNE_EVERY_US;
     return set_erasing(self, true, err);
-}
-
-/* A reader in the way is no failure: the work stays due. */
-static int checkpoint(journal_writer *self, int mode, berth_error *err) {
-    sqlite3_busy_timeout(self->db, SCRUB_WAIT_MS);
-    int status = sqlite3_wal_checkpoint_v2(self->db, NULL, mode, NULL, NULL);
-    sqlite3_busy_timeout(self->db, JOURNAL_BUSY_MS);
-    if (status != SQLITE_OK && status != SQLITE_BUSY) return journal_fail(self->db, err);
-    self->log_pages = 0;
-    if (mode != SQLITE_CHECKPOINT_TRUNCATE) return 0;
-    self->committed_at = g_get_monotonic_time();
-    self->scrub_by = status == SQLITE_OK ? BERTH_NEVER : self->committed_at + SCRUB_LULL_US;
-    return 0;
 }
 
 static int64_t scrub_at(const journal_writer *self) {
@@ -211,8 +218,7 @@ static int set_up(journal_writer *self, berth_error *err) {
     sqlite3_wal_hook(self->db, on_commit, self);
     g_autofree char *limit = g_strdup_printf("PRAGMA journal_size_limit = %d", 2 * CHECKPOINT_PAGES * JOURNAL_PAGE);
     if (journal_exec(self->db, limit, err) < 0 || set_erasing(self, true, err) < 0 ||
-        journal_number(self->db, "SELECT max(coalesce(max(last_seq), 0), " JOURNAL_SNAPSHOT_SEQ ") FROM batches",
-                       &self->seq, err) < 0)
+        journal_number(self->db, JOURNAL_LAST_SEQ, &self->seq, err) < 0)
         return -1;
     return journal_number(self->db, "SELECT (SELECT position + length(data) FROM batches ORDER BY last_seq DESC)",
                           &self->position, err);
@@ -222,7 +228,7 @@ journal_writer *journal_writer_open(const char *path, journal_retention retentio
     journal_writer *self = g_new0(journal_writer, 1);
     self->retention = retention;
     self->pack = g_string_new(NULL);
-    self->scrub_by = g_get_monotonic_time() + SCRUB_LATEST_US; /* for what a killed host had erased */
+    self->scrub_by = BERTH_NEVER;
     self->db = journal_connect(path, err);
     if (self->db && set_up(self, err) == 0) return self;
     journal_writer_close(self);

@@ -1,39 +1,102 @@
-"""Copying a live journal, and starting from the copy."""
+"""Copying the state directory of a live host, and starting from the copy."""
 
 import shutil
+
+from cloud import GPU, on_demand
+from test_journal import sql
+from test_sdk import files
+
+
+def restore(berth, name):
+    berth.state_dir.rename(berth.state_dir.with_name("old"))
+    shutil.copytree(berth.tmp / name, berth.state_dir)
 
 
 def test_a_backup_of_a_live_host_restores_its_jobs(berth):
     berth.serve("--executor", "simulated")
     kept = berth.submit("--hold", "--copies", 3, "--duration", "1s")
-    berth.run("backup", "it's monday.db")
+    berth.run("backup", "it's monday/")
     berth.submit("--hold", "--duration", "1s")
     berth.stop()
-    copy = berth.tmp / "it's monday.db"
-    assert list(berth.tmp.glob("it's*")) == [copy] and copy.stat().st_mode & 0o777 == 0o600
+    assert [path.name for path in berth.tmp.glob("it's*")] == ["it's monday"]
 
-    berth.state_dir.rename(berth.state_dir.with_name("old"))
-    berth.state_dir.mkdir(mode=0o700)
-    shutil.copy(copy, berth.state_dir / "journal.db")
+    restore(berth, "it's monday")
     berth.serve("--executor", "simulated")
-    assert [str(job["id"]) for job in berth.ask("request.job.list")["jobs"]] == kept
+    assert [job["id"] for job in berth.ask("request.job.list")["jobs"]] == kept
     berth.run("release", kept[0])
     berth.until_state(kept[0], "succeeded")
 
 
+def test_a_local_job_that_was_running_runs_again_after_a_restore(berth):
+    berth.serve("-c", berth.write("berth.cfg", 'start_backoff = "1ms";'))
+    [job] = berth.submit("--", "sh", "-c", 'until [ -e go ]; do sleep 0.02; done; echo "attempt $BERTH_ATTEMPT"')
+    berth.until_state(job, "running")
+    berth.run("backup", "copy")
+    berth.write("go", "")
+    berth.until_state(job, "succeeded")
+    berth.stop()
+    restore(berth, "copy")
+    berth.serve("-c", "berth.cfg")
+    berth.until_state(job, "succeeded")
+    assert berth.run("logs", job).stdout == "attempt 2\n"
+
+
+def test_a_restored_host_keeps_its_machines_and_ends_those_that_it_has_forgotten(berth, cloud):
+    def run_on_a_machine():
+        return berth.until_state(*berth.submit("-q", "main", "-r", f"{GPU}=8"), "running")["id"]
+
+    cloud.serve([on_demand()])
+    job = run_on_a_machine()
+    [known] = cloud.ec2.live()
+    berth.run("backup", "copy")
+    run_on_a_machine()
+    cloud.until_live(2)
+    berth.stop()
+    restore(berth, "copy")
+    cloud.start()
+    assert cloud.until_live(1) == [known] and berth.job(job)["state"] == "running"
+
+
+def test_a_revoked_key_stays_revoked_after_a_restore(berth):
+    public = berth.run("keygen", "ann").stdout.strip()
+    berth.write("keys.cfg", f'keys = ({{ name = "ann"; public = "{public}"; role = "observer"; }});')
+    options = "-c", berth.write("berth.cfg", 'bus = { keys = "keys.cfg"; };'), "--executor", "simulated"
+    berth.serve(*options)
+    berth.run("key", "revoke", "ann")
+    berth.run("backup", "copy")
+    berth.stop()
+    restore(berth, "copy")
+    berth.serve(*options)
+    assert [key["revoked"] for key in berth.ask("request.key.list")["keys"]] == [True]
+
+
+def test_a_backup_is_private_and_holds_what_plugins_keep_but_no_logs(berth):
+    berth.serve()
+    berth.run("wait", *berth.submit("--", "echo", "hello"))
+    (berth.state_dir / "slurm").mkdir()
+    for name in ("kubernetes-host-id", "slurm/7"):
+        (berth.state_dir / name).write_text(name)
+    berth.run("backup", "copy")
+    copy = berth.tmp / "copy"
+    assert files(copy) == {"journal.db", "kubernetes-host-id", "slurm/7"}
+    assert (copy / "slurm/7").read_text() == "slurm/7"
+    assert not any(path.stat().st_mode & 0o077 for path in (copy, *copy.rglob("*")))
+
+
 def test_a_backup_replaces_nothing_and_leaves_nothing_when_it_fails(berth):
-    assert "journal.db" in berth.run("backup", "copy.db", check=False).stderr
+    def refusal(name):
+        result = berth.run("backup", name, check=False)
+        assert result.returncode == 1
+        return result.stderr
+
+    assert "journal.db" in refusal("copy")
     assert not list(berth.tmp.glob("copy*")) and not berth.state_dir.exists()
     berth.serve("--executor", "simulated")
     berth.stop()
-    berth.write("copy.db", "mine")
-    assert "exists already" in berth.run("backup", "copy.db", check=False).stderr
+    berth.write("copy", "mine")
+    assert "exists already" in refusal("copy")
+    assert "cannot write" in refusal("nowhere/copy")
+    assert "inside the state directory" in refusal(berth.state_dir / "copy")
+    sql(berth, "UPDATE batches SET data = zeroblob(length(data))")
+    assert "is damaged" in refusal("copy2")
     assert [path.read_text() for path in berth.tmp.glob("copy*")] == ["mine"]
-    assert "cannot write" in berth.run("backup", "nowhere/copy.db", check=False).stderr
-
-
-def test_a_backup_names_the_other_files_that_a_restore_needs(berth):
-    berth.serve("--executor", "simulated")
-    (berth.state_dir / "revoked-keys").touch()
-    warnings = berth.run("backup", "copy.db").stderr
-    assert "revoked-keys" in warnings and "fleet-owner" not in warnings

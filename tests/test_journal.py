@@ -1,6 +1,7 @@
 """The state directory: who may open it, what a restart recovers, and what is deleted from it."""
 
 import contextlib
+import os
 import sqlite3
 import stat
 
@@ -108,6 +109,63 @@ def test_a_damaged_snapshot_is_refused(berth):
     berth.stop()
     sql(berth, "UPDATE snapshot SET data = zeroblob(length(data))")
     assert "is damaged: snapshot part 0 fails its checksum" in refusal(berth)
+
+
+def overwrite_the_middle(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2:len(content) // 2 + 8192] = b"\x55" * 8192
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("name, damage", [
+    ("journal.db-wal", overwrite_the_middle),
+    ("journal.db-wal", lambda path: os.truncate(path, path.stat().st_size // 2)),
+    ("journal.db-wal", os.unlink),
+    ("journal.db", lambda path: os.truncate(path, 0)),
+], ids=["log overwritten", "log cut short", "log deleted", "file emptied"])
+def test_a_journal_that_has_lost_its_end_is_refused_until_the_loss_is_accepted(berth, name, damage):
+    serve(berth)
+    jobs = [berth.submit("-q", "a", "--hold", "--", "true")[0] for _ in range(5)]
+    last = status(berth)["seq"]
+    berth.kill()
+    damage(berth.state_dir / name)
+    assert f"to {last} are missing from its end" in refusal(berth)
+    assert berth.run("backup", "copy", check=False).returncode == 1
+
+    (berth.state_dir / "journal.mark").unlink()
+    serve(berth)
+    left = [job["id"] for job in berth.ask("request.job.list")["jobs"]]
+    assert left == jobs[:len(left)] != jobs
+
+
+def test_a_deleted_journal_is_not_taken_for_a_new_one(berth):
+    serve(berth)
+    berth.stop()
+    journal_path(berth).unlink()
+    assert "are missing" in berth.run("serve", check=False).stderr and not journal_path(berth).exists()
+
+
+def test_a_host_does_not_write_behind_the_log_of_an_earlier_one(berth):
+    """After a failed sync, what can be read of that log need not be on disk."""
+    def salt():
+        return (berth.state_dir / "journal.db-wal").read_bytes()[16:24]
+
+    serve(berth)
+    berth.kill()
+    before = salt()
+    serve(berth)
+    assert salt() != before
+
+
+def test_a_job_whose_command_is_damaged_fails_and_says_why(berth):
+    config = berth.write("berth.cfg", "start_tries = 1;")
+    berth.serve("-c", config)
+    [job] = berth.submit("--hold", "--", "true")
+    berth.stop()
+    sql(berth, "UPDATE records SET data = zeroblob(length(data))")
+    berth.serve("-c", config)
+    berth.run("release", job)
+    assert "is damaged" in str(berth.until_state(job, "failed"))
 
 
 def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_queues(berth):
