@@ -20,10 +20,10 @@ static int check(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
     books->now = wire_now();
-    roster_find_executors(in, books->state, books->scratch);
+    lineup_find_executors(in, books->state, books->scratch);
     warn_of_group(in, in->settings.bus.group);
     if (check_keys(&in->settings.bus, books->scratch, err) ||
-        roster_check(&in->settings, roster_cloud_needs(in, books->state, books->scratch), err))
+        lineup_check(&in->settings, lineup_cloud_needs(in, books->state, books->scratch), err))
         return -1;
     local_node_describe(in, books->state, self->options->local_node);
     EMIT(books, host_started, .epoch = 1, .executor = in->settings.executor);

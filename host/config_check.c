@@ -1,5 +1,6 @@
 /* Whether a configuration can be laid out: sound queues, trees without cycles, and sums that fit in 64 bits. */
 #include "host/ledger.h"
+#include "host/source.h"
 
 enum {
     MAX_DEPTH = 64,
@@ -96,8 +97,7 @@ static int check_queues(survey *self, const berth_queue_spec_list *specs, bool a
         const berth_queue_spec *spec = specs->items[i];
         if (g_hash_table_lookup(are_cohorts ? self->cohorts : self->queues, spec->name) != spec) continue;
         if (check_queue(self, spec, are_cohorts, err))
-            return berth_fail_as(err, err->code, "%s%s%s \"%s\" %s", spec->source ? spec->source : "",
-                                 spec->source ? ": " : "", are_cohorts ? "cohort" : "queue", spec->name, err->message);
+            return source_blame_object(spec->source, are_cohorts ? "cohort" : "queue", spec->name, err);
     }
     return 0;
 }

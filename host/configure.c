@@ -32,11 +32,15 @@ static void warn_of_dangling(const ledger *self, const berth_config *config, ber
     }
 }
 
-static bool is_drained(const ledger *self, const berth_job *job) {
+static const berth_local_queue *local_queue_of(const berth_job *job) {
     const berth_job_spec *spec = job->shape->spec;
-    const berth_local_queue *local = spec->local_queue ? state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE,
-                                                                      spec->namespace_, spec->local_queue)
-                                                       : NULL;
+    return spec->local_queue
+               ? state_object(job->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, spec->namespace_, spec->local_queue)
+               : NULL;
+}
+
+static bool is_drained(const berth_job *job, G_GNUC_UNUSED const void *unused) {
+    const berth_local_queue *local = local_queue_of(job);
     return job->queue->spec->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN ||
            (local && local->stop == BERTH_STOP_POLICY_HOLD_AND_DRAIN);
 }
@@ -59,38 +63,39 @@ int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, be
     EMIT(self, config_applied, .config = config);
     ledger_vacate(self);
     warn_of_dangling(self, config, warnings);
-    for (const berth_job *job = drains(config) ? self->state->oldest : NULL; job; job = job->newer)
-        if (job_holds_quota(job) && is_drained(self, job))
-            ledger_evict(self, job, "QueueDrained", NULL, "evicted because its queue is being drained");
+    const berth_jobs drained = drains(config) ? ledger_admitted(self, is_drained, NULL) : (berth_jobs){0};
+    for (uint32_t i = 0; i < drained.count; i++)
+        ledger_evict(self, drained.items[i], "QueueDrained", NULL, "evicted because its queue is being drained");
     return 0;
 }
 
-static bool has_jobs(const ledger *self, const berth_object *object, const void *spec) {
-    if (object->kind == BERTH_OBJECT_KIND_QUEUE) {
-        const berth_queue *queue = berth_find_queue(self->state, object->name);
-        if (queue->pending || queue->running.count) return true;
-    } else if (object->kind != BERTH_OBJECT_KIND_LOCAL_QUEUE) {
-        return false;
+static int refuse_in_use(berth_object_kind kind, const char *name, berth_error *err) {
+    return berth_fail_as(err, "conflict", "%s \"%s\" still has jobs; cancel them or let them end first",
+                         codec_words_object_kind[kind], name);
+}
+
+/* Local queues do not count their jobs, so one pass over the jobs serves all that are to go. */
+static int check_deletion(const ledger *self, const berth_object_list *objects, berth_error *err) {
+    g_autoptr(GHashTable) locals = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < objects->count; i++) {
+        const berth_object *object = objects->items[i];
+        const void *spec = state_object(self->state, object->kind, object->namespace_, object->name);
+        if (!spec)
+            return berth_fail_as(err, "not-found", "there is no %s \"%s\" (defined: %s)",
+                                 codec_words_object_kind[object->kind], object->name, ledger_known(self, object->kind));
+        const berth_queue *queue =
+            object->kind == BERTH_OBJECT_KIND_QUEUE ? berth_find_queue(self->state, object->name) : NULL;
+        if (queue && (queue->pending || queue->running.count)) return refuse_in_use(object->kind, object->name, err);
+        if (object->kind == BERTH_OBJECT_KIND_LOCAL_QUEUE) g_hash_table_add(locals, (void *)spec);
     }
-    for (const berth_job *job = self->state->oldest; job; job = job->newer) {
-        const berth_job_spec *wants = job->shape->spec;
-        if (!job_has_ended(job) && wants->local_queue &&
-            state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, wants->namespace_, wants->local_queue) == spec)
-            return true;
-    }
-    return false;
+    for (const berth_job *job = g_hash_table_size(locals) ? self->state->oldest : NULL; job; job = job->newer)
+        if (!job_has_ended(job) && g_hash_table_contains(locals, local_queue_of(job)))
+            return refuse_in_use(BERTH_OBJECT_KIND_LOCAL_QUEUE, local_queue_of(job)->name, err);
+    return 0;
 }
 
 int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err) {
-    for (uint32_t i = 0; i < objects->count; i++) {
-        const berth_object *object = objects->items[i];
-        const char *kind = codec_words_object_kind[object->kind];
-        const void *spec = state_object(self->state, object->kind, object->namespace_, object->name);
-        if (!spec) return berth_fail_as(err, "not-found", "there is no %s \"%s\"", kind, object->name);
-        if (has_jobs(self, object, spec))
-            return berth_fail_as(err, "conflict", "%s \"%s\" still has jobs; cancel them or let them end first", kind,
-                                 object->name);
-    }
+    if (check_deletion(self, objects, err)) return -1;
     EMIT(self, config_deleted, .objects = *objects);
     ledger_vacate(self);
     berth_config left = state_config(self->state, self->scratch);

@@ -15,6 +15,23 @@ static int check_jobs(const ledger *self, const berth_integers *jobs, bool must_
     return 0;
 }
 
+static int oldest_first(const void *a, const void *b) {
+    const berth_job *x = *(berth_job *const *)a, *y = *(berth_job *const *)b;
+    return (x->id > y->id) - (x->id < y->id);
+}
+
+berth_jobs ledger_admitted(const ledger *self, bool (*test)(const berth_job *job, const void *context),
+                           const void *context) {
+    berth_jobs found = {0};
+    GHashTableIter queues;
+    g_hash_table_iter_init(&queues, self->state->queues);
+    for (const berth_queue *queue = NULL; g_hash_table_iter_next(&queues, NULL, (void **)&queue);)
+        for (uint32_t i = 0; i < queue->running.count; i++)
+            if (test(queue->running.items[i], context)) BERTH_PUSH(self->scratch, found, queue->running.items[i]);
+    if (found.count) qsort((void *)found.items, found.count, sizeof(berth_job *), oldest_first);
+    return found;
+}
+
 void ledger_evict(ledger *self, const berth_job *job, const char *reason, const berth_job *by, const char *message) {
     if (job_holds_quota(job) && job->status != BERTH_JOB_STATE_STOPPING)
         EMIT(self, job_evicted, .job = job->id, .attempt = job->attempts, .reason = reason, .by = by ? by->id : 0,

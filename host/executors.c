@@ -1,9 +1,14 @@
 /* Which executor runs what. A job has one for life: the one that it names, or else the host's default. */
 #include "host/ledger.h"
+#include "host/source.h"
 
 const char *executor_of_plugin(const host_settings *settings, const char *plugin) {
     return g_str_has_prefix(plugin, "exec-") ? plugin + strlen("exec-") : settings->executor;
 }
+
+/* These are asked before any executor has joined, and of ones that run elsewhere, so they go by the name. */
+bool executor_is_local(const char *name) { return !g_strcmp0(name, "local"); }
+bool executor_brings_nodes(const char *name) { return !g_strcmp0(name, "slurm") || !g_strcmp0(name, "kubernetes"); }
 
 void executor_note(ledger *self, const char *name, executor_needs needs) {
     if (name) g_hash_table_insert(self->executors, g_strdup(name), g_memdup2(&needs, sizeof needs));
@@ -76,12 +81,12 @@ int executor_choose(const ledger *self, berth_submission *job, bool ignore_image
 int executors_check(const ledger *self, const berth_flavor_list *flavors, berth_error *err) {
     for (uint32_t i = 0; i < flavors->count; i++) {
         const berth_flavor *flavor = flavors->items[i];
-        if (flavor->executor && !is_known(self, flavor->executor))
-            return berth_fail_as(err, "not-found",
-                                 "%s%sflavor \"%s\" names executor \"%s\", which does not run; load exec-%s first, or "
-                                 "give the flavor to `berth serve`",
-                                 flavor->source ? flavor->source : "", flavor->source ? ": " : "", flavor->name,
-                                 flavor->executor, flavor->executor);
+        if (!flavor->executor || is_known(self, flavor->executor)) continue;
+        berth_fail_as(
+            err, "not-found",
+            "names executor \"%s\", which does not run; load exec-%s first, or give the flavor to `berth serve`",
+            flavor->executor, flavor->executor);
+        return source_blame_object(flavor->source, "flavor", flavor->name, err);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 /* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
 #include "host/ledger.h"
+#include "host/source.h"
 
 static const berth_flavor *flavor_after(const ledger *self, const berth_config *config, const char *name) {
     for (uint32_t i = 0; i < config->flavors.count; i++)
@@ -9,7 +10,7 @@ static const berth_flavor *flavor_after(const ledger *self, const berth_config *
 
 static int check_pool(const ledger *self, const berth_config *config, const berth_pool_spec *pool, berth_error *err) {
     const berth_flavor *flavor = flavor_after(self, config, pool->flavor);
-    if (!g_strcmp0(flavor && flavor->executor ? flavor->executor : self->settings->executor, "local"))
+    if (executor_is_local(flavor && flavor->executor ? flavor->executor : self->settings->executor))
         return berth_fail(
             err, "cannot be combined with exec-local, which runs every job on this machine; choose another executor");
     if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
@@ -21,9 +22,7 @@ static int check_pool(const ledger *self, const berth_config *config, const bert
 int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err) {
     for (uint32_t i = 0; i < pools->count; i++) {
         const berth_pool_spec *pool = pools->items[i];
-        if (check_pool(self, config, pool, err))
-            return berth_fail_as(err, err->code, "%s%spool \"%s\" %s", pool->source ? pool->source : "",
-                                 pool->source ? ": " : "", pool->name, err->message);
+        if (check_pool(self, config, pool, err)) return source_blame_object(pool->source, "pool", pool->name, err);
     }
     return 0;
 }
@@ -189,8 +188,8 @@ int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, bert
     return 0;
 }
 
-static bool is_in_block(const berth_job *job, const char *block) {
-    for (uint32_t i = 0; job_holds_quota(job) && i < job->grant->place_count; i++) {
+static bool is_in_block(const berth_job *job, const void *block) {
+    for (uint32_t i = 0; i < job->grant->place_count; i++) {
         const berth_pool_spec *pool = job->grant->places[i].node->pool;
         if (pool && !g_strcmp0(pool->block, block)) return true;
     }
@@ -212,8 +211,9 @@ void ledger_report_block(ledger *self, berth_block *block) {
     bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING &&
                  (!known || known->phase != block->phase || known->drain != block->drain);
     EMIT(self, block_changed, .block = block);
-    for (const berth_job *job = self->state->oldest; job; job = job->newer) {
-        if (!is_in_block(job, block->id)) continue;
+    const berth_jobs inside = ledger_admitted(self, is_in_block, block->id);
+    for (uint32_t i = 0; i < inside.count; i++) {
+        const berth_job *job = inside.items[i];
         if (warns)
             EMIT(self, job_warned, .job = job->id, .attempt = job->attempts, .block = block->id,
                  .deadline = block->drain);

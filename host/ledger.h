@@ -105,6 +105,10 @@ typedef struct {
 const char *executor_of_plugin(const host_settings *settings, const char *plugin);
 /* Whether it is the default, or among the settings' other `executors`. */
 bool executor_is_configured(const host_settings *settings, const char *name);
+/* Whether it runs every pod on the host's machine, */
+bool executor_is_local(const char *name);
+/* or reports the nodes of an engine. */
+bool executor_brings_nodes(const char *name);
 void executor_note(ledger *self, const char *name, executor_needs needs);
 executor_needs executor_needs_of(const ledger *self, const char *name);
 /* Gives a submission whose queue is known its executor, and checks that this can run it. */
@@ -145,6 +149,10 @@ int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warni
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err);
 int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, berth_error *err);
 int ledger_hold_queues(ledger *self, const berth_strings *queues, bool held, berth_error *err);
+/* The jobs that hold quota and pass the test, oldest first, in the scratch arena. It costs nothing for a job that
+ * waits. */
+berth_jobs ledger_admitted(const ledger *self, bool (*test)(const berth_job *job, const void *context),
+                           const void *context);
 /* Does nothing to a job that is not admitted or is already stopping. `by` may be NULL. */
 void ledger_evict(ledger *self, const berth_job *job, const char *reason, const berth_job *by, const char *message);
 

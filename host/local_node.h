@@ -3,6 +3,10 @@
 
 #include "host/ledger.h"
 
+/* The `source` of the objects that are made here, and the name of the queue and of its flavor. */
+#define LOCAL_SOURCE "this machine"
+#define DEFAULT_NAME "default"
+
 /* local_node.c */
 /* Adds to the input the node and the queue `default`, as far as they are wanted. Objects that a user has described
  * under the same names are left alone. `forced` asks for the node even though there are queues or other nodes.
@@ -10,6 +14,12 @@
 bool local_node_describe(input *in, const berth_state *state, bool forced);
 /* Deletes the node that an earlier start made, unless jobs run on it. Warnings are added to the input's. */
 int local_node_retire(ledger *books, input *in, berth_error *err);
+
+/* default_queue.c */
+
+/* Adds the queue to the input if it is wanted, with the capacity of all nodes as its quota or, if `open`, with no
+ * limit. */
+void default_queue_describe(input *in, const berth_state *state, bool open);
 
 /* local_gpus.c */
 /* Adds this machine's NVIDIA devices, if it has any, to the node. Warnings are added to the input's. */

@@ -177,12 +177,12 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     self->ledger->now = self->virtual_start;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-    if (settings->executor) roster_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);
+    if (settings->executor) lineup_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);
     cloud_needs cloud = {0};
     if (!self->virtual_time || self->options->cloud)
-        cloud = roster_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);
-    self->roster = roster_start(self->hub, socket_dir, settings, cloud, self->options->isolate,
-                                self->virtual_time ? &self->ledger->now : NULL, err);
+        cloud = lineup_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);
+    g_autoptr(GArray) lineup = lineup_choose(self->options, cloud);
+    self->roster = roster_start(self->hub, socket_dir, lineup, self->virtual_time ? &self->ledger->now : NULL, err);
     return self->roster ? await_plugins(self, err) : -1;
 }
 

@@ -139,9 +139,8 @@ int membership_fault(const call *self, G_GNUC_UNUSED berth_error *err) {
     }
     /* A plugin inside the host cannot be started again without it. */
     if (plugin && (server->virtual_time || (request->fatal && (plugin->descriptor || !server->started)))) {
-        const char *source = plugin->setting.source;
-        berth_fail(&server->failure, "%s%splugin \"%s\": %s", source ? source : "", source ? ": " : "",
-                   plugin->setting.name, request->message);
+        berth_fail(&server->failure, "%s", request->message);
+        lineup_blame(&plugin->setting, &server->failure);
     } else {
         log_at(BERTH_LOG_ERROR, from->name, "%s", request->message);
         if (from->kind == BERTH_PLUGIN_KIND_DECIDES) rounds_fail(server);

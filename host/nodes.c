@@ -1,5 +1,6 @@
 /* The ledger's side of nodes: checking their descriptions and changing their states. */
 #include "host/ledger.h"
+#include "host/source.h"
 
 enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 
@@ -25,27 +26,26 @@ static int check_capacity(const berth_node_spec *node, berth_error *err) {
 int nodes_check(const berth_node_spec_list *nodes, berth_error *err) {
     for (uint32_t i = 0; i < nodes->count; i++) {
         const berth_node_spec *node = nodes->items[i];
-        if (check_capacity(node, err))
-            return berth_fail_as(err, err->code, "%s%snode \"%s\" %s", node->source ? node->source : "",
-                                 node->source ? ": " : "", node->name, err->message);
+        if (check_capacity(node, err)) return source_blame_object(node->source, "node", node->name, err);
     }
     return 0;
 }
 
 static const berth_node *lost_node_of(const berth_job *job) {
-    for (uint32_t i = 0; job_holds_quota(job) && i < job->grant->place_count; i++)
+    for (uint32_t i = 0; i < job->grant->place_count; i++)
         if (berth_node_status(job->grant->places[i].node) == BERTH_NODE_STATE_LOST) return job->grant->places[i].node;
     return NULL;
 }
 
+static bool has_lost_node(const berth_job *job, G_GNUC_UNUSED const void *unused) { return lost_node_of(job); }
+
 void ledger_vacate(ledger *self) {
-    for (const berth_job *job = g_hash_table_size(self->state->nodes.by_name) ? self->state->oldest : NULL; job;
-         job = job->newer) {
-        const berth_node *node = lost_node_of(job);
-        if (node)
-            ledger_evict(self, job, "NodeLost", NULL,
-                         berth_format(self->scratch, "evicted because node %s was lost", node->name));
-    }
+    if (!g_hash_table_size(self->state->nodes.by_name)) return;
+    const berth_jobs stranded = ledger_admitted(self, has_lost_node, NULL);
+    for (uint32_t i = 0; i < stranded.count; i++)
+        ledger_evict(
+            self, stranded.items[i], "NodeLost", NULL,
+            berth_format(self->scratch, "evicted because node %s was lost", lost_node_of(stranded.items[i])->name));
 }
 
 int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err) {

@@ -124,12 +124,15 @@ static int permit_priority(const call *self, int64_t priority, berth_error *err)
 static int permit_submitter(const call *self, berth_topic topic, berth_error *err) {
     const berth_request_job_prioritize *change = self->body;
     const berth_request_job_submit *fresh = self->body;
+    const berth_request_job_explain *question = self->body;
     switch (topic) {
     case BERTH_REQUEST_JOB_LIST: return permit_jobs(self, &((berth_request_job_list *)self->body)->jobs, err);
     case BERTH_REQUEST_JOB_CANCEL: return permit_jobs(self, &((berth_request_job_cancel *)self->body)->jobs, err);
     case BERTH_REQUEST_JOB_HOLD: return permit_jobs(self, &((berth_request_job_hold *)self->body)->jobs, err);
     case BERTH_REQUEST_JOB_RELEASE: return permit_jobs(self, &((berth_request_job_release *)self->body)->jobs, err);
-    case BERTH_REQUEST_JOB_EXPLAIN: return permit_job(self, ((berth_request_job_explain *)self->body)->job, err);
+    case BERTH_REQUEST_JOB_EXPLAIN:
+        return question->submission ? permit_priority(self, question->submission->priority.value, err)
+                                    : permit_job(self, question->job, err);
     case BERTH_REQUEST_LOG_LIST: return permit_job(self, ((berth_request_log_list *)self->body)->job, err);
     case BERTH_REQUEST_LOG_READ: return permit_job(self, ((berth_request_log_read *)self->body)->job, err);
     case BERTH_REQUEST_JOB_PRIORITIZE:

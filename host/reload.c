@@ -100,7 +100,7 @@ static int reload(host *self, input *in, berth_error *err) {
     const host_settings *running = &self->options->input->settings;
     ledger *books = self->ledger;
     if (read_files(self->options, in, err)) return -1;
-    const cloud_needs cloud = roster_cloud_needs(in, books->state, books->scratch);
+    const cloud_needs cloud = lineup_cloud_needs(in, books->state, books->scratch);
     compare_settings(running, in);
     in->settings.executor = running->executor;
     const bool is_node = local_node_describe(in, books->state, self->options->local_node);

@@ -1,8 +1,8 @@
 /* The plugins that this host starts: where each comes from, where it runs, and keeping it running. */
 #pragma once
 
-#include "formats/input.h"
 #include "host/hub.h"
+#include "host/lineup.h"
 
 typedef struct {
     plugin_setting setting;
@@ -44,20 +44,9 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
 char *loader_built_in(const char *name);
 
 /* roster.c */
-/* Which of the plugins that talk to EC2 have work. */
-typedef struct {
-    bool fleet, blocks;
-} cloud_needs;
-
-/* Fills in the `executors` of the settings. */
-void roster_find_executors(input *in, const berth_state *stored, berth_arena *arena);
-cloud_needs roster_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena);
-/* Starts the standard plugins, the executor if there is one, those of the `cloud`, and those of the settings. With a
- * `clock`, the plugins of this process all run on the loop and read that. */
-roster *roster_start(hub *bus, const char *socket_dir, const host_settings *settings, cloud_needs cloud, bool isolate,
-                     const berth_time *clock, berth_error *err);
-/* Opens the files of the plugins that roster_start would start, and checks their settings. */
-int roster_check(const host_settings *settings, cloud_needs cloud, berth_error *err);
+/* Starts the plugins that lineup_choose gave. With a `clock`, those of this process all run on the loop and read that.
+ */
+roster *roster_start(hub *bus, const char *socket_dir, const GArray *lineup, const berth_time *clock, berth_error *err);
 void roster_stop(roster *self);
 /* Starts a process for a member that is arriving. */
 int roster_add(roster *self, const char *name, const char *path, const berth_labels *settings, berth_error *err);

@@ -113,38 +113,13 @@ static int replay(simulation *self, berth_time until, berth_error *err) {
     return 0;
 }
 
-static bool is_simulated(const char *plugin) {
-    return g_strv_contains((const char *const[]){"exec-simulated", "fleet-manager", "capacity-blocks", NULL}, plugin);
-}
-
-static bool decides(const plugin_setting *plugin) {
-    berth_error unloadable;
-    g_autofree char *path = plugin->path ? g_strdup(plugin->path) : loader_built_in(plugin->name);
-    const berth_plugin_descriptor *descriptor = loader_open(path, &unloadable);
-    return descriptor ? descriptor->kind == BERTH_PLUGIN_KIND_DECIDES : plugin->runs != RUNS_ELSEWHERE;
-}
-
-/* Any other plugin that acts would act on the real world. */
-static void keep_to_itself(input *in) {
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < in->settings.plugins.count; i++) {
-        plugin_setting each = in->settings.plugins.items[i];
-        if (is_simulated(each.name))
-            each = (plugin_setting){.name = each.name, .settings = each.settings, .source = each.source};
-        if (is_simulated(each.name) || decides(&each)) in->settings.plugins.items[kept++] = each;
-    }
-    in->settings.plugins.count = kept;
-    in->settings.executor = "simulated";
-    for (uint32_t i = 0; i < in->config.flavors.count; i++) in->config.flavors.items[i]->executor = NULL;
-}
-
 int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
                   const spectator *viewer, berth_error *err) {
     simulation self = {.load = load, .viewer = viewer, .start = start, .last_change = start};
     host_options own = *options;
-    own.isolate = false;
     if (!(own.cloud = input_simulated_cloud(own.input, start, err))) return -1;
-    keep_to_itself(own.input);
+    own.input->settings.executor = "simulated";
+    for (uint32_t i = 0; i < own.input->config.flavors.count; i++) own.input->config.flavors.items[i]->executor = NULL;
     int failed = virtual_open(&self.host, &own, start, err);
     if (!failed) {
         self.host.ledger->observer = observe;

@@ -210,7 +210,8 @@ static int vet(const ledger *self, berth_submission *job, const submitter *from,
 }
 
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {
-    return vet(self, job, &(submitter){0}, ignore_image, &(berth_strings){0}, err);
+    if (vet(self, job, &(submitter){0}, ignore_image, &(berth_strings){0}, err)) return -1;
+    return check_size(self, &(berth_request_job_submit){.submissions = {&job, 1, 0}}, err);
 }
 
 int submitter_check_queue(const berth_strings *allowed, const char *queue, berth_error *err) {

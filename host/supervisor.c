@@ -1,5 +1,6 @@
 /* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
 #include "host/loop.h"
+#include "host/source.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -71,15 +72,15 @@ int supervisor_tend(const roster *self, berth_error *err) {
             }
             if (plugin->arriving) continue;
             back_off(plugin);
-            const char *source = plugin->setting.source;
-            return berth_fail(err, "%s%splugin \"%s\" ended with %s %d", source ? source : "", source ? ": " : "",
-                              plugin->setting.name, WIFEXITED(status) ? "status" : "signal",
-                              WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+            berth_fail(err, "plugin \"%s\" ended with %s %d", plugin->setting.name,
+                       WIFEXITED(status) ? "status" : "signal",
+                       WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+            return source_blame(plugin->setting.source, err);
         }
         if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= monotonic_now() &&
             supervisor_spawn(self, plugin, err)) {
             back_off(plugin);
-            return berth_fail(err, "plugin \"%s\": %s", plugin->setting.name, err->message);
+            return lineup_blame(&plugin->setting, err);
         }
     }
     return 0;

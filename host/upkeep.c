@@ -90,18 +90,10 @@ void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
     share_record(self, job->record, -1);
 }
 
-static bool is_clear(const ledger *self, const berth_job *job) {
-    for (uint32_t i = 0; i < job->after.count; i++) {
-        const berth_job *other = berth_find_job(self->state, job->after.items[i]);
-        if (other && other->status == BERTH_JOB_STATE_STOPPING) return false;
-    }
-    return true;
-}
-
 static void clear_gates(ledger *self) {
     for (guint i = self->gated->len; i-- > 0;) {
         const berth_job *job = self->gated->pdata[i];
-        if (is_clear(self, job)) EMIT(self, job_cleared, .job = job->id);
+        if (!any_is_stopping(self->state, &job->after)) EMIT(self, job_cleared, .job = job->id);
     }
 }
 

@@ -3,10 +3,34 @@
 
 #include <glib/gstdio.h>
 
-/* Nobody could join, so it runs a built-in plugin itself wherever the configuration wants it. */
-static void bring_home(plugin_setting *plugin) {
-    g_autofree char *path = loader_built_in(plugin->name);
-    if (plugin->runs == RUNS_ELSEWHERE && g_file_test(path, G_FILE_TEST_EXISTS)) plugin->runs = RUNS_IN_PROCESS;
+/* Nobody could join from elsewhere, so such a plugin gets a process here. One that acts would act on the real world. */
+static bool adapt(input *in, plugin_setting *plugin) {
+    if (lineup_can_be_simulated(plugin->name)) {
+        *plugin = (plugin_setting){.name = plugin->name, .settings = plugin->settings, .source = plugin->source};
+        return true;
+    }
+    berth_error unloadable;
+    g_autofree char *path = lineup_path(plugin);
+    const berth_plugin_descriptor *descriptor = loader_open(path, &unloadable);
+    if (!descriptor && plugin->runs == RUNS_ELSEWHERE) {
+        lineup_blame(plugin, &unloadable);
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena, "%s; it runs elsewhere, and is left out here", unloadable.message));
+        return false;
+    }
+    if (plugin->runs == RUNS_ELSEWHERE) plugin->runs = RUNS_IN_PROCESS;
+    return !descriptor || descriptor->kind == BERTH_PLUGIN_KIND_DECIDES;
+}
+
+static void keep_to_itself(input *in) {
+    host_settings *settings = &in->settings;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < settings->plugins.count; i++)
+        if (adapt(in, &settings->plugins.items[i])) settings->plugins.items[kept++] = settings->plugins.items[i];
+    settings->plugins.count = kept;
+    settings->bus = (bus_settings){0};
+    /* No one waits for the next try of a round, so only a plugin that hangs is worth giving up for. */
+    settings->round_timeout = MAX(settings->round_timeout, settings->plugin_timeout);
 }
 
 static bool needs_sockets(const host_options *options) {
@@ -25,10 +49,8 @@ static void remove_sockets(const char *socket_dir) {
 }
 
 int virtual_open(host *self, const host_options *options, berth_time now, berth_error *err) {
-    host_settings *settings = &options->input->settings;
     *self = (host){.options = options, .virtual_time = true, .virtual_start = now, .signal_fd = -1};
-    memset(&settings->bus, 0, sizeof settings->bus);
-    for (uint32_t i = 0; i < settings->plugins.count; i++) bring_home(&settings->plugins.items[i]);
+    keep_to_itself(options->input);
     g_autoptr(GError) failure = NULL;
     if (needs_sockets(options) && !(self->socket_dir = g_dir_make_tmp("berth-XXXXXX", &failure)))
         return berth_fail(err, "%s", failure->message);

@@ -44,12 +44,16 @@ void claims_drop_strays(berth_state *state) {
 
 const berth_claim *berth_job_claim(const berth_job *job) { return job->claim ? job->claim->terms : NULL; }
 
-bool berth_job_awaits_victims(const berth_job *job) {
-    for (uint32_t i = 0; job->claim && i < job->claim->terms->victims.count; i++) {
-        const berth_job *victim = berth_find_job(job->state, job->claim->terms->victims.items[i]);
-        if (victim && victim->status == BERTH_JOB_STATE_STOPPING) return true;
+bool any_is_stopping(const berth_state *state, const berth_integers *ids) {
+    for (uint32_t i = 0; i < ids->count; i++) {
+        const berth_job *job = berth_find_job(state, ids->items[i]);
+        if (job && job->status == BERTH_JOB_STATE_STOPPING) return true;
     }
     return false;
+}
+
+bool berth_job_awaits_victims(const berth_job *job) {
+    return job->claim && any_is_stopping(job->state, &job->claim->terms->victims);
 }
 
 bool berth_job_awaits_others(const berth_job *job) {

@@ -308,6 +308,7 @@ void claim_drop(berth_job *job);
 void claim_free(claim *self);
 /* Takes every claim off as a trial change, so that usage shows admitted jobs alone. */
 void claims_lift(const berth_state *state);
+bool any_is_stopping(const berth_state *state, const berth_integers *ids);
 /* Drops the claims of jobs that a changed local queue has moved to another queue. */
 void claims_drop_strays(berth_state *state);
 

@@ -392,6 +392,21 @@ def test_objects_are_applied_and_deleted(simulated):
     assert '"b"' in refusal(simulated, "delete", "queue", "b")
 
 
+def test_what_has_jobs_is_not_deleted_and_takes_nothing_with_it(simulated):
+    (job,) = simulated.submit("-q", "other", "--hold")
+    for kind in ("queue", "local-queue"):
+        assert f'{kind} "other" still has jobs' in refusal(simulated, "delete", kind, "default", "other")
+    simulated.run("cancel", job)
+    for kind in ("local-queue", "queue"):
+        simulated.run("delete", kind, "default", "other", "other")
+    assert simulated.json("queues") == []
+
+
+def test_a_dry_run_refuses_what_is_too_large_to_submit(simulated):
+    for more in ([], ["--dry-run"]):
+        assert "at most 100000 jobs" in refusal(simulated, "submit", "--copies", 100_001, *more)
+
+
 def test_plan_prints_its_decisions_in_both_forms(berth):
     manifests = [
         flavor(),

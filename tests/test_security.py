@@ -161,6 +161,7 @@ def test_a_wrong_role_is_refused(site):
     assert "names no user" in site.refusal("robot", "submit", "-q", "vision", "--", "true")
     assert "priority above 0" in site.refusal("ann", "priority", job, "5")
     assert "priority above 0" in site.refusal("ann", "submit", "-q", "vision", "--priority", "5", "--", "true")
+    assert "priority above 0" in site.refusal("ann", "submit", "-q", "vision", "--priority", "5", "--dry-run")
     assert next_event(site.connect("ann", zmq.SUB)[1]) == zmq.EVENT_HANDSHAKE_FAILED_AUTH
     assert [each["id"] for each in json.loads(site.run("eye", "jobs", "-o", "json").stdout)] == [job]
     site.run("boss", "cancel", job)

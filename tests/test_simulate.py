@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from harness import ROOT, SOAK
+from harness import BUILD, ROOT, SOAK, local_queue
 
 EXAMPLE = ROOT / "examples/simulate"
 CONFIG = (EXAMPLE / "berth.cfg").read_text()
@@ -41,6 +41,23 @@ def test_deciders_in_processes_decide_the_same(berth, replicas):
 def test_isolated_plugins_decide_the_same(berth):
     args = ("-c", berth.write("berth.cfg", SERIAL + PATIENCE), "--trace", berth.write("jobs.csv", THREE))
     assert berth.json("simulate", *args, "--isolate") == berth.json("simulate", *args)
+
+
+def test_isolate_starts_a_process_even_for_a_plugin_that_would_run_in_the_host(berth):
+    broken = f'plugins = ({{ name = "placer"; runs = "host"; path = "{BUILD}/tests/no_entry.so"; }});'
+    args = ("simulate", "-c", berth.write("berth.cfg", SERIAL + broken), "--trace", berth.write("jobs.csv", THREE))
+    said = [berth.run(*args, *more, check=False).stderr for more in ([], ["--isolate"])]
+    assert ['"placer" ended with status 1' in each for each in said] == [False, True]
+
+
+@pytest.mark.parametrize("runs", ["host", "process", "elsewhere"])
+@pytest.mark.parametrize("command", ["plan", "simulate --trace jobs.csv"])
+def test_no_plugin_acts_on_what_is_only_imagined(berth, command, runs):
+    berth.write("jobs.csv", THREE)
+    officer = f'{{ name = "officer"; runs = "{runs}"; path = "{BUILD}/tests/officer.so"; }}'
+    config = berth.write("berth.cfg", f'{SERIAL} plugins = ({officer}, {{ name = "far"; runs = "elsewhere"; }});')
+    assert re.search('"far".* is left out', berth.run(*command.split(), "-c", config).stderr)
+    assert not (berth.tmp / "diary").exists()
 
 
 def test_compare_runs_the_trace_under_both_configurations(berth):
@@ -82,6 +99,8 @@ def test_a_journal_is_replayed_under_its_own_queues_while_the_host_runs_and_afte
     runs = berth.json("simulate", "--trace", journal, "--compare", wider)["runs"]
     assert [run["last_end"] for run in runs] == pytest.approx([sum(lasted), max(lasted)])
     assert journal.read_bytes() == before
+    partial = berth.write("partial.yaml", [local_queue("in", "default")])
+    assert "define no queue" in berth.run("simulate", "--trace", journal, "-f", partial, check=False).stderr
 
 
 @pytest.mark.parametrize(
