@@ -78,7 +78,7 @@ help:
 	@echo 'make test-threads   runs the tests that cross threads under ThreadSanitizer'
 	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
 	@echo 'make soak           runs them with the long campaigns'
-	@echo 'make record-interface  records the functions and messages that later releases must keep'
+	@echo 'make record-interface  records the C API, messages, flags and keys that later releases must keep'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
 	@echo 'make format         formats the C files'

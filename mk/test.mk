@@ -14,8 +14,8 @@ test-sanitize:
 soak:
 	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
 
-record-interface: $(LIBRARY)
-	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/released.py
+record-interface: all
+	BERTH_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B -m released
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)

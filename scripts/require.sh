@@ -42,7 +42,7 @@ engines    slurmd               program /usr/sbin/slurmd
 engines    slurm-client         program sbatch
 engines    munge                program munge
 engines    hostname             program hostname
-fuzz       clang                program clang
+test,fuzz  clang                program clang
 fuzz       libclang-rt-dev      runtime fuzzer
 lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy

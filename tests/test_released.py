@@ -29,21 +29,27 @@ def test_a_journal_of_format_1_opens_whole(berth):
     assert int(job) == max(int(each["id"]) for each in recorded["jobs"]) + 1
 
 
-def test_nothing_of_the_recorded_interface_has_changed():
-    assert breaches(json.loads(RECORD.read_text()), interface()) == []
+def test_nothing_of_the_recorded_interface_has_changed(berth):
+    current = interface(berth)
+    assert breaches(json.loads(RECORD.read_text()), current) == []
+    assert current["symbols"].keys() <= current["functions"].keys(), "an export has no public declaration"
 
 
-@pytest.mark.parametrize("name", ["symbols", "topics", "message reply.status", "type job_spec", "enum job_state"])
-def test_the_check_allows_additions_and_nothing_else(name):
-    recorded = json.loads(RECORD.read_text())
-    first, second, *rest = entries = recorded[name]
+SECTIONS = [
+    *("symbols", "topics", "message reply.status", "type job_spec", "words outcome"),
+    *("command berth submit", "command berth fleet request", "keys of queues", "settings of exec-local"),
+]
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_the_check_allows_additions_and_nothing_else(section):
+    record = json.loads(RECORD.read_text())
+    entries = record[section]
+    first, *rest = entries
 
     def breaks(changed):
-        return bool(breaches(recorded, {**recorded, name: changed}))
+        return bool(breaches(record, {**record, section: changed}))
 
-    assert not breaks([*entries, "added: text"])
-    assert breaks(None) and breaks(entries[1:]) and breaks(entries[:-1])
-    assert breaks(["renamed_" + first, second, *rest])
-    assert breaks([first.split(":")[0] + ": bytes", second, *rest])
-    for changed in ([second, first, *rest], ["added: text", *entries], [*entries, "added: required text"]):
-        assert breaks(changed) == (name != "symbols")
+    assert not breaks({**entries, "added": "text"})
+    assert breaks(None) and breaks({name: entries[name] for name in rest}) and breaks({**entries, first: "other"})
+    assert breaks({**entries, "added": "required text"}) == section.startswith(("message", "type"))
