@@ -126,7 +126,7 @@ $(BUILD)/obj/formats.a: $(call objects,formats)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 $(call objects,plugins/exec-kubernetes): CPPFLAGS += $(PRIVATE_FLAGS)
 $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
-		$(BUILD)/obj/ec2.a $(BUILD)/obj/codec_tables.o $(LIBRARY)
+		$(BUILD)/obj/ec2.a $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
 		$(call libs,glib-2.0 libcurl jansson libfyaml libconfig) -o $@
 

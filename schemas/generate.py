@@ -44,6 +44,10 @@ def comment(text: str, indent: str = "") -> str:
     return textwrap.fill(f"/* {text} */", 120, initial_indent=indent, subsequent_indent=indent + " * ")
 
 
+def quoted(enum: Type) -> str:
+    return ", ".join(f'"{value}"' for value in enum.values)
+
+
 def declare(struct: Type) -> Iterator[str]:
     yield comment(struct.description)
     yield f"struct berth_{struct.name} {{"
@@ -70,6 +74,9 @@ def header() -> Iterator[str]:
         yield comment(enum.description) + "\ntypedef enum {"
         yield from (f"    {constant(enum.name + '_' + value)}," for value in enum.values)
         yield f"}} berth_{enum.name};\n"
+        yield f"static inline const char *berth_{enum.name}_name(berth_{enum.name} value) {{"
+        yield f"    static const char *const words[] = {{{quoted(enum)}}};"
+        yield f'    return (unsigned)value < {len(enum.values)} ? words[value] : "unknown";\n}}\n'
     yield from (f"typedef struct berth_{each.name} berth_{each.name};" for each in STRUCTS + BODIES)
     listed = {field.target for each in STRUCTS + BODIES for field in each.fields if field.is_list}
     for each in STRUCTS:
@@ -85,9 +92,6 @@ def header() -> Iterator[str]:
 
 def tables() -> Iterator[str]:
     yield comment(NOTICE) + '\n#include "model/codec.h"\n'
-    for enum in ENUMS:
-        words = ", ".join(f'"{value}"' for value in enum.values)
-        yield f"const char *const codec_words_{enum.name}[] = {{{words}, NULL}};"
     for struct in STRUCTS + BODIES:
         yield f"\nstatic const codec_field fields_{struct.name}[] = {{"
         for field in struct.fields:
@@ -113,7 +117,8 @@ def tables() -> Iterator[str]:
 def declarations() -> Iterator[str]:
     yield comment(f"Included by model/codec.h. {NOTICE}")
     yield f"enum {{ CODEC_TOPICS = {len(TOPICS) + 1} }};"
-    yield from (f"extern const char *const codec_words_{each.name}[];" for each in ENUMS)
+    yield comment("Static, so that a plugin can link the readers of formats/ without the codec's tables.")
+    yield from (f"static const char *const codec_words_{each.name}[] = {{{quoted(each)}, NULL}};" for each in ENUMS)
     yield from (f"extern const codec_type codec_{each.name};" for each in STRUCTS + BODIES)
 
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 from fixtures.make_journal import HERE, serve, views
-from released import RECORD, breaches, interface
+from harness import BUILD, ROOT
+from released import RECORD, breaches, c_api, interface
 
 
 def cut_to(recorded, current):
@@ -53,3 +54,16 @@ def test_the_check_allows_additions_and_nothing_else(section):
     assert not breaks({**entries, "added": "text"})
     assert breaks(None) and breaks({name: entries[name] for name in rest}) and breaks({**entries, first: "other"})
     assert breaks({**entries, "added": "required text"}) == section.startswith(("message", "type"))
+
+
+def test_no_built_in_plugin_calls_or_copies_what_is_private_to_the_library():
+    def names(*arguments):
+        return set(c_api.output("nm", "--just-symbols", *arguments).split())
+
+    objects = [BUILD / "obj" / "codec_tables.o"]
+    for folder in "model", "bus":
+        objects += [BUILD / "obj" / folder / f"{source.stem}.o" for source in (ROOT / folder).glob("*.c")]
+    private = {name for name in names("--defined-only", "--extern-only", *objects) if not name.startswith("berth_")}
+    assert {"codec_topics", "state_apply"} <= private
+    for plugin in (BUILD / "lib" / "berth").glob("*.so"):
+        assert not names(plugin) & private, plugin.name

@@ -2,7 +2,6 @@
  * their name, so that Berth's own rights lend them nothing. Their shell's environment stays out of it. */
 #include "executor.h"
 #include "job_placement.h"
-#include "model/codec.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -71,7 +70,7 @@ static json_t *term_of(const berth_selector *selector) {
         for (uint32_t k = 0; k < test->values.count; k++)
             json_array_append_new(values, json_string(test->values.items[k]));
         json_array_append_new(tests, json_pack("{s:s, s:s, s:o}", "key", test->key, "operator",
-                                               codec_words_label_operator[test->operator_], "values", values));
+                                               berth_label_operator_name(test->operator_), "values", values));
     }
     return json_pack("{s:o}", "matchExpressions", tests);
 }

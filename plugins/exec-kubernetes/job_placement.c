@@ -2,7 +2,8 @@
 #include "job_placement.h"
 
 #include "job_object.h"
-#include "model/codec.h"
+
+#include <glib.h>
 
 #define PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define TTL "ttlSecondsAfterFinished"
@@ -62,7 +63,7 @@ void placement_tolerate(json_t *pod, const berth_toleration_list *tolerations, u
         const berth_toleration *each = tolerations->items[i];
         json_auto_t *made =
             json_pack("{s:s*, s:s, s:s*, s:s*}", "key", each->key, "operator",
-                      codec_words_toleration_operator[each->operator_], "value", each->value, "effect", each->effect);
+                      berth_toleration_operator_name(each->operator_), "value", each->value, "effect", each->effect);
         if (!contains(json_object_get(pod, "tolerations"), made)) json_array_append(list_in(pod, "tolerations"), made);
     }
 }

@@ -46,7 +46,7 @@ int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *load
     if (read_choice(plugin, arena, "signal", BERTH_SETTINGS("TERM", "INT", "HUP", "QUIT", "USR1", "USR2"),
                     &loaded->signal, err) < 0 ||
         read_choice(plugin, arena, "queue_from", BERTH_SETTINGS("account", "partition"), &source, err) < 0 ||
-        read_span(plugin, "poll", "2s", 50, &loaded->poll, err) < 0 ||
+        read_span(plugin, "poll_interval", "2s", 50, &loaded->poll, err) < 0 ||
         read_span(plugin, "command_timeout", "1m", 1000, &loaded->command_timeout, err) < 0 ||
         read_span(plugin, "grace", "30s", 0, &loaded->grace, err) < 0 ||
         read_span(plugin, "start_timeout", "5m", 1000, &loaded->start_timeout, err) < 0)

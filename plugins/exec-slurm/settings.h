@@ -14,7 +14,7 @@ typedef struct {
 } settings;
 
 #define SETTING_NAMES                                                                                                  \
-    "conf", "bin", "signal", "gpu_resource", "queue_from", "poll", "command_timeout", "grace", "start_timeout"
+    "conf", "bin", "signal", "gpu_resource", "queue_from", "poll_interval", "command_timeout", "grace", "start_timeout"
 
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 /* Also looks for slurm.conf and Slurm's commands. */

@@ -10,7 +10,7 @@ from slurm import Slurm
 # No flavor has labels, so only its executor keeps a job from the other engine's flavor and nodes.
 CONFIG = """
 executor = "slurm";
-plugins = ({ name = "exec-slurm"; settings = { poll = "200ms"; grace = "0s"; }; },
+plugins = ({ name = "exec-slurm"; settings = { poll_interval = "200ms"; grace = "0s"; }; },
            { name = "exec-kubernetes"; settings = { status_interval = "200ms"; }; });
 flavors = ({ name = "hpc"; }, { name = "pods"; executor = "kubernetes"; });
 cohorts = ({ name = "lab"; });

@@ -15,7 +15,7 @@ flavors = ({{ name = "a100"; labels = "a100=true"; }});
 bus = {{ group = "nogroup"; }};
 cohorts = ({{ name = "lab"; }});
 queues = ({queues});
-plugins = ({{ name = "exec-slurm"; settings = {{ poll = "300ms"; {settings} }}; }});
+plugins = ({{ name = "exec-slurm"; settings = {{ poll_interval = "300ms"; {settings} }}; }});
 """
 # Notes each run of the job, and lasts until the test lets it end.
 WAITS = 'echo run >> runs.$SLURM_JOB_ID; until [ -e end.$SLURM_JOB_ID ]; do sleep 0.1 & wait; done'

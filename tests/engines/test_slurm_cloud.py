@@ -49,7 +49,7 @@ class Site:
             pools,
             fleet={"poll_interval": "200ms"},
             blocks={"poll_interval": "200ms", **REAL_LEADS},
-            more_plugins=[{"name": "exec-slurm", "settings": {"poll": "200ms", "grace": "0"}}],
+            more_plugins=[{"name": "exec-slurm", "settings": {"poll_interval": "200ms", "grace": "0"}}],
             executor="slurm",
             flavors=[{"name": name, "labels": f"{name}=true"} for name in flavors],
             queues=[queue("main", flavors)],
