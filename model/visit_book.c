@@ -70,14 +70,19 @@ static bool foresee(const visit_round *round, const berth_bid *bid, berth_bookin
     }
     berth_bookings ahead = ahead_of_blocked(round, bid);
     size_t mark = berth_trial_mark(round->state);
+    bool gives_way = false;
     for (uint32_t i = 0; i < round->holds.count; i++) {
         const visit_hold *each = &round->holds.items[i];
         if (each->tentative) berth_trial_release(each->queue, &each->demand);
+        gives_way |= each->tentative && each->queue->tree == bid->queue->tree;
     }
     bool ever = berth_forecast(bid->job, &ahead, round->now, round->arena, booking);
     berth_trial_undo(round->state, mark);
-    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
-    return ever && booking->awaits.count;
+    if (!ever || booking->awaits.count) return ever;
+    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever.
+     * But one that only gives way to a waiting head keeps its booking: without that rank it would book again. */
+    if (last && gives_way) *booking = *last;
+    return last && gives_way;
 }
 
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {

@@ -11,6 +11,8 @@ BATCH = 20
 BATCHES = 250 if SOAK else 1 if SANITIZED else 20
 # The first has a journal and the simulated executor, and the second a pool and a block that is yet to start.
 DURABLE_SEED, CLOUD_SEED = 0, 3
+# Its job 34 has nothing to await at the rank of its booking, and a strict queue's head holds the quota that it needs.
+GIVES_WAY_SEED = 1166
 SEED_OF = {"disk": DURABLE_SEED, "cold": CLOUD_SEED, "block": CLOUD_SEED, "launch": CLOUD_SEED}
 
 
@@ -31,6 +33,11 @@ def test_the_promises_hold_after_every_step(berth, first):
     assert {f"event.job.{verb}" for verb in ("evicted", "requeued", "claimed", "deferred", "held")} <= set(seen)
     assert {"event.launch.planned", "event.instance.changed", "event.block.changed"} <= set(seen)
     assert "refused the admission" in result.stderr
+
+
+def test_rounds_settle_when_a_booked_job_gives_way_to_a_waiting_head(berth):
+    result = promises(berth, GIVES_WAY_SEED, 1)
+    assert result.returncode == 0, result.stdout[-500:]
 
 
 def test_a_seed_gives_the_same_events_every_time(berth):
