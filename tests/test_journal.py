@@ -158,7 +158,7 @@ def test_a_host_does_not_write_behind_the_log_of_an_earlier_one(berth):
 
 
 def test_a_job_whose_command_is_damaged_fails_and_says_why(berth):
-    config = berth.write("berth.cfg", "start_tries = 1;")
+    config = berth.write("berth.cfg", "max_failed_starts = 1;")
     berth.serve("-c", config)
     [job] = berth.submit("--hold", "--", "true")
     berth.stop()
