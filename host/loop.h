@@ -53,6 +53,10 @@ int host_submit_jobs(host *self, berth_error *err);
 /* Reads the files again, and logs what came of it. No round may be open. */
 void host_reload(host *self);
 
+/* reload_settings.c */
+/* Adds to the input a warning for each of its settings that differs from `old`. */
+void reload_compare_settings(const host_settings *old, input *in);
+
 /* key_requests.c */
 /* Puts the keys in force, and takes them over. Fails if they are NULL. */
 int keys_change(hub *bus, keyring *fresh);

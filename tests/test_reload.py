@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cloud import block
+from cloud import block, on_demand
 from harness import flavor, team, workload
 
 OUTCOME = re.compile(r"^berth: (?:not )?reloaded.*\n", re.MULTILINE)
@@ -88,6 +88,40 @@ def test_a_reload_applies_all_or_nothing(berth):
     configure(berth, "a", "b", more="max_jobs = 5;")
     assert re.findall(r"warning: (\S+) has changed", reload(berth)) == ["max_jobs"]
     assert queues(berth) == ["a", "b"]
+
+
+def test_a_reload_names_once_each_plugin_that_has_changed(berth):
+    def plugins(placer, preemptor, fair_share):
+        entries = {"placer": placer, "preemptor": preemptor, "fair-share": fair_share}
+        listed = ", ".join(f'{{ name = "{name}"; {keys} }}' for name, keys in entries.items() if keys)
+        return configure(berth, "a", more=f"plugins = ({listed});")
+
+    spread = 'settings = { policy = "spread"; };'
+    berth.serve("-c", plugins(spread, "replicas = 1;", ""), "--executor", "simulated")
+    for entries, changed in [
+        ((spread, 'runs = "host";', ""), []),
+        (('settings = { policy = "best-fit"; };', "enabled = false;", ""), ["placer", "preemptor"]),
+        (("", "replicas = 2;", "enabled = false;"), ["fair-share", "placer", "preemptor"]),
+    ]:
+        plugins(*entries)
+        assert sorted(re.findall(r'plugin "(.*)" has changed', reload(berth))) == changed
+
+
+def test_the_first_pool_asks_for_a_restart_even_if_the_file_changes_the_executor_too(berth, cloud):
+    berth.serve("-c", configure(berth, "a", more='executor = "simulated";'))
+    cloud.configure([on_demand()], executor="local")
+    log = reload(berth)
+    assert "executor has changed" in log and 'the pools need plugin "fleet-manager"' in log
+
+
+def test_a_reload_keeps_a_queue_held(berth):
+    berth.serve("-c", configure(berth, "a"), "--executor", "simulated")
+    berth.run("hold", "-q", "a")
+    configure(berth, "a", "b")
+    reload(berth)
+    held, free = (berth.submit("-q", queue, "--", "true")[0] for queue in "ab")
+    berth.until_state(free, "running")
+    assert berth.job(held)["state"] == "pending"
 
 
 def test_a_reload_queues_no_job(berth):
