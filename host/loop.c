@@ -80,6 +80,17 @@ static long patience(const host *self) {
     return MAX(0, MIN(steady, wall));
 }
 
+/* Once for each time that the clock falls behind, and not for the small steps of a time service. */
+static void report_clock(host *self) {
+    enum { NOTICED_MS = 5000 };
+    const berth_time lag = self->ledger->now - wire_now();
+    if (lag > NOTICED_MS && !self->clock.behind)
+        log_at(BERTH_LOG_WARNING, "berth",
+               "warning: the clock is %s behind the journal; the host's time runs slowly until it has caught up",
+               berth_duration_text(self->ledger->scratch, lag - lag % 1000));
+    self->clock.behind = lag > (self->clock.behind ? 0 : NOTICED_MS);
+}
+
 static void keep_time(host *self, bool greet) {
     if (!self->virtual_time)
         self->ledger->now = host_clock_read(&self->clock, self->ledger->state->time, wire_now(), monotonic_now());
@@ -92,6 +103,7 @@ static void keep_time(host *self, bool greet) {
     if (due) {
         self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
         health_check(self->roster, self->ledger->settings->plugin_timeout);
+        if (!self->virtual_time) report_clock(self);
     }
     if (due || greet) hub_heartbeat(self->hub, self->ledger->state);
 }

@@ -138,3 +138,4 @@ def test_the_hosts_timers_still_fire_after_the_clock_is_set_back(berth, faults):
     [matured] = berth.until(lambda: berth.history("event.job.matured"), "the minimum run time to end")
     [admitted] = berth.history("event.job.admitted")
     assert matured["job"] == job and matured["time"] >= admitted["time"] + 50
+    berth.until(lambda: "behind the journal" in berth.log(), "the warning")
