@@ -2,6 +2,7 @@
 #include "bus/log.h"
 #include "host/local_node.h"
 #include "host/loop.h"
+#include "host/readiness.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -51,8 +52,10 @@ static int start(host *self, berth_error *err) {
 
 int host_serve(const host_options *options, const char *state_dir, berth_error *err) {
     mallopt(M_TOP_PAD, HEAP_STEP);
+    g_autofree char *manager = readiness_take_address();
     host self = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
     int result = start(&self, err);
+    if (result == 0) readiness_announce(manager);
     while (result == 0 && !self.stopping) {
         if (self.reload_wanted && !self.rounds.open) host_reload(&self);
         run_rounds(&self);

@@ -1,18 +1,20 @@
 """The Debian package, the tarball, the unit, the man pages and the completion. Nothing goes into the real root."""
 
-import configparser
 import grp
 import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
 import harness
 import pytest
-from harness import ROOT, SOAK
+from harness import ROOT, SOAK, TIMEOUT
 from test_sdk import commands, files, make, run
+
+OPTION = re.compile(r"^ {2,14}(?:-\w, )?(--[\w-]+)(?: [A-Z]\S*)?(?=  | [A-Z]|$)", re.M)
 
 
 def use(berth, monkeypatch, program):
@@ -20,10 +22,14 @@ def use(berth, monkeypatch, program):
     return berth
 
 
-def service(root):
-    unit = configparser.ConfigParser(interpolation=None, strict=False)
-    unit.read(root / "usr/lib/systemd/system/berth.service")
-    return unit["Service"]
+def setting(root, name):
+    """Each value that the unit gives it."""
+    return re.findall(rf"^{name}=(.*)", (root / "usr/lib/systemd/system/berth.service").read_text(), re.M)
+
+
+def within(root, line):
+    """The words of a command, with Berth's own paths moved under `root`."""
+    return [f"{root}{word}" if word.startswith(("/usr/", "/etc/")) else word for word in shlex.split(line)]
 
 
 def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_path, monkeypatch):
@@ -35,13 +41,10 @@ def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_p
     assert "libzmq5" in depends and "libcurl" in depends and "berth" not in depends
     assert {line.split()[1] for line in run("dpkg-deb", "-c", package).stdout.splitlines()} == {"root/root"}
 
-    unit = service(root)
-    assert unit["KillMode"] == "process"
-    assert unit["Environment"] == f"BERTH_STATE_DIR=/var/lib/{unit['StateDirectory']}"
-    words = shlex.split(unit["ExecStart"])
-    program, verb, *arguments = (f"{root}{word}" if word.startswith("/") else word for word in words)
+    assert setting(root, "KillMode") == ["process"] and not setting(root, "StateDirectory")
+    program, verb, *arguments = within(root, *setting(root, "ExecStart"))
     [conffile] = (root / "DEBIAN/conffiles").read_text().split()
-    assert verb == "serve" and conffile in words
+    assert verb == "serve" and f"{root}{conffile}" in arguments
     # The machine has no group "berth", and the test must not make one.
     config = Path(f"{root}{conffile}")
     config.write_text(config.read_text().replace('"berth"', f'"{grp.getgrgid(os.getgid()).gr_name}"'))
@@ -54,13 +57,28 @@ def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_p
     dry_run = "submit", "--dry-run", "--priority-class", "reloaded", "--", "true"
     assert berth.run(*dry_run, check=False).returncode
     config.write_text(config.read_text() + 'priority_classes = ({ name = "reloaded"; value = 1; });\n')
-    run(*shlex.split(unit["ExecReload"].replace("$MAINPID", str(berth.pid))))
+    for line in setting(root, "ExecReload"):
+        run(*within(root, line.replace("$MAINPID", str(berth.pid))))
     berth.until(lambda: berth.run(*dry_run, check=False).returncode == 0, "the reload")
     berth.stop()  # SIGTERM to the main process alone, as with KillMode=process.
     berth.serve(*arguments)
     (tmp_path / "go").touch()
     berth.run("wait", job)
     assert berth.run("logs", job).stdout == "before\nafter\n"
+
+
+@pytest.mark.parametrize("abstract", [False, True], ids=["path", "abstract"])
+def test_a_service_manager_is_told_once_the_host_is_ready(berth, abstract):
+    path = str(berth.state_dir.with_name("notify"))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("\0" * abstract + path)
+        env = {"NOTIFY_SOCKET": "@" * abstract + path}
+        assert berth.run("serve", "--executor", "absent", env=env, check=False).returncode == 1
+        with pytest.raises(BlockingIOError):
+            manager.recv(100, socket.MSG_DONTWAIT)
+        berth.serve("--executor", "simulated", env=env)
+        manager.settimeout(TIMEOUT)
+        assert manager.recv(100) == b"READY=1"
 
 
 def test_the_manual_and_the_completion_cover_every_command_and_option(berth, tmp_path):
@@ -79,11 +97,15 @@ def test_the_manual_and_the_completion_cover_every_command_and_option(berth, tmp
     names, overview = commands(berth), manual("berth.1")
     assert complete("") == ["help", *names] and complete("help", "") == names
     for name in names:
-        options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", berth.run(name, "--help").stdout, re.M)
-        assert "--help" in options and complete(name, "-") == options
-        described = manual(f"berth-{name}.1").split("\nOPTIONS")[1]
-        assert set(options) <= set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", described, re.M))
+        page, listed = manual(f"berth-{name}.1"), berth.run(name, "--help").stdout.partition("Commands:\n")[2]
+        verbs = re.findall(r"^  ([a-z-]+) ", listed.split("\n\n")[0], re.M)
+        assert complete(name, "") == (["drain", "resume", "lost"] if name == "nodes" else verbs)
         assert f"berth-{name}(1)" in overview
+        for words in [[name], *([name, verb] for verb in verbs)]:
+            options = OPTION.findall(berth.run(*words, "--help").stdout)
+            assert complete(*words, "-") == options
+            section = page.split(f"\nBERTH {' '.join(words).upper()}\n")[1] if words[1:] else page
+            assert OPTION.findall(section.split("\nBERTH ")[0]) == options
     assert complete("plugin", "sw") == ["swap"]
     assert complete("fleet", "request", "--clu") == ["--cluster"] and "--cluster NAME" in manual("berth-fleet.1")
     assert complete("submit", "--", "ls", "--") == []
