@@ -4,7 +4,7 @@
 #include "bus/client.h"
 #include "formats/input.h"
 
-#define BERTH_VERSION "0.1.0"
+#define BERTH_VERSION "1.0.0"
 
 typedef struct {
     input *input;                 /* finished; the host may add to it */
