@@ -30,7 +30,7 @@ lint-python:
 		$(filter-out tests/%,$(call sources,*.py))
 
 lint-shell:
-	@echo '  LINT shellcheck'; shellcheck .ci/run packaging/debian/postinst packaging/debian/prerm $(call sources,*.sh)
+	@echo '  LINT shellcheck'; shellcheck .ci/run $(addprefix packaging/debian/,postinst prerm postrm) $(call sources,*.sh)
 
 lint-docs:
 	@echo '  LINT docs/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/messages.md || \

@@ -37,5 +37,5 @@ dist:
 	git -c tar.umask=022 archive --prefix=berth-$(VERSION)/ -o '$(PACKAGE_DIR)/berth-$(VERSION).tar.gz' HEAD
 
 deb: all
-	$(in_scratch); $(MAKE) -s -o all install PREFIX=/usr DESTDIR="$$scratch/debian/berth"; \
+	@$(in_scratch); $(MAKE) -s -o all install PREFIX=/usr DESTDIR="$$scratch/debian/berth"; \
 		sh packaging/debian/build.sh "$$scratch" $(VERSION) '$(PACKAGE_DIR)'

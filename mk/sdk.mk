@@ -17,7 +17,7 @@ check_prefix = $(if $(filter /%,$(firstword $(PREFIX))),,$(error PREFIX must be 
 install: all
 	$(check_prefix)
 	$(INSTALL) -D -m 755 -t $(ROOT)/bin $(BUILD)/bin/berth
-	$(INSTALL) -D -m 755 -t $(ROOT)/lib $(LIBRARY)
+	$(INSTALL) -D -m 644 -t $(ROOT)/lib $(LIBRARY)
 	ln -sf $(notdir $(LIBRARY)) $(ROOT)/lib/libberth.so
 	$(INSTALL) -D -m 755 -t $(ROOT)/lib/berth $(PLUGIN_FILES:%=$(BUILD)/lib/berth/%)
 	$(INSTALL) -D -m 644 -t $(ROOT)/include/berth $(HEADERS)

@@ -10,7 +10,10 @@ stage=$work/debian/berth
 architecture=$(dpkg --print-architecture)
 
 install -D -m 644 "$here/../berth.cfg" "$stage/etc/berth/berth.cfg"
-install -D -m 755 -t "$stage/DEBIAN" "$here/postinst" "$here/prerm"
+install -D -m 755 -t "$stage/DEBIAN" "$here/postinst" "$here/prerm" "$here/postrm"
+install -D -m 644 "$here/lintian-overrides" "$stage/usr/share/lintian/overrides/berth"
+install -D -m 644 -t "$stage/usr/share/doc/berth" "$here/../../README.md"
+cp -R "$here/../../docs" "$stage/usr/share/doc/berth"
 echo /etc/berth/berth.cfg >"$stage/DEBIAN/conffiles"
 echo "libberth 1 berth (>= $version)" >"$stage/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$stage/DEBIAN/triggers"
@@ -21,7 +24,7 @@ printf 'Source: berth\n\nPackage: berth\nArchitecture: any\n' >"$work/debian/con
 depends=$(
     cd "$work"
     set -- debian/berth/usr/bin/berth debian/berth/usr/lib/libberth.so.1 debian/berth/usr/lib/berth/*
-    strip --strip-unneeded "$@"
+    strip --strip-unneeded --remove-section=.comment "$@"
     dpkg-shlibdeps -O -xberth "$@"
 )
 
@@ -39,5 +42,6 @@ Description: batch scheduler for teams that share compute
  and runs it on this machine, on Slurm or on Kubernetes.
 END
 chmod -R u=rwX,go=rX,a-s "$stage"
+(cd "$stage" && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 mkdir -p "$folder"
 dpkg-deb --root-owner-group -Zgzip --build "$stage" "$folder/berth_${version}_$architecture.deb"
