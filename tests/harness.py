@@ -21,6 +21,8 @@ SOAK = os.environ.get("BERTH_SOAK") == "1"
 TIMEOUT = float(os.environ.get("BERTH_TEST_TIMEOUT", 90))
 SANITIZER_EXIT = 99
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: |GLib-CRITICAL")
+# A developer's own settings, which would send a test to their account, host, cluster or proxy, or change its log.
+LEADS_ELSEWHERE = re.compile(r"AWS_.*|BERTH_(CONNECT|KEY|HOST_KEY|LOG_.*)|KUBECONFIG|KUBERNETES_.*|(?i:.*_proxy)")
 KUEUE = "kueue.x-k8s.io/v1beta2"
 
 
@@ -89,6 +91,23 @@ def receive(socket):
     return topic.decode(), msgpack.unpackb(body)
 
 
+def skip_to(socket, *prefixes):
+    """The next message whose topic has one of the prefixes."""
+    while not (message := receive(socket))[0].startswith(prefixes):
+        pass
+    return message
+
+
+def ask(socket, topic, /, **body):
+    """Sends a request on a socket that gets other messages too, and returns the answer as (topic, body)."""
+    socket.send_multipart([topic.encode(), msgpack.packb(body)])
+    return skip_to(socket, "reply.")
+
+
+def built_in(name):
+    return BUILD / "lib" / "berth" / f"{name}.so"
+
+
 class Berth:
     """One state directory, with at most one host on it."""
 
@@ -107,7 +126,7 @@ class Berth:
         self._may_have_processes = False
 
     def _environment(self):
-        env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+        env = {name: value for name, value in os.environ.items() if not LEADS_ELSEWHERE.fullmatch(name)}
         reporting = f"exitcode={SANITIZER_EXIT}:log_path={self._home}/sanitizer"
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
             env[name] = f"{env.get(name, '')}:{reporting}"

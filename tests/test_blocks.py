@@ -265,14 +265,17 @@ def test_a_job_is_warned_drained_and_requeued_before_ec2_terminates_its_machine(
     assert flavor_of(berth, job) == "block"
     [machine] = cloud.ec2.live()
 
-    cloud.ec2.end_block(BLOCK, after=40 * MINUTE + 2)
+    cloud.ec2.end_block(BLOCK, after=70 * MINUTE)
+    [warned] = berth.until(lambda: berth.history("event.job.warned"), "the warning")
+    assert near(warned["deadline"], reservation.end - 40 * MINUTE) and berth.job(job)["state"] == "running"
+    cloud.ec2.end_block(BLOCK, after=40 * MINUTE + 0.3)
     berth.until(lambda: berth.job(job)["attempts"] == 2, "a second attempt")
     assert flavor_of(berth, job) == "on-demand"
     cloud.until_live(0, "c-q-block")
 
-    [warned], [evicted] = berth.history("event.job.warned"), berth.history("event.job.evicted")
+    [evicted] = berth.history("event.job.evicted")
     assert (warned["job"], warned["block"], evicted["reason"]) == (job, BLOCK, "BlockEnding")
-    assert near(warned["deadline"], reservation.end - 40 * MINUTE) and evicted["time"] >= warned["deadline"]
+    assert evicted["time"] >= view(berth)["drain"]
     assert machine.reason == "Client.UserInitiatedShutdown"
     assert phases(berth) == ["open", "closing", "draining"]
 

@@ -11,7 +11,7 @@ from collections import Counter
 
 from background import background
 from cloud import BLOCK, GPU, block, on_demand
-from harness import BINARY, BUILD, SOAK, flavor, node, team
+from harness import BINARY, SOAK, built_in, flavor, node, team
 from local_jobs import GATE, lines, open_gate
 from test_fleet_chaos import check_launches, of_topic
 
@@ -59,7 +59,7 @@ class Churn:
         old = self.pids()[name]
 
         def swapped():
-            with background(self.berth, BINARY, "plugin", "swap", name, BUILD / "lib/berth" / f"{name}.so") as command:
+            with background(self.berth, BINARY, "plugin", "swap", name, built_in(name)) as command:
                 self.jobs += self.wave()
                 assert command.wait() == 0 or "before it caught up" in command.err(), command.err()
                 return command.wait() == 0
@@ -196,7 +196,7 @@ def test_newcomers_to_a_large_state_get_all_of_it_and_all_that_happens_meanwhile
     held = berth.submit("--hold", "--copies", 5000, "--duration", "1ms")
     jobs = []
     for name in ["fair-share", "flavor-assigner", "exec-simulated"]:
-        with background(berth, BINARY, "plugin", "swap", name, BUILD / "lib/berth" / f"{name}.so") as swap:
+        with background(berth, BINARY, "plugin", "swap", name, built_in(name)) as swap:
             while swap.process.poll() is None and len(jobs) < len(held) // 2:
                 jobs.append(held[len(jobs)])
                 berth.ask("request.job.release", {"jobs": jobs[-1:]})

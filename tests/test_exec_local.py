@@ -231,12 +231,16 @@ def with_settings(berth, settings):
 
 
 def test_the_signal_and_the_grace_can_be_configured(berth):
-    serve(berth, "-c", with_settings(berth, 'signal = "USR1"; grace = "1s";'))
-    id = shell(berth, f"trap 'echo warned' USR1; {NOTE_SELF}; {GATE}")
-    pid_of(berth, id)
-    berth.run("cancel", id)
-    berth.until_state(id, "cancelled")
-    assert "warned" in log(berth, id)
+    serve(berth, "-c", with_settings(berth, 'signal = "USR1"; grace = "1ms";'))
+    heeds = shell(berth, f"trap 'echo warned; exit' USR1; {NOTE_SELF}; {GATE}", "--grace", "1h")
+    deaf = shell(berth, f"trap '' USR1 TERM; {NOTE_SELF}; {GATE}")
+    for id in (heeds, deaf):
+        pid_of(berth, id)
+        berth.run("cancel", id)
+        berth.until_state(id, "cancelled")
+    assert "warned" in log(berth, heeds)
+    default_grace = 30_000
+    assert berth.job(deaf)["ended"] - berth.history("event.job.cancelling")[-1]["time"] < default_grace
 
 
 @pytest.mark.parametrize("name, value", [("signal", "LOUD"), ("grace", "soon")])

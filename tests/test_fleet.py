@@ -286,11 +286,13 @@ def test_machines_that_keep_failing_to_boot_send_the_job_to_its_next_flavor(bert
 
 def test_a_job_does_not_wait_for_ever_for_a_node_whose_machine_never_ends(berth, cloud):
     cloud.ec2.shutdown_time = math.inf
-    pools = [spot(max_nodes=1, idle_time="1ms", boot_timeout="2s"), on_demand()]
-    cloud.serve(pools, fleet={"error_pause": "1h", "missing_grace": "2s"})
+    cloud.serve([spot(max_nodes=1, idle_time="1ms"), on_demand()])
     berth.until(lambda: len(statuses(berth)) == 2)
     berth.run("cancel", run(berth))
     cloud.until_live(0)
+    berth.stop()
+    impatient = [spot(max_nodes=1, boot_timeout="100ms"), on_demand()]
+    cloud.serve(impatient, fleet={"error_pause": "1h", "missing_grace": "2s"})
     run(berth)
     assert len(cloud.ec2.live("c-q-on-demand")) == 1
     assert "waited too long" in statuses(berth)[-1]["pause"]

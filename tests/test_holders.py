@@ -11,14 +11,10 @@ import pytest
 import zmq
 from background import background
 from cloud import BLOCK, block, on_demand
-from harness import BINARY, BUILD, flavor, receive, team
+from harness import BINARY, BUILD, ask, built_in, flavor, team
 from local_jobs import lines
 
 OFFICER = BUILD / "tests" / "officer.so"
-
-
-def built_in(name):
-    return BUILD / "lib" / "berth" / f"{name}.so"
 
 
 def serve(berth, *entries, executor="simulated", top=""):
@@ -184,11 +180,8 @@ def test_a_stopped_host_deposes_only_holders_that_it_did_not_start(berth):
     assert not [line for line in lines(berth.tmp / "child") if line.startswith("stop")]
 
 
-def ask(socket, topic, body):
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
-    while not (answer := receive(socket))[0].startswith("reply."):
-        pass
-    return answer[1]
+def reply(socket, topic, body):
+    return ask(socket, topic, **body)[1]
 
 
 def test_a_standby_can_neither_report_nor_fetch_records(berth):
@@ -196,11 +189,11 @@ def test_a_standby_can_neither_report_nor_fetch_records(berth):
     [job] = berth.submit("--duration", "1h")
     berth.until_state(job, "running")
     socket, join = berth.dealer(), {"name": "exec-simulated", "kind": "executes"}
-    assert "cannot stand by" in ask(socket, "request.plugin.join", join)["message"]
-    assert ask(socket, "request.plugin.join", {**join, "stands_by": True})["standby"]
+    assert "cannot stand by" in reply(socket, "request.plugin.join", join)["message"]
+    assert reply(socket, "request.plugin.join", {**join, "stands_by": True})["standby"]
     report = {"reports": [{"job": job, "attempt": 1, "outcome": "succeeded"}]}
     for topic, body in [("request.job.report", report), ("request.record.fetch", {"job": job})]:
-        assert "is a standby" in ask(socket, topic, body)["message"]
+        assert "is a standby" in reply(socket, topic, body)["message"]
     assert berth.job(job)["state"] == "running"
 
 
@@ -208,11 +201,11 @@ def test_everything_from_a_deposed_holder_is_refused(berth):
     serve(berth, top='plugin_timeout = "1s";')
     [job] = berth.submit("--duration", "1h")
     socket = berth.dealer()
-    assert not ask(socket, "request.plugin.join", {"name": "mute", "kind": "acts"})["standby"]
-    ask(socket, "request.plugin.ready", {})
-    ask(socket, "request.plugin.alive", {"seq": 0})
+    assert not reply(socket, "request.plugin.join", {"name": "mute", "kind": "acts"})["standby"]
+    reply(socket, "request.plugin.ready", {})
+    reply(socket, "request.plugin.alive", {"seq": 0})
     berth.until(lambda: not views(berth, "mute"), "it to be dropped")
-    assert "was deposed" in ask(socket, "request.job.cancel", {"jobs": [job]})["message"]
+    assert "was deposed" in reply(socket, "request.job.cancel", {"jobs": [job]})["message"]
     berth.until_state(job, "running")
 
 
@@ -228,7 +221,7 @@ def test_a_peer_over_tcp_is_not_taken_for_the_member_whose_pid_it_gives(berth):
         socket.curve_serverkey = (berth.tmp / "host.pub").read_bytes().strip()
         socket.connect(berth.ask("request.host.status")["listen"])
         join = {"name": "twin", "kind": "acts", "pid": child, "machine": "yonder"}
-        assert ask(socket, "request.plugin.join", join)["state_mark"]
+        assert reply(socket, "request.plugin.join", join)["state_mark"]
         os.kill(child, signal.SIGKILL)
         holder(berth, "officer", other_than=child)
         assert [(view["runs"], view["key"]) for view in views(berth, "twin")] == [("elsewhere", "far")]

@@ -1,12 +1,13 @@
 """Plugins that hang, and plugins that come and go while the host serves."""
 
+import contextlib
 import os
 import signal
 from collections import Counter
 
 import pytest
 from background import background
-from harness import BINARY, BUILD, flavor, team
+from harness import BINARY, BUILD, built_in, flavor, team
 from local_jobs import lines
 
 AUDIT = BUILD / "tests" / "audit.so"
@@ -59,19 +60,15 @@ def test_a_frozen_plugin_shows_as_silent_and_behind_until_it_goes_on(berth):
 
 def test_a_frozen_plugin_that_was_started_by_hand_is_dropped_and_joins_again(berth):
     serve(berth, "--executor", "simulated", config='plugin_timeout = "1s";')
-    with background(berth, BINARY, "plugin", "run", AUDIT):
+    with background(berth, BINARY, "plugin", "run", AUDIT) as guest:
         berth.until(lambda: plugins(berth).get("audit", {}).get("health") == "ok", "the plugin to join")
-        pid = plugins(berth)["audit"]["pid"]
+        pid = guest.process.pid
         os.kill(pid, signal.SIGSTOP)
         try:
             berth.until(lambda: "audit" not in plugins(berth), "the plugin to be dropped")
         finally:
             os.kill(pid, signal.SIGCONT)
         berth.until(lambda: plugins(berth).get("audit", {}).get("ready"), "the plugin to join again")
-
-
-def built_in(name):
-    return BUILD / "lib" / "berth" / f"{name}.so"
 
 
 def homes(berth):
@@ -98,8 +95,10 @@ def test_a_frozen_stage_can_be_swapped_out(berth):
     os.kill(frozen, signal.SIGSTOP)
     [job] = berth.submit("--duration", "1ms")
     berth.run("plugin", "swap", "fair-share", built_in("fair-share"))
-    os.kill(frozen, signal.SIGCONT)
     berth.run("wait", job)
+    assert homes(berth)["fair-share"] != frozen
+    with contextlib.suppress(ProcessLookupError):  # The host may have run out of patience and killed it.
+        os.kill(frozen, signal.SIGCONT)
 
 
 def test_a_change_that_fails_says_why_and_leaves_the_old_plugin(berth):

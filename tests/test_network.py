@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from background import background
 from cloud import libconfig
-from harness import BINARY, BUILD, flavor, node, team
+from harness import BINARY, built_in, flavor, node, team
 from local_jobs import GATE, lines, open_gate
 from namespaces import Link
 
@@ -84,7 +84,7 @@ def test_a_link_that_is_cut_and_healed_loses_nothing(berth, link, cut):
     serve(berth, link, plugin_timeout)
     with contextlib.ExitStack() as far:
         plugins = [
-            far.enter_context(remote(berth, link, "plugins", "plugin", "run", BUILD / "lib/berth" / f"{name}.so"))
+            far.enter_context(remote(berth, link, "plugins", "plugin", "run", built_in(name)))
             for name in PLUGINS
         ]
         subscriber = far.enter_context(remote(berth, link, "watcher", "events", "--from", "1"))

@@ -1,24 +1,12 @@
 """Topics that plugins add."""
 
-import msgpack
 import pytest
-from harness import BUILD, receive
+from harness import BUILD, ask, skip_to
 
 
 def serve(berth, topic="ext.lab.ended"):
     entry = f'{{ name = "herald"; path = "{BUILD}/tests/herald.so"; settings = {{ topic = "{topic}"; }}; }}'
     berth.serve("--executor", "simulated", "-c", berth.write("berth.cfg", f"plugins = ({entry});"))
-
-
-def next_of(socket, *prefixes):
-    while not (message := receive(socket))[0].startswith(prefixes):
-        pass
-    return message
-
-
-def ask(socket, topic, /, **body):
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
-    return next_of(socket, "reply.")
 
 
 def join(berth, name, *notices):
@@ -33,8 +21,8 @@ def test_a_notice_reaches_subscribers_and_the_plugins_that_listen_for_it(berth):
     subscriber, listener = berth.subscribe(), join(berth, "listener", "ext.lab.")
     berth.submit("--name", "train", "--duration", "1ms")
     notice = {"topic": "ext.lab.ended", "from": "herald", "fields": {"job": "train"}}
-    assert next_of(subscriber, "ext.") == ("ext.lab.ended", notice)
-    assert next_of(listener, "notice") == ("notice", notice)
+    assert skip_to(subscriber, "ext.") == ("ext.lab.ended", notice)
+    assert skip_to(listener, "notice") == ("notice", notice)
 
 
 def test_a_plugin_hears_only_the_topics_that_it_listens_for(berth):

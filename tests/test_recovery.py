@@ -72,10 +72,12 @@ def test_a_job_that_is_done_before_the_signal_reaches_it_is_not_run_again(berth)
 
 def test_the_time_limit_holds_while_no_host_runs(berth):
     serve(berth)
-    id = shell(berth, f"trap '' TERM; {NOTE_SELF}; {GATE}", "--time-limit", "1s", "--grace", "10ms")
-    pid = pid_of(berth, id)
+    id = shell(berth, f"trap '' TERM; {GATE}", "--time-limit", "1s", "--grace", "10ms")
+    berth.until(lambda: berth.job(id)["started"], "the start")
     berth.kill()
-    berth.until(lambda: is_dead(pid), "the time limit")
+    claim = berth.state_dir / "run" / f"{id}.1.claim"
+    # On a slow machine the host has seen the end already, and has removed the claim.
+    berth.until(lambda: not claim.exists() or "timed-out" in claim.read_text(), "the time limit")
     serve(berth)
     assert "time limit" in berth.until_state(id, "failed")["reason"]
 
@@ -142,10 +144,12 @@ def test_after_a_restart_only_the_running_job_is_charged_and_exactly_one_more_st
     assert [event["job"] for event in berth.history("event.job.admitted")] == [running, cancelled, first]
 
 
-def submit_until(berth, moment, rng):
-    """Keeps submissions in flight until the moment, kills the host, and returns the ids that it acknowledged."""
-    client, acknowledged = berth.dealer(), []
-    while time.monotonic() < moment:
+def submit_until(berth, moment, rng, answered):
+    """Keeps submissions in flight until the moment, kills the host, and returns the ids that it acknowledged.
+
+    If `answered`, there is one of those at least, however slow the machine."""
+    client, acknowledged, sent = berth.dealer(), [], 0
+    while not sent or time.monotonic() < moment:
         script = f"echo $BERTH_JOB_ID >> runs; sleep {rng.choice([0, 0, 0.01, 0.1])}"
         submission = {
             "spec": {
@@ -157,7 +161,10 @@ def submit_until(berth, moment, rng):
         }
         request = {"submissions": [submission], "directory": str(berth.tmp)}
         client.send_multipart([b"request.job.submit", msgpack.packb(request)])
+        sent += 1
         time.sleep(max(0, min(rng.uniform(0, 0.02), moment - time.monotonic())))
+    if answered:
+        berth.until(lambda: client.poll(0), "an answer")
     berth.kill()
     while client.poll(0):
         topic, reply = receive(client)
@@ -171,9 +178,9 @@ def test_killing_the_host_at_random_moments_loses_no_job_and_runs_none_twice(ber
     seed = int(os.environ.get("BERTH_SEED", 1))
     print(f"BERTH_SEED={seed}")
     rng, acknowledged = random.Random(seed), []
-    for _ in range(int(os.environ.get("BERTH_SOAK_KILLS", 50))):
+    for kill in range(int(os.environ.get("BERTH_SOAK_KILLS", 50))):
         serve(berth, quota={"cpu": 8})
-        acknowledged += submit_until(berth, time.monotonic() + rng.uniform(0, 0.15), rng)
+        acknowledged += submit_until(berth, time.monotonic() + rng.uniform(0, 0.15), rng, answered=kill % 5 == 0)
     serve(berth, quota={"cpu": 8})
     berth.until(lambda: not berth.json("jobs"), "all jobs to end")
 

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 import msgpack
 import pytest
 from background import background
-from harness import BINARY, BUILD, SOAK, annotated, flavor, node, receive, team, workload
+from harness import BINARY, SOAK, annotated, built_in, flavor, node, receive, team, workload
 
 STAGES = ["fair-share", "flavor-assigner", "preemptor", "placer"]
 ORDERS = ["priority", "fair-sharing", "history"]
@@ -118,7 +118,7 @@ def views(berth, name):
 
 @contextlib.contextmanager
 def replica(berth, name):
-    with background(berth, BINARY, "plugin", "run", BUILD / "lib" / "berth" / f"{name}.so") as running:
+    with background(berth, BINARY, "plugin", "run", built_in(name)) as running:
         berth.until(lambda: views(berth, name).get(running.process.pid, {}).get("ready"), f"a {name} to join")
         yield running.process
 

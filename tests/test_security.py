@@ -14,7 +14,7 @@ import pytest
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from harness import BUILD, SANITIZER_REPORT, TIMEOUT, flavor, receive, team
+from harness import BUILD, SANITIZER_REPORT, TIMEOUT, ask, built_in, flavor, receive, skip_to, team
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 KEYS = {
@@ -102,17 +102,6 @@ def site(berth):
     made.context.term()
 
 
-def skip_to(socket, prefix):
-    while not (message := receive(socket))[0].startswith(prefix):
-        pass
-    return message
-
-
-def ask(socket, topic, /, **body):
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
-    return skip_to(socket, "reply.")
-
-
 def is_denied(socket, topic, /, **body):
     answer, reply = ask(socket, topic, **body)
     return answer == "reply.error" and reply["code"] == "denied"
@@ -140,7 +129,7 @@ def test_a_host_does_not_listen_on_tcp_without_keys(berth):
 def test_an_unknown_key_is_refused(site):
     site.serve()
     assert "refuses this key" in site.refusal("stranger", "jobs")
-    assert "refuses this key" in site.refusal("stranger", "plugin", "run", BUILD / "lib/berth/placer.so")
+    assert "refuses this key" in site.refusal("stranger", "plugin", "run", built_in("placer"))
     assert "--host-key" in site.refusal("boss", "jobs", host_key="stranger.pub")
     assert next_event(site.connect("stranger", zmq.SUB)[1]) == zmq.EVENT_HANDSHAKE_FAILED_AUTH
     for kind in (zmq.DEALER, zmq.SUB):
@@ -154,7 +143,7 @@ def test_a_wrong_role_is_refused(site):
     assert "role observer" in site.refusal("eye", "cancel", job)
     assert "role observer" in site.refusal("eye", "logs", job)
     assert "role submitter" in site.refusal("ann", "apply", "-f", "queues.yaml")
-    assert "role submitter" in site.refusal("ann", "plugin", "run", BUILD / "lib/berth/placer.so")
+    assert "role submitter" in site.refusal("ann", "plugin", "run", built_in("placer"))
     assert "role plugin" in site.refusal("ci", "key", "revoke", "boss")
     assert "role plugin" in site.refusal("ci", "plugin", "unload", "placer")
     assert 'queue "speech"' in site.refusal("ann", "submit", "-q", "speech", "--", "true")
