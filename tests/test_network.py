@@ -39,7 +39,7 @@ def serve(berth, link, plugin_timeout):
     settings = {
         "plugin_timeout": plugin_timeout,
         "round_timeout": "100ms",
-        "bus": {"listen": listen, "events": events, "key": "host.key", "keys": "keys.cfg"},
+        "bus": {"listen": listen, "events": events, "secret_key": "host.key", "keys": "keys.cfg"},
         "plugins": [{"name": name, "runs": "elsewhere"} for name in PLUGINS],
     }
     config = berth.write("berth.cfg", "".join(f"{key} = {libconfig(value)};\n" for key, value in settings.items()))
