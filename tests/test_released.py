@@ -18,15 +18,21 @@ def cut_to(recorded, current):
     return current
 
 
-def test_a_journal_of_format_1_opens_whole(berth):
-    recorded = json.loads((HERE / "journal-1.json").read_text())
+# The fleet's plugins would find its machines gone, and say so.
+NO_CLOUD = 'plugins = ({name = "fleet-manager"; runs = "elsewhere"}, {name = "capacity-blocks"; runs = "elsewhere"});'
+
+
+@pytest.mark.parametrize("name, queue, settings", [("journal-1-quota", "a", ""), ("journal-1-fleet", "main", NO_CLOUD)],
+                         ids=["1-quota", "1-fleet"])
+def test_a_released_journal_opens_whole(berth, name, queue, settings):
+    recorded = json.loads((HERE / f"{name}.json").read_text())
     berth.state_dir.mkdir(mode=0o700)
-    (berth.state_dir / "journal.db").write_bytes(gzip.decompress((HERE / "journal-1.db.gz").read_bytes()))
-    serve(berth)
+    (berth.state_dir / "journal.db").write_bytes(gzip.decompress((HERE / f"{name}.db.gz").read_bytes()))
+    serve(berth, settings=settings)
     current = views(berth)
     del current["history"][len(recorded["history"]):]
     assert cut_to(recorded, current) == recorded
-    [job] = berth.submit("-q", "a", "--", "true")
+    [job] = berth.submit("-q", queue, "--", "true")
     assert int(job) == max(int(each["id"]) for each in recorded["jobs"]) + 1
 
 
