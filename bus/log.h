@@ -5,7 +5,6 @@
 
 /* Either may be NULL, which leaves it as it is. Call it before any thread starts. */
 int log_configure(const char *level, const char *format, berth_error *err);
-bool log_shows(berth_log_level level);
 bool log_is_json(void);
 /* Writes one line, with control characters made harmless. */
 void log_at(berth_log_level level, const char *who, const char *format, ...) BERTH_PRINTF(3, 4);

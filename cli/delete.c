@@ -1,6 +1,6 @@
 /* berth delete: removes objects from the running host, by name or as files list them. */
+#include "bus/log.h"
 #include "cli/command.h"
-#include "cli/terminal.h"
 
 static const char *const kubernetes_kinds[] = {
     [BERTH_OBJECT_KIND_QUEUE] = "ClusterQueue",
@@ -39,7 +39,8 @@ static int from_files(cli *self, char **files, berth_object_list *objects) {
     if (cli_read_files(self, NULL, cli_with_operands(self, files))) return -1;
     if (self->input->jobs.count) return berth_fail(self->err, "the files hold jobs: end those with `berth cancel ID`");
     if (self->input->config.policy)
-        terminal_say("warning: the host keeps its order between queues; apply a file that sets another to change it");
+        log_at(BERTH_LOG_WARNING, "berth",
+               "the host keeps its order between queues; apply a file that sets another to change it");
     *objects = cli_objects(self);
     return objects->count ? 0 : berth_fail(self->err, "the files hold nothing to delete");
 }

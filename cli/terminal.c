@@ -35,7 +35,7 @@ void terminal_say(const char *format, ...) {
 void terminal_warn(const berth_strings *warnings) {
     for (uint32_t i = 0; i < warnings->count; i++) {
         g_autofree char *safe = terminal_text(warnings->items[i]);
-        log_at(BERTH_LOG_WARNING, "berth", "warning: %s", safe);
+        log_at(BERTH_LOG_WARNING, "berth", "%s", safe);
     }
 }
 

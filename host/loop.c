@@ -86,7 +86,7 @@ static void report_clock(host *self) {
     const berth_time lag = self->ledger->now - wire_now();
     if (lag > NOTICED_MS && !self->clock.behind)
         log_at(BERTH_LOG_WARNING, "berth",
-               "warning: the clock is %s behind the journal; the host's time runs slowly until it has caught up",
+               "the clock is %s behind the journal; the host's time runs slowly until it has caught up",
                berth_duration_text(self->ledger->scratch, lag - lag % 1000));
     self->clock.behind = lag > (self->clock.behind ? 0 : NOTICED_MS);
 }

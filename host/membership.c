@@ -74,6 +74,8 @@ int membership_join(const call *self, berth_error *err) {
     if (welcome.executor && !welcome.standby)
         executor_note(server->ledger, welcome.executor,
                       (executor_needs){request->needs_command, request->needs_image, request->needs_pods_apart});
+    log_at(BERTH_LOG_DEBUG, "berth", "plugin \"%s\" has joined%s", request->name,
+           welcome.standby ? " as a standby" : "");
     hub_join(server->hub, self->from, post, request, &welcome, self->tag, server->ledger->state);
     return 1;
 }

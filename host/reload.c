@@ -59,7 +59,7 @@ void host_reload(host *self) {
     } else {
         host_commit(self);
         for (uint32_t i = 0; i < in->warnings.count; i++)
-            log_at(BERTH_LOG_WARNING, "berth", "warning: %s", in->warnings.items[i]);
+            log_at(BERTH_LOG_WARNING, "berth", "%s", in->warnings.items[i]);
         log_at(BERTH_LOG_INFO, "berth", "reloaded (queues: %u)", g_hash_table_size(self->ledger->state->queues));
     }
     berth_arena_clear(self->ledger->scratch);

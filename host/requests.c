@@ -1,5 +1,6 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
+#include "bus/log.h"
 #include "host/call.h"
 #include "host/explain.h"
 #include "host/holders.h"
@@ -259,6 +260,12 @@ static int carry_out(call *self, wire_message *message, berth_error *err) {
     return routes[message->topic].handle(self, err);
 }
 
+static void log_refusal(const call *self, const berth_error *err) {
+    log_at(BERTH_LOG_DEBUG, "berth", "refused %s from %s: %s",
+           self->topic ? codec_topics[self->topic].name : "a message",
+           self->who.user ? self->who.user : "an unknown sender", err->message);
+}
+
 static void answer(host *server, channel *from, wire_message *message) {
     g_autoptr(GBytes) tag =
         message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
@@ -266,6 +273,7 @@ static void answer(host *server, channel *from, wire_message *message) {
     berth_error err;
     int result = carry_out(&self, message, &err);
     berth_topic topic = result < 0 ? BERTH_REPLY_ERROR : codec_topics[message->topic].reply;
+    if (result < 0) log_refusal(&self, &err);
     const berth_reply_error refusal = {err.code, err.message};
     g_autoptr(GBytes) body = result > 0 ? NULL : wire_encode(topic, result < 0 ? &refusal : self.reply, CODEC_FULL);
     host_commit(server);

@@ -39,11 +39,10 @@ static int start(host *self, berth_error *err) {
     if (!longest || host_open(self, self->state_dir, err) || load(self, err)) return -1;
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
-    for (; shown < in->warnings.count; shown++)
-        log_at(BERTH_LOG_WARNING, "berth", "warning: %s", in->warnings.items[shown]);
+    for (; shown < in->warnings.count; shown++) log_at(BERTH_LOG_WARNING, "berth", "%s", in->warnings.items[shown]);
     berth_topic missing = rounds_missing_stage(self);
     if (missing)
-        log_at(BERTH_LOG_WARNING, "berth", "warning: nothing is admitted until a plugin that handles %s joins",
+        log_at(BERTH_LOG_WARNING, "berth", "nothing is admitted until a plugin that handles %s joins",
                codec_topics[missing].name);
     log_at(BERTH_LOG_INFO, "berth", "ready in %s (queues: %u, jobs: %" PRId64 ")", self->state_dir,
            g_hash_table_size(self->ledger->state->queues), self->ledger->state->live_jobs);

@@ -1,6 +1,7 @@
 """Levels and formats of the log."""
 
 import json
+import re
 import subprocess
 from datetime import datetime
 
@@ -39,5 +40,22 @@ def test_a_failure_to_start_is_a_json_line_too(berth):
     assert line["level"] == "error" and "gone.cfg" in line["message"]
 
 
-def test_an_unknown_level_is_refused(berth):
-    assert "debug, info, warning, error" in berth.run("serve", "--log-level", "loud", check=False).stderr
+def test_the_debug_level_tells_of_plugins_that_join_and_requests_that_are_refused(berth):
+    berth.serve("--executor", "simulated", env={"BERTH_LOG_LEVEL": "debug", "BERTH_LOG_FORMAT": ""})
+    berth.run("cancel", 7, check=False)
+    berth.request("request.nonsense")
+    assert 'berth: debug: plugin "placer" has joined' in berth.log()
+    assert len(re.findall(r"^berth: debug: refused .* from ", berth.log(), re.M)) == 2
+
+
+def test_a_warning_has_its_level_once_in_either_format(berth):
+    check = "check", "-f", berth.write("queues.yaml", [local_queue("lost", "nowhere")])
+    line = json.loads(berth.run(*check, env={"BERTH_LOG_FORMAT": "json"}).stderr)
+    assert line["level"] == "warning" and not line["message"].startswith("warning")
+    assert berth.run(*check).stderr == f"berth: warning: {line['message']}\n"
+
+
+def test_an_unknown_level_is_refused_and_the_error_says_where_it_came_from(berth):
+    cause = 'must be one of debug, info, warning, error, not "loud"'
+    assert f"--log-level {cause}" in berth.run("serve", "--log-level", "loud", check=False).stderr
+    assert f"BERTH_LOG_LEVEL {cause}" in berth.run("serve", env={"BERTH_LOG_LEVEL": "loud"}, check=False).stderr

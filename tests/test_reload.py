@@ -9,7 +9,7 @@ import pytest
 from cloud import block, on_demand
 from harness import flavor, team, workload
 
-OUTCOME = re.compile(r"^berth: (?:not )?reloaded.*\n", re.MULTILINE)
+OUTCOME = re.compile(r"^berth: (?:error: not )?reloaded.*\n", re.MULTILINE)
 
 
 def configure(berth, *queues, more=""):

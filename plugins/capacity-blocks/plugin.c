@@ -39,8 +39,8 @@ static void take_reservation(tracker *block, const ec2_reservation *answer) {
                          : (berth_block){.phase = BERTH_BLOCK_PHASE_UNUSABLE, .state = "unknown"};
     if (block->warned_problem) berth_log(block->plugin, "EC2 answers about block %s again", block->id);
     if (!answer && !block->warned_unknown)
-        berth_log_at(block->plugin, BERTH_LOG_WARNING,
-                     "warning: EC2 does not know block %s, so it counts as no capacity", block->id);
+        berth_log_at(block->plugin, BERTH_LOG_WARNING, "EC2 does not know block %s, so it counts as no capacity",
+                     block->id);
     block->warned_unknown = !answer;
     block->warned_problem = false;
 }
@@ -51,7 +51,7 @@ static void take_failure(tracker *block, const ec2_result *result) {
     block->warned_problem = true;
     block->view.problem = berth_format(block->arena, "%s%s%s", result->code ? result->code : "no answer",
                                        result->message ? ": " : "", result->message ? result->message : "");
-    berth_log_at(block->plugin, BERTH_LOG_WARNING, "warning: EC2 cannot be asked about block %s, so %s: %s", block->id,
+    berth_log_at(block->plugin, BERTH_LOG_WARNING, "EC2 cannot be asked about block %s, so %s: %s", block->id,
                  block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
 }
 

@@ -12,8 +12,7 @@ static void complain(executor *self, const char *text) {
         g_hash_table_remove_all(nodes->complaints);
         nodes->complaints_expire = berth_now(self->plugin) + COMPLAINT_INTERVAL;
     }
-    if (g_hash_table_add(nodes->complaints, g_strdup(text)))
-        berth_log_at(self->plugin, BERTH_LOG_WARNING, "warning: %s", text);
+    if (g_hash_table_add(nodes->complaints, g_strdup(text))) berth_log_at(self->plugin, BERTH_LOG_WARNING, "%s", text);
 }
 
 static void on_controlled(berth_plugin *plugin, const command_result *result, void *context) {

@@ -40,8 +40,8 @@ static void on_updated(berth_plugin *plugin, const command_result *result, void 
     if (result->unanswered)
         g_hash_table_remove(self->nodes->reserved, context);
     else if (result->failure)
-        berth_log_at(plugin, BERTH_LOG_WARNING, "warning: cannot change the nodes of reservation %s: %s",
-                     (char *)context, result->failure);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "cannot change the nodes of reservation %s: %s", (char *)context,
+                     result->failure);
 }
 
 static void reserve(executor *self, const char *name, const berth_strings *nodes, bool exists) {
