@@ -76,6 +76,8 @@ int cli_duration(cli *self, const char *what, const char *text, berth_time *span
 /* The operands as job ids, of which there must be one at least. */
 int cli_job_ids(cli *self, berth_integers *ids);
 berth_strings cli_strings(char **list);
+/* Splits KEY=VALUE. The value is NULL if the text has no `=`. */
+berth_label cli_label(const cli *self, const char *text);
 
 /* help.c */
 

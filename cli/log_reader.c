@@ -34,7 +34,6 @@ static int compare_ranks(const void *a, const void *b, void *unused G_GNUC_UNUSE
 static void free_log(void *data) {
     pod_log *log = data;
     g_string_free(log->line, true);
-
     g_free(log);
 }
 

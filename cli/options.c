@@ -123,6 +123,12 @@ berth_strings cli_strings(char **list) {
     return (berth_strings){.items = (const char **)list, .count = list ? g_strv_length(list) : 0};
 }
 
+berth_label cli_label(const cli *self, const char *text) {
+    const char *equals = strchr(text, '=');
+    return equals ? (berth_label){berth_format(self->arena, "%.*s", (int)(equals - text), text), equals + 1}
+                  : (berth_label){text, NULL};
+}
+
 int cli_integer(cli *self, const char *what, const char *text, int64_t least, int64_t *value) {
     g_autoptr(GError) error = NULL;
     if (!text || g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, value, &error))

@@ -4,12 +4,11 @@
 
 static int read_settings(cli *self, char **assignments, berth_labels *settings) {
     for (char **each = assignments; each && *each; each++) {
-        const char *equals = strchr(*each, '=');
-        if (!equals || equals == *each || !g_utf8_validate(*each, -1, NULL))
+        const berth_label setting = cli_label(self, *each);
+        if (!*setting.name || !setting.value || !g_utf8_validate(*each, -1, NULL))
             return cli_usage(self, "--set takes KEY=VALUE in UTF-8, not \"%s\"", *each);
-        const char *name = berth_format(self->arena, "%.*s", (int)(equals - *each), *each);
-        if (berth_label_of(settings, name)) return cli_usage(self, "--set gives \"%s\" twice", name);
-        BERTH_PUSH(self->arena, *settings, (berth_label){name, equals + 1});
+        if (berth_label_of(settings, setting.name)) return cli_usage(self, "--set gives \"%s\" twice", setting.name);
+        BERTH_PUSH(self->arena, *settings, setting);
     }
     return 0;
 }

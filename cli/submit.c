@@ -96,15 +96,8 @@ static int from_files(cli *self, const flags *given, berth_submission_list *jobs
     return jobs->count ? 0 : berth_fail(self->err, "the files hold no job to submit");
 }
 
-/* The value is NULL if the text has no `=`. */
-static berth_label split_label(berth_arena *arena, const char *text) {
-    const char *equals = strchr(text, '=');
-    return equals ? (berth_label){berth_format(arena, "%.*s", (int)(equals - text), text), equals + 1}
-                  : (berth_label){text, NULL};
-}
-
 static int add_selector(cli *self, const char *text, berth_labels *selector) {
-    const berth_label wanted = split_label(self->arena, text);
+    const berth_label wanted = cli_label(self, text);
     if (!*wanted.name || !wanted.value) return cli_usage(self, "--selector must be KEY=VALUE, not \"%s\"", text);
     berth_labels others = {0};
     for (uint32_t i = 0; i < selector->count; i++)
@@ -115,7 +108,7 @@ static int add_selector(cli *self, const char *text, berth_labels *selector) {
 }
 
 static int add_toleration(cli *self, const char *text, berth_toleration_list *tolerations) {
-    const berth_label taint = split_label(self->arena, text);
+    const berth_label taint = cli_label(self, text);
     if (!*taint.name) return cli_usage(self, "--tolerate must be KEY or KEY=VALUE, not \"%s\"", text);
     *BERTH_ADD(self->arena, *tolerations) = (berth_toleration){
         .key = taint.name,

@@ -13,6 +13,24 @@ typedef struct {
     principal who;
 } call;
 
+typedef enum {
+    ANY_TIME,      /* a plugin's own business */
+    ONCE_STARTED,  /* a query */
+    BETWEEN_ROUNDS /* a change, or a question about what would happen */
+} timing;
+
+/* Among those whose role permits the topic. */
+typedef enum { ANYONE, PLUGINS, EXECUTORS } senders;
+
+typedef struct {
+    int (*handle)(const call *self, berth_error *err); /* NULL if the topic is no request */
+    timing when;
+    senders who;
+} route;
+
+/* routes.c */
+extern const route routes[CODEC_TOPICS];
+
 /* membership.c */
 int membership_join(const call *self, berth_error *err);
 int membership_load(const call *self, berth_error *err);

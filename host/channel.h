@@ -13,3 +13,8 @@ typedef struct {
     bool remote;         /* it came over TCP, so a pid that it gives means nothing here */
     char *identity;      /* as access.c gave it to the connection; NULL inside the host */
 } channel;
+
+/* Each message from the ROUTER comes with a channel of its own, so two may lead to one sender. */
+static inline bool channel_same(const channel *one, const channel *other) {
+    return one == other || (one->route && other->route && g_bytes_equal(one->route, other->route));
+}

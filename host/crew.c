@@ -40,10 +40,7 @@ void crew_free(crew *self) {
     g_free(self);
 }
 
-static bool serves(const peer *plugin, stage which) {
-    return plugin->ready && !plugin->standby && plugin->kind == BERTH_PLUGIN_KIND_DECIDES &&
-           plugin->handles[crew_topic(which)];
-}
+static bool serves(const peer *plugin, stage which) { return peer_decides(plugin, crew_topic(which)); }
 
 static bool is_suspect(const crew *self, const peer *plugin) {
     return g_hash_table_size(self->suspects) && g_hash_table_contains(self->suspects, plugin->channel);

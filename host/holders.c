@@ -51,8 +51,7 @@ static bool is_fenced(const roster *all, const channel *from) {
 }
 
 static bool is_held_by(const post *self, const channel *from) {
-    return self->holder && (self->holder == from ||
-                            (from->route && self->holder->route && g_bytes_equal(from->route, self->holder->route)));
+    return self->holder && channel_same(self->holder, from);
 }
 
 static bool has_stopped(const roster *all, const post *self) {

@@ -23,7 +23,6 @@ hub *hub_new(const char *socket_dir, const bus_settings *settings, int64_t seq, 
                   .peers = g_ptr_array_new_with_free_func(peer_free),
                   .seq = seq,
                   .durable = seq,
-
                   .scratch = berth_arena_new()};
     zmq_ctx_set(self->context, ZMQ_IO_THREADS, socket_dir != NULL);
     self->router = hub_socket(self->context, ZMQ_ROUTER, HUB_HIGH_WATER);

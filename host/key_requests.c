@@ -3,16 +3,6 @@
 #include "bus/log.h"
 #include "host/call.h"
 
-static bool is_unchanged(const berth_key_view *before, const keyring *now) {
-    const berth_key_view *after = keyring_find(now, before->public_key);
-    if (!after) return false;
-    g_autoptr(GString) left = g_string_new(NULL);
-    g_autoptr(GString) right = g_string_new(NULL);
-    codec_encode(left, &codec_key_view, before, CODEC_SPARSE);
-    codec_encode(right, &codec_key_view, after, CODEC_SPARSE);
-    return g_string_equal(left, right);
-}
-
 static void drop_plugins(hub *bus, const berth_key_view *key) {
     for (guint i = bus->peers->len; i-- > 0;) {
         const peer *each = bus->peers->pdata[i];
@@ -28,7 +18,7 @@ int keys_change(hub *bus, keyring *fresh) {
     bool may_subscribe = false;
     for (uint32_t i = 0; i < bus->keys->keys.count; i++) {
         const berth_key_view *key = bus->keys->keys.items[i];
-        if (key->revoked || is_unchanged(key, fresh)) continue;
+        if (key->revoked || codec_same(&codec_key_view, key, keyring_find(fresh, key->public_key))) continue;
         drop_plugins(bus, key);
         may_subscribe |= key->role != BERTH_ROLE_SUBMITTER;
     }

@@ -89,7 +89,14 @@ int submitter_check_queue(const berth_strings *allowed, const char *queue, berth
 int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err);
 
-/* Checks a submission and completes it in place, as ledger_submit does, without queueing it. */
+/* submission.c */
+static inline int64_t submission_copies(const berth_submission *job) { return MAX(1, job->copies); }
+/* Checks one submission, and completes it in place. */
+int submission_vet(const ledger *self, berth_submission *job, const submitter *from, bool ignore_image,
+                   berth_strings *warnings, berth_error *err);
+/* Whether the request as a whole is within the limits. */
+int submission_check_size(const ledger *self, const berth_request_job_submit *request, berth_error *err);
+/* Both, for a dry run. */
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
 
 /* submit_rate.c */

@@ -17,9 +17,7 @@ void peer_free(void *data) {
 peer *hub_peer(const hub *self, const channel *from) {
     for (guint i = 0; i < self->peers->len; i++) {
         peer *each = self->peers->pdata[i];
-        if (each->channel == from ||
-            (from->route && each->channel->route && g_bytes_equal(from->route, each->channel->route)))
-            return each;
+        if (channel_same(each->channel, from)) return each;
     }
     return NULL;
 }
@@ -102,11 +100,8 @@ void hub_drop_process(hub *self, int64_t pid) {
 }
 
 bool hub_serves(const hub *self, berth_topic topic) {
-    for (guint i = 0; i < self->peers->len; i++) {
-        const peer *each = self->peers->pdata[i];
-        if (each->ready && !each->standby && each->handles[topic] && each->kind == BERTH_PLUGIN_KIND_DECIDES)
-            return true;
-    }
+    for (guint i = 0; i < self->peers->len; i++)
+        if (peer_decides(self->peers->pdata[i], topic)) return true;
     return false;
 }
 

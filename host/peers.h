@@ -31,6 +31,11 @@ typedef struct {
     GQueue bundle;          /* batches that go with its next message, or once rounds pause */
 } peer;
 
+/* Whether it can be asked this question of a round now. */
+static inline bool peer_decides(const peer *self, berth_topic topic) {
+    return self->ready && !self->standby && self->kind == BERTH_PLUGIN_KIND_DECIDES && self->handles[topic];
+}
+
 void peer_free(void *data);
 peer *hub_peer(const hub *self, const channel *from);
 /* Adds the peer, or renews it, and sends it the welcome and the state. */

@@ -1,0 +1,169 @@
+/* Checks a submission against the limits and the state, and fills in its queue, priority and executor. */
+#include "host/ledger.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_NAME = 253,
+    MAX_POD_SETS = 32,
+    MAX_PODS = 100000,
+    MAX_RESOURCES = 64,
+    MAX_JOBS_PER_REQUEST = 100000,
+    MAX_BYTES_PER_REQUEST = 256 << 20, /* once every copy is written out */
+};
+
+static int check_requests(const berth_pod_set *pods, berth_amounts *totals, berth_arena *arena, berth_error *err) {
+    if (pods->requests.count > MAX_RESOURCES)
+        return berth_fail_as(err, "limit", "a pod may ask for at most %d resources", MAX_RESOURCES);
+    for (uint32_t i = 0; i < pods->requests.count; i++) {
+        const berth_named_amount *each = &pods->requests.items[i];
+        if (berth_amount_of(&pods->requests, each->name) != &each->value)
+            return berth_fail(err, "%s is asked for twice", each->name);
+        if (berth_resource_is_gpu(each->name) && each->value > BERTH_DEVICE && each->value % BERTH_DEVICE)
+            return berth_fail(err, "a pod asks for %s %s, but can have either whole GPUs or a share of one",
+                              berth_amount_text(arena, each->name, each->value), each->name);
+        if (!berth_amount_of(totals, each->name)) BERTH_PUSH(arena, *totals, (berth_named_amount){each->name, 0});
+        berth_amount *total = (berth_amount *)berth_amount_of(totals, each->name);
+        *total = berth_add(*total, berth_multiply(each->value, pods->count));
+        if (*total == INT64_MAX) return berth_fail(err, "the %s of all its pods overflows a 64-bit amount", each->name);
+    }
+    return 0;
+}
+
+static int check_pod_sets(const ledger *self, const berth_job_spec *spec, berth_error *err) {
+    berth_amounts totals = {0};
+    int64_t pods = 0;
+    if (spec->pod_sets.count < 1 || spec->pod_sets.count > MAX_POD_SETS)
+        return berth_fail(err, "a job has 1 to %d pod sets, not %u", MAX_POD_SETS, spec->pod_sets.count);
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
+        const berth_pod_set *set = spec->pod_sets.items[i];
+        pods = berth_add(pods, set->count);
+        if (pods > MAX_PODS) return berth_fail_as(err, "limit", "a job may have at most %d pods", MAX_PODS);
+        if (set->min_count > set->count)
+            return berth_fail(err, "pod set \"%s\" has a minimum of %" PRId64 " pods, but only %" PRId64, set->name,
+                              set->min_count, set->count);
+        if (check_requests(set, &totals, self->scratch, err)) return -1;
+    }
+    return spec->grace.value < 0 ? berth_fail(err, "the grace period must not be negative") : 0;
+}
+
+/* A name in `queue` means a local queue if there is one. */
+static int resolve_queue(const ledger *self, berth_job_spec *spec, berth_error *err) {
+    const char *name = spec->local_queue ? spec->local_queue : spec->queue;
+    if (!name) return berth_fail(err, "it names no queue");
+    const berth_local_queue *local = state_object(self->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, spec->namespace_, name);
+    const berth_queue *by_path = local ? NULL : berth_find_queue(self->state, name);
+    if (by_path && by_path->spec->elastic) {
+        spec->queue = name;
+        spec->local_queue = NULL;
+    }
+    if (local) spec->local_queue = name;
+    if (spec->local_queue) spec->queue = NULL;
+    bool stopped = false;
+    if (spec_queue(self->state, spec, &stopped)) return 0;
+    if (local)
+        return berth_fail_as(err, "not-found", "local queue \"%s\" stands for queue \"%s\", which is not defined", name,
+                             local->queue ? local->queue : "");
+    return berth_fail_as(err, "not-found", "there is no %s \"%s\" in namespace \"%s\" (queues: %s)",
+                         spec->local_queue ? "local queue" : "queue, and no local queue,", name, spec->namespace_,
+                         ledger_known(self, BERTH_OBJECT_KIND_QUEUE));
+}
+
+static int64_t default_priority(const ledger *self) {
+    berth_priority_class_list classes = state_config(self->state, self->scratch).pod_priority_classes;
+    const berth_priority_class *lowest = NULL;
+    for (uint32_t i = 0; i < classes.count; i++)
+        if (classes.items[i]->is_default && (!lowest || classes.items[i]->value < lowest->value))
+            lowest = classes.items[i];
+    return lowest ? lowest->value : 0;
+}
+
+static int resolve_priority(const ledger *self, berth_submission *job, berth_error *err) {
+    berth_object_kind kind =
+        job->priority_class ? BERTH_OBJECT_KIND_PRIORITY_CLASS : BERTH_OBJECT_KIND_POD_PRIORITY_CLASS;
+    const char *name = job->priority_class ? job->priority_class : job->pod_priority_class;
+    if (job->priority.set || !name) return 0;
+    if (!*name) {
+        if (g_tree_nnodes(self->state->objects[kind])) job->priority.value = default_priority(self);
+        return 0;
+    }
+    const berth_priority_class *found = state_object(self->state, kind, NULL, name);
+    if (!found) found = state_object(self->state, BERTH_OBJECT_KIND_POD_PRIORITY_CLASS, NULL, name);
+    if (!found)
+        return berth_fail_as(err, "not-found", "priority class \"%s\" is not defined (defined: %s)", name,
+                             ledger_known(self, kind));
+    job->priority.value = found->value;
+    return 0;
+}
+
+static const char *place_of(const ledger *self, const berth_submission *job) {
+    return job->source ? berth_format(self->scratch, "%s: job \"%s\": ", job->source, job->name) : "";
+}
+
+static int complete(const ledger *self, berth_submission *job, const submitter *from, berth_strings *warnings,
+                    berth_error *err) {
+    const bool trusted = from->trusted;
+    if (job->imported && (!trusted || executor_needs_of(self, self->settings->executor).command ||
+                          !berth_find_queue(self->state, job->imported->queue))) {
+        BERTH_PUSH(self->scratch, *warnings,
+                   berth_format(self->scratch, "%sits admission is not honoured here, so it is queued afresh",
+                                place_of(self, job)));
+        job->imported = NULL;
+    }
+    if (job->imported && job->imported->pod_sets.count != job->spec->pod_sets.count)
+        return berth_fail(err, "its admission does not list each of its pod sets");
+    if (job->imported && import_check(self, job, err)) return -1;
+    if (!trusted) job->not_before = 0;
+    if (!trusted) job->queued = from->origin ? MIN(job->queued, self->now) : 0;
+    if (resolve_queue(self, job->spec, err)) {
+        if (!trusted) return -1;
+        if (job->imported) {
+            job->spec->queue = job->imported->queue;
+            job->spec->local_queue = NULL;
+        } else {
+            BERTH_PUSH(self->scratch, *warnings,
+                       berth_format(self->scratch, "%s%s", place_of(self, job), err->message));
+        }
+    }
+    return resolve_priority(self, job, err);
+}
+
+int submission_check_size(const ledger *self, const berth_request_job_submit *request, berth_error *err) {
+    int64_t jobs = 0, bytes = 0, shared = 0;
+    for (uint32_t i = 0; i < request->environment.count; i++)
+        shared += (int64_t)strlen(request->environment.items[i]) + 2;
+    for (uint32_t i = 0; i < request->submissions.count; i++) {
+        const berth_submission *job = request->submissions.items[i];
+        codec_encode(g_string_truncate(self->state->bytes, 0), &codec_job_spec, job->spec, CODEC_SPARSE);
+        jobs = berth_add(jobs, submission_copies(job));
+        bytes = berth_add(bytes + shared, berth_multiply(submission_copies(job), (int64_t)self->state->bytes->len));
+        if (jobs > MAX_JOBS_PER_REQUEST)
+            return berth_fail_as(err, "limit", "one request may submit at most %d jobs", MAX_JOBS_PER_REQUEST);
+        if (bytes > MAX_BYTES_PER_REQUEST)
+            return berth_fail_as(err, "limit",
+                                 "the jobs of one request may take at most %d MiB; submit fewer at a time",
+                                 MAX_BYTES_PER_REQUEST >> 20);
+    }
+    if (self->state->live_jobs + jobs > self->settings->max_jobs)
+        return berth_fail_as(err, "limit", "%" PRId64 " jobs already wait or run, and max_jobs is %" PRId64,
+                             self->state->live_jobs, self->settings->max_jobs);
+    if (request->key && strlen(request->key) > 1024)
+        return berth_fail_as(err, "limit", "a key may have at most 1024 bytes");
+    return jobs ? 0 : berth_fail(err, "there are no jobs to submit");
+}
+
+int submission_vet(const ledger *self, berth_submission *job, const submitter *from, bool ignore_image,
+                   berth_strings *warnings, berth_error *err) {
+    if (!job->name) job->name = "job";
+    if (strlen(job->name) > MAX_NAME)
+        return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
+    if (check_pod_sets(self, job->spec, err) || complete(self, job, from, warnings, err) ||
+        (!from->origin && executor_choose(self, job, ignore_image, err)))
+        return berth_fail_as(err, err->code, "%s%s", place_of(self, job), err->message);
+    return 0;
+}
+
+int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {
+    if (submission_vet(self, job, &(submitter){0}, ignore_image, &(berth_strings){0}, err)) return -1;
+    return submission_check_size(self, &(berth_request_job_submit){.submissions = {&job, 1, 0}}, err);
+}
