@@ -83,7 +83,10 @@ static int run(const command *named, char **argv) {
 static int run_named(char **argv) {
     for (const command *const *each = commands; *each; each++)
         if (g_str_equal((*each)->name, argv[0])) return run(*each, argv);
-    terminal_say("unknown command \"%s\" (see `berth help`)", argv[0]);
+    if (*argv[0] == '-')
+        terminal_say("expected a command, not \"%s\": options come after it (see `berth help`)", argv[0]);
+    else
+        terminal_say("unknown command \"%s\" (see `berth help`)", argv[0]);
     return EXIT_USAGE;
 }
 

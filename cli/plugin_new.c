@@ -23,14 +23,10 @@ static const struct {
 static int check_name(cli *self, const char *name) {
     size_t length = strlen(name);
     if (!g_ascii_islower(name[0]) || length > LONGEST_NAME ||
-        strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != length) {
-        g_autofree char *shown = g_strescape(name, NULL);
-        return cli_usage(self, "bad name \"%.80s\": use up to %d of a-z, 0-9, - and _, starting with a letter", shown,
+        strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != length)
+        return cli_usage(self, "bad name \"%.80s\": use up to %d of a-z, 0-9, - and _, starting with a letter", name,
                          LONGEST_NAME);
-    }
-    g_autofree char *built_in = loader_built_in(name);
-    if (g_file_test(built_in, G_FILE_TEST_EXISTS))
-        return cli_usage(self, "bad name \"%s\": a built-in plugin has it", name);
+    if (loader_is_built_in(name)) return cli_usage(self, "bad name \"%s\": a built-in plugin has it", name);
     return 0;
 }
 

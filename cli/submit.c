@@ -53,6 +53,9 @@ static int parse(cli *self, flags *given) {
                     "Run the commands of manifests without their container images"),
         {0}};
     if (cli_parse(self, options)) return -1;
+    /* It travels as text, in which all stray bytes would become one character, and so two keys one. */
+    if (given->key && !g_utf8_validate(given->key, -1, NULL))
+        return cli_usage(self, "--idempotency-key must be UTF-8, not \"%s\"", given->key);
     if (given->require_topology && given->prefer_topology)
         return cli_usage(self, "give --require-topology or --prefer-topology, not both");
     return given->image && given->ignore_image ? cli_usage(self, "give --image or --ignore-image, not both") : 0;

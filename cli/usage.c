@@ -100,7 +100,7 @@ static int run(cli *self) {
         {0}};
     if (cli_parse(self, options) || parse_grouping(self, fields, &by)) return -1;
     if (format && !g_strv_contains((const char *const[]){"table", "json", "csv", NULL}, format))
-        return cli_usage(self, "--output: \"%s\" is not table, json or csv", format);
+        return cli_usage(self, "--output must be table, json or csv, not \"%s\"", format);
     berth_reply_usage *usage = cli_ask(self, BERTH_REQUEST_USAGE_READ, &(berth_request_usage_read){0});
     if (!usage) return -1;
     usage->accounts = regroup(&usage->accounts, by, self->arena);

@@ -21,7 +21,7 @@ static int check_order(const host *self, const change_order *order, berth_error 
     if (order->verb == CHANGE_LOAD && known)
         return berth_fail_as(err, "conflict", "there is a plugin \"%s\" already; swap it instead", name);
     if (order->verb != CHANGE_LOAD && !known)
-        return berth_fail_as(err, "not-found", "the host has started no plugin \"%s\"", name);
+        return berth_fail_as(err, "not-found", "the host has started no plugin \"%s\" (see `berth plugins`)", name);
     if (order->verb == CHANGE_SCALE && (order->replicas < 1 || order->replicas > MOST_REPLICAS))
         return berth_fail(err, "a plugin has from 1 to %d replicas, not %" PRId64, MOST_REPLICAS, order->replicas);
     if (order->path && !g_path_is_absolute(order->path))

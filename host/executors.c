@@ -27,10 +27,11 @@ static int check_commands(executor_needs needs, const berth_submission *job, boo
         if (needs.command && command && command->image && !ignore_image)
             return berth_fail(err,
                               "it names the container image \"%s\", but the executor runs plain processes; "
-                              "pass --ignore-image to run its command all the same",
-                              command->image);
+                              "%s to run its command all the same",
+                              command->image, job->source ? "pass --ignore-image" : "leave out --image");
         if (needs.command && (!command || !command->argv.count || !*command->argv.items[0]))
-            return berth_fail(err, "the job has no command to run");
+            return berth_fail(err, "the job has no command to run; %s",
+                              job->source ? "give its container one" : "give one, as in `berth submit -- make test`");
     }
     return 0;
 }
@@ -68,7 +69,8 @@ int executor_choose(const ledger *self, berth_submission *job, bool ignore_image
     if (job->commands.count && job->commands.count != spec->pod_sets.count)
         return berth_fail(err, "it has %u commands for %u pod sets", job->commands.count, spec->pod_sets.count);
     if (spec->executor && !is_known(self, spec->executor))
-        return berth_fail_as(err, "not-found", "this host has no executor \"%s\"", spec->executor);
+        return berth_fail_as(err, "not-found", "this host has no executor \"%s\" (see `berth plugins`)",
+                             spec->executor);
     if (!spec->executor && self->settings->executor) {
         const char *chosen = executor_for(self, job, ignore_image);
         if (!executors_agree(chosen, self->settings->executor)) spec->executor = chosen;

@@ -97,6 +97,11 @@ char *lineup_path(const plugin_setting *plugin) {
 }
 
 int lineup_blame(const plugin_setting *plugin, berth_error *err) {
+    if (!plugin->path && !loader_is_built_in(plugin->name)) {
+        g_autofree char *known = loader_built_in_names();
+        berth_fail(err, "%s; a plugin that is not built in needs a path in berth.cfg (built in: %s)", err->message,
+                   known);
+    }
     berth_fail(err, "plugin \"%s\": %s", plugin->name, err->message);
     return source_blame(plugin->source, err);
 }

@@ -17,6 +17,25 @@ char *loader_built_in(const char *name) {
     return in_lib(path);
 }
 
+bool loader_is_built_in(const char *name) {
+    g_autofree char *path = loader_built_in(name);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+char *loader_built_in_names(void) {
+    g_autofree char *folder = in_lib("berth");
+    g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
+    GList *sorted = NULL;
+    for (const char *file = NULL; files && (file = g_dir_read_name(files));)
+        if (g_str_has_suffix(file, ".so"))
+            sorted = g_list_insert_sorted(sorted, g_strndup(file, strlen(file) - strlen(".so")), (GCompareFunc)strcmp);
+    GString *names = g_string_new(sorted ? NULL : "none");
+    for (const GList *each = sorted; each; each = each->next)
+        g_string_append_printf(names, "%s%s", each->prev ? ", " : "", (const char *)each->data);
+    g_list_free_full(sorted, g_free);
+    return g_string_free(names, FALSE);
+}
+
 /* The program and libberth share private structs, so they must be of one build. A plugin's rpath may lead to another
  * installation, but the linker does not follow it for a library that is loaded already. */
 static bool open_own_library(void) {

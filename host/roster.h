@@ -42,6 +42,9 @@ typedef struct {
 const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
 /* Where a plugin that comes with Berth is, for g_free. */
 char *loader_built_in(const char *name);
+bool loader_is_built_in(const char *name);
+/* All their names, for a message and then for g_free. */
+char *loader_built_in_names(void);
 
 /* roster.c */
 /* Starts the plugins that lineup_choose gave. With a `clock`, those of this process all run on the loop and read that.

@@ -103,6 +103,9 @@ def test_every_command_has_help_with_examples(berth):
     "line, cause",
     [
         ("launch", 'unknown command "launch"'),
+        ("-o json jobs", "options come after it"),
+        ("usage -o xml", "table, json or csv"),
+        ("submit --idempotency-key \udce9 true", r'must be UTF-8, not "\xe9"'),
         ("jobs --bogus", "--bogus"),
         ("jobs -o xml", "table or json"),
         ("queues extra", 'unexpected argument "extra"'),
@@ -211,6 +214,20 @@ def test_submit_and_apply_point_to_each_other(simulated):
     assert "berth apply" in refusal(simulated, "submit", "-f", mixed)
     assert "berth submit" in refusal(simulated, "apply", "-f", mixed)
     assert simulated.json("jobs") == [] and len(simulated.json("queues")) == 2
+
+
+def test_a_job_that_the_executor_cannot_run_is_refused_with_a_way_out_that_works(local):
+    assert "as in `berth submit -- make test`" in refusal(local, "submit")
+    assert "leave out --image" in refusal(local, "submit", "--image", "busybox", "true")
+    job = workload("w", "default", {"cpu": 1})
+    job["spec"]["podSets"][0]["template"]["spec"]["containers"][0] |= {"image": "busybox", "command": ["true"]}
+    manifest = local.write("job.yaml", job)
+    assert "pass --ignore-image" in refusal(local, "submit", "-f", manifest)
+    local.run("wait", *local.submit("-f", manifest, "--ignore-image"))
+
+
+def test_an_executor_that_is_not_built_in_is_refused_with_those_that_are(berth):
+    assert "exec-local, exec-simulated, exec-slurm" in refusal(berth, "serve", "--executor", "slrum")
 
 
 def test_flags_override_a_manifest(simulated):
