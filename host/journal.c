@@ -75,6 +75,9 @@ static void *write_until_closed(void *context) {
     for (bool more = true; more;) {
         more = take_writes(self, writes);
         if (commit(self, writes, &err) < 0 || journal_writer_tidy(self->writer, &err) < 0) {
+            if (!journal_writer_met_damage(self->writer))
+                berth_fail_as(&err, err.code, "%s; no acknowledged job is lost: see to the disk, then start again",
+                              err.message);
             announce(self, &err);
             break;
         }
@@ -184,9 +187,7 @@ int journal_durable(journal *self, int64_t *seq, berth_error *err) {
     g_mutex_lock(&self->mutex);
     *seq = self->durable;
     bool failed = self->failed;
-    if (failed)
-        berth_fail_as(err, self->failure.code, "%s; no acknowledged job is lost: see to the disk, then start again",
-                      self->failure.message);
+    if (failed) *err = self->failure;
     g_mutex_unlock(&self->mutex);
     return failed ? -1 : 0;
 }

@@ -9,8 +9,7 @@
 
 #define JOURNAL_FILE "journal.db"
 
-/* Rises with each release that stores a new topic, field or word, so that earlier ones refuse what they would misread.
- */
+/* Rises when a release stores a new topic, field or word, so that earlier ones refuse what they would misread. */
 enum { JOURNAL_FORMAT = 1 };
 
 typedef struct journal journal;

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     sqlite3 *db;
@@ -90,7 +89,8 @@ static int read_snapshot(sqlite3 *db, journal_reader *on_part, void *context, be
     return result;
 }
 
-static int read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err) {
+int journal_read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_batch, void *context,
+                       berth_error *err) {
     int64_t covered = 0;
     if (journal_number(db, "SELECT " JOURNAL_SNAPSHOT_SEQ, &covered, err) < 0) return -1;
     int result = read_snapshot(db, on_part, context, err);
@@ -99,40 +99,7 @@ static int read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_b
 }
 
 int journal_load(journal *self, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err) {
-    return read_state(self->reading, on_part, on_batch, context, err);
-}
-
-static int pass_over(void *context G_GNUC_UNUSED, const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED,
-                     berth_error *err G_GNUC_UNUSED) {
-    return 0;
-}
-
-static int check_whole(sqlite3 *db, const char *state_dir, berth_error *err) {
-    const int64_t mark = journal_mark_read(state_dir); /* first, since a running host moves it on */
-    int64_t last = 0;
-    if (journal_exec(db, "BEGIN", err) < 0 || journal_number(db, JOURNAL_LAST_SEQ, &last, err) < 0 ||
-        journal_mark_check(state_dir, mark, last, err) < 0 || read_state(db, pass_over, pass_over, NULL, err) < 0)
-        return -1;
-    return journal_exec(db, "ROLLBACK", err);
-}
-
-/* SQLite would make the file readable by all. */
-static int copy_into(sqlite3 *db, const char *copy, berth_error *err) {
-    const int fd = journal_open_private(copy, err);
-    if (fd < 0) return -1;
-    close(fd);
-    char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
-    const int result = journal_exec(db, sql, err);
-    sqlite3_free(sql);
-    return result < 0 ? berth_fail_as(err, err->code, "cannot copy to %s: %s", copy, err->message) : 0;
-}
-
-int journal_back_up(const char *state_dir, const char *copy, berth_error *err) {
-    g_autofree char *path = g_build_filename(state_dir, JOURNAL_FILE, NULL);
-    sqlite3 *db = journal_connect_read_only(path, err);
-    const bool failed = !db || check_whole(db, state_dir, err) < 0 || copy_into(db, copy, err) < 0;
-    journal_disconnect(db);
-    return failed ? -1 : 0;
+    return journal_read_state(self->reading, on_part, on_batch, context, err);
 }
 
 int journal_inspect(const char *path, journal_reader *on_part, journal_reader *on_batch, void *context,

@@ -22,8 +22,7 @@ typedef struct {
 int journal_open_private(const char *path, berth_error *err);
 /* Returns the descriptor that holds the state directory's lock. */
 int journal_lock(const char *state_dir, berth_error *err);
-/* Connects, creating the journal if the file is new. Changes nothing in a file that it refuses, nor when it is closed.
- */
+/* Connects, creating the journal if the file is new. Neither a refusal nor closing changes the file. */
 sqlite3 *journal_connect(const char *path, berth_error *err);
 sqlite3 *journal_connect_read_only(const char *path, berth_error *err);
 /* Fills the error from the connection's last failure, and returns -1. */
@@ -63,6 +62,8 @@ void journal_writer_close(journal_writer *self);
 int64_t journal_writer_seq(const journal_writer *self);
 /* One transaction of journal_write. After a failure the writer may only be closed. */
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err);
+/* Whether the last failure came from damage to the file, and not from a disk that refused a write. */
+bool journal_writer_met_damage(const journal_writer *self);
 /* When journal_writer_tidy next has work, on GLib's monotonic clock. */
 int64_t journal_writer_due(const journal_writer *self);
 /* Does the pruning and checkpointing that is due. It is apart from the commit so that no answer waits for it. */
@@ -85,5 +86,7 @@ struct journal {
     berth_error failure;
 };
 
+/* journal_load, on any connection. */
+int journal_read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err);
 /* Opens the loop's connection. */
 int journal_start_reading(journal *self, const char *path, berth_error *err);

@@ -169,6 +169,8 @@ int journal_writer_commit(journal_writer *self, const GArray *writes, berth_erro
     return 0;
 }
 
+bool journal_writer_met_damage(const journal_writer *self) { return sqlite3_errcode(self->db) == SQLITE_CORRUPT; }
+
 /* Free pages are reused. They go back to the file system only when they are over half of the file. */
 static int shrink(journal_writer *self, berth_error *err) {
     int64_t pages = 0, unused = 0;

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import stat
 
 import pytest
 from harness import flavor, team
+from test_faults import exit_status
 
 
 def serve(berth, settings=""):
@@ -109,6 +111,21 @@ def test_a_damaged_snapshot_is_refused(berth):
     berth.stop()
     sql(berth, "UPDATE snapshot SET data = zeroblob(length(data))")
     assert "is damaged: snapshot part 0 fails its checksum" in refusal(berth)
+
+
+def test_damage_that_only_a_write_meets_stops_the_host_before_it_acknowledges(berth):
+    serve(berth)
+    berth.stop()
+    [(page,)] = sql(berth, "SELECT rootpage FROM sqlite_master WHERE name = 'records'")
+    with journal_path(berth).open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\x55" * 4096)
+    serve(berth)
+    assert "is damaged" in berth.run("backup", "copy", check=False).stderr
+    submitted = berth.run("submit", "-q", "a", "--", "true", check=False)
+    assert (submitted.returncode, submitted.stdout) == (1, "")
+    assert exit_status(berth) == 1
+    assert re.search(r"journal.db is damaged: .*; restore a backup$", berth.log(), re.M)
 
 
 def overwrite_the_middle(path):
