@@ -90,6 +90,16 @@ def test_a_failing_disk_stops_the_host_before_it_acknowledges_and_loses_nothing(
     assert states(berth) == {**before, job: "pending"}
 
 
+@pytest.mark.parametrize("fault, cause", [("full", "No space left"), ("sync", "disk I/O error")])
+def test_a_backup_to_a_failing_disk_says_so_and_leaves_no_copy(berth, faults, fault, cause):
+    faults.serve()
+    berth.stop()
+    faults.set(fault)
+    result = berth.run("backup", "copy", env=faults.env, check=False)
+    assert result.returncode == 1 and not list(berth.tmp.glob("copy*"))
+    assert cause in result.stderr
+
+
 @pytest.mark.parametrize("mode", [[], ["--isolate"]], ids=["one process", "isolated"])
 @pytest.mark.parametrize("jump", [-DAY, DAY], ids=["backwards", "forwards"])
 def test_jobs_are_kept_and_admitted_across_a_jump_of_the_clock(berth, faults, jump, mode):
@@ -128,6 +138,24 @@ def test_a_span_is_measured_on_the_wall_clock(berth, faults):
     berth.until_state(job, "running")
     faults.set("clock", 3 * HOUR)
     berth.until_state(job, "succeeded")
+
+
+def test_a_jump_forwards_does_not_use_up_a_local_jobs_time_limit(berth, faults):
+    berth.serve(env=faults.env)
+    [job] = berth.submit("--time-limit", "1h", "--", "sh", "-c", "until [ -e go ]; do sleep 0.02; done")
+    berth.until_state(job, "running")
+    faults.set("clock", DAY)
+    berth.run("wait", *berth.submit("-r", "cpu=0", "--", "true"))
+    assert berth.history()[-1]["time"] / 1000 > time.time() + HOUR and berth.job(job)["state"] == "running"
+    berth.write("go", "")
+    berth.until_state(job, "succeeded")
+
+
+def test_a_jump_backwards_does_not_lengthen_a_local_jobs_time_limit(berth, faults):
+    berth.serve(env=faults.env)
+    set_back = f'sleep 0.2; ln -s -- {-DAY} "$0"; sleep {HOUR}'
+    [job] = berth.submit("--time-limit", "1s", "--", "sh", "-c", set_back, faults.directory / "clock")
+    assert "time limit" in str(berth.until_state(job, "failed"))
 
 
 def test_the_hosts_timers_still_fire_after_the_clock_is_set_back(berth, faults):
