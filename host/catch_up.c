@@ -27,7 +27,7 @@ struct catch_up {
 static G_NORETURN void write_snapshot(const berth_state *state, int file) {
     /* Another thread may have held an allocator's lock at the fork. */
     alarm(2 + state->jobs.count / JOBS_A_SECOND);
-    /* The host's sockets and its lock on the journal must not outlive it here. */
+    /* The host's sockets must not outlive it here. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dup2(file, STDOUT_FILENO) < 0) _exit(1);
     closefrom(STDERR_FILENO + 1);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -28,11 +27,12 @@ int journal_open_private(const char *path, berth_error *err) {
     return fd >= 0 ? fd : berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(errno));
 }
 
-/* A host that was just killed keeps its lock until the kernel has torn it down, hence the patience. */
+/* A host that was just killed keeps its lock until the kernel has torn it down, hence the patience. Unlike that of
+ * flock, this lock is not shared with a child that has been forked and has yet to exec. */
 static int take_lock(int fd, const char *state_dir, berth_error *err) {
     for (int i = 0; i < LOCK_TRIES; i++) {
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0) return 0;
-        if (errno != EWOULDBLOCK)
+        if (lockf(fd, F_TLOCK, 0) == 0) return 0;
+        if (errno != EAGAIN && errno != EACCES)
             return berth_fail_as(err, "unavailable", "cannot lock %s: %s", state_dir, g_strerror(errno));
         g_usleep(LOCK_PAUSE_US);
     }

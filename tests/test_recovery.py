@@ -8,7 +8,7 @@ from collections import Counter
 
 import msgpack
 import pytest
-from harness import receive
+from harness import BUILD, receive
 from local_jobs import (
     GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, used,
 )
@@ -142,6 +142,18 @@ def test_after_a_restart_only_the_running_job_is_charged_and_exactly_one_more_st
     assert [berth.job(id)["state"] for id in (running, second)] == ["running", "pending"]
     assert used(berth, GPU) == 8000
     assert [event["job"] for event in berth.history("event.job.admitted")] == [running, cancelled, first]
+
+
+def test_a_child_that_a_killed_host_had_just_forked_does_not_keep_the_next_host_out(berth):
+    config = f'plugins = ({{ name = "forker"; path = "{BUILD}/tests/forker.so"; runs = "host"; }});'
+    linger = berth.write("linger", "")
+    try:
+        serve(berth, "--executor", "simulated", "-c", berth.write("berth.cfg", config))
+        berth.kill()
+        serve(berth, "--executor", "simulated")
+        berth.run("wait", *berth.submit("--duration", "1ms"))
+    finally:
+        os.remove(linger)
 
 
 def submit_until(berth, moment, rng, answered):
