@@ -82,7 +82,7 @@ int client_connect(const client *self, void *socket, berth_error *err) {
     if (!address) return -1;
     if ((is_remote(self) && use_keys(self, socket)) || zmq_connect(socket, address))
         return berth_fail(err, "cannot connect to \"%s\": %s", address,
-                          errno == EINVAL ? "it is not a ZeroMQ address" : zmq_strerror(errno));
+                          errno == EINVAL ? "it is not an address such as tcp://HOST:PORT" : zmq_strerror(errno));
     return 0;
 }
 

@@ -64,7 +64,16 @@ static bool is_same_file(const char *one, const char *other) {
            left.st_dev == right.st_dev && left.st_ino == right.st_ino;
 }
 
-static int check_files(cli *self, const request *given) {
+static int check_outputs(cli *self, const request *given) {
+    if (!g_strcmp0(given->html, "-") || !g_strcmp0(given->jobs, "-"))
+        return cli_usage(self, "--html and --jobs need a file's name, not \"-\": standard output has the figures");
+    if (!given->html || !given->jobs) return 0;
+    g_autofree char *page = g_canonicalize_filename(given->html, NULL);
+    g_autofree char *rows = g_canonicalize_filename(given->jobs, NULL);
+    return g_str_equal(page, rows) ? cli_usage(self, "--html and --jobs would both write %s", given->jobs) : 0;
+}
+
+static int check_inputs(cli *self, const request *given) {
     berth_strings reads = {0};
     BERTH_PUSH(self->arena, reads, given->path);
     const char *const configs[] = {self->config, given->compare};
@@ -108,7 +117,8 @@ static int parse(cli *self, request *given) {
     if (start && timestamp_parse(start, &given->start, self->err))
         return cli_usage(self, "--start: %s", self->err->message);
     if (start && given->start <= 0) return cli_usage(self, "--start must be after 1970-01-01T00:00:00Z");
-    return given->path ? check_files(self, given) : cli_usage(self, "--trace FILE is needed");
+    if (!given->path) return cli_usage(self, "--trace FILE is needed");
+    return check_outputs(self, given) ? -1 : check_inputs(self, given);
 }
 
 static int flush_warnings(input *in, int status) {

@@ -17,7 +17,7 @@ static void write_rows(FILE *file, const tally *self, const char *ending) {
         csv_text(file, job->name);
         csv_text(file, job->user->name);
         csv_text(file, job->queue->name);
-        fprintf(file, ",%" PRId64 ",%.15g", job->pods, job->size.gpus);
+        fprintf(file, ",%" PRId64 ",%.15g,%.15g", job->pods, job->size.gpus, job->size.cpus);
         write_time(file, job->submitted);
         write_time(file, job->first_start);
         write_time(file, job->last_start);
@@ -25,13 +25,13 @@ static void write_rows(FILE *file, const tally *self, const char *ending) {
         fprintf(file, ",%s,%" PRIu32, job->timed_out ? "timed-out" : codec_words_job_state[job->state], job->attempts);
         csv_text(file, job->nodes);
         write_time(file, job->waited);
-        fprintf(file, ",%.15g%s", job->size.cpus, ending);
+        fputs(ending, file);
     }
 }
 
 static void write_jobs(FILE *file, const tally *first, const tally *other) {
     fprintf(file,
-            "id,name,user,queue,pods,gpus,submitted,first_start,last_start,end,state,attempts,nodes,waited,cpus%s\n",
+            "id,name,user,queue,pods,gpus,cpus,submitted,first_start,last_start,end,state,attempts,nodes,waited%s\n",
             other ? ",run" : "");
     write_rows(file, first, other ? ",A\n" : "\n");
     if (other) write_rows(file, other, ",B\n");

@@ -112,6 +112,8 @@ def test_a_journal_is_replayed_under_its_own_queues_while_the_host_runs_and_afte
         ("--trace jobs.csv --map a", 2, "TENANT=QUEUE"),
         ("--trace jobs.csv --start noon", 2, "--start"),
         ("--trace jobs.csv -c berth.cfg --jobs ./jobs.csv", 2, "jobs.csv is an input"),
+        ("--trace jobs.csv --html out --jobs ./out", 2, "would both write ./out"),
+        ("--trace jobs.csv --jobs -", 2, "need a file's name"),
         ("--trace jobs.csv -f - --compare berth.cfg", 2, "standard input would be read twice"),
         ("--trace jobs.csv", 1, "no queue is defined"),
         ("--trace missing.csv", 1, "missing.csv: cannot read it"),
