@@ -79,6 +79,7 @@ help:
 	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
 	@echo 'make soak           runs them with the long campaigns'
 	@echo 'make record-interface  records the C API, messages, flags and keys that later releases must keep'
+	@echo 'make screenshot     draws docs/dashboard.png again'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
 	@echo 'make format         formats the C files'

@@ -1,7 +1,7 @@
 # Installs what the goals need. This happens while make reads its files, since pkg-config is asked then too.
 
 GOALS := $(or $(MAKECMDGOALS),all)
-NEEDS := $(if $(filter-out clean help uninstall dist,$(GOALS)),build) $(if $(filter test test-% soak,$(GOALS)),test) \
+NEEDS := $(if $(filter-out clean help uninstall dist,$(GOALS)),build) $(if $(filter test test-% soak screenshot,$(GOALS)),test) \
 	$(if $(filter test-engines%,$(GOALS)),engines) $(if $(filter fuzz fuzzers,$(GOALS)),fuzz) \
 	$(filter bench dist deb,$(GOALS)) $(if $(filter lint lint-% tidy/% format,$(GOALS)),lint)
 DRY_RUN := $(findstring n,$(firstword -$(MAKEFLAGS)))

@@ -3,7 +3,7 @@
 WORKERS ?= 3
 TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
 
-.PHONY: test test-sanitize soak record-interface bench
+.PHONY: test test-sanitize soak record-interface screenshot bench
 
 test: all $(BUILD)/bin/promises $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
@@ -16,6 +16,9 @@ soak:
 
 record-interface: all
 	BERTH_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B -m released
+
+screenshot: all
+	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/screenshot.py docs/dashboard.png
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)

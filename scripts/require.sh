@@ -34,6 +34,7 @@ test       procps               program ps
 test       openssl              program openssl
 test       iproute2             program ip
 test       chromium             program chromium
+test       promtool             program promtool
 test,dist  git                  program git
 test,deb   dpkg-dev             program dpkg-shlibdeps
 test       groff-base           program groff
@@ -79,9 +80,18 @@ give_up() {
     exit 1
 }
 
+# SYSTEMD_OFFLINE keeps a package from starting its server. The tests start their own.
 apt_get() {
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2
+    $as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2
 }
+
+# Before Debian 13, promtool is part of the package prometheus, whose server would start at boot on every address.
+unpack_promtool() (
+    scratch=$(mktemp -d) && cd "$scratch" || exit 1
+    trap 'rm -rf "$scratch"' EXIT
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus >&2 && dpkg-deb -x prometheus_*.deb . &&
+        $as_root install -m 755 usr/bin/promtool /usr/local/bin/promtool
+)
 
 packages=$(missing "$@")
 [ -n "$packages" ] || exit 0
@@ -94,7 +104,11 @@ fi
 
 echo "Installing$packages" >&2
 apt_get update || echo "berth: apt-get update failed; trying with the package lists at hand" >&2
+case $packages in *promtool*)
+    apt-cache show promtool 2>/dev/null | grep -q . || unpack_promtool || give_up "promtool could not be unpacked" ;;
+esac
+packages=$(missing "$@")
 # shellcheck disable=SC2086 # One word for each package.
-apt_get install -y --no-install-recommends $packages || give_up "apt-get failed"
+[ -z "$packages" ] || apt_get install -y --no-install-recommends $packages || give_up "apt-get failed"
 packages=$(missing "$@")
 [ -z "$packages" ] || give_up "something is still missing"

@@ -1,80 +1,34 @@
-"""The web plugin: its API, metrics, guards and, in Chromium, its dashboard."""
+"""The web plugin's API and its guards."""
 
-import html
-import http.client
-import json
-import os
-import re
 import socket
-import subprocess
 from contextlib import ExitStack, suppress
 
 import pytest
 
-from cloud import BLOCK, GPU, block
-from harness import TIMEOUT, annotated, flavor, node, team
+from cloud import GPU, on_demand
+from harness import TIMEOUT, flavor, node, team
+from web import PLUGIN, Web, busy_cluster, serve
 
-PLUGIN = {"name": "web", "settings": {"listen": "127.0.0.1:0"}}
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-class Web:
-    def __init__(self, berth):
-        found = berth.until(lambda: re.findall(r"dashboard is at http://127.0.0.1:(\d+)/", berth.log()), "the address")
-        self.port = int(found[-1])
-        berth.until(lambda: self.fetch("/healthz").status == 200, "the plugin to reach the host")
-
-    def fetch(self, path, method="GET", **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
-        try:
-            connection.request(method, path, headers=headers)
-            response = connection.getresponse()
-            response.text = response.read().decode()
-            return response
-        finally:
-            connection.close()
-
-    def json(self, path, status=200):
-        response = self.fetch(path)
-        assert (response.status, response.headers["Content-Type"]) == (status, "application/json"), response.text
-        return json.loads(response.text)
-
-    def metrics(self):
-        samples = [line.rsplit(" ", 1) for line in self.fetch("/metrics").text.splitlines() if line[0] != "#"]
-        assert len(dict(samples)) == len(samples)
-        return {series: float(value) for series, value in samples}
-
-    def page(self, profile, fragment=""):
-        """The dashboard's document once its requests have been answered, for which virtual time stands still."""
-        command = [
-            "chromium", "--headless", "--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking",
-            "--disable-component-update", "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            f"--user-data-dir={profile}", "--virtual-time-budget=5000", "--lang=en-US", "--dump-dom",
-            *(["--no-sandbox"] if os.geteuid() == 0 else []), f"http://127.0.0.1:{self.port}/{fragment}",
-        ]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=3 * TIMEOUT)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+# Every path with its parameters, and the keys of its reply. Clients rely on them, so this may only grow. The keys
+# further down are the fields of messages, which test_released.py guards.
+RELEASED = {
+    "/api/status": "version pid epoch seq oldest rounds deciding",
+    "/api/queues?offset=0&limit=1": "queues total pending running",
+    "/api/jobs?queue=a&user=nobody&states=running&all=1&newest_first=1&after=0&limit=1": "jobs more seq",
+    "/api/bookings?limit=1": "jobs more seq",
+    "/api/explain?job=2": "job name queue state reason verdicts estimate start booked notes",
+    "/api/nodes?states=ready&offset=0&limit=1": "nodes total tallies",
+    "/api/fleet": "pools blocks",
+    "/api/usage?offset=0&limit=1": "accounts bills total",
+    "/api/plugins": "plugins",
+}
 
 
-def serve(berth, manifests, runs="host", settings='listen = "127.0.0.1:0"; hosts = "berth.example, b.example";'):
-    config = berth.write("berth.cfg", f'plugins = ({{ name = "web"; runs = "{runs}"; settings = {{ {settings} }}; }});')
-    berth.serve("-c", config, "-f", berth.write("cluster.json", manifests), "--executor", "simulated")
-    return Web(berth)
-
-
-def busy_cluster(berth, **options):
-    """Job 1 borrows, and job 2 is booked for when it ends."""
-    quota = {"quota": {GPU: 4}, "cohort": "lab"}
-    manifests = [flavor(), *team("a", **quota), *team("b", **quota), node("n1", {GPU: 8})]
-    manifests[3] = annotated(manifests[3], **{"berth/strategy": "Backfill"})
-    web = serve(berth, manifests, **options)
-    berth.submit("-q", "a", "-r", f"{GPU}=6", "--time-limit", "2h", "--name", MARKUP)
-    berth.until_state(1, "running")
-    berth.submit("-q", "b", "-r", f"{GPU}=8", "--time-limit", "1h", "--name", "whole-node")
-    berth.until(lambda: web.json("/api/bookings")["jobs"], "the booking")
-    return web
+def test_no_released_path_parameter_or_key_is_gone(berth):
+    web = busy_cluster(berth)
+    for path, keys in RELEASED.items():
+        assert set(keys.split()) <= set(web.json(path)), path
+    assert [web.fetch(path).status for path in ("/", "/healthz", "/metrics")] == [200] * 3
 
 
 @pytest.mark.parametrize("runs", ["host", "process"])
@@ -101,12 +55,63 @@ def test_jobs_come_in_pages(berth):
     assert page("") == (list(range(1, 101)), True)
     assert page("after=147&limit=5") == ([148, 149], False)
     assert page("after=147&all=1") == ([148, 149, 150], False)
-    assert page("queue=b") == ([], False)
+    assert page("queue=b") == page("user=nobody") == page("states=running") == ([], False)
+    assert page(f"user={berth.job(1)['user']}&limit=1") == ([1], True)
+    assert page("states=failed,cancelled") == ([150], False)
+    assert page("newest_first=1&limit=2") == page("newest_first=1&limit=2&after=999") == ([149, 148], True)
+    assert page("newest_first=1&after=3") == ([2, 1], False)
+    assert berth.request("request.job.list", {"jobs": ["1"] * 10001})[1]["code"] == "limit"
+
+
+def test_an_answer_includes_what_was_acknowledged_before_it(berth):
+    web = serve(berth, [flavor(), *team("a")], runs="process")
+    submission = {"spec": {"namespace": "default", "queue": "a", "pod_sets": [{"name": "main", "count": 1}]}}
+    for _ in range(30):
+        [job] = berth.ask("request.job.submit", {"submissions": [submission]})["jobs"]
+        assert web.json("/api/jobs?newest_first=1&limit=1&all=1")["jobs"][0]["id"] == job
+
+
+def test_queues_nodes_and_accounts_come_in_pages(berth):
+    teams = [each for name in "abc" for each in team(name, cohort="lab")]
+    web = serve(berth, [flavor(), *teams, *(node(f"n{i:03}", {"cpu": 2}) for i in range(120))])
+    for name in "abc":
+        berth.until_state(berth.submit("-q", name)[0], "running")
+    berth.run("nodes", "drain", "n117", "n119")
+
+    def page(kind, query, path=None, key="name"):
+        reply = web.json(f"/api/{path or kind}?{query}")
+        return [each[key] for each in reply[kind]], reply["total"]
+
+    assert page("queues", "offset=1&limit=2") == (["a", "b"], 4)
+    first = web.json("/api/queues?limit=1")
+    assert first["running"] == first["queues"][0]["running"] == 3
+    assert page("nodes", "") == ([f"n{i:03}" for i in range(100)], 120)
+    assert page("nodes", "states=drained,lost&offset=1") == (["n119"], 2)
+    assert page("nodes", "offset=120") == ([], 120)
+    tallies = {each["state"]: each for each in web.json("/api/nodes?limit=1")["tallies"]}
+    assert [tallies[state]["nodes"] for state in ("ready", "drained", "lost", "off")] == [118, 2, 0, 0]
+    assert (tallies["ready"]["capacity"], tallies["ready"]["used"]) == ({"cpu": 236000}, {"cpu": 3000})
+    berth.until(lambda: page("accounts", "offset=1&limit=1", "usage", "queue") == (["b"], 3), "all to have used time")
+
+
+def test_the_machines_of_a_pool_are_listed_as_nodes(berth, cloud):
+    cloud.serve([on_demand()], more_plugins=[PLUGIN])
+    berth.until_state(berth.submit("-q", "main", "-r", f"{GPU}=8")[0], "running")
+    web = Web(berth)
+    [pool] = web.json("/api/fleet")["pools"]
+    assert (pool["ready"], pool["busy"], pool["instances"]) == (1, 1, [])
+    assert [each["instance"]["phase"] for each in web.json("/api/nodes?states=ready")["nodes"]] == ["ready"]
+    assert web.json("/api/nodes?states=off")["total"] == 3
 
 
 def test_bad_requests_are_refused_with_the_cause(berth):
     web = serve(berth, [flavor(), *team("a")])
     assert "limit must be a whole number from 1 to 1000" in web.json("/api/jobs?limit=1001", 400)["message"]
+    for query, cause in (("qeue=a", 'no parameter "qeue" (parameters: queue, user,'), ("all", "all needs a value"),
+                         ("queue=a%00b", "without NUL"), ("queue=a&queue=b", "more than once"),
+                         ("states=done", 'no state "done" (states: pending,')):
+        assert cause in web.json(f"/api/jobs?{query}", 400)["message"]
+    assert "(queues: a)" in web.json("/api/jobs?queue=%ff", 404)["message"]
     assert "job must be" in web.json("/api/explain", 400)["message"]
     assert "77" in web.json("/api/explain?job=77", 404)["message"]
     assert web.json("/../berth.cfg", 404)["code"] == "not-found"
@@ -131,39 +136,6 @@ def test_it_serves_again_after_more_connections_than_it_takes(berth):
             client = stack.enter_context(socket.create_connection(("127.0.0.1", web.port), TIMEOUT))
             client.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
         berth.stop()
-
-
-def test_metrics_count_whole_units_and_name_no_job_or_node(berth):
-    web = busy_cluster(berth)
-    metrics = web.metrics()
-    slot = f'{{queue="a",flavor="default",resource="{GPU}"}}'
-    assert [metrics[f"berth_queue_{name}{slot}"] for name in ("quota", "used", "borrowed")] == [4, 6, 2]
-    assert metrics['berth_queue_pending_jobs{queue="b"}'] == 1
-    assert metrics[f'berth_nodes_used{{state="ready",resource="{GPU}"}}'] == 6
-    assert not re.search("n1|whole-node|onerror", "".join(metrics))
-
-
-def test_metrics_escape_label_values(berth):
-    web = serve(berth, [flavor(), *team("a")])
-    berth.ask("request.config.apply", {"config": {"queues": [{"name": 'a"b\\c', "weight": 1.0}]}})
-    assert web.metrics()[r'berth_queue_pending_jobs{queue="a\"b\\c"}'] == 0
-
-
-def test_blocks_are_in_the_api_and_the_metrics(berth, cloud):
-    cloud.ec2.block(BLOCK, count=2, starts_in=3600)
-    cloud.serve([block()], more_plugins=[PLUGIN])
-    web = Web(berth)
-    berth.until(lambda: [each for each in web.json("/api/fleet")["blocks"] if each["size"]], "the block")
-    assert web.metrics()[f'berth_block_machines{{block="{BLOCK}"}}'] == 2
-
-
-def test_the_dashboard_shows_the_cluster_and_keeps_names_as_text(berth, tmp_path):
-    page = busy_cluster(berth).page(tmp_path / "profile", "#job=2")
-    assert "<img" not in page and "Not up to date" not in page
-    text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
-    for expected in (f"a 1 0 default {GPU} 6 4 2", "2 whole-node booked in b", f"1 {MARKUP} a", "Job 2 whole-node:",
-                     f"n1 ready {GPU} 6 of 8", "GPU-hours", "web acts thread"):
-        assert expected in text
 
 
 def test_an_oversized_request_is_refused(berth):

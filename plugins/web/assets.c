@@ -6,13 +6,29 @@
     extern __attribute__((visibility("hidden"))) const char(symbol)[]
 
 EMBED(asset_page, "index.html");
+EMBED(asset_icon, "icon.svg");
 EMBED(asset_style, "dashboard.css");
-EMBED(asset_script, "dashboard.js");
+EMBED(asset_dashboard, "dashboard.js");
+EMBED(asset_dom, "dom.js");
+EMBED(asset_format, "format.js");
+EMBED(asset_view, "view.js");
+EMBED(asset_jobs, "jobs.js");
+EMBED(asset_capacity, "capacity.js");
+EMBED(asset_host, "host.js");
+
+#define SCRIPT "text/javascript; charset=utf-8"
 
 static const asset assets[] = {
     {"/", "text/html; charset=utf-8", asset_page},
+    {"/icon.svg", "image/svg+xml", asset_icon},
     {"/dashboard.css", "text/css; charset=utf-8", asset_style},
-    {"/dashboard.js", "text/javascript; charset=utf-8", asset_script},
+    {"/dashboard.js", SCRIPT, asset_dashboard},
+    {"/dom.js", SCRIPT, asset_dom},
+    {"/format.js", SCRIPT, asset_format},
+    {"/view.js", SCRIPT, asset_view},
+    {"/jobs.js", SCRIPT, asset_jobs},
+    {"/capacity.js", SCRIPT, asset_capacity},
+    {"/host.js", SCRIPT, asset_host},
 };
 
 const asset *asset_find(const char *path) {

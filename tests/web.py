@@ -1,0 +1,58 @@
+"""A client of the web plugin, and clusters to show with it."""
+
+import http.client
+import json
+import re
+
+from cloud import GPU
+from harness import TIMEOUT, annotated, flavor, node, team
+
+PLUGIN = {"name": "web", "settings": {"listen": "127.0.0.1:0"}}
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+class Web:
+    def __init__(self, berth):
+        found = berth.until(lambda: re.findall(r"dashboard is at http://127.0.0.1:(\d+)/", berth.log()), "the address")
+        self.port = int(found[-1])
+        self.url = f"http://127.0.0.1:{self.port}/"
+        berth.until(lambda: self.fetch("/healthz").status == 200, "the plugin to reach the host")
+
+    def fetch(self, path, method="GET", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+        try:
+            connection.request(method, path, headers=headers)
+            response = connection.getresponse()
+            response.text = response.read().decode()
+            return response
+        finally:
+            connection.close()
+
+    def json(self, path, status=200):
+        response = self.fetch(path)
+        assert (response.status, response.headers["Content-Type"]) == (status, "application/json"), response.text
+        return json.loads(response.text)
+
+    def metrics(self):
+        samples = [line.rsplit(" ", 1) for line in self.fetch("/metrics").text.splitlines() if line[0] != "#"]
+        assert len(dict(samples)) == len(samples)
+        return {series: float(value) for series, value in samples}
+
+
+def serve(berth, manifests, runs="host", settings='listen = "127.0.0.1:0"; hosts = "berth.example, b.example";'):
+    config = berth.write("berth.cfg", f'plugins = ({{ name = "web"; runs = "{runs}"; settings = {{ {settings} }}; }});')
+    berth.serve("-c", config, "-f", berth.write("cluster.json", manifests), "--executor", "simulated")
+    return Web(berth)
+
+
+def busy_cluster(berth, **options):
+    """Job 1 borrows, and job 2 is booked for when it ends."""
+    quota = {"quota": {GPU: 4}, "cohort": "lab"}
+    manifests = [flavor(), *team("a", **quota), *team("b", **quota), node("n1", {GPU: 8})]
+    manifests[3] = annotated(manifests[3], **{"berth/strategy": "Backfill"})
+    web = serve(berth, manifests, **options)
+    berth.submit("-q", "a", "-r", f"{GPU}=6", "--time-limit", "2h", "--name", MARKUP)
+    berth.until_state(1, "running")
+    berth.submit("-q", "b", "-r", f"{GPU}=8", "--time-limit", "1h", "--name", "whole-node")
+    berth.until(lambda: web.json("/api/bookings")["jobs"], "the booking")
+    return web
