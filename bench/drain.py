@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from figures import Figures, Setup, medians, show_verdict
-from host import BenchError, Host, cpu_nodes, cpu_queues, serving
+from host import BenchError, Host, serving
+from inputs import Json, cpu_nodes, cpu_queues
 
 
 @dataclass
@@ -25,12 +26,15 @@ class Drain:
     def jobs(self) -> int:
         return self.cohorts * self.queues_per_cohort * self.jobs_per_queue
 
-    def fill(self, host: Host) -> int:
+    def manifests(self) -> list[Json]:
+        nodes = cpu_nodes(self.nodes, self.jobs() // self.nodes + 1) if self.nodes else []
+        return cpu_queues(self.queues(), self.jobs_per_queue) + nodes
+
+    def fill(self, host: Host) -> None:
         host.ask("request.queue.hold", queues=list(self.queues()))
         for queue in self.queues():
             host.run("submit", "-q", queue, "--copies", str(self.jobs_per_queue), "--", "true")
         host.expect("pending", self.jobs())
-        return self.jobs()
 
     def release(self, host: Host) -> float:
         """Returns the seconds until no job is pending."""
@@ -45,16 +49,13 @@ class Drain:
             raise BenchError(f"{used} CPUs of the nodes are in use, not {self.jobs()}")
 
     def measure(self, setup: Setup) -> Figures:
-        manifests = cpu_queues(self.queues(), self.jobs_per_queue)
-        if self.nodes:
-            manifests += cpu_nodes(self.nodes, self.jobs() // self.nodes + 1)
-        with serving(setup.binary, setup.disk, manifests, isolate=self.isolate) as host:
+        with serving(setup.binary, setup.disk, self.manifests(), isolate=self.isolate) as host:
             for _ in range(self.stuck_subscribers):
                 host.subscribe("", backlog=1)
-            jobs = self.fill(host)
+            self.fill(host)
             seconds = self.release(host)
-            host.expect("running", jobs)
-            figures = {"admissions/s": jobs / seconds, "MiB peak memory": host.peak_memory() / 2**20}
+            host.expect("running", self.jobs())
+            figures = {"admissions/s": self.jobs() / seconds, "MiB peak memory": host.peak_memory() / 2**20}
             if self.nodes:
                 self.expect_places(host)
             return figures

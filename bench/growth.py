@@ -9,26 +9,24 @@ from pathlib import Path
 
 from figures import Setup, show_verdict
 from host import BenchError
+from inputs import Json, list_text, workload
 
 TARGET = 20  # Linear growth gives 10, and quadratic 100.
 QUEUE = 'queues = ({ name = "a"; quota = "cpu=1000000"; });\n'
 Command = tuple[str, dict[str, str]]  # its arguments, and the files that they name
 
 
-def workload(name: str, pods: int) -> str:
-    template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}}
-    spec = {"queueName": "a", "podSets": [{"name": "main", "count": pods, "template": template}]}
-    head = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload"}
-    return json.dumps({**head, "metadata": {"name": name}, "spec": spec})
+def cpu_job(name: str, pods: int = 1) -> Json:
+    return workload(name, "a", {"cpu": 1}, pods)
 
 
 def documents(size: int) -> Command:
-    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": "".join(f"--- {workload(f'w{i}', 1)}\n" for i in range(size))}
+    jobs = "".join(f"--- {json.dumps(cpu_job(f'w{i}'))}\n" for i in range(size))
+    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": jobs}
 
 
 def one_line(size: int) -> Command:
-    items = ",".join(workload(f"w{i}", 1) for i in range(size))
-    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": f'{{"apiVersion": "v1", "kind": "List", "items": [{items}]}}'}
+    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": list_text(cpu_job(f"w{i}") for i in range(size))}
 
 
 def config(size: int) -> Command:
@@ -48,7 +46,7 @@ def trace(size: int) -> Command:
 
 def gang(size: int) -> Command:
     nodes = f'nodes = ({{ name = "n"; count = {size // 10}; capacity = "cpu=10"; }});'
-    return "plan -c cfg -f job", {"cfg": QUEUE + nodes, "job": workload("gang", size)}
+    return "plan -c cfg -f job", {"cfg": QUEUE + nodes, "job": json.dumps(cpu_job("gang", size))}
 
 
 CASES: dict[str, tuple[Callable[[int], Command], int]] = {
@@ -69,7 +67,7 @@ def cost(setup: Setup, command: Command) -> float:
         for name, text in files.items():
             Path(folder, name).write_text(text)
         for _ in range(setup.runs):
-            words = [str(setup.binary.resolve()), *arguments.split()]
+            words = [str(setup.binary), *arguments.split()]
             with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
                 _, status, usage = os.wait4(process.pid, 0)
             if status:

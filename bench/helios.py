@@ -3,13 +3,12 @@
 import csv
 import math
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from figures import Setup, show_verdict
+from figures import Setup, show, show_verdict
 from host import BenchError
 
 TRACE = "helios_venus_2vc.csv.gz"
@@ -106,7 +105,7 @@ def compare(setup: Setup, trace: Path, title: str, flags: list[str]) -> None:
 
 def report_helios(setup: Setup) -> None:
     if not setup.traces:
-        print(f"helios: LEFT OUT; give --traces a folder that holds {TRACE}", file=sys.stderr)
+        show("helios", "LEFT OUT", f"(it needs --traces DIR, with {TRACE})")
         return
     compare(setup, setup.traces / TRACE, "helios, minutes, no time limits", [])
     compare(setup, setup.traces / TRACE, "helios, minutes, with limits", ["--time-limit-factor", "2"])

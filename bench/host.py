@@ -1,6 +1,5 @@
 """A host on a fresh state directory, and a client's connection to it."""
 
-import json
 import os
 import subprocess
 import tempfile
@@ -13,7 +12,9 @@ from typing import Any
 import msgpack
 import zmq
 
-Json = dict[str, Any]
+from inputs import Json, list_text, submission
+
+LOG = "host.log"
 PATIENCE_S = 300
 # Asking more often would take the host's time from what is measured.
 POLL_S = 0.01
@@ -21,28 +22,6 @@ POLL_S = 0.01
 
 class BenchError(Exception):
     """The run did not do the work, so it has no figure."""
-
-
-def kueue(kind: str, name: str, **spec: object) -> Json:
-    return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
-def cpu_queues(cohorts: dict[str, str], cpus: int, **spec: object) -> list[Json]:
-    """The manifests of equal queues. `cohorts` has the cohort of each."""
-    quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": cpus}]}
-    groups = [{"coveredResources": ["cpu"], "flavors": [quota]}]
-    return [kueue("ResourceFlavor", "default")] + [
-        kueue("ClusterQueue", name, cohortName=cohort, namespaceSelector={}, resourceGroups=groups, **spec)
-        for name, cohort in cohorts.items()
-    ]
-
-
-def cpu_nodes(count: int, cpus: int) -> list[Json]:
-    """The manifests of equal nodes."""
-    status = {"allocatable": {"cpu": cpus}}
-    return [
-        {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{n}"}, "status": status} for n in range(count)
-    ]
 
 
 def send(socket: Any, topic: str, **body: Any) -> None:
@@ -102,11 +81,8 @@ class Host:
         send(self.socket, topic, **body)
         return self.receive(self.socket, f"the answer to {topic}")[1]
 
-    def submit(self, queue: str, copies: int = 1, cpus: int = 1, priority: int = 0, duration_ms: int = 0) -> set[str]:
-        pod_set = {"name": "main", "count": 1, "requests": {"cpu": 1000 * cpus}}
-        spec = {"namespace": "default", "queue": queue, "pod_sets": [pod_set], "duration": duration_ms}
-        submission = {"spec": spec, "copies": copies, "priority": priority}
-        return set(self.ask("request.job.submit", submissions=[submission])["jobs"])
+    def submit(self, queue: str, **options: int) -> set[str]:
+        return set(self.ask("request.job.submit", submissions=[submission(queue, **options)])["jobs"])
 
     def count(self, state: str) -> int:
         """How many jobs are `pending` or `running`. The host answers only with what is on disk."""
@@ -123,6 +99,9 @@ class Host:
                 raise BenchError(f"{found} jobs are {state} after {PATIENCE_S} s, not {jobs}")
             time.sleep(POLL_S)
 
+    def log(self) -> str:
+        return Path(self.env["BERTH_STATE_DIR"], LOG).read_text(encoding="utf-8", errors="replace")
+
     def peak_memory(self) -> int:
         """In bytes."""
         status = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")
@@ -133,9 +112,9 @@ class Host:
 def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", isolate: bool = False) -> Iterator[Host]:
     """Serves with the simulated executor, and with the journal in a new directory under `disk`."""
     with tempfile.TemporaryDirectory(prefix="berth-", dir=disk) as state:
-        queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, "host.log")
+        queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, LOG)
         settings.write_text(config, encoding="utf-8")
-        queues.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}), encoding="utf-8")
+        queues.write_text(list_text(manifests), encoding="utf-8")
         env = {**os.environ, "BERTH_STATE_DIR": state}
         command = [str(binary), "serve", "--executor", "simulated", "-f", str(queues), "-c", str(settings)]
         command += ["--isolate"] if isolate else []
@@ -145,7 +124,7 @@ def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", i
                 host.ask("request.host.status")
                 yield host
             except BenchError as error:
-                raise BenchError(f"{error}\n{log.read_text(encoding='utf-8', errors='replace')}") from None
+                raise BenchError(f"{error}\n{host.log()}") from None
             finally:
                 host.context.destroy(linger=0)
                 process.terminate()

@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from figures import Figures, Setup, medians, show_verdict
-from host import Host, cpu_queues, send, serving
+from host import Host, send, serving
+from inputs import cpu_queues, submission
 
 SAMPLES = 500
 TARGET_COMMITS = 3
@@ -37,8 +38,7 @@ def until_topic(host: Host, events: object, topic: str) -> None:
 
 
 def admissions(setup: Setup) -> Figures:
-    pod_set = {"name": "main", "count": 1, "requests": {"cpu": 1000}}
-    submissions = [{"spec": {"namespace": "default", "queue": "queue", "pod_sets": [pod_set]}}]
+    submissions = [submission("queue")]
     with serving(setup.binary, setup.disk, cpu_queues({"queue": "cohort"}, SAMPLES)) as host:
         admitted, started = host.subscribe("event.job.admitted"), host.subscribe("event.job.started")
         seconds = []

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import mean
 
 from figures import Setup, number, show, show_verdict
-from host import PATIENCE_S, BenchError, Host, Json, cpu_queues, send, serving
+from host import PATIENCE_S, BenchError, Host, send, serving
+from inputs import Json, cpu_queues, submission
 
 TARGET_S = 80
 QUEUES = {f"queue-{c}-{q}": f"cohort-{c}" for c in range(5) for q in range(6)}
@@ -24,9 +25,7 @@ class Class:
     priority: int
 
     def submission(self, queue: str) -> Json:
-        pod_set = {"name": "main", "count": 1, "requests": {"cpu": 1000 * self.cpus}}
-        spec = {"namespace": "default", "queue": queue, "pod_sets": [pod_set], "duration": self.duration_ms}
-        return {"spec": spec, "priority": self.priority}
+        return submission(queue, cpus=self.cpus, priority=self.priority, duration_ms=self.duration_ms)
 
 
 CLASSES = [

@@ -13,7 +13,8 @@ from pathlib import Path
 from statistics import mean
 
 from figures import Setup, show, show_verdict
-from host import BenchError, Json, kueue
+from host import BenchError
+from inputs import FLAVOR, Json, cluster_queue, list_text, node_manifest
 from packing_loads import DEVICE, Load, generated_load, published_loads, read_rows
 
 GPU = "nvidia.com/gpu"
@@ -29,14 +30,10 @@ Curve = dict[int, float]  # percent allocated, by the percent that has arrived
 
 def manifests(load: Load) -> list[Json]:
     """Quota is ample, so only room counts. Ties go by name, so the names follow the load's order."""
-    quota = {"cpu": "1G", "memory": "1Pi", GPU: "1M"}
-    resources = [{"name": name, "nominalQuota": amount} for name, amount in quota.items()]
-    groups = [{"coveredResources": list(quota), "flavors": [{"name": "default", "resources": resources}]}]
-    nodes = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"n{i:05}"},
-              "status": {"allocatable": {"cpu": f"{cpu}m", "memory": f"{memory}Mi", GPU: gpu // DEVICE}}}
+    nodes = [node_manifest(f"n{i:05}", {"cpu": f"{cpu}m", "memory": f"{memory}Mi", GPU: gpu // DEVICE})
              for i, (cpu, memory, gpu) in enumerate(load.nodes)]
-    queue = kueue("ClusterQueue", "all", namespaceSelector={}, queueingStrategy="BestEffortFIFO", resourceGroups=groups)
-    return [kueue("ResourceFlavor", "default"), queue, *nodes]
+    queue = cluster_queue("all", {"cpu": "1G", "memory": "1Pi", GPU: "1M"}, queueingStrategy="BestEffortFIFO")
+    return [FLAVOR, queue, *nodes]
 
 
 def write_trace(path: Path, load: Load) -> None:
@@ -54,7 +51,7 @@ def allocations(setup: Setup, load: Load, placer: str) -> list[int]:
     with tempfile.TemporaryDirectory(prefix="berth-") as folder:
         config, cluster, trace, jobs = (Path(folder, name) for name in ("berth.cfg", "all.json", "in.csv", "out.csv"))
         config.write_text(f'plugins = ({{ name = "placer"; {placer} }});', encoding="utf-8")
-        cluster.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests(load)}), encoding="utf-8")
+        cluster.write_text(list_text(manifests(load)), encoding="utf-8")
         write_trace(trace, load)
         subprocess.run([setup.binary, "simulate", "-c", config, "-f", cluster, "--trace", trace, "-q", "all",
                         "--until", f"{len(load.pods)}s", "--jobs", jobs], check=True, stdout=subprocess.DEVNULL)

@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass
 
 from figures import Figures, Setup, medians, show
-from host import BenchError, cpu_queues, serving
+from host import BenchError, serving
+from inputs import cpu_queues
 
 QUEUES = 8
 CPUS = 4_000
@@ -28,7 +29,9 @@ class Preemptors:
             if (found := sum(each["name"] == "preemptor" and each["ready"] for each in plugins)) != self.processes:
                 raise BenchError(f"{found} preemptors are ready, not {self.processes}")
             host.ask("request.queue.hold", queues=list(queues))
-            urgent = {job for queue in queues for job in host.submit(queue, URGENT_JOBS, URGENT_CPUS, priority=1)}
+            urgent: set[str] = set()
+            for queue in queues:
+                urgent |= host.submit(queue, copies=URGENT_JOBS, cpus=URGENT_CPUS, priority=1)
             admissions = host.subscribe("event.job.admitted")
             start = time.perf_counter()
             host.ask("request.queue.release", queues=list(queues))

@@ -20,6 +20,7 @@ from preemptors import report_preemptors
 from scale import report_scale
 from stuck import report_stuck_subscribers
 from swap import report_swap
+from web import report_web
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "drain": report_drain,
@@ -31,8 +32,9 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "latency": report_latency,
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,
+    "web": report_web,
     "preemptors": report_preemptors,
-    "preemption": lambda setup: report_lost_work(setup.binary),
+    "preemption": report_lost_work,
     "blocks": report_blocks,
     "packing": report_packing,
     "packing-generated": report_generated_packing,

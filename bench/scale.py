@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from drain import DRAIN, Drain, floor, show_share
 from figures import Figures, Setup, medians, number, show_verdict
-from host import Host, cpu_nodes, cpu_queues, serving
+from host import Host, serving
 
 TARGET_BYTES = 1024
 TARGET_S = 5
@@ -38,10 +38,8 @@ class Scale:
 
     @contextmanager
     def filled(self, setup: Setup) -> Iterator[Host]:
-        drain = self.drain
-        nodes = cpu_nodes(drain.nodes, drain.jobs() // drain.nodes + 1)
-        with serving(setup.binary, setup.disk, cpu_queues(drain.queues(), drain.jobs_per_queue) + nodes) as host:
-            drain.fill(host)
+        with serving(setup.binary, setup.disk, self.drain.manifests()) as host:
+            self.drain.fill(host)
             yield host
 
     def restarts(self, host: Host, state: str) -> Figures:

@@ -1,12 +1,13 @@
-"""The pause in scheduling that a swap causes, as a client sees it: the longest gap between two admissions."""
+"""The pause in scheduling that a swap causes."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
 from figures import Figures, Setup, medians, show_verdict
-from host import Host, cpu_queues, send, serving
+from host import send, serving
+from inputs import cpu_queues
+from stream import Stream
 
 TARGET_MS = 10
 STAGE = "flavor-assigner"
@@ -19,33 +20,13 @@ FROM_LOOP, FROM_PROCESS, NO_SWAP = (
 )
 
 
-class Stream:
-    """Submits a short job whenever the last one has been admitted."""
-
-    def __init__(self, host: Host) -> None:
-        self.host, self.admissions, self.operator = host, host.subscribe("event.job.admitted"), host.dealer()
-
-    def longest_gap_until(self, done: Callable[[], bool]) -> float:
-        """In milliseconds."""
-        longest, last = 0.0, time.perf_counter()
-        while True:
-            self.host.until_event(self.admissions, self.host.submit("stream", duration_ms=1))
-            now = time.perf_counter()
-            longest, last = max(longest, now - last), now
-            if done():
-                return longest * 1000
-
-    def longest_gap_for(self, seconds: float) -> float:
-        end = time.perf_counter() + seconds
-        return self.longest_gap_until(lambda: time.perf_counter() >= end)
-
-    def swap(self, setup: Setup) -> tuple[float, float]:
-        """Returns the longest gap, and the seconds that it was looked for."""
-        start = time.perf_counter()
-        send(self.operator, "request.plugin.swap", name=STAGE, path=str(setup.build / "lib/berth" / f"{STAGE}.so"))
-        gap = self.longest_gap_until(lambda: bool(self.operator.poll(0)))
-        self.host.receive(self.operator, "the answer to the swap")
-        return max(gap, self.longest_gap_for(AFTERMATH_S)), time.perf_counter() - start
+def swap(setup: Setup, stream: Stream) -> tuple[float, float]:
+    """Returns the longest gap, and the seconds that it was looked for."""
+    operator, start = stream.host.dealer(), time.perf_counter()
+    send(operator, "request.plugin.swap", name=STAGE, path=str(setup.build / "lib/berth" / f"{STAGE}.so"))
+    gap = stream.longest_gap_until(lambda: bool(operator.poll(0)))
+    stream.host.receive(operator, "the answer to the swap")
+    return max(gap, stream.longest_gap_for(AFTERMATH_S)), time.perf_counter() - start
 
 
 @dataclass
@@ -61,10 +42,10 @@ class Swap:
             host.until_count("running", self.jobs // 2)
             stream = Stream(host)
             stream.longest_gap_for(1)
-            from_loop, _ = stream.swap(setup)
+            from_loop, _ = swap(setup, stream)
             swaps, calms = [], []
             for _ in range(SWAPS):
-                gap, seconds = stream.swap(setup)
+                gap, seconds = swap(setup, stream)
                 swaps.append(gap)
                 calms.append(stream.longest_gap_for(seconds))
             return {FROM_LOOP: from_loop, FROM_PROCESS: median(swaps), NO_SWAP: median(calms)}
