@@ -19,6 +19,7 @@ record-interface: all
 
 screenshot: all
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/screenshot.py docs/dashboard.png
+	pngquant --force --strip --nofs --ext .png 64 docs/dashboard.png
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)

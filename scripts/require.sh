@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes sure that what a job needs is installed: with apt-get on Debian and its relatives, elsewhere by naming it.
-# Usage: scripts/require.sh build|test|dist|deb|engines|bench|fuzz|lint...
+# Usage: scripts/require.sh build|test|dist|deb|engines|bench|screenshot|fuzz|lint...
 set -eu
 
 python=${PYTHON:-/usr/bin/python3}
@@ -45,6 +45,7 @@ engines    munge                program munge
 engines    hostname             program hostname
 test,fuzz  clang                program clang
 fuzz       libclang-rt-dev      runtime fuzzer
+screenshot pngquant             program pngquant
 lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy
 lint       python3-flake8       module  flake8

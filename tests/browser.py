@@ -12,8 +12,8 @@ from harness import TIMEOUT
 OPTIONS = [
     "--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
     "--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--lang=en-US",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--hide-scrollbars",
-    *(["--no-sandbox"] if os.geteuid() == 0 else []),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--hide-scrollbars", "--disable-lcd-text",
+    "--no-sandbox",  # It does not start as root or in most containers, and the only page is our own.
 ]
 
 
@@ -22,7 +22,8 @@ class Browser:
         # Chromium reads commands from descriptor 3, and answers on 4.
         command = ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *OPTIONS]
         self._process = subprocess.Popen(
-            [*command, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [*command, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            env={"PATH": os.environ["PATH"], "HOME": str(profile)},
         )
         self._unread, self._last_id = b"", 0
         self.exceptions, self._loaded = [], set()

@@ -49,7 +49,7 @@ def main(path, width=1360):
         tab.resize(int(width))
         tab.open(f"{Web(berth).url}#job=6")
         for panel, text in {"queues": "vision", "timeline": BLOCK, "jobs": "sweep", "explanation": "Remedy",
-                            "nodes": "drained", "cost": "burst", "plugin-tiles": "8 of 8"}.items():
+                            "nodes": "drained", "cost": "burst", "plugins": "web"}.items():
             tab.until(f"#{panel}", text)
         Path(path).write_bytes(tab.screenshot())
 

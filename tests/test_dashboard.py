@@ -36,7 +36,7 @@ def test_it_shows_each_part_of_a_busy_cluster_and_follows_it(berth, tab):
     tab.until("#queues tr", f"a 1 0 default {GPU} 6 4 2")
     tab.until("#timeline tr", "2 whole-node booked in b")
     tab.until("#jobs tr", f"{GPU}=6 on n1")
-    tab.until("#nodes .card", [f"n1 ready {GPU} 6 of 8 job 1"])
+    tab.until("#nodes .card", ["n1 ready gpu 6 of 8 job 1"])
     assert (len(tab.texts(".gpus .track")), len(tab.texts(".gpus .track div"))) == (8, 6)
     tab.until(".tile", "GPUs in use 6 of 8")
     tab.until("#cost th", "GPU-hours")
@@ -44,7 +44,7 @@ def test_it_shows_each_part_of_a_busy_cluster_and_follows_it(berth, tab):
     tab.resize(375)
     assert tab.evaluate("document.documentElement.scrollWidth") == 375
     berth.run("cancel", 1)
-    tab.until("#nodes .card", [f"n1 ready {GPU} 8 of 8 job 2"])
+    tab.until("#nodes .card", ["n1 ready gpu 8 of 8 job 2"])
     tab.until(JOBS, ["2"])
 
 

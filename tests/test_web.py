@@ -1,12 +1,18 @@
 """The web plugin's API and its guards."""
 
+import os
+import re
+import select
+import shutil
+import signal
 import socket
+import subprocess
 from contextlib import ExitStack, suppress
 
 import pytest
 
 from cloud import GPU, on_demand
-from harness import TIMEOUT, flavor, node, team
+from harness import BUILD, ROOT, TIMEOUT, flavor, node, team
 from web import PLUGIN, Web, busy_cluster, serve
 
 # Every path with its parameters, and the keys of its reply. Clients rely on them, so this may only grow. The keys
@@ -115,7 +121,21 @@ def test_bad_requests_are_refused_with_the_cause(berth):
     assert "job must be" in web.json("/api/explain", 400)["message"]
     assert "77" in web.json("/api/explain?job=77", 404)["message"]
     assert web.json("/../berth.cfg", 404)["code"] == "not-found"
-    assert {web.fetch("/api/jobs", method).status for method in ("POST", "PUT", "DELETE")} == {405}
+
+
+def test_it_only_reads_and_shows_no_command_or_environment(berth):
+    web = serve(berth, [flavor(), *team("a")])
+    berth.until_state(berth.submit("-q", "a", "--", "echo", "private", env={"TOKEN": "private"})[0], "running")
+    assert web.json("/api/jobs")["jobs"][0]["name"] == "echo"
+    for path in ("/api/jobs", "/api/explain?job=1", "/api/nodes", "/api/usage", "/metrics"):
+        response = web.fetch(path)
+        assert response.status == 200 and "private" not in response.text
+        assert {web.fetch(path, method).status for method in ("POST", "PUT", "PATCH", "DELETE")} == {405}
+
+
+def test_a_request_under_a_name_that_is_not_the_servers_is_refused(berth):
+    web = serve(berth, [flavor(), *team("a")])
+    assert {web.fetch(path, Host="other.example").status for path in ("/", "/healthz", "/metrics")} == {403}
     for name in ("other.example", "localhost.other.example", "other.example@localhost", "127.0.0.1.example", ""):
         assert web.fetch("/api/jobs", Host=name).status == 403, name
     for name in ("localhost:1", "[::1]:80", "Berth.example", "b.example:443"):
@@ -144,6 +164,36 @@ def test_an_oversized_request_is_refused(berth):
         client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nCookie: " + b"x" * 40000 + b"\r\n\r\n")
         assert client.recv(12) in (b"HTTP/1.1 431", b"")
     assert web.fetch("/healthz", Cookie="x" * 8000).status == 200
+
+
+def test_healthz_is_not_ok_until_the_host_answers(berth):
+    web = serve(berth, [flavor(), *team("a")], runs="process")
+    with socket.create_connection(("127.0.0.1", web.port), TIMEOUT) as client:
+        berth.host.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, berth.pid, os.WSTOPPED)
+            client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            # The page needs no host. Once it has come twice, the server has read the earlier request.
+            assert web.fetch("/").status == web.fetch("/").status == 200
+            assert select.select([client], [], [], 0)[0] == []
+        finally:
+            berth.host.send_signal(signal.SIGCONT)
+        assert client.recv(12) == b"HTTP/1.1 200"
+
+
+def test_it_listens_on_loopback_by_default(berth):
+    """The port may be another program's, so this only reads where the host listens, or tried to."""
+    with suppress(AssertionError):
+        berth.serve("-c", berth.write("berth.cfg", 'plugins = ({ name = "web"; });'), "--executor", "simulated")
+    found = berth.until(lambda: re.search(r"(?:is at http://|cannot listen on )(\S+:\d+)", berth.log()), "the address")
+    assert found[1] == "127.0.0.1:8470"
+
+
+def test_the_plugin_builds_from_the_public_headers_alone(tmp_path):
+    shutil.copytree(ROOT / "plugins" / "web", tmp_path / "web")
+    flags = subprocess.check_output(["pkg-config", "--cflags", "glib-2.0", "libmicrohttpd"], text=True).split()
+    subprocess.run(["cc", "-std=c11", "-D_GNU_SOURCE", "-Werror", "-fsyntax-only", f"-I{ROOT}/include",
+                    f"-I{BUILD}/include", *flags, *(tmp_path / "web").glob("*.c")], check=True, timeout=TIMEOUT)
 
 
 def test_an_address_that_cannot_be_used_is_named(berth):

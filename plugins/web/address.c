@@ -22,39 +22,39 @@ bool address_is_ours(const char *header, char *const *names) {
     return g_hostname_is_ip_address(host) || !g_ascii_strcasecmp(host, "localhost");
 }
 
-static void announce(berth_plugin *self, int fd, const char *host) {
-    struct sockaddr_storage bound;
+static void announce(berth_plugin *self, int fd) {
+    struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
-    char port[NI_MAXSERV];
+    char host[NI_MAXHOST], port[NI_MAXSERV];
     if (getsockname(fd, (struct sockaddr *)&bound, &size) ||
-        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV))
+        getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV))
         return;
-    bool brackets = strchr(host, ':');
+    bool brackets = bound.ss_family == AF_INET6;
     berth_log(self, "the dashboard is at http://%s%s%s:%s/", brackets ? "[" : "", host, brackets ? "]" : "", port);
 }
 
-static struct addrinfo *resolve(berth_plugin *self, char **host, berth_error *err) {
+static struct addrinfo *resolve(berth_plugin *self, berth_error *err) {
+    g_autofree char *host = NULL;
     const char *address = berth_setting(self, "listen", DEFAULT_ADDRESS);
     int port = -1;
     struct addrinfo *found = NULL, hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    if (split(address, host, &port) && port >= 0 &&
-        !getaddrinfo(*host, berth_format(berth_scratch(self), "%d", port), &hints, &found))
+    if (split(address, &host, &port) && port >= 0 &&
+        !getaddrinfo(host, berth_format(berth_scratch(self), "%d", port), &hints, &found))
         return found;
     berth_fail(err, "listen: \"%s\" is not a numeric address and a port; write it like " DEFAULT_ADDRESS, address);
     return NULL;
 }
 
 int address_check(berth_plugin *self, berth_error *err) {
-    g_autofree char *host = NULL;
-    struct addrinfo *found = resolve(self, &host, err);
+    struct addrinfo *found = resolve(self, err);
     if (!found) return -1;
     freeaddrinfo(found);
     return 0;
 }
 
 int address_listen(berth_plugin *self, berth_error *err) {
-    g_autofree char *host = NULL;
-    struct addrinfo *found = resolve(self, &host, err);
+    struct addrinfo *found = resolve(self, err);
     if (!found) return -1;
     const int on = 1;
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -67,6 +67,6 @@ int address_listen(berth_plugin *self, berth_error *err) {
         return berth_fail(err, "listen: cannot listen on %s: %s; choose another address or port",
                           berth_setting(self, "listen", DEFAULT_ADDRESS), g_strerror(cause));
     }
-    announce(self, fd, host);
+    announce(self, fd);
     return fd;
 }

@@ -61,8 +61,8 @@ export async function drawFleet() {
     const [{pools, blocks}, bookings] = await Promise.all([get("fleet"), get("bookings", {limit: 25})]);
     show("timeline", timeline(blocks, bookings));
     show("pools", table(
-        [["Pool", "text"], ["Market", "extra"], ["Starting", "number"], ["Ready", "number"], ["Busy", "number"],
-         ["At most", "number"], ["Standing", "prose"]],
+        [["Pool", "text"], ["Market", "extra"], ["Starting", "number extra"], ["Ready", "number"], ["Busy", "number"],
+         ["At most", "number extra"], ["Status", "prose"]],
         pools.map(pool => [pool.name, pool.capacity_type, pool.starting, pool.ready, pool.busy, pool.max_nodes,
                            pool.problem ? element("span", "bad", pool.problem) : dim(pool.obstacle ?? "may launch")])));
 }
@@ -76,7 +76,8 @@ function nodeCard({name, state: word, instance, capacity, used, devices, jobs}) 
         element("div", "gpus", devices.slice(0, MOST_DEVICES).map((share, i) =>
             track(`GPU ${i}: ${100 * share / DEVICE}% in use`, ["", 0, share / DEVICE]))),
         Object.entries(capacity).filter(([, value]) => value).map(([resource, value]) =>
-            pair(dim(resource), dim(`${amount(resource, used[resource] ?? 0)} of ${amount(resource, value)}`))),
+            pair(dim(isGpu(resource) ? "gpu" : resource),
+                 dim(`${amount(resource, used[resource] ?? 0)} of ${amount(resource, value)}`))),
         dim(jobs.length ? jobLinks(jobs, 3) : "idle"));
 }
 
