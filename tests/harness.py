@@ -176,6 +176,7 @@ class Berth:
         """Starts the host, and returns once it answers."""
         assert self.host is None, "a host is already running"
         args = [str(arg) for arg in args]
+        start = self._log.stat().st_size
         with self._log.open("ab") as log:
             self.host = subprocess.Popen(
                 [BINARY, "serve", *args],
@@ -185,7 +186,6 @@ class Berth:
                 cwd=self.tmp,
                 env={**self.env, **(env or {})},
             )
-            start = log.tell()
 
         def ready():
             if self.host.poll() is not None:

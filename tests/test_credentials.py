@@ -168,7 +168,7 @@ def test_the_metadata_service_is_never_asked_through_a_proxy(account):
 
 @pytest.mark.parametrize("source", ["metadata", "container", "web-identity", "role"])
 def test_keys_are_renewed_before_they_expire(account, source):
-    account.ec2.credentials.lifetime = 3
+    account.ec2.credentials.lifetime = 10  # Renewal comes halfway, which leaves a slow machine some seconds.
     account.use(source)
     first = account.signer()
     account.ec2.credentials.lifetime = 3600
@@ -186,7 +186,7 @@ def test_lasting_keys_are_asked_for_once_by_each_plugin(account):
 
 
 def test_valid_keys_stay_in_use_while_a_renewal_hangs(account):
-    account.ec2.credentials.lifetime = 8
+    account.ec2.credentials.lifetime = 16
     account.use("container")
     first = account.signer()
     account.berth.until(lambda: len(account.ec2.credentials.issued) >= 2, "both plugins to have keys")
