@@ -10,7 +10,7 @@ import msgpack
 import pytest
 from harness import BUILD, receive
 from local_jobs import (
-    GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, used,
+    GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, stat, used,
 )
 
 GPU = "nvidia.com/gpu"
@@ -68,6 +68,26 @@ def test_a_job_that_is_done_before_the_signal_reaches_it_is_not_run_again(berth)
     finally:
         os.kill(shim, signal.SIGCONT)
     assert berth.until_state(id, "succeeded")["attempts"] == 1
+
+
+def test_a_job_that_dies_in_a_shutdown_of_the_machine_runs_again(berth):
+    serve(berth)
+    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; {NOTE_SELF}; {GATE}")
+    pid = pid_of(berth, id)
+    shim = shim_of(pid)
+    berth.until_state(id, "running")
+    berth.stop()
+    # As systemd does it: all are stopped and signalled, and the pod may well die before the shim runs again.
+    os.kill(shim, signal.SIGSTOP)
+    try:
+        berth.until(lambda: stat(shim)[0] == "T", "the shim to stop")
+        for each in (shim, pid):
+            os.kill(each, signal.SIGTERM)
+        berth.until(lambda: is_dead(pid), "the pod to die")
+    finally:
+        os.kill(shim, signal.SIGCONT)
+    serve(berth)
+    assert berth.until_state(id, "succeeded")["attempts"] == 2
 
 
 def test_the_time_limit_holds_while_no_host_runs(berth):

@@ -23,6 +23,7 @@ struct gang {
     berth_time deadline; /* of the time limit until there is an outcome, and then of the grace */
     int stop_signal;
     int signals;
+    int fatal_signal; /* the one that was sent to end the shim itself, or 0 */
     verdict verdict;
 };
 
@@ -105,10 +106,18 @@ bool gang_start(gang *self) {
     return true;
 }
 
+static void lose(gang *self) {
+    end(self, "lost", CLAIM_NO_EXIT_CODE,
+        g_strdup_printf("its shim got signal %d (%s)", self->fatal_signal, g_strsignal(self->fatal_signal)));
+}
+
+/* A shutdown signals the shim and its pods at once, and a pod that dies of that has not failed. */
 static void pod_exited(gang *self, pod *member, const siginfo_t *exit) {
     g_autofree char *who = self->pods->len > 1 ? g_strdup_printf("pod %u", member->rank) : g_strdup("it");
     int status = exit->si_status;
-    if (exit->si_code != CLD_EXITED) {
+    if (status != 0 && self->fatal_signal) {
+        lose(self);
+    } else if (exit->si_code != CLD_EXITED) {
         end(self, "failed", 128 + status,
             g_strdup_printf("%s was killed by signal %d (%s)", who, status, g_strsignal(status)));
     } else if (status != 0) {
@@ -137,15 +146,12 @@ static void collect_exits(gang *self) {
     }
 }
 
-/* Returns the signal that was sent to end the shim itself, or 0. */
-static int await_change(const gang *self) {
+static void await_change(gang *self) {
     struct pollfd sources[] = {{.fd = self->signals, .events = POLLIN}, {.fd = SHIM_STOP_FD, .events = POLLIN}};
     berth_time left = self->deadline - now();
     poll(sources, self->verdict.outcome ? 1 : 2, (int)CLAMP(left, 0, G_MAXINT));
-    int fatal = 0;
     for (struct signalfd_siginfo got; read(self->signals, &got, sizeof got) > 0;)
-        if (got.ssi_signo != SIGCHLD) fatal = (int)got.ssi_signo;
-    return fatal;
+        if (got.ssi_signo != SIGCHLD) self->fatal_signal = (int)got.ssi_signo;
 }
 
 static void pass_deadline(gang *self) {
@@ -176,13 +182,11 @@ static void kill_strays(void) {
 
 const verdict *gang_wait(gang *self) {
     while (g_hash_table_size(self->running)) {
-        int fatal = await_change(self);
+        await_change(self);
         collect_exits(self);
         if (!g_hash_table_size(self->running)) break;
         if (asked_to_stop()) end(self, "stopped", CLAIM_NO_EXIT_CODE, NULL);
-        if (fatal)
-            end(self, "lost", CLAIM_NO_EXIT_CODE,
-                g_strdup_printf("its shim got signal %d (%s)", fatal, g_strsignal(fatal)));
+        if (self->fatal_signal) lose(self);
         if (now() >= self->deadline) pass_deadline(self);
     }
     end(self, "succeeded", 0, NULL);
