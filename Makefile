@@ -66,7 +66,7 @@ demo-cloud: all
 
 help:
 	@echo 'make                builds $(BUILD)/bin/berth and its plugins'
-	@echo 'make install        copies them, libberth and its headers to PREFIX ($(PREFIX)), under DESTDIR if given'
+	@echo 'make install        copies them, libberth, the unit and the man pages to PREFIX ($(PREFIX)), under DESTDIR if given'
 	@echo 'make uninstall      removes them again'
 	@echo 'make dist           packs the last commit as a source tarball in $(BUILD)'
 	@echo 'make deb            makes a Debian package in $(BUILD)'
@@ -77,7 +77,7 @@ help:
 	@echo "make test-engines   runs the tests against real Slurm and Kubernetes servers and moto; needs root"
 	@echo 'make test-threads   runs the tests that cross threads under ThreadSanitizer'
 	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
-	@echo 'make soak           runs them with the long campaigns'
+	@echo 'make soak           runs the tests with the long campaigns'
 	@echo 'make record-interface  records the C API, messages, flags and keys that later releases must keep'
 	@echo 'make screenshot     draws docs/dashboard.png again'
 	@echo 'make bench          runs the benchmarks'
@@ -97,6 +97,13 @@ $(BUILD)/gen/codec_tables.c: $(SCHEMAS)
 	$(call generate,tables)
 docs/messages.md: $(SCHEMAS)
 	$(call generate,reference)
+
+# Each file becomes a string: cli/templates/test.sh is template_test_sh.
+$(BUILD)/gen/templates.h: $(sort $(wildcard cli/templates/*))
+	$(call say,GEN ); for file in $^; do \
+		echo "static const char template_$$(basename $$file | tr . _)[] ="; \
+		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; echo ';'; done > $@
+$(BUILD)/obj/cli/plugin_new.o tidy/cli/plugin_new.c: $(BUILD)/gen/templates.h
 
 $(BUILD)/obj/codec_tables.o: $(BUILD)/gen/codec_tables.c $(GENERATED)
 	$(call say,CC  ); $(COMPILE) $(PRIVATE_FLAGS) -c $< -o $@
@@ -139,5 +146,5 @@ $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/sdk.mk mk/package.mk mk/test.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
+include mk/install.mk mk/package.mk mk/test.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
