@@ -42,7 +42,7 @@ def example(lines: list[str]) -> list[str]:
 
 
 def page(name: str, section: int, summary: str, version: str, body: list[str], see: list[str]) -> str:
-    head = [f'.TH {name.upper()} {section} "" "{version}" "Berth"', ".nh", ".ad l", ".SH NAME"]
+    head = [f'.TH {name.upper()} {section} "" "{version}" "Berth"', ".nr HY 0", ".nh", ".ad l", ".SH NAME"]
     return "\n".join([*head, rf"{name} \- {summary}", *body, ".SH SEE ALSO", literal(", ".join(see)), ""])
 
 

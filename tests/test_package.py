@@ -85,9 +85,10 @@ def test_the_manual_and_the_completion_cover_every_command_and_option(berth, tmp
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
     share = tmp_path / "usr/share"
 
-    def manual(name):
-        result = run("groff", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=200n", share / f"man/man{name[-1]}/{name}")
-        assert not result.stderr
+    def manual(name, width=200):
+        path = share / f"man/man{name[-1]}/{name}"
+        result = run("groff", "-man", "-ww", "-Tutf8", "-P-cbou", f"-rLL={width}n", path)
+        assert not result.stderr and "\N{HYPHEN}\n" not in result.stdout, "a name must not be split"
         return result.stdout
 
     def complete(*words):
@@ -109,7 +110,7 @@ def test_the_manual_and_the_completion_cover_every_command_and_option(berth, tmp
     assert complete("plugin", "sw") == ["swap"]
     assert complete("fleet", "request", "--clu") == ["--cluster"] and "--cluster NAME" in manual("berth-fleet.1")
     assert complete("submit", "--", "ls", "--") == []
-    settings = manual("berth.cfg.5")
+    settings = manual("berth.cfg.5", width=78)
     assert all(text in settings for text in ("borrowing_limit", "Default: 100000", 'cohorts = ({ name = "lab"; });'))
 
 
