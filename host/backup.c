@@ -82,6 +82,8 @@ static bool is_within(const char *folder, const char *state_dir) {
 
 int host_backup(const char *state_dir, const char *folder, berth_error *err) {
     g_autofree char *path = g_canonicalize_filename(folder, NULL), *parent = g_path_get_dirname(path);
+    if (!g_file_test(state_dir, G_FILE_TEST_EXISTS))
+        return berth_fail_as(err, "not-found", "there is no state in %s; set BERTH_STATE_DIR to the host's", state_dir);
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return berth_fail_as(err, "conflict", "%s exists already; choose another name", folder);
     if (is_within(parent, state_dir))

@@ -2,7 +2,9 @@
 
 import shutil
 
+from background import background
 from cloud import GPU, on_demand
+from harness import BINARY
 from test_journal import sql
 from test_sdk import files
 
@@ -25,6 +27,19 @@ def test_a_backup_of_a_live_host_restores_its_jobs(berth):
     assert [job["id"] for job in berth.ask("request.job.list")["jobs"]] == kept
     berth.run("release", kept[0])
     berth.until_state(kept[0], "succeeded")
+
+
+def test_a_backup_taken_amid_submissions_has_every_job_that_was_acknowledged_before_it(berth):
+    berth.serve("-c", berth.write("berth.cfg", "snapshot_events = 50;"), "--executor", "simulated")
+    before = berth.submit("--hold", "--copies", 200, "--duration", "1s")
+    with background(berth, BINARY, "backup", "copy") as backup:
+        during = [job for _ in range(10) for job in berth.submit("--hold", "--copies", 20, "--duration", "1s")]
+        assert backup.wait() == 0, backup.err()
+    berth.stop()
+    restore(berth, "copy")
+    berth.serve("--executor", "simulated")
+    kept = [job["id"] for job in berth.ask("request.job.list")["jobs"]]
+    assert kept == (before + during)[:len(kept)] and len(kept) >= len(before) and len(kept) % 20 == 0
 
 
 def test_a_local_job_that_was_running_runs_again_after_a_restore(berth):
@@ -89,7 +104,7 @@ def test_a_backup_replaces_nothing_and_leaves_nothing_when_it_fails(berth):
         assert result.returncode == 1
         return result.stderr
 
-    assert "journal.db" in refusal("copy")
+    assert "set BERTH_STATE_DIR" in refusal("copy")
     assert not list(berth.tmp.glob("copy*")) and not berth.state_dir.exists()
     berth.serve("--executor", "simulated")
     berth.stop()
