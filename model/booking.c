@@ -88,12 +88,17 @@ void booking_enter(berth_job *job, const berth_booking *booking) {
     job->state->now = now;
 }
 
-berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
-                                    berth_arena *arena) {
+berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
+                              berth_arena *arena) {
     berth_bookings ahead = {0};
     for (uint32_t i = 0; !job->claim && i < all->count; i++)
-        if (is_ahead(&all->items[i], job, level, berth_job_booking(job))) BERTH_PUSH(arena, ahead, all->items[i]);
+        if (is_ahead(&all->items[i], job, level, own)) BERTH_PUSH(arena, ahead, all->items[i]);
     return ahead;
+}
+
+berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
+                                    berth_arena *arena) {
+    return bookings_ahead(all, job, level, berth_job_booking(job), arena);
 }
 
 /* What a queue can take now without borrowing. */

@@ -319,6 +319,9 @@ void booking_enter(berth_job *job, const berth_booking *booking);
 /* Dropping also wakes whoever it held back. */
 void booking_drop(berth_queue *queue);
 void booking_free(berth_queue *queue);
+/* As berth_bookings_ahead, if the job's booking were `own`, which may be NULL. */
+berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
+                              berth_arena *arena);
 
 /* quota.c */
 /* Adds to the usage of the queue and, as far as it is not kept, of the cohorts above. The amount may be negative. */

@@ -34,9 +34,12 @@ void visit_honour_booking(visit_round *round, const berth_job *job) {
     }
 }
 
-static int64_t blocked_level(const berth_bid *bid) {
-    if (berth_job_booking(bid->job)) return berth_job_booking(bid->job)->level;
+static int64_t unbooked_level(const berth_bid *bid) {
     return bid->proposal->mode == BERTH_MODE_NO_FIT ? INT32_MAX : bid->proposal->level;
+}
+
+static int64_t blocked_level(const berth_bid *bid) {
+    return berth_job_booking(bid->job) ? berth_job_booking(bid->job)->level : unbooked_level(bid);
 }
 
 static berth_bookings ahead_of_blocked(const visit_round *round, const berth_bid *bid) {
@@ -62,6 +65,19 @@ bool visit_is_unsettled(const visit_round *round, const berth_bid *bid) {
     return round->occupied.count && bid->queue->tree->on_nodes;
 }
 
+static bool foresee_behind(const visit_round *round, const berth_bid *bid, const berth_bookings *ahead,
+                           berth_booking *booking) {
+    size_t mark = berth_trial_mark(round->state);
+    for (uint32_t i = 0; i < round->holds.count; i++) {
+        const visit_hold *each = &round->holds.items[i];
+        if (each->tentative) berth_trial_release(each->queue, &each->demand);
+    }
+    bool ever = berth_forecast(bid->job, ahead, round->now, round->arena, booking);
+    berth_trial_undo(round->state, mark);
+    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
+    return ever && booking->awaits.count;
+}
+
 static bool foresee(const visit_round *round, const berth_bid *bid, berth_booking *booking) {
     const berth_booking *last = berth_job_booking(bid->job);
     if (last && visit_is_unsettled(round, bid)) {
@@ -69,20 +85,12 @@ static bool foresee(const visit_round *round, const berth_bid *bid, berth_bookin
         return true;
     }
     berth_bookings ahead = ahead_of_blocked(round, bid);
-    size_t mark = berth_trial_mark(round->state);
-    bool gives_way = false;
-    for (uint32_t i = 0; i < round->holds.count; i++) {
-        const visit_hold *each = &round->holds.items[i];
-        if (each->tentative) berth_trial_release(each->queue, &each->demand);
-        gives_way |= each->tentative && each->queue->tree == bid->queue->tree;
-    }
-    bool ever = berth_forecast(bid->job, &ahead, round->now, round->arena, booking);
-    berth_trial_undo(round->state, mark);
-    if (!ever || booking->awaits.count) return ever;
-    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever.
-     * But one that only gives way to a waiting head keeps its booking: without that rank it would book again. */
-    if (last && gives_way) *booking = *last;
-    return last && gives_way;
+    if (foresee_behind(round, bid, &ahead, booking)) return true;
+    if (!last) return false;
+    /* Without the booking's rank it may have something to await, and would then book again in every turn. */
+    berth_bookings rivals = rival_bookings(round, bid);
+    ahead = bookings_ahead(&rivals, bid->job, unbooked_level(bid), NULL, round->arena);
+    return foresee_behind(round, bid, &ahead, booking);
 }
 
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {

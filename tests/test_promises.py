@@ -11,8 +11,6 @@ BATCH = 20
 BATCHES = 250 if SOAK else 1 if SANITIZED else 20
 # The first has a journal and the simulated executor, and the second a pool and a block that is yet to start.
 DURABLE_SEED, CLOUD_SEED = 0, 3
-# Its job 34 has nothing to await at the rank of its booking, and a strict queue's head holds the quota that it needs.
-GIVES_WAY_SEED = 1166
 SEED_OF = {"disk": DURABLE_SEED, "cold": CLOUD_SEED, "block": CLOUD_SEED, "launch": CLOUD_SEED}
 
 
@@ -35,8 +33,9 @@ def test_the_promises_hold_after_every_step(berth, first):
     assert "refused the admission" in result.stderr
 
 
-def test_rounds_settle_when_a_booked_job_gives_way_to_a_waiting_head(berth):
-    result = promises(berth, GIVES_WAY_SEED, 1)
+@pytest.mark.parametrize("seed", [1166, 2283], ids=["behind a waiting head", "before a block starts"])
+def test_rounds_settle_when_a_bookings_rank_leaves_it_nothing_to_await(berth, seed):
+    result = promises(berth, seed, 1)
     assert result.returncode == 0, result.stdout[-500:]
 
 
