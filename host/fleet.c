@@ -187,39 +187,3 @@ int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, bert
     turn_away(self, pool);
     return 0;
 }
-
-static bool is_in_block(const berth_job *job, const void *block) {
-    for (uint32_t i = 0; i < job->grant->place_count; i++) {
-        const berth_pool_spec *pool = job->grant->places[i].node->pool;
-        if (pool && !g_strcmp0(pool->block, block)) return true;
-    }
-    return false;
-}
-
-void ledger_warn_newcomer(ledger *self, const berth_job *job) {
-    for (uint32_t i = 0; i < job->grant->place_count; i++) {
-        const berth_block *block = job->grant->places[i].node->block;
-        if (!block || block->phase != BERTH_BLOCK_PHASE_CLOSING) continue;
-        EMIT(self, job_warned, .job = job->id, .attempt = job->attempts, .block = block->id, .deadline = block->drain);
-        return;
-    }
-}
-
-void ledger_report_block(ledger *self, berth_block *block) {
-    const berth_block *known = berth_find_block(self->state, block->id);
-    if (codec_same(&codec_block, known, block)) return;
-    bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING &&
-                 (!known || known->phase != block->phase || known->drain != block->drain);
-    EMIT(self, block_changed, .block = block);
-    const berth_jobs inside = ledger_admitted(self, is_in_block, block->id);
-    for (uint32_t i = 0; i < inside.count; i++) {
-        const berth_job *job = inside.items[i];
-        if (warns)
-            EMIT(self, job_warned, .job = job->id, .attempt = job->attempts, .block = block->id,
-                 .deadline = block->drain);
-        if (!block_takes_jobs(block))
-            ledger_evict(self, job, "BlockEnding", NULL,
-                         berth_format(self->scratch, "evicted because block %s is ending", block->id));
-    }
-    ledger_vacate(self);
-}

@@ -147,6 +147,8 @@ int ledger_report_pool(ledger *self, const berth_request_pool_report *report, be
 int ledger_plan_launch(ledger *self, berth_launch *launch, berth_error *err);
 int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, berth_error *err);
 void ledger_report_instances(ledger *self, const berth_request_instance_report *request);
+
+/* blocks.c */
 /* Warns a job that has just been admitted, if its block is closing already. */
 void ledger_warn_newcomer(ledger *self, const berth_job *job);
 void ledger_report_block(ledger *self, berth_block *block);

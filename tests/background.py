@@ -1,6 +1,8 @@
 """Programs that run beside a test, with their output in files."""
 
 import contextlib
+import os
+import signal
 import subprocess
 import tempfile
 
@@ -39,3 +41,14 @@ class Running:
 def background(berth, *command):
     """A context that gives a Running, and ends it on the way out."""
     return contextlib.closing(Running(berth, command))
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    """Stops a process, and lets it go on afterwards unless its host has killed it."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)

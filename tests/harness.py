@@ -195,7 +195,7 @@ class Berth:
 
         self.until(ready, "the host to be ready")
         self._may_have_processes |= "simulated" not in args
-        self.ask("request.host.status")
+        self.status()
 
     @property
     def pid(self):
@@ -268,6 +268,9 @@ class Berth:
         assert answer != "reply.error", f"{topic}: {reply}"
         return reply
 
+    def status(self):
+        return self.ask("request.host.status")
+
     def submit(self, *args, **options):
         return self.run("submit", *args, **options).stdout.split()
 
@@ -275,7 +278,7 @@ class Berth:
         return self.ask("request.job.list", {"jobs": [str(id)]})["jobs"][0]
 
     def history(self, prefix="event."):
-        events, page = [], {"next": self.ask("request.host.status")["oldest"], "more": True}
+        events, page = [], {"next": self.status()["oldest"], "more": True}
         while page.get("more"):
             page = self.ask("request.history.read", {"from": page["next"], "prefix": prefix})
             events += [{"topic": topic, **body} for topic, body in page["events"]]

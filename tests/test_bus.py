@@ -35,10 +35,6 @@ def submission(requests=None, count=1, **fields):
     return {"submissions": [{"spec": {"namespace": "default", "queue": "a", "pod_sets": [pod_set]}, **fields}]}
 
 
-def status(berth):
-    return berth.ask("request.host.status")
-
-
 @pytest.fixture
 def serve(berth):
     """Starts a host where queues `a` and `b` own 2 CPUs each, and `b` takes back what it has lent."""
@@ -87,9 +83,9 @@ def test_the_schemas_refuse_a_wrong_message():
 
 
 def test_events_follow_the_schemas_and_equal_the_history(berth, serve):
-    subscriber, first = berth.subscribe(), status(berth)["seq"] + 1
+    subscriber, first = berth.subscribe(), berth.status()["seq"] + 1
     borrow_and_reclaim(berth)
-    last = status(berth)["seq"]
+    last = berth.status()["seq"]
     messages = listen(subscriber, lambda topic, body: topic == "heartbeat" and body["seq"] >= last)
 
     events = [{"topic": topic, **body} for topic, body in messages if topic != "heartbeat"]
@@ -210,13 +206,13 @@ BAD_REQUESTS = {
 def test_a_bad_request_is_refused_with_its_cause_and_changes_nothing(berth, serve, case):
     topic, body, causes = BAD_REQUESTS[case]
     berth.until_state(berth.ask(SUBMIT, submission())["jobs"][0], "running")
-    seq = status(berth)["seq"]
+    seq = berth.status()["seq"]
 
     answer, reply = berth.request(topic, body)
     assert answer == "reply.error"
     validate(answer, reply)
     assert any(cause in reply["message"] for cause in causes), reply
-    assert status(berth)["seq"] == seq
+    assert berth.status()["seq"] == seq
     berth.until_state(berth.ask(SUBMIT, submission())["jobs"][0], "running")
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 import msgpack
 import pytest
 import zmq
-from background import background
+from background import background, frozen
 from cloud import BLOCK, block, on_demand
 from harness import BINARY, BUILD, ask, built_in, flavor, team
 from local_jobs import lines
@@ -63,15 +63,6 @@ def whole_lines(berth):
 
 def term(pid, ended=True):
     return [("start", pid), ("deed", pid), ("stop", pid)][: 2 + ended]
-
-
-@contextlib.contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_stage_is_scaled_and_all_its_replicas_are_swapped(berth):

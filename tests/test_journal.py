@@ -25,10 +25,6 @@ def sql(berth, statement):
         return db.execute(statement).fetchall()
 
 
-def status(berth):
-    return berth.ask("request.host.status")
-
-
 def until_running(berth, count):
     def states():
         return [job["state"] for job in berth.ask("request.job.list")["jobs"]]
@@ -143,7 +139,7 @@ def overwrite_the_middle(path):
 def test_a_journal_that_has_lost_its_end_is_refused_until_the_loss_is_accepted(berth, name, damage):
     serve(berth)
     jobs = [berth.submit("-q", "a", "--hold", "--", "true")[0] for _ in range(5)]
-    last = status(berth)["seq"]
+    last = berth.status()["seq"]
     berth.kill()
     damage(berth.state_dir / name)
     assert f"to {last} are missing from its end" in refusal(berth)
@@ -202,7 +198,7 @@ def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_que
     for priority in (7, 8):
         berth.ask("request.job.prioritize", {"jobs": [jobs[4]], "priority": priority})
         [(covered,)] = sql(berth, "SELECT seq FROM snapshot WHERE part = 0")
-        if covered < status(berth)["seq"]:
+        if covered < berth.status()["seq"]:
             break
     before, history = view(), berth.history()
     assert 0 < covered < history[-1]["seq"]
@@ -220,12 +216,12 @@ def test_history_past_the_retention_expires_and_live_jobs_stay(berth, limit):
     serve(berth, settings)
     [survivor] = berth.submit("-q", "a", "--", "true")
     berth.until_state(survivor, "running")
-    submitted = status(berth)["seq"]
+    submitted = berth.status()["seq"]
 
     def expired():
         for verb in ("hold", "release") * 25:
             berth.ask(f"request.queue.{verb}", {"queues": ["b"]})
-        return status(berth)["oldest"] > submitted
+        return berth.status()["oldest"] > submitted
 
     berth.until(expired, "history to expire")
     answer, reply = berth.request("request.history.read", {"from": submitted})

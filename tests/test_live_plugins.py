@@ -1,12 +1,11 @@
 """Plugins that hang, and plugins that come and go while the host serves."""
 
-import contextlib
 import os
 import signal
 from collections import Counter
 
 import pytest
-from background import background
+from background import background, frozen
 from harness import BINARY, BUILD, built_in, flavor, team
 from local_jobs import lines
 
@@ -34,11 +33,11 @@ def assert_each_ran_once(berth, jobs):
 @pytest.mark.parametrize("name", ["flavor-assigner", "exec-local"])
 def test_a_frozen_plugin_is_replaced_and_every_job_runs_once(berth, name):
     serve(berth, "--isolate", config='plugin_timeout = "2s"; round_timeout = "100ms";')
-    frozen = plugins(berth)[name]["pid"]
+    old = plugins(berth)[name]["pid"]
     jobs = submit_traced(berth, 6)
-    os.kill(frozen, signal.SIGSTOP)
-    assert_each_ran_once(berth, jobs + submit_traced(berth, 3))
-    assert plugins(berth)[name]["pid"] != frozen
+    with frozen(old):
+        assert_each_ran_once(berth, jobs + submit_traced(berth, 3))
+    assert plugins(berth)[name]["pid"] != old
     assert f'plugin "{name}" has been silent' in berth.log()
 
 
@@ -50,11 +49,10 @@ def test_a_frozen_plugin_shows_as_silent_and_behind_until_it_goes_on(berth):
         return (audit["health"], audit["lag"] > 0) == (health, behind) and audit["latency_us"] and audit
 
     pid = berth.until(lambda: audit_is("ok", False), "an answer")["pid"]
-    os.kill(pid, signal.SIGSTOP)
-    berth.submit("--duration", "1ms")
-    berth.until(lambda: audit_is("silent", True), "the silence to show")
-    assert "silent" in berth.run("plugins").stdout
-    os.kill(pid, signal.SIGCONT)
+    with frozen(pid):
+        berth.submit("--duration", "1ms")
+        berth.until(lambda: audit_is("silent", True), "the silence to show")
+        assert "silent" in berth.run("plugins").stdout
     assert berth.until(lambda: audit_is("ok", False), "it to catch up")["pid"] == pid
 
 
@@ -62,12 +60,8 @@ def test_a_frozen_plugin_that_was_started_by_hand_is_dropped_and_joins_again(ber
     serve(berth, "--executor", "simulated", config='plugin_timeout = "1s";')
     with background(berth, BINARY, "plugin", "run", AUDIT) as guest:
         berth.until(lambda: plugins(berth).get("audit", {}).get("health") == "ok", "the plugin to join")
-        pid = guest.process.pid
-        os.kill(pid, signal.SIGSTOP)
-        try:
+        with frozen(guest.process.pid):
             berth.until(lambda: "audit" not in plugins(berth), "the plugin to be dropped")
-        finally:
-            os.kill(pid, signal.SIGCONT)
         berth.until(lambda: plugins(berth).get("audit", {}).get("ready"), "the plugin to join again")
 
 
@@ -91,14 +85,12 @@ def test_every_stage_is_swapped_under_load_and_every_job_runs_once(berth):
 
 def test_a_frozen_stage_can_be_swapped_out(berth):
     serve(berth, "--executor", "simulated", "--isolate", config='round_timeout = "100ms";')
-    frozen = homes(berth)["fair-share"]
-    os.kill(frozen, signal.SIGSTOP)
-    [job] = berth.submit("--duration", "1ms")
-    berth.run("plugin", "swap", "fair-share", built_in("fair-share"))
-    berth.run("wait", job)
-    assert homes(berth)["fair-share"] != frozen
-    with contextlib.suppress(ProcessLookupError):  # The host may have run out of patience and killed it.
-        os.kill(frozen, signal.SIGCONT)
+    old = homes(berth)["fair-share"]
+    with frozen(old):
+        [job] = berth.submit("--duration", "1ms")
+        berth.run("plugin", "swap", "fair-share", built_in("fair-share"))
+        berth.run("wait", job)
+        assert homes(berth)["fair-share"] != old
 
 
 def test_a_change_that_fails_says_why_and_leaves_the_old_plugin(berth):

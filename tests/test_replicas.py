@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 import msgpack
 import pytest
-from background import background
+from background import background, frozen
 from harness import BINARY, SOAK, annotated, built_in, flavor, node, receive, team, workload
 
 STAGES = ["fair-share", "flavor-assigner", "preemptor", "placer"]
@@ -158,15 +158,12 @@ def test_a_frozen_replica_is_passed_over_and_gets_work_again_when_it_goes_on(ber
 
     with replica(berth, name) as process:
         berth.until(evict_everywhere, "the replica to get work")
-        os.kill(process.pid, signal.SIGSTOP)
-        try:
+        with frozen(process.pid):
             os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-            frozen = evict_everywhere()
+            asked = evict_everywhere()
             assert "got no result" in berth.log()
-            assert evict_everywhere() == frozen
-        finally:
-            os.kill(process.pid, signal.SIGCONT)
-        berth.until(lambda: evict_everywhere() > frozen, "the replica to get work again")
+            assert evict_everywhere() == asked
+        berth.until(lambda: evict_everywhere() > asked, "the replica to get work again")
     assert "refused" not in berth.log()
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import flavor, node, team
-from test_journal import sql, status, until_running
+from test_journal import sql, until_running
 from test_placement import until_snapshot
 
 
@@ -66,7 +66,7 @@ def test_a_clean_stop_leaves_no_long_history_to_fold(berth):
     serve(berth, 4, 20)
     jobs = berth.submit("-q", "a", "--hold", "--copies", 200, "--", "true")
     berth.ask("request.job.prioritize", {"jobs": jobs[:30], "priority": 7})
-    seq = status(berth)["seq"]
+    seq = berth.status()["seq"]
     assert sql(berth, "SELECT max(seq) FROM snapshot")[0][0] < seq
     berth.stop()
     assert sql(berth, "SELECT max(seq) FROM snapshot") == [(seq,)]
