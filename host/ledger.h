@@ -99,6 +99,10 @@ int submission_check_size(const ledger *self, const berth_request_job_submit *re
 /* Both, for a dry run. */
 int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
 
+/* dry_run.c */
+int ledger_dry_run(ledger *books, const berth_request_job_explain *request, berth_reply_explanation *reply,
+                   berth_error *err);
+
 /* submit_rate.c */
 /* Counts jobs against their user's rate, or fails and counts nothing. */
 int submit_rate_charge(ledger *self, const char *user, int64_t jobs, berth_error *err);

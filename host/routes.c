@@ -1,6 +1,5 @@
 /* The handler of each request. Most only hand its fields to the ledger. */
 #include "host/call.h"
-#include "host/explain.h"
 
 #include <unistd.h>
 
@@ -91,9 +90,11 @@ static int list_jobs(const call *self, berth_error *err) {
 
 static int explain(const call *self, berth_error *err) {
     berth_request_job_explain *request = self->body;
+    if (!request->job == !request->submission) return berth_fail(err, "give either a job or a submission");
+    if (request->job) return query(self, err);
     request->ignore_image |= self->host->options->ignore_image;
-    if (explain_job(self->host->ledger, request, self->reply, err)) return -1;
-    if (!request->submission || !self->who.key) return 0;
+    if (ledger_dry_run(self->host->ledger, request, self->reply, err)) return -1;
+    if (!self->who.key) return 0;
     return submitter_check_queue(&self->who.key->queues, ((berth_reply_explanation *)self->reply)->queue, err);
 }
 

@@ -28,6 +28,7 @@ static berth_reply_usage view_usage(const view_context *self, const berth_reques
 int view_answer(const view_context *self, berth_topic topic, const void *request, void *reply, berth_error *err) {
     switch (topic) {
     case BERTH_REQUEST_JOB_LIST: return view_jobs(self, request, reply, err);
+    case BERTH_REQUEST_JOB_EXPLAIN: return view_explanation(self, request, reply, err);
     case BERTH_REQUEST_NODE_LIST: return view_nodes(self, request, reply, err);
     case BERTH_REQUEST_QUEUE_LIST: *(berth_reply_queues *)reply = view_queues(self, request); return 0;
     case BERTH_REQUEST_FLEET_LIST: *(berth_reply_fleet *)reply = view_fleet(self, request); return 0;

@@ -26,6 +26,12 @@ int view_nodes(const view_context *self, const berth_request_node_list *request,
 /* view_fleet.c */
 berth_reply_fleet view_fleet(const view_context *self, const berth_request_fleet_list *request);
 
+/* explain.c */
+int view_explanation(const view_context *self, const berth_request_job_explain *request, berth_reply_explanation *reply,
+                     berth_error *err);
+/* The part of that which also holds for a job that has not been submitted. */
+void view_prospects(const view_context *self, berth_job *job, berth_reply_explanation *reply);
+
 /* view.c */
 /* Fills in the reply to any request that berth_query takes. */
 int view_answer(const view_context *self, berth_topic topic, const void *request, void *reply, berth_error *err);

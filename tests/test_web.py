@@ -44,6 +44,8 @@ def test_the_api_gives_what_the_commands_print(berth, runs):
     assert web.json("/api/nodes")["nodes"] == berth.json("nodes")
     assert [queue["name"] for queue in web.json("/api/queues")["queues"]] == ["lab", "a", "b"]
     assert [job["id"] for job in web.json("/api/bookings")["jobs"]] == ["2"]
+    for job in (1, 2):
+        berth.until(lambda: web.json(f"/api/explain?job={job}") == berth.json("explain", job), "the same explanation")
     assert web.json("/api/explain?job=2")["booked"]
     assert "web" in [plugin["name"] for plugin in web.json("/api/plugins")["plugins"]]
 

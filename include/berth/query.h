@@ -1,13 +1,13 @@
-/* The answers that `berth jobs`, `queues`, `nodes`, `fleet status` and `usage` print, made from a plugin's own replica
- * at no cost to the host, and any message as JSON. */
+/* The answers that `berth jobs`, `explain`, `queues`, `nodes`, `fleet status` and `usage` print, made from a plugin's
+ * own replica at no cost to the host, and any message as JSON. */
 #ifndef BERTH_QUERY_H
 #define BERTH_QUERY_H
 
 #include <berth/model.h>
 
-/* The reply that the host would give at the time `now` to a request.job.list, queue.list, node.list, fleet.list or
- * usage.read. It lives in the arena and points into the state, so it is valid until the next event. It can take time
- * in proportion to the jobs or nodes held. */
+/* The reply that the host would give at the time `now` to a request.job.list, job.explain (but no dry run), queue.list,
+ * node.list, fleet.list or usage.read. It lives in the arena and points into the state, so it is valid until the next
+ * event. It can take time in proportion to the jobs or nodes held. */
 BERTH_API const void *berth_query(berth_state *state, berth_topic topic, const void *request, berth_time now,
                                   berth_arena *arena, berth_error *err);
 

@@ -1,8 +1,8 @@
 /* Explaining a job: what keeps it from each flavor, and when it should start. Whatever is tried out here is undone
- * before the function that tried it returns, and all results are in the ledger's scratch arena. */
+ * before the function that tried it returns, and all results are in the subject's arena. */
 #pragma once
 
-#include "host/ledger.h"
+#include "model/view.h"
 
 /* The waiting job that is being explained. Its own claim has been lifted, since that is room for it. */
 typedef struct {
@@ -25,10 +25,6 @@ typedef struct {
     const char *flavor;
     berth_demand demand; /* of all those pod sets */
 } candidate;
-
-/* explain.c */
-int explain_job(ledger *books, const berth_request_job_explain *request, berth_reply_explanation *reply,
-                berth_error *err);
 
 /* explain_start.c */
 /* Sets `possible`, `ahead`, `forecast` and `awaited`. */

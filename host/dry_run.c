@@ -1,0 +1,32 @@
+/* Explains a job that exists only for the length of the call: it joins no line, emits no event and uses up no id. */
+#include "host/ledger.h"
+#include "model/view.h"
+
+static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_arena *arena) {
+    if (g_str_equal(reply->estimate, "now")) return "it would be admitted";
+    if (reply->reason) return berth_format(arena, "it would wait: %s", reply->reason);
+    for (uint32_t i = 0; i < reply->verdicts.count; i++)
+        if (!g_str_equal(reply->verdicts.items[i]->limit, "none"))
+            return berth_format(arena, "it would wait: %s", reply->verdicts.items[i]->detail);
+    return "it would wait, although there is room";
+}
+
+int ledger_dry_run(ledger *books, const berth_request_job_explain *request, berth_reply_explanation *reply,
+                   berth_error *err) {
+    berth_submission *wanted = request->submission;
+    if (ledger_vet(books, wanted, request->ignore_image, err)) return -1;
+    berth_job_id last = books->state->last_job;
+    berth_job *job = job_new(books->state, last + 1, wanted->spec);
+    job->priority = wanted->priority.value;
+    job->queued = books->now;
+    job->held = wanted->held;
+    view_prospects(&(view_context){books->state, books->now, books->scratch}, job, reply);
+    /* The verdicts point into the job's spec, which goes with it. */
+    reply->name = wanted->name;
+    reply->reason = rehearsed_reason(reply, books->scratch);
+    *reply = *(berth_reply_explanation *)codec_copy(books->scratch, &codec_reply_explanation, reply);
+    job_free(job);
+    books->state->last_job = last;
+    if (wanted->copies > 1) BERTH_PUSH(books->scratch, reply->notes, "this is about the first of the copies");
+    return 0;
+}
