@@ -42,7 +42,7 @@ static const command plugin_load = {
     .operands = "FILE",
     .summary = "Add a plugin to a live host",
     .details = "It runs under its own name, in a child process of the host, which must find FILE at the same path.",
-    .examples = "berth plugin load ./audit.so --set prefix=done:",
+    .examples = "berth plugin load ./audit.so --set site=lab",
     .run = load,
 };
 
