@@ -108,6 +108,18 @@ def built_in(name):
     return BUILD / "lib" / "berth" / f"{name}.so"
 
 
+def poll(condition, what, dead, log, patience=TIMEOUT, longest_pause=0.05):
+    """Waits until the condition gives a true value, and returns that. Fails at once if `dead` names a server."""
+    deadline, pause = time.monotonic() + patience, longest_pause / 25
+    while not (value := condition()):
+        waiting = f"waiting for {what or 'a condition'}"
+        assert not dead(), f"{dead()} died while {waiting}:\n{log()}"
+        assert time.monotonic() < deadline, f"timed out {waiting}:\n{log()}"
+        time.sleep(pause)
+        pause = min(pause * 1.5, longest_pause)
+    return value
+
+
 class Berth:
     """One state directory, with at most one host on it."""
 
@@ -285,15 +297,7 @@ class Berth:
         return events
 
     def until(self, condition, what=""):
-        """Polls until the condition gives a true value, and returns that. Fails at once if the host has died."""
-        deadline, pause = time.monotonic() + TIMEOUT, 0.002
-        while not (value := condition()):
-            waiting = f"waiting for {what or 'a condition'}"
-            assert self.host is None or self.host.poll() is None, f"the host died while {waiting}:\n{self.log()}"
-            assert time.monotonic() < deadline, f"timed out {waiting}:\n{self.log()}"
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.05)
-        return value
+        return poll(condition, what, lambda: self.host and self.host.poll() is not None and "the host", self.log)
 
     def until_state(self, id, state):
         def reached():

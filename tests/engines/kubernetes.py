@@ -10,13 +10,12 @@ import shutil
 import ssl
 import subprocess
 import threading
-import time
 from collections import Counter
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import quote
 
-from harness import ROOT, TIMEOUT
+from harness import ROOT, TIMEOUT, poll
 
 PORT = 26443
 SERVER = f"https://127.0.0.1:{PORT}"
@@ -184,17 +183,16 @@ class Kubernetes:
         except (OSError, HTTPException):
             return False
 
-    def until(self, condition, what="a condition"):
-        """Polls until the condition gives a true value, and returns that. Fails at once if a server has died."""
-        deadline, pause = time.monotonic() + 2 * TIMEOUT, 0.02
-        while not (value := condition()):
-            for name, process in self._processes.items():
-                assert process.poll() is None, f"{name} died:\n{(self.home / f'{name}.log').read_text()[-4000:]}"
-            assert self.kubelet.failure is None, self.kubelet.failure
-            assert time.monotonic() < deadline, f"timed out waiting for {what}; the logs are in {self.home}"
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.2)
-        return value
+    def _dead(self):
+        dead = [name for name, process in self._processes.items() if process.poll() is not None]
+        return dead or self.kubelet.failure
+
+    def log(self):
+        ends = {name: (self.home / f"{name}.log").read_text(errors="replace")[-2000:] for name in self._processes}
+        return "".join(f"{self.home}/{name}.log:\n{end}" for name, end in ends.items())
+
+    def until(self, condition, what=""):
+        return poll(condition, what, self._dead, self.log, patience=2 * TIMEOUT, longest_pause=0.2)
 
     def call(self, method, path, body=None, user="admin"):
         """Returns (status, body). A PATCH is a merge patch."""

@@ -11,10 +11,9 @@ import signal
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from harness import ROOT, TIMEOUT
+from harness import ROOT, TIMEOUT, poll
 
 GATE = ROOT / "packaging" / "slurm" / "job_submit.lua"
 NODES = {
@@ -197,16 +196,11 @@ class Slurm:
         ends = {path.name: path.read_text(errors="replace").splitlines()[-40:] for path in self.dir.glob("*.log")}
         return "".join(f"{name}: {line}\n" for name, lines in ends.items() for line in lines)
 
-    def until(self, condition, what="a condition"):
-        """Polls until the condition gives a true value, and returns that. Fails at once if a server has died."""
-        deadline, pause = time.monotonic() + TIMEOUT, 0.02
-        while not (value := condition()):
-            dead = [name for name, server in self._servers.items() if server.poll() is not None]
-            assert not dead, f"{dead} died while waiting for {what}:\n{self.log()}"
-            assert time.monotonic() < deadline, f"timed out waiting for {what}:\n{self.log()}"
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.25)
-        return value
+    def _dead(self):
+        return [name for name, server in self._servers.items() if server.poll() is not None]
+
+    def until(self, condition, what=""):
+        return poll(condition, what, self._dead, self.log, longest_pause=0.25)
 
     def until_state(self, id, state):
         def reached():

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from kubernetes import Kubernetes, job
+from kubernetes import job
 from slurm import Slurm
 
 # No flavor has labels, so only its executor keeps a job from the other engine's flavor and nodes.
@@ -29,16 +29,15 @@ def slurm():
         yield cluster
 
 
-@pytest.fixture(scope="module")
-def kube(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        yield cluster
+@pytest.fixture
+def kube(cluster):
+    cluster.reset()
+    return cluster
 
 
 @pytest.fixture(autouse=True)
 def host(slurm, kube, berth):
     slurm.cancel_all()
-    kube.reset()
     kube.add_node("k1")
     berth.env.update(slurm.env, KUBECONFIG=kube.kubeconfig())
     berth.serve("-c", berth.write("berth.cfg", CONFIG))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, TIMEOUT, local_queue
-from kubernetes import Kubernetes, job, job_of, job_path
+from kubernetes import job, job_of, job_path
 from test_security import as_user  # noqa: F401
 
 CONFIG = """
@@ -21,12 +21,6 @@ cohorts = ({ name = "lab"; });
 queues = ({ name = "main"; parent = "lab"; reclaim = "Any"; flavor = "a"; quota = "cpu=4"; },
           { name = "other"; parent = "lab"; reclaim = "Any"; flavor = "a"; quota = "cpu=4"; });
 """
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("kube")) as running:
-        yield running
 
 
 @pytest.fixture

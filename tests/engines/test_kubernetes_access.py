@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from cloud import libconfig, queue
-from kubernetes import PORT, SERVER, Kubernetes
+from kubernetes import PORT, SERVER, job, job_path
 
 NOT_A_TOKEN = "not-the-token-0123456789"
 PROGRAM = """
@@ -28,12 +28,6 @@ answer = Path("answer").read_text()
 print(answer)
 print(answer, file=sys.stderr)
 """
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("kube")) as running:
-        yield running
 
 
 @pytest.fixture
@@ -232,7 +226,10 @@ def test_a_way_in_that_cannot_work_is_refused_at_the_start(berth, kube, entries,
 
 
 class Relay(ThreadingHTTPServer):
-    """Passes requests on to the API server. It notes those for Nodes, and can hold their watches or expire a page."""
+    """Passes requests on to the API server. It notes those for Nodes, and can hold their watches or expire a page.
+
+    It calls `before_write` with each patch, and notes the status of the answer in `writes`.
+    """
 
     def __init__(self, kube):
         super().__init__(("127.0.0.1", 0), Relayed)
@@ -243,6 +240,7 @@ class Relay(ThreadingHTTPServer):
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.cluster = {"server": self.url, "certificate-authority": str(kube.ca)}
         self.bearers, self.pages, self.watches, self.held, self.errors = set(), [], [], [], []
+        self.writes, self.before_write = [], lambda patch: None
         self.expires_a_page = False
         self.open = threading.Event()
         self.open.set()
@@ -279,6 +277,16 @@ class Relayed(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
         server.close()
 
+    def do_PATCH(self):
+        relay, patch = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        relay.before_write(json.loads(patch))
+        server = HTTPSConnection("127.0.0.1", PORT, context=relay.trust)
+        server.request("PATCH", self.path, patch, {key: self.headers[key] for key in ("Authorization", "Content-Type")})
+        answer = server.getresponse()
+        relay.writes.append(answer.status)
+        self.wfile.write(f"HTTP/1.1 {answer.status} -\r\nConnection: close\r\n\r\n".encode() + answer.read())
+        server.close()
+
     def log_message(self, *_):
         pass
 
@@ -300,6 +308,27 @@ def test_a_listing_is_read_in_pages_and_begun_again_if_one_expires(berth, kube, 
     assert berth.until(lambda: names(berth), "nodes") == {"n1", "n2", "n3", "n4", "n5"}
     assert [not path.endswith("continue=") for path in relay.pages[:5]] == [False, True, False, True, True]
     assert "cannot list nodes" not in berth.log()
+
+
+def test_a_write_that_loses_to_another_is_decided_again_on_the_newer_job(berth, kube, relay):
+    edits = [{"spec": {"ttlSecondsAfterFinished": 7000}}]
+
+    def edit_just_before_the_admission(patch):
+        if patch.get("spec", {}).get("suspend") is False and edits:
+            kube.patch(job_path("raced"), edits.pop(), "alice")
+
+    relay.before_write = edit_just_before_the_admission
+    serve(berth, kubeconfig=kube.kubeconfig(cluster=relay.cluster))
+    kube.create(job("raced"))
+    kube.until_running("raced")
+    assert 409 in relay.writes and not edits
+    # An admission holds the time to live back, so it is gone only if Berth has seen the edit.
+    assert "ttlSecondsAfterFinished" not in kube.job("raced")["spec"]
+    kube.kubelet.finish("raced")
+    kube.until(lambda: kube.job("raced")["spec"].get("ttlSecondsAfterFinished") == 7000, "the edit to be restored")
+    [ended] = berth.json("jobs", "--all")
+    assert (ended["state"], ended["attempts"], kube.kubelet.started["raced"]) == ("succeeded", 1, 1)
+    assert "has been modified" not in berth.log()
 
 
 def test_a_silent_watch_is_given_up(berth, kube, relay):

@@ -2,17 +2,11 @@
 
 import pytest
 
-from kubernetes import PACKAGING, Kubernetes, job, job_path
+from kubernetes import PACKAGING, job, job_path
 
 LABELS = ["berth/queue", "kueue.x-k8s.io/queue-name"]
 ANNOTATIONS = ["berth/job", "berth/attempt", "berth/stopped", "berth/original", "berth/status"]
 RESUME = {"spec": {"suspend": False}}
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        yield cluster
 
 
 @pytest.fixture

@@ -2,19 +2,13 @@
 
 import pytest
 from cloud import FLEET_SETTINGS, GPU, libconfig, on_demand, queue
-from kubernetes import Kubernetes, job
+from kubernetes import job
 
 GIB = 1 << 30
 PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 LOCAL_QUEUES = [{"name": "main", "namespace": "default", "queue": "main"}]
 POOL_NODE = "q-dy-on-demand-1"
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Kubernetes(tmp_path_factory.mktemp("kube")) as running:
-        yield running
 
 
 @pytest.fixture
