@@ -68,15 +68,7 @@ static void on_answer(void *context, const ec2_result *result) {
     block->unreported = true;
 }
 
-/* A report that is lost with the connection is repeated by `synced`. */
-static void on_reported(berth_plugin *self, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
-                        void *context) {
-    if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log_at(self, BERTH_LOG_WARNING, "the report on block %s was refused: %s", ((const tracker *)context)->id,
-                     refusal->message);
-}
-
-/* These two return when they are next due. */
+/* These two return when they are next due. A report that is lost with the connection is repeated by `synced`. */
 static berth_time report_if_due(const follower *all, tracker *block, berth_time now) {
     if (!block->view.id) return BERTH_NEVER;
     berth_block_phase phase = window_phase(&block->view, &all->ahead, now);
@@ -84,7 +76,7 @@ static berth_time report_if_due(const follower *all, tracker *block, berth_time 
         block->view.phase = phase;
         block->unreported = false;
         berth_request(block->plugin, BERTH_REQUEST_BLOCK_REPORT, &(berth_request_block_report){.block = &block->view},
-                      on_reported, block);
+                      NULL, NULL);
     }
     return window_next_change(&block->view, &all->ahead, now);
 }
@@ -148,11 +140,7 @@ static int synced(berth_plugin *self, berth_error *err) {
     return wake(self, err);
 }
 
-static int on_applied(berth_plugin *self, const berth_event_config_applied *event G_GNUC_UNUSED, berth_error *err) {
-    return synced(self, err);
-}
-
-static int on_deleted(berth_plugin *self, const berth_event_config_deleted *event G_GNUC_UNUSED, berth_error *err) {
+static int on_config(berth_plugin *self, const void *event G_GNUC_UNUSED, berth_error *err) {
     return synced(self, err);
 }
 
@@ -202,5 +190,5 @@ BERTH_PLUGIN(.name = "capacity-blocks", .kind = BERTH_PLUGIN_KIND_ACTS,
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
                                         "backoff", "request_timeout", "aware"),
              .check = check, .start = start, .stop = stop, .synced = synced, .wake = wake,
-             .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_applied),
-                                        BERTH_ON(event_config_deleted, on_deleted)));
+             .handlers = BERTH_HANDLERS({BERTH_EVENT_CONFIG_APPLIED, on_config},
+                                        {BERTH_EVENT_CONFIG_DELETED, on_config}));

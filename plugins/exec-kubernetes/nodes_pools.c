@@ -106,12 +106,6 @@ static bool is_ours(const kube_nodes *self, const berth_instance *instance, cons
 }
 
 /* A report that is lost is made again by the pass after `synced`. */
-static void on_reported(berth_plugin *plugin, G_GNUC_UNUSED const void *reply, const berth_error *refusal,
-                        G_GNUC_UNUSED void *context) {
-    if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log_at(plugin, BERTH_LOG_WARNING, "a report on instances was refused: %s", refusal->message);
-}
-
 void nodes_tend_pools(kube_nodes *self) {
     g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) draining = g_hash_table_new(g_str_hash, g_str_equal);
@@ -128,5 +122,5 @@ void nodes_tend_pools(kube_nodes *self) {
     delete_leftovers(&p);
     if (p.reports.count)
         berth_request(self->plugin, BERTH_REQUEST_INSTANCE_REPORT,
-                      &(berth_request_instance_report){.instances = p.reports}, on_reported, NULL);
+                      &(berth_request_instance_report){.instances = p.reports}, NULL, NULL);
 }

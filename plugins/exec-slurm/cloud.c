@@ -191,12 +191,6 @@ static void create_missing(const changes *plan, const berth_nodes *nodes) {
                                         gpus ? berth_format(plan->arena, "Gres=gpu:%" PRId64, gpus) : NULL));
 }
 
-static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
-                        void *context G_GNUC_UNUSED) {
-    if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log_at(plugin, BERTH_LOG_WARNING, "the report on Slurm's cloud nodes was refused: %s", refusal->message);
-}
-
 static void carry_out(const changes *plan) {
     set_state(plan, &plan->drain, "State=DRAIN", "Reason=berth: its machine is leaving");
     set_state(plan, &plan->down, "State=DOWN", "Reason=berth: its machine has left");
@@ -208,7 +202,7 @@ static void carry_out(const changes *plan) {
     for (uint32_t i = 0; i < plan->delete.count; i += BATCH)
         nodes_control(plan->owner, ARGV("scontrol", "delete", batch(plan, "NodeName", &plan->delete, i)));
     if (plan->report.instances.count)
-        berth_request(plan->owner->plugin, BERTH_REQUEST_INSTANCE_REPORT, &plan->report, on_reported, NULL);
+        berth_request(plan->owner->plugin, BERTH_REQUEST_INSTANCE_REPORT, &plan->report, NULL, NULL);
 }
 
 void cloud_tend(executor *self) {

@@ -6,7 +6,6 @@
 #include "settings.h"
 
 #include <glib.h>
-#include <jansson.h>
 
 typedef struct command_runner command_runner;
 
@@ -34,13 +33,5 @@ void commands_free(command_runner *self);
  * `release`, unless NULL, is called on the context in any case. */
 void commands_run(command_runner *self, const command *what, command_done_fn *done, void *context,
                   GDestroyNotify release);
-
-/* The output of a command with `--json`, as a new reference that has an array under `key`. Fails if the command did or
- * if the document lists errors, which is how these commands say that the controller is down. */
-json_t *command_json(const command_result *result, const char *key, berth_error *err);
-/* A member's text, or "" if it is absent or null. */
-const char *member_text(const json_t *object, const char *key);
-/* A member's value, or 0. */
-int64_t member_number(const json_t *object, const char *key);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef EXEC_SLURM_EXECUTOR_H
 #define EXEC_SLURM_EXECUTOR_H
 
-#include "commands.h"
+#include "command_json.h"
 
 typedef struct {
     berth_plugin *plugin;

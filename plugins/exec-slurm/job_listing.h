@@ -2,7 +2,7 @@
 #ifndef EXEC_SLURM_JOB_LISTING_H
 #define EXEC_SLURM_JOB_LISTING_H
 
-#include "commands.h"
+#include "command_json.h"
 
 typedef enum {
     PHASE_HELD,

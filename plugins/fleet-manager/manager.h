@@ -78,6 +78,8 @@ void manager_wake(manager *self, berth_time time);
 bool manager_is_due(manager *self, berth_time time);
 /* When to try again after this many failures in a row. */
 berth_time manager_retry_time(const manager *self, int failures);
+
+/* memory.c */
 /* The table's entry, made of zeroes if there was none. */
 void *memo_of(GHashTable *table, const char *key, size_t size);
 errand *errand_new(manager *self, const char *key, const char *detail);
@@ -89,6 +91,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(id_errand, id_errand_free)
 
 /* settings.c */
 int settings_read(const berth_plugin *plugin, settings *read, berth_error *err);
+
+/* owner.c */
 /* The id of this state directory, for g_free. */
 char *owner_load(const berth_plugin *plugin, berth_error *err);
 

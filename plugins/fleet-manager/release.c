@@ -16,16 +16,10 @@ berth_instance *report_add(manager *self, berth_instance_list *reports, const be
 }
 
 /* A report that is lost is made again by a later pass. */
-static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
-                        void *context G_GNUC_UNUSED) {
-    if (refusal && !g_str_equal(refusal->code, "unavailable"))
-        berth_log_at(plugin, BERTH_LOG_WARNING, "a report on instances was refused: %s", refusal->message);
-}
-
 void reports_send(manager *self, const berth_instance_list *reports, bool if_idle) {
     if (!reports->count) return;
     berth_request(self->plugin, BERTH_REQUEST_INSTANCE_REPORT,
-                  &(berth_request_instance_report){.instances = *reports, .if_idle = if_idle}, on_reported, NULL);
+                  &(berth_request_instance_report){.instances = *reports, .if_idle = if_idle}, NULL, NULL);
 }
 
 bool instance_is_alive(const berth_instance *instance) {

@@ -1,0 +1,30 @@
+/* The id that marks instances as belonging to this state directory. */
+#include "manager.h"
+
+char *owner_load(const berth_plugin *plugin, berth_error *err) {
+    const char *given = berth_setting(plugin, "owner", "");
+    if (*given) return g_strdup(given);
+    if (berth_simulation(plugin)) return g_strdup("simulation");
+    if (!berth_state_dir(plugin)) {
+        berth_fail(
+            err,
+            "away from the host's state directory it needs the setting \"owner\", from the file fleet-owner there");
+        return NULL;
+    }
+    g_autofree char *path = g_build_filename(berth_state_dir(plugin), "fleet-owner", NULL), *owner = NULL;
+    g_autoptr(GError) failure = NULL;
+    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_file_get_contents(path, &owner, NULL, &failure);
+    } else {
+        owner = g_uuid_string_random();
+        g_file_set_contents_full(path, owner, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                 &failure);
+    }
+    if (failure)
+        berth_fail(err, "%s", failure->message);
+    else if (!g_uuid_string_is_valid(g_strstrip(owner)))
+        berth_fail(err, "%s does not hold a UUID; restore it from the tag " TAG_OWNER " of an instance", path);
+    else
+        return g_steal_pointer(&owner);
+    return NULL;
+}
