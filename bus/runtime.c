@@ -223,6 +223,7 @@ static void on_reply(berth_plugin *self, wire_message *message, const void *body
     g_autofree awaited *request = NULL;
     if (g_hash_table_steal_extended(self->requests, GUINT_TO_POINTER(tag), NULL, (void **)&request)) {
         request->call(self, refused ? NULL : body, refused ? &refusal : NULL, request->context);
+        berth_trial_undo(self->replica, 0);
     } else if (refused) {
         berth_log_at(self, BERTH_LOG_WARNING, "the host refused a message: %s", refusal.message);
         if (!self->welcome) berth_fail(&self->failure, "it was not let in");
