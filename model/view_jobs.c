@@ -55,6 +55,7 @@ static void add_job(const view_context *self, const berth_job *job, berth_job_vi
         .queue = queue_name(job),
         .user = job->user,
         .origin = job->origin,
+        .executor = berth_job_executor(job),
         .state = job->status,
         .priority = job->priority,
         .attempts = job->attempts,
