@@ -11,7 +11,7 @@ typedef struct {
 } scored;
 
 static double left_of(const berth_node *node, const berth_pod *pod, berth_resource resource) {
-    berth_amount left = berth_node_free(node, resource);
+    berth_amount left = berth_node_available(node, resource);
     for (uint32_t i = 0; i < pod->needs.count; i++)
         if (pod->needs.items[i].resource == resource) left -= pod->needs.items[i].amount;
     return (double)left;

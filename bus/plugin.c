@@ -22,7 +22,7 @@ bool berth_executes(const berth_plugin *self, const berth_job *job) {
 
 bool berth_executes_flavor(const berth_plugin *self, const char *flavor) {
     const berth_flavor *found = berth_find_flavor(self->replica, flavor);
-    return found && executors_agree(self->welcome->executor, berth_flavor_executor(self->replica, found));
+    return found && executors_agree(self->welcome->executor, flavor_executor(self->replica, found));
 }
 
 const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise) {

@@ -26,6 +26,11 @@ void runtime_check(berth_plugin *self, int result, const berth_error *err) {
     if (result) runtime_tell_fault(self, err->message, false);
 }
 
+static void answer(berth_plugin *self, const awaited *request, const void *reply, const berth_error *refusal) {
+    request->call(self, reply, refusal, request->context);
+    berth_trial_undo(self->replica, 0);
+}
+
 void runtime_abandon_requests(berth_plugin *self) {
     berth_error gone;
     berth_fail_as(&gone, "unavailable", "the plugin has lost touch with the host");
@@ -34,7 +39,7 @@ void runtime_abandon_requests(berth_plugin *self) {
     GHashTableIter each;
     g_hash_table_iter_init(&each, requests);
     for (awaited *request = NULL; g_hash_table_iter_next(&each, NULL, (void **)&request);)
-        request->call(self, NULL, &gone, request->context);
+        answer(self, request, NULL, &gone);
 }
 
 void runtime_join(berth_plugin *self) {
@@ -222,8 +227,7 @@ static void on_reply(berth_plugin *self, wire_message *message, const void *body
     if (zmq_msg_size(&message->tag) == sizeof tag) memcpy(&tag, zmq_msg_data(&message->tag), sizeof tag);
     g_autofree awaited *request = NULL;
     if (g_hash_table_steal_extended(self->requests, GUINT_TO_POINTER(tag), NULL, (void **)&request)) {
-        request->call(self, refused ? NULL : body, refused ? &refusal : NULL, request->context);
-        berth_trial_undo(self->replica, 0);
+        answer(self, request, refused ? NULL : body, refused ? &refusal : NULL);
     } else if (refused) {
         berth_log_at(self, BERTH_LOG_WARNING, "the host refused a message: %s", refusal.message);
         if (!self->welcome) berth_fail(&self->failure, "it was not let in");

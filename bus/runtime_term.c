@@ -17,6 +17,7 @@ berth_time runtime_steady(void) {
 void runtime_start(berth_plugin *self) {
     berth_error err;
     self->started = !self->descriptor->start || self->descriptor->start(self, &err) == 0;
+    berth_trial_undo(self->replica, 0);
     if (!self->started) runtime_tell_fault(self, err.message, true);
 }
 
@@ -25,6 +26,7 @@ void runtime_stand_down(berth_plugin *self) {
     self->started = false;
     runtime_abandon_requests(self);
     if (started && self->descriptor->stop) self->descriptor->stop(self);
+    berth_trial_undo(self->replica, 0);
     runtime_send_reports(self);
     /* What `stop` has asked must not be answered to a plugin that is gone. */
     g_hash_table_remove_all(self->requests);
@@ -84,7 +86,7 @@ void runtime_announce(berth_plugin *self) {
 void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appointment) {
     if (!self->in_step || self->started) return;
     self->term = appointment->term;
-    self->lease = appointment->lease_ms;
+    self->lease = appointment->lease;
     runtime_may_call(self);
     if (self->term) runtime_start(self);
     if (self->started) runtime_announce(self);

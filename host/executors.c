@@ -45,7 +45,7 @@ static const char *executor_for(const ledger *self, const berth_submission *job,
         for (uint32_t k = 0; k < queue->spec->groups.items[i]->flavors.count; k++) {
             const berth_flavor *flavor =
                 berth_find_flavor(self->state, queue->spec->groups.items[i]->flavors.items[k]->flavor);
-            const char *name = flavor ? berth_flavor_executor(self->state, flavor) : NULL;
+            const char *name = flavor ? flavor_executor(self->state, flavor) : NULL;
             berth_error unfit;
             if (name && !check_commands(executor_needs_of(self, name), job, ignore_image, &unfit)) return name;
             if (!first) first = name;

@@ -47,8 +47,8 @@ static void turn_away(ledger *self, const char *pool) {
     const berth_pool_status *status = berth_find_pool_status(self->state, pool);
     if (!status || !status->paused_until) return;
     const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
-    const char *message =
-        berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)", pool, status->pause);
+    const char *message = berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)",
+                                       pool, status->pause_cause);
     for (uint32_t i = 0; i < nodes->count; i++) {
         const berth_instance *instance = nodes->items[i]->instance;
         if (!instance || instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
@@ -60,7 +60,7 @@ static void turn_away(ledger *self, const char *pool) {
 static void pause_pool(ledger *self, const char *pool, berth_time span, const char *cause) {
     berth_pool_status *status = status_of(self, pool);
     if (!status->paused_until) status->paused_until = berth_add(self->now, span);
-    status->pause = cause;
+    status->pause_cause = cause;
     if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, pool)))
         EMIT(self, pool_changed, .status = status);
 }
@@ -76,7 +76,7 @@ int ledger_report_pool(ledger *self, const berth_request_pool_report *report, be
     if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
         EMIT(self, pool_changed, .status = status);
     if (report->pause)
-        pause_pool(self, report->pool, report->pause, report->cause ? report->cause : "no cause was given");
+        pause_pool(self, report->pool, report->pause, report->pause_cause ? report->pause_cause : "no cause was given");
     turn_away(self, report->pool);
     return 0;
 }
@@ -89,7 +89,7 @@ berth_time pools_resume(ledger *self) {
         if (!known->paused_until || known->paused_until > self->now) continue;
         berth_pool_status *status = status_of(self, known->pool);
         status->paused_until = 0;
-        status->pause = NULL;
+        status->pause_cause = NULL;
         EMIT(self, pool_changed, .status = status);
     }
     return next;

@@ -99,8 +99,7 @@ static void appoint(host *self, post *vacant, peer *heir, bool supervised) {
     if (heir->kind == BERTH_PLUGIN_KIND_EXECUTES)
         executor_note(self->ledger, executor_of_plugin(self->ledger->settings, heir->post),
                       (executor_needs){heir->needs_command, heir->needs_image, heir->needs_pods_apart});
-    tell(self, vacant, BERTH_HOLDER_APPOINTED,
-         &(berth_holder_appointed){.term = vacant->term, .lease_ms = vacant->lease});
+    tell(self, vacant, BERTH_HOLDER_APPOINTED, &(berth_holder_appointed){.term = vacant->term, .lease = vacant->lease});
 }
 
 static void consider(host *self, peer *each) {

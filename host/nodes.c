@@ -62,7 +62,7 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
         if (node->marked != request->state) BERTH_PUSH(self->scratch, changed, node->name);
     }
     if (!changed.count) return 0;
-    EMIT(self, nodes_changed, .nodes = changed, .state = request->state);
+    EMIT(self, node_changed, .nodes = changed, .state = request->state);
     ledger_vacate(self);
     return 0;
 }

@@ -3,11 +3,15 @@
 
 static double hours(berth_time span) { return span > 0 ? (double)span / 3600e3 : 0; }
 
+char *account_key(const berth_account *account) {
+    return g_strjoin("\n", account->queue, account->user, account->flavor, NULL);
+}
+
 static berth_account *account_of(GTree *accounts, const berth_job *job, const char *flavor) {
-    g_autofree char *name = g_strjoin("\n", job->grant->queue, job->user, flavor, NULL);
-    berth_account *found = records_get(accounts, name);
-    berth_account fresh = {.name = name, .queue = job->grant->queue, .user = job->user, .flavor = flavor};
-    return found ? found : records_put(accounts, g_strdup(name), &codec_account, &fresh);
+    berth_account fresh = {.queue = job->grant->queue, .user = job->user, .flavor = flavor};
+    g_autofree char *key = account_key(&fresh);
+    berth_account *found = records_get(accounts, key);
+    return found ? found : records_put(accounts, g_steal_pointer(&key), &codec_account, &fresh);
 }
 
 static berth_bill *bill_of(GTree *bills, const char *pool) {

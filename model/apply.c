@@ -199,7 +199,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     }
 }
 
-static void mark_nodes(berth_state *state, const berth_event_nodes_changed *event) {
+static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {
     for (uint32_t i = 0; i < event->nodes.count; i++) nodes_named(state, event->nodes.items[i])->marked = event->state;
     nodes_build(state);
     layout_build(state);
@@ -237,7 +237,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_LAUNCH_ENDED:
     case BERTH_EVENT_INSTANCE_CHANGED:
     case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
-    case BERTH_EVENT_NODES_CHANGED: mark_nodes(state, event->body); break;
+    case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }
 }

@@ -96,14 +96,9 @@ berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, i
     return ahead;
 }
 
-berth_bookings berth_bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level,
-                                    berth_arena *arena) {
-    return bookings_ahead(all, job, level, berth_job_booking(job), arena);
-}
-
 /* What a queue can take now without borrowing. */
 static berth_amount own_room(const berth_queue *queue, berth_slot slot) {
-    berth_amount unused = berth_quota(queue, slot) - berth_usage(queue, slot), available = berth_free(queue, slot);
+    berth_amount unused = berth_quota(queue, slot) - berth_usage(queue, slot), available = berth_available(queue, slot);
     return CLAMP(unused, 0, available);
 }
 
@@ -112,7 +107,7 @@ static bool keep_from(const berth_queue *passing, berth_queue *queue, berth_port
     berth_demand kept = {&portion, 1, 0};
     berth_amount wanted = portion.amount, own = passing == queue ? 0 : own_room(passing, portion.slot);
     berth_trial_hold(queue, &kept);
-    portion.amount = own - berth_free(passing, portion.slot);
+    portion.amount = own - berth_available(passing, portion.slot);
     if (portion.amount > 0) berth_trial_release(queue, &kept);
     return portion.amount < wanted;
 }
@@ -125,11 +120,11 @@ static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited,
     if (berth_job_demand(booked->job, &booked->booking->pod_sets, arena, &demand, &err)) return false;
     size_t mark = berth_trial_mark(queue->state);
     for (uint32_t i = 0; i < awaited->count; i++) berth_trial_remove(awaited->items[i]);
-    for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_free(queue, demand.items[i].slot);
+    for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_available(queue, demand.items[i].slot);
     berth_trial_undo(queue->state, mark);
     bool any = false;
     for (uint32_t i = 0; i < demand.count; i++) {
-        berth_amount free_now = berth_free(queue, demand.items[i].slot),
+        berth_amount free_now = berth_available(queue, demand.items[i].slot),
                      amount = free_now + MIN(0, demand.items[i].amount);
         if (amount > 0) any |= keep_from(passing, queue, (berth_portion){demand.items[i].slot, amount});
     }

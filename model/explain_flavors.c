@@ -24,7 +24,7 @@ static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
     verdict->detail =
         berth_format(arena, "flavor %s does not suit: %s", tried->flavor, flavor ? why.message : "it is not defined");
     verdict->remedy = taint ? berth_format(arena, "submit it with --tolerate %s", taint)
-                      : flavor && !executors_agree(berth_flavor_executor(job->state, flavor), berth_job_executor(job))
+                      : flavor && !executors_agree(flavor_executor(job->state, flavor), berth_job_executor(job))
                           ? "submit it to that flavor's executor"
                       : flavor ? "change the job's node selector or affinity"
                                : "define the flavor";

@@ -76,7 +76,8 @@ static berth_pod with_one_need(const survey *found, berth_need *need) {
 /* What one more pod could get of its need on the node, once as many as fit are there. */
 static berth_amount remainder_on(const berth_node *node, const berth_pod *pod, bool empty) {
     const berth_need *need = &pod->needs.items[0];
-    if (!pod->gpu) return MAX(0, (empty ? berth_node_capacity : berth_node_free)(node, need->resource)) % need->amount;
+    if (!pod->gpu)
+        return MAX(0, (empty ? berth_node_capacity : berth_node_available)(node, need->resource)) % need->amount;
     berth_amount whole = 0, share = 0;
     for (uint32_t i = 0; i < node->devices.count; i++) {
         berth_amount left = MAX(0, BERTH_DEVICE - (empty ? 0 : node->devices.items[i]));

@@ -14,7 +14,7 @@ static const berth_portion *scarcest(const candidate *tried) {
     double least = 0;
     for (uint32_t i = 0; i < tried->demand.count; i++) {
         const berth_portion *each = &tried->demand.items[i];
-        berth_amount free_now = berth_free(self->queue, each->slot);
+        berth_amount free_now = berth_available(self->queue, each->slot);
         if (each->amount <= free_now) continue;
         if (each->amount > berth_top(self->queue, each->slot)) return each;
         double part = (double)free_now / (double)each->amount;
@@ -80,7 +80,7 @@ bool explain_quota(const candidate *tried, berth_verdict *verdict, bool *lasting
     *lasting = wanted->amount > top;
     verdict->resource = berth_slot_resource(self->state, wanted->slot);
     verdict->needed = wanted->amount;
-    verdict->available = berth_free(self->queue, wanted->slot);
+    verdict->available = berth_available(self->queue, wanted->slot);
     verdict->shortfall = verdict->needed - verdict->available;
     verdict->holders = explain_holders(self, wanted->slot, held_within, &limit);
     const char *raise = name_limit(self, limit, verdict);

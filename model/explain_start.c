@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 static bool fits_now(const subject *self, berth_booking *forecast) {
-    return berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) &&
+    return forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) &&
            !forecast->awaits.count && forecast->start <= self->now;
 }
 
@@ -20,14 +20,14 @@ static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
 void explain_forecast(subject *self) {
     self->awaited = berth_awaited_block(self->job, self->arena);
     berth_bookings all = berth_all_bookings(self->state, self->arena);
-    self->possible = berth_forecast(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
-    self->ahead = berth_bookings_ahead(&all, self->job, self->forecast.level, self->arena);
+    self->possible = forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
+    self->ahead = bookings_ahead(&all, self->job, self->forecast.level, berth_job_booking(self->job), self->arena);
     if (!self->possible || can_pass_bookings(self, &self->forecast)) return;
     const berth_booking *own = berth_job_booking(self->job);
     if (own)
         self->forecast = *own;
     else
-        self->possible = berth_forecast(self->job, &self->ahead, self->now, self->arena, &self->forecast);
+        self->possible = forecast_start(self->job, &self->ahead, self->now, self->arena, &self->forecast);
 }
 
 bool explain_remove_evictable(const subject *self) {

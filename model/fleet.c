@@ -9,13 +9,14 @@ static const struct {
     { &codec_##type, offsetof(berth_state_snapshot, list), offsetof(berth_##type, name) }
     [FLEET_POOLS] = TABLE(pool_status, pools, pool),      [FLEET_LAUNCHES] = TABLE(launch, launches, token),
     [FLEET_INSTANCES] = TABLE(instance, instances, node), [FLEET_BLOCKS] = TABLE(block, blocks, id),
-    [FLEET_ACCOUNTS] = TABLE(account, accounts, name),    [FLEET_BILLS] = TABLE(bill, bills, pool),
+    [FLEET_ACCOUNTS] = TABLE(account, accounts, queue),   [FLEET_BILLS] = TABLE(bill, bills, pool),
 #undef TABLE
 };
 
 static void *put(berth_state *state, fleet_table table, const void *record) {
     const char *name = *(const char *const *)((const char *)record + tables[table].name);
-    return records_put(state->fleet[table], g_strdup(name), tables[table].type, record);
+    char *key = table == FLEET_ACCOUNTS ? account_key(record) : g_strdup(name);
+    return records_put(state->fleet[table], key, tables[table].type, record);
 }
 
 void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {

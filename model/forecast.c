@@ -23,7 +23,8 @@ typedef struct {
     uint32_t gone; /* how many of them have been taken off */
 } timeline;
 
-berth_time berth_job_deadline(const berth_job *job, berth_time now) {
+/* When an admitted job will have ended at the latest, or BERTH_NEVER. */
+static berth_time job_deadline(const berth_job *job, berth_time now) {
     berth_time limit = job->shape->spec->time_limit;
     if (job->status == BERTH_JOB_STATE_STOPPING) return now;
     if (!limit) return BERTH_NEVER;
@@ -100,7 +101,7 @@ static bool fits_after(timeline *self, uint32_t departures, berth_assignment_lis
 static void add_job(timeline *self, berth_job *job) {
     if (job->removed || job == self->job) return;
     if (job_charge(job)->charged->tree == self->queue->tree || job_charge(job)->place_count)
-        BERTH_PUSH(self->arena, self->departures, (departure){.job = job, .end = berth_job_deadline(job, self->now)});
+        BERTH_PUSH(self->arena, self->departures, (departure){.job = job, .end = job_deadline(job, self->now)});
 }
 
 static void add_booking(timeline *self, const berth_booked *booked) {
@@ -225,7 +226,7 @@ static bool forecast_from(const berth_job *job, const berth_bookings *ahead, ber
     return true;
 }
 
-bool berth_forecast(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
+bool forecast_start(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
                     berth_booking *forecast) {
     const berth_pool_spec_list *pools = &job->state->nodes.pools;
     bool found = forecast_from(job, ahead, now, now, arena, forecast);

@@ -57,12 +57,12 @@ static bool term_allows(const berth_selector *term, const berth_labels *labels) 
     return true;
 }
 
-const char *berth_flavor_executor(const berth_state *state, const berth_flavor *flavor) {
+const char *flavor_executor(const berth_state *state, const berth_flavor *flavor) {
     return flavor->executor ? flavor->executor : state->executor;
 }
 
 bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why) {
-    const char *executor = berth_flavor_executor(job->state, flavor);
+    const char *executor = flavor_executor(job->state, flavor);
     if (!executors_agree(executor, berth_job_executor(job))) {
         if (why) berth_fail(why, "its executor is %s, not %s", executor, berth_job_executor(job));
         return false;

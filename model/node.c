@@ -11,7 +11,7 @@ berth_amount berth_node_capacity(const berth_node *node, berth_resource resource
     return resource == BERTH_NO_RESOURCE ? 0 : node->capacity[resource];
 }
 
-berth_amount berth_node_free(const berth_node *node, berth_resource resource) {
+berth_amount berth_node_available(const berth_node *node, berth_resource resource) {
     return resource == BERTH_NO_RESOURCE ? 0 : node->capacity[resource] - node->used[resource];
 }
 
@@ -74,7 +74,8 @@ int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty
     int64_t room = pod->spec && pod->spec->apart ? 1 : INT32_MAX;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
-        berth_amount left = empty ? berth_node_capacity(node, need->resource) : berth_node_free(node, need->resource);
+        berth_amount left =
+            empty ? berth_node_capacity(node, need->resource) : berth_node_available(node, need->resource);
         if (left < need->amount) return 0;
         room = MIN(room, left / need->amount);
     }

@@ -97,7 +97,7 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
     for (uint32_t i = 0; i < flavors->count; i++) {
         const char *name = flavors->items[i]->name;
         if (!backs(node->spec, flavors->items[i]) ||
-            !executors_agree(node->spec->executor, berth_flavor_executor(node->state, flavors->items[i])))
+            !executors_agree(node->spec->executor, flavor_executor(node->state, flavors->items[i])))
             continue;
         berth_nodes *list = g_hash_table_lookup(nodes->by_flavor, name);
         if (!list) g_hash_table_insert(nodes->by_flavor, (char *)name, list = berth_alloc(nodes->arena, sizeof *list));

@@ -29,9 +29,10 @@ static double best_fit(G_GNUC_UNUSED void *context, const berth_node *node, cons
     double left = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
-        left += (double)(berth_node_free(node, need->resource) - need->amount) / (double)node->capacity[need->resource];
+        left += (double)(berth_node_available(node, need->resource) - need->amount) /
+                (double)node->capacity[need->resource];
     }
-    return left + (double)(berth_node_free(node, node->gpu) - pod->gpu) / BERTH_DEVICE;
+    return left + (double)(berth_node_available(node, node->gpu) - pod->gpu) / BERTH_DEVICE;
 }
 
 static int64_t fullest_device(const berth_node *node, berth_amount share) {

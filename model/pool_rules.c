@@ -28,7 +28,7 @@ bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool
                                                                       : "not usable");
     if (status && status->paused_until)
         return !berth_fail(why, "pool %s is paused: %s", pool->name,
-                           status->pause ? status->pause : "no cause was given");
+                           status->pause_cause ? status->pause_cause : "no cause was given");
     return true;
 }
 

@@ -41,14 +41,14 @@ static berth_amount room(const berth_queue *queue, berth_slot slot) {
     return berth_add(berth_spare(queue, slot), above);
 }
 
-berth_amount berth_free(const berth_queue *queue, berth_slot slot) {
+berth_amount berth_available(const berth_queue *queue, berth_slot slot) {
     berth_amount amount = room(queue, slot);
     return MAX(0, amount);
 }
 
 bool berth_fits(const berth_queue *queue, const berth_demand *demand) {
     for (uint32_t i = 0; i < demand->count; i++)
-        if (demand->items[i].amount > berth_free(queue, demand->items[i].slot)) return false;
+        if (demand->items[i].amount > berth_available(queue, demand->items[i].slot)) return false;
     return true;
 }
 

@@ -275,6 +275,8 @@ void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_
 void fleet_restore(berth_state *state, const berth_state_snapshot *part);
 
 /* accounts.c */
+/* An account has no one name, so its table goes by this. For g_free. */
+char *account_key(const berth_account *account);
 void accounts_end_attempt(const berth_job *job);
 /* Counts the hours up to now, as is needed before a price or a block changes. */
 void bills_advance(berth_state *state);
@@ -319,9 +321,19 @@ void booking_enter(berth_job *job, const berth_booking *booking);
 /* Dropping also wakes whoever it held back. */
 void booking_drop(berth_queue *queue);
 void booking_free(berth_queue *queue);
-/* As berth_bookings_ahead, if the job's booking were `own`, which may be NULL. */
+/* Those that a job must not delay, if it borrows at `level` and its booking is `own`, which may be NULL. */
 berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
                               berth_arena *arena);
+
+/* forecast.c */
+/* The earliest start of a waiting job without evictions and after the bookings `ahead`. Returns false if it would not
+ * fit even with nothing else admitted. */
+bool forecast_start(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
+                    berth_booking *forecast);
+
+/* match.c */
+/* The executor that runs the flavor's jobs, or NULL if the host has none. */
+const char *flavor_executor(const berth_state *state, const berth_flavor *flavor);
 
 /* quota.c */
 /* Adds to the usage of the queue and, as far as it is not kept, of the cohorts above. The amount may be negative. */

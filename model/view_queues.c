@@ -21,7 +21,7 @@ static void add_quotas(const berth_queue *queue, berth_time now, berth_queue_vie
                                   own->quota,
                                   own->usage,
                                   MAX(0, own->usage - own->quota),
-                                  berth_free(queue, slot),
+                                  berth_available(queue, slot),
                                   berth_past_use(queue, slot, now)};
         *BERTH_ADD(arena, view->quotas) = quota;
     }

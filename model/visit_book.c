@@ -12,7 +12,7 @@ static berth_bookings rival_bookings(const visit_round *round, const berth_bid *
 
 berth_bookings visit_bookings_ahead(const visit_round *round, const berth_bid *bid, int64_t level) {
     berth_bookings rivals = rival_bookings(round, bid);
-    return berth_bookings_ahead(&rivals, bid->job, level, round->arena);
+    return bookings_ahead(&rivals, bid->job, level, berth_job_booking(bid->job), round->arena);
 }
 
 static void unbook(visit_round *round, const berth_job *job) {
@@ -72,7 +72,7 @@ static bool foresee_behind(const visit_round *round, const berth_bid *bid, const
         const visit_hold *each = &round->holds.items[i];
         if (each->tentative) berth_trial_release(each->queue, &each->demand);
     }
-    bool ever = berth_forecast(bid->job, ahead, round->now, round->arena, booking);
+    bool ever = forecast_start(bid->job, ahead, round->now, round->arena, booking);
     berth_trial_undo(round->state, mark);
     /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
     return ever && booking->awaits.count;

@@ -6,7 +6,7 @@
 static const char *shortage(const visit_round *round, const berth_bid *bid) {
     for (uint32_t i = 0; i < bid->demand.count; i++) {
         berth_portion portion = bid->demand.items[i];
-        berth_amount available = berth_free(bid->queue, portion.slot);
+        berth_amount available = berth_available(bid->queue, portion.slot);
         if (portion.amount <= available) continue;
         const char *resource = berth_slot_resource(round->state, portion.slot);
         return berth_format(round->arena, "flavor %s: needs %s %s, %s free after the jobs ahead of it",

@@ -119,7 +119,7 @@ def test_a_sold_out_pool_sends_the_job_to_its_next_flavor(berth, cloud, api, cod
     run(berth)
     assert [call.errors for call in cloud.ec2.calls("launch")] == [[code], []]
     assert len(cloud.ec2.live("c-q-on-demand")) == 1
-    assert code in statuses(berth)[-1]["pause"]
+    assert code in statuses(berth)[-1]["pause_cause"]
 
 
 def test_a_job_sent_to_its_next_flavor_keeps_its_place(berth, cloud):
@@ -281,7 +281,7 @@ def test_machines_that_keep_failing_to_boot_send_the_job_to_its_next_flavor(bert
     berth.until_state(job, "running")
     cloud.until_live(0, "c-q-spot")
     assert len(cloud.ec2.launched("c-q-spot")) == 2
-    assert "failing to become ready" in statuses(berth)[-1]["pause"]
+    assert "failing to become ready" in statuses(berth)[-1]["pause_cause"]
 
 
 def test_a_job_does_not_wait_for_ever_for_a_node_whose_machine_never_ends(berth, cloud):
@@ -295,7 +295,7 @@ def test_a_job_does_not_wait_for_ever_for_a_node_whose_machine_never_ends(berth,
     cloud.serve(impatient, fleet={"error_pause": "1h", "missing_grace": "2s"})
     run(berth)
     assert len(cloud.ec2.live("c-q-on-demand")) == 1
-    assert "waited too long" in statuses(berth)[-1]["pause"]
+    assert "waited too long" in statuses(berth)[-1]["pause_cause"]
 
 
 def test_a_block_is_filled_first_even_if_the_queue_must_borrow_it(berth, cloud):

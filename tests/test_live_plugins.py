@@ -125,6 +125,14 @@ def test_a_replacement_that_cannot_start_with_the_settings_does_not_take_over(be
     assert homes(berth) == before
 
 
+def test_a_trial_that_is_made_while_reading_a_reply_is_undone(berth):
+    serve(berth, "--executor", "simulated")
+    berth.run("plugin", "load", BUILD / "tests" / "doubter.so")
+    berth.submit()
+    berth.until(lambda: berth.log().count("doubter: the job is") == 2, "both replies")
+    assert berth.log().count("doubter: the job is there") == 2
+
+
 def test_a_loaded_plugin_hears_events_and_is_supervised_until_it_is_unloaded(berth):
     serve(berth, "--executor", "simulated")
     berth.run("plugin", "load", AUDIT.name, cwd=AUDIT.parent)

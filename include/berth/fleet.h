@@ -21,7 +21,8 @@ BERTH_API const berth_block *berth_find_block(const berth_state *state, const ch
 BERTH_API const berth_pool_spec *berth_node_pool(const berth_node *node);
 BERTH_API const berth_instance *berth_node_instance(const berth_node *node);
 
-/* The nodes that belong to the pool, by number. The first `min_nodes` are kept even when idle. */
+/* The nodes that belong to the pool, by number. The first `min_nodes` are kept even when idle. Empty if
+ * there is no such pool. */
 BERTH_API const berth_nodes *berth_pool_nodes(const berth_state *state, const char *pool);
 /* Whether it is not paused and, if it has a block, that takes jobs. If not, `why`, unless NULL, says so. */
 BERTH_API bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool, berth_error *why);

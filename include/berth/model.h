@@ -1,7 +1,8 @@
 /* A replica of the scheduler's state: queues, jobs and the arithmetic of quota. docs/admission.md has the rules.
  *
  * Handles, and whatever they return, are valid until the next event is applied. Only events change the state; the
- * berth_trial functions make changes that are undone when the plugin's handler returns. */
+ * berth_trial functions make changes that are undone when the plugin's callback returns. What a function builds lives
+ * in the arena that it is given, and can point into the state. No argument may be NULL unless that is said. */
 #ifndef BERTH_MODEL_H
 #define BERTH_MODEL_H
 
@@ -28,29 +29,34 @@ typedef BERTH_LIST(berth_portion) berth_demand;
 
 /* The state */
 
+/* Never NULL. */
 BERTH_API const berth_policy *berth_state_policy(const berth_state *state);
 /* The jobs that are stopping, in an order that no decision may depend on. */
 BERTH_API const berth_jobs *berth_stopping_jobs(const berth_state *state);
-/* Each returns NULL or BERTH_NO_SLOT if there is no such thing. A slot exists if a queue lists it or a job uses it. */
+/* Each returns NULL or BERTH_NO_SLOT if there is no such thing. A slot exists if a queue lists it or a job uses it.
+ * Cohorts are named apart from queues, and are reached through berth_queue_parent. */
 BERTH_API berth_job *berth_find_job(const berth_state *state, berth_job_id id);
 BERTH_API berth_queue *berth_find_queue(const berth_state *state, const char *name);
 BERTH_API const berth_flavor *berth_find_flavor(const berth_state *state, const char *name);
 BERTH_API berth_slot berth_find_slot(const berth_state *state, const char *flavor, const char *resource);
+/* The names of a slot that exists. */
 BERTH_API const char *berth_slot_flavor(const berth_state *state, berth_slot slot);
 BERTH_API const char *berth_slot_resource(const berth_state *state, berth_slot slot);
-/* Walks all jobs by id, ended ones too. Pass NULL for the first. */
+/* Walks all jobs by id, ended ones too. Pass NULL for the first; NULL follows the last. */
 BERTH_API berth_job *berth_next_job(const berth_state *state, const berth_job *previous);
 
 /* Queues */
 
+/* As it is configured. A cohort that is only named as a parent has one too. */
 BERTH_API const berth_queue_spec *berth_queue_config(const berth_queue *queue);
 BERTH_API bool berth_queue_is_cohort(const berth_queue *queue);
 /* False if it is stopped or held, or lists an undefined flavor. Its jobs are then neither heads nor victims. */
 BERTH_API bool berth_queue_is_active(const berth_queue *queue);
 /* NULL for a root. */
 BERTH_API berth_queue *berth_queue_parent(const berth_queue *queue);
+/* The top of its tree, which may be the queue itself. */
 BERTH_API berth_queue *berth_queue_root(const berth_queue *queue);
-/* By name. */
+/* By name. Only a cohort has any. */
 BERTH_API const berth_queues *berth_queue_children(const berth_queue *queue);
 /* The jobs that hold quota of this very queue, in an order that no decision may depend on. */
 BERTH_API const berth_jobs *berth_queue_running(const berth_queue *queue);
@@ -70,13 +76,13 @@ BERTH_API berth_amount berth_borrowing_limit(const berth_queue *queue, berth_slo
 /* What is unused of the quota that the queue does not lend. */
 BERTH_API berth_amount berth_spare(const berth_queue *queue, berth_slot slot);
 /* What the queue could take now, borrowing included. Never negative. */
-BERTH_API berth_amount berth_free(const berth_queue *queue, berth_slot slot);
+BERTH_API berth_amount berth_available(const berth_queue *queue, berth_slot slot);
 /* What it could take if nothing were running. */
 BERTH_API berth_amount berth_top(const berth_queue *queue, berth_slot slot);
 /* How far up its tree the queue must reach to add the amount; 0 if it need not borrow. `local`, unless NULL, says
  * whether the room was found below the root. */
 BERTH_API int berth_level(const berth_queue *queue, berth_slot slot, berth_amount amount, bool *local);
-/* Whether each amount is at most berth_free. */
+/* Whether each amount is at most berth_available. */
 BERTH_API bool berth_fits(const berth_queue *queue, const berth_demand *demand);
 /* Whether it uses more than its quota of any slot. */
 BERTH_API bool berth_is_borrower(const berth_queue *queue);
@@ -88,6 +94,7 @@ typedef struct {
     bool unweighted;
 } berth_share;
 
+/* 0 for a root. */
 BERTH_API berth_share berth_queue_share(const berth_queue *queue);
 /* Negative, 0 or positive, as `a` is lower than, equal to or higher than `b`. */
 BERTH_API int berth_share_compare(berth_share a, berth_share b);
@@ -115,21 +122,24 @@ typedef BERTH_LIST(berth_census_entry) berth_census;
 /* The specs of the jobs that the state holds, ended ones too: at most `most` of them, the commonest first. */
 BERTH_API berth_census berth_job_census(const berth_state *state, uint32_t most, berth_arena *arena);
 
+/* Its id, which stays valid when the handle does not. */
 BERTH_API berth_job_id berth_job_number(const berth_job *job);
+/* Its name, which need not be unique, and who submitted it. Never NULL. */
 BERTH_API const char *berth_job_name(const berth_job *job);
 BERTH_API const char *berth_job_user(const berth_job *job);
 /* What the engine that it was adopted from knows it by, or NULL. */
 BERTH_API const char *berth_job_origin(const berth_job *job);
-/* The executor that runs it, and that which runs a flavor's jobs. NULL if the host has none. */
+/* The executor that runs it, or NULL if the host has none. */
 BERTH_API const char *berth_job_executor(const berth_job *job);
-BERTH_API const char *berth_flavor_executor(const berth_state *state, const berth_flavor *flavor);
 /* Whether it has been cancelled, even if it is still stopping. */
 BERTH_API bool berth_job_is_cancelled(const berth_job *job);
+/* What it asks for. Jobs that ask for the same share one. */
 BERTH_API const berth_job_spec *berth_job_wants(const berth_job *job);
 BERTH_API berth_job_state berth_job_status(const berth_job *job);
 /* Whether it is provisioning, running or stopping; and whether it has succeeded, failed or been cancelled. */
 BERTH_API bool berth_job_holds_quota(const berth_job *job);
 BERTH_API bool berth_job_has_ended(const berth_job *job);
+/* Higher goes first. */
 BERTH_API int64_t berth_job_priority(const berth_job *job);
 /* The time that gives its place in line. */
 BERTH_API berth_time berth_job_queued(const berth_job *job);
@@ -143,9 +153,10 @@ BERTH_API berth_queue *berth_job_queue(const berth_job *job);
 /* Whether it is `provisioning` and no longer waits for other jobs to stop or for machines. An executor starts only such
  * jobs. */
 BERTH_API bool berth_job_may_start(const berth_job *job);
-/* What its latest attempt was given, by pod set. */
+/* What its latest attempt was given, by pod set. Empty if it has had none. */
 BERTH_API berth_assignment_list berth_job_assignments(const berth_job *job, berth_arena *arena);
-/* What an admitted job is charged. A slot that it is assigned but uses none of is there with 0. */
+/* What an admitted job is charged. A slot that it is assigned but uses none of is there with 0. Empty for
+ * any other job. */
 BERTH_API const berth_demand *berth_job_charges(const berth_job *job);
 /* Where a waiting job's next scans of flavors start. Empty if it has no bookmark or they are out of date. */
 BERTH_API const berth_bookmark_list *berth_job_bookmarks(const berth_job *job);
@@ -172,6 +183,7 @@ BERTH_API bool berth_may_evict(const berth_job *waiting, const berth_job *admitt
 
 /* Demands */
 
+/* Adds to the amount of the slot, which it appends if it is not there. A zeroed demand is empty. */
 BERTH_API void berth_demand_add(berth_demand *demand, berth_slot slot, berth_amount amount, berth_arena *arena);
 /* 0 if the slot is not there. */
 BERTH_API berth_amount berth_demand_of(const berth_demand *demand, berth_slot slot);
@@ -179,7 +191,7 @@ BERTH_API berth_amount berth_demand_of(const berth_demand *demand, berth_slot sl
  * if there are too many assignments or one names a slot that does not exist. */
 BERTH_API int berth_job_demand(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                                berth_demand *demand, berth_error *err);
-/* Between a demand and its form in messages. */
+/* Between a demand and its form in messages. Reading fails on a slot that does not exist. */
 BERTH_API berth_charge_list berth_demand_write(const berth_state *state, const berth_demand *demand,
                                                berth_arena *arena);
 BERTH_API int berth_demand_read(const berth_state *state, const berth_charge_list *charges, berth_arena *arena,
@@ -198,7 +210,8 @@ BERTH_API void berth_trial_release(berth_queue *queue, const berth_demand *deman
 BERTH_API void berth_trial_remove(berth_job *job);
 BERTH_API void berth_trial_restore(berth_job *job);
 BERTH_API bool berth_trial_is_removed(const berth_job *job);
-/* Makes the holds and removes the doomed jobs of a round under way. `progress` may be NULL. */
+/* Makes the holds and removes the doomed jobs of a round under way. `progress` may be NULL. Fails if it names a
+ * queue, slot or job that does not exist. */
 BERTH_API int berth_trial_resume(berth_state *state, const berth_progress *progress, berth_arena *arena,
                                  berth_error *err);
 

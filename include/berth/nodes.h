@@ -21,15 +21,18 @@ typedef int32_t berth_resource;
 BERTH_API const berth_nodes *berth_all_nodes(const berth_state *state);
 /* Empty for a flavor that is quota only. */
 BERTH_API const berth_nodes *berth_flavor_nodes(const berth_state *state, const char *flavor);
+/* NULL or BERTH_NO_RESOURCE if there is no such thing. */
 BERTH_API berth_node *berth_find_node(const berth_state *state, const char *name);
 BERTH_API berth_resource berth_find_resource(const berth_state *state, const char *name);
 
+/* As it is configured or reported, or as its pool makes it. */
 BERTH_API const berth_node_spec *berth_node_config(const berth_node *node);
+/* The worse of what its description and an administrator say. berth_node_instance says whether it has a machine. */
 BERTH_API berth_node_state berth_node_status(const berth_node *node);
-/* Both are 0 for a resource that it lacks. What is free is negative while claims overlap their victims. */
+/* Both are 0 for a resource that it lacks. What is available is negative while claims overlap their victims. */
 BERTH_API berth_amount berth_node_capacity(const berth_node *node, berth_resource resource);
-BERTH_API berth_amount berth_node_free(const berth_node *node, berth_resource resource);
-/* What is used of each GPU. */
+BERTH_API berth_amount berth_node_available(const berth_node *node, berth_resource resource);
+/* What is used of each GPU, from 0 to BERTH_DEVICE. */
 BERTH_API const berth_integers *berth_node_devices(const berth_node *node);
 /* The admitted jobs with pods on it, each once, trial-removed ones too, in an order that no decision may depend on. */
 BERTH_API const berth_jobs *berth_node_jobs(const berth_node *node);
@@ -52,6 +55,7 @@ typedef struct {
     void *reserved[4];
 } berth_pod;
 
+/* A pod of `set`, which is one of the spec's, on the flavors of `given`. It points into all three. */
 BERTH_API berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
                                  const berth_assignment *given, berth_arena *arena);
 /* The largest fraction that the pod takes of what all nodes have of a resource. The largest pods are placed first. */
@@ -65,9 +69,9 @@ BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, 
 BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);
 
 /* Rates a node that has room for the pod; the lowest wins, and then the first. Nodes that would have to be
- * bought or launched are only rated if no other has room. For a share of a GPU it may
- * change `device`, which starts as the fullest that has room, to another that has. Nodes that are alike in capacity
- * and use are rated once for all, so the result must depend on nothing else. */
+ * bought or launched are only rated if no other has room. For a share of a GPU it may change `device`, which starts as
+ * the fullest that has room, to another that has. Nodes that are alike in capacity and use are rated once for all, so
+ * the result must depend on nothing else. */
 typedef double berth_rate_fn(void *context, const berth_node *node, const berth_pod *pod, int64_t *device);
 
 typedef struct {
@@ -80,7 +84,7 @@ typedef struct {
  * of the assignments with those places, which are occupied as a trial change. `how` may be NULL. */
 BERTH_API bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets, const berth_placing *how,
                                berth_arena *arena, berth_assignment_list *placed);
-/* Occupies room for one pod on a node that has it, as a trial change. */
+/* Occupies room for one pod on a node that has it, as a trial change, and returns that place. */
 BERTH_API berth_place *berth_trial_place(berth_node *node, const berth_pod *pod, berth_arena *arena);
 /* Occupies the places that the assignments name, as a trial change, if they are complete, suitable and free. Otherwise
  * it changes nothing and fails. */

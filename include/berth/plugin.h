@@ -64,10 +64,12 @@ typedef struct {
     void *reserved[16];
 } berth_plugin_descriptor;
 
+/* Defines the plugin, from designated initializers of its descriptor. Only `name` is required. */
 #define BERTH_PLUGIN(...)                                                                                              \
     BERTH_API const berth_plugin_descriptor berth_plugin_entry = {                                                     \
         .abi = BERTH_ABI, .revision = BERTH_REVISION, __VA_ARGS__}
 
+/* The values of `handlers`, `settings` and `notices`, each with its end marked. */
 #define BERTH_HANDLERS(...) ((const berth_handler[]){__VA_ARGS__, {BERTH_NO_TOPIC, NULL}})
 #define BERTH_SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define BERTH_NOTICES(...) BERTH_SETTINGS(__VA_ARGS__)
@@ -80,12 +82,15 @@ typedef struct {
 #define BERTH_ON(body, function)                                                                                       \
     { BERTH_TOPIC_OF_##body, BERTH_HANDLER(body, function) }
 
+/* The plugin's own state: NULL until it is set, usually in `start`. The plugin frees it in `stop`. */
 BERTH_API void *berth_data(const berth_plugin *self);
 BERTH_API void berth_set_data(berth_plugin *self, void *data);
+/* Its copy of the state, which is empty in the `start` of a plugin that decides. Another takes its place at `synced`.
+ */
 BERTH_API berth_state *berth_replica(const berth_plugin *self);
 /* Cleared when the callback returns, as is the message that it was given. */
 BERTH_API berth_arena *berth_scratch(const berth_plugin *self);
-/* The value from berth.cfg, or `otherwise`. */
+/* The value from berth.cfg, which lasts until `stop` has returned, or `otherwise`. */
 BERTH_API const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise);
 /* The same, read by berth_duration_parse. The error names the setting. */
 BERTH_API int berth_setting_duration(const berth_plugin *self, const char *name, const char *otherwise,
@@ -100,7 +105,8 @@ BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERT
 BERTH_API void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...)
     BERTH_PRINTF(3, 4);
 
-/* Sends a message of a round. */
+/* Sends a message of a round, with the stamp that it answers. Like every function that sends, it keeps no pointer into
+ * the message. Fails on any other topic, or if the host cannot be reached. */
 BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
 /* Publishes fields under a topic of the plugin's own, which starts with `ext.`. A refusal is logged. */
 BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields);
@@ -111,6 +117,7 @@ BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);
 
 /* For plugins that act */
 
+/* The time of day, which can jump; under `berth simulate`, the virtual time. */
 BERTH_API berth_time berth_now(const berth_plugin *self);
 /* NULL, except under `berth simulate`. There the clock is virtual, no watch is called, and a plugin must leave the real
  * world alone. */
@@ -119,14 +126,17 @@ BERTH_API const berth_simulated_cloud *berth_simulation(const berth_plugin *self
 BERTH_API void berth_wake_at(berth_plugin *self, berth_time time);
 
 typedef int berth_watch_fn(berth_plugin *self, void *context, berth_error *err);
-/* Calls back whenever the descriptor is readable, until berth_unwatch. */
+/* Calls back whenever the descriptor is readable, until berth_unwatch, which must come before it is closed. A second
+ * watch of a descriptor replaces the first. */
 BERTH_API void berth_watch(berth_plugin *self, int fd, berth_watch_fn *call, void *context);
 BERTH_API void berth_unwatch(berth_plugin *self, int fd);
 
 /* Gets the reply's struct, or NULL and the refusal. It is called exactly once, with a refusal of code "unavailable"
- * if the plugin loses touch with the host or is about to stop. */
+ * if the plugin loses touch with the host or is about to stop. The request may then have been carried out. Reply
+ * and refusal last until it returns. */
 typedef void berth_reply_fn(berth_plugin *self, const void *reply, const berth_error *refusal, void *context);
-/* Sends a message of a `request.` topic. If `call` is NULL, a refusal is only logged. */
+/* Sends a message of a `request.` topic. If `call` is NULL, a refusal is only logged. A request that is sent from
+ * `stop` gets no call. */
 BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call,
                              void *context);
 /* Whether this executor runs the job, and the jobs of the flavor. It gets no event about other jobs. */

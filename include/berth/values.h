@@ -49,14 +49,17 @@ typedef BERTH_LIST(int64_t) berth_integers;
 typedef BERTH_LIST(berth_named_amount) berth_amounts;
 typedef BERTH_LIST(berth_label) berth_labels;
 
-/* Memory that is freed all at once. Running out of memory aborts. */
+/* Memory that is freed all at once, for one thread at a time. Running out of memory aborts. */
 typedef struct berth_arena berth_arena;
 
 BERTH_API berth_arena *berth_arena_new(void);
+/* Frees all that it holds, and leaves it ready for use. */
 BERTH_API void berth_arena_clear(berth_arena *arena);
+/* Takes NULL too. */
 BERTH_API void berth_arena_free(berth_arena *arena);
 /* Zeroed memory. */
 BERTH_API void *berth_alloc(berth_arena *arena, size_t size);
+/* Text in the arena, as printf would write it. */
 BERTH_API const char *berth_format(berth_arena *arena, const char *format, ...) BERTH_PRINTF(2, 3);
 /* For BERTH_PUSH: returns a copy of `items` that has room for more. */
 BERTH_API void *berth_grow(berth_arena *arena, const void *items, uint32_t count, uint32_t *capacity, size_t size);
@@ -89,6 +92,7 @@ static inline berth_amount berth_multiply(berth_amount a, berth_amount b) {
 /* How many units of an amount make one of the resource: 1000 for `cpu` and for GPUs (`gpu`, and any name that ends
  * in `/gpu`), otherwise 1. */
 BERTH_API berth_amount berth_resource_scale(const char *resource);
+/* Whether it is one of those names of GPUs. */
 BERTH_API bool berth_resource_is_gpu(const char *resource);
 /* An amount as a person would write it: "1.5", "8Gi". */
 BERTH_API const char *berth_amount_text(berth_arena *arena, const char *resource, berth_amount amount);

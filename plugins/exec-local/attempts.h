@@ -1,6 +1,5 @@
 /* Brings the attempts on this machine into line with the replica. */
-#ifndef EXEC_LOCAL_ATTEMPTS_H
-#define EXEC_LOCAL_ATTEMPTS_H
+#pragma once
 
 #include "files.h"
 
@@ -26,5 +25,3 @@ void attempts_take_news(executor *self);
 void attempts_retry_later(executor *self);
 /* Leaves the shims to a successor. This process may live on, so it still reaps those that are its children. */
 void attempts_disown(executor *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files of attempts and the logs of jobs. protocol.h says what an attempt's files mean. */
-#ifndef EXEC_LOCAL_FILES_H
-#define EXEC_LOCAL_FILES_H
+#pragma once
 
 #include "settings.h"
 
@@ -32,5 +31,3 @@ void run_files_remove(const settings *config, attempt_id id);
 void logs_remove(const settings *config, berth_job_id job);
 /* Removes the logs of the jobs that the state does not know. */
 void logs_prune(const settings *config, const berth_state *state);
-
-#endif

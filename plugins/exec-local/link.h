@@ -1,6 +1,5 @@
 /* The plugin's hold on a shim, whichever host started it. It costs one descriptor. */
-#ifndef EXEC_LOCAL_LINK_H
-#define EXEC_LOCAL_LINK_H
+#pragma once
 
 #include "files.h"
 
@@ -21,5 +20,3 @@ bool shim_lives(const shim_link *link);
 int shim_ask_to_stop(const settings *config, attempt_id id, berth_error *err);
 /* Lets go of a shim that has ended. Returns its wait status if it was a child, or else -1. */
 int shim_reap(shim_link *link);
-
-#endif

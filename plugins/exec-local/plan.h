@@ -1,11 +1,8 @@
 /* What a shim is to run. */
-#ifndef EXEC_LOCAL_PLAN_H
-#define EXEC_LOCAL_PLAN_H
+#pragma once
 
 #include "files.h"
 
 /* The plan of protocol.h for the job's latest attempt, or NULL if the job cannot be run. */
 GVariant *plan_attempt(const settings *config, const berth_state *state, const berth_job *job,
                        const berth_record *record, berth_arena *arena, berth_error *err);
-
-#endif

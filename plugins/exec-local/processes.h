@@ -1,6 +1,5 @@
 /* Lists the machine's processes. It is a header because the plugin and the shim are linked apart. */
-#ifndef EXEC_LOCAL_PROCESSES_H
-#define EXEC_LOCAL_PROCESSES_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -36,5 +35,3 @@ static inline GArray *process_list(void) {
     }
     return all;
 }
-
-#endif

@@ -6,8 +6,7 @@
  *   ID.ATTEMPT.stop   A FIFO on which any byte asks the shim to stop the attempt.
  *   ID.ATTEMPT.claim  Created exclusively by the shim, and on disk before any pod starts. The shim appends lines to
  *                     it, of which only complete ones count. */
-#ifndef EXEC_LOCAL_PROTOCOL_H
-#define EXEC_LOCAL_PROTOCOL_H
+#pragma once
 
 /* The descriptors that the shim is born with. The plan is a file in memory, since it holds the environment. */
 enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
@@ -29,5 +28,3 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
 #define CLAIM_STARTED "started"
 #define CLAIM_ENDED "ended"
 #define CLAIM_NO_EXIT_CODE (-1)
-
-#endif

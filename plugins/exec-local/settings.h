@@ -1,6 +1,5 @@
 /* What exec-local learns once, at its start. */
-#ifndef EXEC_LOCAL_SETTINGS_H
-#define EXEC_LOCAL_SETTINGS_H
+#pragma once
 
 #include <berth/plugin.h>
 
@@ -15,5 +14,3 @@ typedef struct {
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 /* Also creates the directories, and raises the process's limit on descriptors, since each attempt takes one. */
 int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
-
-#endif

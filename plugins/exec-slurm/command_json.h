@@ -1,6 +1,5 @@
 /* Reads what Slurm's commands print with `--json`. */
-#ifndef EXEC_SLURM_COMMAND_JSON_H
-#define EXEC_SLURM_COMMAND_JSON_H
+#pragma once
 
 #include "commands.h"
 
@@ -13,5 +12,3 @@ json_t *command_json(const command_result *result, const char *key, berth_error 
 const char *member_text(const json_t *object, const char *key);
 /* A member's value, or 0. */
 int64_t member_number(const json_t *object, const char *key);
-
-#endif

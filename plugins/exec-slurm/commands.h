@@ -1,7 +1,6 @@
 /* Runs Slurm's commands without blocking, one at a time and in the order given. So a command that reads state sees the
  * effect of all that were queued before it. */
-#ifndef EXEC_SLURM_COMMANDS_H
-#define EXEC_SLURM_COMMANDS_H
+#pragma once
 
 #include "settings.h"
 
@@ -33,5 +32,3 @@ void commands_free(command_runner *self);
  * `release`, unless NULL, is called on the context in any case. */
 void commands_run(command_runner *self, const command *what, command_done_fn *done, void *context,
                   GDestroyNotify release);
-
-#endif

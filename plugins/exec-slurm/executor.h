@@ -1,6 +1,5 @@
 /* The state of exec-slurm, and its two halves. Each poll tends the nodes and then the jobs. */
-#ifndef EXEC_SLURM_EXECUTOR_H
-#define EXEC_SLURM_EXECUTOR_H
+#pragma once
 
 #include "command_json.h"
 
@@ -27,5 +26,3 @@ void nodes_stop(executor *self);
 void nodes_tend(executor *self);
 /* `preferred` if that partition has all of the nodes, else another that has, else NULL. */
 const char *nodes_partition(const executor *self, const berth_strings *names, const char *preferred);
-
-#endif

@@ -1,6 +1,5 @@
 /* One reading of Slurm's queue, with an entry for each job and each task of an array. */
-#ifndef EXEC_SLURM_JOB_LISTING_H
-#define EXEC_SLURM_JOB_LISTING_H
+#pragma once
 
 #include "command_json.h"
 
@@ -45,5 +44,3 @@ const char *id_in_origin(const char *origin, berth_arena *arena);
 /* The comment of the Slurm job that is made for an attempt, and whether a job has a comment of that form. */
 const char *mark_of(const berth_job *job, berth_arena *arena);
 bool is_marked(const slurm_job *found);
-
-#endif

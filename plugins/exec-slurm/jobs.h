@@ -1,6 +1,5 @@
 /* The half of exec-slurm that keeps Slurm's jobs and Berth's in step. */
-#ifndef EXEC_SLURM_JOBS_H
-#define EXEC_SLURM_JOBS_H
+#pragma once
 
 #include "executor.h"
 
@@ -12,5 +11,3 @@ void jobs_tend(executor *self);
 void jobs_note(executor *self, berth_job_id id);
 void jobs_note_all(executor *self);
 void jobs_retry_refused(executor *self);
-
-#endif

@@ -1,7 +1,6 @@
 /* The half of exec-slurm that keeps Slurm's nodes and Berth's in step. Each step follows from the latest listing and
  * the replica alone, so one that fails or is interrupted is taken again at the next poll. */
-#ifndef EXEC_SLURM_NODES_H
-#define EXEC_SLURM_NODES_H
+#pragma once
 
 #include "executor.h"
 
@@ -72,5 +71,3 @@ berth_pool_spec_list cloud_pools(const executor *self);
 const berth_pool_spec *cloud_pool_of(const berth_pool_spec_list *pools, const char *node);
 void cloud_tend(executor *self);
 void reservations_tend(executor *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* exec-slurm's settings. docs/slurm.md describes them. */
-#ifndef EXEC_SLURM_SETTINGS_H
-#define EXEC_SLURM_SETTINGS_H
+#pragma once
 
 #include <berth/plugin.h>
 
@@ -19,5 +18,3 @@ typedef struct {
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 /* Also looks for slurm.conf and Slurm's commands. */
 int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
-
-#endif

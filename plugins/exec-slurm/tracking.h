@@ -1,7 +1,6 @@
 /* What the files about jobs share. A poll reads Slurm's queue, takes each job one step further, and ends only once
  * every command and request of those steps is answered. So each reading shows all that was done before it. */
-#ifndef EXEC_SLURM_TRACKING_H
-#define EXEC_SLURM_TRACKING_H
+#pragma once
 
 #include "job_listing.h"
 #include "jobs.h"
@@ -89,5 +88,3 @@ void submission_begin(executor *self, tracked *it);
 /* Has Slurm show why the job waits, now and then. */
 void reason_want(executor *self, tracked *it, const slurm_job *found);
 void reasons_fetch(executor *self);
-
-#endif

@@ -79,7 +79,7 @@ static rating rate_slot(inquiry *q, berth_portion need, bool on_nodes) {
     if (need.slot == BERTH_NO_SLOT || need.amount > berth_top(q->queue, need.slot)) return (rating){NONE, 0};
     bool local = false;
     int level = berth_level(q->queue, need.slot, need.amount, &local);
-    if (need.amount <= berth_free(q->queue, need.slot)) return (rating){FIT, level};
+    if (need.amount <= berth_available(q->queue, need.slot)) return (rating){FIT, level};
     if (need.amount > berth_quota(q->queue, need.slot) && !local && !may_preempt_while_borrowing(q) &&
         !(on_nodes && is_beside_guarantee(q, need.slot)))
         return (rating){NONE, 0};
@@ -103,7 +103,7 @@ static const char *describe_shortage(const inquiry *q, const char *resource, ber
         return berth_format(q->arena, "needs %s %s, but the queue can have at most %s", amount, resource,
                             berth_amount_text(q->arena, resource, top));
     return berth_format(q->arena, "needs %s %s, %s free", amount, resource,
-                        berth_amount_text(q->arena, resource, berth_free(q->queue, need.slot)));
+                        berth_amount_text(q->arena, resource, berth_available(q->queue, need.slot)));
 }
 
 static const char *describe_crowding(const scan *s, bool could) {

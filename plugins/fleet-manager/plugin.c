@@ -117,7 +117,7 @@ BERTH_PLUGIN(.name = "fleet-manager", .kind = BERTH_PLUGIN_KIND_ACTS, .check = c
              .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance),
                                         BERTH_ON(event_launch_ended, on_launch_ended),
                                         {BERTH_EVENT_LAUNCH_PLANNED, on_change}, {BERTH_EVENT_POOL_CHANGED, on_change},
-                                        {BERTH_EVENT_BLOCK_CHANGED, on_change}, {BERTH_EVENT_NODES_CHANGED, on_change},
+                                        {BERTH_EVENT_BLOCK_CHANGED, on_change}, {BERTH_EVENT_NODE_CHANGED, on_change},
                                         {BERTH_EVENT_CONFIG_APPLIED, on_change},
                                         {BERTH_EVENT_CONFIG_DELETED, on_change}, {BERTH_EVENT_JOB_ADMITTED, on_change},
                                         {BERTH_EVENT_JOB_REQUEUED, on_change}, {BERTH_EVENT_JOB_FINISHED, on_change},

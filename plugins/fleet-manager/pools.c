@@ -77,7 +77,7 @@ static void report(manager *self, const char *pool, berth_amounts shape) {
 void pool_pause(manager *self, const char *pool, const char *cause) {
     pool_memo *memo = pool_memo_of(self, pool);
     berth_request_pool_report pause = {
-        .pool = pool, .problem = problem_of(self, memo), .pause = self->settings.error_pause, .cause = cause};
+        .pool = pool, .problem = problem_of(self, memo), .pause = self->settings.error_pause, .pause_cause = cause};
     memo->reporting = true;
     berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s is paused for %s: %s", pool,
                  berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);

@@ -26,7 +26,7 @@ static void survey(rater *self, const berth_node *node, const berth_pod *pod, in
     vacancy *left = &self->left;
     for (uint32_t i = 0; i < self->resources.count; i++) {
         berth_resource resource = self->resources.items[i];
-        left->amounts[resource] = berth_node_free(node, resource);
+        left->amounts[resource] = berth_node_available(node, resource);
         for (uint32_t k = 0; pod && k < pod->needs.count; k++)
             if (pod->needs.items[k].resource == resource) left->amounts[resource] -= pod->needs.items[k].amount;
     }

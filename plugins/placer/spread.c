@@ -8,7 +8,7 @@ static double fraction_left(const berth_node *node, const berth_pod *pod) {
     double sum = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
         const berth_need *need = &pod->needs.items[i];
-        sum += (double)(berth_node_free(node, need->resource) - need->amount) /
+        sum += (double)(berth_node_available(node, need->resource) - need->amount) /
                (double)berth_node_capacity(node, need->resource);
     }
     return sum / MAX(1, pod->needs.count);

@@ -38,7 +38,7 @@ typedef struct {
 /* The least that must be freed. GPUs can be short although enough is free in sum, if it is spread over devices. */
 static berth_amount shortage(const pricing *p, uint32_t index) {
     berth_need need = p->pod->needs.items[index];
-    berth_amount available = berth_node_free(p->site->node, need.resource);
+    berth_amount available = berth_node_available(p->site->node, need.resource);
     if (available < need.amount) return need.amount - available;
     berth_pod devices = {.gpu = p->pod->gpu};
     return need.amount == devices.gpu && !berth_node_room(p->site->node, &devices, false);
@@ -51,10 +51,10 @@ static option weigh(const pricing *p, tenant *t, part *parts) {
     size_t mark = berth_trial_mark(state);
     berth_trial_remove(t->who.job);
     for (uint32_t i = 0; i < p->pod->needs.count; i++)
-        parts[i].held = berth_node_free(p->site->node, needs[i].resource);
+        parts[i].held = berth_node_available(p->site->node, needs[i].resource);
     berth_trial_undo(state, mark);
     for (uint32_t i = 0; i < p->pod->needs.count; i++) {
-        parts[i].held -= berth_node_free(p->site->node, needs[i].resource);
+        parts[i].held -= berth_node_available(p->site->node, needs[i].resource);
         berth_amount lacking = shortage(p, i);
         if (lacking) made.use += (double)MIN(parts[i].held, lacking) / (double)lacking;
     }

@@ -1,6 +1,5 @@
 /* The pods of one attempt, from their start until no process of theirs is left. */
-#ifndef SHIM_GANG_H
-#define SHIM_GANG_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -19,5 +18,3 @@ void gang_free(gang *self);
 bool gang_start(gang *self);
 /* Returns once all processes are gone. */
 const verdict *gang_wait(gang *self);
-
-#endif

@@ -1,6 +1,5 @@
 /* One pod of an attempt: a command that is run once for each of its completion indexes. */
-#ifndef SHIM_POD_H
-#define SHIM_POD_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -25,5 +24,3 @@ char *pod_start(pod *self);
 /* Moves on to the next index, if there is one. */
 bool pod_advance(pod *self);
 void pod_signal(const pod *self, int number);
-
-#endif
