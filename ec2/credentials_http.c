@@ -24,7 +24,10 @@ static void describe(lookup *self, CURL *easy, const lookup_request *request) {
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->form) curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->form);
     if (request->direct) curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    if (aws_variable("AWS_CA_BUNDLE")) curl_easy_setopt(easy, CURLOPT_CAINFO, aws_variable("AWS_CA_BUNDLE"));
+    if (aws_variable("AWS_CA_BUNDLE")) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, aws_variable("AWS_CA_BUNDLE"));
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
     if (!request->signer) return;
     curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, berth_format(self->arena, "aws:amz:%s:sts", self->region));
     curl_easy_setopt(easy, CURLOPT_USERNAME, request->signer->key);

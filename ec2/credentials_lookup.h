@@ -2,10 +2,12 @@
  * soon after `cancel` becomes readable. An error never quotes a file, a reply or a program's output. */
 #pragma once
 
+#include "ec2/environment.h"
+
 #include <berth/values.h>
 #include <glib.h>
 
-/* The most that a file, a reply or a program may hold or write. */
+/* The most that a file or a reply may hold. */
 #define LOOKUP_MAX_BYTES ((size_t)1 << 20)
 
 typedef struct {
@@ -30,8 +32,6 @@ typedef struct {
 int lookup_run(lookup *self);
 
 /* credentials_profiles.c */
-const char *aws_variable(const char *name); /* NULL if unset or empty */
-bool aws_flag(const char *name);
 /* NULL with errno set if it cannot be read. */
 char *aws_read_file(berth_arena *arena, const char *path);
 /* A file that does not exist is empty. Needs aws_profiles_clear even after a failure. */

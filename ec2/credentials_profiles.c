@@ -1,19 +1,9 @@
-/* Reads AWS's settings: its environment variables, and the profiles of ~/.aws/credentials and ~/.aws/config. */
+/* Reads AWS's profiles, from ~/.aws/credentials and ~/.aws/config. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "ec2/credentials_lookup.h"
-
-const char *aws_variable(const char *name) {
-    const char *value = g_getenv(name);
-    return value && *value ? value : NULL;
-}
-
-bool aws_flag(const char *name) {
-    const char *value = aws_variable(name);
-    return value && g_ascii_strcasecmp(value, "true") == 0;
-}
 
 char *aws_read_file(berth_arena *arena, const char *path) {
     FILE *file = fopen(path, "re");

@@ -4,6 +4,7 @@
  * and no header is empty. So the session token is the only header that is set here. */
 #include "ec2/transport.h"
 
+#include "ec2/environment.h"
 #include "ec2/http_loop.h"
 #include "ec2/xml.h"
 
@@ -28,16 +29,10 @@ typedef struct {
     void *context;
 } transfer;
 
-static const char *variable(const char *name) {
-    const char *value = g_getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static char *endpoint(const char *region, berth_error *err) {
-    const char *ignore = variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
-    const char *name = variable("AWS_ENDPOINT_URL_EC2") ? "AWS_ENDPOINT_URL_EC2" : "AWS_ENDPOINT_URL";
-    const char *url = variable(name);
-    if (!url || (ignore && g_ascii_strcasecmp(ignore, "true") == 0))
+    const char *name = aws_variable("AWS_ENDPOINT_URL_EC2") ? "AWS_ENDPOINT_URL_EC2" : "AWS_ENDPOINT_URL";
+    const char *url = aws_variable(name);
+    if (!url || aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"))
         return g_strdup_printf("https://ec2.%s.amazonaws.com%s/", region, g_str_has_prefix(region, "cn-") ? ".cn" : "");
     if (g_regex_match_simple("^https?://[^/?#@%\\s]+(/[^?#%\\s]*)?\\z", url, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return g_strdup(url);
@@ -71,7 +66,7 @@ ec2_transport *ec2_transport_new(const char *region, berth_time timeout, int wat
                             .timeout = timeout,
                             .url = g_steal_pointer(&url),
                             .scope = g_strdup_printf("aws:amz:%s:ec2", region),
-                            .ca_bundle = g_strdup(variable("AWS_CA_BUNDLE")),
+                            .ca_bundle = g_strdup(aws_variable("AWS_CA_BUNDLE")),
                             .transfers = g_hash_table_new_full(NULL, NULL, transfer_free, NULL)};
     return self;
 }

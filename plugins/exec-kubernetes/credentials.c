@@ -1,17 +1,11 @@
-/* Reads credentials from their files, or runs the kubeconfig's program for them: without a shell, in a process group of
- * its own, and never waited for. Its standard error is dropped and its output never quoted, since both hold secrets. */
+/* Reads credentials from their files, or from the kubeconfig's program, which is never waited for. */
 #include "credentials.h"
 
 #include "api.h"
+#include "ec2/secret_program.h"
 #include "formats/quantity.h"
 #include "timer.h"
 
-#include <glib-unix.h>
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { TIME_LIMIT_S = 60, CHECK_MS = 20, MAX_OUTPUT = 1 << 20 };
 /* An answer stands for at least this long, however bad, so that the program is not run for each request. */
 #define LEAST_LIFE G_TIME_SPAN_SECOND
 #define RENEWAL_LEAD G_TIME_SPAN_MINUTE
@@ -22,11 +16,9 @@ struct credentials {
     void (*settled)(void *context);
     void *context;
     timer *check;
-    GPid pid; /* 0 unless the program is running */
-    int pipe;
-    GString *output;
-    int64_t started, answered, renew_at; /* monotonic */
-    json_t *status;                      /* of the last ExecCredential, or NULL and a failure */
+    secret_program *running;    /* or NULL */
+    int64_t answered, renew_at; /* monotonic */
+    json_t *status;             /* of the last ExecCredential, or NULL and a failure */
     berth_error failure;
 };
 
@@ -43,8 +35,8 @@ static void fail(credentials *self, const char *cause) {
     self->renew_at = self->answered + LEAST_LIFE;
 }
 
-static void accept_output(credentials *self) {
-    json_auto_t *answer = json_loadb(self->output->str, self->output->len, 0, NULL);
+static void accept_output(credentials *self, const GString *output) {
+    json_auto_t *answer = json_loadb(output->str, output->len, 0, NULL);
     json_t *status = json_object_get(answer, "status");
     const char *expiry = JSON_TEXT(status, "expirationTimestamp");
     berth_time expires = BERTH_NEVER;
@@ -61,36 +53,19 @@ static void accept_output(credentials *self) {
     }
 }
 
-static void end_program(credentials *self, bool has_exited) {
-    if (!has_exited) {
-        kill(-self->pid, SIGKILL);
-        waitpid(self->pid, NULL, 0);
-    }
-    close(self->pipe);
-    self->pid = 0;
-}
-
-/* The end of the output proves nothing, since an agent that the program starts may keep the pipe open. */
 static void check_program(void *context) {
     credentials *self = context;
-    int status = 0;
-    bool has_exited = waitpid(self->pid, &status, WNOHANG) != 0;
-    char block[4096];
-    for (ssize_t size; self->output->len <= MAX_OUTPUT && (size = read(self->pipe, block, sizeof block)) > 0;)
-        g_string_append_len(self->output, block, size);
-    if (self->output->len > MAX_OUTPUT) {
-        fail(self, "wrote over 1 MiB");
-    } else if (has_exited && status) {
-        fail(self, "failed; run it yourself to see why");
-    } else if (has_exited) {
-        accept_output(self);
-    } else if (g_get_monotonic_time() - self->started > TIME_LIMIT_S * G_TIME_SPAN_SECOND) {
-        fail(self, berth_format(berth_scratch(self->plugin), "did not end within %d seconds", TIME_LIMIT_S));
-    } else {
-        timer_within(self->check, CHECK_MS);
+    berth_error err;
+    const int result = secret_program_check(self->running, &err);
+    if (result == 1) {
+        timer_within(self->check, SECRET_PROGRAM_CHECK_MS);
         return;
     }
-    end_program(self, has_exited);
+    if (result)
+        fail(self, err.message);
+    else
+        accept_output(self, secret_program_output(self->running));
+    g_clear_pointer(&self->running, secret_program_free);
     self->settled(self->context);
 }
 
@@ -116,33 +91,19 @@ static char **environment_for(const kubeconfig *config) {
     return g_environ_setenv(environment, "KUBERNETES_EXEC_INFO", text ? text : "", TRUE);
 }
 
-static void detach(G_GNUC_UNUSED void *unused) {
-    sigset_t none;
-    sigemptyset(&none);
-    (void)signal(SIGPIPE, SIG_DFL);
-    setsid();
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
 static void start_program(credentials *self) {
     berth_arena *arena = berth_scratch(self->plugin);
     const berth_strings *words = &self->config->program.arguments;
     char **arguments = berth_alloc(arena, (words->count + 1) * sizeof(char *));
     for (uint32_t i = 0; i < words->count; i++) arguments[i] = (char *)words->items[i];
     g_auto(GStrv) environment = environment_for(self->config);
-    g_autoptr(GError) error = NULL;
+    berth_error err;
     json_decref(g_steal_pointer(&self->status));
-    GSpawnFlags flags =
-        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
-    if (!g_spawn_async_with_pipes(NULL, arguments, environment, flags, detach, NULL, &self->pid, NULL, &self->pipe,
-                                  NULL, &error)) {
-        fail(self, berth_format(arena, "cannot start: %s", error->message));
-        return;
-    }
-    g_unix_set_fd_nonblocking(self->pipe, TRUE, NULL);
-    g_string_truncate(self->output, 0);
-    self->started = g_get_monotonic_time();
-    timer_within(self->check, CHECK_MS);
+    self->running = secret_program_start(arguments, environment, &err);
+    if (self->running)
+        timer_within(self->check, SECRET_PROGRAM_CHECK_MS);
+    else
+        fail(self, err.message);
 }
 
 credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, void (*settled)(void *context),
@@ -152,23 +113,21 @@ credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, voi
                           .config = config,
                           .settled = settled,
                           .context = context,
-                          .check = timer_new(plugin, check_program, self),
-                          .output = g_string_new(NULL)};
+                          .check = timer_new(plugin, check_program, self)};
     return self;
 }
 
 void credentials_free(credentials *self) {
-    if (self->pid) end_program(self, false);
+    secret_program_free(self->running);
     timer_free(self->check);
-    g_string_free(self->output, TRUE);
     json_decref(self->status);
     g_free(self);
 }
 
 bool credentials_prepare(credentials *self) {
-    if (self->config->program.arguments.count && !self->pid && g_get_monotonic_time() >= self->renew_at)
+    if (self->config->program.arguments.count && !self->running && g_get_monotonic_time() >= self->renew_at)
         start_program(self);
-    return !self->pid;
+    return !self->running;
 }
 
 int credentials_read(const credentials *self, papers *read, berth_error *err) {

@@ -36,8 +36,6 @@ static int check(berth_plugin *plugin, berth_error *err) {
 }
 
 static int start(berth_plugin *plugin, berth_error *err) {
-    if (!berth_state_dir(plugin))
-        return berth_fail(err, "it must share the host's state directory; run it on the host's machine");
     executor *self = g_new(executor, 1);
     *self = (executor){
         .plugin = plugin, .arena = berth_arena_new(), .run_lock = -1, .shims = -1, .attempts = attempts_new()};

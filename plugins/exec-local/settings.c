@@ -62,7 +62,7 @@ int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *load
 
 int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     const char *state = berth_state_dir(plugin);
-    if (!state) return berth_fail(err, "running commands needs a state directory, and this host has none");
+    if (!state) return berth_fail(err, "it must share the host's state directory; run it on the host's machine");
     if (settings_read(plugin, arena, loaded, err) < 0) return -1;
     loaded->run = berth_format(arena, "%s/run", state);
     loaded->logs = berth_format(arena, "%s/logs", state);
