@@ -37,7 +37,7 @@ static bool is_region(const char *region, berth_error *err) {
 
 int ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
 
-ec2 *ec2_new(const ec2_options *options, berth_error *err) {
+static ec2 *connected(const ec2_options *options, berth_error *err) {
     g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();
     if (!is_region(region, err)) return NULL;
     ec2_credentials *credentials = ec2_credentials_new(region);
@@ -55,7 +55,7 @@ ec2 *ec2_new(const ec2_options *options, berth_error *err) {
 }
 
 ec2 *ec2_for_plugin(berth_plugin *plugin, const ec2_options *options, berth_error *err) {
-    if (!berth_simulation(plugin)) return ec2_new(options, err);
+    if (!berth_simulation(plugin)) return connected(options, err);
     return g_memdup2(&(ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(ec2));
 }
 

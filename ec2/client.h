@@ -57,10 +57,8 @@ typedef struct {
 
 /* Fails if a `region` of the options is given and cannot be one. */
 int ec2_check_region(const char *region, berth_error *err);
-/* Fails if there is no region. Credentials are looked for at the first call. */
-ec2 *ec2_new(const ec2_options *options, berth_error *err);
-/* The same for a plugin. Under `berth simulate` the client has neither credentials nor a connection: it answers from
- * berth_simulation, and its descriptor is -1. */
+/* Fails if there is no region. Credentials are looked for at the first call. Under `berth simulate` the client has
+ * neither credentials nor a connection: it answers from berth_simulation, and its descriptor is -1. */
 ec2 *ec2_for_plugin(berth_plugin *plugin, const ec2_options *options, berth_error *err);
 /* Calls under way end with EC2_NO_ANSWER. */
 void ec2_free(ec2 *self);

@@ -123,8 +123,6 @@ void api_free(api *self) {
 
 berth_plugin *api_plugin(const api *self) { return self->plugin; }
 
-const char *api_namespace(const api *self) { return self->config.namespace_ ? self->config.namespace_ : "default"; }
-
 int64_t api_page_size(const api *self) { return self->page_size; }
 
 static api_call *call_new(api *self, const api_request *request, api_replied *replied, void *context) {

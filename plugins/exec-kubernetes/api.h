@@ -39,8 +39,6 @@ api *api_new(berth_plugin *plugin, berth_error *err);
 /* Answers every open request with `stopping`, so call it before freeing mirrors, nodes and other contexts. */
 void api_free(api *self);
 berth_plugin *api_plugin(const api *self);
-/* That of the kubeconfig's context or of the service account, else "default". */
-const char *api_namespace(const api *self);
 
 /* Copies the request and calls back exactly once. A few run at a time, and the rest wait in order. Nothing is tried
  * again here. */

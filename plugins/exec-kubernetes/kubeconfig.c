@@ -124,7 +124,6 @@ static void find_context(reader *r, const node *document) {
     if (!context) return;
     s->cluster = node_text(r, node_need(r, context, "cluster"), "");
     s->user = text_of(r, context, "user");
-    s->config->namespace_ = text_of(r, context, "namespace");
 }
 
 static void find_cluster_and_user(reader *r, const node *document) {
@@ -168,9 +167,6 @@ static int read_service_account(const char *folder, berth_arena *arena, kubeconf
     config->server = berth_format(arena, strchr(host, ':') ? "https://[%s]:%s" : "https://%s:%s", host, port);
     config->authority.file = berth_format(arena, "%s/ca.crt", folder);
     config->token.file = berth_format(arena, "%s/token", folder);
-    g_autofree char *name = NULL;
-    if (g_file_get_contents(berth_format(arena, "%s/namespace", folder), &name, NULL, NULL))
-        config->namespace_ = filled(berth_format(arena, "%s", g_strstrip(name)));
     return 0;
 }
 

@@ -19,8 +19,7 @@ typedef struct {
 typedef struct {
     const char *server; /* an https:// URL that does not end in a slash */
     const char *proxy;  /* or NULL */
-    const char *namespace_;
-    secret authority; /* with none, the system's authorities are trusted */
+    secret authority;   /* with none, the system's authorities are trusted */
     secret token, certificate, key;
     credential_program program;
 } kubeconfig;
