@@ -93,7 +93,7 @@ static const node *convert(reader *r, berth_arena *arena, const config_setting_t
 /* libconfig says little more than "syntax error", so the line is quoted. */
 static void fail_syntax(reader *r, const config_t *config, const char *text) {
     node place = {.line = (uint32_t)config_error_line(config)};
-    for (uint32_t line = 1; *text && line < place.line; text++) line += *text == '\n';
+    text = text_file_line(text, place.line);
     g_autofree char *quoted = g_strndup(text, strcspn(text, "\n"));
     if (*text)
         node_fail(r, &place, "%s in: %.120s", config_error_text(config), g_strstrip(quoted));

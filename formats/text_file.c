@@ -8,6 +8,17 @@
 
 const char *text_file_name(const char *path) { return g_str_equal(path, "-") ? "<stdin>" : path; }
 
+const char *text_file_line(const char *text, uint32_t number) {
+    for (; *text && number > 1; text++) number -= *text == '\n';
+    return text;
+}
+
+uint32_t text_file_line_number(const char *text, const char *at) {
+    uint32_t number = 1;
+    for (; text < at; text++) number += *text == '\n';
+    return number;
+}
+
 static int read_bytes(const char *path, size_t max_mebibytes, GString *bytes, berth_error *err) {
     FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "rbe");
     if (!file) return berth_fail(err, "%s: cannot read it: %s", path, g_strerror(errno));
@@ -25,9 +36,8 @@ static int read_bytes(const char *path, size_t max_mebibytes, GString *bytes, be
 static int check_text(const char *name, const GString *bytes, berth_error *err) {
     const char *end = NULL;
     if (g_utf8_validate_len(bytes->str, bytes->len, &end)) return 0;
-    size_t line = 1;
-    for (const char *at = bytes->str; at < end; at++) line += *at == '\n';
-    return berth_fail(err, "%s:%zu: not UTF-8 text (byte 0x%02x); save it as UTF-8", name, line, (unsigned char)*end);
+    return berth_fail(err, "%s:%u: not UTF-8 text (byte 0x%02x); save it as UTF-8", name,
+                      text_file_line_number(bytes->str, end), (unsigned char)*end);
 }
 
 /* A byte order mark can start any line of files that were joined with cat. Lines end in LF, CRLF or CR. */

@@ -10,3 +10,6 @@ const char *text_file_name(const char *path);
 char *text_file_read(const char *path, size_t max_mebibytes, berth_error *err);
 /* Does that to bytes that were read some other way. The text is then `bytes->str`, up to its NUL. */
 int text_file_clean(const char *path, GString *bytes, berth_error *err);
+/* Where a line starts, or the end of the text, and the reverse. The first line is 1. */
+const char *text_file_line(const char *text, uint32_t number);
+uint32_t text_file_line_number(const char *text, const char *at);

@@ -4,18 +4,17 @@
 #include "formats/yaml.h"
 
 #include "formats/text_file.h"
+#include "formats/yaml_events.h"
 
-#include <libfyaml.h>
 #include <string.h>
 
 enum {
     MAX_FILE_MIB = 128,
-    MAX_DOCUMENT_MIB = 512,
+    MAX_VALUES = 4000000, /* of a file, not counting keys */
+    MAX_KEYS = 10000,     /* of a map */
+    MAX_ANCHORS = 500000, /* of a document */
     MAX_ALIASED_MIB = 256,
-    MAX_LOOKAHEAD_MIB = 4,
-    PIECE_BYTES = 1 << 16,
-    RUNAWAY_DEPTH = 10000,
-    NODE_BYTES = 64, /* what a value counts for, beside its text */
+    NODE_BYTES = 64, /* what a key or a value counts for when it is aliased, beside its text */
 };
 
 typedef struct {
@@ -26,75 +25,31 @@ typedef struct {
 
 typedef struct {
     reader *r;
-    const char *text;
-    size_t length, fed; /* of the text, and how much of it the parser has had */
-    size_t lookahead;   /* how much of that came since its last event */
-    struct fy_parser *parser;
-    struct fy_diag *diagnostics;
+    yaml_events events;
     berth_arena *arena;  /* of the current document */
     GHashTable *anchors; /* of the current document */
-    size_t size;         /* of the current document, with aliases expanded */
-    size_t aliased;      /* what aliases have added to the whole file */
-    int deepest;         /* within the value being built */
-    node place;          /* the line last seen */
+    uint32_t anchored;   /* how many that has defined, some perhaps under one name */
+    GPtrArray *children; /* of the collections being built, the innermost last */
+    uint32_t values;
+    size_t size;    /* of all so far, with aliases expanded */
+    size_t aliased; /* what aliases have added to that */
+    int deepest;    /* within the value being built */
 } builder;
 
-/* libfyaml holds every token of what might turn out to be a key, at 80 times the size of its text. So it gets the text
- * in pieces, and no more once it has taken too much without giving an event. */
-static ssize_t feed(void *context, void *buffer, size_t room) {
-    builder *b = context;
-    if (b->lookahead > (size_t)MAX_LOOKAHEAD_MIB << 20)
-        node_fail(b->r, &b->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
-    if (b->r->failed) return 0;
-    const size_t size = MIN(MIN(room, PIECE_BYTES), b->length - b->fed);
-    memcpy(buffer, b->text + b->fed, size);
-    b->fed += size;
-    b->lookahead += size;
-    return (ssize_t)size;
-}
-
-/* A no-break space, as pasted from a page, looks like a space and is none. */
-static const char *syntax_hint(const builder *b) {
-    const char *line = b->text;
-    for (uint32_t number = 1; *line && number < b->place.line; line++) number += *line == '\n';
-    const char *found = g_strstr_len(line, (gssize)strcspn(line, "\n"), "\xc2\xa0");
-    return found ? "; replace the no-break space (U+00A0) in this line with a space" : "";
-}
-
-static void fail_syntax(builder *b) {
-    void *cursor = NULL;
-    const struct fy_diag_error *error = fy_diag_errors_iterate(b->diagnostics, &cursor);
-    if (error && error->line > 0) b->place.line = (uint32_t)error->line;
-    node_fail(b->r, &b->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
-              syntax_hint(b));
-}
-
-/* NULL once the reader has failed. */
-static struct fy_event *next_event(builder *b) {
-    if (b->r->failed) return NULL;
-    struct fy_event *event = fy_parser_parse(b->parser);
-    b->lookahead = 0;
-    if (!event) fail_syntax(b);
-    const struct fy_mark *mark = event ? fy_event_start_mark(event) : NULL;
-    if (mark) b->place.line = (uint32_t)mark->line + 1;
-    return event;
-}
+#define fail_here(b, ...) node_fail((b)->r, &(b)->events.place, __VA_ARGS__)
 
 static const char *token_text(builder *b, struct fy_token *token) {
     size_t length = 0;
     const char *text = token ? fy_token_get_text(token, &length) : NULL;
     if (!text || !length) return "";
-    if (!g_utf8_validate_len(text, length, NULL))
-        node_fail(b->r, &b->place, "a value holds a NUL or an invalid character");
+    if (!g_utf8_validate_len(text, length, NULL)) fail_here(b, "a value holds a NUL or an invalid character");
     b->size += length;
     return memcpy(berth_alloc(b->arena, length + 1), text, length);
 }
 
 static void reach(builder *b, int depth) {
     b->deepest = MAX(b->deepest, depth);
-    if (depth > NODE_MAX_DEPTH) node_fail(b->r, &b->place, "nested more than %d levels deep", NODE_MAX_DEPTH);
-    if (b->size > (size_t)MAX_DOCUMENT_MIB << 20)
-        node_fail(b->r, &b->place, "the document has too many values; split it with \"---\"");
+    if (depth > NODE_MAX_DEPTH) fail_here(b, "nested more than %d levels deep", NODE_MAX_DEPTH);
 }
 
 static void fill_scalar(builder *b, node *value, struct fy_event *event) {
@@ -125,56 +80,87 @@ static void fill_alias(builder *b, node *value, struct fy_event *event, int dept
     reach(b, depth + named->height);
 }
 
-static node *build(builder *b, struct fy_event *event, const char *key, int depth);
+static void build(builder *b, node *value, struct fy_event *event, int depth);
 
-/* The next value of a collection, or NULL at its end. */
-static node *build_next(builder *b, const char *key, int depth) {
-    struct fy_event *event = next_event(b);
-    if (!event) return NULL;
+/* Builds what comes next in a collection. False at its end. */
+static bool build_next(builder *b, node *value, int depth) {
+    struct fy_event *event = yaml_events_next(&b->events);
+    if (!event) return false;
     bool ends = event->type == FYET_SEQUENCE_END || event->type == FYET_MAPPING_END;
-    node *value = ends ? NULL : build(b, event, key, depth);
-    fy_parser_event_free(b->parser, event);
-    return value;
+    if (!ends) build(b, value, event, depth);
+    fy_parser_event_free(b->events.parser, event);
+    return !ends;
+}
+
+/* The same, for a value that is to last. NULL at the end. */
+static node *next_value(builder *b, const char *key, int depth) {
+    node value = {.key = key};
+    if (!build_next(b, &value, depth)) return NULL;
+    if (++b->values > MAX_VALUES) fail_here(b, "more than the limit of %d values; split the file", MAX_VALUES);
+    return memcpy(berth_alloc(b->arena, sizeof value), &value, sizeof value);
+}
+
+/* Takes the children from `first` on. A list that grew in the arena would leave three times its size there. */
+static void take_children(builder *b, node *parent, guint first) {
+    const guint count = b->children->len - first;
+    parent->children = (nodes){berth_alloc(b->arena, count * sizeof(void *)), count, 0};
+    for (guint i = 0; i < count; i++) parent->children.items[i] = b->children->pdata[first + i];
+    g_ptr_array_set_size(b->children, (gint)first);
 }
 
 static void fill_list(builder *b, node *list, int depth) {
+    const guint first = b->children->len;
     list->kind = NODE_LIST;
-    for (const node *item; (item = build_next(b, list->key, depth + 1));) BERTH_PUSH(b->arena, list->children, item);
+    for (node *item; (item = next_value(b, list->key, depth + 1));) g_ptr_array_add(b->children, item);
+    take_children(b, list, first);
+}
+
+static bool add_key(builder *b, GHashTable *keys, const char *key) {
+    const bool added = g_hash_table_add(keys, (char *)key);
+    if (g_hash_table_size(keys) > MAX_KEYS) fail_here(b, "more than the limit of %d keys in one map", MAX_KEYS);
+    return added;
 }
 
 /* A map's own keys win over merged ones, and an earlier merged map over a later one. */
-static void merge(builder *b, node *map, const node *merged, GHashTable *keys) {
+static void merge(builder *b, const node *merged, GHashTable *keys) {
     nodes sources = merged->kind == NODE_LIST ? merged->children : (nodes){&merged, 1, 0};
     NODE_EACH(b->r, source, sources) {
         NODE_EACH(b->r, entry, node_entries(b->r, source)) {
-            if (g_hash_table_add(keys, (char *)entry->key)) BERTH_PUSH(b->arena, map->children, entry);
+            if (add_key(b, keys, entry->key)) g_ptr_array_add(b->children, (node *)entry);
         }
     }
 }
 
 static void fill_map(builder *b, node *map, int depth) {
+    const guint first = b->children->len;
     map->kind = NODE_MAP;
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     const node *merged = NULL;
-    for (const node *key; (key = build_next(b, NULL, depth + 1));) {
-        if (key->kind != NODE_SCALAR)
-            node_fail(b->r, key, "a key must be text (is this a template that is not filled in?)");
-        else if (!g_hash_table_add(keys, (char *)key->text))
-            node_fail(b->r, key, "duplicate key \"%.64s\" (is a \"---\" or a \"-\" missing?)", key->text);
-        node *value = build_next(b, key->text, depth + 1);
-        if (!value) return;
-        value->line = key->line;
-        if (g_strcmp0(key->text, "<<") == 0)
+    for (node key = {0}; build_next(b, &key, depth + 1); key = (node){0}) {
+        if (key.kind != NODE_SCALAR)
+            node_fail(b->r, &key, "a key must be text (is this a template that is not filled in?)");
+        else if (!add_key(b, keys, key.text))
+            node_fail(b->r, &key, "duplicate key \"%.64s\" (is a \"---\" or a \"-\" missing?)", key.text);
+        node *value = next_value(b, key.text, depth + 1);
+        if (!value) break;
+        value->line = key.line;
+        if (g_strcmp0(key.text, "<<") == 0)
             merged = value;
         else
-            BERTH_PUSH(b->arena, map->children, value);
+            g_ptr_array_add(b->children, value);
     }
-    if (merged) merge(b, map, merged, keys);
+    if (merged) merge(b, merged, keys);
+    take_children(b, map, first);
 }
 
-static node *build(builder *b, struct fy_event *event, const char *key, int depth) {
-    node *value = berth_alloc(b->arena, sizeof *value);
-    *value = (node){.line = b->place.line, .key = key};
+static void add_anchor(builder *b, struct fy_token *name, anchor named) {
+    if (++b->anchored > MAX_ANCHORS) fail_here(b, "more than the limit of %d anchors in one document", MAX_ANCHORS);
+    g_hash_table_insert(b->anchors, (char *)token_text(b, name),
+                        memcpy(berth_alloc(b->arena, sizeof named), &named, sizeof named));
+}
+
+static void build(builder *b, node *value, struct fy_event *event, int depth) {
+    value->line = b->events.place.line;
     size_t size_before = b->size;
     int deepest_before = b->deepest;
     b->size += NODE_BYTES;
@@ -185,89 +171,41 @@ static node *build(builder *b, struct fy_event *event, const char *key, int dept
     case FYET_SCALAR: fill_scalar(b, value, event); break;
     case FYET_SEQUENCE_START: fill_list(b, value, depth); break;
     case FYET_MAPPING_START: fill_map(b, value, depth); break;
-    default: fail_syntax(b);
+    default: fail_here(b, "not valid YAML or JSON: it ends too early");
     }
     struct fy_token *name = event->type == FYET_ALIAS ? NULL : fy_event_get_anchor_token(event);
-    if (name) {
-        anchor *named = berth_alloc(b->arena, sizeof *named);
-        *named = (anchor){*value, b->size - size_before, b->deepest - depth};
-        g_hash_table_insert(b->anchors, (char *)token_text(b, name), named);
-    }
+    if (name) add_anchor(b, name, (anchor){*value, b->size - size_before, b->deepest - depth});
     b->deepest = MAX(b->deepest, deepest_before);
-    return value;
 }
 
 static void read_documents(builder *b, void (*visit)(reader *r, const node *document)) {
     bool empty = true;
-    for (struct fy_event *event; (event = next_event(b));) {
+    for (struct fy_event *event; (event = yaml_events_next(&b->events));) {
         enum fy_event_type type = event->type;
-        fy_parser_event_free(b->parser, event);
+        fy_parser_event_free(b->events.parser, event);
         if (type == FYET_STREAM_END) break;
         if (type != FYET_DOCUMENT_START) continue;
-        const node *document = build_next(b, NULL, 1);
+        const node *document = next_value(b, NULL, 1);
         if (document && !b->r->failed && document->kind != NODE_NULL) {
             visit(b->r, document);
             empty = false;
         }
         g_hash_table_remove_all(b->anchors);
+        b->anchored = 0;
         berth_arena_clear(b->arena);
-        b->size = 0;
     }
     if (empty) node_warn(b->r, NULL, "the file is empty");
 }
 
-/* libfyaml scans to the end of a run of opening brackets before it gives an event, so an absurd run is refused here.
- * The count knows nothing of comments and plain text, hence the margin and the fresh start on most lines. */
-static void refuse_runaway_nesting(reader *r, const char *text) {
-    node place = {.line = 1};
-    int depth = 0;
-    bool quoted = false;
-    for (const char *at = text; *at && depth <= RUNAWAY_DEPTH; at++) {
-        if (*at == '\n') {
-            place.line++;
-            quoted = false;
-            if (depth && at[-1] != '[' && at[-1] != '{') depth = 0;
-        } else if (quoted && *at == '\\' && at[1] && at[1] != '\n') {
-            at++;
-        } else if (*at == '"') {
-            quoted = !quoted;
-        } else if (!quoted) {
-            depth += (*at == '[' || *at == '{') - (depth && (*at == ']' || *at == '}'));
-        }
-    }
-    if (depth > RUNAWAY_DEPTH) node_fail(r, &place, "nested more than %d levels deep", NODE_MAX_DEPTH);
-}
-
-/* JSON on one line might turn out to be a key, so libfyaml would look ahead to its end. After a document marker it
- * cannot be one. */
-static char *with_marker(const char *text) {
-    const size_t blank = strspn(text, " \n");
-    if (text[blank] != '{' && text[blank] != '[') return g_strdup(text);
-    size_t line = blank;
-    while (line && text[line - 1] == ' ') line--;
-    return g_string_free(g_string_insert(g_string_new(text), (gssize)line, "--- "), FALSE);
-}
-
-void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, const node *document)) {
-    if (strlen(contents) > (size_t)MAX_FILE_MIB << 20)
+void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const node *document)) {
+    if (strlen(text) > (size_t)MAX_FILE_MIB << 20)
         node_fail(r, &(node){.line = 1}, "larger than the limit of %d MiB", MAX_FILE_MIB);
-    else
-        refuse_runaway_nesting(r, contents);
-    if (r->failed) return;
-    g_autofree char *text = with_marker(contents);
-    struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
-    builder b = {.r = r, .diagnostics = fy_diag_create(&quiet), .arena = berth_arena_new(), .place.line = 1};
-    b.text = text;
-    b.length = strlen(text);
-    fy_diag_set_collect_errors(b.diagnostics, true);
-    b.anchors = g_hash_table_new(g_str_hash, g_str_equal);
-    b.parser = fy_parser_create(&(struct fy_parse_cfg){
-        .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = b.diagnostics});
-    if (!b.parser || fy_parser_set_input_callback(b.parser, &b, feed)) g_error("out of memory");
+    g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) children = g_ptr_array_new();
+    builder b = {.r = r, .arena = berth_arena_new(), .anchors = anchors, .children = children};
+    yaml_events_open(&b.events, r, text);
     read_documents(&b, visit);
-    fy_parser_destroy(b.parser);
-    fy_diag_destroy(b.diagnostics);
-    g_hash_table_destroy(b.anchors);
+    yaml_events_close(&b.events);
     berth_arena_free(b.arena);
 }
 

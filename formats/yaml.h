@@ -7,4 +7,4 @@
  * The tree lasts only for that call. */
 void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document));
 /* The same, for what has been read of the reader's file. */
-void yaml_read_text(reader *r, const char *contents, void (*visit)(reader *r, const node *document));
+void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const node *document));

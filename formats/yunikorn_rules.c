@@ -103,9 +103,11 @@ static void check_placement(reader *r, const node *rule) {
     }
 }
 
+/* Keys are searched for one by one, and no valid map of limits has many. */
 static bool same(reader *r, const node *a, const node *b) {
     if (!a || !b) return a == b;
     if (a->kind != b->kind || a->children.count != b->children.count || g_strcmp0(a->text, b->text) != 0) return false;
+    if (a->kind == NODE_MAP && a->children.count > YUNIKORN_MAX_TYPES) return false;
     for (uint32_t i = 0; i < a->children.count; i++) {
         const node *own = a->children.items[i];
         if (own->kind == NODE_NULL) continue;

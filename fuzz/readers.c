@@ -5,6 +5,8 @@
 #include "formats/trace.h"
 #include "fuzz/fuzz.h"
 
+#include <sanitizer/allocator_interface.h>
+#include <sanitizer/lsan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint8_t *end = data + size, *cut = memchr(data + 1, 0, size - 1), *rest = cut ? cut + 1 : end;
     put_file(FIRST_FD, data + 1, (size_t)((cut ? cut : end) - data - 1));
     put_file(NAMED_FD, rest, (size_t)(end - rest));
+    const size_t held = __sanitizer_get_current_allocated_bytes();
     input *in = input_new();
     berth_error err;
     if (*data == 'm' && !input_read_manifests(in, FIRST, &err)) input_finish(in, &err);
@@ -58,5 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (*data == 'n' && !input_finish(in, &err)) trace_read_nodes(in, FIRST, &err);
     if (*data == 't') read_trace(in);
     input_free(in);
+    /* libconfig's suppressed leaks soon make libFuzzer stop looking for the input behind any other. */
+    if (*data != 'c' && __sanitizer_get_current_allocated_bytes() > held && __lsan_do_recoverable_leak_check())
+        g_error("this input leaks");
     return 0;
 }

@@ -1,4 +1,4 @@
-"""Writes the fuzzers' first inputs and their dictionary to a folder, from the schemas and the examples."""
+"""Writes the fuzzers' first inputs and their dictionary to a folder, from the schemas, examples and manual."""
 import json
 import re
 import sys
@@ -112,6 +112,13 @@ def example_files() -> list[bytes]:
     return found
 
 
+def manual_samples() -> list[bytes]:
+    readers = {"": "c", "yaml": "m", "json": "f"}
+    pages = "".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
+    return [(readers[language] + text).encode()
+            for language, text in re.findall(r"^```(\w*)\n(.*?)^```", pages, re.S | re.M) if language in readers]
+
+
 def main(out: Path) -> None:
     messages = [message(path.stem, **example(json.loads(path.read_text())))
                 for path in sorted(SCHEMAS.glob("messages/*.json"))]
@@ -119,7 +126,7 @@ def main(out: Path) -> None:
     stories = [b"\xc1".join([*story(kind), last]) for kind in ("quota", "nodes", "spot", "capacity-block")
                for last in endings]
     seeds = {"codec": messages, "ledger": stories, "quantities": [text.encode() for text in QUANTITIES],
-             "readers": FILES + example_files()}
+             "readers": FILES + example_files() + manual_samples()}
     for target, inputs in seeds.items():
         (out / target).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):

@@ -1,0 +1,98 @@
+/* Feeds libfyaml. It holds every token of what might turn out to be a key, at 200 bytes each, before it gives an event.
+ * So it gets the text in pieces, and no more once it has taken too much. Tokens are counted by punctuation, since
+ * there is a mark in or beside each. */
+#include "formats/yaml_events.h"
+
+#include "formats/text_file.h"
+
+#include <string.h>
+
+enum { MAX_LOOKAHEAD_MIB = 4, MAX_LOOKAHEAD_PUNCTUATION = 400000, PIECE_BYTES = 1 << 16 };
+
+static ssize_t feed(void *context, void *buffer, size_t room) {
+    yaml_events *self = context;
+    if (self->bytes > (size_t)MAX_LOOKAHEAD_MIB << 20)
+        node_fail(self->r, &self->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
+    if (self->punctuation > MAX_LOOKAHEAD_PUNCTUATION)
+        node_fail(self->r, &self->place, "the next value has more than the limit of %d punctuation marks",
+                  MAX_LOOKAHEAD_PUNCTUATION);
+    if (self->r->failed) return 0;
+    if (self->rest == self->json && *self->marker) {
+        *(char *)buffer = *self->marker++;
+        return 1;
+    }
+    const char *until = self->rest < self->json ? self->json : self->end;
+    const size_t size = MIN(MIN(room, PIECE_BYTES), (size_t)(until - self->rest));
+    memcpy(buffer, self->rest, size);
+    for (size_t i = 0; i < size; i++) self->punctuation += g_ascii_ispunct(self->rest[i]);
+    self->bytes += size;
+    self->rest += size;
+    return (ssize_t)size;
+}
+
+/* Where a regular expression first matches, or NULL. */
+static const char *find(const char *text, const char *pattern) {
+    g_autoptr(GRegex) expression = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = 0;
+    g_regex_match(expression, text, 0, &match);
+    return g_match_info_matches(match) && g_match_info_fetch_pos(match, 0, &start, NULL) ? text + start : NULL;
+}
+
+/* libfyaml 0.7 compares each %TAG with all before it, and corrupts its memory if it objects to a tab in a key that
+ * follows "?". Nothing that Berth reads has a use for either. */
+static void screen(reader *r, const char *text) {
+    const char *directive = strstr(text, "%TAG") ? find(text, "^%TAG") : NULL;
+    if (directive)
+        node_fail(r, &(node){.line = text_file_line_number(text, directive)}, "%%TAG directives are not supported");
+    const char *key = strchr(text, '\t') ? find(text, "^[-?: \\t]*\\?\\s") : NULL;
+    const char *tab = key ? find(key, ": *\\t") : NULL;
+    if (tab)
+        node_fail(r, &(node){.line = text_file_line_number(text, tab)},
+                  "a tab cannot follow \":\" in a file that starts a key with \"?\"; replace it with a space");
+}
+
+void yaml_events_open(yaml_events *self, reader *r, const char *text) {
+    struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
+    *self = (yaml_events){.r = r, .place.line = 1, .text = text, .rest = text, .end = strchr(text, '\0')};
+    screen(r, text);
+    /* JSON on one line might be a key, so libfyaml would look ahead to its end. After a marker it cannot be one. */
+    self->json = text + strspn(text, " \n");
+    self->marker = *self->json == '{' || *self->json == '[' ? "--- " : "";
+    while (self->json > text && self->json[-1] == ' ') self->json--;
+    self->diagnostics = fy_diag_create(&quiet);
+    fy_diag_set_collect_errors(self->diagnostics, true);
+    self->parser = fy_parser_create(&(struct fy_parse_cfg){
+        .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = self->diagnostics});
+    if (!self->parser || fy_parser_set_input_callback(self->parser, self, feed)) g_error("out of memory");
+}
+
+void yaml_events_close(yaml_events *self) {
+    fy_parser_destroy(self->parser);
+    fy_diag_destroy(self->diagnostics);
+}
+
+/* A no-break space, as pasted from a page, looks like a space and is none. */
+static const char *syntax_hint(const yaml_events *self) {
+    const char *line = text_file_line(self->text, self->place.line);
+    const char *found = g_strstr_len(line, (gssize)strcspn(line, "\n"), "\xc2\xa0");
+    return found ? "; replace the no-break space (U+00A0) in this line with a space" : "";
+}
+
+static void fail_syntax(yaml_events *self) {
+    void *cursor = NULL;
+    const struct fy_diag_error *error = fy_diag_errors_iterate(self->diagnostics, &cursor);
+    if (error && error->line > 0) self->place.line = (uint32_t)error->line;
+    node_fail(self->r, &self->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
+              syntax_hint(self));
+}
+
+struct fy_event *yaml_events_next(yaml_events *self) {
+    if (self->r->failed) return NULL;
+    struct fy_event *event = fy_parser_parse(self->parser);
+    self->bytes = self->punctuation = 0;
+    if (!event) fail_syntax(self);
+    const struct fy_mark *mark = event ? fy_event_start_mark(event) : NULL;
+    if (mark) self->place.line = (uint32_t)mark->line + 1;
+    return event;
+}

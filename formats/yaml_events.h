@@ -1,0 +1,22 @@
+/* The events of a YAML or JSON text, from libfyaml, at a bounded cost. */
+#pragma once
+
+#include "formats/node.h"
+
+#include <libfyaml.h>
+
+typedef struct {
+    reader *r;
+    node place; /* the line last seen */
+    struct fy_parser *parser;
+    struct fy_diag *diagnostics;
+    const char *text, *rest, *end;
+    const char *json, *marker; /* where the first line of JSON starts, and what the parser is yet to get before it */
+    size_t bytes, punctuation; /* that it has had since its last event */
+} yaml_events;
+
+/* The text must last, and `self` must stay where it is, until it is closed. */
+void yaml_events_open(yaml_events *self, reader *r, const char *text);
+void yaml_events_close(yaml_events *self);
+/* For fy_parser_event_free. NULL once the reader has failed, as bad syntax makes it. */
+struct fy_event *yaml_events_next(yaml_events *self);
