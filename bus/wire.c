@@ -62,7 +62,8 @@ void *wire_body(wire_message *message, berth_arena *arena, berth_error *err) {
         return NULL;
     }
     const codec_topic *topic = &codec_topics[message->topic];
-    void *body = codec_decode(arena, topic->type, zmq_msg_data(&message->body), zmq_msg_size(&message->body), err);
+    void *body = (topic->reply ? codec_decode_request : codec_decode)(arena, topic->type, zmq_msg_data(&message->body),
+                                                                      zmq_msg_size(&message->body), err);
     if (!body) berth_fail(err, "%s: %s", topic->name, err->message);
     return body;
 }

@@ -3,6 +3,9 @@
 
 #include "formats/catalog.h"
 
+/* The most labels of a flavor, node or pool. */
+enum { CONFIG_MAX_LABELS = 256 };
+
 /* The file as a tree that lives in `arena`, or NULL having failed the reader. */
 const node *config_parse(reader *r, const char *path, berth_arena *arena);
 /* Reads the policy, flavors, nodes, cohorts, queues, local queues and priority classes. */
@@ -10,8 +13,9 @@ void config_read_objects(reader *r, const node *root);
 void config_read_node(reader *r, const node *entry);
 void config_read_fleet(reader *r, const node *section);
 void config_read_simulation(reader *r, const node *section);
-/* Gives nodes the labels of the flavors that they name, once all of those are known to be defined. */
-int config_label_nodes(input *in, berth_error *err);
+/* Gives nodes the labels of the flavors that they name, once all of those are known to be defined, and checks their
+ * size. */
+int config_finish_nodes(input *in, berth_error *err);
 
 /* An absolute path, from one that is relative to the file being read. */
 const char *config_path(reader *r, const node *value);

@@ -22,11 +22,12 @@ berth_labels config_labels(reader *r, const node *value) {
     berth_labels labels = {0};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(GStrv) entries = g_strsplit(node_text(r, value, ""), ",", -1);
-    for (char **entry = entries; *entry; entry++) {
+    for (char **entry = entries; *entry && !r->failed; entry++) {
         const char *text = cut(r, *entry, '=');
         const char *key = berth_format(r->arena, "%s", g_strstrip(*entry));
         if (!text || !*key) node_fail(r, value, "%s: \"%.64s\" is not KEY=VALUE", value->key, key);
         if (!g_hash_table_add(seen, (char *)key)) node_fail(r, value, "%s: %.64s is given twice", value->key, key);
+        if (labels.count == CONFIG_MAX_LABELS) node_fail(r, value, "more than %d labels", CONFIG_MAX_LABELS);
         BERTH_PUSH(r->arena, labels, (berth_label){key, text});
     }
     return labels;

@@ -33,7 +33,7 @@ void input_free(input *in) {
 }
 
 int input_finish(input *in, berth_error *err) {
-    if (catalog_check_references(in, err) || config_label_nodes(in, err)) return -1;
+    if (catalog_check_references(in, err) || config_finish_nodes(in, err)) return -1;
     catalog_settle_policy(in);
     catalog_list_jobs(in);
     return 0;

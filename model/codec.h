@@ -4,8 +4,9 @@
 #include <berth/messages.h>
 #include <glib.h>
 
-/* The largest message that the host accepts from a client. */
-enum { CODEC_MAX_REQUEST = 16 << 20 };
+/* The largest message that the host accepts from a client, and the most structs that it may stand for: an empty map
+ * is one byte, and its struct can have hundreds. */
+enum { CODEC_MAX_REQUEST = 16 << 20, CODEC_MAX_MAPS = 1000000 };
 
 typedef enum {
     CODEC_TEXT,
@@ -82,6 +83,8 @@ void codec_encode_event(GString *events, const berth_event *event);
 void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t count, const GString *events);
 /* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
+/* The same, within CODEC_MAX_MAPS. */
+void *codec_decode_request(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
 void *codec_copy(berth_arena *arena, const codec_type *type, const void *value);
 /* False if either is NULL. */
 bool codec_same(const codec_type *type, const void *a, const void *b);

@@ -8,6 +8,7 @@ typedef struct {
     berth_arena *arena;
     berth_error *err;
     GString *path;     /* of the field at fault, built on the way out */
+    size_t structs;    /* how many more it may make */
     berth_topic topic; /* of the previous event, which the next one is likely to share */
 } decoder;
 
@@ -176,6 +177,8 @@ static int find_field(const codec_type *type, uint32_t start, const msgpack_obje
 
 static bool get_struct(decoder *self, const msgpack_object *from, const codec_type *type, void **to) {
     if (from->type != MSGPACK_OBJECT_MAP) return wrong(self, "must be a map");
+    if (!self->structs--)
+        return wrong(self, berth_format(self->arena, "is past the limit of %d maps in one request", CODEC_MAX_MAPS));
     char *value = *to = berth_alloc(self->arena, type->size);
     uint64_t seen = 0;
     for (uint32_t i = 0, next = 0; i < from->via.map.size; i++) {
@@ -214,7 +217,12 @@ static void *decode(msgpack_zone *zone, decoder *self, const codec_type *type, c
 }
 
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err) {
-    return decode(&arena->zone, &(decoder){.arena = arena, .err = err}, type, data, size);
+    return decode(&arena->zone, &(decoder){.arena = arena, .err = err, .structs = SIZE_MAX}, type, data, size);
+}
+
+void *codec_decode_request(berth_arena *arena, const codec_type *type, const void *data, size_t size,
+                           berth_error *err) {
+    return decode(&arena->zone, &(decoder){.arena = arena, .err = err, .structs = CODEC_MAX_MAPS}, type, data, size);
 }
 
 void *codec_copy(berth_arena *arena, const codec_type *type, const void *value) {
@@ -222,7 +230,8 @@ void *codec_copy(berth_arena *arena, const codec_type *type, const void *value) 
     berth_arena *passing = berth_arena_new();
     berth_error err;
     codec_encode(bytes, type, value, CODEC_SPARSE);
-    void *copy = decode(&passing->zone, &(decoder){.arena = arena, .err = &err}, type, bytes->str, bytes->len);
+    void *copy = decode(&passing->zone, &(decoder){.arena = arena, .err = &err, .structs = SIZE_MAX}, type, bytes->str,
+                        bytes->len);
     if (!copy) g_error("cannot copy a message that breaks its schema: %s", err.message);
     berth_arena_free(passing);
     return copy;

@@ -1,48 +1,67 @@
 """Past each limit comes a refusal, within a cap on memory and processor time."""
 
 import gzip
+import os
 import resource
 import subprocess
+from pathlib import Path
 
+import msgpack
 import pytest
+import zmq
 
 from harness import BINARY, TIMEOUT, workload
 
 QUEUE = 'queues = ({ name = "a"; quota = "cpu=4"; });\n'
-MEMORY_MIB, CPU_SECONDS = 1536, 60
+MEMORY_MIB, LARGE_MEMORY_MIB, CPU_SECONDS = 768, 1536, 60
 MANIFEST, CONFIG, TRACE = "plan -c berth.cfg -f", "plan -c", "simulate -c berth.cfg --trace"
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}*a{i}]\n" for i in range(12))
 
 
-def refusal(berth, command, path):
-    """The address sanitizer reserves terabytes of addresses, so under it the cap is its own, on resident memory."""
-    sanitized = b"__asan_init" in BINARY.read_bytes()
+def cap(pid, memory):
+    """The address sanitizer reserves terabytes of addresses, so under it the cap is that of `sanitizer_cap`."""
+    resource.prlimit(pid, resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+    if b"__asan_init" not in BINARY.read_bytes():
+        resource.prlimit(pid, resource.RLIMIT_AS, (memory, memory))
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-        if not sanitized:
-            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_MIB << 20, MEMORY_MIB << 20))
 
+def sanitizer_cap(berth):
+    return {"ASAN_OPTIONS": f"{berth.env['ASAN_OPTIONS']}:hard_rss_limit_mb={LARGE_MEMORY_MIB}"}
+
+
+def refusal(berth, command, path, memory_mib=MEMORY_MIB):
     berth.write("berth.cfg", QUEUE)
-    env = {**berth.env, "ASAN_OPTIONS": f"{berth.env['ASAN_OPTIONS']}:hard_rss_limit_mb={MEMORY_MIB}"}
-    words = [BINARY, *command.split(), path]
-    result = subprocess.run(words, cwd=berth.tmp, env=env, preexec_fn=cap, capture_output=True, timeout=TIMEOUT)
+    result = subprocess.run([BINARY, *command.split(), path], cwd=berth.tmp, env={**berth.env, **sanitizer_cap(berth)},
+                            preexec_fn=lambda: cap(0, memory_mib << 20), capture_output=True, timeout=TIMEOUT)
     assert result.returncode == 1, result.stderr
     return result.stderr.decode()
 
 
+def labels(count, value="x"):
+    return ",".join(f"k{i}={value}" for i in range(count))
+
+
+def nodes(text):
+    return f'nodes = ({{ name = "n"; count = 100000; capacity = "cpu=1"; labels = "{text}"; }});'
+
+
 EXCESSES = {
-    "nested-manifest": (MANIFEST, lambda: "[" * 5000000, "nested more than 64"),
+    "nested-manifest": (MANIFEST, lambda: "[" * 300000, "nested more than 64"),
     "nested-config": (CONFIG, lambda: "a = " + "(" * 1000000, "nested more than 64"),
     "aliases": (MANIFEST, lambda: ALIASES, "aliases expand to more than the limit of 256 MiB"),
-    "list-in-a-list": (MANIFEST, lambda: "[[" + '"abcdef",' * 6000000 + "1]]", "longer than the limit of 4 MiB"),
+    "punctuation": (MANIFEST, lambda: "[[" + "a: b," * 3000000 + "]]", "limit of 400000 punctuation marks"),
+    "values": (MANIFEST, lambda: "-\n" * 20000000, "limit of 4000000 values"),
+    "keys": (MANIFEST, lambda: "".join(f"k{i}:\n" for i in range(20000)), "limit of 10000 keys"),
+    "anchors": (MANIFEST, lambda: "- &a\n" * 600000, "limit of 500000 anchors"),
     "text": (MANIFEST, lambda: "a: " + "x" * (5 << 20), "longer than the limit of 4 MiB"),
     "lines": (CONFIG, lambda: "\n" * 70000, "limit of 65535 lines"),
     "settings": (CONFIG, lambda: "".join(f"s{i} = 1;" for i in range(200000)), "more than 1000 settings"),
+    "labels": (CONFIG, lambda: nodes(labels(300000)), "more than 256 labels"),
+    "long-labels": (CONFIG, lambda: nodes(labels(200, "x" * 10000)), "more than the limit of 256 MiB"),
     "pods": (MANIFEST, lambda: [workload("w", "a", {"cpu": 1}, count=2**31 - 1)], "at most 100000 pods"),
     "pods-of-a-trace": (TRACE, lambda: "submit,duration,pods\n0,1,2000000000\n", "from 1 to 100000"),
     "cells": (TRACE, lambda: "submit,duration" + ",x" * 1000000, "at most 1000 cells"),
-    "gzip": (TRACE, lambda: gzip.compress(b"\n" * (1 << 20)) * 4096, "limit of 512 MiB"),
+    "generated-jobs": (TRACE, lambda: "span: 9999d\nclasses: [{name: a, every: 1ms, duration: 1s}]", "at most 5000000"),
 }
 
 
@@ -57,12 +76,59 @@ def test_an_endless_file_is_refused(berth, command, limit):
     assert f"larger than the limit of {limit} MiB" in refusal(berth, command, "/dev/zero")
 
 
+def test_a_trace_that_unzips_past_the_limit_is_refused(berth):
+    path = berth.write("input", gzip.compress(b"\n" * (1 << 20)) * 4096)
+    assert "limit of 512 MiB" in refusal(berth, TRACE, path, LARGE_MEMORY_MIB)
+
+
 def submit(berth, copies, *args):
     return berth.run("submit", "-q", "a", "--copies", copies, *args, "--", "true", check=False)
 
 
 def serve(berth, settings, *args):
-    berth.serve("--executor", "simulated", "-c", berth.write("berth.cfg", QUEUE + settings), *args)
+    berth.serve("--executor", "simulated", "-c", berth.write("berth.cfg", QUEUE + settings), *args,
+                env=sanitizer_cap(berth))
+
+
+@pytest.fixture
+def capped_host(berth):
+    """The cap is on what comes on top of the addresses that its threads have reserved."""
+    serve(berth, "")
+    pages = int(Path(f"/proc/{berth.pid}/statm").read_text().split()[0])
+    cap(berth.pid, pages * os.sysconf("SC_PAGE_SIZE") + (LARGE_MEMORY_MIB << 20))
+    yield
+    assert submit(berth, 1).stdout.split() == ["1"], "the host goes on, and has queued nothing"
+
+
+def job(copies=1, **pods):
+    spec = {"namespace": "default", "queue": "a", "pod_sets": [{"name": "main", "count": 1, **pods}]}
+    return {"submissions": [{"spec": spec, "copies": copies}]}
+
+
+REQUESTS = {
+    "size": (lambda: {"later": bytes(60 << 20)}, "the limit is 16 MiB"),
+    "nesting": (lambda: b"\x91" * (16 << 20), "nested too deep"),
+    "claimed-length": (lambda: b"\xdd\x01\x00\x00\x00" * 30, "MessagePack"),
+    "maps": (lambda: job(tolerations=[{}] * 16000000), "limit of 1000000 maps"),
+    "pods": (lambda: job(count=2**62), "at most 100000 pods"),
+    "copies": (lambda: job(copies=2**62), "at most 100000 jobs"),
+    "copies-written-out": (lambda: job(copies=100000, node_selector={"a": "x" * 100000}), "at most 256 MiB"),
+}
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_request_past_a_limit_is_refused(berth, capped_host, name):
+    body, message = REQUESTS[name]
+    answer, reply = berth.request("request.job.submit", body())
+    assert answer == "reply.error" and message in reply["message"]
+
+
+def test_the_sender_of_a_huge_frame_is_cut_off(berth, capped_host):
+    client = berth.dealer()
+    with client.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+        client.send_multipart([b"request.job.submit", msgpack.packb({**job(), "later": bytes(65 << 20)})])
+        berth.until(lambda: monitor.poll(100), "the connection to be cut")
+        client.disable_monitor()
 
 
 def test_a_user_past_the_rate_is_refused_and_nothing_is_queued(berth):

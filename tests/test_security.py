@@ -238,6 +238,16 @@ def test_reloading_keys_drops_a_removed_plugin_and_a_bad_file_changes_nothing(si
     site.run("stranger", "jobs")
 
 
+def test_a_user_who_floods_the_host_leaves_the_allowance_of_another_alone(site):
+    config = site.berth.tmp / "berth.cfg"
+    config.write_text(config.read_text() + "submit_rate = 1; submit_burst = 1000;")
+    site.serve()
+    flood = ("submit", "-q", "vision", "--copies", 1000, "--", "true")
+    site.run("ann", *flood)
+    assert 'user "nobody" submits too fast' in site.refusal("ann", *flood)
+    assert site.run("bob", *flood).stdout.split()[-1] == "2000"
+
+
 def test_a_submitter_cannot_run_commands_as_an_admin(site):
     site.write_keys({"ann": f'role = "submitter"; queues = ["vision"]; user = "{pwd.getpwuid(os.geteuid()).pw_name}";'})
     site.serve("local")
