@@ -178,7 +178,7 @@ static int largest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
 static placement prepare(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                          berth_assignment_list *copies) {
     const berth_job_spec *spec = job->shape->spec;
-    placement self = {.state = job->state, .arena = arena, .how = {best_fit, NULL}, .label = spec->topology};
+    placement self = {.state = job->state, .arena = arena, .how.rate = best_fit, .label = spec->topology};
     for (uint32_t i = 0; i < MIN(pod_sets->count, spec->pod_sets.count); i++) {
         berth_assignment *given = BERTH_ADD(arena, *copies);
         *given = (berth_assignment){.count = pod_sets->items[i]->count, .flavors = pod_sets->items[i]->flavors};
