@@ -1,11 +1,10 @@
 /* Keeps one definition of each object across all files. A replacement takes the place of what it replaces. */
 #include "formats/catalog.h"
 
+#include "formats/name_list.h"
 #include "model/codec.h"
 
 #include <string.h>
-
-enum { MAX_NAMES_SHOWN = 20 };
 
 typedef struct {
     const char *source;
@@ -119,20 +118,16 @@ void catalog_require(reader *r, const node *at, berth_object_kind kind, const ch
 
 static int compare_text(gconstpointer a, gconstpointer b) { return strcmp(*(char *const *)a, *(char *const *)b); }
 
-static int fail_undefined(const catalog *self, const reference *wanted, berth_error *err) {
+static int fail_undefined(const input *in, const reference *wanted, berth_error *err) {
     const char *kind = codec_words_object_kind[wanted->kind];
     g_autofree char *prefix = g_strconcat(kind, "/", NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    g_autofree gpointer *keys = g_hash_table_get_keys_as_array(self->definitions, NULL);
+    g_autofree gpointer *keys = g_hash_table_get_keys_as_array(in->catalog->definitions, NULL);
     for (gpointer *key = keys; *key; key++)
         if (g_str_has_prefix(*key, prefix)) g_ptr_array_add(names, (char *)*key + strlen(prefix));
     g_ptr_array_sort(names, compare_text);
-    g_autoptr(GString) defined = g_string_new(names->len ? "" : "none");
-    for (guint i = 0; i < MIN(names->len, MAX_NAMES_SHOWN); i++)
-        g_string_append_printf(defined, "%s%s", i ? ", " : "", (char *)names->pdata[i]);
-    if (names->len > MAX_NAMES_SHOWN) g_string_append_printf(defined, " and %u more", names->len - MAX_NAMES_SHOWN);
     return berth_fail(err, "%s names %s \"%s\", which is not defined (defined: %s)", wanted->place, kind, wanted->name,
-                      defined->str);
+                      name_list(in->arena, &(berth_strings){(const char **)names->pdata, names->len, 0}));
 }
 
 int catalog_check_references(input *in, berth_error *err) {
@@ -142,7 +137,7 @@ int catalog_check_references(input *in, berth_error *err) {
         const reference *wanted = &self->references.items[i];
         g_autofree char *key = g_strconcat(codec_words_object_kind[wanted->kind], "/", wanted->name, NULL);
         if (g_hash_table_contains(self->definitions, key)) continue;
-        if (!g_str_equal(key, "flavor/default")) return fail_undefined(self, wanted, err);
+        if (!g_str_equal(key, "flavor/default")) return fail_undefined(in, wanted, err);
         implies_default = true;
     }
     if (implies_default) BERTH_ADD(in->arena, in->config.flavors)->name = "default";

@@ -4,20 +4,6 @@
 #include "bus/wire.h"
 #include "formats/text_file.h"
 
-identity config_begin_entry(reader *r, const node *entry, const char *noun, const char *const *keys) {
-    r->subject = NULL;
-    const char *name = node_name(r, node_get(r, entry, "name"), NULL);
-    r->subject = name ? berth_format(r->arena, "%s \"%s\"", noun, name) : NULL;
-    node_refuse_unknown(r, entry, keys);
-    return (identity){.at = entry, .name = node_need_name(r, entry, "name"), .exclusive = true};
-}
-
-berth_time config_positive_duration(reader *r, const node *value, berth_time fallback) {
-    berth_time span = node_duration(r, value, fallback);
-    if (value && !span) node_fail(r, value, "%s must be more than 0", value->key);
-    return span;
-}
-
 static void read_settings(reader *r, const node *root, host_settings *s) {
     s->executor = node_name(r, node_get(r, root, "executor"), s->executor);
     s->retention = node_duration(r, node_get(r, root, "retention"), s->retention);
@@ -33,17 +19,6 @@ static void read_settings(reader *r, const node *root, host_settings *s) {
     s->claim_timeout = config_positive_duration(r, node_get(r, root, "claim_timeout"), s->claim_timeout);
     s->round_timeout = config_positive_duration(r, node_get(r, root, "round_timeout"), s->round_timeout);
     s->plugin_timeout = config_positive_duration(r, node_get(r, root, "plugin_timeout"), s->plugin_timeout);
-}
-
-const char *config_path(reader *r, const node *value) {
-    const char *path = node_text(r, value, NULL);
-    if (!path) return NULL;
-    g_autofree char *folder = g_path_get_dirname(r->file);
-    g_autofree char *current = g_get_current_dir();
-    if (g_path_is_absolute(path)) return path;
-    g_autofree char *joined = g_build_filename(g_path_is_absolute(folder) ? "/" : current,
-                                               g_str_equal(folder, ".") ? "" : folder, path, NULL);
-    return berth_format(r->arena, "%s", joined);
 }
 
 static void read_plugins(reader *r, const node *list, host_settings *settings) {

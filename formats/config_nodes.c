@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_NODES = 100000, MAX_NODES_MIB = 256 };
+enum { MAX_NODES_MIB = 256 };
 
 static void add_flavor(reader *r, const node *value, berth_node_spec *machine) {
     const char *flavor = node_name(r, value, "");
@@ -19,7 +19,7 @@ static void add_flavor(reader *r, const node *value, berth_node_spec *machine) {
 
 static void read_flavors(reader *r, const node *entry, berth_node_spec *machine) {
     const node *one = node_get(r, entry, "flavor"), *several = node_get(r, entry, "flavors");
-    if (one && several) node_fail(r, one, "\"flavor\" cannot be given beside \"flavors\"; move it inside");
+    node_refuse_together(r, several, one);
     if (one) add_flavor(r, one, machine);
     NODE_EACH(r, item, node_items_up_to(r, several, MANIFEST_MAX_ENTRIES)) { add_flavor(r, item, machine); }
 }
@@ -43,8 +43,9 @@ void config_read_node(reader *r, const node *entry) {
     pattern.device_ids = read_device_ids(r, node_get(r, entry, "device_ids"));
     read_flavors(r, entry, &pattern);
     const node *numbered = node_get(r, entry, "count");
-    int64_t count = node_integer(r, numbered, 1, MAX_NODES, 1);
-    if (r->in->config.nodes.count + count > MAX_NODES) node_fail(r, entry, "more than %d nodes in all", MAX_NODES);
+    int64_t count = node_integer(r, numbered, 1, INPUT_MAX_NODES, 1);
+    if (r->in->config.nodes.count + count > INPUT_MAX_NODES)
+        node_fail(r, entry, "more than %d nodes in all", INPUT_MAX_NODES);
     for (int i = 1; i <= count && !r->failed; i++) {
         berth_node_spec *machine = berth_alloc(r->arena, sizeof *machine);
         *machine = pattern;

@@ -1,12 +1,13 @@
 /* Reads ParallelCluster's files with a JSON parser, since a request must tell 12 from 12.0 and from "12". */
 #include "formats/fleet_files.h"
 
+#include "formats/name_list.h"
 #include "formats/text_file.h"
 
 #include <glib.h>
 #include <stdlib.h>
 
-enum { MAX_FILE_MIB = 4, MAX_NAMES_SHOWN = 20 };
+enum { MAX_FILE_MIB = 4 };
 
 int fleet_file_open(fleet_file *file, const char *path, berth_error *err) {
     *file = (fleet_file){0};
@@ -34,13 +35,10 @@ json_t *fleet_file_find(const fleet_file *file, const berth_pool_spec *pool) {
 }
 
 static const char *names_in(berth_arena *arena, json_t *object) {
-    g_autoptr(GString) names = g_string_new(json_object_size(object) ? "" : "none");
-    size_t shown = 0;
-    for (void *at = json_object_iter(object); at && shown < MAX_NAMES_SHOWN; at = json_object_iter_next(object, at))
-        g_string_append_printf(names, "%s%.64s", shown++ ? ", " : "", json_object_iter_key(at));
-    if (shown < json_object_size(object))
-        g_string_append_printf(names, " and %zu more", json_object_size(object) - shown);
-    return berth_format(arena, "%s", names->str);
+    berth_strings names = {0};
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        BERTH_PUSH(arena, names, json_object_iter_key(at));
+    return name_list(arena, &names);
 }
 
 static const char *json_text(berth_arena *arena, const json_t *value) {

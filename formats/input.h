@@ -6,7 +6,7 @@
 /* One that runs elsewhere is started by someone else, and gets its settings when it joins. */
 typedef enum { RUNS_IN_HOST, RUNS_IN_PROCESS, RUNS_ELSEWHERE } plugin_place;
 
-enum { MOST_REPLICAS = 64 };
+enum { MOST_REPLICAS = 64, INPUT_MAX_NODES = 100000 };
 
 typedef struct {
     const char *name;

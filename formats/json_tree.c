@@ -39,9 +39,8 @@ const node *node_from_json(berth_arena *arena, const json_t *value) { return fro
 
 /* By YAML 1.1, in which 0644 is octal. */
 static json_t *plain_to_json(const char *text) {
-    g_autofree char *word = g_ascii_strdown(text, -1);
-    if (g_strv_contains(WORDS("true", "yes", "on"), word)) return json_true();
-    if (g_strv_contains(WORDS("false", "no", "off"), word)) return json_false();
+    const berth_optional truth = node_truth(text);
+    if (truth.set) return json_boolean(truth.value);
     char *end = NULL;
     const int64_t whole = g_ascii_strtoll(text, &end, 0);
     if (!*end) return json_integer(whole);

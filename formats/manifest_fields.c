@@ -1,4 +1,4 @@
-/* Finds the fields that Kubernetes objects of every kind have: annotations, conditions and entries of lists. */
+/* Finds the fields that Kubernetes objects of every kind have: annotations, conditions, counts and entries of lists. */
 #include "formats/manifests.h"
 
 const node *manifest_annotation(reader *r, const manifest *m, const char *key) {
@@ -20,4 +20,8 @@ const node *manifest_find(reader *r, const node *list, const char *key, const ch
 const node *manifest_condition(reader *r, const manifest *m, const char *type, bool status) {
     const node *found = manifest_find(r, node_get(r, m->status, "conditions"), "type", type);
     return manifest_says(r, found, "status", status ? "True" : "False") ? found : NULL;
+}
+
+int64_t manifest_count(reader *r, const node *value, int64_t fallback) {
+    return node_integer(r, value, 0, INT32_MAX, fallback);
 }

@@ -1,15 +1,9 @@
-/* Reads the objects that become jobs: Kueue's Workload, with the standing that its status gives it, and batch/v1 Job.
- */
-
+/* Reads the objects that become jobs: Kueue's Workload and batch/v1 Job. */
 #include "formats/json_tree.h"
 #include "formats/manifests.h"
 
 static const node *label(reader *r, const manifest *m, const char *key) {
     return node_path(r, m->metadata, WORDS("labels", key));
-}
-
-static int64_t read_count(reader *r, const node *value, int64_t fallback) {
-    return node_integer(r, value, 0, INT32_MAX, fallback);
 }
 
 static void limit_time(reader *r, const node *seconds, berth_job_spec *spec) {
@@ -45,9 +39,9 @@ static void read_pod_set(reader *r, const node *map, const node *reclaimable, be
             node_fail(r, map, "two pod sets are named \"%s\"", name);
     berth_pod_set *set = manifest_add_pod_set(r, node_need(r, map, "template"), job);
     set->name = name;
-    set->count = read_count(r, node_get(r, map, "count"), 1);
+    set->count = manifest_count(r, node_get(r, map, "count"), 1);
     set->min_count = node_integer(r, node_get(r, map, "minCount"), MIN(1, set->count), set->count, 0);
-    int64_t finished = read_count(r, node_get(r, manifest_find(r, reclaimable, "name", name), "count"), 0);
+    int64_t finished = manifest_count(r, node_get(r, manifest_find(r, reclaimable, "name", name), "count"), 0);
     set->finished = MIN(finished, set->count);
     manifest_topology_request(r, node_get(r, map, "topologyRequest"), job->spec);
 }
@@ -61,94 +55,6 @@ static void read_priority(reader *r, const manifest *m, berth_submission *job) {
                        ? !manifest_says(r, m->spec, "priorityClassSource", "kueue.x-k8s.io/workloadpriorityclass")
                        : manifest_says(r, reference, "kind", "PriorityClass");
     *(of_pods ? &job->pod_priority_class : &job->priority_class) = node_name(r, name, NULL);
-}
-
-/* Kueue rounds each pod's part down in its own units: thousandths of a CPU, but whole GPUs. */
-static berth_amount scale_down(const char *resource, berth_amount charge, int64_t assigned, int64_t live) {
-    berth_amount unit = berth_resource_scale(resource);
-    if (g_str_equal(resource, "cpu") || charge % unit) unit = 1;
-    return charge / unit / assigned * live * unit;
-}
-
-static void read_assignment(reader *r, const node *map, const berth_pod_set *set, berth_assignment *assignment) {
-    int64_t assigned = read_count(r, node_get(r, map, "count"), set->count);
-    int64_t live = set->count - set->finished;
-    assignment->count = MIN(assigned, live);
-    assignment->flavors = node_labels(r, node_get(r, map, "flavors"));
-    if (assignment->flavors.count > QUANTITY_MAX_RESOURCES)
-        node_fail(r, map, "flavors has more than %d entries", QUANTITY_MAX_RESOURCES);
-    NODE_EACH(r, entry, node_entries(r, node_get(r, map, "resourceUsage"))) {
-        const char *resource = node_resource(r, entry, entry->key);
-        if (!berth_label_of(&assignment->flavors, resource))
-            node_fail(r, entry, "%s is used, but \"flavors\" gives it no flavor", resource);
-        berth_amount charge = node_amount(r, entry, resource);
-        if (live < assigned) charge = scale_down(resource, charge, assigned, live);
-        BERTH_PUSH(r->arena, assignment->usage, (berth_named_amount){resource, charge});
-    }
-}
-
-static const node *find_assignment(reader *r, const node *list, const char *name) {
-    NODE_EACH(r, item, node_items_up_to(r, list, MANIFEST_MAX_ENTRIES)) {
-        if (node_get(r, item, "name") ? manifest_says(r, item, "name", name) : g_str_equal(name, "main")) return item;
-    }
-    node_fail(r, list, "podSetAssignments has no entry for pod set \"%s\"", name);
-    return NULL;
-}
-
-static berth_imported *read_admission(reader *r, const node *admission, const berth_job_spec *spec) {
-    berth_imported *imported = berth_alloc(r->arena, sizeof *imported);
-    imported->queue = node_need_queue_name(r, admission, "clusterQueue");
-    const node *list = node_need(r, admission, "podSetAssignments");
-    for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
-        const berth_pod_set *set = spec->pod_sets.items[i];
-        read_assignment(r, find_assignment(r, list, set->name), set, BERTH_ADD(r->arena, imported->pod_sets));
-    }
-    return imported;
-}
-
-static void read_places(reader *r, const node *value, berth_imported *imported) {
-    g_auto(GStrv) names = g_strsplit(node_text(r, value, ""), ",", -1);
-    int64_t pods = 0;
-    for (uint32_t i = 0; i < imported->pod_sets.count; i++) pods += imported->pod_sets.items[i]->count;
-    if (*names && g_strv_length(names) != pods)
-        node_fail(r, value, "berth/nodes must name one node for each running pod (nodes: %u, pods: %lld)",
-                  g_strv_length(names), (long long)pods);
-    char **next = names;
-    for (uint32_t i = 0; i < imported->pod_sets.count && !r->failed; i++) {
-        berth_assignment *given = imported->pod_sets.items[i];
-        for (; *next && given->places.count < given->count; next++) {
-            node name = {.kind = NODE_SCALAR, .line = value->line, .key = value->key, .text = g_strstrip(*next)};
-            if (!*name.text) node_fail(r, value, "berth/nodes has an empty name");
-            BERTH_ADD(r->arena, given->places)->node = node_name(r, &name, "");
-        }
-    }
-}
-
-static void warn_not_running(reader *r, const manifest *m) {
-    node_unsupported(r, manifest_annotation(r, m, "berth/nodes"),
-                     "it says where a Workload with QuotaReserved runs; a nodeSelector chooses nodes");
-}
-
-/* Returns false for a Workload that neither waits nor holds quota. */
-static bool read_standing(reader *r, const manifest *m, berth_submission *job) {
-    bool active = node_boolean(r, node_get(r, m->spec, "active"), true);
-    const node *reserved = manifest_condition(r, m, "QuotaReserved", true);
-    if (manifest_condition(r, m, "Finished", true) || (reserved && !active)) return false;
-    const node *evicted = manifest_condition(r, m, "Evicted", true);
-    if (manifest_says(r, evicted, "reason", "PodsReadyTimeout") ||
-        manifest_says(r, evicted, "reason", "AdmissionCheck"))
-        job->queued = node_time(r, node_need(r, evicted, "lastTransitionTime"));
-    if (reserved) {
-        job->imported = read_admission(r, node_need(r, m->status, "admission"), job->spec);
-        job->imported->admitted = node_time(r, node_get(r, reserved, "lastTransitionTime"));
-        job->imported->stopping = evicted != NULL;
-        read_places(r, manifest_annotation(r, m, "berth/nodes"), job->imported);
-    } else {
-        warn_not_running(r, m);
-        job->held = !active || manifest_condition(r, m, "Requeued", false);
-        job->not_before = node_time(r, node_path(r, m->status, WORDS("requeueState", "requeueAt")));
-    }
-    return true;
 }
 
 void manifest_read_workload(reader *r, const manifest *m) {
@@ -171,12 +77,12 @@ void manifest_read_workload(reader *r, const manifest *m) {
     job_origin origin = origin_of(r, m, "Workload");
     const node *owner = manifest_find(r, node_get(r, m->metadata, "ownerReferences"), "kind", "Job");
     origin.owner = node_text(r, node_get(r, owner, "name"), NULL);
-    catalog_define_job(r, &m->id, origin, read_standing(r, m, job) ? job : NULL);
+    catalog_define_job(r, &m->id, origin, manifest_standing(r, m, job) ? job : NULL);
 }
 
 static void read_parallelism(reader *r, const manifest *m, berth_pod_set *set, berth_command *command) {
-    int64_t parallelism = read_count(r, node_get(r, m->spec, "parallelism"), 1);
-    int64_t completions = read_count(r, node_get(r, m->spec, "completions"), parallelism);
+    int64_t parallelism = manifest_count(r, node_get(r, m->spec, "parallelism"), 1);
+    int64_t completions = manifest_count(r, node_get(r, m->spec, "completions"), parallelism);
     int64_t least = node_integer(r, manifest_annotation(r, m, "kueue.x-k8s.io/job-min-parallelism"), 1, parallelism, 0);
     set->count = MIN(parallelism, completions);
     set->min_count = MIN(least, set->count);
@@ -187,7 +93,7 @@ static void read_parallelism(reader *r, const manifest *m, berth_pod_set *set, b
 static void warn_retries(reader *r, const node *spec) {
     const char *consequence = "a job ends when all of its pods have succeeded or one has failed";
     const node *retries = node_get(r, spec, "backoffLimit");
-    if (read_count(r, retries, 0)) node_unsupported(r, retries, consequence);
+    if (manifest_count(r, retries, 0)) node_unsupported(r, retries, consequence);
     node_unsupported(r, node_get(r, spec, "backoffLimitPerIndex"), consequence);
     node_unsupported(r, node_get(r, spec, "podFailurePolicy"), consequence);
     node_unsupported(r, node_get(r, spec, "successPolicy"), consequence);
@@ -204,7 +110,7 @@ berth_submission *manifest_job(reader *r, const manifest *m) {
     const node *manager = node_get(r, spec, "managedBy");
     if (r->verbatim && manager && !manifest_says(r, spec, "managedBy", "kubernetes.io/job-controller"))
         node_fail(r, manager, "managedBy names another controller, which Berth cannot follow; remove it");
-    warn_not_running(r, m);
+    manifest_warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
     const char *queue = node_queue_name(r, label(r, m, "berth/queue"), NULL);
     job->spec->local_queue = node_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue ? NULL : "default");

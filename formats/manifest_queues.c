@@ -65,7 +65,7 @@ static berth_queue_spec *read_member(reader *r, const manifest *m, const char *p
     queue->source = node_source(r, m->root);
     queue->parent = node_name(r, node_get(r, m->spec, parent_key), NULL);
     const node *sharing = node_warn_unknown(r, node_get(r, m->spec, "fairSharing"), WORDS("weight"));
-    queue->weight = node_weight(r, node_get(r, sharing, "weight"));
+    queue->weight = node_number(r, node_get(r, sharing, "weight"), 1);
     NODE_EACH(r, item, node_items_up_to(r, node_get(r, m->spec, "resourceGroups"), MANIFEST_MAX_ENTRIES)) {
         read_group(r, item, BERTH_ADD(r->arena, queue->groups));
     }

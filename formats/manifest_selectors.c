@@ -3,10 +3,11 @@
 
 #include "model/codec.h"
 
+const char *const manifest_effects[] = {"NoSchedule", "NoExecute", "PreferNoSchedule", NULL};
+
 static const char *read_effect(reader *r, const node *value) {
-    static const char *const effects[] = {"NoSchedule", "NoExecute", "PreferNoSchedule", NULL};
-    int index = node_word(r, value, effects, -1);
-    return index < 0 ? NULL : effects[index];
+    int index = node_word(r, value, manifest_effects, -1);
+    return index < 0 ? NULL : manifest_effects[index];
 }
 
 berth_taint_list manifest_taints(reader *r, const node *list) {

@@ -26,7 +26,12 @@ void manifest_read_workload(reader *r, const manifest *m);
 void manifest_read_job(reader *r, const manifest *m);
 /* What a Job asks for, without adding it to the input. */
 berth_submission *manifest_job(reader *r, const manifest *m);
+/* Adds what a Workload's status says to its job. False if it neither waits nor holds quota. */
+bool manifest_standing(reader *r, const manifest *m, berth_submission *job);
+/* Warns if a job that does not run says where it runs. */
+void manifest_warn_not_running(reader *r, const manifest *m);
 
+int64_t manifest_count(reader *r, const node *value, int64_t fallback);
 const node *manifest_annotation(reader *r, const manifest *m, const char *key);
 /* Whether the map has this text under the key, and the first map of a list that has. */
 bool manifest_says(reader *r, const node *map, const char *key, const char *text);
@@ -42,6 +47,8 @@ void manifest_topology_request(reader *r, const node *request, berth_job_spec *s
 /* Whom a job may evict in its own queue, and in others. */
 berth_preemption manifest_preempt(reader *r, const node *value);
 berth_preemption manifest_reclaim(reader *r, const node *value);
+/* What a taint may do. The list ends in NULL. */
+extern const char *const manifest_effects[];
 berth_taint_list manifest_taints(reader *r, const node *list);
 berth_toleration_list manifest_tolerations(reader *r, const node *list);
 /* A label selector or a node selector term. */

@@ -109,6 +109,11 @@ const node *node_refuse_unknown(reader *r, const node *map, const char *const *k
     return map;
 }
 
+void node_refuse_together(reader *r, const node *list, const node *single) {
+    if (list && single)
+        node_fail(r, single, "\"%s\" cannot be given beside \"%s\"; move it inside", single->key, list->key);
+}
+
 void node_unsupported(reader *r, const node *setting, const char *consequence) {
     if (setting && (setting->children.count || (setting->text && !g_strv_contains(WORDS("", "false"), setting->text))))
         node_warn(r, setting, "%s is not honoured: %s", title(setting), consequence);
@@ -159,13 +164,17 @@ int node_word(reader *r, const node *value, const char *const *words, int fallba
 }
 
 /* Kubernetes reads YAML 1.1, which has all of these spellings. */
+berth_optional node_truth(const char *text) {
+    g_autofree char *word = g_ascii_strdown(text, -1);
+    const bool yes = g_strv_contains(WORDS("true", "yes", "on"), word);
+    return (berth_optional){yes || g_strv_contains(WORDS("false", "no", "off"), word), yes};
+}
+
 bool node_boolean(reader *r, const node *value, bool fallback) {
     if (!holds(r, value, NODE_SCALAR)) return fallback;
-    g_autofree char *word = g_ascii_strdown(value->text, -1);
-    if (g_strv_contains(WORDS("true", "yes", "on"), word)) return true;
-    if (!g_strv_contains(WORDS("false", "no", "off"), word))
-        node_fail(r, value, "%s: \"%.64s\" is not true or false", title(value), value->text);
-    return false;
+    const berth_optional truth = node_truth(value->text);
+    if (!truth.set) node_fail(r, value, "%s: \"%.64s\" is not true or false", title(value), value->text);
+    return truth.value;
 }
 
 int64_t node_integer(reader *r, const node *value, int64_t least, int64_t most, int64_t fallback) {
@@ -214,7 +223,9 @@ berth_amount node_amount(reader *r, const node *value, const char *resource) {
     return amount;
 }
 
-double node_weight(reader *r, const node *value) { return value ? (double)node_quantity(r, value) / QUANTITY_ONE : 1; }
+double node_number(reader *r, const node *value, double fallback) {
+    return value ? (double)node_quantity(r, value) / QUANTITY_ONE : fallback;
+}
 
 const char *node_resource(reader *r, const node *at, const char *name) {
     if (!quantity_is_resource_name(name)) node_fail(r, at, "\"%.64s\" is not a resource name", name);

@@ -74,6 +74,8 @@ nodes node_entries(reader *r, const node *map);
 /* Both report each key that is not `known`, and return the map. */
 const node *node_warn_unknown(reader *r, const node *map, const char *const *known);
 const node *node_refuse_unknown(reader *r, const node *map, const char *const *known);
+/* Fails if both are given: a list, and a key that stands for its only entry. */
+void node_refuse_together(reader *r, const node *list, const node *single);
 /* Warns that the setting is not honoured, unless it is absent, empty or false. */
 void node_unsupported(reader *r, const node *setting, const char *consequence);
 
@@ -87,6 +89,8 @@ const char *node_need_name(reader *r, const node *map, const char *key);
 const char *node_need_queue_name(reader *r, const node *map, const char *key);
 /* The index of the value among the words. Empty text gives the fallback. */
 int node_word(reader *r, const node *value, const char *const *words, int fallback);
+/* Not set unless the text spells true or false. */
+berth_optional node_truth(const char *text);
 bool node_boolean(reader *r, const node *value, bool fallback);
 int64_t node_integer(reader *r, const node *value, int64_t least, int64_t most, int64_t fallback);
 /* A 32-bit integer, if present. */
@@ -96,8 +100,8 @@ berth_time node_duration(reader *r, const node *value, berth_time fallback);
 berth_time node_time(reader *r, const node *value);
 quantity_exact node_quantity(reader *r, const node *value);
 berth_amount node_amount(reader *r, const node *value, const char *resource);
-/* A quantity as a number; 1 if absent. */
-double node_weight(reader *r, const node *value);
+/* A quantity as a number. */
+double node_number(reader *r, const node *value, double fallback);
 /* Checks a resource's name and returns a lasting copy. */
 const char *node_resource(reader *r, const node *at, const char *name);
 berth_strings node_strings(reader *r, const node *list);

@@ -1,7 +1,7 @@
 /* Reads the pod list and the node list of Alibaba's 2023 GPU trace. */
 #include "formats/trace_reader.h"
 
-enum { MEBIBYTE = 1 << 20, WHOLE_GPU = 1000, MAX_GPUS = 1024, MAX_NODES = 100000 };
+enum { MEBIBYTE = 1 << 20, WHOLE_GPU = 1000, MAX_GPUS = 1024 };
 
 static int64_t amount(trace_table *rows, const char *column, int64_t most) {
     return trace_cell_integer(rows, column, 0, most, TRACE_NEEDED);
@@ -68,7 +68,7 @@ int trace_read_nodes(input *in, const char *path, berth_error *err) {
         read_node(&rows, gpu, machine);
         if (!g_hash_table_add(names, (char *)machine->name))
             trace_fail(&self, "node \"%s\" is defined twice", machine->name);
-        if (all->count > MAX_NODES) trace_fail(&self, "more than %d nodes in all", MAX_NODES);
+        if (all->count > INPUT_MAX_NODES) trace_fail(&self, "more than %d nodes in all", INPUT_MAX_NODES);
     }
     return self.base.failed ? -1 : 0;
 }

@@ -1,10 +1,9 @@
 /* Puts a recording to a configuration: tenants become queues, and resources get the names that it has for them. */
+#include "formats/name_list.h"
 #include "formats/trace_reader.h"
 #include "model/codec.h"
 
 #include <math.h>
-
-enum { MOST_NAMES_SHOWN = 20 };
 
 typedef struct {
     input *in;
@@ -92,10 +91,10 @@ static bool is_queue(const fitter *self, const char *namespace_, const char *nam
 }
 
 static const char *queue_names(const input *in) {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (uint32_t i = 0; i < MIN(in->config.queues.count, MOST_NAMES_SHOWN); i++)
-        g_string_append_printf(names, "%s%s", i ? ", " : "", in->config.queues.items[i]->name);
-    return berth_format(in->arena, "%s%s", names->str, in->config.queues.count > MOST_NAMES_SHOWN ? ", ..." : "");
+    berth_strings names = {0};
+    for (uint32_t i = 0; i < in->config.queues.count; i++)
+        BERTH_PUSH(in->arena, names, in->config.queues.items[i]->name);
+    return name_list(in->arena, &names);
 }
 
 static int check_choice(const fitter *self, const char *option, const char *queue, berth_error *err) {

@@ -1,22 +1,9 @@
 /* Makes a trace from classes of jobs. Each class draws from a stream of its own, seeded by its name, so changing one
  * class leaves the jobs of the others as they were. */
 #include "formats/config.h"
+#include "formats/distribution.h"
 #include "formats/trace_reader.h"
 #include "formats/yaml.h"
-
-#include <math.h>
-
-typedef enum { FIXED, ONE_OF, UNIFORM, EXPONENTIAL, LOGNORMAL } law;
-
-/* Of spans or of counts. A fixed value is `centre`. */
-typedef struct {
-    law law;
-    double centre, sigma, least, most;
-    berth_integers values;
-    berth_integers weights; /* as running sums */
-} distribution;
-
-typedef int64_t value_reader(reader *r, const node *value);
 
 typedef struct {
     const char *name, *user;
@@ -39,73 +26,14 @@ static int64_t read_span(reader *r, const node *value) {
 
 static int64_t read_count(reader *r, const node *value) { return node_integer(r, value, 1, TRACE_MAX_PODS, 1); }
 
-static double read_number(reader *r, const node *value) { return (double)node_quantity(r, value) / QUANTITY_ONE; }
-
-/* Returns the choices, having read their weights. */
-static nodes read_choices(reader *r, const node *map, distribution *self) {
-    const nodes choices = node_items(r, node_need(r, map, "one_of")),
-                weights = node_items(r, node_get(r, map, "weights"));
-    if (!choices.count) node_fail(r, map, "\"one_of\" needs a value to choose");
-    if (weights.count && weights.count != choices.count)
-        node_fail(r, map, "\"weights\" needs one number for each value of \"one_of\"");
-    self->law = ONE_OF;
-    int64_t sum = 0;
-    for (uint32_t i = 0; i < choices.count && !r->failed; i++) {
-        sum += node_integer(r, weights.count ? weights.items[i] : NULL, 1, INT32_MAX, 1);
-        BERTH_PUSH(r->arena, self->weights, sum);
-    }
-    return choices;
-}
-
-static void read_law(reader *r, const node *map, value_reader *read, distribution *self) {
-    const node *mean = node_get(r, map, "mean"), *median = node_get(r, map, "median");
-    node_refuse_unknown(r, map,
-                        mean     ? WORDS("mean", "min", "max")
-                        : median ? WORDS("median", "sigma", "min", "max")
-                                 : WORDS("min", "max", "mean", "median", "one_of"));
-    self->law = mean ? EXPONENTIAL : median ? LOGNORMAL : UNIFORM;
-    self->centre = (double)read(r, mean ? mean : median);
-    if (median) self->sigma = read_number(r, node_need(r, map, "sigma"));
-    const node *most = self->law == UNIFORM ? node_need(r, map, "max") : node_get(r, map, "max");
-    self->least = (double)read(r, node_get(r, map, "min"));
-    if (most) self->most = (double)read(r, most);
-    if (self->least > self->most) node_fail(r, map, "\"min\" is above \"max\"");
-}
-
-static distribution read_distribution(reader *r, const node *value, value_reader *read) {
-    distribution self = {.most = read == read_count ? TRACE_MAX_PODS : (double)TRACE_MAX_SPAN};
-    if (!value || value->kind != NODE_MAP)
-        self.centre = (double)read(r, value);
-    else if (!node_get(r, value, "one_of"))
-        read_law(r, value, read, &self);
-    else
-        NODE_EACH(r, item, read_choices(r, node_refuse_unknown(r, value, WORDS("one_of", "weights")), &self)) {
-            BERTH_PUSH(r->arena, self.values, read(r, item));
-        }
-    return self;
-}
-
-static int64_t choose(const distribution *self, double chance) {
-    const double point = chance * (double)self->weights.items[self->weights.count - 1];
-    uint32_t at = 0;
-    while (at + 1 < self->weights.count && (double)self->weights.items[at] <= point) at++;
-    return self->values.items[at];
-}
-
-static int64_t draw(const distribution *self, GRand *random) {
-    const double chance = g_rand_double(random), tail = -log1p(-chance), angle = 2 * G_PI * g_rand_double(random);
-    double value = self->centre;
-    if (self->law == ONE_OF) return choose(self, chance);
-    if (self->law == UNIFORM) value = floor(self->least + chance * (self->most - self->least + 1));
-    if (self->law == EXPONENTIAL) value *= tail;
-    if (self->law == LOGNORMAL) value *= exp(self->sigma * sqrt(2 * tail) * cos(angle)); /* Box and Muller */
-    return llround(fmin(fmax(value, self->least), self->most));
+static distribution read_spans(reader *r, const node *value) {
+    return distribution_read(r, value, read_span, TRACE_MAX_SPAN);
 }
 
 static void read_sizes(reader *r, const node *requests, job_class *self) {
     nodes choices = {&requests, 1, 0};
     if (requests && requests->kind == NODE_MAP && node_get(r, requests, "one_of"))
-        choices = read_choices(r, node_refuse_unknown(r, requests, WORDS("one_of", "weights")), &self->size);
+        choices = distribution_read_choices(r, requests, &self->size);
     for (uint32_t i = 0; i < choices.count; i++) {
         berth_amounts size = config_amounts(r, choices.items[i]);
         if (!size.count) BERTH_PUSH(r->arena, size, (berth_named_amount){"cpu", berth_resource_scale("cpu")});
@@ -116,7 +44,7 @@ static void read_sizes(reader *r, const node *requests, job_class *self) {
 
 static berth_strings read_queues(reader *r, const node *entry) {
     const node *one = node_get(r, entry, "queue"), *several = node_get(r, entry, "queues");
-    if (one && several) node_fail(r, one, "\"queue\" cannot be given beside \"queues\"; move it inside");
+    node_refuse_together(r, several, one);
     berth_strings queues = node_strings(r, several);
     if (!queues.count) BERTH_PUSH(r->arena, queues, node_text(r, one, NULL));
     return queues;
@@ -131,18 +59,18 @@ static job_class read_class(reader *r, const node *entry, berth_time span) {
                               "wait_for_block"));
     self.queues = read_queues(r, entry);
     self.user = node_text(r, node_get(r, entry, "user"), self.name);
-    self.every = read_distribution(r, node_need(r, entry, "every"), read_span);
+    self.every = read_spans(r, node_need(r, entry, "every"));
     self.count = node_integer(r, node_get(r, entry, "count"), 1, TRACE_MAX_JOBS, INT64_MAX);
     self.from = read_span(r, node_get(r, entry, "from"));
     self.until = node_get(r, entry, "until") ? read_span(r, node_get(r, entry, "until")) : span;
     if (self.count == INT64_MAX && self.until == TRACE_MAX_SPAN)
         node_fail(r, entry, "its jobs never stop coming; give it \"count\" or \"until\", or the file a \"span\"");
-    self.duration = read_distribution(r, node_need(r, entry, "duration"), read_span);
-    self.pods = read_distribution(r, node_get(r, entry, "pods"), read_count);
+    self.duration = read_spans(r, node_need(r, entry, "duration"));
+    self.pods = distribution_read(r, node_get(r, entry, "pods"), read_count, TRACE_MAX_PODS);
     read_sizes(r, node_get(r, entry, "requests"), &self);
     self.priority = node_priority(r, node_get(r, entry, "priority")).value;
-    self.time_limit = read_distribution(r, node_get(r, entry, "time_limit"), read_span);
-    self.limit_factor = read_number(r, node_get(r, entry, "time_limit_factor"));
+    self.time_limit = read_spans(r, node_get(r, entry, "time_limit"));
+    self.limit_factor = node_number(r, node_get(r, entry, "time_limit_factor"), 0);
     if (self.limit_factor > 0 && node_get(r, entry, "time_limit"))
         node_fail(r, entry, "give \"time_limit\" or \"time_limit_factor\", not both");
     self.checkpoints = node_boolean(r, node_get(r, entry, "checkpoints"), false);
@@ -151,12 +79,13 @@ static job_class read_class(reader *r, const node *entry, berth_time span) {
 }
 
 static void add_job(trace_reader *self, const job_class *kind, const char *queue, berth_time at, GRand *random) {
-    berth_submission *job = trace_add(self, at, draw(&kind->duration, random), kind->name, kind->user, queue);
+    berth_submission *job =
+        trace_add(self, at, distribution_draw(&kind->duration, random), kind->name, kind->user, queue);
     berth_job_spec *spec = job->spec;
-    trace_pods(job)->count = draw(&kind->pods, random);
-    trace_pods(job)->requests = kind->sizes.items[draw(&kind->size, random)];
+    trace_pods(job)->count = distribution_draw(&kind->pods, random);
+    trace_pods(job)->requests = kind->sizes.items[distribution_draw(&kind->size, random)];
     job->priority = (berth_optional){true, kind->priority};
-    spec->time_limit = draw(&kind->time_limit, random);
+    spec->time_limit = distribution_draw(&kind->time_limit, random);
     if (kind->limit_factor > 0) spec->time_limit = trace_scale_span(spec->duration, kind->limit_factor);
     spec->checkpoints = kind->checkpoints;
     spec->block_wait = kind->block_wait;
@@ -169,8 +98,9 @@ static int64_t stream(trace_reader *self, const job_class *kind, const char *que
     g_autoptr(GRand) gaps = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds));
     g_autoptr(GRand) shapes = g_rand_new_with_seed(g_rand_int(gaps));
     int64_t count = 0;
-    berth_time at = kind->from + (kind->every.law == FIXED ? 0 : draw(&kind->every, gaps));
-    for (; at < kind->until && count < kind->count && count <= most; at += draw(&kind->every, gaps), count++)
+    berth_time at = kind->from + (kind->every.law == FIXED ? 0 : distribution_draw(&kind->every, gaps));
+    for (; at < kind->until && count < kind->count && count <= most;
+         at += distribution_draw(&kind->every, gaps), count++)
         if (add) add_job(self, kind, queue, at, shapes);
     return count;
 }

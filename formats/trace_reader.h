@@ -64,6 +64,9 @@ void trace_table_need(trace_table *self, const char *const *columns);
 bool trace_table_next(trace_table *self);
 /* NULL if the cell is empty or there is no such column. */
 const char *trace_cell(const trace_table *self, const char *column);
+
+/* trace_cells.c */
+
 /* Fails, saying what the cell should be. */
 void trace_cell_refuse(trace_table *self, const char *column, const char *expected);
 /* The fallback that makes an empty cell an error. */

@@ -121,7 +121,7 @@ void yunikorn_check_partition(reader *r, const node *partition, const node *root
     const node *sort =
         node_refuse_unknown(r, node_get(r, partition, "nodesortpolicy"), WORDS("type", "resourceweights"));
     node_word(r, node_get(r, sort, "type"), WORDS("fair", "binpacking"), 0);
-    NODE_EACH(r, weight, node_entries(r, node_get(r, sort, "resourceweights"))) { node_weight(r, weight); }
+    NODE_EACH(r, weight, node_entries(r, node_get(r, sort, "resourceweights"))) { node_number(r, weight, 1); }
     const node *resolver = node_refuse_unknown(r, node_get(r, partition, "usergroupresolver"), WORDS("type"));
     check_word(r, node_get(r, resolver, "type"), WORDS("os", "ldap"));
     const node *outer = node_get(r, partition, "limits"), *inner = node_get(r, root, "limits");
