@@ -61,6 +61,7 @@ int trace_read_nodes(input *in, const char *path, berth_error *err) {
     trace_table_need(&rows, WORDS("sn", "cpu_milli", "memory_mib", "gpu"));
     const char *gpu = trace_gpu_name(&in->config);
     berth_node_spec_list *all = &in->config.nodes;
+    const uint32_t before = all->count;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < all->count; i++) g_hash_table_add(names, (char *)all->items[i]->name);
     while (trace_table_next(&rows)) {
@@ -70,5 +71,6 @@ int trace_read_nodes(input *in, const char *path, berth_error *err) {
             trace_fail(&self, "node \"%s\" is defined twice", machine->name);
         if (all->count > INPUT_MAX_NODES) trace_fail(&self, "more than %d nodes in all", INPUT_MAX_NODES);
     }
+    if (all->count == before) trace_fail(&self, "the file lists no node");
     return self.base.failed ? -1 : 0;
 }

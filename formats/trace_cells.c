@@ -19,12 +19,17 @@ static bool may_group_thousands(const trace_table *self, const char *text) {
            strspn(text + whole + 1, G_CSET_DIGITS) == 3 && !text[whole + 4];
 }
 
-/* NAN unless all of the cell is a number. */
-static double number_of(trace_table *self, const char *column) {
+static const char *numeral(trace_table *self, const char *column) {
     const char *text = trace_cell(self, column);
     if (text && may_group_thousands(self, text + (*text == '-')))
         trace_fail(self->from, "%s: the point in \"%s\" may mark thousands or decimals; remove it, or add a 0", column,
                    text);
+    return text;
+}
+
+/* NAN unless all of the cell is a number. */
+static double number_of(trace_table *self, const char *column) {
+    const char *text = numeral(self, column);
     char *end = NULL;
     const double number = text ? g_ascii_strtod(text, &end) : NAN;
     return end && !*end ? number : NAN;
@@ -39,6 +44,14 @@ int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least,
     trace_cell_refuse(self, column,
                       berth_format(self->from->base.arena, "a whole number from %" PRId64 " to %" PRId64, least, most));
     return least;
+}
+
+berth_amount trace_cell_amount(trace_table *self, const char *column) {
+    const char *text = numeral(self, column);
+    berth_amount amount = 0;
+    berth_error why;
+    if (text && quantity_parse(column, text, &amount, &why)) trace_fail(self->from, "%s: %s", column, why.message);
+    return amount;
 }
 
 berth_time trace_cell_span(trace_table *self, const char *column, berth_time fallback) {

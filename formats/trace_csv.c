@@ -15,17 +15,16 @@ static void read_requests(trace_table *rows, berth_submission *job) {
     berth_error why;
     if (list && quantity_parse_list(list, rows->from->base.arena, requests, &why))
         trace_fail(rows->from, "requests: %s", why.message);
-    for (const char *const *name = WORDS("cpu", "memory", TRACE_GPU); *name; name++) {
-        const char *text = trace_cell(rows, *name);
-        berth_amount amount = 0;
-        if (text && quantity_parse(*name, text, &amount, &why)) trace_fail(rows->from, "%s: %s", *name, why.message);
-        trace_ask(rows->from, job, *name, amount);
-    }
+    for (const char *const *name = WORDS("cpu", "memory", TRACE_GPU); *name; name++)
+        trace_ask(rows->from, job, *name, trace_cell_amount(rows, *name));
     if (!requests->count) trace_ask(rows->from, job, "cpu", berth_resource_scale("cpu"));
 }
 
 void trace_read_csv(trace_table *rows) {
     trace_table_need(rows, WORDS("submit", "duration"));
+    trace_table_warn_unknown(rows,
+                             WORDS("submit", "duration", "queue", "name", "user", "pods", "cpu", "memory", TRACE_GPU,
+                                   "requests", "priority", "time_limit", "wait_for_block", "checkpoints"));
     while (trace_table_next(rows)) {
         const berth_time at = trace_cell_span(rows, "submit", TRACE_NEEDED);
         berth_submission *job =

@@ -11,7 +11,7 @@ typedef struct {
     bool foreign, merged;
     bool invented; /* the only queue is not the user's */
     const char *gpu;
-    berth_strings covered; /* the resources that queues have quota for */
+    GHashTable *covered; /* the resources that queues have quota for */
     berth_strings ignored;
     bool covers_all;    /* as an elastic queue does */
     GHashTable *queues; /* the names of queues, and NAMESPACE/NAME of local queues */
@@ -57,6 +57,9 @@ static int add_default_queue(input *in, berth_error *err) {
         for (uint32_t k = 0; k < config->nodes.items[i]->capacity.count; k++) {
             const berth_named_amount *each = &config->nodes.items[i]->capacity.items[k];
             if (!listed(&group->resources, each->name)) {
+                if (group->resources.count == QUANTITY_MAX_RESOURCES)
+                    return berth_fail(err, "the nodes have more than %d resources, so they need queues of your own",
+                                      QUANTITY_MAX_RESOURCES);
                 BERTH_PUSH(in->arena, group->resources, each->name);
                 BERTH_PUSH(in->arena, quota->nominal, (berth_named_amount){each->name, 0});
             }
@@ -73,10 +76,8 @@ static void survey(fitter *self) {
         g_hash_table_add(self->queues, g_strdup(queue->name));
         self->covers_all |= queue->elastic;
         for (uint32_t g = 0; g < queue->groups.count; g++)
-            for (uint32_t k = 0; k < queue->groups.items[g]->resources.count; k++) {
-                const char *resource = queue->groups.items[g]->resources.items[k];
-                if (!listed(&self->covered, resource)) BERTH_PUSH(self->in->arena, self->covered, resource);
-            }
+            for (uint32_t k = 0; k < queue->groups.items[g]->resources.count; k++)
+                g_hash_table_add(self->covered, (char *)queue->groups.items[g]->resources.items[k]);
     }
     for (uint32_t i = 0; i < config->local_queues.count; i++) {
         const berth_local_queue *local = config->local_queues.items[i];
@@ -131,7 +132,8 @@ static int choose_queue(fitter *self, berth_submission *job, berth_error *err) {
 
 /* Other schedulers record CPUs and memory whether or not anyone shares those out. */
 static bool ignores(fitter *self, const char *resource) {
-    if (!self->foreign || self->covers_all || berth_resource_is_gpu(resource) || listed(&self->covered, resource))
+    if (!self->foreign || self->covers_all || berth_resource_is_gpu(resource) ||
+        g_hash_table_contains(self->covered, resource))
         return false;
     if (!listed(&self->ignored, resource)) BERTH_PUSH(self->in->arena, self->ignored, resource);
     return true;
@@ -142,7 +144,8 @@ static void fit_requests(fitter *self, berth_amounts *requests) {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < requests->count; i++) {
         berth_named_amount each = requests->items[i];
-        if (g_str_equal(each.name, TRACE_GPU) && !listed(&self->covered, TRACE_GPU)) each.name = self->gpu;
+        if (g_str_equal(each.name, TRACE_GPU) && !g_hash_table_contains(self->covered, TRACE_GPU))
+            each.name = self->gpu;
         if (!ignores(self, each.name)) requests->items[kept++] = each;
     }
     if (kept) requests->count = kept;
@@ -163,11 +166,13 @@ int trace_fit(input *in, const recording *recorded, const trace_fitting *how, tr
     const bool invented = !in->config.queues.count;
     if (invented && add_default_queue(in, err)) return -1;
     g_autoptr(GHashTable) queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) covered = g_hash_table_new(g_str_hash, g_str_equal);
     fitter self = {.in = in,
                    .how = how,
                    .invented = invented,
                    .foreign = recorded->foreign,
                    .gpu = trace_gpu_name(&in->config),
+                   .covered = covered,
                    .queues = queues};
     survey(&self);
     if (check_choice(&self, "--queue", how->queue, err)) return -1;

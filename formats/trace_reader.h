@@ -52,14 +52,16 @@ typedef struct {
     char *rest;
     uint32_t next_line;
     char separator;
+    bool quotes; /* whether they may enclose a cell */
     berth_strings header, cells;
-    const char *loose; /* a column whose cells may hold the separator unquoted, or NULL */
+    const char *loose; /* a column that is not read, whose cells may hold the separator unquoted, or NULL */
 } trace_table;
 
 /* Reads the header, whose first separator is the table's. Lines that are blank or start with # are skipped. */
 trace_table trace_table_open(trace_reader *from, char *text);
 bool trace_table_has(const trace_table *self, const char *column);
 void trace_table_need(trace_table *self, const char *const *columns);
+void trace_table_warn_unknown(trace_table *self, const char *const *known);
 /* False at the end, or once the reader has failed. */
 bool trace_table_next(trace_table *self);
 /* NULL if the cell is empty or there is no such column. */
@@ -72,6 +74,8 @@ void trace_cell_refuse(trace_table *self, const char *column, const char *expect
 /* The fallback that makes an empty cell an error. */
 #define TRACE_NEEDED INT64_MIN
 int64_t trace_cell_integer(trace_table *self, const char *column, int64_t least, int64_t most, int64_t fallback);
+/* A quantity of the resource that the column is named for, or 0. */
+berth_amount trace_cell_amount(trace_table *self, const char *column);
 /* Seconds, or a span with units. */
 berth_time trace_cell_span(trace_table *self, const char *column, berth_time fallback);
 /* ISO 8601, in UTC unless it has a zone, or seconds since 1970. */

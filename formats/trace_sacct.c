@@ -141,13 +141,17 @@ void trace_read_sacct(trace_table *rows) {
     need_one_of(rows, WORDS("AllocTRES", "ReqTRES", "AllocCPUS", "NCPUS", "ReqCPUS"));
     if (!trace_table_has(rows, "Start") || !trace_table_has(rows, "End"))
         need_one_of(rows, WORDS("Elapsed", "ElapsedRaw"));
+    bool steps = false, jobs = false;
     while (trace_table_next(rows)) {
         const char *id = trace_cell(rows, trace_table_has(rows, "JobID") ? "JobID" : "JobIDRaw");
-        if (id && strchr(id, '.')) continue; /* a step of a job */
+        const bool is_step = id && strchr(id, '.');
+        *(is_step ? &steps : &jobs) = true;
+        if (is_step) continue;
         const char *reason = why_left_out(rows);
         if (reason)
             trace_leave_out(rows->from, reason);
         else
             add_job(rows, id);
     }
+    if (steps && !jobs) trace_fail(rows->from, "every JobID has a point, which makes it a step and not a job");
 }

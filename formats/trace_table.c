@@ -28,7 +28,7 @@ static char *unquote(trace_table *self, char *out) {
 /* Returns what ended the cell. */
 static char cut_cell(trace_table *self) {
     self->rest += strspn(self->rest, " ");
-    char *cell = self->rest, *out = *cell == '"' && self->separator != '|' ? unquote(self, cell) : cell;
+    char *cell = self->rest, *out = *cell == '"' && self->quotes ? unquote(self, cell) : cell;
     while (*self->rest && *self->rest != self->separator && *self->rest != '\n') *out++ = *self->rest++;
     const char end = *self->rest;
     self->rest += end != '\0';
@@ -61,6 +61,7 @@ trace_table trace_table_open(trace_reader *from, char *text) { /* NOLINT(readabi
     skip_blank_lines(&self);
     const char first = self.rest[strcspn(self.rest, ",|;\t\n")];
     self.separator = (char)(first && first != '\n' ? first : ',');
+    self.quotes = self.separator != '|' || *self.rest == '"';
     if (!cut_row(&self)) trace_fail(from, "the file is empty");
     self.header = self.cells;
     self.cells = (berth_strings){0};
@@ -79,13 +80,30 @@ void trace_table_need(trace_table *self, const char *const *columns) {
             trace_fail(self->from, "the header has no column \"%s\" (needed: %s)", *columns, all);
 }
 
-static void rejoin_loose_cell(trace_table *self) {
-    const int at = index_of(self, self->loose);
-    for (const char **cells = self->cells.items; at >= 0 && self->cells.count > self->header.count;) {
-        cells[at] = berth_format(self->from->base.arena, "%.253s%c%s", cells[at], self->separator, cells[at + 1]);
-        self->cells.count--;
-        for (uint32_t i = (uint32_t)at + 1; i < self->cells.count; i++) cells[i] = cells[i + 1];
+void trace_table_warn_unknown(trace_table *self, const char *const *known) {
+    g_autofree char *all = g_strjoinv(", ", (char **)known);
+    for (uint32_t i = 0; i < self->header.count; i++) {
+        g_autofree char *column = g_ascii_strdown(self->header.items[i], -1);
+        if (*column && !g_strv_contains(known, column))
+            node_warn(&self->from->base, &self->from->place, "unknown column \"%.64s\" is ignored (known: %s)",
+                      self->header.items[i], all);
     }
+}
+
+/* Keeps the first piece of the loose cell. */
+static void drop_loose_pieces(trace_table *self) {
+    const int at = index_of(self, self->loose);
+    if (at < 0 || self->cells.count <= self->header.count) return;
+    const uint32_t pieces = self->cells.count - self->header.count;
+    self->cells.count = self->header.count;
+    for (uint32_t i = (uint32_t)at + 1; i < self->cells.count; i++)
+        self->cells.items[i] = self->cells.items[i + pieces];
+}
+
+/* What a spreadsheet adds below its rows would pass for one very large job or node. */
+static bool is_total(trace_table *self) {
+    skip_blank_lines(self);
+    return !*self->rest && g_ascii_strcasecmp(self->cells.items[0], "total") == 0;
 }
 
 /* Files that were joined with cat repeat their header. */
@@ -97,10 +115,12 @@ static bool repeats_header(const trace_table *self) {
 
 bool trace_table_next(trace_table *self) {
     while (cut_row(self)) {
-        rejoin_loose_cell(self);
+        drop_loose_pieces(self);
         if (self->cells.count != self->header.count)
             trace_fail(self->from, "the row has %u cells and the header %u; is it cut short, or a '%c' not quoted?",
                        self->cells.count, self->header.count, self->separator);
+        else if (is_total(self))
+            trace_fail(self->from, "the last row looks like a total of the others; remove it");
         else if (!repeats_header(self))
             return true;
     }

@@ -1,4 +1,4 @@
-/* Reads the file of a trace through zlib, which passes plain files on. The limit is on what comes out. */
+/* Reads the file of a trace through zlib, which passes plain files on. The limits are on what comes out. */
 #include "formats/text_file.h"
 #include "formats/trace_reader.h"
 
@@ -21,6 +21,12 @@ static int inflate_all(gzFile file, const char *name, GString *bytes, berth_erro
     return status == Z_OK ? 0 : berth_fail(err, "%s: the gzip data is damaged or cut short; copy it again", name);
 }
 
+/* A row of a few bytes becomes a job of hundreds, so rows are counted before any is read. */
+static int check_lines(const char *name, const char *text, berth_error *err) {
+    if (!*text_file_line(text, TRACE_MAX_JOBS + 1)) return 0;
+    return berth_fail(err, "%s: has more than the limit of %d lines; use a part of it", name, TRACE_MAX_JOBS);
+}
+
 char *trace_text(const char *path, berth_error *err) {
     gzFile file = g_str_equal(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
     if (!file) {
@@ -30,5 +36,6 @@ char *trace_text(const char *path, berth_error *err) {
     g_autoptr(GString) bytes = g_string_new(NULL);
     const int failed = inflate_all(file, text_file_name(path), bytes, err);
     (void)gzclose(file);
-    return failed || text_file_clean(path, bytes, err) ? NULL : g_string_free(g_steal_pointer(&bytes), FALSE);
+    if (failed || text_file_clean(path, bytes, err) || check_lines(text_file_name(path), bytes->str, err)) return NULL;
+    return g_string_free(g_steal_pointer(&bytes), FALSE);
 }

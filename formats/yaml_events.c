@@ -72,9 +72,10 @@ void yaml_events_close(yaml_events *self) {
     fy_diag_destroy(self->diagnostics);
 }
 
-/* A no-break space, as pasted from a page, looks like a space and is none. */
+/* Names the slips that libfyaml blames on something else. */
 static const char *syntax_hint(const yaml_events *self) {
     const char *line = text_file_line(self->text, self->place.line);
+    if (g_str_has_prefix(line + strspn(line, " \t"), "//")) return "; remove the comment, or start it with #";
     const char *found = g_strstr_len(line, (gssize)strcspn(line, "\n"), "\xc2\xa0");
     return found ? "; replace the no-break space (U+00A0) in this line with a space" : "";
 }

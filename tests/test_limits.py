@@ -10,11 +10,12 @@ import msgpack
 import pytest
 import zmq
 
-from harness import BINARY, TIMEOUT, workload
+from harness import BINARY, TIMEOUT, kueue_object, node, workload
 
 QUEUE = 'queues = ({ name = "a"; quota = "cpu=4"; });\n'
 MEMORY_MIB, LARGE_MEMORY_MIB, CPU_SECONDS = 768, 1536, 60
 MANIFEST, CONFIG, TRACE = "plan -c berth.cfg -f", "plan -c", "simulate -c berth.cfg --trace"
+FLEET = "fleet request --cluster c --queue q --compute-resource r --count 1 -f"
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}*a{i}]\n" for i in range(12))
 
 
@@ -31,6 +32,7 @@ def sanitizer_cap(berth):
 
 def refusal(berth, command, path, memory_mib=MEMORY_MIB):
     berth.write("berth.cfg", QUEUE)
+    berth.write("fleet.json", {"q": {"r": {"Api": "run-instances", "Instances": [{"InstanceType": "t"}]}}})
     result = subprocess.run([BINARY, *command.split(), path], cwd=berth.tmp, env={**berth.env, **sanitizer_cap(berth)},
                             preexec_fn=lambda: cap(0, memory_mib << 20), capture_output=True, timeout=TIMEOUT)
     assert result.returncode == 1, result.stderr
@@ -45,6 +47,34 @@ def nodes(text):
     return f'nodes = ({{ name = "n"; count = 100000; capacity = "cpu=1"; labels = "{text}"; }});'
 
 
+def resources(count):
+    return {f"r{i}": 1 for i in range(count)}
+
+
+def groups(text):
+    return f'queues = ({{ name = "a"; resource_groups = ({text}); }});'
+
+
+def pools(text):
+    return f'fleet = {{ cluster = "c"; config = "fleet.json"; pools = ({text}); }};'
+
+
+def series(pattern, count):
+    return ",".join(pattern.replace("#", str(i)) for i in range(count))
+
+
+def chain(depth):
+    return [kueue_object("Cohort", f"c{i}", {"parentName": f"c{i + 1}"}) for i in range(depth)]
+
+
+def pod_sets(count):
+    manifest = workload("w", "a", {"cpu": 1})
+    manifest["spec"]["podSets"] = [{**manifest["spec"]["podSets"][0], "name": f"s{i}"} for i in range(count)]
+    return [manifest]
+
+
+POOL = '{ queue = "q"; compute_resource = "r"; flavor = "default"; max_nodes = 20001; }'
+GENERATOR = "span: 9999d\nclasses: [{name: a, every: 1ms, duration: 1s}]"
 EXCESSES = {
     "nested-manifest": (MANIFEST, lambda: "[" * 300000, "nested more than 64"),
     "nested-config": (CONFIG, lambda: "a = " + "(" * 1000000, "nested more than 64"),
@@ -58,10 +88,27 @@ EXCESSES = {
     "settings": (CONFIG, lambda: "".join(f"s{i} = 1;" for i in range(200000)), "more than 1000 settings"),
     "labels": (CONFIG, lambda: nodes(labels(300000)), "more than 256 labels"),
     "long-labels": (CONFIG, lambda: nodes(labels(200, "x" * 10000)), "more than the limit of 256 MiB"),
+    "flavors": (CONFIG, lambda: groups(f"{{ flavors = ({series('{}', 100000)}); }}"), "more than 256 entries"),
+    "groups": (CONFIG, lambda: groups(series("{}", 100000)), "more than 256 entries"),
+    "resources-of-a-group": (CONFIG, lambda: groups(f'{{ quota = "{labels(65, 1)}"; }}'), "more than 64 resources"),
+    "resources-of-a-pod": (MANIFEST, lambda: [workload("w", "a", resources(65))], "at most 64 resources"),
+    "resources-of-a-node": (MANIFEST, lambda: [node("n", resources(9000))], "more than 64 resources"),
+    "gpus": (MANIFEST, lambda: [node("n", {"gpu": 2**40})], "more than 4096 GPUs"),
+    "nodes": (CONFIG, lambda: nodes("").replace("100000", "2000000000"), "from 1 to 100000"),
+    "pools": (CONFIG, lambda: pools(series("{}", 100000)), "more than 1000 entries"),
+    "nodes-of-a-pool": (CONFIG, lambda: pools(POOL), "from 1 to 20000"),
+    "cohorts": (MANIFEST, lambda: chain(5000), "more than 64 cohorts deep"),
+    "quota-cells": (CONFIG, lambda: "queues = (%s);" % series('{ name = "q#"; quota = "r#=1"; }', 10000), "4194304"),
+    "tree": (MANIFEST, lambda: "partitions:\n- queues: [%s]" % series("{name: q#}", 60000), "more than 50000 queues"),
+    "nested-fleet": (FLEET, lambda: "[" * 4000000, "maximum parsing depth"),
+    "pod-sets": (MANIFEST, lambda: pod_sets(33), "1 to 32 pod sets"),
     "pods": (MANIFEST, lambda: [workload("w", "a", {"cpu": 1}, count=2**31 - 1)], "at most 100000 pods"),
     "pods-of-a-trace": (TRACE, lambda: "submit,duration,pods\n0,1,2000000000\n", "from 1 to 100000"),
     "cells": (TRACE, lambda: "submit,duration" + ",x" * 1000000, "at most 1000 cells"),
-    "generated-jobs": (TRACE, lambda: "span: 9999d\nclasses: [{name: a, every: 1ms, duration: 1s}]", "at most 5000000"),
+    "generated-jobs": (TRACE, lambda: GENERATOR, "at most 5000000"),
+    "choices": (TRACE, lambda: GENERATOR.replace("1s", "{one_of: [%s]}" % series("#s", 9000)), "than 1000 entries"),
+    "rows": (TRACE, lambda: "submit,duration\n" + "0,1\n" * 5000000, "limit of 5000000 lines"),
+    "span": (TRACE, lambda: "submit,duration\n0,1e300\n", "from 0 to 100 years"),
 }
 
 
@@ -71,9 +118,15 @@ def test_a_file_past_a_limit_is_refused(berth, name):
     assert message in refusal(berth, command, berth.write("input", content()))
 
 
-@pytest.mark.parametrize("command, limit", [(MANIFEST, 128), (CONFIG, 4)])
+@pytest.mark.parametrize("command, limit", [(MANIFEST, 128), (CONFIG, 4), (FLEET, 4)])
 def test_an_endless_file_is_refused(berth, command, limit):
     assert f"larger than the limit of {limit} MiB" in refusal(berth, command, "/dev/zero")
+
+
+def test_bars_in_the_names_of_jobs_take_no_memory(berth):
+    rows = ("1|" + "x|" * 990 + "soon|1|cpu=1|PENDING\n") * 5000
+    path = berth.write("input", "JobID|JobName|Submit|ElapsedRaw|ReqTRES|State\n" + rows)
+    assert "holds no job" in refusal(berth, TRACE, path)
 
 
 def test_a_trace_that_unzips_past_the_limit_is_refused(berth):
@@ -111,6 +164,8 @@ REQUESTS = {
     "claimed-length": (lambda: b"\xdd\x01\x00\x00\x00" * 30, "MessagePack"),
     "maps": (lambda: job(tolerations=[{}] * 16000000), "limit of 1000000 maps"),
     "pods": (lambda: job(count=2**62), "at most 100000 pods"),
+    "name": (lambda: {"submissions": [{**job()["submissions"][0], "name": "x" * 254}]}, "at most 253 bytes"),
+    "key": (lambda: {**job(), "key": "x" * 1025}, "at most 1024 bytes"),
     "copies": (lambda: job(copies=2**62), "at most 100000 jobs"),
     "copies-written-out": (lambda: job(copies=100000, node_selector={"a": "x" * 100000}), "at most 256 MiB"),
 }

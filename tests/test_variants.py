@@ -29,6 +29,22 @@ def test_the_line_that_tells_excel_the_separator_is_skipped(berth):
     assert simulate(berth, "sep=;\n" + CSV.replace(",", ";")).stdout == simulate(berth, CSV).stdout
 
 
+def test_cells_between_bars_may_be_quoted_if_the_header_is(berth):
+    quoted = "".join('"' + line.replace("|", '"|"') + '"\n' for line in SACCT.splitlines())
+    assert simulate(berth, quoted).stdout == simulate(berth, SACCT).stdout
+
+
+def test_a_column_that_is_spelled_another_way_gets_a_warning(berth):
+    warnings = simulate(berth, ",Submit,Duration,Time Limit\n0,0,60,30\n").stderr.splitlines()
+    assert len(warnings) == 1 and 'trace:1: unknown column "Time Limit" is ignored' in warnings[0]
+
+
+def test_a_list_of_nodes_with_only_its_header_is_refused(berth):
+    nodes = berth.write("nodes.csv", "sn,cpu_milli,memory_mib,gpu\n")
+    result = berth.run("simulate", "--nodes", nodes, "--trace", berth.write("trace", CSV), check=False)
+    assert "nodes.csv:1: the file lists no node" in result.stderr
+
+
 def test_three_decimals_are_decimals_between_commas(berth):
     assert simulate(berth, CSV.replace("12.5", "12.500")).stdout == simulate(berth, CSV).stdout
 
@@ -36,6 +52,9 @@ def test_three_decimals_are_decimals_between_commas(berth):
 UNCLEAR = {
     'trace:2: duration: the point in "3.000" may mark thousands': CSV.replace(",", ";").replace("3000", "3.000"),
     "trace:2: Submit must be a time such as": SACCT.replace("2025-03-01T12:00:00", "45717.5"),
+    'trace:2: memory: the point in "1.024" may mark thousands': "submit;duration;memory\n0;1;1.024\n",
+    "trace:3: the last row looks like a total": "name,submit,duration\nx,5,10\nTotal,5,10\n,,\n",
+    "every JobID has a point": SACCT.replace("\n1|", "\n1.0|"),
     "remove what stands above its header": "Jobs of March\n" + CSV,
 }
 
@@ -49,6 +68,11 @@ def test_an_unclear_trace_is_refused_with_its_cause(berth, message):
 def test_a_pasted_no_break_space_is_named(berth):
     text = yaml.safe_dump(flavor()).replace("apiVersion: ", "apiVersion:\u00a0")
     assert "no-break space" in berth.run("plan", "-f", berth.write("in.yaml", text), check=False).stderr
+
+
+def test_a_comment_in_json_is_named(berth):
+    text = "// The flavor\n" + json.dumps(flavor(), indent=1)
+    assert "remove the comment" in berth.run("plan", "-f", berth.write("in.json", text), check=False).stderr
 
 
 def test_a_long_line_of_json_may_follow_blank_lines(berth):
