@@ -107,12 +107,15 @@ static int64_t stream(trace_reader *self, const job_class *kind, const char *que
 
 /* Jobs are counted before they are made, so that a slip in a rate is refused without filling the memory. */
 static void generate(trace_reader *self, const job_class *kind, uint32_t seed) {
-    int64_t room = TRACE_MAX_JOBS - (int64_t)self->result.load.arrivals.count;
+    const uint32_t before = self->result.load.arrivals.count;
+    int64_t room = TRACE_MAX_JOBS - (int64_t)before;
     for (uint32_t i = 0; i < kind->queues.count && room >= 0; i++)
         room -= stream(self, kind, kind->queues.items[i], seed, room, false);
     if (room < 0) trace_fail(self, "a trace may have at most %d jobs; make \"every\" longer", TRACE_MAX_JOBS);
     for (uint32_t i = 0; i < kind->queues.count && room >= 0; i++)
         stream(self, kind, kind->queues.items[i], seed, TRACE_MAX_JOBS, true);
+    if (self->result.load.arrivals.count == before)
+        node_warn(&self->base, &self->place, "no job of it arrives before \"until\" or the end of \"span\"");
 }
 
 static void read_document(reader *r, const node *root) {

@@ -39,6 +39,12 @@ def test_a_column_that_is_spelled_another_way_gets_a_warning(berth):
     assert len(warnings) == 1 and 'trace:1: unknown column "Time Limit" is ignored' in warnings[0]
 
 
+def test_a_class_that_makes_no_job_gets_a_warning(berth):
+    text = "span: 1h\nclasses:\n- {name: x, every: 1h, duration: 1s}\n- {name: y, every: 1h, duration: 1s, from: 2h}"
+    warnings = simulate(berth, text).stderr.splitlines()
+    assert len(warnings) == 1 and 'trace:4: class "y": no job of it arrives' in warnings[0]
+
+
 def test_a_list_of_nodes_with_only_its_header_is_refused(berth):
     nodes = berth.write("nodes.csv", "sn,cpu_milli,memory_mib,gpu\n")
     result = berth.run("simulate", "--nodes", nodes, "--trace", berth.write("trace", CSV), check=False)
