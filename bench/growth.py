@@ -44,6 +44,17 @@ def trace(size: int) -> Command:
     return "simulate -c cfg --trace jobs", {"cfg": QUEUE, "jobs": f"submit,duration,queue\n{rows}"}
 
 
+def anchors(size: int) -> Command:
+    items = "".join(f"- &w{i} {workload(f'w{i}', 1)}\n- {{<<: *w{i}, metadata: {{name: x{i}}}}}\n" for i in range(size))
+    return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": items}
+
+
+def nodes(size: int) -> Command:
+    texts = (f"--- {{apiVersion: v1, kind: Node, metadata: {{name: n{i}}}, status: {{capacity: {{cpu: 8}}}}}}\n"
+             for i in range(size))
+    return "plan -c cfg -f nodes", {"cfg": QUEUE, "nodes": "".join(texts)}
+
+
 def gang(size: int) -> Command:
     nodes = f'nodes = ({{ name = "n"; count = {size // 10}; capacity = "cpu=10"; }});'
     return "plan -c cfg -f job", {"cfg": QUEUE + nodes, "job": json.dumps(cpu_job("gang", size))}
@@ -52,6 +63,8 @@ def gang(size: int) -> Command:
 CASES: dict[str, tuple[Callable[[int], Command], int]] = {
     "Workloads, a document each": (documents, 3000),
     "Workloads in one line of JSON": (one_line, 3000),
+    "anchors, each merged once": (anchors, 1500),
+    "Nodes, a document each": (nodes, 3000),
     "queues in berth.cfg": (config, 3000),
     "queues in queues.yaml": (queue_tree, 3000),
     "rows of a trace": (trace, 3000),
