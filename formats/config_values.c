@@ -49,7 +49,7 @@ static const char *cut(reader *r, char *text, char separator) {
 berth_labels config_labels(reader *r, const node *value) {
     berth_labels labels = {0};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_auto(GStrv) entries = g_strsplit(node_text(r, value, ""), ",", -1);
+    g_auto(GStrv) entries = g_strsplit(node_text(r, value, ""), ",", CONFIG_MAX_LABELS + 2);
     for (char **entry = entries; *entry && !r->failed; entry++) {
         const char *text = cut(r, *entry, '=');
         const char *key = berth_format(r->arena, "%s", g_strstrip(*entry));

@@ -108,7 +108,7 @@ static int parse_entry(char *entry, berth_arena *arena, berth_amounts *amounts, 
 }
 
 int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amounts, berth_error *err) {
-    g_auto(GStrv) entries = g_strsplit(text, ",", -1);
+    g_auto(GStrv) entries = g_strsplit(text, ",", QUANTITY_MAX_RESOURCES + 2);
     for (char **entry = entries; *entry; entry++)
         if (parse_entry(*entry, arena, amounts, err)) return -1;
     return 0;
