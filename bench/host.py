@@ -102,6 +102,10 @@ class Host:
     def log(self) -> str:
         return Path(self.env["BERTH_STATE_DIR"], LOG).read_text(encoding="utf-8", errors="replace")
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
     def peak_memory(self) -> int:
         """In bytes."""
         status = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")

@@ -1,9 +1,7 @@
 """Kueue's baseline scalability scenario, in real time: three streams of jobs into each of 30 queues that preempt."""
 
-import os
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import mean
 
 from figures import Setup, number, show, show_verdict
@@ -94,11 +92,6 @@ def play(host: Host, watch: Watch) -> float:
     return time.monotonic() - start
 
 
-def cpu_seconds(host: Host) -> float:
-    fields = Path(f"/proc/{host.process.pid}/stat").read_text(encoding="utf-8").rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def report_paced(setup: Setup) -> None:
     """Runs once, since the clock sets the pace."""
     with serving(setup.binary, setup.disk, manifests()) as host:
@@ -107,6 +100,6 @@ def report_paced(setup: Setup) -> None:
         for each in CLASSES:
             show("paced", f"{watch.mean_wait(each):.2f}", f"s mean wait of {each.name} jobs")
         show("paced", f"{watch.evictions:,}", "evictions")
-        show("paced", number(cpu_seconds(host)), "s of the host's CPU time")
+        show("paced", number(host.cpu_seconds()), "s of the host's CPU time")
         show("paced", number(host.peak_memory() / 2**20), "MiB peak memory")
     show_verdict("paced", number(seconds), "s until all have finished", f"within {TARGET_S} s", seconds <= TARGET_S)

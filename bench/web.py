@@ -69,7 +69,11 @@ def measure(setup: Setup) -> Figures:
         port, stream = port_of(host), Stream(host)
         stream.longest_gap_for(1)
         host.expect("pending", JOBS // 2)
-        figures = {f"ms for {path}": median(fetch(port, path) for _ in range(SAMPLES)) for path in [*LISTS, EXPLAIN]}
+        figures: Figures = {}
+        for path in [*LISTS, EXPLAIN]:
+            before = host.cpu_seconds()
+            figures[f"ms for {path}"] = median(fetch(port, path) for _ in range(SAMPLES))
+            figures[f"ms of CPU for {path}"] = 1000 * (host.cpu_seconds() - before) / SAMPLES
         for case, paths in READERS.items():
             reading = reader.submit(read_without_pause, port, paths)
             figures[f"ms longest gap {case}"] = stream.longest_gap_until(reading.done)

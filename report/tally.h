@@ -4,6 +4,8 @@
 #include "report/curve.h"
 #include "report/report.h"
 
+#include <stdio.h>
+
 enum { NOT_YET = -1 };
 
 typedef struct {
@@ -69,6 +71,10 @@ void *tally_entry(tally *self, GTree *entries, const char *name, size_t size);
 /* capacity.c */
 /* Adds what there was of each resource. The span and the usage must be final. */
 void capacity_count(tally *self, const berth_state *state);
+
+/* plots.c */
+/* The charts of the page. `report` is what report_json gives for the same tallies. */
+void plots_write(FILE *file, const tally *first, const tally *other, json_t *report, berth_arena *arena);
 
 /* waits.c */
 json_t *waits_json(const tally *self);

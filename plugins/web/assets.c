@@ -13,8 +13,11 @@ EMBED(asset_dom, "dom.js");
 EMBED(asset_format, "format.js");
 EMBED(asset_view, "view.js");
 EMBED(asset_jobs, "jobs.js");
-EMBED(asset_capacity, "capacity.js");
-EMBED(asset_host, "host.js");
+EMBED(asset_queues, "queues.js");
+EMBED(asset_fleet, "fleet.js");
+EMBED(asset_nodes, "nodes.js");
+EMBED(asset_cost, "cost.js");
+EMBED(asset_plugins, "plugins.js");
 
 #define SCRIPT "text/javascript; charset=utf-8"
 
@@ -27,8 +30,11 @@ static const asset assets[] = {
     {"/format.js", SCRIPT, asset_format},
     {"/view.js", SCRIPT, asset_view},
     {"/jobs.js", SCRIPT, asset_jobs},
-    {"/capacity.js", SCRIPT, asset_capacity},
-    {"/host.js", SCRIPT, asset_host},
+    {"/queues.js", SCRIPT, asset_queues},
+    {"/fleet.js", SCRIPT, asset_fleet},
+    {"/nodes.js", SCRIPT, asset_nodes},
+    {"/cost.js", SCRIPT, asset_cost},
+    {"/plugins.js", SCRIPT, asset_plugins},
 };
 
 const asset *asset_find(const char *path) {

@@ -1,8 +1,11 @@
 // Keeps the panels up to date, and ties the controls to the URL.
-import {drawFleet, drawNodes, drawQueues} from "./capacity.js";
+import {drawCost} from "./cost.js";
 import {byId, show} from "./dom.js";
-import {drawCost, drawPlugins} from "./host.js";
+import {drawFleet} from "./fleet.js";
 import {drawExplanation, drawJobs} from "./jobs.js";
+import {drawNodes} from "./nodes.js";
+import {drawPlugins} from "./plugins.js";
+import {drawQueues} from "./queues.js";
 import {choose, chosen} from "./view.js";
 
 const PAUSE_MS = 2000, LONGEST_PAUSE_MS = 20000, PAUSE_PER_WORK = 10;
