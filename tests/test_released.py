@@ -38,7 +38,8 @@ def test_a_released_journal_opens_whole(berth, name, queue, settings):
 
 def test_nothing_of_the_recorded_interface_has_changed(berth):
     current = interface(berth)
-    assert breaches(json.loads(RECORD.read_text()), current) == []
+    found = breaches(json.loads(RECORD.read_text()), current)
+    assert not found, "\n".join(found)
     assert current["symbols"].keys() <= current["functions"].keys(), "an export has no public declaration"
 
 
@@ -60,6 +61,7 @@ def test_the_check_allows_additions_and_nothing_else(section):
     assert not breaks({**entries, "added": "text"})
     assert breaks(None) and breaks({name: entries[name] for name in rest}) and breaks({**entries, first: "other"})
     assert breaks({**entries, "added": "required text"}) == section.startswith(("message", "type"))
+    assert breaks({**entries, "added": "BERTH_1"}) == (section == "symbols")
 
 
 def test_no_built_in_plugin_calls_or_copies_what_is_private_to_the_library():
