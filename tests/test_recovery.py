@@ -70,9 +70,10 @@ def test_a_job_that_is_done_before_the_signal_reaches_it_is_not_run_again(berth)
     assert berth.until_state(id, "succeeded")["attempts"] == 1
 
 
-def test_a_job_that_dies_in_a_shutdown_of_the_machine_runs_again(berth):
+@pytest.mark.parametrize("on_term", ["-", "'exit 0'"], ids=["dies", "exits-cleanly"])
+def test_a_job_that_a_shutdown_of_the_machine_ends_runs_again(berth, on_term):
     serve(berth)
-    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; {NOTE_SELF}; {GATE}")
+    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; trap {on_term} TERM; {NOTE_SELF}; {GATE}")
     pid = pid_of(berth, id)
     shim = shim_of(pid)
     berth.until_state(id, "running")

@@ -111,11 +111,12 @@ static void lose(gang *self) {
         g_strdup_printf("its shim got signal %d (%s)", self->fatal_signal, g_strsignal(self->fatal_signal)));
 }
 
-/* A shutdown signals the shim and its pods at once, and a pod that dies of that has not failed. */
+/* A shutdown signals the shim and its pods at once. A pod that then dies has not failed, and one that saves its work
+ * and exits with 0 has not finished. */
 static void pod_exited(gang *self, pod *member, const siginfo_t *exit) {
     g_autofree char *who = self->pods->len > 1 ? g_strdup_printf("pod %u", member->rank) : g_strdup("it");
     int status = exit->si_status;
-    if (status != 0 && self->fatal_signal) {
+    if (self->fatal_signal) {
         lose(self);
     } else if (exit->si_code != CLD_EXITED) {
         end(self, "failed", 128 + status,
