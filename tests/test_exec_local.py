@@ -201,6 +201,13 @@ def test_a_gang_with_a_pod_that_cannot_start_is_killed_and_never_counts_as_start
     assert "started" not in events_of(berth, id)
 
 
+def test_a_job_with_more_pods_than_may_run_here_fails_and_names_the_limit(berth):
+    serve(berth, "-c", berth.write("berth.cfg", "max_failed_starts = 1;"))
+    id = shell(berth, "true", "-r", "cpu=0", "--pods", 10001)
+    assert "at most 10000" in berth.until_state(id, "failed")["reason"]
+    assert "started" not in events_of(berth, id)
+
+
 def test_logs_of_unknown_jobs_are_removed_at_start(berth):
     serve(berth)
     id = shell(berth, "echo kept")
