@@ -2,7 +2,7 @@
  * others once, where it first makes a difference. */
 #include "formats/yunikorn.h"
 
-static const char no_users[] = "Berth has no users or groups, and whoever can reach the host may use any queue";
+static const char no_users[] = "only the queues of a submitter's key limit who may use a queue";
 
 static void warn_once(yunikorn_file *file, const node *setting, const char *consequence) {
     if (!setting || g_hash_table_contains(file->warned, setting->key)) return;

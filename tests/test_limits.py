@@ -186,6 +186,18 @@ def test_the_sender_of_a_huge_frame_is_cut_off(berth, capped_host):
         client.disable_monitor()
 
 
+def test_the_local_executor_rejects_a_job_of_too_many_pods(berth):
+    config = 'max_failed_starts = 1; queues = ({ name = "a"; quota = "cpu=20000"; });'
+    berth.serve("-c", berth.write("berth.cfg", config))
+    job_id = submit(berth, 1, "--pods", 10001).stdout.strip()
+    assert "exec-local runs at most 10000" in str(berth.until_state(job_id, "failed"))
+
+
+def test_a_socket_path_past_the_limit_is_refused(berth):
+    result = berth.run("serve", env={"BERTH_STATE_DIR": str(berth.tmp / ("x" * 108))}, check=False)
+    assert result.returncode == 1 and "at most 107 bytes" in result.stderr
+
+
 def test_a_user_past_the_rate_is_refused_and_nothing_is_queued(berth):
     serve(berth, "submit_rate = 1; submit_burst = 1000;")
     assert "more than submit_burst, 1000" in submit(berth, 1001).stderr
