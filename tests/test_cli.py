@@ -130,7 +130,7 @@ def test_every_command_has_help_with_examples(berth):
         ("plugin swap x", "expected `berth plugin swap NAME FILE` (see `berth help plugin swap`)"),
         ("plugin unload x --set a=b", "unknown option --set"),
         ("key revoke x -o json", "unknown option -o"),
-        ("serve --log-level loud", "choose one of debug"),
+        ("serve --log-level loud", "must be one of debug"),
         ("serve queues.yaml", 'unexpected argument "queues.yaml"'),
         ("check -c a.cfg -c b.cfg", "only one berth.cfg"),
         ("delete -f a.yaml queue a", "not both"),
