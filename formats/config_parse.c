@@ -1,6 +1,6 @@
 /* Turns a libconfig file into a tree of nodes. libconfig 1.5 wraps a large integer without complaint, counts lines in
- * 16 bits, searches a group for each setting that it adds and exits if an @include cannot be read, so the text is
- * screened for those first. */
+ * 16 bits, searches a group for each setting that it adds, exits if an @include cannot be read and drops all that
+ * follows a comment or quote that is left open, so the text is screened for those first. */
 #include "formats/config.h"
 
 #include "formats/text_file.h"
@@ -12,17 +12,17 @@ enum { MAX_FILE_MIB = 4, MAX_LINES = 65535, MAX_GROUP_SETTINGS = 1000 };
 
 static const char word_letters[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-+_*.";
 
-/* The length of the string, comment, word or single character at the start of the text. */
+/* The length of the string, comment, word or single character at the start of the text; 0 if it is left open. */
 static size_t token_length(const char *text) {
     if (*text == '"') {
         size_t length = 1;
         while (text[length] && text[length] != '"') length += text[length] == '\\' && text[length + 1] ? 2 : 1;
-        return length + (text[length] != '\0');
+        return text[length] ? length + 1 : 0;
     }
     if (*text == '#' || strncmp(text, "//", 2) == 0) return strcspn(text, "\n");
     if (strncmp(text, "/*", 2) == 0) {
         const char *end = strstr(text + 2, "*/");
-        return end ? (size_t)(end - text) + 2 : strlen(text);
+        return end ? (size_t)(end - text) + 2 : 0;
     }
     size_t length = strspn(text, word_letters);
     return length ? length : 1;
@@ -44,7 +44,11 @@ static void screen(reader *r, const char *text) {
     int settings[NODE_MAX_DEPTH + 1] = {0}, depth = 0;
     while (*text && !r->failed) {
         size_t length = token_length(text);
-        if (strchr("{([", *text)) {
+        if (!length) {
+            node_fail(r, &place, "%s",
+                      *text == '"' ? "a quote is left open, here or earlier"
+                                   : "a comment is left open; end it with */");
+        } else if (strchr("{([", *text)) {
             if (depth == NODE_MAX_DEPTH)
                 node_fail(r, &place, "nested more than %d levels deep", NODE_MAX_DEPTH);
             else
@@ -98,7 +102,7 @@ static void fail_syntax(reader *r, const config_t *config, const char *text) {
     if (*text)
         node_fail(r, &place, "%s in: %.120s", config_error_text(config), g_strstrip(quoted));
     else
-        node_fail(r, &place, "%s at the end; is a bracket, quote or comment left open?", config_error_text(config));
+        node_fail(r, &place, "%s at the end; is a bracket left open?", config_error_text(config));
 }
 
 const node *config_parse(reader *r, const char *path, berth_arena *arena) {

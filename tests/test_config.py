@@ -104,6 +104,8 @@ def queue(settings):
 
 REFUSALS = {
     "berth.cfg:2: syntax error in: queues = (};": "max_jobs = 1;\nqueues = (};",
+    "berth.cfg:2: a comment is left open": "max_jobs = 1;\n/* Teams\n" + queue(""),
+    "berth.cfg:2: a quote is left open": 'retention = "1d";\n"\nmax_jobs = 1;',
     'berth.cfg:2: unknown key "queus" (known: executor, ': "\nqueus = ();",
     'queue "a": unknown key "qouta" (known: name, ': queue('qouta = "cpu=1";'),
     'berth.cfg:2: queue "a" names flavor "h10", which is not defined (defined: a100, h100)': (
