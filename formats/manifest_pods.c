@@ -62,6 +62,33 @@ static void read_placement(reader *r, const node *pod, berth_pod_set *set) {
     }
 }
 
+static void warn_unknown_in_containers(reader *r, const node *list) {
+    NODE_EACH(r, container, node_items(r, list)) {
+        node_warn_unknown(r, container,
+                          WORDS("name", "image", "command", "args", "resources", "env", "envFrom", "workingDir",
+                                "restartPolicy", "restartPolicyRules", "resizePolicy", "imagePullPolicy",
+                                "volumeMounts", "volumeDevices", "ports", "securityContext", "lifecycle",
+                                "livenessProbe", "readinessProbe", "startupProbe", "terminationMessagePath",
+                                "terminationMessagePolicy", "stdin", "stdinOnce", "tty"));
+    }
+}
+
+/* The keys of Kubernetes 1.34. Berth reads few of them, but a misspelt one would leave a job without its requests. */
+static void warn_unknown(reader *r, const node *pod) {
+    node_warn_unknown(r, pod,
+                      WORDS("containers", "initContainers", "restartPolicy", "nodeSelector", "tolerations", "affinity",
+                            "resources", "overhead", "resourceClaims", "priorityClassName", "priority",
+                            "preemptionPolicy", "runtimeClassName", "terminationGracePeriodSeconds",
+                            "activeDeadlineSeconds", "volumes", "securityContext", "schedulerName", "schedulingGates",
+                            "topologySpreadConstraints", "nodeName", "serviceAccountName", "serviceAccount",
+                            "automountServiceAccountToken", "imagePullSecrets", "dnsPolicy", "dnsConfig", "hostname",
+                            "hostnameOverride", "setHostnameAsFQDN", "subdomain", "hostAliases", "hostNetwork",
+                            "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace", "enableServiceLinks",
+                            "readinessGates", "ephemeralContainers", "os"));
+    warn_unknown_in_containers(r, node_get(r, pod, "containers"));
+    warn_unknown_in_containers(r, node_get(r, pod, "initContainers"));
+}
+
 static void warn_unsupported(reader *r, const node *pod) {
     node_unsupported(r, node_get(r, pod, "resourceClaims"),
                      r->verbatim ? "claimed devices are not charged"
@@ -84,6 +111,7 @@ berth_pod_set *manifest_add_pod_set(reader *r, const node *template, berth_submi
     read_placement(r, pod, set);
     read_grace(r, pod, job->spec);
     manifest_pod_topology(r, template, job->spec);
+    if (!r->verbatim) warn_unknown(r, pod);
     warn_unsupported(r, pod);
     return set;
 }

@@ -53,6 +53,10 @@ static void read_identity(reader *r, const known_kind *known, manifest *m) {
     if (known->naming != CLUSTER_WIDE)
         m->id.namespace_ = node_name(r, node_get(r, m->metadata, "namespace"), "default");
     r->subject = berth_format(r->arena, "%s \"%s\"", known->kind, m->id.name);
+    node_warn_unknown(r, m->metadata,
+                      WORDS("name", "namespace", "labels", "annotations", "generateName", "uid", "creationTimestamp",
+                            "resourceVersion", "generation", "ownerReferences", "finalizers", "managedFields",
+                            "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"));
 }
 
 static void read_known(reader *r, const node *root, const known_kind *known, const char *version) {
