@@ -45,7 +45,8 @@ def trace(size: int) -> Command:
 
 
 def anchors(size: int) -> Command:
-    items = "".join(f"- &w{i} {workload(f'w{i}', 1)}\n- {{<<: *w{i}, metadata: {{name: x{i}}}}}\n" for i in range(size))
+    jobs = (json.dumps(cpu_job(f"w{i}")) for i in range(size))
+    items = "".join(f"- &w{i} {job}\n- {{<<: *w{i}, metadata: {{name: x{i}}}}}\n" for i, job in enumerate(jobs))
     return "plan -c cfg -f jobs", {"cfg": QUEUE, "jobs": items}
 
 
