@@ -40,6 +40,6 @@ int view_answer(const view_context *self, berth_topic topic, const void *request
 const void *berth_query(berth_state *state, berth_topic topic, const void *request, berth_time now, berth_arena *arena,
                         berth_error *err) {
     const codec_type *type = codec_topics[codec_topics[topic].reply].type;
-    void *reply = type ? berth_alloc(arena, type->size) : NULL;
+    void *reply = berth_alloc(arena, type ? type->size : 1);
     return view_answer(&(view_context){state, now, arena}, topic, request, reply, err) ? NULL : reply;
 }
