@@ -14,6 +14,7 @@ typedef struct {
 
 /* The result is valid until the next call. */
 static demand *demand_for(reader *r, GArray *demands, const node *entry) {
+    node_warn_millibytes(r, entry, entry->key);
     for (guint i = 0; i < demands->len; i++) {
         demand *known = &g_array_index(demands, demand, i);
         if (g_str_equal(known->resource, entry->key)) return known;

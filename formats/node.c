@@ -215,11 +215,17 @@ quantity_exact node_quantity(reader *r, const node *value) {
     return exact;
 }
 
+void node_warn_millibytes(reader *r, const node *value, const char *resource) {
+    if (value && value->kind == NODE_SCALAR && quantity_is_millibytes(resource, value->text))
+        node_warn(r, value, "%s: " QUANTITY_MILLIBYTES, resource, value->text);
+}
+
 berth_amount node_amount(reader *r, const node *value, const char *resource) {
     berth_error cause;
     berth_amount amount = 0;
     if (holds(r, value, NODE_SCALAR) && quantity_parse(resource, value->text, &amount, &cause))
         fail_with(r, value, &cause);
+    node_warn_millibytes(r, value, resource);
     return amount;
 }
 

@@ -99,6 +99,8 @@ berth_time node_duration(reader *r, const node *value, berth_time fallback);
 /* These three give 0 for an absent value. */
 berth_time node_time(reader *r, const node *value);
 quantity_exact node_quantity(reader *r, const node *value);
+/* Kubernetes allows memory in thousandths of a byte, so it is no error. node_amount warns by itself. */
+void node_warn_millibytes(reader *r, const node *value, const char *resource);
 berth_amount node_amount(reader *r, const node *value, const char *resource);
 /* A quantity as a number. */
 double node_number(reader *r, const node *value, double fallback);

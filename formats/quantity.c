@@ -91,6 +91,10 @@ bool quantity_is_resource_name(const char *name) {
     return g_ascii_isalnum(*name) && !name[length] && length <= MAX_RESOURCE_NAME;
 }
 
+bool quantity_is_millibytes(const char *resource, const char *text) {
+    return g_str_equal(resource, "memory") && g_str_has_suffix(text, "m");
+}
+
 static int parse_entry(char *entry, berth_arena *arena, berth_amounts *amounts, berth_error *err) {
     char *equals = strchr(entry, '=');
     if (!equals) return berth_fail(err, "\"%.64s\" is not RESOURCE=QUANTITY, as in cpu=2,memory=1Gi", entry);
@@ -101,8 +105,9 @@ static int parse_entry(char *entry, berth_arena *arena, berth_amounts *amounts, 
     if (amounts->count >= QUANTITY_MAX_RESOURCES)
         return berth_fail(err, "more than %d resources", QUANTITY_MAX_RESOURCES);
     berth_amount amount = 0;
-    if (quantity_parse(name, g_strstrip(equals + 1), &amount, err))
-        return berth_fail(err, "%s: %s", name, err->message);
+    const char *text = g_strstrip(equals + 1);
+    if (quantity_parse(name, text, &amount, err)) return berth_fail(err, "%s: %s", name, err->message);
+    if (quantity_is_millibytes(name, text)) return berth_fail(err, "%s: " QUANTITY_MILLIBYTES, name, text);
     BERTH_PUSH(arena, *amounts, (berth_named_amount){berth_format(arena, "%s", name), amount});
     return 0;
 }

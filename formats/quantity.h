@@ -15,10 +15,14 @@ int quantity_parse_exact(const char *text, quantity_exact *exact, berth_error *e
 /* Rounds up. False if the amount does not fit. */
 bool quantity_round(const char *resource, quantity_exact exact, berth_amount *amount);
 bool quantity_is_resource_name(const char *name);
+/* Whether the text gives memory in thousandths of a byte, where Docker's "512m" means mebibytes. */
+bool quantity_is_millibytes(const char *resource, const char *text);
+#define QUANTITY_MILLIBYTES "\"%.64s\" is in thousandths of a byte; for mebibytes, write Mi"
 
 /* A Kubernetes quantity such as "500m", "1.5Gi" or "1e3", as an amount of the resource, rounded up. */
 int quantity_parse(const char *resource, const char *text, berth_amount *amount, berth_error *err);
-/* Appends the entries of "cpu=2,memory=1Gi". A resource that is already in the list is an error. */
+/* Appends the entries of "cpu=2,memory=1Gi". A resource that is already in the list is an error, and so are
+ * millibytes. */
 int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amounts, berth_error *err);
 /* An RFC 3339 time. */
 int timestamp_parse(const char *text, berth_time *time, berth_error *err);

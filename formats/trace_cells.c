@@ -51,6 +51,8 @@ berth_amount trace_cell_amount(trace_table *self, const char *column) {
     berth_amount amount = 0;
     berth_error why;
     if (text && quantity_parse(column, text, &amount, &why)) trace_fail(self->from, "%s: %s", column, why.message);
+    if (amount && quantity_is_millibytes(column, text))
+        trace_fail(self->from, "%s: " QUANTITY_MILLIBYTES, column, text);
     return amount;
 }
 

@@ -118,6 +118,7 @@ REFUSALS = {
     "8589934592 is too large for a bare number": "retained_bytes = 8589934592;",
     "berth.cfg:1: retention:": "retention = 7;",
     "round_timeout must be more than 0": 'round_timeout = "0";',
+    'quota: memory: "512m" is in thousandths of a byte': queue('quota = "memory=512m";'),
     'quota: cpu: "-1" is negative': queue('quota = "cpu=-1";'),
     "cpu is given twice": queue('quota = "cpu=1,cpu=2";'),
     'lending_limit names memory, which "quota" does not': queue('quota = "cpu=1"; lending_limit = "memory=1";'),

@@ -175,6 +175,8 @@ CONFIGURATION = {"apiVersion": "config." + KUEUE, "kind": "Configuration"}
 WARNINGS = {
     '"Deployment"': {"apiVersion": "apps/v1", "kind": "Deployment"},
     "batch.volcano.sh": {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job"},
+    '"512m" is in thousandths of a byte': cluster_queue("millibytes", {"memory": "512m"}),
+    '"64m" is in thousandths of a byte': batch_job("millibytes", {"containers": [container({"memory": "64m"})]}),
     'unknown key "cohortname"': cluster_queue("b", cohortname="x"),
     'unknown key "borrowLimit"': cluster_queue("c", {"cpu": {"nominalQuota": 1, "borrowLimit": 1}}),
     'unknown key "spec"': {**flavor(), "metadata": {"name": "indented", "spec": {"nodeLabels": {"a": "b"}}}},

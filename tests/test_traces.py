@@ -169,6 +169,7 @@ def test_time_limits_can_be_set_and_removed(berth):
         (CSV + "5,1,c,x,1,1\n", 'trace:4: there is no queue "c" (queues: a, b); define it, or give --map c=QUEUE'),
         (CSV + "5,1,,x,1,1\n", "trace:4: the job names no queue; choose one with -q"),
         (CSV + "5,1,a,x,1,1.5\n", 'trace:4: job "x": a pod asks for 1.5'),
+        ("submit,duration,queue,memory\n0,1,a,512m\n", "thousandths of a byte"),
         (CSV.encode("utf-16"), "save it as UTF-8"),
         (gzip.compress(CSV.encode(), mtime=0)[:-12], "damaged or cut short"),
         ("1 0 5 100\n", "trace:1: the line has 4 fields"),
