@@ -5,6 +5,12 @@
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;
     if (self->operands.count != 1 || !*self->operands.items[0]) return cli_usage(self, "name one directory to make");
+    const char *address = g_getenv("BERTH_CONNECT");
+    if (address && *address)
+        return berth_fail(self->err,
+                          "BERTH_CONNECT names a host at %s, but a backup is of a state directory on this "
+                          "machine; run it on the host's machine, without that variable",
+                          address);
     return host_backup(client_state_dir(self->host), self->operands.items[0], self->err);
 }
 

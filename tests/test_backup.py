@@ -99,8 +99,8 @@ def test_a_backup_is_private_and_holds_what_plugins_keep_but_no_logs(berth):
 
 
 def test_a_backup_replaces_nothing_and_leaves_nothing_when_it_fails(berth):
-    def refusal(name):
-        result = berth.run("backup", name, check=False)
+    def refusal(name, **env):
+        result = berth.run("backup", name, check=False, env=env)
         assert result.returncode == 1
         return result.stderr
 
@@ -108,6 +108,7 @@ def test_a_backup_replaces_nothing_and_leaves_nothing_when_it_fails(berth):
     assert not list(berth.tmp.glob("copy*")) and not berth.state_dir.exists()
     berth.serve("--executor", "simulated")
     berth.stop()
+    assert "BERTH_CONNECT names a host" in refusal("copy", BERTH_CONNECT="tcp://127.0.0.1:1")
     berth.write("copy", "mine")
     assert "exists already" in refusal("copy")
     assert "cannot write" in refusal("nowhere/copy")
