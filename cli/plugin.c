@@ -22,7 +22,7 @@ static const berth_plugin_descriptor *open_newcomer(cli *self, uint32_t operands
         {0}};
     if (cli_parse(self, options) || cli_expect_operands(self, operands) || read_settings(self, assignments, settings))
         return NULL;
-    g_autofree char *absolute = g_canonicalize_filename(self->operands.items[operands - 1], NULL);
+    g_autofree char *absolute = loader_find(self->operands.items[operands - 1]);
     *path = berth_format(self->arena, "%s", absolute);
     if (g_utf8_validate(absolute, -1, NULL)) return loader_open(absolute, self->err);
     berth_fail(self->err, "cannot load %s: the path is not UTF-8", absolute);
@@ -97,7 +97,8 @@ extern const command command_plugin_run, command_plugin_new;
 const command command_plugin = {
     .name = "plugin",
     .summary = "Load, unload, swap, scale, run or write a plugin",
-    .details = "A change to a live host lasts until it restarts. `berth plugins` lists the plugins.",
+    .details = "A change to a live host lasts until it restarts. `berth plugins` lists the plugins. In place of a\n"
+               "FILE, you may name a built-in plugin.",
     .examples = "berth plugin new short-first\n"
                 "berth plugin swap fair-share ./short-first/short-first.so",
     .verbs = (const command *const[]){&plugin_load, &plugin_unload, &plugin_swap, &plugin_scale, &command_plugin_run,

@@ -1,11 +1,13 @@
 /* berth plugin run: gives one plugin a process of its own. */
 #include "cli/command.h"
 #include "host/host.h"
+#include "host/roster.h"
 
 static int run(cli *self) {
     if (cli_parse(self, NULL) || cli_expect_operands(self, 1)) return -1;
     if (!self->elsewhere && client_probe(self->host, self->err)) return -1;
-    return host_run_plugin(self->operands.items[0], self->host, self->err);
+    g_autofree char *path = loader_find(self->operands.items[0]);
+    return host_run_plugin(path, self->host, self->err);
 }
 
 const command command_plugin_run = {

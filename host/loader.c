@@ -22,6 +22,12 @@ bool loader_is_built_in(const char *name) {
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+char *loader_find(const char *file) {
+    if (!strchr(file, '/') && !g_file_test(file, G_FILE_TEST_IS_REGULAR) && loader_is_built_in(file))
+        return loader_built_in(file);
+    return g_canonicalize_filename(file, NULL);
+}
+
 char *loader_built_in_names(void) {
     g_autofree char *folder = in_lib("berth");
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);

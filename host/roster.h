@@ -43,6 +43,8 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
 /* Where a plugin that comes with Berth is, for g_free. */
 char *loader_built_in(const char *name);
 bool loader_is_built_in(const char *name);
+/* The absolute path of a plugin's file, or of the built-in plugin of that name if there is no such file. */
+char *loader_find(const char *file);
 /* All their names, for a message and then for g_free. */
 char *loader_built_in_names(void);
 

@@ -152,5 +152,5 @@ def test_jobs_wait_while_a_stage_is_unloaded(berth):
     assert "nothing is admitted until" in berth.run("plugin", "unload", "flavor-assigner").stderr
     [job] = berth.submit("--duration", "1ms")
     assert berth.job(job)["state"] == "pending"
-    berth.run("plugin", "load", built_in("flavor-assigner"))
+    berth.run("plugin", "load", "flavor-assigner")
     berth.run("wait", job)
