@@ -4,9 +4,12 @@
 
 #include <inttypes.h>
 
+static bool is_now(const subject *self, const berth_booking *forecast) {
+    return !forecast->awaits.count && forecast->start <= self->now;
+}
+
 static bool fits_now(const subject *self, berth_booking *forecast) {
-    return forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) &&
-           !forecast->awaits.count && forecast->start <= self->now;
+    return forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) && is_now(self, forecast);
 }
 
 static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
@@ -22,11 +25,12 @@ void explain_forecast(subject *self) {
     berth_bookings all = berth_all_bookings(self->state, self->arena);
     self->possible = forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
     self->ahead = bookings_ahead(&all, self->job, self->forecast.level, berth_job_booking(self->job), self->arena);
-    if (!self->possible || can_pass_bookings(self, &self->forecast)) return;
+    if (!self->possible) return;
+    if (is_now(self, &self->forecast) && (!self->ahead.count || can_pass_bookings(self, &self->forecast))) return;
     const berth_booking *own = berth_job_booking(self->job);
     if (own)
         self->forecast = *own;
-    else
+    else if (self->ahead.count)
         self->possible = forecast_start(self->job, &self->ahead, self->now, self->arena, &self->forecast);
 }
 

@@ -10,6 +10,8 @@ typedef struct {
     const berth_booking *booking;
     berth_demand demand; /* of the booking */
     berth_time end;
+    berth_time began; /* this and `id` are copied so that sorting does not visit the jobs */
+    berth_job_id id;
 } departure;
 
 typedef struct {
@@ -98,29 +100,33 @@ static bool fits_after(timeline *self, uint32_t departures, berth_assignment_lis
     return fits(self, placed);
 }
 
+static void add_departure(timeline *self, departure each) {
+    each.began = job_holds_quota(each.job) ? each.job->admitted : BERTH_NEVER;
+    each.id = each.job->id;
+    BERTH_PUSH(self->arena, self->departures, each);
+}
+
 static void add_job(timeline *self, berth_job *job) {
     if (job->removed || job == self->job) return;
     if (job_charge(job)->charged->tree == self->queue->tree || job_charge(job)->place_count)
-        BERTH_PUSH(self->arena, self->departures, (departure){.job = job, .end = job_deadline(job, self->now)});
+        add_departure(self, (departure){.job = job, .end = job_deadline(job, self->now)});
 }
 
 static void add_booking(timeline *self, const berth_booked *booked) {
     berth_time limit = booked->job->shape->spec->time_limit, start = booked->booking->start;
-    departure each = {
-        booked->job, booked->booking, {0}, limit && start ? berth_add(MAX(start, self->now), limit) : BERTH_NEVER};
+    departure each = {.job = booked->job, .booking = booked->booking};
+    each.end = limit && start ? berth_add(MAX(start, self->now), limit) : BERTH_NEVER;
     berth_error err;
     if (berth_job_demand(each.job, &each.booking->pod_sets, self->arena, &each.demand, &err)) return;
     set_present(self, &each, true);
-    BERTH_PUSH(self->arena, self->departures, each);
+    add_departure(self, each);
 }
 
 static int soonest_first(const void *a, const void *b) {
     const departure *x = a, *y = b;
-    berth_time x_began = job_holds_quota(x->job) ? x->job->admitted : BERTH_NEVER,
-               y_began = job_holds_quota(y->job) ? y->job->admitted : BERTH_NEVER;
     if (x->end != y->end) return x->end < y->end ? -1 : 1;
-    if (x_began != y_began) return x_began < y_began ? -1 : 1;
-    return (x->job->id > y->job->id) - (x->job->id < y->job->id);
+    if (x->began != y->began) return x->began < y->began ? -1 : 1;
+    return (x->id > y->id) - (x->id < y->id);
 }
 
 static void list_departures(timeline *self, const berth_bookings *ahead) {
