@@ -102,6 +102,8 @@ EXCESSES = {
     "tree": (MANIFEST, lambda: "partitions:\n- queues: [%s]" % series("{name: q#}", 60000), "more than 50000 queues"),
     "nested-fleet": (FLEET, lambda: "[" * 4000000, "maximum parsing depth"),
     "pod-sets": (MANIFEST, lambda: pod_sets(33), "1 to 32 pod sets"),
+    "nodes-in-all": (CONFIG, lambda: nodes("").replace("});", '}, { name = "m"; capacity = "cpu=1"; });'),
+                     "more than 100000 nodes in all"),
     "pods": (MANIFEST, lambda: [workload("w", "a", {"cpu": 1}, count=2**31 - 1)], "at most 100000 pods"),
     "pods-of-a-trace": (TRACE, lambda: "submit,duration,pods\n0,1,2000000000\n", "from 1 to 100000"),
     "cells": (TRACE, lambda: "submit,duration" + ",x" * 1000000, "at most 1000 cells"),
@@ -184,6 +186,14 @@ def test_the_sender_of_a_huge_frame_is_cut_off(berth, capped_host):
         client.send_multipart([b"request.job.submit", msgpack.packb({**job(), "later": bytes(65 << 20)})])
         berth.until(lambda: monitor.poll(100), "the connection to be cut")
         client.disable_monitor()
+
+
+def test_a_list_of_jobs_comes_a_page_at_a_time(berth):
+    serve(berth, "")
+    berth.ask("request.job.submit", job(copies=10001, requests={"cpu": 5000}))
+    page = berth.ask("request.job.list", {"limit": 20000})
+    assert len(page["jobs"]) == 10000 and page["more"]
+    assert len(berth.json("jobs")) == 10001
 
 
 def test_the_local_executor_rejects_a_job_of_too_many_pods(berth):
