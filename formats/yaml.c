@@ -40,11 +40,10 @@ typedef struct {
 
 static const char *token_text(builder *b, struct fy_token *token) {
     size_t length = 0;
-    const char *text = token ? fy_token_get_text(token, &length) : NULL;
-    if (!text || !length) return "";
+    const char *text = token ? yaml_events_text(&b->events, token, b->arena, &length) : "";
     if (!g_utf8_validate_len(text, length, NULL)) fail_here(b, "a value holds a NUL or an invalid character");
     b->size += length;
-    return memcpy(berth_alloc(b->arena, length + 1), text, length);
+    return text;
 }
 
 static void reach(builder *b, int depth) {

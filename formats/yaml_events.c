@@ -97,3 +97,44 @@ struct fy_event *yaml_events_next(yaml_events *self) {
     if (mark) self->place.line = (uint32_t)mark->line + 1;
     return event;
 }
+
+static GString *join_pieces(struct fy_token *token) {
+    GString *text = g_string_new(NULL);
+    struct fy_token_iter *pieces = fy_token_iter_create(token);
+    const struct fy_iter_chunk *piece = NULL;
+    int failed = !pieces;
+    while (!failed && (piece = fy_token_iter_chunk_next(pieces, piece, &failed)))
+        g_string_append_len(text, piece->str, (gssize)piece->len);
+    if (failed) g_error("out of memory");
+    fy_token_iter_destroy(pieces);
+    return text;
+}
+
+/* libfyaml 0.7 turns a run of n escaped quotes into 2n - 1. */
+static void halve_quotes(GString *text) {
+    size_t kept = 0;
+    for (size_t i = 0; i < text->len; i++) {
+        text->str[kept++] = text->str[i];
+        i += text->str[i] == '\'' && text->str[i + 1] == '\'';
+    }
+    g_string_truncate(text, kept);
+}
+
+/* libfyaml 0.7 decodes a few quoted and folded values wrongly. Its scanner has their true length, to which
+ * fy_token_get_text would cut or pad them in silence, so the two are compared. */
+const char *yaml_events_text(yaml_events *self, struct fy_token *token, berth_arena *arena, size_t *length) {
+    const enum fy_scalar_style style = fy_token_scalar_style(token);
+    if (fy_token_get_type(token) != FYTT_SCALAR || style == FYSS_PLAIN) {
+        const char *text = fy_token_get_text(token, length);
+        return text && *length ? memcpy(berth_alloc(arena, *length + 1), text, *length) : "";
+    }
+    g_autoptr(GString) text = join_pieces(token);
+    *length = fy_token_get_text_length(token);
+    if (style == FYSS_SINGLE_QUOTED && text->len > *length) halve_quotes(text);
+    if (text->len != *length)
+        node_fail(self->r, &self->place,
+                  "the YAML library would misread how this value is folded over lines; write it on one line, or "
+                  "after \"|\"");
+    *length = text->len;
+    return memcpy(berth_alloc(arena, text->len + 1), text->str, text->len);
+}

@@ -20,3 +20,5 @@ void yaml_events_open(yaml_events *self, reader *r, const char *text);
 void yaml_events_close(yaml_events *self);
 /* For fy_parser_event_free. NULL once the reader has failed, as bad syntax makes it. */
 struct fy_event *yaml_events_next(yaml_events *self);
+/* A copy of the token's text, which ends in a NUL and may hold others. Fails the reader if it cannot be had exactly. */
+const char *yaml_events_text(yaml_events *self, struct fy_token *token, berth_arena *arena, size_t *length);
