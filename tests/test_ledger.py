@@ -1,28 +1,11 @@
 """Plugins propose and the ledger decides: what a wrong plugin or a wrong request cannot bring about."""
 
-import msgpack
 import pytest
-from harness import BUILD, cluster_queue, flavor, kueue_object, receive, team, workload
+from deciding import admission, decide, eviction, exchange, given
+from harness import BUILD, cluster_queue, flavor, kueue_object, team, workload
 from local_jobs import GATE, events_of, lines, open_gate, shell
 
 WITHOUT_FAIR_SHARE = 'round_timeout = "10m"; plugins = ({ name = "fair-share"; enabled = false; });'
-
-
-def exchange(socket, topic, body, awaited):
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
-    while (message := receive(socket))[0] != awaited:
-        assert message[0] != "reply.error", message
-    return message[1]
-
-
-def decide(berth, stamp=None, **decisions):
-    """Joins in place of fair-share, ends one round with these decisions, and takes no part in later ones."""
-    plugin, me = berth.dealer(), {"name": "wrong", "kind": "decides"}
-    exchange(plugin, "request.plugin.join", {**me, "topics": ["round.open", "round.proposals"]}, "reply.welcome")
-    opened = exchange(plugin, "request.plugin.ready", {}, "round.open")
-    result = {"stamp": {**opened["stamp"], **(stamp or {})}, **decisions}
-    plugin.send_multipart([b"round.decisions", msgpack.packb(result)])
-    exchange(plugin, "request.plugin.join", me, "reply.welcome")
 
 
 def serve_undecided(berth, *manifests):
@@ -30,18 +13,6 @@ def serve_undecided(berth, *manifests):
     files = ["-c", berth.write("berth.cfg", WITHOUT_FAIR_SHARE), "-f", berth.write("all.yaml", [flavor(), *manifests])]
     berth.serve("--executor", "simulated", *files)
     return {job["name"]: job["id"] for job in berth.ask("request.job.list")["jobs"]}
-
-
-def given(count=1, **fields):
-    return {"count": count, "flavors": {"cpu": "default"}, **fields}
-
-
-def admission(job, *pod_sets):
-    return {"job": job, "pod_sets": list(pod_sets or [given()])}
-
-
-def eviction(by, *victims):
-    return {"by": by, "victims": [{"job": victim, "reason": "InClusterQueue"} for victim in victims]}
 
 
 def jobs_of(berth, verb):

@@ -5,8 +5,9 @@ import sqlite3
 
 import msgpack
 import pytest
+from deciding import decide, exchange
 from harness import annotated, flavor, node, receive, team, workload
-from test_ledger import decide, exchange, jobs_of, serve_undecided
+from test_ledger import jobs_of, serve_undecided
 
 GPU = "nvidia.com/gpu"
 QUEUE = team("a", {"cpu": 1000, GPU: 1000})

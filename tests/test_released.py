@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from fixtures.make_journal import HERE, serve, views
+from fixtures.make_journal import HERE, STANDSTILL, serve, views, without
 from harness import BUILD, ROOT
 from released import RECORD, breaches, c_api, interface
 
@@ -18,13 +18,17 @@ def cut_to(recorded, current):
     return current
 
 
-# The fleet's plugins would find its machines gone, and say so.
-NO_CLOUD = 'plugins = ({name = "fleet-manager"; runs = "elsewhere"}, {name = "capacity-blocks"; runs = "elsewhere"});'
+# By name: a queue, and settings that leave out the plugins which would move the scene on.
+JOURNALS = {
+    "journal-1-quota": ("a", ""),
+    "journal-1-fleet": ("main", without("fleet-manager", "capacity-blocks")),
+    "journal-1-waits": ("a", STANDSTILL),
+}
 
 
-@pytest.mark.parametrize("name, queue, settings", [("journal-1-quota", "a", ""), ("journal-1-fleet", "main", NO_CLOUD)],
-                         ids=["1-quota", "1-fleet"])
-def test_a_released_journal_opens_whole(berth, name, queue, settings):
+@pytest.mark.parametrize("name", JOURNALS)
+def test_a_released_journal_opens_whole(berth, name):
+    queue, settings = JOURNALS[name]
     recorded = json.loads((HERE / f"{name}.json").read_text())
     berth.state_dir.mkdir(mode=0o700)
     (berth.state_dir / "journal.db").write_bytes(gzip.decompress((HERE / f"{name}.db.gz").read_bytes()))
@@ -34,6 +38,12 @@ def test_a_released_journal_opens_whole(berth, name, queue, settings):
     assert cut_to(recorded, current) == recorded
     [job] = berth.submit("-q", queue, "--", "true")
     assert int(job) == max(int(each["id"]) for each in recorded["jobs"]) + 1
+
+
+def test_every_recorded_event_is_in_a_released_journal():
+    histories = (json.loads((HERE / f"{name}.json").read_text())["history"] for name in JOURNALS)
+    stored = {event["topic"] for history in histories for event in history}
+    assert stored == {topic for topic in json.loads(RECORD.read_text())["topics"] if topic.startswith("event.")}
 
 
 def test_nothing_of_the_recorded_interface_has_changed(berth):
