@@ -9,6 +9,19 @@
 
 enum { MAX_LOOKAHEAD_MIB = 4, MAX_LOOKAHEAD_PUNCTUATION = 400000, PIECE_BYTES = 1 << 16 };
 
+/* JSON on one line might be a key, so libfyaml would look ahead to its end. After this it can only be a document. */
+static const char MARKER[] = "--- ";
+
+/* As jq prints them, objects may follow each other with only a line break between. Where the next starts, or the end.
+ */
+static const char *next_object(const char *text) {
+    for (char last = 0; *text; text++) {
+        if (*text == '{' && last == '}' && text[-1] == '\n') break;
+        if (!g_ascii_isspace(*text)) last = *text;
+    }
+    return text;
+}
+
 static ssize_t feed(void *context, void *buffer, size_t room) {
     yaml_events *self = context;
     if (self->bytes > (size_t)MAX_LOOKAHEAD_MIB << 20)
@@ -17,12 +30,14 @@ static ssize_t feed(void *context, void *buffer, size_t room) {
         node_fail(self->r, &self->place, "the next value has more than the limit of %d punctuation marks",
                   MAX_LOOKAHEAD_PUNCTUATION);
     if (self->r->failed) return 0;
-    if (self->rest == self->json && *self->marker) {
-        *(char *)buffer = *self->marker++;
+    if (self->rest == self->json && *self->json) {
+        *(char *)buffer = MARKER[self->marked++];
+        if (MARKER[self->marked]) return 1;
+        self->marked = 0;
+        self->json = next_object(self->json);
         return 1;
     }
-    const char *until = self->rest < self->json ? self->json : self->end;
-    const size_t size = MIN(MIN(room, PIECE_BYTES), (size_t)(until - self->rest));
+    const size_t size = MIN(MIN(room, PIECE_BYTES), (size_t)(self->json - self->rest));
     memcpy(buffer, self->rest, size);
     for (size_t i = 0; i < size; i++) self->punctuation += g_ascii_ispunct(self->rest[i]);
     self->bytes += size;
@@ -52,14 +67,18 @@ static void screen(reader *r, const char *text) {
                   "a tab cannot follow \":\" in a file that starts a key with \"?\"; replace it with a space");
 }
 
+/* The start of the first line if the text is JSON, and otherwise its end. */
+static const char *first_json(const char *text) {
+    const char *start = text + strspn(text, " \n");
+    if (*start != '{' && *start != '[') return strchr(start, '\0');
+    while (start > text && start[-1] == ' ') start--;
+    return start;
+}
+
 void yaml_events_open(yaml_events *self, reader *r, const char *text) {
     struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
-    *self = (yaml_events){.r = r, .place.line = 1, .text = text, .rest = text, .end = strchr(text, '\0')};
+    *self = (yaml_events){.r = r, .place.line = 1, .text = text, .rest = text, .json = first_json(text)};
     screen(r, text);
-    /* JSON on one line might be a key, so libfyaml would look ahead to its end. After a marker it cannot be one. */
-    self->json = text + strspn(text, " \n");
-    self->marker = *self->json == '{' || *self->json == '[' ? "--- " : "";
-    while (self->json > text && self->json[-1] == ' ') self->json--;
     self->diagnostics = fy_diag_create(&quiet);
     fy_diag_set_collect_errors(self->diagnostics, true);
     self->parser = fy_parser_create(&(struct fy_parse_cfg){

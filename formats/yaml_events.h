@@ -10,8 +10,9 @@ typedef struct {
     node place; /* the line last seen */
     struct fy_parser *parser;
     struct fy_diag *diagnostics;
-    const char *text, *rest, *end;
-    const char *json, *marker; /* where the first line of JSON starts, and what the parser is yet to get before it */
+    const char *text, *rest;
+    const char *json;          /* the next line that starts a document of JSON, or the end of the text */
+    size_t marked;             /* how much the parser has had of the marker that goes before that line */
     size_t bytes, punctuation; /* that it has had since its last event */
 } yaml_events;
 

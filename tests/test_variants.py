@@ -87,6 +87,18 @@ def test_a_long_line_of_json_may_follow_blank_lines(berth):
     assert berth.plan("\n  " + line) == berth.plan(MANIFESTS)
 
 
+@pytest.mark.parametrize("indent", [None, 0, 2])
+@pytest.mark.parametrize("between", ["\n", " \r\n\r\n", "\n---\n"])
+def test_objects_of_json_may_follow_each_other_as_jq_prints_them(berth, indent, between):
+    objects = (json.dumps(annotated(each, note="}\n{"), indent=indent) for each in MANIFESTS)
+    assert berth.plan(between.join(objects)) == berth.plan(MANIFESTS)
+
+
+def test_an_error_in_a_later_object_of_json_names_its_line(berth):
+    text = json.dumps(flavor()) + "\n" + json.dumps(flavor("other")) + '\n{"kind": ]}\n'
+    assert "in.json:3: not valid" in berth.run("plan", "-f", berth.write("in.json", text), check=False).stderr
+
+
 @pytest.mark.parametrize("style", ["", '"', "'", "|"])
 def test_long_text_in_any_script_is_read_whole(berth, style):
     items = [annotated(each, note="é語😀 x" * 8000) for each in MANIFESTS]
