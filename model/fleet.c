@@ -109,7 +109,7 @@ const berth_pool_status *berth_find_pool_status(const berth_state *state, const 
 }
 
 const berth_block *berth_find_block(const berth_state *state, const char *id) {
-    return id ? records_get(state->fleet[FLEET_BLOCKS], id) : NULL;
+    return records_get(state->fleet[FLEET_BLOCKS], id);
 }
 
 const berth_pool_spec *berth_node_pool(const berth_node *node) { return node->pool; }

@@ -23,7 +23,7 @@ void *records_put(GTree *records, char *key, const codec_type *type, const void 
 }
 
 void *records_get(GTree *records, const char *key) {
-    const record *found = g_tree_lookup(records, key);
+    const record *found = key ? g_tree_lookup(records, key) : NULL;
     return found ? found->value : NULL;
 }
 

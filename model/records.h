@@ -8,7 +8,7 @@ typedef BERTH_LIST(void *) record_list;
 GTree *records_new(void);
 /* Takes over `key`, replaces any record under it, and returns the copy. */
 void *records_put(GTree *records, char *key, const codec_type *type, const void *value);
-/* NULL if there is none. */
+/* NULL if there is none, or the key is NULL. */
 void *records_get(GTree *records, const char *key);
 /* Appends them all to a list of their struct. */
 void records_list(GTree *records, void *list, berth_arena *arena);

@@ -14,7 +14,7 @@ BERTH_API berth_launch_list berth_all_launches(const berth_state *state, berth_a
 /* Every node that is not off, even if its pool has shrunk or is gone, so that berth_find_node does not find it. */
 BERTH_API berth_instance_list berth_all_instances(const berth_state *state, berth_arena *arena);
 
-/* Each is NULL if there is none, or nothing is known yet. */
+/* Each is NULL if there is none, nothing is known yet, or the name is NULL. */
 BERTH_API const berth_pool_spec *berth_find_pool(const berth_state *state, const char *name);
 BERTH_API const berth_pool_status *berth_find_pool_status(const berth_state *state, const char *pool);
 BERTH_API const berth_block *berth_find_block(const berth_state *state, const char *id);

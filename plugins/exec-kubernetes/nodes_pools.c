@@ -101,7 +101,7 @@ static void delete_leftovers(const pass *p) {
 
 /* A machine whose pool is gone is taken for ours if its Node bears the mark. */
 static bool is_ours(const kube_nodes *self, const berth_instance *instance, const known_node *node) {
-    const berth_pool_spec *pool = instance->pool ? berth_find_pool(berth_replica(self->plugin), instance->pool) : NULL;
+    const berth_pool_spec *pool = berth_find_pool(berth_replica(self->plugin), instance->pool);
     return pool ? berth_executes_flavor(self->plugin, pool->flavor) : node && node->is_marked;
 }
 

@@ -111,7 +111,7 @@ static void on_terminated(void *context, const ec2_result *result) {
 static bool awaits_drain(manager *self, const berth_instance *instance, machine_memo *memo) {
     if (!instance->needs_drain || instance->drained) return false;
     if (!memo->draining_since) memo->draining_since = berth_now(self->plugin);
-    const berth_pool_spec *pool = instance->pool ? berth_find_pool(self->state, instance->pool) : NULL;
+    const berth_pool_spec *pool = berth_find_pool(self->state, instance->pool);
     const berth_block *block = pool ? berth_find_block(self->state, pool->block) : NULL;
     berth_time deadline = berth_add(memo->draining_since, self->settings.drain_timeout);
     if (!manager_is_due(self, block && block->end ? MIN(deadline, block->end) : deadline)) return true;
