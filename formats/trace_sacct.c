@@ -83,9 +83,15 @@ static allocation read_allocation(trace_table *rows) {
     return had;
 }
 
+static bool has_start_and_end(const trace_table *rows) {
+    return trace_table_has(rows, "Start") && trace_table_has(rows, "End");
+}
+
 static berth_time read_duration(trace_table *rows) {
     if (is_known(rows, "ElapsedRaw")) return trace_cell_span(rows, "ElapsedRaw", TRACE_NEEDED);
     if (is_known(rows, "Elapsed")) return clock_span(rows, "Elapsed");
+    if (!has_start_and_end(rows))
+        trace_cell_refuse(rows, trace_table_has(rows, "Elapsed") ? "Elapsed" : "ElapsedRaw", "how long the job ran");
     const berth_time start = trace_cell_date(rows, "Start"), span = trace_cell_date(rows, "End") - start;
     if (span < 0) trace_cell_refuse(rows, "End", "no earlier than Start (or add the column Elapsed)");
     return span;
@@ -139,8 +145,7 @@ void trace_read_sacct(trace_table *rows) {
     need_one_of(rows, WORDS("JobID", "JobIDRaw"));
     need_one_of(rows, WORDS("Submit"));
     need_one_of(rows, WORDS("AllocTRES", "ReqTRES", "AllocCPUS", "NCPUS", "ReqCPUS"));
-    if (!trace_table_has(rows, "Start") || !trace_table_has(rows, "End"))
-        need_one_of(rows, WORDS("Elapsed", "ElapsedRaw"));
+    if (!has_start_and_end(rows)) need_one_of(rows, WORDS("Elapsed", "ElapsedRaw"));
     bool steps = false, jobs = false;
     while (trace_table_next(rows)) {
         const char *id = trace_cell(rows, trace_table_has(rows, "JobID") ? "JobID" : "JobIDRaw");

@@ -56,6 +56,7 @@ def test_three_decimals_are_decimals_between_commas(berth):
 
 
 UNCLEAR = {
+    'ElapsedRaw must be how long the job ran, not ""': SACCT.replace("|30|", "||"),
     'trace:2: duration: the point in "3.000" may mark thousands': CSV.replace(",", ";").replace("3000", "3.000"),
     "trace:2: Submit must be a time such as": SACCT.replace("2025-03-01T12:00:00", "45717.5"),
     'trace:2: memory: the point in "1.024" may mark thousands': "submit;duration;memory\n0;1;1.024\n",
