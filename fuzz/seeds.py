@@ -20,6 +20,7 @@ FILES = [
     b"t; Version: 2.2\n1 0 0 60 4 -1 -1 4 90 -1 1 1 1 1 1 1 -1 -1\n",
     b"tspan: 1h\nclasses:\n- {name: a, queue: a}\n",
     b"nsn,cpu_milli,memory_mib,gpu,model\na,8000,1024,2,T4\n",
+    b'm{"apiVersion": "v1", "kind": "List", "items": []}\n{"apiVersion": "v1", "kind": "List",\n "items": []}\n',
     b"mpartitions:\n- name: default\n  queues:\n  - name: root\n    queues:\n"
     b"    - {name: a, resources: {guaranteed: {vcore: 1}, max: {vcore: 2}}}\n",
     b"mapiVersion: batch/v1\nkind: Job\nmetadata: {name: a, labels: {kueue.x-k8s.io/queue-name: a}}\nspec:\n"
