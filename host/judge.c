@@ -167,19 +167,23 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
     return 0;
 }
 
-/* A booked job retries while another holds room, which can last until that one's victims have stopped. A round that has
- * changed nothing else gives it no cause to. */
-static bool renews_booking(const ledger *self, const berth_job *job, const berth_booking *booking) {
-    return booking && (self->head.seq || !codec_same(&codec_booking, booking, berth_job_booking(job)));
-}
-
 /* Rounds stop when one makes no event, so a head whose turn came to the same as before must make none. */
-static bool is_repeat(const ledger *self, const berth_job *job, const berth_deferral *deferral) {
+static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           g_str_equal(last->reason, deferral->reason) && !renews_booking(self, job, deferral->booking) &&
+           g_str_equal(last->reason, deferral->reason) &&
+           (!deferral->booking || codec_same(&codec_booking, deferral->booking, berth_job_booking(job))) &&
            last->wake == deferral->wake && !last->bookmarks.count && !deferral->bookmarks.count &&
            (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
+}
+
+static bool has_news(const ledger *self, const berth_deferral_list *deferrals) {
+    berth_error ignored;
+    for (uint32_t i = 0; i < deferrals->count; i++) {
+        const berth_job *job = waiting_job(self, deferrals->items[i]->job, &ignored);
+        if (job && !is_repeat(job, deferrals->items[i])) return true;
+    }
+    return false;
 }
 
 /* Deferrals can cause each other in a circle, which would fill the journal. Each new booking may give a job a turn. */
@@ -208,6 +212,19 @@ static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
     self->last_deferral = self->state->seq;
 }
 
+/* A booked job retries while another holds room, which can last until that one's victims have stopped. So its booking
+ * is renewed in every round that changes anything. That is settled first, since replicas reorder the deferrals of
+ * unrelated trees. */
+static void defer_all(ledger *self, const berth_deferral_list *deferrals) {
+    if (!self->head.seq && !has_news(self, deferrals)) return;
+    berth_error ignored;
+    for (uint32_t i = 0; i < deferrals->count; i++) {
+        const berth_deferral *deferral = deferrals->items[i];
+        const berth_job *job = waiting_job(self, deferral->job, &ignored);
+        if (job && (deferral->booking || !is_repeat(job, deferral))) defer(self, job, *deferral);
+    }
+}
+
 void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     berth_jobs doomed = {0};
     berth_eviction_list claims = {0};
@@ -220,9 +237,5 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
             refuse(self, "admission of", decisions->admissions.items[i]->job, &err);
     /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
     for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
-    for (uint32_t i = 0; i < decisions->deferrals.count; i++) {
-        const berth_deferral *deferral = decisions->deferrals.items[i];
-        const berth_job *job = waiting_job(self, deferral->job, &err);
-        if (job && !is_repeat(self, job, deferral)) defer(self, job, *deferral);
-    }
+    defer_all(self, &decisions->deferrals);
 }
