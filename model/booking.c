@@ -14,7 +14,7 @@ void booking_drop(berth_queue *queue) {
     if (!queue->booked.job) return;
     booking_free(queue);
     line_wake(queue);
-    line_touch_nodes(queue->state, true);
+    if (queue->tree->on_nodes) line_touch_nodes(queue->state, true);
 }
 
 void booking_make(berth_job *job, const berth_booking *booking) {
