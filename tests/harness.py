@@ -108,6 +108,10 @@ def built_in(name):
     return BUILD / "lib" / "berth" / f"{name}.so"
 
 
+def plugin_list(names, setting):
+    return "plugins = (" + ", ".join(f'{{ name = "{name}"; {setting} }}' for name in names) + ");"
+
+
 def poll(condition, what, dead, log, patience=TIMEOUT, longest_pause=0.05):
     """Waits until the condition gives a true value, and returns that. Fails at once if `dead` names a server."""
     deadline, pause = time.monotonic() + patience, longest_pause / 25

@@ -4,8 +4,8 @@ import gzip
 import json
 
 import pytest
-from fixtures.make_journal import HERE, STANDSTILL, serve, views, without
-from harness import BUILD, ROOT
+from fixtures.make_journal import HERE, STANDSTILL, serve, views
+from harness import BUILD, ROOT, plugin_list
 from released import RECORD, breaches, c_api, interface
 
 
@@ -21,7 +21,7 @@ def cut_to(recorded, current):
 # By name: a queue, and settings that leave out the plugins which would move the scene on.
 JOURNALS = {
     "journal-1-quota": ("a", ""),
-    "journal-1-fleet": ("main", without("fleet-manager", "capacity-blocks")),
+    "journal-1-fleet": ("main", plugin_list(["fleet-manager", "capacity-blocks"], 'runs = "elsewhere";')),
     "journal-1-waits": ("a", STANDSTILL),
 }
 

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 import msgpack
 import pytest
 from background import background, frozen
-from harness import BINARY, SOAK, annotated, built_in, flavor, node, receive, team, workload
+from harness import BINARY, SOAK, annotated, built_in, flavor, node, plugin_list, receive, team, workload
 
 STAGES = ["fair-share", "flavor-assigner", "preemptor", "placer"]
 ORDERS = ["priority", "fair-sharing", "history"]
@@ -19,10 +19,6 @@ GPU = "nvidia.com/gpu"
 NOW = "2024-01-01T00:10:00Z"
 # With these, a test can only pass if the host waits for no timeout.
 PATIENT = 'round_timeout = "1h"; plugin_timeout = "1h";'
-
-
-def plugin_list(names, setting):
-    return "plugins = (" + ", ".join(f'{{ name = "{name}"; {setting} }}' for name in names) + ");"
 
 
 def random_queue(rng, name, tree, kind):
