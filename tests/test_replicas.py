@@ -61,8 +61,10 @@ def by_group(plan):
     return groups
 
 
-# Both end with jobs behind a booking. In the second, a booking on quota ends in a round that parks jobs on nodes.
+# In the second, a booking on quota ends in a round that parks jobs on nodes.
 QUICK_SEEDS = [0, 20]
+# These workloads end with no job whose reason is a booking.
+ENDS_UNBOOKED = [7, 11]
 
 
 @pytest.mark.parametrize("seed", range(30) if SOAK else QUICK_SEEDS)
@@ -76,7 +78,7 @@ def test_a_long_workload_gets_the_same_decisions_in_the_host_in_processes_and_fr
 
     alone, _ = plan("")
     assert len(alone["admitted"]) > 200 and len(alone["preempted"]) > 50
-    if seed in QUICK_SEEDS:
+    if seed not in ENDS_UNBOOKED:
         assert any("booked" in reason for job in alone["pending"] for reason in job["reasons"])
     assert plan("", "--isolate")[0] == alone
 
