@@ -12,8 +12,7 @@ enum { MAX_LOOKAHEAD_MIB = 4, MAX_LOOKAHEAD_PUNCTUATION = 400000, PIECE_BYTES = 
 /* JSON on one line might be a key, so libfyaml would look ahead to its end. After this it can only be a document. */
 static const char MARKER[] = "--- ";
 
-/* As jq prints them, objects may follow each other with only a line break between. Where the next starts, or the end.
- */
+/* Where the next object starts if only a line break comes before it, as jq prints them; otherwise the end. */
 static const char *next_object(const char *text) {
     for (char last = 0; *text; text++) {
         if (*text == '{' && last == '}' && text[-1] == '\n') break;
@@ -32,9 +31,10 @@ static ssize_t feed(void *context, void *buffer, size_t room) {
     if (self->r->failed) return 0;
     if (self->rest == self->json && *self->json) {
         *(char *)buffer = MARKER[self->marked++];
-        if (MARKER[self->marked]) return 1;
-        self->marked = 0;
-        self->json = next_object(self->json);
+        if (!MARKER[self->marked]) {
+            self->marked = 0;
+            self->json = next_object(self->json);
+        }
         return 1;
     }
     const size_t size = MIN(MIN(room, PIECE_BYTES), (size_t)(self->json - self->rest));
