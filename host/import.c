@@ -23,8 +23,8 @@ int import_check(const ledger *self, const berth_submission *job, berth_error *e
 static void choose_devices(const ledger *self, const berth_job *job, const berth_assignment_list *pod_sets) {
     for (uint32_t i = 0; i < pod_sets->count; i++) {
         berth_assignment *given = pod_sets->items[i];
-        berth_pod pod =
-            berth_pod_of(self->state, job->shape->spec, job->shape->spec->pod_sets.items[i], given, self->scratch);
+        berth_pod pod = berth_pod_of(self->state, berth_job_wants(job), berth_job_wants(job)->pod_sets.items[i], given,
+                                     self->scratch);
         for (uint32_t k = 0; k < given->places.count; k++)
             given->places.items[k] =
                 berth_trial_place(berth_find_node(self->state, given->places.items[k]->node), &pod, self->scratch);

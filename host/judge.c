@@ -23,7 +23,7 @@ static void refuse(ledger *self, const char *what, berth_job_id id, const berth_
 
 static int check_flavor(const berth_job *job, const berth_pod_set *pods, const berth_labels *flavors, uint32_t index,
                         berth_error *err) {
-    const berth_queue *queue = job->shape->queue;
+    const berth_queue *queue = job_home(job);
     const berth_label *choice = &flavors->items[index];
     int group = berth_queue_group(queue, choice->name);
     if (group < 0) return berth_fail(err, "its queue has no quota for %s", choice->name);
@@ -55,7 +55,7 @@ static int check_pod_set(const berth_job *job, const berth_pod_set *pods, const 
     for (uint32_t i = 0; given->count && i < pods->requests.count; i++)
         if (pods->requests.items[i].value && !berth_label_of(&given->flavors, pods->requests.items[i].name))
             return berth_fail(err, "its %s has no flavor", pods->requests.items[i].name);
-    if (given->count && berth_queue_group(job->shape->queue, "pods") >= 0 && !berth_label_of(&given->flavors, "pods"))
+    if (given->count && berth_queue_group(job_home(job), "pods") >= 0 && !berth_label_of(&given->flavors, "pods"))
         return berth_fail(err, "its pods are not counted against a flavor");
     return 0;
 }
@@ -64,7 +64,7 @@ static int check_pod_set(const berth_job *job, const berth_pod_set *pods, const 
  * so what really runs never exceeds the quota. */
 static bool fits_after(const ledger *self, const berth_job *job, const berth_demand *demand, const berth_jobs *doomed,
                        berth_integers *after) {
-    const berth_queue *queue = job->shape->queue;
+    const berth_queue *queue = job_home(job);
     for (uint32_t i = 0; i < doomed->count; i++) {
         berth_job *victim = doomed->items[i];
         if (victim->queue->tree != queue->tree || victim->removed) continue;
@@ -75,8 +75,8 @@ static bool fits_after(const ledger *self, const berth_job *job, const berth_dem
 }
 
 static int check_assignments(const berth_job *job, const berth_assignment_list *pod_sets, berth_error *err) {
-    const berth_queue *queue = job->shape->queue;
-    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    const berth_queue *queue = job_home(job);
+    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
     if (!berth_queue_accepts(queue, job)) return berth_fail(err, "its queue does not accept its namespace");
     if (pod_sets->count != wanted->count)
         return berth_fail(err, "%u of its %u pod sets are assigned", pod_sets->count, wanted->count);
@@ -93,14 +93,14 @@ static int check_room(const ledger *self, berth_job *job, const berth_assignment
     if (berth_job_demand(job, pod_sets, self->scratch, &demand, err) ||
         berth_trial_occupy(job, pod_sets, self->scratch, err))
         return -1;
-    if (berth_fits(job->shape->queue, &demand) || fits_after(self, job, &demand, doomed, after)) return 0;
-    return berth_fail(err, "it would exceed the quota of queue \"%s\"", job->shape->queue->spec->name);
+    if (berth_fits(job_home(job), &demand) || fits_after(self, job, &demand, doomed, after)) return 0;
+    return berth_fail(err, "it would exceed the quota of queue \"%s\"", job_home(job)->spec->name);
 }
 
 static int admit(ledger *self, const berth_admission *admission, const berth_jobs *doomed, berth_error *err) {
     berth_job *job = waiting_job(self, admission->job, err);
     if (!job || check_assignments(job, &admission->pod_sets, err)) return -1;
-    const berth_queue *queue = job->shape->queue;
+    const berth_queue *queue = job_home(job);
     berth_integers after = {0};
     int failed = check_room(self, job, &admission->pod_sets, doomed, &after, err);
     berth_trial_undo(self->state, 0);
@@ -161,7 +161,7 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
         berth_job *victim = berth_find_job(self->state, named->job);
         ledger_evict(self, victim, named->reason, by,
                      berth_format(self->scratch, "evicted for %s of queue %s (%.64s)", ledger_mention(self, by),
-                                  by->shape->queue->spec->name, named->reason));
+                                  job_home(by)->spec->name, named->reason));
         BERTH_PUSH(self->scratch, *doomed, victim);
     }
     return 0;
@@ -174,7 +174,7 @@ static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
            g_str_equal(last->reason, deferral->reason) &&
            (!deferral->booking || codec_same(&codec_booking, deferral->booking, berth_job_booking(job))) &&
            last->wake == deferral->wake && !last->bookmarks.count && !deferral->bookmarks.count &&
-           (deferral->turn != BERTH_TURN_LEAD || job->shape->queue->leader == job);
+           (deferral->turn != BERTH_TURN_LEAD || job_home(job)->leader == job);
 }
 
 static bool has_news(const ledger *self, const berth_deferral_list *deferrals) {
@@ -201,7 +201,7 @@ static bool goes_in_circles(ledger *self, const berth_job *job) {
 
 static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
     if (goes_in_circles(self, job)) {
-        bool is_strict = job->shape->queue->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
+        bool is_strict = job_home(job)->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
         const berth_booking *kept = berth_job_booking(job);
         deferral.turn = is_strict ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
         deferral.bookmarks = (berth_bookmark_list){0};

@@ -35,7 +35,8 @@ static int check_joiner(const call *self, member *plugin, const char *post, bert
     const berth_request_plugin_join *request = self->body;
     const hub *bus = self->host->hub;
     if (plugin && changeover_admit(self->host, plugin, request, err)) return -1;
-    if (request->model && request->model != MODEL_VERSION)
+    const int oldest = request->kind == BERTH_PLUGIN_KIND_DECIDES ? MODEL_VERSION : OLDEST_MODEL_THAT_ACTS;
+    if (request->model && (request->model < oldest || request->model > MODEL_VERSION))
         return berth_fail_as(err, "conflict",
                              "plugin \"%s\" folds events by model %" PRId64 ", but the host by model %d", request->name,
                              request->model, MODEL_VERSION);

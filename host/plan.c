@@ -18,13 +18,13 @@ typedef struct {
 
 static const char *full_name(const recorder *self, berth_job_id id) {
     const berth_job *job = berth_find_job(self->state, id);
-    return berth_format(self->arena, "%s/%s", job->shape->spec->namespace_, job->name);
+    return berth_format(self->arena, "%s/%s", berth_job_wants(job)->namespace_, job->name);
 }
 
 static void record_admission(recorder *self, const berth_event_job_admitted *event) {
     event = codec_copy(self->arena, &codec_event_job_admitted, event);
     const berth_job_spec *spec =
-        codec_copy(self->arena, &codec_job_spec, berth_find_job(self->state, event->job)->shape->spec);
+        codec_copy(self->arena, &codec_job_spec, berth_job_wants(berth_find_job(self->state, event->job)));
     plan_admission admission = {full_name(self, event->job), event->queue, spec, event->pod_sets};
     BERTH_PUSH(self->arena, self->result->admitted, admission);
     if (event->attempt > MOST_ATTEMPTS) self->restless = admission.job;

@@ -65,7 +65,7 @@ static bool has_running_jobs(const berth_state *state) {
     g_hash_table_iter_init(&queues, state->queues);
     for (const berth_queue *queue = NULL; g_hash_table_iter_next(&queues, NULL, (void **)&queue);)
         for (uint32_t i = 0; i < queue->running.count; i++)
-            if (queue->running.items[i]->started && queue->running.items[i]->shape->spec->duration) return true;
+            if (queue->running.items[i]->started && berth_job_wants(queue->running.items[i])->duration) return true;
     return false;
 }
 

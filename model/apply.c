@@ -54,7 +54,7 @@ static void start_epoch(berth_state *state, const berth_event_host_started *even
 }
 
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
-    berth_queue *queue = job->shape->queue;
+    berth_queue *queue = job_home(job);
     bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
     if (gives_up && !berth_job_awaits_victims(job) && !berth_job_awaits_others(job)) claim_drop(job);
     if (event->booking)
@@ -71,7 +71,7 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
 
 /* Nearly always the one that it waits in, which needs no lookup. */
 static berth_queue *admitting_queue(const berth_job *job, const berth_event_job_admitted *event) {
-    berth_queue *own = job->shape->queue;
+    berth_queue *own = job_home(job);
     return own && g_str_equal(own->spec->name, event->queue) ? own : berth_find_queue(job->state, event->queue);
 }
 
@@ -139,7 +139,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
 
 static void finish(berth_job *job, const berth_event_job_finished *event) {
     claim_drop(job);
-    job_holds_quota(job) ? grant_release(job) : line_wake(job->shape->queue);
+    job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));
     line_leave(job);
     job_set_status(job, event->state);
     job_set_message(job, event->message);
@@ -178,7 +178,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         job->not_before = 0;
         if (job->turn) {
             job->turn->wake = 0;
-            line_wake(job->shape->queue);
+            line_wake(job_home(job));
         }
         line_join(job);
         break;
@@ -249,13 +249,14 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
     case BERTH_EVENT_QUEUE_HELD:
     case BERTH_EVENT_QUEUE_RELEASED: return queues_exist(state, event->body);
     case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
-    case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job->shape->queue;
+    case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job_home(job);
     case BERTH_EVENT_JOB_CLAIMED:
-        return job && job->peers && job->shape->queue &&
+        return job && job->peers && job_home(job) &&
                ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count ==
-                   job->shape->spec->pod_sets.count;
+                   berth_job_wants(job)->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:
-        return job && admitting_queue(job, admitted) && admitted->pod_sets.count == job->shape->spec->pod_sets.count;
+        return job && admitting_queue(job, admitted) &&
+               admitted->pod_sets.count == berth_job_wants(job)->pod_sets.count;
     case BERTH_EVENT_JOB_FINISHED: return !(LIVE & 1 << ((const berth_event_job_finished *)event->body)->state);
     default: return true;
     }

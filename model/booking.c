@@ -18,14 +18,14 @@ void booking_drop(berth_queue *queue) {
 }
 
 void booking_make(berth_job *job, const berth_booking *booking) {
-    berth_queue *queue = job->shape->queue;
+    berth_queue *queue = job_home(job);
     queue->booked.job == job ? booking_free(queue) : booking_drop(queue);
     queue->booking_arena = arena_new_small();
     queue->booked = (berth_booked){job, codec_copy(queue->booking_arena, &codec_booking, booking)};
 }
 
 const berth_booking *berth_job_booking(const berth_job *job) {
-    const berth_queue *queue = job->shape->queue;
+    const berth_queue *queue = job_home(job);
     return queue && queue->booked.job == job ? queue->booked.booking : NULL;
 }
 
@@ -61,11 +61,11 @@ static int compare_pasts(const berth_queue *a, const berth_queue *b) {
  * then the older booking. So bookings cannot wait for each other in a circle. */
 static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own) {
     if (other->job == job) return false;
-    if (other->job->shape->queue == job->shape->queue) return line_goes_before(other->job, job);
+    if (job_home(other->job) == job_home(job)) return line_goes_before(other->job, job);
     if (own) level = own->level;
     if (other->booking->level != level) return other->booking->level < level;
     bool by_history = job->state->policy.order == BERTH_ORDER_HISTORY;
-    int past = by_history ? compare_pasts(other->job->shape->queue, job->shape->queue) : 0;
+    int past = by_history ? compare_pasts(job_home(other->job), job_home(job)) : 0;
     if (past) return past < 0;
     if (other->job->priority != job->priority) return other->job->priority > job->priority;
     if (!own) return true;
@@ -73,7 +73,7 @@ static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t le
 }
 
 void booking_enter(berth_job *job, const berth_booking *booking) {
-    berth_queue *queue = job->shape->queue;
+    berth_queue *queue = job_home(job);
     bool advances = queue->booked.job != job || booking->level < queue->booked.booking->level;
     booking_make(job, booking);
     /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
@@ -114,7 +114,7 @@ static bool keep_from(const berth_queue *passing, berth_queue *queue, berth_port
 
 static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited, const berth_queue *passing,
                           berth_arena *arena) {
-    berth_queue *queue = booked->job->shape->queue;
+    berth_queue *queue = job_home(booked->job);
     berth_demand demand;
     berth_error err;
     if (berth_job_demand(booked->job, &booked->booking->pod_sets, arena, &demand, &err)) return false;
@@ -180,13 +180,13 @@ static berth_jobs awaited_by(const berth_booked *booked, berth_arena *arena) {
 
 const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now,
                                         berth_arena *arena) {
-    berth_time limit = job->shape->spec->time_limit, end = limit ? berth_add(now, limit) : BERTH_NEVER;
+    berth_time limit = berth_job_wants(job)->time_limit, end = limit ? berth_add(now, limit) : BERTH_NEVER;
     const berth_booked *first = NULL;
     for (uint32_t i = 0; i < bookings->count; i++) {
         const berth_booked *booked = &bookings->items[i];
         if (end <= booked->booking->start) continue;
         berth_jobs awaited = awaited_by(booked, arena);
-        bool same_tree = booked->job->shape->queue->tree == berth_job_queue(job)->tree;
+        bool same_tree = job_home(booked->job)->tree == berth_job_queue(job)->tree;
         bool on_quota = same_tree && reserve_quota(booked, &awaited, berth_job_queue(job), arena),
              on_nodes = reserve_nodes(booked, &awaited, arena);
         if (!first && (on_quota || on_nodes)) first = booked;

@@ -27,8 +27,8 @@ void claim_make(berth_job *job, const berth_claim *terms) {
     berth_arena *arena = arena_new_small();
     claim *self = job->claim = berth_alloc(arena, sizeof *self);
     *self = (claim){arena, codec_copy(arena, &codec_claim, terms),
-                    grant_new(job, job->shape->queue->spec->name, &terms->pod_sets)};
-    self->grant->charged = job->shape->queue;
+                    grant_new(job, job_home(job)->spec->name, &terms->pod_sets)};
+    self->grant->charged = job_home(job);
     quota_charge_all(self->grant->charged, &self->grant->charges, 1);
     grant_settle(job);
     jobs_push(&job->state->claimants, job);
@@ -38,7 +38,7 @@ void claim_make(berth_job *job, const berth_claim *terms) {
 void claims_drop_strays(berth_state *state) {
     for (uint32_t i = state->claimants.count; i-- > 0;) {
         berth_job *job = state->claimants.items[i];
-        if (job->claim->grant->charged != job->shape->queue) claim_drop(job);
+        if (job->claim->grant->charged != job_home(job)) claim_drop(job);
     }
 }
 

@@ -27,7 +27,7 @@ static int add_named(const berth_state *state, const berth_charge *charge, berth
 
 int berth_job_demand(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                      berth_demand *demand, berth_error *err) {
-    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
     *demand = (berth_demand){0};
     if (pod_sets->count > wanted->count)
         return berth_fail(err, "%u pod sets are assigned, but the job has %u", pod_sets->count, wanted->count);

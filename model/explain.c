@@ -2,7 +2,7 @@
 #include "model/explain.h"
 
 static void explain_wait(const view_context *at, berth_job *job, berth_reply_explanation *reply) {
-    subject self = {.job = job, .queue = job->shape->queue, .state = at->state, .arena = at->arena, .now = at->now};
+    subject self = {.job = job, .queue = job_home(job), .state = at->state, .arena = at->arena, .now = at->now};
     if (!self.queue) {
         reply->estimate = "never";
         BERTH_PUSH(self.arena, reply->notes, "it can start only once its queue is defined");
@@ -15,7 +15,7 @@ static void explain_wait(const view_context *at, berth_job *job, berth_reply_exp
     reply->verdicts = explain_flavors(&self);
     explain_start(&self, reply);
     if (!job->held && explain_outlasts_flavors(&self, &reply->verdicts))
-        reply->reason = job->shape->spec->time_limit || job->shape->spec->checkpoints
+        reply->reason = berth_job_wants(job)->time_limit || berth_job_wants(job)->checkpoints
                             ? "no flavor lasts long enough"
                             : "no flavor lasts long enough for a job without a time limit";
     berth_trial_undo(self.state, mark);

@@ -76,7 +76,7 @@ static bool is_booked_away(const candidate *tried, berth_verdict *verdict) {
     berth_trial_undo(self->state, mark);
     const berth_booked *booked = short_of_room ? first_in_the_way(self) : NULL;
     if (!booked) return short_of_room;
-    berth_holder holder = {.queue = booked->job->shape->queue->spec->name};
+    berth_holder holder = {.queue = job_home(booked->job)->spec->name};
     BERTH_PUSH(self->arena, holder.jobs, booked->job->id);
     const char *whom = explain_jobs_text(self, &holder.jobs);
     berth_demand demand;
@@ -115,7 +115,7 @@ static void judge_group(const subject *self, const berth_assignment_list *pod_se
                         berth_verdict_list *verdicts) {
     const berth_resource_group *offer = self->queue->spec->groups.items[group];
     candidate tried = {
-        .about = self, .pod_sets = pod_sets, .set = self->job->shape->spec->pod_sets.items[pod_sets->count - 1]};
+        .about = self, .pod_sets = pod_sets, .set = berth_job_wants(self->job)->pod_sets.items[pod_sets->count - 1]};
     berth_labels *flavors = &pod_sets->items[pod_sets->count - 1]->flavors;
     const uint32_t first = flavors->count;
     for (uint32_t i = 0; i < offer->resources.count; i++) {
@@ -159,7 +159,7 @@ static bool is_refused(const subject *self, const berth_pod_set *set, berth_verd
                              .remedy = "correct the job and submit it again"};
     if (!berth_queue_accepts(self->queue, self->job)) {
         verdict.detail = berth_format(self->arena, "queue %s does not accept namespace %s", self->queue->spec->name,
-                                      self->job->shape->spec->namespace_);
+                                      berth_job_wants(self->job)->namespace_);
         verdict.remedy = "change the queue's namespace selector, or use another queue";
     }
     if (verdict.detail) *BERTH_ADD(self->arena, *verdicts) = verdict;
@@ -167,7 +167,7 @@ static bool is_refused(const subject *self, const berth_pod_set *set, berth_verd
 }
 
 berth_verdict_list explain_flavors(const subject *self) {
-    const berth_pod_set_list *sets = &self->job->shape->spec->pod_sets;
+    const berth_pod_set_list *sets = &berth_job_wants(self->job)->pod_sets;
     berth_assignment_list pod_sets = {0};
     berth_verdict_list verdicts = {0};
     for (uint32_t i = 0; i < sets->count; i++) {

@@ -131,7 +131,7 @@ static berth_amount held_on_nodes(const grant *held, const void *context) {
 /* Sets the detail, and returns how the job could ask for less, or NULL. */
 static const char *describe(const subject *self, const survey *found, berth_verdict *verdict) {
     berth_arena *arena = self->arena;
-    const berth_job_spec *spec = self->job->shape->spec;
+    const berth_job_spec *spec = berth_job_wants(self->job);
     const char *when = found->empty ? "even when empty, " : "";
     int64_t room = room_for(found, &found->pod);
     if (!found->nodes.count) {
@@ -163,7 +163,7 @@ static const char *describe(const subject *self, const survey *found, berth_verd
 bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting) {
     const subject *self = tried->about;
     const berth_assignment *given = tried->pod_sets->items[tried->pod_sets->count - 1];
-    survey found = {.pod = berth_pod_of(self->state, self->job->shape->spec, tried->set, given, self->arena),
+    survey found = {.pod = berth_pod_of(self->state, berth_job_wants(self->job), tried->set, given, self->arena),
                     .count = given->count,
                     .scarce = BERTH_NO_RESOURCE};
     if (!found.pod.backed.count || can_place(tried)) return false;

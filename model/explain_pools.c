@@ -19,7 +19,7 @@ static bool ends_too_soon(const subject *self, const berth_pool_spec *pool) {
     bool lasts = false;
     state_foresee(self->state, block_takes_jobs(block) ? self->now : MAX(self->now, block->start), false);
     for (uint32_t i = 0; i < nodes->count && !lasts; i++)
-        lasts = node_outlasts(nodes->items[i], self->job->shape->spec);
+        lasts = node_outlasts(nodes->items[i], berth_job_wants(self->job));
     state_foresee(self->state, self->now, false);
     return !lasts;
 }
@@ -167,7 +167,7 @@ bool explain_note_pools(const subject *self, berth_strings *notes) {
         BERTH_PUSH(
             self->arena, *notes,
             berth_format(self->arena, "if the block has not started by %s, machines may be bought for it",
-                         time_text(self->arena, berth_add(self->job->queued, self->job->shape->spec->block_wait))));
+                         time_text(self->arena, berth_add(self->job->queued, berth_job_wants(self->job)->block_wait))));
     else if (node)
         BERTH_PUSH(self->arena, *notes, "once it is admitted, its machines must be launched and boot");
     return is_late;

@@ -80,7 +80,7 @@ static void note_awaited(const subject *self, berth_reply_explanation *reply) {
                                                     : ""));
     if (might_preempt(self))
         note(self, reply, "it could preempt: evicting jobs that its queue's policy allows would make room sooner");
-    if (can_shrink(self->job->shape->spec)) note(self, reply, "it may start sooner with fewer pods");
+    if (can_shrink(berth_job_wants(self->job))) note(self, reply, "it may start sooner with fewer pods");
 }
 
 /* A booked job is on the timeline already, unless the line is strict. A parked one cannot use what is free now. */

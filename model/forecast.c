@@ -27,7 +27,7 @@ typedef struct {
 
 /* When an admitted job will have ended at the latest, or BERTH_NEVER. */
 static berth_time job_deadline(const berth_job *job, berth_time now) {
-    berth_time limit = job->shape->spec->time_limit;
+    berth_time limit = berth_job_wants(job)->time_limit;
     if (job->status == BERTH_JOB_STATE_STOPPING) return now;
     if (!limit) return BERTH_NEVER;
     berth_time end = berth_add(job->status == BERTH_JOB_STATE_RUNNING ? job->started : now, limit);
@@ -49,7 +49,7 @@ static bool works(const timeline *self, const berth_assignment_list *pod_sets, b
 static bool choose_flavor(const timeline *self, const berth_assignment_list *pod_sets, int group,
                           berth_assignment_list *placed) {
     const berth_resource_group *offer = self->queue->spec->groups.items[group];
-    const berth_pod_set *set = self->job->shape->spec->pod_sets.items[pod_sets->count - 1];
+    const berth_pod_set *set = berth_job_wants(self->job)->pod_sets.items[pod_sets->count - 1];
     berth_labels *flavors = &pod_sets->items[pod_sets->count - 1]->flavors;
     uint32_t first = flavors->count;
     for (uint32_t i = 0; i < offer->resources.count; i++) {
@@ -69,7 +69,7 @@ static bool choose_flavor(const timeline *self, const berth_assignment_list *pod
 }
 
 static bool fits(const timeline *self, berth_assignment_list *placed) {
-    const berth_pod_set_list *sets = &self->job->shape->spec->pod_sets;
+    const berth_pod_set_list *sets = &berth_job_wants(self->job)->pod_sets;
     berth_assignment_list pod_sets = {0};
     for (uint32_t i = 0; i < sets->count; i++) {
         const berth_pod_set *set = sets->items[i];
@@ -87,7 +87,7 @@ static bool fits(const timeline *self, berth_assignment_list *placed) {
 
 static void set_present(const timeline *self, const departure *each, bool present) {
     if (each->booking) {
-        (present ? berth_trial_hold : berth_trial_release)(each->job->shape->queue, &each->demand);
+        (present ? berth_trial_hold : berth_trial_release)(job_home(each->job), &each->demand);
         berth_trial_shift(each->job, &each->booking->pod_sets, present ? 1 : -1, self->arena);
     } else {
         (present ? berth_trial_restore : berth_trial_remove)(each->job);
@@ -113,7 +113,7 @@ static void add_job(timeline *self, berth_job *job) {
 }
 
 static void add_booking(timeline *self, const berth_booked *booked) {
-    berth_time limit = booked->job->shape->spec->time_limit, start = booked->booking->start;
+    berth_time limit = berth_job_wants(booked->job)->time_limit, start = booked->booking->start;
     departure each = {.job = booked->job, .booking = booked->booking};
     each.end = limit && start ? berth_add(MAX(start, self->now), limit) : BERTH_NEVER;
     berth_error err;
@@ -197,7 +197,7 @@ static void set_rank(const timeline *self, const berth_bookings *ahead, berth_bo
 
 static bool forecast_once(const berth_job *job, const berth_bookings *ahead, berth_time now, bool frugal,
                           berth_arena *arena, berth_booking *forecast) {
-    timeline self = {.job = job, .queue = job->shape->queue, .arena = arena, .now = now, .frugal = frugal};
+    timeline self = {.job = job, .queue = job_home(job), .arena = arena, .now = now, .frugal = frugal};
     *forecast = (berth_booking){0};
     if (!self.queue || !berth_queue_accepts(self.queue, job)) return false;
     size_t mark = berth_trial_mark(job->state);

@@ -33,7 +33,7 @@ static void add_items(grant *self, const berth_job *job, uint32_t pod_set, const
         grant_item *item = &self->items[self->item_count++];
         *item = (grant_item){pod_set, state_slot(job->state, given->flavors.items[k].value, resource), 0};
         if (!given->usage.count)
-            item->amount = pods_request(job->shape->spec->pod_sets.items[pod_set], given->count, resource);
+            item->amount = pods_request(berth_job_wants(job)->pod_sets.items[pod_set], given->count, resource);
         else if (stated)
             item->amount = *stated;
         berth_demand_add(&self->charges, item->slot, item->amount, NULL);

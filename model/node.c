@@ -111,12 +111,12 @@ void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const be
 }
 
 spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena) {
-    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
     spots list = {0};
     for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {
         const berth_assignment *given = pod_sets->items[i];
         if (!given->places.count) continue;
-        berth_pod pod = berth_pod_of(job->state, job->shape->spec, wanted->items[i], given, arena);
+        berth_pod pod = berth_pod_of(job->state, berth_job_wants(job), wanted->items[i], given, arena);
         for (uint32_t k = 0; k < given->places.count; k++) {
             berth_node *node = berth_find_node(job->state, given->places.items[k]->node);
             if (node) spots_add_pod(&list, node, &pod, &given->places.items[k]->devices, arena);

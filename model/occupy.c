@@ -11,7 +11,7 @@ typedef struct {
 } inspection;
 
 static int check_place(inspection *self, const berth_pod *pod, const berth_place *place, berth_error *err) {
-    const berth_job_spec *spec = self->job->shape->spec;
+    const berth_job_spec *spec = berth_job_wants(self->job);
     berth_node *node = berth_find_node(self->job->state, place->node);
     if (!node) return berth_fail(err, "there is no node \"%s\"", place->node);
     if (!berth_node_suits(node, pod))
@@ -38,7 +38,7 @@ static int check_place(inspection *self, const berth_pod *pod, const berth_place
 }
 
 static int check_pod_set(inspection *self, const berth_pod_set *set, const berth_assignment *given, berth_error *err) {
-    berth_pod pod = berth_pod_of(self->job->state, self->job->shape->spec, set, given, self->arena);
+    berth_pod pod = berth_pod_of(self->job->state, berth_job_wants(self->job), set, given, self->arena);
     int64_t wanted = pod.backed.count ? given->count : 0;
     if (given->places.count != wanted)
         return berth_fail(err, "pod set \"%s\" has %u places, but needs %" PRId64, set->name, given->places.count,
@@ -55,7 +55,7 @@ static int check_pod_set(inspection *self, const berth_pod_set *set, const berth
 
 int berth_trial_occupy(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                        berth_error *err) {
-    const berth_pod_set_list *wanted = &job->shape->spec->pod_sets;
+    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
     inspection self = {job, arena, NULL};
     size_t mark = berth_trial_mark(job->state);
     for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {

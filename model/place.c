@@ -177,7 +177,7 @@ static int largest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
 
 static placement prepare(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                          berth_assignment_list *copies) {
-    const berth_job_spec *spec = job->shape->spec;
+    const berth_job_spec *spec = berth_job_wants(job);
     placement self = {.state = job->state, .arena = arena, .how.rate = best_fit, .label = spec->topology};
     for (uint32_t i = 0; i < MIN(pod_sets->count, spec->pod_sets.count); i++) {
         berth_assignment *given = BERTH_ADD(arena, *copies);
@@ -198,7 +198,7 @@ bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets
     if (how && how->rate) self.how = *how;
     bool confined = self.label && self.groups.count;
     bool found = (confined && place_in_one_domain(&self)) ||
-                 (!(confined && job->shape->spec->topology_required) && place_groups(&self));
+                 (!(confined && berth_job_wants(job)->topology_required) && place_groups(&self));
     if (found) *placed = copies;
     return found;
 }
@@ -208,7 +208,7 @@ bool berth_could_place(const berth_job *job, const berth_assignment_list *pod_se
     placement self = prepare(job, pod_sets, arena, &copies);
     for (uint32_t i = 0; i < self.groups.count; i++) {
         g_autoptr(GArray) domains = domains_for(job->state, &self.groups.items[i],
-                                                job->shape->spec->topology_required ? self.label : NULL, true);
+                                                berth_job_wants(job)->topology_required ? self.label : NULL, true);
         if (!domains->len) return false;
     }
     return true;

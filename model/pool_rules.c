@@ -50,7 +50,7 @@ bool berth_flavor_is_bought(const berth_state *state, const char *flavor) {
 }
 
 static const char *obstacle_of(const berth_job *job, const berth_pool_spec *pool, berth_arena *arena) {
-    const berth_job_spec *spec = job->shape->spec;
+    const berth_job_spec *spec = berth_job_wants(job);
     const berth_pool_status *status = berth_find_pool_status(job->state, pool->name);
     const berth_nodes *nodes = berth_pool_nodes(job->state, pool->name);
     berth_error why;
@@ -88,8 +88,8 @@ const char *berth_pool_obstacle(const berth_job *job, const char *flavor, berth_
 
 /* Whether the queue lists the flavor, and its nodes could hold every pod set at the time that the state foresees. */
 static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_arena *arena) {
-    const berth_queue *queue = job->shape->queue;
-    const berth_pod_set_list *sets = &job->shape->spec->pod_sets;
+    const berth_queue *queue = job_home(job);
+    const berth_pod_set_list *sets = &berth_job_wants(job)->pod_sets;
     berth_assignment_list pod_sets = {0};
     for (uint32_t i = 0; i < sets->count; i++) {
         berth_assignment *given = BERTH_ADD(arena, pod_sets);
@@ -108,10 +108,10 @@ static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_ar
 
 const berth_block *berth_awaited_block(const berth_job *job, berth_arena *arena) {
     berth_state *state = job->state;
-    berth_time now = state->now, until = berth_add(job->queued, job->shape->spec->block_wait);
+    berth_time now = state->now, until = berth_add(job->queued, berth_job_wants(job)->block_wait);
     const berth_block *awaited = NULL;
     for (uint32_t i = 0;
-         job->shape->spec->block_wait && now < until && job->shape->queue && i < state->nodes.pools.count; i++) {
+         berth_job_wants(job)->block_wait && now < until && job_home(job) && i < state->nodes.pools.count; i++) {
         const berth_block *block = berth_find_block(state, state->nodes.pools.items[i]->block);
         const berth_flavor *flavor = berth_find_flavor(state, state->nodes.pools.items[i]->flavor);
         if (!flavor || !block || block->phase != BERTH_BLOCK_PHASE_UPCOMING || block->start > until ||

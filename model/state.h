@@ -14,7 +14,9 @@
 #include <berth/timeline.h>
 
 /* Rises whenever the same events would fold into a different state. */
-enum { MODEL_VERSION = 1 };
+enum { MODEL_VERSION = 2 };
+/* Since this version, only what serves the rounds has changed, so a plugin that acts still sees the truth. */
+enum { OLDEST_MODEL_THAT_ACTS = 1 };
 
 /* A job rebounds if it evicts others to get in and is then evicted within this time. Jobs can do that to each other in
  * a circle, each within the rules, so one that has rebounded this often in a row evicts no more. */
@@ -385,6 +387,8 @@ const berth_node *job_awaited_node(const berth_job *job);
 /* NULL goes with any, so that a host without executors can still plan. */
 static inline bool executors_agree(const char *a, const char *b) { return !a || !b || a == b || g_str_equal(a, b); }
 
+/* The queue that it waits in or would return to, or NULL if its local queue leads to none. */
+static inline berth_queue *job_home(const berth_job *job) { return job->shape->queue; }
 static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }
 

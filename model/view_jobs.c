@@ -5,7 +5,7 @@ enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000 };
 
 static const char *why_in_line(const berth_job *job, berth_arena *arena) {
     const peers *group = job->peers;
-    const berth_job *head = berth_queue_head(job->shape->queue);
+    const berth_job *head = berth_queue_head(job_home(job));
     if (group->parking.data) {
         const turn *verdict = job->turn ? job->turn : group->first->turn;
         return verdict ? verdict->reason : "waiting for quota, as an equal job was found to be";
@@ -15,8 +15,8 @@ static const char *why_in_line(const berth_job *job, berth_arena *arena) {
 }
 
 static const char *why_pending(const berth_job *job, berth_time now, berth_arena *arena) {
-    const berth_queue *queue = job->shape->queue;
-    const berth_job_spec *spec = job->shape->spec;
+    const berth_queue *queue = job_home(job);
+    const berth_job_spec *spec = berth_job_wants(job);
     if (job->held) return "held";
     if (job->not_before)
         return berth_format(arena, "backing off for %s%s%s",
@@ -45,7 +45,7 @@ const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena
 
 static const char *queue_name(const berth_job *job) {
     if (job->grant && job->status != BERTH_JOB_STATE_PENDING) return job->grant->queue;
-    return job->shape->queue ? job->shape->queue->spec->name : "";
+    return job_home(job) ? job_home(job)->spec->name : "";
 }
 
 static void add_job(const view_context *self, const berth_job *job, berth_job_view_list *views) {
@@ -66,7 +66,7 @@ static void add_job(const view_context *self, const berth_job *job, berth_job_vi
         .started = job->started,
         .ended = job->ended,
         .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
-        .spec = job->shape->spec,
+        .spec = (berth_job_spec *)berth_job_wants(job),
         .pod_sets = berth_job_assignments(job, self->arena),
     };
     *BERTH_ADD(self->arena, *views) = view;

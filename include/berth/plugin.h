@@ -14,7 +14,7 @@
 /* Changes only if existing plugins would break. */
 #define BERTH_ABI 1
 /* Rises with each release that adds to these headers. A host loads the plugins of its own and all earlier revisions. */
-#define BERTH_REVISION 1
+#define BERTH_REVISION 2
 
 typedef struct berth_plugin berth_plugin;
 

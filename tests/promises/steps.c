@@ -91,7 +91,7 @@ static void execute(world *self) {
             report(self, job->id, job->attempts, BERTH_OUTCOME_STOPPED);
         else if (berth_job_may_start(job))
             report(self, job->id, job->attempts, BERTH_OUTCOME_STARTED);
-        else if (job->status == BERTH_JOB_STATE_RUNNING && job->started + job->shape->spec->duration <= self->now)
+        else if (job->status == BERTH_JOB_STATE_RUNNING && job->started + berth_job_wants(job)->duration <= self->now)
             report(self, job->id, job->attempts, BERTH_OUTCOME_SUCCEEDED);
 }
 
