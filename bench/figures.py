@@ -33,15 +33,25 @@ def number(value: float) -> str:
     return f"{value:,.{0 if value >= 100 else 1}f}"
 
 
-def medians(setup: Setup, cases: Mapping[str, Callable[[Setup], Figures]]) -> list[Figures]:
-    """Prints and returns those of each case. The cases take turns, so that a noisy spell falls on all of them."""
+def in_turns(setup: Setup, cases: Mapping[str, Callable[[Setup], Figures]]) -> dict[str, list[Figures]]:
+    """The runs of each case. The cases take turns, so that a noisy spell falls on all of them."""
     results: dict[str, list[Figures]] = {name: [] for name in cases}
     for run in range(setup.runs):
         for name, measure in cases.items():
             print(f"{name}: run {run + 1} of {setup.runs}", file=sys.stderr)
             results[name].append(measure(setup))
+    return results
+
+
+def median_figures(runs: list[Figures]) -> Figures:
+    return {unit: median(figures[unit] for figures in runs) for unit in runs[0]}
+
+
+def medians(setup: Setup, cases: Mapping[str, Callable[[Setup], Figures]]) -> list[Figures]:
+    """Prints and returns those of each case."""
+    results = in_turns(setup, cases)
     for name, runs in results.items():
         for unit in runs[0]:
             values = [figures[unit] for figures in runs]
             show(name, number(median(values)), f"{unit} (from {number(min(values))} to {number(max(values))})")
-    return [{unit: median(figures[unit] for figures in runs) for unit in runs[0]} for runs in results.values()]
+    return [median_figures(runs) for runs in results.values()]

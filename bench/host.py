@@ -1,10 +1,12 @@
 """A host on a fresh state directory, and a client's connection to it."""
 
+import ctypes
+import math
 import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ LOG = "host.log"
 PATIENCE_S = 300
 # Asking more often would take the host's time from what is measured.
 POLL_S = 0.01
+BATCH = 5000  # submissions in a request
 
 
 class BenchError(Exception):
@@ -28,9 +31,18 @@ def send(socket: Any, topic: str, **body: Any) -> None:
     socket.send_multipart([topic.encode(), msgpack.packb(body)])
 
 
+def cpu_clock(pid: int) -> float:
+    """The processor seconds of all of a process's threads, to the nanosecond. Those of its children are left out."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise BenchError(f"process {pid} has ended")
+    return time.clock_gettime(clock.value)
+
+
 class Host:
     def __init__(self, binary: Path, env: dict[str, str], process: "subprocess.Popen[bytes]") -> None:
         self.binary, self.env, self.process = binary, env, process
+        self.deadline = math.inf  # On the monotonic clock. No message is awaited past it.
         self.context = zmq.Context()
         self.sockets: list[Any] = []
         self.socket = self.dealer()
@@ -57,12 +69,17 @@ class Host:
     def run(self, *args: str) -> str:
         return subprocess.run([self.binary, *args], env=self.env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
+    def until_readable(self, socket: Any, what: str) -> None:
+        deadline = min(self.deadline, time.monotonic() + PATIENCE_S)
+        while time.monotonic() < deadline:
+            if socket.poll(200):
+                return
+            if self.process.poll() is not None:
+                raise BenchError(f"the host ended before it sent {what}")
+        raise BenchError(f"out of time while waiting for {what}")
+
     def receive(self, socket: Any, what: str) -> tuple[str, Json]:
-        for _ in range(PATIENCE_S):
-            if socket.poll(1000) or self.process.poll() is not None:
-                break
-        if not socket.poll(0):
-            raise BenchError(f"the host did not send {what}")
+        self.until_readable(socket, what)
         topic, packed, *_ = socket.recv_multipart()
         body: Json = msgpack.unpackb(packed)
         if topic == b"reply.error":
@@ -80,6 +97,35 @@ class Host:
     def ask(self, topic: str, **body: Any) -> Json:
         send(self.socket, topic, **body)
         return self.receive(self.socket, f"the answer to {topic}")[1]
+
+    def timed(self, topic: str, **body: Any) -> tuple[Json, float]:
+        """The answer, and the milliseconds until it came. The client's decoding is no part of them."""
+        start = time.perf_counter()
+        send(self.socket, topic, **body)
+        self.until_readable(self.socket, f"the answer to {topic}")
+        spent = 1000 * (time.perf_counter() - start)
+        return self.receive(self.socket, f"the answer to {topic}")[1], spent
+
+    def submit_all(self, submissions: list[Json]) -> list[str]:
+        batches = (submissions[at:at + BATCH] for at in range(0, len(submissions), BATCH))
+        return [job for batch in batches for job in self.ask("request.job.submit", submissions=batch)["jobs"]]
+
+    def jobs(self, *states: str) -> list[Json]:
+        """The jobs in these states, from all pages."""
+        page = self.ask("request.job.list", states=states)
+        found: list[Json] = page.get("jobs", [])
+        while page.get("more"):
+            page = self.ask("request.job.list", states=states, after=found[-1]["id"])
+            found += page.get("jobs", [])
+        return found
+
+    def settle(self) -> Json:
+        """Waits until no round is due and events have stopped. Returns the host's status."""
+        last, pause = None, 0.004
+        while (status := self.ask("request.host.status")).get("deciding") or status["seq"] != last:
+            last, pause = status["seq"], min(pause * 1.3, 0.2)
+            time.sleep(pause)
+        return status
 
     def submit(self, queue: str, **options: int) -> set[str]:
         return set(self.ask("request.job.submit", submissions=[submission(queue, **options)])["jobs"])
@@ -113,14 +159,15 @@ class Host:
 
 
 @contextmanager
-def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", isolate: bool = False) -> Iterator[Host]:
-    """Serves with the simulated executor, and with the journal in a new directory under `disk`."""
+def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", isolate: bool = False,
+            executor: str = "simulated", environment: Mapping[str, str] = os.environ) -> Iterator[Host]:
+    """Serves with the journal in a new directory under `disk`."""
     with tempfile.TemporaryDirectory(prefix="berth-", dir=disk) as state:
         queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, LOG)
         settings.write_text(config, encoding="utf-8")
         queues.write_text(list_text(manifests), encoding="utf-8")
-        env = {**os.environ, "BERTH_STATE_DIR": state}
-        command = [str(binary), "serve", "--executor", "simulated", "-f", str(queues), "-c", str(settings)]
+        env = {**environment, "BERTH_STATE_DIR": state}
+        command = [str(binary), "serve", "--executor", executor, "-f", str(queues), "-c", str(settings)]
         command += ["--isolate"] if isolate else []
         with log.open("wb") as output, subprocess.Popen(command, env=env, stderr=output) as process:
             host = Host(binary, env, process)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 Json = dict[str, Any]
+GPU = "nvidia.com/gpu"
 
 
 def kueue(kind: str, name: str, **spec: object) -> Json:
@@ -41,6 +42,26 @@ def cpu_nodes(count: int, cpus: int) -> list[Json]:
 
 def list_text(manifests: Iterable[Json]) -> str:
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(manifests)})
+
+
+def config_value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {config_text(value)} }}"
+    if isinstance(value, list) and all(isinstance(entry, dict) for entry in value):
+        return f"({', '.join(map(config_value, value))})"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def config_text(settings: Json) -> str:
+    """In the syntax of berth.cfg."""
+    return " ".join(f"{key} = {config_value(value)};" for key, value in settings.items())
+
+
+def job_of(queue: str, requests: Mapping[str, int], pods: int = 1, priority: int = 0, limit_ms: int = 0) -> Json:
+    """A submission. CPUs and GPUs are in thousandths."""
+    pod_set = {"name": "main", "count": pods, "requests": requests}
+    spec = {"namespace": "default", "queue": queue, "pod_sets": [pod_set], "time_limit": limit_ms}
+    return {"spec": spec, "priority": priority}
 
 
 def submission(queue: str, copies: int = 1, cpus: int = 1, priority: int = 0, duration_ms: int = 0) -> Json:

@@ -14,10 +14,9 @@ from statistics import mean
 
 from figures import Setup, show, show_verdict
 from host import BenchError
-from inputs import FLAVOR, Json, cluster_queue, list_text, node_manifest
+from inputs import FLAVOR, GPU, Json, cluster_queue, list_text, node_manifest
 from packing_loads import DEVICE, Load, generated_load, published_loads, read_rows
 
-GPU = "nvidia.com/gpu"
 DEMANDS = (100, 130)  # percent of the cluster
 GENERATED_SEEDS = range(30)
 POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "gpu_spec", "qos", "pod_phase",
