@@ -47,7 +47,7 @@ void runtime_join(berth_plugin *self) {
     berth_request_plugin_join request = {.name = plugin->name,
                                          .kind = plugin->kind,
                                          .pid = getpid(),
-                                         .model = MODEL_VERSION,
+                                         .model = self->loan ? 0 : MODEL_VERSION,
                                          .machine = g_get_host_name(),
                                          .stands_by = true,
                                          .term = self->term,
@@ -65,7 +65,8 @@ void runtime_join(berth_plugin *self) {
     runtime_send(self, BERTH_REQUEST_PLUGIN_JOIN, &request, NULL);
 }
 
-berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock) {
+berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock,
+                          berth_state *loan) {
     berth_plugin *self = g_new(berth_plugin, 1);
     *self = (berth_plugin){.descriptor = descriptor,
                            .socket = socket,
@@ -74,6 +75,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .lasting = berth_arena_new(),
                            .report_arena = berth_arena_new(),
                            .replica = state_new(),
+                           .loan = loan,
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
                            .heard_at = runtime_steady(),
@@ -85,14 +87,19 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
     return self;
 }
 
-berth_state *runtime_dismantle(berth_plugin *self) {
+static void drop_replica(const berth_plugin *self) {
+    if (self->replica != self->loan) state_free(self->replica);
+}
+
+void runtime_free(berth_plugin *self) {
+    if (!self) return;
     runtime_stand_down(self);
     if (self->monitor) {
         zmq_socket_monitor(self->socket, NULL, 0);
         zmq_close(self->monitor);
     }
     zmq_close(self->socket);
-    berth_state *replica = self->replica;
+    drop_replica(self);
     visitor_free(self->visitor);
     state_free(self->loading);
     g_hash_table_destroy(self->requests);
@@ -101,11 +108,6 @@ berth_state *runtime_dismantle(berth_plugin *self) {
     berth_arena_free(self->lasting);
     berth_arena_free(self->report_arena);
     g_free(self);
-    return replica;
-}
-
-void runtime_free(berth_plugin *self) {
-    if (self) state_free(runtime_dismantle(self));
 }
 
 int runtime_check_settings(const berth_plugin_descriptor *descriptor, const berth_labels *settings, berth_error *err) {
@@ -135,7 +137,7 @@ static bool shares_state_dir(const berth_reply_welcome *welcome, berth_arena *ar
 }
 
 /* The settings are those of the last welcome before it starts. */
-static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
+static void take_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     berth_error err;
     if (welcome->standby && self->term) runtime_stand_down(self);
     if (self->started) return;
@@ -149,6 +151,19 @@ static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
         runtime_start(self);
 }
 
+static void take_state(berth_plugin *self, berth_state *state) {
+    visitor_reset(self->visitor);
+    drop_replica(self);
+    self->replica = state;
+    self->in_step = true;
+    runtime_announce(self);
+}
+
+static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
+    take_welcome(self, welcome);
+    if (self->loan && !self->failed) take_state(self, self->loan);
+}
+
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     berth_error err;
     if (!part->part) {
@@ -157,15 +172,10 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         self->next_part = 0;
     }
     if (!self->loading || part->part != self->next_part++) return;
-    if (snapshot_restore(self->loading, part, &err)) {
+    if (snapshot_restore(self->loading, part, &err))
         runtime_tell_fault(self, err.message, true);
-    } else if (part->last) {
-        visitor_reset(self->visitor);
-        state_free(self->replica);
-        self->replica = g_steal_pointer(&self->loading);
-        self->in_step = true;
-        runtime_announce(self);
-    }
+    else if (part->last)
+        take_state(self, g_steal_pointer(&self->loading));
 }
 
 enum { PREFETCHED = 32 };
@@ -175,6 +185,17 @@ static void prefetch_jobs(const berth_state *state, const berth_events *events, 
     for (uint32_t i = from; i < MIN(events->count, from + PREFETCHED); i++)
         if (event_is_about_a_job(events->items[i].topic))
             job_prefetch(berth_find_job(state, ((const berth_event_job_held *)events->items[i].body)->job));
+}
+
+static bool listens(const berth_plugin *self, const berth_event *event) {
+    return self->handlers[event->topic] || self->descriptor->job_changed;
+}
+
+bool runtime_hear(berth_plugin *self, const berth_event *event) {
+    if (!listens(self, event) || !self->loan || !self->in_step || self->failed) return false;
+    runtime_call_for_event(self, event);
+    berth_arena_clear(self->scratch);
+    return true;
 }
 
 static void on_batch(berth_plugin *self, berth_state_batch *batch) {
@@ -190,14 +211,14 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
         if (i % PREFETCHED == 0) prefetch_jobs(self->replica, &batch->events, i);
         if (state_apply(self->replica, event, &err))
             runtime_tell_fault(self, err.message, true);
-        else if (self->handlers[event->topic] || self->descriptor->job_changed)
+        else if (listens(self, event))
             runtime_call_for_event(self, event);
     }
 }
 
 /* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
-    if (!self->in_step || beat->seq != self->replica->seq)
+    if (!self->in_step || (!self->loan && beat->seq != self->replica->seq))
         runtime_join(self);
     else
         runtime_tell_alive(self);

@@ -10,6 +10,7 @@ typedef struct {
     berth_plugin *local; /* that plugin */
     size_t unread;       /* messages that it has yet to take, */
     size_t taken;        /* and that have been taken from it */
+    bool has_heard;      /* of an event since it last settled, so it may have set its timer or made a report */
     bool remote;         /* it came over TCP, so a pid that it gives means nothing here */
     char *identity;      /* as access.c gave it to the connection; NULL inside the host */
 } channel;

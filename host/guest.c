@@ -13,7 +13,7 @@ int host_run_plugin(const char *path, client *to, berth_error *err) {
     void *context = zmq_ctx_new(), *socket = hub_socket(context, ZMQ_DEALER, 0);
     int result = client_connect(to, socket, err);
     if (result == 0) {
-        berth_plugin *plugin = runtime_new(descriptor, socket, NULL);
+        berth_plugin *plugin = runtime_new(descriptor, socket, NULL, NULL);
         runtime_monitor(plugin, context);
         runtime_serve(plugin, signal_fd);
         /* The host should read why it has given up before it sees the process end. */

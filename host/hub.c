@@ -1,4 +1,4 @@
-/* Opens the sockets. */
+/* Opens the sockets, and keeps the plugins that run on the host's loop. */
 #include "host/hub.h"
 
 void *hub_socket(void *context, int type, int high_water) {
@@ -16,13 +16,16 @@ void *hub_dial(void *context, const char *address) {
     return NULL;
 }
 
-hub *hub_new(const char *socket_dir, const bus_settings *settings, int64_t seq, berth_error *err) {
+hub *hub_new(const char *socket_dir, const bus_settings *settings, berth_state *state, bool has_disk,
+             berth_error *err) {
     hub *self = g_new(hub, 1);
     *self = (hub){.context = zmq_ctx_new(),
                   .local = g_ptr_array_new_with_free_func(channel_unref),
                   .peers = g_ptr_array_new_with_free_func(peer_free),
-                  .seq = seq,
-                  .durable = seq,
+                  .state = state,
+                  .has_disk = has_disk,
+                  .seq = state->seq,
+                  .durable = state->seq,
                   .scratch = berth_arena_new()};
     zmq_ctx_set(self->context, ZMQ_IO_THREADS, socket_dir != NULL);
     self->router = hub_socket(self->context, ZMQ_ROUTER, HUB_HIGH_WATER);
@@ -47,7 +50,6 @@ void hub_free(hub *self) {
     g_free(self->secret_key);
     g_free(self->tcp_requests);
     g_free(self->tcp_events);
-    if (self->disposal) g_thread_pool_free(self->disposal, FALSE, TRUE);
     berth_arena_free(self->scratch);
     zmq_close(self->router);
     for (outlet_id id = 0; id < OUTLETS; id++) publisher_close(self, id);
@@ -67,23 +69,28 @@ static void channel_clear(void *data) {
 void channel_unref(void *self) { g_rc_box_release_full(self, channel_clear); }
 
 /* A socket of its own lets the host know exactly when there is a message, so a round costs no system call. */
-channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock) {
+channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock, bool borrows) {
     g_autofree char *unique = g_uuid_string_random();
     g_autofree char *address = g_strconcat("inproc://plugin-", unique, NULL);
     channel *fresh = g_rc_box_new0(channel);
     fresh->socket = hub_socket(self->context, ZMQ_DEALER, 0);
     zmq_bind(fresh->socket, address);
-    fresh->local = runtime_new(descriptor, hub_dial(self->context, address), clock);
+    fresh->local = runtime_new(descriptor, hub_dial(self->context, address), clock, borrows ? self->state : NULL);
     g_ptr_array_add(self->local, fresh);
     return fresh;
 }
 
-static void dispose(void *replica, G_GNUC_UNUSED void *unused) { state_free(replica); }
+void hub_hear(void *context, const berth_event *event) {
+    const hub *self = context;
+    for (guint i = 0; i < self->local->len; i++) {
+        channel *each = self->local->pdata[i];
+        each->has_heard |= runtime_hear(each->local, event);
+    }
+}
 
 void hub_remove_local(hub *self, channel *local) {
     g_ptr_array_remove(self->peers, hub_peer(self, local));
-    if (!self->disposal) self->disposal = g_thread_pool_new(dispose, NULL, 1, FALSE, NULL);
-    g_thread_pool_push(self->disposal, runtime_dismantle(g_steal_pointer(&local->local)), NULL);
+    runtime_free(g_steal_pointer(&local->local));
     zmq_close(g_steal_pointer(&local->socket));
     g_ptr_array_remove(self->local, local);
 }

@@ -18,6 +18,8 @@ typedef struct {
 
 struct hub {
     void *context, *router;
+    berth_state *state; /* the ledger's */
+    bool has_disk;      /* without one, all is as durable as it will be as soon as it is applied */
     outlet outlets[OUTLETS];
     GPtrArray *local; /* channels of the plugins on the loop */
     GPtrArray *peers;
@@ -25,7 +27,6 @@ struct hub {
     int64_t seq, durable;
     bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any */
     GPtrArray *snapshot;       /* of the state at `seq`, if one has been made */
-    GThreadPool *disposal;     /* frees the replicas of plugins that have left the loop, which would stop rounds */
     berth_arena *scratch;
 
     /* Unset in a hub that does not listen. */
@@ -39,15 +40,17 @@ struct hub {
 
 /* hub.c */
 /* With a directory, it also listens on the sockets there. */
-hub *hub_new(const char *socket_dir, const bus_settings *settings, int64_t seq, berth_error *err);
+hub *hub_new(const char *socket_dir, const bus_settings *settings, berth_state *state, bool has_disk, berth_error *err);
 void hub_free(hub *self);
 channel *channel_ref(channel *self);
 void channel_unref(void *self);
 void *hub_socket(void *context, int type, int high_water);
 /* A socket for a plugin of this process to talk on, connected to `address`. */
 void *hub_dial(void *context, const char *address);
-/* Runs a plugin on the host's loop. */
-channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock);
+/* Runs a plugin on the host's loop, with the ledger's own state if it `borrows` and otherwise with a replica. */
+channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock, bool borrows);
+/* Takes each event as soon as the ledger has applied it, and so before the next, for the plugins that borrow. */
+void hub_hear(void *context, const berth_event *event);
 /* Stops and frees it. What is still addressed to its channel is then discarded. Not for use under host_pump. */
 void hub_remove_local(hub *self, channel *local);
 

@@ -76,6 +76,7 @@ void ledger_emit(ledger *self, berth_topic topic, void *body) {
     if (topic == BERTH_EVENT_JOB_SUBMITTED) job = state->newest;
     if (job && topic != BERTH_EVENT_JOB_FORGOTTEN) upkeep_after(self, job, topic);
     if (self->observer) self->observer(self->observer_context, topic, body);
+    if (self->audience) self->audience(self->audience_context, &event);
 }
 
 static void put_record(void *id, void *record, void *store) {

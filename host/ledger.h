@@ -15,6 +15,8 @@ typedef struct {
     berth_arena *scratch;  /* cleared by the caller between commands */
     void (*observer)(void *context, berth_topic topic, const void *event); /* sees each event, if set */
     void *observer_context;
+    void (*audience)(void *context, const berth_event *event); /* the same, for the plugins */
+    void *audience_context;
     GHashTable *buckets; /* what each user has submitted lately */
 
     /* How often each job has been deferred since the last event of any other kind. */

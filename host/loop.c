@@ -2,7 +2,6 @@
 #include "host/loop.h"
 #include "bus/log.h"
 #include "host/catch_up.h"
-#include "host/preload.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -36,6 +35,7 @@ void host_commit(host *self) {
 
 static void pump_channel(host *self, channel *local) {
     while (local->unread && runtime_receive(local->local)) local->unread--;
+    local->has_heard = false;
     runtime_settle(local->local);
     for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
         local->taken++;
@@ -46,14 +46,13 @@ static void pump_channel(host *self, channel *local) {
 static bool has_local_mail(const hub *bus) {
     for (guint i = 0; i < bus->local->len; i++) {
         const channel *local = bus->local->pdata[i];
-        if (local->unread || local->taken < local->local->sent) return true;
+        if (local->unread || local->has_heard || local->taken < local->local->sent) return true;
     }
     return false;
 }
 
 void host_pump(host *self) {
     do {
-        if (!self->started) preload_replicas(self->hub);
         for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
         requests_resume(self);
     } while (has_local_mail(self->hub));
@@ -184,8 +183,9 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     journal_retention retention = {settings->retention, settings->retained_bytes};
     if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
     if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
-    if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state->seq, err))) return -1;
-    self->hub->snapshot = snapshot_take(self->ledger->state); /* Every plugin is about to ask for it. */
+    if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state, self->journal, err))) return -1;
+    self->ledger->audience = hub_hear;
+    self->ledger->audience_context = self->hub;
     self->ledger->now = self->virtual_start;
     self->upkeep_at = BERTH_NEVER;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;

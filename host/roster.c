@@ -55,14 +55,16 @@ static int launch(roster *self, member *plugin, const berth_time *clock, berth_e
     if (!descriptor) return -1;
     if (clock || descriptor->kind == BERTH_PLUGIN_KIND_DECIDES) {
         plugin->descriptor = descriptor;
-        plugin->local = hub_add_local(self->hub, descriptor, clock);
+        /* The ledger's state is ahead of the disk, so one that acts must not see it while there is one. */
+        const bool borrows = descriptor->kind == BERTH_PLUGIN_KIND_DECIDES || !self->hub->has_disk;
+        plugin->local = hub_add_local(self->hub, descriptor, clock, borrows);
         return 0;
     }
     /* A standby on a second thread would guard against nothing. */
     if (roster_named(self, plugin->setting.name) != plugin) return supervisor_spawn(self, plugin, err);
     if ((plugin->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0) return berth_fail(err, "%s", g_strerror(errno));
     plugin->descriptor = descriptor;
-    plugin->runtime = runtime_new(descriptor, hub_dial(self->hub->context, HUB_INPROC), NULL);
+    plugin->runtime = runtime_new(descriptor, hub_dial(self->hub->context, HUB_INPROC), NULL, NULL);
     plugin->thread = g_thread_new(plugin->setting.name, run_thread, plugin);
     return 0;
 }

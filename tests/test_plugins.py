@@ -105,6 +105,22 @@ def test_a_plugin_hears_of_each_change_of_a_jobs_status_and_of_no_other(berth):
     )
 
 
+@pytest.mark.parametrize("runs", ["host", "process"])
+def test_a_deciding_plugin_cannot_tell_the_hosts_own_state_from_a_replica(berth, runs):
+    serve(berth, "--executor", "simulated")
+    berth.submit("-q", "a", "--hold", "--", "true")
+    berth.stop()
+    entry = f'name = "onlooker"; path = "{BUILD / "tests" / "onlooker.so"}"; runs = "{runs}";'
+    serve(berth, "--executor", "simulated", *config(berth, entry))
+    berth.submit("-q", "a", "-r", "cpu=4", "--copies", "2", "--", "true")
+    berth.until(lambda: "2 is running" in berth.log(), "the last change")
+    assert re.findall(r"onlooker: (.*)", berth.log()) == [
+        *["starts with 0", "synced with 1", "job 2 of 2", "2 is pending", "job 3 of 3", "3 is pending"],
+        *["2 is provisioning", "2 is running"],
+    ]
+    assert [job["state"] for job in berth.json("jobs")] == ["pending", "running", "pending"]
+
+
 def test_a_plugin_gets_the_hosts_library_wherever_its_rpath_leads(berth):
     stale = ["-Wl,-soname,libberth.so.1", "-o", "libberth.so.1", berth.write("stale.c", "int stale;")]
     plugin = [f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/plugins/audit.c", f"-L{BUILD}/lib", "-lberth"]

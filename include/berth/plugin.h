@@ -85,8 +85,8 @@ typedef struct {
 /* The plugin's own state: NULL until it is set, usually in `start`. The plugin frees it in `stop`. */
 BERTH_API void *berth_data(const berth_plugin *self);
 BERTH_API void berth_set_data(berth_plugin *self, void *data);
-/* Its copy of the state, which is empty in the `start` of a plugin that decides. Another takes its place at `synced`.
- */
+/* The state, which is empty in the `start` of a plugin that decides. Another takes its place at `synced`. On the host's
+ * loop it may be the ledger's own, so it is for use during a callback only, and on that thread. */
 BERTH_API berth_state *berth_replica(const berth_plugin *self);
 /* Cleared when the callback returns, as is the message that it was given. */
 BERTH_API berth_arena *berth_scratch(const berth_plugin *self);

@@ -190,8 +190,10 @@ void audit_state(world *self) {
     check_jobs(self);
     check_same(self, parts, self->fold, "the fold of all events");
     check_restored(self, parts);
-    for (guint i = 0; i < members->len; i++)
-        check_same(self, parts, ((const member *)members->pdata[i])->local->local->replica, "a replica");
+    for (guint i = 0; i < members->len; i++) {
+        const berth_plugin *plugin = ((const member *)members->pdata[i])->local->local;
+        if (!plugin->loan) check_same(self, parts, plugin->replica, "a replica");
+    }
 }
 
 void audit_visibility(const world *self, int64_t durable) {

@@ -65,6 +65,7 @@ void drive_settle(world *self) {
     berth_arena_clear(server->ledger->scratch);
 }
 
+/* The newcomer keeps a replica, so the two runs of a seed also compare that with the state which is lent. */
 void drive_replace_plugin(world *self, guint which) {
     host *server = &self->host;
     member *plugin = server->roster->members->pdata[which % server->roster->members->len];
@@ -73,7 +74,7 @@ void drive_replace_plugin(world *self, guint which) {
     g_ptr_array_find(server->hub->local, plugin->local, &position);
     hub_remove_local(server->hub, plugin->local);
     if (!server->hub->snapshot) server->hub->snapshot = snapshot_take(server->ledger->state);
-    plugin->local = hub_add_local(server->hub, plugin->descriptor, &server->ledger->now);
+    plugin->local = hub_add_local(server->hub, plugin->descriptor, &server->ledger->now, false);
     /* The order in which the loop serves plugins decides whose report comes first. */
     g_ptr_array_insert(server->hub->local, (int)position,
                        g_ptr_array_steal_index(server->hub->local, server->hub->local->len - 1));

@@ -64,9 +64,13 @@ static void launch_twice(world *self) {
                 &(berth_event_launch_planned){.seq = self->fold->seq + 1, .launch = &launch});
 }
 
+static void spoil_a_replica(world *self) {
+    drive_replace_plugin(self, 0);
+    ((const member *)self->host.roster->members->pdata[0])->local->local->replica->epoch++;
+}
+
 void sabotage(world *self) {
     const char *what = self->sabotage;
-    const member *plugin = self->host.roster->members->pdata[0];
     if (g_str_equal(what, "quota")) force(self, NULL, (berth_amount)UNIT * UNIT, 1, 2);
     if (g_str_equal(what, "node")) force(self, "n0", self->machines[0].capacity[CPUS], 1, 2);
     if (g_str_equal(what, "device")) force(self, "n0", 1, UNIT, 2);
@@ -77,7 +81,7 @@ void sabotage(world *self) {
     if (g_str_equal(what, "launch")) launch_twice(self);
     if (g_str_equal(what, "disk")) publish_early(self);
     if (g_str_equal(what, "gap")) hide_an_event(self);
-    if (g_str_equal(what, "replica")) plugin->local->local->replica->epoch++;
+    if (g_str_equal(what, "replica")) spoil_a_replica(self);
     if (g_str_equal(what, "fold")) self->fold->epoch++;
     if (g_str_equal(what, "decision") && self->replaces_plugins) force_modestly(self);
     if (g_str_equal(what, "stall")) self->host.rounds.deadline = BERTH_NEVER;
