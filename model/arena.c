@@ -60,5 +60,12 @@ static int ascending(const void *a, const void *b) {
 }
 
 void integers_sort(int64_t *items, size_t count) {
-    if (count > 1) qsort(items, count, sizeof *items, ascending);
+    enum { FEW = 16 }; /* such as a node's GPUs, for which insertion is several times faster */
+    if (count > FEW) qsort(items, count, sizeof *items, ascending);
+    for (size_t i = 1; count <= FEW && i < count; i++) {
+        int64_t item = items[i];
+        size_t at = i;
+        for (; at && items[at - 1] > item; at--) items[at] = items[at - 1];
+        items[at] = item;
+    }
 }

@@ -34,11 +34,12 @@ void fleet_restore(berth_state *state, const berth_state_snapshot *part) {
 static void set_instance(berth_state *state, const berth_instance *instance) {
     berth_node *node = nodes_named(state, instance->node);
     bool is_off = instance->phase == BERTH_INSTANCE_PHASE_OFF;
+    kinds_leave(node);
     bills_count_machine(state, node->instance, -1);
     node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);
     bills_count_machine(state, node->instance, 1);
     if (is_off) g_tree_remove(state->fleet[FLEET_INSTANCES], node->name);
-    if (node->spec) index_mark(node);
+    kinds_enter(node);
     /* A node that is up needs no time to boot, and does not mind a pause. */
     if (instance->phase == BERTH_INSTANCE_PHASE_READY) line_touch_nodes(state, true);
 }

@@ -21,24 +21,36 @@ const berth_jobs *berth_node_jobs(const berth_node *node) { return &node->jobs; 
 
 static bool has(const berth_strings *names, const char *name) {
     for (uint32_t i = 0; i < names->count; i++)
-        if (g_str_equal(names->items[i], name)) return true;
+        if (names->items[i] == name || g_str_equal(names->items[i], name)) return true;
     return false;
+}
+
+static void add_need(berth_pod *pod, const berth_state *state, const char *name) {
+    berth_resource resource = berth_find_resource(state, name);
+    bool known = resource != BERTH_NO_RESOURCE;
+    const berth_amount *amount = berth_amount_of(&pod->set->requests, name);
+    if (!amount || !*amount || (known ? resource == state->nodes.pods : g_str_equal(name, "pods"))) return;
+    pod->needs.items[pod->needs.count++] = (berth_need){resource, *amount};
+    if (known ? state->nodes.resources.items[resource].is_gpu : berth_resource_is_gpu(name)) pod->gpu = *amount;
 }
 
 berth_pod berth_pod_of(const berth_state *state, const berth_job_spec *spec, const berth_pod_set *set,
                        const berth_assignment *given, berth_arena *arena) {
     berth_pod pod = {.spec = spec, .set = set, .flavors = &given->flavors};
+    const node_flavor *flavor = NULL;
     for (uint32_t i = 0; i < given->flavors.count; i++) {
         const berth_label *choice = &given->flavors.items[i];
-        if (!berth_flavor_nodes(state, choice->value)->count) continue;
-        if (!has(&pod.backed, choice->value)) BERTH_PUSH(arena, pod.backed, choice->value);
-        berth_amount amount = g_str_equal(choice->name, "pods") ? 0 : pods_request(set, 1, choice->name);
-        if (!amount) continue;
-        BERTH_PUSH(arena, pod.needs, (berth_need){berth_find_resource(state, choice->name), amount});
-        if (berth_resource_is_gpu(choice->name)) pod.gpu = amount;
+        if (!flavor || !g_str_equal(flavor->name, choice->value)) flavor = nodes_of_flavor(state, choice->value);
+        if (!flavor) continue;
+        if (!pod.backed.count) {
+            pod.needs.capacity = given->flavors.count + 1;
+            pod.needs.items = berth_alloc(arena, pod.needs.capacity * sizeof *pod.needs.items);
+        }
+        if (!has(&pod.backed, flavor->name)) BERTH_PUSH(arena, pod.backed, flavor->name);
+        add_need(&pod, state, choice->name);
     }
-    berth_resource pods = pod.backed.count ? berth_find_resource(state, "pods") : BERTH_NO_RESOURCE;
-    if (pods != BERTH_NO_RESOURCE) BERTH_PUSH(arena, pod.needs, (berth_need){pods, 1});
+    if (pod.backed.count && state->nodes.pods != BERTH_NO_RESOURCE)
+        BERTH_PUSH(arena, pod.needs, (berth_need){state->nodes.pods, 1});
     return pod;
 }
 
@@ -50,10 +62,10 @@ bool berth_needs_places(const berth_state *state, const berth_assignment_list *p
 }
 
 bool node_kind_suits(const berth_node *node, const berth_pod *pod) {
-    if (berth_node_status(node) != BERTH_NODE_STATE_READY || !node_is_available(node, pod->spec)) return false;
+    if (!node->kind || (node->pool && !node_is_available(node, pod->spec))) return false;
     for (uint32_t i = 0; i < pod->backed.count; i++)
         if (!has(&node->flavors, pod->backed.items[i])) return false;
-    return node_tolerated(node, pod);
+    return !node->spec->taints.count || node_tolerated(node, pod);
 }
 
 bool berth_node_suits(const berth_node *node, const berth_pod *pod) {
@@ -65,7 +77,7 @@ static int64_t device_room(const berth_node *node, berth_amount gpu, bool empty)
     int64_t room = 0;
     for (uint32_t i = 0; i < node->devices.count; i++) {
         berth_amount left = BERTH_DEVICE - (empty ? 0 : node->devices.items[i]);
-        room += MAX(0, left) / MIN(gpu, BERTH_DEVICE);
+        if (left > 0) room += gpu >= BERTH_DEVICE ? left / BERTH_DEVICE : left / gpu;
     }
     return gpu > BERTH_DEVICE ? room / pod_device_count(gpu) : room;
 }
@@ -81,6 +93,11 @@ int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty
     }
     int64_t on_devices = pod->gpu ? device_room(node, pod->gpu, empty) : room;
     return MIN(room, on_devices);
+}
+
+void index_mark(berth_node *node) {
+    if (!node->stale) g_ptr_array_add(node->state->nodes.stale, node);
+    node->stale = true;
 }
 
 static berth_amount *usage_at(const spot *where) {
@@ -102,6 +119,10 @@ bool spot_is_within(const spot *where) {
 
 void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const berth_integers *devices,
                    berth_arena *arena) {
+    if (!list->capacity && !list->count) {
+        list->capacity = pod->needs.count + devices->count;
+        list->items = berth_alloc(arena, list->capacity * sizeof *list->items);
+    }
     for (uint32_t i = 0; i < pod->needs.count; i++)
         if (pod->needs.items[i].resource != BERTH_NO_RESOURCE)
             BERTH_PUSH(arena, *list, (spot){node, pod->needs.items[i].resource, NO_DEVICE, pod->needs.items[i].amount});
@@ -111,12 +132,13 @@ void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const be
 }
 
 spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena) {
-    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
+    const berth_job_spec *spec = berth_job_wants(job);
+    const berth_pod_set_list *wanted = &spec->pod_sets;
     spots list = {0};
     for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {
         const berth_assignment *given = pod_sets->items[i];
         if (!given->places.count) continue;
-        berth_pod pod = berth_pod_of(job->state, berth_job_wants(job), wanted->items[i], given, arena);
+        berth_pod pod = berth_pod_of(job->state, spec, wanted->items[i], given, arena);
         for (uint32_t k = 0; k < given->places.count; k++) {
             berth_node *node = berth_find_node(job->state, given->places.items[k]->node);
             if (node) spots_add_pod(&list, node, &pod, &given->places.items[k]->devices, arena);

@@ -18,20 +18,43 @@ typedef struct {
 
 typedef BERTH_LIST(spot) spots;
 
-/* Nodes that differ at most in their names, their labels and the order of their GPUs. */
+typedef struct node_bin node_bin;
+typedef struct node_selection node_selection;
+
+/* The ready nodes that have the same flavors, taints, pool and warmth, and so suit the same pods but for their labels.
+ */
 typedef struct {
     GBytes *key;
-    uint32_t position; /* in the index's list */
-    uint32_t size, first_word;
-    uint64_t members[]; /* a bit for each node, by index */
-} node_bin;
+    GQueue members;
+    GHashTable *by_use;      /* the bins that have members */
+    node_bin **bins, *spare; /* all by leaf, and the first that has none */
+    uint32_t leaves, width;
+    berth_amount *rows; /* a binary tree with its root at 1, and `width` amounts for each of its places */
+} node_family;
+
+/* The nodes of a family that have the same capacity. */
+typedef struct {
+    GBytes *key;
+    node_family *family;
+    GQueue members;
+} kind_of_node;
+
+/* The nodes of a kind that differ at most in their names, their labels and the order of their GPUs. */
+struct node_bin {
+    berth_nodes members; /* by index, descending */
+    kind_of_node *kind;
+    berth_integers use; /* of each resource, and then of each GPU, in ascending order */
+    guint hash;
+    uint32_t leaf;
+    node_bin *next_spare;
+};
 
 struct berth_node {
     berth_state *state;
     const char *name;
     const berth_node_spec *spec; /* NULL once it has been deleted; jobs may still refer to it */
     berth_node_state marked;     /* by an administrator */
-    uint32_t index, kind;        /* nodes of a kind have the same flavors, taints, capacity and status */
+    uint32_t index;              /* in the list of all nodes */
     berth_strings flavors;
     berth_amount *capacity, *used; /* by resource */
     berth_resource gpu;
@@ -41,22 +64,41 @@ struct berth_node {
     const berth_pool_status *pool_status;
     const berth_block *block;
     berth_instance *instance;
+    kind_of_node *kind; /* NULL unless it is ready */
     node_bin *bin;
-    bool stale; /* its use has changed since it was put in its bin */
+    bool stale; /* it has changed since it was put in its bin */
+    GList in_kind, in_family;
 };
+
+/* A resource that some node lists. */
+typedef struct {
+    const char *name;
+    bool is_gpu;
+    berth_amount total;
+} listed_resource;
+
+/* A flavor that has nodes. */
+typedef struct {
+    berth_nodes nodes;
+    const char *name; /* the pointer that those nodes have in their `flavors` */
+} node_flavor;
 
 typedef struct {
     berth_arena *arena;    /* holds what is derived from the configuration */
     GHashTable *by_name;   /* every node that there has been */
-    GHashTable *by_flavor; /* berth_nodes */
-    GHashTable *resources; /* a berth_resource plus one, by name */
-    berth_integers totals; /* by resource */
+    GHashTable *by_flavor; /* node_flavor */
+    BERTH_LIST(listed_resource) resources;
+    berth_resource pods; /* the one of that name */
     berth_nodes all;
     berth_pool_spec_list pools;
     const char *unheard; /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
     GHashTable *by_pool; /* berth_nodes */
-    GHashTable *bin_by_key; /* the index, which is brought up to date only when it is used */
-    GPtrArray *bins, *stale;
+    GHashTable *kinds, *family_by_key;
+    GPtrArray *families;
+    GPtrArray *stale;       /* the index is brought up to date only when it is used */
+    GHashTable *by_label;   /* by a label's name and then by its value, the nodes that carry it */
+    GHashTable *selections; /* by selectors and topology label, the kinds of node that they allow */
+    node_selection *unselective;
 } node_table;
 
 /* node_table.c */
@@ -66,8 +108,15 @@ void nodes_clear(node_table *nodes);
 berth_node *nodes_named(berth_state *state, const char *name);
 /* Derives the nodes afresh from the objects, and puts every admitted job and claim on them again. */
 void nodes_build(berth_state *state);
+/* NULL for a flavor that is quota only. */
+const node_flavor *nodes_of_flavor(const berth_state *state, const char *name);
+/* For lists that own their memory and keep their order. */
+void nodes_insert_at(berth_nodes *list, uint32_t position, berth_node *node);
+void nodes_remove_at(berth_nodes *list, uint32_t position);
 
 /* node.c */
+/* Notes that the node may belong in another bin. */
+void index_mark(berth_node *node);
 void spot_charge(const spot *where, int sign);
 /* Whether the node has at least as much there as is used. */
 bool spot_is_within(const spot *where);
@@ -76,16 +125,37 @@ void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const be
                    berth_arena *arena);
 /* What the assignments take at their places. Places on nodes that are not defined take nothing. */
 spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena);
-/* The part of berth_node_suits that holds for all nodes of a bin. */
+/* The part of berth_node_suits that holds for all nodes of a family. */
 bool node_kind_suits(const berth_node *node, const berth_pod *pod);
 
+/* node_kinds.c */
+void kinds_init(node_table *nodes);
+void kinds_clear(node_table *nodes);
+/* A defined node leaves before its description, status or machine changes, and enters again afterwards. */
+void kinds_leave(berth_node *node);
+void kinds_enter(berth_node *node);
+/* The nodes that carry the label with that value, whatever their states, by index. */
+berth_nodes nodes_labelled(berth_state *state, const char *label, const char *value);
+/* Some list, by index, that includes all the nodes that the pods select. */
+berth_nodes nodes_narrowed(berth_state *state, const berth_pod_set *pods);
+/* Whether the nodes that suit the pod would have room for that many if they were empty. With a `label`, they must be
+ * nodes that have one value of it. */
+bool nodes_could_hold(berth_state *state, const berth_pod *pod, int64_t count, const char *label);
+
 /* node_index.c */
-void index_reset(node_table *nodes);
-/* Notes that the node may belong in another bin. */
-void index_mark(berth_node *node);
-void index_refresh(node_table *nodes);
-/* The bin's first node whose index is at least `from`, or NULL. */
-berth_node *bin_next(const node_table *nodes, node_bin *bin, uint32_t from);
+node_family *family_new(GBytes *key, uint32_t resources);
+void family_free(void *data);
+void index_remove(berth_node *node);
+
+/* A visitor returns whether to go on. It may make trial changes if it undoes them, but may not use the index. */
+typedef bool node_visitor(void *context, berth_node *node);
+typedef bool bin_visitor(void *context, const node_bin *bin);
+/* Visits each node that suits the pod and has room for one, counting trial changes, in no particular order. */
+void nodes_with_room(berth_state *state, const berth_pod *pod, node_visitor *visit, void *context);
+/* The same for bins, whose nodes have yet to pass the pod's selectors. */
+void bins_with_room(berth_state *state, const berth_pod *pod, bin_visitor *visit, void *context);
+
+static inline berth_node *bin_first(const node_bin *bin) { return bin->members.items[bin->members.count - 1]; }
 
 /* pool_nodes.c */
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs);

@@ -14,19 +14,13 @@ void nodes_init(node_table *nodes) {
     *nodes = (node_table){.arena = berth_arena_new(),
                           .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free),
                           .by_flavor = g_hash_table_new(g_str_hash, g_str_equal),
-                          .resources = g_hash_table_new(g_str_hash, g_str_equal),
-                          .bin_by_key =
-                              g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free),
                           .by_pool = g_hash_table_new(g_str_hash, g_str_equal),
-                          .bins = g_ptr_array_new(),
-                          .stale = g_ptr_array_new()};
+                          .pods = BERTH_NO_RESOURCE};
+    kinds_init(nodes);
 }
 
 void nodes_clear(node_table *nodes) {
-    g_ptr_array_unref(nodes->stale);
-    g_ptr_array_unref(nodes->bins);
-    g_hash_table_destroy(nodes->bin_by_key);
-    g_hash_table_destroy(nodes->resources);
+    kinds_clear(nodes);
     g_hash_table_destroy(nodes->by_flavor);
     g_hash_table_destroy(nodes->by_pool);
     g_hash_table_destroy(nodes->by_name);
@@ -55,27 +49,27 @@ static void undefine(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *u
                          .jobs = {node->jobs.items, 0, node->jobs.capacity}};
 }
 
-static void number_resources(node_table *nodes, const berth_node_spec *spec) {
+static void number_resources(berth_state *state, const berth_node_spec *spec) {
     for (uint32_t i = 0; i < spec->capacity.count; i++) {
-        if (g_hash_table_contains(nodes->resources, spec->capacity.items[i].name)) continue;
-        BERTH_PUSH(nodes->arena, nodes->totals, 0);
-        g_hash_table_insert(nodes->resources, (char *)spec->capacity.items[i].name,
-                            GUINT_TO_POINTER(nodes->totals.count));
+        const char *name = spec->capacity.items[i].name;
+        if (berth_find_resource(state, name) != BERTH_NO_RESOURCE) continue;
+        BERTH_PUSH(state->nodes.arena, state->nodes.resources,
+                   (listed_resource){.name = g_string_chunk_insert_const(state->names, name),
+                                     .is_gpu = berth_resource_is_gpu(name)});
     }
 }
 
 static void set_capacity(berth_node *node) {
     node_table *nodes = &node->state->nodes;
-    node->capacity = berth_alloc(nodes->arena, nodes->totals.count * sizeof(berth_amount));
-    node->used = berth_alloc(nodes->arena, nodes->totals.count * sizeof(berth_amount));
+    node->capacity = berth_alloc(nodes->arena, nodes->resources.count * sizeof(berth_amount));
+    node->used = berth_alloc(nodes->arena, nodes->resources.count * sizeof(berth_amount));
     node->gpu = BERTH_NO_RESOURCE;
-    berth_resource pods = berth_find_resource(node->state, "pods");
-    if (pods != BERTH_NO_RESOURCE) node->capacity[pods] = ANY_NUMBER_OF_PODS;
+    if (nodes->pods != BERTH_NO_RESOURCE) node->capacity[nodes->pods] = ANY_NUMBER_OF_PODS;
     for (uint32_t i = 0; i < node->spec->capacity.count; i++) {
         const berth_named_amount *each = &node->spec->capacity.items[i];
         berth_resource resource = berth_find_resource(node->state, each->name);
         node->capacity[resource] = each->value;
-        nodes->totals.items[resource] = berth_add(nodes->totals.items[resource], each->value);
+        nodes->resources.items[resource].total = berth_add(nodes->resources.items[resource].total, each->value);
         if (!each->value || !berth_resource_is_gpu(each->name)) continue;
         node->gpu = resource;
         node->devices.count = (uint32_t)(each->value / BERTH_DEVICE);
@@ -99,25 +93,15 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
         if (!backs(node->spec, flavors->items[i]) ||
             !executors_agree(node->spec->executor, flavor_executor(node->state, flavors->items[i])))
             continue;
-        berth_nodes *list = g_hash_table_lookup(nodes->by_flavor, name);
-        if (!list) g_hash_table_insert(nodes->by_flavor, (char *)name, list = berth_alloc(nodes->arena, sizeof *list));
-        BERTH_PUSH(nodes->arena, *list, node);
+        node_flavor *flavor = g_hash_table_lookup(nodes->by_flavor, name);
+        if (!flavor) {
+            flavor = berth_alloc(nodes->arena, sizeof *flavor);
+            flavor->name = name;
+            g_hash_table_insert(nodes->by_flavor, (char *)name, flavor);
+        }
+        BERTH_PUSH(nodes->arena, flavor->nodes, node);
         BERTH_PUSH(nodes->arena, node->flavors, name);
     }
-}
-
-static void set_kind(berth_node *node, GHashTable *kinds) {
-    berth_node_spec alike = {.name = node->pool ? node->pool->name : "",
-                             .flavors = node->flavors,
-                             .taints = node->spec->taints,
-                             .capacity = node->spec->capacity,
-                             .state = berth_node_status(node)};
-    GString *bytes = g_string_new(NULL);
-    codec_encode(bytes, &codec_node_spec, &alike, CODEC_SPARSE);
-    GBytes *key = g_string_free_to_bytes(bytes);
-    node->kind = GPOINTER_TO_UINT(g_hash_table_lookup(kinds, key));
-    if (!node->kind) node->kind = g_hash_table_size(kinds) + 1;
-    g_hash_table_insert(kinds, key, GUINT_TO_POINTER(node->kind));
 }
 
 void nodes_build(berth_state *state) {
@@ -127,16 +111,16 @@ void nodes_build(berth_state *state) {
         return;
     g_hash_table_foreach(nodes->by_name, undefine, NULL);
     g_hash_table_remove_all(nodes->by_flavor);
-    g_hash_table_remove_all(nodes->resources);
+    kinds_clear(nodes);
+    kinds_init(nodes);
     berth_arena_clear(nodes->arena);
     nodes->all = (berth_nodes){0};
-    nodes->totals = (berth_integers){0};
+    memset(&nodes->resources, 0, sizeof nodes->resources);
 
     berth_config config = state_config(state, nodes->arena);
     pools_add_nodes(state, &config.pools, &config.nodes);
-    g_autoptr(GHashTable) kinds =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    for (uint32_t i = 0; i < config.nodes.count; i++) number_resources(nodes, config.nodes.items[i]);
+    for (uint32_t i = 0; i < config.nodes.count; i++) number_resources(state, config.nodes.items[i]);
+    nodes->pods = berth_find_resource(state, "pods");
     for (uint32_t i = 0; i < config.nodes.count; i++) {
         berth_node *node = nodes_named(state, config.nodes.items[i]->name);
         node->spec = config.nodes.items[i];
@@ -144,19 +128,35 @@ void nodes_build(berth_state *state) {
         BERTH_PUSH(nodes->arena, nodes->all, node);
         set_capacity(node);
         set_flavors(node, &config.flavors);
-        set_kind(node, kinds);
+        kinds_enter(node);
     }
-    index_reset(nodes);
     for (berth_job *job = state->oldest; job; job = job->newer)
         if (job_charge(job)) grant_settle(job);
 }
 
 const berth_nodes *berth_all_nodes(const berth_state *state) { return &state->nodes.all; }
 
+void nodes_insert_at(berth_nodes *list, uint32_t position, berth_node *node) {
+    if (list->count == list->capacity) {
+        list->capacity = MAX(4, 2 * list->capacity);
+        list->items = g_renew(berth_node *, list->items, list->capacity);
+    }
+    memmove(&list->items[position + 1], &list->items[position], (list->count++ - position) * sizeof(berth_node *));
+    list->items[position] = node;
+}
+
+void nodes_remove_at(berth_nodes *list, uint32_t position) {
+    memmove(&list->items[position], &list->items[position + 1], (--list->count - position) * sizeof(berth_node *));
+}
+
+const node_flavor *nodes_of_flavor(const berth_state *state, const char *name) {
+    return state->nodes.all.count ? g_hash_table_lookup(state->nodes.by_flavor, name) : NULL;
+}
+
 const berth_nodes *berth_flavor_nodes(const berth_state *state, const char *flavor) {
     static const berth_nodes none;
-    const berth_nodes *found = state->nodes.all.count ? g_hash_table_lookup(state->nodes.by_flavor, flavor) : NULL;
-    return found ? found : &none;
+    const node_flavor *found = nodes_of_flavor(state, flavor);
+    return found ? &found->nodes : &none;
 }
 
 berth_node *berth_find_node(const berth_state *state, const char *name) {
@@ -165,9 +165,13 @@ berth_node *berth_find_node(const berth_state *state, const char *name) {
 }
 
 berth_resource berth_find_resource(const berth_state *state, const char *name) {
-    return GPOINTER_TO_INT(g_hash_table_lookup(state->nodes.resources, name)) - 1;
+    for (uint32_t i = 0; i < state->nodes.resources.count; i++) {
+        const char *known = state->nodes.resources.items[i].name;
+        if (known == name || (*known == *name && g_str_equal(known, name))) return (berth_resource)i;
+    }
+    return BERTH_NO_RESOURCE;
 }
 
 berth_amount berth_total_capacity(const berth_state *state, berth_resource resource) {
-    return resource == BERTH_NO_RESOURCE ? 0 : state->nodes.totals.items[resource];
+    return resource == BERTH_NO_RESOURCE ? 0 : state->nodes.resources.items[resource].total;
 }

@@ -2,6 +2,9 @@
  * is any. Unequal pod sets go from the largest to the smallest, which can miss a packing that exists. */
 #include "model/state.h"
 
+/* So few nodes are rated one by one sooner than they are found among the members of bins. */
+enum { FEW_NODES = 64 };
+
 typedef struct {
     berth_pod pod;
     berth_assignment *given;
@@ -73,36 +76,63 @@ static bool is_in_domain(const placement *self, const berth_node *node) {
     return !self->value || !g_strcmp0(berth_label_of(&node->spec->labels, self->label), self->value);
 }
 
-/* `taken`, unless NULL, holds nodes to pass over. */
-static berth_node *best_node(const placement *self, const berth_pod *pod, GHashTable *taken) {
-    node_table *nodes = &self->state->nodes;
-    berth_node *best = NULL;
-    double best_rating = 0;
+/* The search for the node that one pod goes to. */
+typedef struct {
+    const placement *placement;
+    const berth_pod *pod;
+    GHashTable *taken; /* unless NULL, nodes to pass over */
+    berth_node *best;
+    double rating;
+    int cost;
+} contest;
+
+static bool is_eligible(const contest *self, berth_node *node) {
+    return node_selected(node, self->pod->set) && is_in_domain(self->placement, node) &&
+           !(self->taken && g_hash_table_contains(self->taken, node));
+}
+
+/* The nodes must be alike, have room and be in descending order. */
+static void enter(contest *self, berth_node *const *alike, uint32_t count) {
+    int cost = node_cost(alike[count - 1]), dearer = self->best ? cost - self->cost : -1;
+    if (dearer > 0) return;
     int64_t device = 0;
-    index_refresh(nodes);
-    for (guint i = 0; i < nodes->bins->len; i++) {
-        node_bin *bin = nodes->bins->pdata[i];
-        berth_node *node = bin_next(nodes, bin, 0);
-        if (!berth_node_room(node, pod, false) || !node_kind_suits(node, pod)) continue;
-        int dearer = best ? node_cost(node) - node_cost(best) : -1;
-        if (dearer > 0) continue;
-        double rating = rate(self, node, pod, &device);
-        if (!dearer && rating > best_rating) continue;
-        while (node && (!node_selected(node, pod->set) || !is_in_domain(self, node) ||
-                        (taken && g_hash_table_contains(taken, node))))
-            node = bin_next(nodes, bin, node->index + 1);
-        if (!node || (!dearer && rating == best_rating && node->index > best->index)) continue;
-        best = node;
-        best_rating = rating;
+    double rating = rate(self->placement, alike[count - 1], self->pod, &device);
+    if (!dearer && rating > self->rating) return;
+    uint32_t limit = !dearer && rating == self->rating ? self->best->index : UINT32_MAX;
+    for (uint32_t i = count; i-- > 0 && alike[i]->index < limit;) {
+        if (!is_eligible(self, alike[i])) continue;
+        self->best = alike[i];
+        self->rating = rating;
+        self->cost = cost;
+        return;
     }
-    return best;
+}
+
+static bool enter_bin(void *context, const node_bin *bin) {
+    enter(context, bin->members.items, bin->members.count);
+    return true;
+}
+
+/* `likely` includes every node that is eligible. */
+static berth_node *best_node(contest self, const berth_nodes *likely) {
+    berth_state *state = self.placement->state;
+    if (likely->count > FEW_NODES || likely->count == state->nodes.all.count) {
+        bins_with_room(state, self.pod, enter_bin, &self);
+        return self.best;
+    }
+    for (uint32_t i = 0; i < likely->count; i++)
+        if (berth_node_room(likely->items[i], self.pod, false) && node_kind_suits(likely->items[i], self.pod))
+            enter(&self, &likely->items[i], 1);
+    return self.best;
 }
 
 static bool place_group(const placement *self, const pod_group *group) {
     group->given->places = (berth_place_list){0};
     g_autoptr(GHashTable) taken = group->pod.spec->apart ? g_hash_table_new(NULL, NULL) : NULL;
+    berth_nodes likely = self->value ? nodes_labelled(self->state, self->label, self->value)
+                                     : nodes_narrowed(self->state, group->pod.set);
     for (int64_t i = 0; i < group->given->count; i++) {
-        berth_node *node = best_node(self, &group->pod, taken);
+        berth_node *node = best_node((contest){.placement = self, .pod = &group->pod, .taken = taken}, &likely);
         int64_t device = NO_DEVICE;
         if (!node) return false;
         if (taken) g_hash_table_add(taken, node);
@@ -127,24 +157,39 @@ static int tightest_first(gconstpointer a, gconstpointer b) {
     return x->room != y->room ? (x->room > y->room) - (x->room < y->room) : strcmp(x->value, y->value);
 }
 
-/* The domains that have room for the group, of which there is one, with no value, if there is no label. */
-static GArray *domains_for(const berth_state *state, const pod_group *group, const char *label, bool empty) {
+typedef struct {
+    const berth_pod *pod;
+    const char *label;
+    GArray *found;         /* of domain */
+    GHashTable *positions; /* in `found`, plus one, by value */
+    guint latest;          /* neighbours mostly share a domain */
+} domain_survey;
+
+static domain *domain_named(domain_survey *self, const char *value) {
+    if (!self->latest || !g_str_equal(g_array_index(self->found, domain, self->latest - 1).value, value))
+        self->latest = GPOINTER_TO_UINT(g_hash_table_lookup(self->positions, value));
+    if (!self->latest) {
+        self->latest = g_array_append_vals(self->found, &(domain){value, 0}, 1)->len;
+        g_hash_table_insert(self->positions, (char *)value, GUINT_TO_POINTER(self->latest));
+    }
+    return &g_array_index(self->found, domain, self->latest - 1);
+}
+
+static bool add_room(void *context, const node_bin *bin) {
+    domain_survey *self = context;
+    int64_t room = berth_node_room(bin_first(bin), self->pod, false);
+    for (uint32_t i = 0; i < bin->members.count; i++) {
+        const char *value = berth_label_of(&bin->members.items[i]->spec->labels, self->label);
+        if (value && node_selected(bin->members.items[i], self->pod->set)) domain_named(self, value)->room += room;
+    }
+    return true;
+}
+
+/* The domains that have room for the group. */
+static GArray *domains_for(berth_state *state, const pod_group *group, const char *label) {
     GArray *found = g_array_new(FALSE, FALSE, sizeof(domain));
     g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
-    const berth_nodes *nodes = berth_flavor_nodes(state, group->pod.backed.items[0]);
-    for (uint32_t i = 0; i < nodes->count; i++) {
-        const berth_node *node = nodes->items[i];
-        domain here = {label ? berth_label_of(&node->spec->labels, label) : "",
-                       berth_node_room(node, &group->pod, empty)};
-        if (!here.value || !here.room || !berth_node_suits(node, &group->pod)) continue;
-        guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, here.value));
-        if (position) {
-            g_array_index(found, domain, position - 1).room += here.room;
-        } else {
-            g_array_append_val(found, here);
-            g_hash_table_insert(positions, (char *)here.value, GUINT_TO_POINTER(found->len));
-        }
-    }
+    bins_with_room(state, &group->pod, add_room, &(domain_survey){&group->pod, label, found, positions, 0});
     for (guint i = found->len; i-- > 0;)
         if (g_array_index(found, domain, i).room < group->given->count) g_array_remove_index_fast(found, i);
     g_array_sort(found, tightest_first);
@@ -152,7 +197,7 @@ static GArray *domains_for(const berth_state *state, const pod_group *group, con
 }
 
 static bool place_in_one_domain(placement *self) {
-    g_autoptr(GArray) domains = domains_for(self->state, &self->groups.items[0], self->label, false);
+    g_autoptr(GArray) domains = domains_for(self->state, &self->groups.items[0], self->label);
     for (guint i = 0; i < domains->len; i++) {
         self->value = g_array_index(domains, domain, i).value;
         if (place_groups(self)) return true;
@@ -206,10 +251,9 @@ bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets
 bool berth_could_place(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena) {
     berth_assignment_list copies = {0};
     placement self = prepare(job, pod_sets, arena, &copies);
-    for (uint32_t i = 0; i < self.groups.count; i++) {
-        g_autoptr(GArray) domains = domains_for(job->state, &self.groups.items[i],
-                                                berth_job_wants(job)->topology_required ? self.label : NULL, true);
-        if (!domains->len) return false;
-    }
+    const char *label = berth_job_wants(job)->topology_required ? self.label : NULL;
+    for (uint32_t i = 0; i < self.groups.count; i++)
+        if (!nodes_could_hold(job->state, &self.groups.items[i].pod, self.groups.items[i].given->count, label))
+            return false;
     return true;
 }
