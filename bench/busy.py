@@ -10,6 +10,7 @@ from pathlib import Path
 
 from busy_mixes import MIXES, ORDERS
 from busy_runs import RUNS, run_case
+from busy_slurm import PEERS, run_peer
 from busy_work import Case
 from figures import Figures
 from host import BenchError
@@ -22,6 +23,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("run", choices=RUNS)
     parser.add_argument("--mix", choices=MIXES, default="default")
     parser.add_argument("--order", choices=ORDERS, default="", help="default: that of the mix")
+    parser.add_argument("--peer", choices=PEERS, help="give the work of `steady` to this, in place of Berth")
     for size in SIZES:
         parser.add_argument(f"--{size.name}", type=int, default=size.default, metavar="N", help="default: %(default)s")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder (default: build)")
@@ -39,7 +41,10 @@ def main() -> None:
     case = Case(**{each.name: getattr(args, each.name) for each in fields(Case)})
     figures: Figures = {}
     try:
-        run_case(args.binary or args.build / "bin" / "berth", args.disk, case, figures)
+        if args.peer:
+            figures = run_peer(args.peer, case)
+        else:
+            run_case(args.binary or args.build / "bin" / "berth", args.disk, case, figures)
     except (BenchError, OSError) as error:
         cause, _, log = str(error).partition("\n")
         print(json.dumps({**figures, "gave_up": cause}))

@@ -165,8 +165,7 @@ def ended(cluster: Cluster) -> None:
     before = host.peak_memory()
     for batch in batches(cluster, max(1, case.nodes // 2)):
         host.submit_all([job | {"spec": job["spec"] | {"duration": 1}} for job in batch])
-        host.until_count("pending", 0)
-        host.until_count("running", 0)
+        host.until_idle()
     grown = host.peak_memory() - before
     if (kept := len(host.jobs("succeeded"))) != case.jobs:
         raise BenchError(f"{kept} jobs are kept as succeeded, not {case.jobs}")

@@ -138,11 +138,19 @@ class Host:
         if (found := self.count(state)) != jobs:
             raise BenchError(f"{found} jobs are {state}, not {jobs}")
 
-    def until_count(self, state: str, jobs: int) -> None:
+    def until_count(self, state: str, jobs: int, or_fewer: bool = False) -> None:
         deadline = time.monotonic() + PATIENCE_S
-        while (found := self.count(state)) != jobs:
+        while (found := self.count(state)) > jobs or (found < jobs and not or_fewer):
             if time.monotonic() > deadline:
                 raise BenchError(f"{found} jobs are {state} after {PATIENCE_S} s, not {jobs}")
+            time.sleep(POLL_S)
+
+    def until_idle(self) -> None:
+        """Waits until every job has ended."""
+        deadline = time.monotonic() + PATIENCE_S
+        while waiting := self.ask("request.job.list", limit=1).get("jobs"):
+            if time.monotonic() > deadline:
+                raise BenchError(f"job {waiting[0]['id']} is still {waiting[0]['state']} after {PATIENCE_S} s")
             time.sleep(POLL_S)
 
     def log(self) -> str:

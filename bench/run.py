@@ -6,7 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from alibaba import report_alibaba
 from blocks import report_blocks
+from busy_targets import report_busy, report_busy_mixes
 from drain import report_drain, report_isolated_drain, report_place
 from figures import Setup
 from growth import report_growth
@@ -17,12 +19,17 @@ from paced import report_paced
 from packing import report_generated_packing, report_packing
 from preemption import report_lost_work
 from preemptors import report_preemptors
+from real import report_real
 from scale import report_scale
 from stuck import report_stuck_subscribers
 from swap import report_swap
+from waits_generated import report_generated_waits
 from web import report_web
 
 BENCHMARKS: dict[str, Callable[[Setup], None]] = {
+    "busy": report_busy,
+    "busy-mixes": report_busy_mixes,
+    "real": report_real,
     "drain": report_drain,
     "isolate": report_isolated_drain,
     "place": report_place,
@@ -39,6 +46,8 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "packing": report_packing,
     "packing-generated": report_generated_packing,
     "helios": report_helios,
+    "alibaba": report_alibaba,
+    "waits-generated": report_generated_waits,
 }
 NAMES = list(BENCHMARKS)
 
