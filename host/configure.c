@@ -33,7 +33,7 @@ static void warn_of_dangling(const ledger *self, const berth_config *config, ber
 }
 
 static const berth_local_queue *local_queue_of(const berth_job *job) {
-    const berth_job_spec *spec = berth_job_wants(job);
+    const berth_job_spec *spec = job->shape->lane->spec;
     return spec->local_queue
                ? state_object(job->state, BERTH_OBJECT_KIND_LOCAL_QUEUE, spec->namespace_, spec->local_queue)
                : NULL;

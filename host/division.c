@@ -13,7 +13,7 @@ struct division {
 };
 
 static bool has_turn(const tree *each, int64_t since) {
-    for (uint32_t i = 0; each->changed > since && i < each->leaves.count; i++)
+    for (uint32_t i = 0; tree_changed(each) > since && i < each->leaves.count; i++)
         if (berth_queue_head(each->leaves.items[i])) return true;
     return false;
 }

@@ -16,7 +16,7 @@ int ledger_dry_run(ledger *books, const berth_request_job_explain *request, bert
     berth_submission *wanted = request->submission;
     if (ledger_vet(books, wanted, request->ignore_image, err)) return -1;
     berth_job_id last = books->state->last_job;
-    berth_job *job = job_new(books->state, last + 1, wanted->spec);
+    berth_job *job = job_new(books->state, last + 1, wanted->name, wanted->spec);
     job->priority = wanted->priority.value;
     job->queued = books->now;
     job->held = wanted->held;

@@ -8,7 +8,7 @@
 /* The job, if it is one that a round may decide about. */
 static berth_job *waiting_job(const ledger *self, berth_job_id id, berth_error *err) {
     berth_job *job = ledger_job(self, id, err);
-    if (!job || (job->peers && job->peers->place)) return job;
+    if (!job || line_has(job)) return job;
     berth_fail(err, "it is not in the line of an active queue");
     return NULL;
 }
@@ -129,7 +129,7 @@ static bool deserves_claim(const ledger *self, const berth_eviction *eviction) {
     bool again = false;
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_job *victim = berth_find_job(self->state, eviction->victims.items[i]->job);
-        again |= victim->evicted_by == eviction->by && victim->status != BERTH_JOB_STATE_STOPPING;
+        again |= victim->rare->evicted_by == eviction->by && victim->status != BERTH_JOB_STATE_STOPPING;
     }
     return eviction->pod_sets.count && (again || berth_needs_places(self->state, &eviction->pod_sets));
 }

@@ -48,7 +48,7 @@ void lineup_find_executors(input *in, const berth_state *stored, berth_arena *ar
         if (!replaced) add_executor(in, kept.items[i]->executor);
     }
     for (const berth_job *job = stored->oldest; job; job = job->newer)
-        if (!job_has_ended(job)) add_executor(in, berth_job_wants(job)->executor);
+        if (!job_has_ended(job)) add_executor(in, job->shape->lane->spec->executor);
 }
 
 static void enlist_executor(GArray *chosen, const host_settings *settings, const char *name) {

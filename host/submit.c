@@ -89,7 +89,7 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
         return berth_fail_as(err, "conflict", "another user has submitted with the key \"%s\"; choose another",
                              request->key);
     if (first) {
-        for (int64_t i = 0; i < first->key_jobs; i++) BERTH_PUSH(self->scratch, reply->jobs, first->id + i);
+        for (int64_t i = 0; i < first->rare->key_jobs; i++) BERTH_PUSH(self->scratch, reply->jobs, first->id + i);
         return 0;
     }
     for (uint32_t i = 0; i < request->submissions.count; i++)

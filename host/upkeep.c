@@ -9,7 +9,7 @@ static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
 static berth_time timer_of(const berth_job *job) {
     if (job->claim) return MAX(1, job->claim->terms->until);
     if (job->turn) return job->turn->wake;
-    return job->status == BERTH_JOB_STATE_PENDING ? job->not_before : job->protected_until;
+    return job->status == BERTH_JOB_STATE_PENDING ? job->rare->not_before : job->rare->protected_until;
 }
 
 typedef struct {
@@ -40,12 +40,12 @@ static void share_record(ledger *self, int64_t record, int change) {
 
 static void index_waits(ledger *self, berth_job *job) {
     if (timer_of(job)) g_tree_insert(self->timers, g_memdup2(&(timer){timer_of(job), job->id}, sizeof(timer)), NULL);
-    if (job->after.count) g_ptr_array_add(self->gated, job);
+    if (job->rare->after.count) g_ptr_array_add(self->gated, job);
 }
 
 static void index_job(ledger *self, berth_job *job) {
-    if (job->key) g_hash_table_insert(self->keys, job->key, job);
-    if (job->origin) g_hash_table_insert(self->origins, job->origin, job);
+    if (job->rare->key) g_hash_table_insert(self->keys, job->rare->key, job);
+    if (job->rare->origin) g_hash_table_insert(self->origins, job->rare->origin, job);
     job_has_ended(job) ? g_queue_push_tail(&self->ended, job) : share_record(self, job->record, 1);
 }
 
@@ -77,9 +77,9 @@ void upkeep_close(ledger *self) {
 
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
     if (timer_of(job)) g_tree_remove(self->timers, &(timer){timer_of(job), job->id});
-    if (job->after.count) g_ptr_array_remove(self->gated, job);
-    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->key) g_hash_table_remove(self->keys, job->key);
-    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->origin) g_hash_table_remove(self->origins, job->origin);
+    if (job->rare->after.count) g_ptr_array_remove(self->gated, job);
+    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->rare->key) g_hash_table_remove(self->keys, job->rare->key);
+    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->rare->origin) g_hash_table_remove(self->origins, job->rare->origin);
 }
 
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
@@ -93,7 +93,7 @@ void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
 static void clear_gates(ledger *self) {
     for (guint i = self->gated->len; i-- > 0;) {
         const berth_job *job = self->gated->pdata[i];
-        if (!any_is_stopping(self->state, &job->after)) EMIT(self, job_cleared, .job = job->id);
+        if (!any_is_stopping(self->state, &job->rare->after)) EMIT(self, job_cleared, .job = job->id);
     }
 }
 

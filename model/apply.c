@@ -15,6 +15,9 @@ enum {
     LIVE = PENDING | ADMITTED,
 };
 
+/* How many full specs of jobs that hold no quota are worth keeping. */
+enum { SPECS_KEPT = 2048 };
+
 /* The states in which a job can meet each event; 0 for an event that is not about an existing job. */
 static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_DEFERRED] = PENDING,  [BERTH_EVENT_JOB_ADMITTED] = PENDING,
@@ -31,17 +34,16 @@ static const int allowed[CODEC_TOPICS] = {
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
 
 static void submit(berth_state *state, const berth_event_job_submitted *event) {
-    berth_job *job = job_new(state, event->job, event->spec);
-    job->name = g_strdup(event->name);
+    berth_job *job = job_new(state, event->job, event->name, event->spec);
     job->user = g_string_chunk_insert_const(state->names, event->user);
     job->priority = event->priority;
     job->queued = event->queued ? event->queued : event->time;
     job->held = event->held;
-    job->not_before = event->not_before;
     job->record = event->record;
-    job->key = g_strdup(event->key);
-    job->origin = g_strdup(event->origin);
-    job->key_jobs = event->key_jobs;
+    JOB_SET_RARE(job, not_before, event->not_before);
+    JOB_SET_RARE(job, key_jobs, event->key_jobs);
+    JOB_SET_RARE_TEXT(job, key, event->key);
+    JOB_SET_RARE_TEXT(job, origin, event->origin);
     line_join(job);
 }
 
@@ -65,7 +67,7 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     job->turn->wake = event->wake;
     queue->latest = job;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
-    if (event->turn == BERTH_TURN_PARK) line_park(job->peers);
+    line_park(job->peers, event->turn == BERTH_TURN_PARK ? event->seq : 0, event->cause);
     if (event->turn != BERTH_TURN_BLOCK) line_touch(queue);
 }
 
@@ -80,12 +82,14 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     claim_drop(job);
     line_leave(job);
     job_set_status(job, BERTH_JOB_STATE_PROVISIONING);
-    job_set_message(job, NULL);
+    JOB_SET_RARE_TEXT(job, message, NULL);
     job_set_after(job, &event->after);
     job->attempts = event->attempt;
     job->admitted = event->since ? event->since : event->time;
-    job->started = job->not_before = 0;
-    job->protected_until = queue->spec->min_runtime ? berth_add(job->admitted, queue->spec->min_runtime) : 0;
+    job->started = 0;
+    JOB_SET_RARE(job, not_before, 0);
+    JOB_SET_RARE(job, protected_until,
+                 queue->spec->min_runtime ? berth_add(job->admitted, queue->spec->min_runtime) : 0);
     grant_free(job->grant);
     job->grant = grant_new(job, event->queue, &event->pod_sets);
     grant_charge(job, queue);
@@ -106,7 +110,7 @@ static void start(berth_job *job, const berth_event_job_started *event) {
 /* Its room is now coming, which on nodes concerns other trees too. */
 static void stop(berth_job *job, const char *message) {
     job_set_status(job, BERTH_JOB_STATE_STOPPING);
-    job_set_message(job, message);
+    JOB_SET_RARE_TEXT(job, message, message);
     line_touch(job->queue);
     if (job->grant->place_count) line_touch_nodes(job->state, false);
 }
@@ -115,24 +119,24 @@ static void evict(berth_job *job, const berth_event_job_evicted *event) {
     stop(job, event->message);
     berth_job *by = berth_find_job(job->state, event->by);
     if (by) by->has_evicted = true;
+    job_rarities *rare = job_rare(job);
     if (event->time - job->admitted > REBOUND_MS)
-        job->rebounds = 0;
+        rare->rebounds = 0;
     else if (by && job->has_evicted)
-        job->rebounds++;
+        rare->rebounds++;
     job->has_evicted = false;
-    job->evicted_by = event->by;
-    g_free(job->eviction);
-    job->eviction = g_strdup(event->message);
+    rare->evicted_by = event->by;
+    replace_text(&rare->eviction, event->message);
 }
 
 static void requeue(berth_job *job, const berth_event_job_requeued *event) {
     grant_release(job);
     job_set_status(job, BERTH_JOB_STATE_PENDING);
     job_set_after(job, &(berth_integers){0});
-    job->not_before = event->not_before;
+    JOB_SET_RARE(job, not_before, event->not_before);
     if (event->failure) {
-        job->failures++;
-        job_set_message(job, event->failure);
+        job_rare(job)->failures++;
+        JOB_SET_RARE_TEXT(job, message, event->failure);
     }
     line_join(job);
 }
@@ -142,7 +146,7 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));
     line_leave(job);
     job_set_status(job, event->state);
-    job_set_message(job, event->message);
+    JOB_SET_RARE_TEXT(job, message, event->message);
     job_set_after(job, &(berth_integers){0});
     job->exit_code = event->exit_code;
     job->ended = event->time;
@@ -165,7 +169,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_CLAIMED: claim_make(job, ((const berth_event_job_claimed *)event->body)->claim); break;
     case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
     case BERTH_EVENT_JOB_MATURED:
-        job->protected_until = 0;
+        JOB_SET_RARE(job, protected_until, 0);
         wake_rivals(job);
         break;
     case BERTH_EVENT_JOB_CANCELLING:
@@ -175,7 +179,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
     case BERTH_EVENT_JOB_WARNED: break;
     case BERTH_EVENT_JOB_RESUMED:
-        job->not_before = 0;
+        JOB_SET_RARE(job, not_before, 0);
         if (job->turn) {
             job->turn->wake = 0;
             line_wake(job_home(job));
@@ -253,10 +257,10 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
     case BERTH_EVENT_JOB_CLAIMED:
         return job && job->peers && job_home(job) &&
                ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count ==
-                   berth_job_wants(job)->pod_sets.count;
+                   job->shape->lane->spec->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:
         return job && admitting_queue(job, admitted) &&
-               admitted->pod_sets.count == berth_job_wants(job)->pod_sets.count;
+               admitted->pod_sets.count == job->shape->lane->spec->pod_sets.count;
     case BERTH_EVENT_JOB_FINISHED: return !(LIVE & 1 << ((const berth_event_job_finished *)event->body)->state);
     default: return true;
     }
@@ -268,6 +272,7 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
     if (header->seq != state->seq + 1 || !can_follow(state, job, event))
         return berth_fail(err, "event %" PRId64 " (%s) cannot follow the state at event %" PRId64, header->seq,
                           codec_topics[event->topic].name, state->seq);
+    shapes_trim(state, SPECS_KEPT);
     state->seq = state->prev[event->topic] = header->seq;
     state->time = header->time;
     job ? apply_to_job(job, event) : apply_to_state(state, event);

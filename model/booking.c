@@ -33,7 +33,7 @@ berth_bookings berth_all_bookings(const berth_state *state, berth_arena *arena) 
     berth_bookings all = {0};
     for (uint32_t i = 0; i < state->backfilling.count; i++) {
         const berth_booked *each = &state->backfilling.items[i]->booked;
-        if (each->job && !each->job->shape->stopped) BERTH_PUSH(arena, all, *each);
+        if (each->job && !each->job->shape->lane->stopped) BERTH_PUSH(arena, all, *each);
     }
     return all;
 }

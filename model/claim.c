@@ -3,21 +3,56 @@
 #include "model/arena.h"
 #include "model/state.h"
 
-void claim_free(claim *self) {
-    if (!self) return;
-    grant_free(self->grant);
-    berth_arena_free(self->arena);
+static void count_stopping(berth_job *job, int change) {
+    claim *self = job->claim;
+    job->state->unmet_claims += (self->stopping + change > 0) - (self->stopping > 0);
+    self->stopping += change;
+}
+
+static void index_victims(berth_job *job, bool add) {
+    const berth_integers *victims = &job->claim->terms->victims;
+    for (uint32_t i = 0; i < victims->count; i++) {
+        void *key = GSIZE_TO_POINTER(victims->items[i]);
+        GSList *claimants = g_hash_table_lookup(job->state->claimed, key);
+        claimants = add ? g_slist_prepend(claimants, job) : g_slist_remove(claimants, job);
+        claimants ? g_hash_table_insert(job->state->claimed, key, claimants)
+                  : g_hash_table_remove(job->state->claimed, key);
+        const berth_job *victim = berth_find_job(job->state, victims->items[i]);
+        if (add && victim && victim->status == BERTH_JOB_STATE_STOPPING) count_stopping(job, 1);
+    }
+}
+
+static GSList *claimants_of(const berth_job *victim) {
+    return g_hash_table_lookup(victim->state->claimed, GSIZE_TO_POINTER(victim->id));
+}
+
+/* Putting a claimant back as it was brings its lane up to date. */
+void claims_note_stop(const berth_job *victim, int change) {
+    for (const GSList *each = claimants_of(victim); each; each = each->next) {
+        berth_job *job = each->data;
+        count_stopping(job, change);
+        if (job->peers) line_park(job->peers, job->peers->parked, job->peers->cause);
+    }
+}
+
+void claim_free(berth_job *job) {
+    if (!job->claim) return;
+    index_victims(job, false);
+    count_stopping(job, (int)-job->claim->stopping);
+    grant_free(job->claim->grant);
+    berth_arena_free(job->claim->arena);
+    job->claim = NULL;
 }
 
 void claim_drop(berth_job *job) {
     if (!job->claim) return;
     line_leave(job);
-    claim *self = g_steal_pointer(&job->claim);
-    grant_shift(self->grant, -1);
+    const grant *kept = job->claim->grant;
+    grant_shift(kept, -1);
     jobs_remove(&job->state->claimants, job);
-    line_wake(self->grant->charged);
-    if (self->grant->place_count) line_touch_nodes(job->state, true);
-    claim_free(self);
+    line_wake(kept->charged);
+    if (kept->place_count) line_touch_nodes(job->state, true);
+    claim_free(job);
     line_join(job);
 }
 
@@ -26,12 +61,14 @@ void claim_make(berth_job *job, const berth_claim *terms) {
     line_leave(job);
     berth_arena *arena = arena_new_small();
     claim *self = job->claim = berth_alloc(arena, sizeof *self);
-    *self = (claim){arena, codec_copy(arena, &codec_claim, terms),
-                    grant_new(job, job_home(job)->spec->name, &terms->pod_sets)};
+    *self = (claim){.arena = arena,
+                    .terms = codec_copy(arena, &codec_claim, terms),
+                    .grant = grant_new(job, job_home(job)->spec->name, &terms->pod_sets)};
     self->grant->charged = job_home(job);
     quota_charge_all(self->grant->charged, &self->grant->charges, 1);
     grant_settle(job);
     jobs_push(&job->state->claimants, job);
+    index_victims(job, true);
     line_join(job);
 }
 
@@ -52,13 +89,11 @@ bool any_is_stopping(const berth_state *state, const berth_integers *ids) {
     return false;
 }
 
-bool berth_job_awaits_victims(const berth_job *job) {
-    return job->claim && any_is_stopping(job->state, &job->claim->terms->victims);
-}
+bool berth_job_awaits_victims(const berth_job *job) { return job->claim && job->claim->stopping; }
 
 bool berth_job_awaits_others(const berth_job *job) {
     const berth_jobs *claimants = &job->state->claimants;
-    for (uint32_t i = 0; job->claim && i < claimants->count; i++) {
+    for (uint32_t i = 0; job->claim && job->state->unmet_claims && i < claimants->count; i++) {
         const grant *own = job->claim->grant, *other = claimants->items[i]->claim->grant;
         bool related = own->charged->tree == other->charged->tree || (own->place_count && other->place_count);
         if (other != own && related && berth_job_awaits_victims(claimants->items[i])) return true;
@@ -66,15 +101,7 @@ bool berth_job_awaits_others(const berth_job *job) {
     return false;
 }
 
-bool berth_job_is_claimed(const berth_job *job) {
-    const berth_jobs *claimants = &job->state->claimants;
-    for (uint32_t i = 0; job->status == BERTH_JOB_STATE_STOPPING && i < claimants->count; i++) {
-        const berth_integers *victims = &claimants->items[i]->claim->terms->victims;
-        for (uint32_t k = 0; k < victims->count; k++)
-            if (victims->items[k] == job->id) return true;
-    }
-    return false;
-}
+bool berth_job_is_claimed(const berth_job *job) { return job->status == BERTH_JOB_STATE_STOPPING && claimants_of(job); }
 
 void claims_lift(const berth_state *state) {
     for (uint32_t i = 0; i < state->claimants.count; i++) berth_trial_remove(state->claimants.items[i]);

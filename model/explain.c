@@ -40,8 +40,8 @@ int view_explanation(const view_context *self, const berth_request_job_explain *
                                        .reason = reason               ? reason
                                                  : job_has_ended(job) ? "it has ended"
                                                                       : "it has what it asked for",
-                                       .evicted_by = job->evicted_by,
-                                       .eviction = job->eviction};
+                                       .evicted_by = job->rare->evicted_by,
+                                       .eviction = job->rare->eviction};
     view_prospects(self, job, reply);
     return 0;
 }

@@ -52,7 +52,7 @@ bool explain_remove_evictable(const subject *self) {
 /* If the scheduler has given the job a turn, it has already looked for victims. */
 static bool might_preempt(const subject *self) {
     const berth_job *job = self->job;
-    if (job->claim || !job_woken(job) || (job->peers && job->peers->parking.data)) return false;
+    if (job->claim || !job_woken(job) || line_is_parked(job)) return false;
     size_t mark = berth_trial_mark(self->state);
     bool helps = explain_remove_evictable(self) && fits_now(self, &(berth_booking){0});
     berth_trial_undo(self->state, mark);
@@ -90,7 +90,8 @@ static int64_t count_rivals(const subject *self, bool room_now) {
     g_hash_table_iter_init(&each, self->state->peers);
     for (void *data = NULL; g_hash_table_iter_next(&each, &data, NULL);) {
         const peers *group = data;
-        if (group->shape->queue != self->queue || group->shape->stopped || (room_now && group->parking.data)) continue;
+        if (group->lane->queue != self->queue || group->lane->stopped || (room_now && line_is_parked(group->first)))
+            continue;
         for (const berth_job *job = group->first; job && job != self->job && line_goes_before(job, self->job);
              job = job->behind)
             rivals += !berth_job_booking(job);
@@ -113,7 +114,7 @@ static bool note_rivals(const subject *self, bool room_now, berth_reply_explanat
 /* What must be done before the job gets any turn, or NULL. */
 static const char *stoppage(const subject *self) {
     if (self->job->held) return "it is held until `berth release`";
-    if (self->job->shape->stopped) return "its local queue is stopped";
+    if (self->job->shape->lane->stopped) return "its local queue is stopped";
     if (!self->queue->inactive) return NULL;
     return berth_format(self->arena, "queue %s %s%s", self->queue->spec->name, self->queue->inactive,
                         self->queue->held ? ", until `berth release -q`" : "");
@@ -132,11 +133,11 @@ void explain_start(const subject *self, berth_reply_explanation *reply) {
         note(self, reply, "with the queues and nodes as they are, it would not fit even if nothing else ran");
         return;
     }
-    berth_time start = MAX(self->forecast.start, self->job->not_before);
+    berth_time start = MAX(self->forecast.start, self->job->rare->not_before);
     if (self->awaited) start = MAX(start, self->awaited->start);
     bool late = explain_note_pools(self, &reply->notes);
     note_awaited(self, reply);
-    if (self->job->not_before) note(self, reply, "it backs off after an attempt that could not run");
+    if (self->job->rare->not_before) note(self, reply, "it backs off after an attempt that could not run");
     bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
     if (stopped || blocked || late || !self->forecast.start) {
         reply->estimate = "unknown";

@@ -123,6 +123,7 @@ void grant_settle(berth_job *job) {
 
 void grant_charge(berth_job *job, berth_queue *queue) {
     job->queue = job->grant->charged = queue;
+    job->shape->admitted++;
     job->running_index = queue->running.count;
     jobs_push(&queue->running, job);
     quota_charge_all(queue, &job->grant->charges, 1);
@@ -147,7 +148,8 @@ void grant_release(berth_job *job) {
     }
     g_clear_pointer(&self->taken.items, g_free);
     self->taken.count = 0;
-    job->protected_until = 0;
+    JOB_SET_RARE(job, protected_until, 0);
+    if (!--job->shape->admitted && job->shape->spec) g_hash_table_add(job->state->spelled, job->shape);
     line_wake(g_steal_pointer(&job->queue));
     if (self->place_count) line_touch_nodes(job->state, true);
 }

@@ -1,17 +1,21 @@
 /* A job's record: its life in memory, and what a plugin can read of it. */
 #include "model/state.h"
 
+static const job_rarities no_rarities;
+
 static void count(const berth_job *job, int change) {
     if (!job_has_ended(job)) job->state->live_jobs += change;
     if (job->status != BERTH_JOB_STATE_PENDING) return;
-    job->shape->pending += change;
-    if (job->shape->queue) job->shape->queue->pending += change;
+    job->shape->lane->pending += change;
+    if (job_home(job)) job_home(job)->pending += change;
 }
 
-berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of) {
+berth_job *job_of_shape(berth_state *state, berth_job_id id, const char *name, shape *of) {
+    const size_t size = strlen(name) + 1;
     of->jobs++;
-    berth_job *job = g_new(berth_job, 1);
-    *job = (berth_job){.id = id, .state = state, .shape = of, .older = state->newest};
+    berth_job *job = g_malloc(sizeof *job + size);
+    *job = (berth_job){.id = id, .state = state, .shape = of, .rare = &no_rarities, .older = state->newest};
+    memcpy(job->name, name, size);
     *(state->newest ? &state->newest->newer : &state->oldest) = job;
     state->newest = job;
     state->last_job = MAX(state->last_job, id);
@@ -20,11 +24,25 @@ berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of) {
     return job;
 }
 
-berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec) {
+berth_job *job_new(berth_state *state, berth_job_id id, const char *name, const berth_job_spec *spec) {
     shape *of = shape_take(state, spec);
-    berth_job *job = job_of_shape(state, id, of);
+    berth_job *job = job_of_shape(state, id, name, of);
     shape_drop(state, of);
     return job;
+}
+
+job_rarities *job_rare(berth_job *job) {
+    if (job->rare == &no_rarities) job->rare = g_new0(job_rarities, 1);
+    return (job_rarities *)job->rare;
+}
+
+static void rarities_free(job_rarities *self) {
+    g_free(self->eviction);
+    g_free(self->after.items);
+    g_free(self->key);
+    g_free(self->origin);
+    g_free(self->message);
+    g_free(self);
 }
 
 void job_free(berth_job *job) {
@@ -36,32 +54,34 @@ void job_free(berth_job *job) {
     job_table_remove(&state->jobs, job->id);
     shape_drop(state, job->shape);
     grant_free(job->grant);
-    claim_free(job->claim);
-    g_free(job->eviction);
-    g_free(job->after.items);
-    g_free(job->name);
-    g_free(job->key);
-    g_free(job->origin);
-    g_free(job->message);
+    claim_free(job);
+    if (job->rare != &no_rarities) rarities_free(job_rare(job));
     g_free(job);
 }
 
+static void note_stop(berth_job *job, int change) {
+    change > 0 ? jobs_push(&job->state->stopping, job) : jobs_remove(&job->state->stopping, job);
+    claims_note_stop(job, change);
+}
+
 void job_set_status(berth_job *job, berth_job_state status) {
-    if (job->status == BERTH_JOB_STATE_STOPPING) jobs_remove(&job->state->stopping, job);
-    if (status == BERTH_JOB_STATE_STOPPING) jobs_push(&job->state->stopping, job);
+    const int stops = (status == BERTH_JOB_STATE_STOPPING) - (job->status == BERTH_JOB_STATE_STOPPING);
+    if (stops) note_stop(job, stops);
     count(job, -1);
     job->status = status;
     count(job, 1);
 }
 
-void job_set_message(berth_job *job, const char *message) {
-    g_free(job->message);
-    job->message = g_strdup(message);
+void replace_text(char **kept, const char *text) {
+    g_free(*kept);
+    *kept = g_strdup(text);
 }
 
 void job_set_after(berth_job *job, const berth_integers *after) {
-    g_free(job->after.items);
-    job->after = (berth_integers){g_memdup2(after->items, after->count * sizeof *after->items), after->count, 0};
+    if (!after->count && !job->rare->after.count) return;
+    g_free(job->rare->after.items);
+    job_rare(job)->after =
+        (berth_integers){g_memdup2(after->items, after->count * sizeof *after->items), after->count, 0};
 }
 
 static void turn_free(turn *self) {
@@ -83,14 +103,14 @@ void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const 
 }
 
 void job_clear_turn(berth_job *job) {
-    berth_queue *queue = job->shape->queue;
+    berth_queue *queue = job_home(job);
     if (queue && queue->leader == job) queue->leader = NULL;
     if (queue && queue->latest == job) queue->latest = NULL;
     turn_free(g_steal_pointer(&job->turn));
 }
 
 bool job_woken(const berth_job *job) {
-    return !job->turn || !job->shape->queue || job->shape->queue->tree->woken > job->turn->seq;
+    return !job->turn || !job_home(job) || tree_woken(job_home(job)->tree) > job->turn->seq;
 }
 
 int64_t job_turns(const berth_job *job) { return job_woken(job) ? 0 : job->turn->count; }
@@ -98,11 +118,11 @@ int64_t job_turns(const berth_job *job) { return job_woken(job) ? 0 : job->turn-
 /* The bookmarks of a queue's latest turn outlast a wake, or a busy tree would never get past the first flavor. */
 const berth_bookmark_list *berth_job_bookmarks(const berth_job *job) {
     static const berth_bookmark_list none;
-    bool latest = job->shape->queue && job->shape->queue->latest == job;
+    bool latest = job_home(job) && job_home(job)->latest == job;
     return job->turn && (latest || !job_woken(job)) ? &job->turn->bookmarks : &none;
 }
 
-berth_queue *berth_job_queue(const berth_job *job) { return job->queue ? job->queue : job->shape->queue; }
+berth_queue *berth_job_queue(const berth_job *job) { return job->queue ? job->queue : job_home(job); }
 
 const berth_node *job_awaited_node(const berth_job *job) {
     for (uint32_t i = 0; i < job->grant->place_count; i++)
@@ -111,7 +131,7 @@ const berth_node *job_awaited_node(const berth_job *job) {
 }
 
 bool berth_job_may_start(const berth_job *job) {
-    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->after.count && !job_awaited_node(job);
+    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->rare->after.count && !job_awaited_node(job);
 }
 
 bool berth_job_holds_quota(const berth_job *job) { return job_holds_quota(job); }
@@ -124,17 +144,18 @@ const char *berth_job_name(const berth_job *job) { return job->name; }
 
 const char *berth_job_user(const berth_job *job) { return job->user; }
 
-const char *berth_job_origin(const berth_job *job) { return job->origin; }
+const char *berth_job_origin(const berth_job *job) { return job->rare->origin; }
 
 const char *berth_job_executor(const berth_job *job) {
-    return job->shape->spec->executor ? job->shape->spec->executor : job->state->executor;
+    const char *named = job->shape->lane->spec->executor;
+    return named ? named : job->state->executor;
 }
 
 bool berth_job_is_cancelled(const berth_job *job) {
     return job->cancelling || job->status == BERTH_JOB_STATE_CANCELLED;
 }
 
-const berth_job_spec *berth_job_wants(const berth_job *job) { return job->shape->spec; }
+const berth_job_spec *berth_job_wants(const berth_job *job) { return shape_spec(job->state, job->shape); }
 
 berth_job_state berth_job_status(const berth_job *job) { return job->status; }
 

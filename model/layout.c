@@ -5,7 +5,7 @@
 void layout_free_queue(void *data) {
     berth_queue *queue = data;
     booking_free(queue);
-    g_sequence_free(queue->line);
+    g_ptr_array_unref(queue->lanes);
     g_free(queue->running.items);
     g_free(queue->cells);
     g_free(queue);
@@ -25,7 +25,7 @@ void layout_fit_cells(berth_queue *queue) {
 
 static berth_queue *queue_new(berth_state *state, bool is_cohort) {
     berth_queue *queue = g_new0(berth_queue, 1);
-    *queue = (berth_queue){.state = state, .is_cohort = is_cohort, .line = g_sequence_new(NULL)};
+    *queue = (berth_queue){.state = state, .is_cohort = is_cohort, .lanes = g_ptr_array_new(), .claims.queue = queue};
     layout_fit_cells(queue);
     return queue;
 }

@@ -1,20 +1,20 @@
 /* The order in which jobs wait: those with a claim first, then by priority, queue time and id.
  *
- * Equal jobs form one list of peers, and a queue's line orders only those lists. So taking the head, parking and
- * waking cost nothing per job held. */
+ * Equal jobs form one list of peers, a lane orders those lists, and a queue its lanes. Parking and waking only note
+ * the time, so neither costs anything for each job held. */
 #include "model/state.h"
 
 static guint peers_hash(gconstpointer key) {
     const peers *group = key;
-    return g_direct_hash(group->shape) ^ (guint)(group->priority + group->claimant);
+    return g_direct_hash(group->shape) ^ (guint)group->priority;
 }
 
 static gboolean peers_equal(gconstpointer a, gconstpointer b) {
     const peers *x = a, *y = b;
-    return x->shape == y->shape && x->priority == y->priority && x->claimant == y->claimant;
+    return x->shape == y->shape && x->priority == y->priority;
 }
 
-GHashTable *peers_new(void) { return g_hash_table_new_full(peers_hash, peers_equal, g_free, NULL); }
+GHashTable *peers_new(void) { return g_hash_table_new(peers_hash, peers_equal); }
 
 bool line_goes_before(const berth_job *a, const berth_job *b) {
     if (!a->claim != !b->claim) return a->claim;
@@ -22,31 +22,43 @@ bool line_goes_before(const berth_job *a, const berth_job *b) {
     return a->queued != b->queued ? a->queued < b->queued : a->id < b->id;
 }
 
-static int by_first_job(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
-    return line_goes_before(((const peers *)a)->first, ((const peers *)b)->first) ? -1 : 1;
+/* Where the lane stands, or would, among those of its queue. */
+static guint position_of(const lane *self) {
+    const GPtrArray *lanes = self->queue->lanes;
+    guint low = 0;
+    for (guint high = lanes->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (line_goes_before(((const lane *)lanes->pdata[middle])->first->first, self->first->first))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-static void stand(peers *group) {
-    berth_queue *queue = group->shape->queue;
-    if (!queue || queue->inactive || group->shape->stopped) return;
-    group->place = g_sequence_insert_sorted(queue->line, group, by_first_job, NULL);
-    queue->state->in_line++;
+static void list(lane *self) {
+    if (!self->first || !self->queue || self->queue->inactive || self->stopped) return;
+    g_ptr_array_insert(self->queue->lanes, (int)position_of(self), self);
+    self->listed = true;
+    self->queue->state->in_line++;
+}
+
+static void unlist(lane *self) {
+    if (!self->listed) return;
+    g_ptr_array_remove_index(self->queue->lanes, position_of(self));
+    self->listed = false;
+    self->queue->state->in_line--;
 }
 
 static void step_out(peers *group) {
-    berth_queue *queue = group->shape->queue;
-    if (group->parking.data) g_queue_unlink(&queue->tree->parked, &group->parking);
-    if (group->place) {
-        g_sequence_remove(group->place);
-        queue->state->in_line--;
-    }
-    group->parking.data = NULL;
-    group->place = NULL;
+    unlist(group->lane);
+    lane_remove(group);
 }
 
-static void reorder(peers *group) {
-    if (group->place && g_sequence_get_length(group->shape->queue->line) > 1)
-        g_sequence_sort_changed(group->place, by_first_job, NULL);
+static void stand(peers *group) {
+    unlist(group->lane);
+    if (group->first) lane_insert(group);
+    list(group->lane);
 }
 
 /* New jobs belong at the end and evicted ones near the front. Any others tend to come in runs. */
@@ -59,55 +71,75 @@ static berth_job *job_ahead_of(const peers *group, const berth_job *job) {
     return ahead;
 }
 
+static peers *peers_for(const berth_job *job) {
+    const peers key = {.shape = job->shape, .priority = job->priority};
+    peers *group = job->claim ? NULL : g_hash_table_lookup(job->state->peers, &key);
+    if (group) return group;
+    lane *of = job->claim ? &job->claim->grant->charged->claims : job->shape->lane;
+    group = g_malloc(sizeof *group + of->dims * sizeof *group->least);
+    *group = key;
+    group->lane = of;
+    if (!job->claim) g_hash_table_add(job->state->peers, group);
+    return group;
+}
+
+static void count_in(peers *group, int change) {
+    group->size += change;
+    for (uint32_t i = 0; i < group->lane->dims; i++)
+        group->lane->sums[i] += (wide_sum)change * group->shape->amounts[i];
+}
+
 void line_join(berth_job *job) {
-    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->not_before || job->peers) return;
-    peers key = {.shape = job->shape, .priority = job->priority, .claimant = job->claim ? job->id : 0};
-    peers *group = g_hash_table_lookup(job->state->peers, &key);
-    bool is_new = !group;
-    if (is_new) {
-        group = g_memdup2(&key, sizeof key);
-        g_hash_table_add(job->state->peers, group);
-    }
-    job->peers = group;
-    group->size++;
+    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->peers) return;
+    peers *group = job->peers = peers_for(job);
+    count_in(group, 1);
     job->ahead = job_ahead_of(group, job);
+    if (group->first && !job->ahead) step_out(group);
     job->behind = job->ahead ? job->ahead->behind : group->first;
     *(job->ahead ? &job->ahead->behind : &group->first) = job;
     *(job->behind ? &job->behind->ahead : &group->last) = job;
     if (job->behind) group->finger = job;
-    if (is_new)
-        stand(group);
-    else if (!job->ahead)
-        reorder(group);
-    if (group->place) line_touch(group->shape->queue);
+    if (job->ahead) return;
+    stand(group);
+    if (group->lane->listed) line_touch(group->lane->queue);
+}
+
+static void dissolve(berth_state *state, peers *group) {
+    if (group->lane == group->shape->lane) g_hash_table_remove(state->peers, group);
+    g_free(group);
 }
 
 void line_leave(berth_job *job) {
     peers *group = job->peers;
     if (!group) return;
     job_clear_turn(job);
-    if (berth_job_booking(job)) booking_drop(group->shape->queue);
-    group->size--;
-    line_touch(group->shape->queue);
+    if (berth_job_booking(job)) booking_drop(job_home(job));
+    count_in(group, -1);
+    line_touch(job_home(job));
+    if (!job->ahead) step_out(group);
     *(job->ahead ? &job->ahead->behind : &group->first) = job->behind;
     *(job->behind ? &job->behind->ahead : &group->last) = job->ahead;
     if (group->finger == job) group->finger = job->ahead;
-    if (!group->first) {
-        step_out(group);
-        g_hash_table_remove(job->state->peers, group);
-    } else if (!job->ahead) {
+    if (!job->ahead) stand(group);
+    if (group->first)
         job_prefetch(group->first->behind);
-        reorder(group);
-    }
+    else
+        dissolve(job->state, group);
     job->peers = NULL;
     job->ahead = job->behind = NULL;
 }
 
-void line_park(peers *group) {
-    if (!group->place) return;
-    step_out(group);
-    group->parking.data = group;
-    g_queue_push_tail_link(&group->shape->queue->tree->parked, &group->parking);
+void line_park(peers *group, int64_t seq, berth_cause cause) {
+    lane_remove(group);
+    group->parked = seq;
+    group->cause = cause;
+    lane_insert(group);
+}
+
+bool line_has(const berth_job *job) { return job->peers && job->peers->lane->listed && !job->shape->lane->stopped; }
+
+bool line_is_parked(const berth_job *job) {
+    return line_has(job) && job->peers->parked && job->peers->parked >= tree_woken(job_home(job)->tree);
 }
 
 void line_touch(berth_queue *queue) {
@@ -115,61 +147,88 @@ void line_touch(berth_queue *queue) {
 }
 
 void line_wake(berth_queue *queue) {
-    if (!queue) return;
     line_touch(queue);
-    queue->tree->woken = queue->state->seq;
-    for (peers *group = NULL; (group = g_queue_peek_head(&queue->tree->parked));) {
-        step_out(group);
-        stand(group);
-    }
+    if (queue) queue->tree->woken = queue->state->seq;
 }
 
 void line_touch_nodes(berth_state *state, bool wake) {
-    for (uint32_t i = 0; state->nodes.all.count && i < state->trees.count; i++)
-        if (state->trees.items[i]->on_nodes) (wake ? line_wake : line_touch)(state->trees.items[i]->root);
+    if (!state->nodes.all.count) return;
+    state->nodes_changed = state->changed = state->seq;
+    if (wake) state->nodes_woken = state->seq;
+}
+
+static void empty_line(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unused) {
+    berth_queue *queue = data;
+    for (guint i = 0; i < queue->lanes->len; i++) ((lane *)queue->lanes->pdata[i])->listed = false;
+    g_ptr_array_set_size(queue->lanes, 0);
 }
 
 void line_dissolve(berth_state *state) {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, state->peers);
-    for (void *group = NULL; g_hash_table_iter_next(&each, &group, NULL);) step_out(group);
+    g_hash_table_foreach(state->queues, empty_line, NULL);
+    state->in_line = 0;
+}
+
+static void lead_to_queue(G_GNUC_UNUSED void *key, void *data, void *state) {
+    lane *self = data;
+    g_clear_pointer(&self->ways, g_free);
+    self->queue = spec_queue(state, self->spec, &self->stopped);
+    if (self->queue) self->queue->pending += self->pending;
+    list(self);
 }
 
 /* A queue's marks are on jobs in its own line, and a changed local queue can move those away. */
 static void drop_strays(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unused) {
     berth_queue *queue = data;
-    if (queue->leader && queue->leader->shape->queue != queue) queue->leader = NULL;
-    if (queue->latest && queue->latest->shape->queue != queue) queue->latest = NULL;
-    if (queue->booked.job && queue->booked.job->shape->queue != queue) booking_free(queue);
+    if (queue->leader && job_home(queue->leader) != queue) queue->leader = NULL;
+    if (queue->latest && job_home(queue->latest) != queue) queue->latest = NULL;
+    if (queue->booked.job && job_home(queue->booked.job) != queue) booking_free(queue);
+    list(&queue->claims);
 }
 
 void line_form(berth_state *state) {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, state->shapes);
-    for (void *data = NULL; g_hash_table_iter_next(&each, NULL, &data);) {
-        shape *found = data;
-        found->queue = spec_queue(state, found->spec, &found->stopped);
-        if (found->queue) found->queue->pending += found->pending;
-    }
+    g_hash_table_foreach(state->lanes, lead_to_queue, state);
     g_hash_table_foreach(state->queues, drop_strays, NULL);
-    g_hash_table_iter_init(&each, state->peers);
-    for (void *group = NULL; g_hash_table_iter_next(&each, &group, NULL);) stand(group);
+}
+
+berth_job *line_find(const berth_queue *queue, line_span span, line_test *test, void *context) {
+    berth_job *found = NULL;
+    for (guint i = 0; i < queue->lanes->len; i++) {
+        const lane *each = queue->lanes->pdata[i];
+        if (span.before && !line_goes_before(each->first->first, span.before)) break;
+        berth_job *earlier = lane_find(each, span, test, context);
+        if (earlier) span.before = found = earlier;
+    }
+    return found;
+}
+
+static bool is_awake(void *woken, const least_need *need) {
+    return (!need->parked || need->parked < *(const int64_t *)woken) && (!need->exact || line_has(need->job));
 }
 
 berth_job *berth_queue_head(const berth_queue *queue) {
-    if (queue->leader && queue->leader->peers->place) return queue->leader;
-    GSequenceIter *first = g_sequence_get_begin_iter(queue->line);
-    return g_sequence_iter_is_end(first) ? NULL : ((peers *)g_sequence_get(first))->first;
+    if (queue->leader && line_has(queue->leader) && !line_is_parked(queue->leader)) return queue->leader;
+    int64_t woken = tree_woken(queue->tree);
+    return line_find(queue, (line_span){0}, is_awake, &woken);
 }
 
-berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena) {
-    berth_jobs heads = {0};
-    for (uint32_t i = 0; i < state->trees.count; i++) {
-        const tree *each = state->trees.items[i];
-        for (uint32_t k = 0; each->changed > since && k < each->leaves.count; k++) {
-            berth_job *head = berth_queue_head(each->leaves.items[k]);
-            if (head) BERTH_PUSH(arena, heads, head);
+static void add_waiting(berth_amounts *sums, const berth_queue *queue, berth_arena *arena) {
+    for (guint n = 0; n < queue->lanes->len; n++) {
+        const lane *each = queue->lanes->pdata[n];
+        for (uint32_t i = 0, dim = 0; dim < each->dims; i++) {
+            const berth_pod_set *set = each->spec->pod_sets.items[i];
+            for (uint32_t k = 0; k < set->requests.count; k++, dim++) {
+                const char *name = set->requests.items[k].name;
+                if (!berth_amount_of(sums, name)) BERTH_PUSH(arena, *sums, (berth_named_amount){name, 0});
+                berth_amount *sum = (berth_amount *)berth_amount_of(sums, name);
+                *sum = berth_add(*sum, berth_multiply(lane_sum(each, dim), berth_live_count(set)));
+            }
         }
     }
-    return heads;
+    for (uint32_t i = 0; i < queue->children.count; i++) add_waiting(sums, queue->children.items[i], arena);
+}
+
+berth_amounts berth_queue_waiting(const berth_queue *queue, berth_arena *arena) {
+    berth_amounts sums = {0};
+    add_waiting(&sums, queue, arena);
+    return sums;
 }

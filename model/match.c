@@ -118,7 +118,7 @@ bool node_tolerated(const berth_node *node, const berth_pod *pod) {
 bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
     const berth_selector *selector = queue->spec->namespaces;
     if (!selector || !selector->requirements.count) return true;
-    const char *name = berth_job_wants(job)->namespace_;
+    const char *name = job->shape->lane->spec->namespace_;
     const berth_namespace *labelled = state_object(queue->state, BERTH_OBJECT_KIND_NAMESPACE, NULL, name);
     for (uint32_t i = 0; i < selector->requirements.count; i++) {
         const berth_requirement *test = selector->requirements.items[i];
@@ -132,7 +132,8 @@ bool berth_may_evict(const berth_job *waiting, const berth_job *admitted) {
     const berth_queue *mine = berth_job_queue(waiting), *theirs = admitted->queue;
     if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return false;
     if (admitted->status != BERTH_JOB_STATE_STOPPING &&
-        (berth_job_wants(admitted)->non_preemptible || admitted->protected_until || waiting->rebounds >= MOST_REBOUNDS))
+        (admitted->shape->lane->spec->non_preemptible || admitted->rare->protected_until ||
+         waiting->rare->rebounds >= MOST_REBOUNDS))
         return false;
     switch (mine == theirs ? mine->spec->preempt : mine->spec->reclaim) {
     case BERTH_PREEMPTION_ANY: return true;

@@ -108,10 +108,10 @@ static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_ar
 
 const berth_block *berth_awaited_block(const berth_job *job, berth_arena *arena) {
     berth_state *state = job->state;
-    berth_time now = state->now, until = berth_add(job->queued, berth_job_wants(job)->block_wait);
+    berth_time now = state->now, until = berth_add(job->queued, job->shape->lane->spec->block_wait);
     const berth_block *awaited = NULL;
     for (uint32_t i = 0;
-         berth_job_wants(job)->block_wait && now < until && job_home(job) && i < state->nodes.pools.count; i++) {
+         job->shape->lane->spec->block_wait && now < until && job_home(job) && i < state->nodes.pools.count; i++) {
         const berth_block *block = berth_find_block(state, state->nodes.pools.items[i]->block);
         const berth_flavor *flavor = berth_find_flavor(state, state->nodes.pools.items[i]->flavor);
         if (!flavor || !block || block->phase != BERTH_BLOCK_PHASE_UPCOMING || block->start > until ||

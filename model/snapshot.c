@@ -8,7 +8,7 @@
 enum { JOBS_PER_PART = 2048 };
 
 static void describe_turn(const berth_job *job, berth_job_image *image, berth_arena *arena) {
-    const berth_queue *queue = job->shape->queue;
+    const berth_queue *queue = job_home(job);
     image->deferral = berth_alloc(arena, sizeof *image->deferral);
     *image->deferral = (berth_deferral){.job = job->id,
                                         .turn = job->turn->turn,
@@ -31,29 +31,31 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .priority = job->priority,
         .queued = job->queued,
         .record = job->record,
-        .key = job->key,
-        .origin = job->origin,
-        .key_jobs = job->key_jobs,
+        .key = job->rare->key,
+        .origin = job->rare->origin,
+        .key_jobs = job->rare->key_jobs,
         .held = job->held,
-        .not_before = job->not_before,
+        .not_before = job->rare->not_before,
         .attempts = job->attempts,
-        .failures = job->failures,
+        .failures = job->rare->failures,
         .queue = job->grant ? job->grant->queue : NULL,
         .admitted = job->admitted,
         .started = job->started,
         .ended = job->ended,
-        .after = job->after,
+        .after = job->rare->after,
         .cancelling = job->cancelling,
         .exit_code = job->exit_code,
-        .message = job->message,
-        .evicted_by = job->evicted_by,
+        .message = job->rare->message,
+        .evicted_by = job->rare->evicted_by,
         .has_evicted = job->has_evicted,
-        .rebounds = job->rebounds,
-        .eviction = job->eviction,
-        .protected_until = job->protected_until,
+        .rebounds = job->rare->rebounds,
+        .eviction = job->rare->eviction,
+        .protected_until = job->rare->protected_until,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
-        .parked = job->peers && job->peers->parking.data,
+        .parked = line_is_parked(job),
+        .parked_at = job->peers ? job->peers->parked : 0,
+        .cause = job->peers ? job->peers->cause : BERTH_CAUSE_OTHER,
     };
     if (job->turn) describe_turn(job, image, arena);
 }
@@ -165,7 +167,7 @@ static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot
     for (int64_t room = JOBS_PER_PART; job && room;) {
         size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(positions, job->shape));
         if (!position) {
-            BERTH_PUSH(arena, part->specs, job->shape->spec);
+            BERTH_PUSH(arena, part->specs, shape_describe(job->shape, arena));
             position = part->specs.count;
             g_hash_table_insert(positions, job->shape, GSIZE_TO_POINTER(position));
         }
@@ -180,8 +182,10 @@ static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot
 /* What restoring the jobs would overwrite. */
 static void describe_history(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
     part->past_use = past_use_describe(state, arena);
-    for (uint32_t i = 0; i < state->trees.count; i++)
-        BERTH_PUSH(arena, part->tree_changes, state->trees.items[i]->changed);
+    for (uint32_t i = 0; i < state->trees.count; i++) {
+        BERTH_PUSH(arena, part->tree_changes, tree_changed(state->trees.items[i]));
+        BERTH_PUSH(arena, part->tree_wakes, tree_woken(state->trees.items[i]));
+    }
 }
 
 GPtrArray *snapshot_take(const berth_state *state) {
@@ -230,46 +234,46 @@ static void restore_turn(berth_job *job, const berth_job_image *image) {
     job->turn->count = image->turns;
     job->turn->wake = image->deferral->wake;
     if (image->woken) job->turn->seq = 0;
-    if (image->latest && job->shape->queue) job->shape->queue->latest = job;
-    if (image->leads && job->shape->queue) job->shape->queue->leader = job;
+    if (image->latest && job_home(job)) job_home(job)->latest = job;
+    if (image->leads && job_home(job)) job_home(job)->leader = job;
 }
 
 static void restore_job(berth_state *state, const berth_job_image *image, shape *of, const char *user,
                         berth_queue *charged, bool is_a_copy) {
-    berth_job *job = job_of_shape(state, image->job, of);
+    berth_job *job = job_of_shape(state, image->job, image->name, of);
     job_set_status(job, image->state);
-    job_set_message(job, image->message);
+    JOB_SET_RARE_TEXT(job, message, image->message);
     job_set_after(job, &image->after);
-    job->name = g_strdup(image->name);
     job->user = user;
-    job->key = g_strdup(image->key);
-    job->origin = g_strdup(image->origin);
-    job->key_jobs = image->key_jobs;
+    JOB_SET_RARE_TEXT(job, key, image->key);
+    JOB_SET_RARE_TEXT(job, origin, image->origin);
+    JOB_SET_RARE(job, key_jobs, image->key_jobs);
     job->priority = image->priority;
     job->queued = image->queued;
     job->record = image->record;
     job->held = image->held;
-    job->not_before = image->not_before;
+    JOB_SET_RARE(job, not_before, image->not_before);
     job->attempts = image->attempts;
-    job->failures = image->failures;
+    JOB_SET_RARE(job, failures, image->failures);
     job->admitted = image->admitted;
     job->started = image->started;
     job->ended = image->ended;
     job->cancelling = image->cancelling;
     job->exit_code = image->exit_code;
-    job->evicted_by = image->evicted_by;
+    JOB_SET_RARE(job, evicted_by, image->evicted_by);
     job->has_evicted = image->has_evicted;
-    job->rebounds = image->rebounds;
-    job->eviction = g_strdup(image->eviction);
-    job->protected_until = image->protected_until;
+    JOB_SET_RARE(job, rebounds, image->rebounds);
+    JOB_SET_RARE_TEXT(job, eviction, image->eviction);
+    JOB_SET_RARE(job, protected_until, image->protected_until);
     if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
     if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
     line_join(job);
-    if (job->peers && job->shape->queue && image->claim) claim_make(job, image->claim);
-    if (job->peers && job->shape->queue && image->booking) booking_make(job, image->booking);
+    if (job->peers && job_home(job) && image->claim) claim_make(job, image->claim);
+    if (job->peers && job_home(job) && image->booking) booking_make(job, image->booking);
     if (job->peers && image->deferral) restore_turn(job, image);
-    if (job->peers && image->parked) line_park(job->peers);
+    const int64_t parked = image->parked_at || !image->parked ? image->parked_at : state->seq;
+    if (job->peers && (parked || image->cause)) line_park(job->peers, parked, image->cause);
 }
 
 /* The copies' assignments are the arena's. */
@@ -310,7 +314,8 @@ static int restore_jobs(berth_state *state, const berth_state_snapshot *part, sh
         bool admitted = image->state != BERTH_JOB_STATE_PENDING && image->state < BERTH_JOB_STATE_SUCCEEDED;
         berth_queue *charged = admitted && image->queue ? berth_find_queue(state, image->queue) : NULL;
         if (!of || !image->name || !image->user || (admitted && !charged) || !copies_are_whole(image) ||
-            (state->newest && state->newest->id >= image->job) || image->pod_sets.count > of->spec->pod_sets.count)
+            (state->newest && state->newest->id >= image->job) ||
+            image->pod_sets.count > of->lane->spec->pod_sets.count)
             return berth_fail(err, "the snapshot's record of job %" PRId64 " is damaged", image->job);
         restore_run(state, image, of, charged, arena);
     }
@@ -321,7 +326,11 @@ static int restore_jobs(berth_state *state, const berth_state_snapshot *part, sh
 static void restore_history(berth_state *state, const berth_state_snapshot *part) {
     past_use_restore(state, &part->past_use);
     if (part->tree_changes.count != state->trees.count) return;
-    for (uint32_t i = 0; i < state->trees.count; i++) state->trees.items[i]->changed = part->tree_changes.items[i];
+    state->nodes_changed = state->nodes_woken = 0;
+    for (uint32_t i = 0; i < state->trees.count; i++) {
+        state->trees.items[i]->changed = part->tree_changes.items[i];
+        if (i < part->tree_wakes.count) state->trees.items[i]->woken = part->tree_wakes.items[i];
+    }
 }
 
 int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {

@@ -21,7 +21,10 @@ berth_state *state_new(void) {
     state->queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, layout_free_queue);
     state->layout = berth_arena_new();
     job_table_init(&state->jobs);
+    state->lanes = lanes_new();
     state->shapes = shapes_new();
+    state->spelled = g_hash_table_new(NULL, NULL);
+    state->claimed = g_hash_table_new(NULL, NULL);
     state->peers = peers_new();
     state->trial = g_array_new(FALSE, FALSE, sizeof(trial_step));
     state->bytes = g_string_sized_new(512);
@@ -37,7 +40,10 @@ void state_free(berth_state *state) {
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
     for (int table = 0; table < FLEET_TABLES; table++) g_tree_destroy(state->fleet[table]);
     g_hash_table_destroy(state->peers);
+    g_hash_table_destroy(state->claimed);
+    g_hash_table_destroy(state->spelled);
     g_hash_table_destroy(state->shapes);
+    g_hash_table_destroy(state->lanes);
     job_table_clear(&state->jobs);
     g_hash_table_destroy(state->queues);
     g_hash_table_destroy(state->slot_set);

@@ -7,6 +7,7 @@
 #include "model/codec.h"
 
 #include "model/job_table.h"
+#include "model/line.h"
 #include "model/node.h"
 #include "model/records.h"
 
@@ -56,8 +57,7 @@ typedef struct {
     berth_queue *root;
     berth_queues leaves;
     BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
-    GQueue parked;                /* of peers */
-    int64_t changed, woken;       /* the seq at which each last happened */
+    int64_t changed, woken;       /* the seq at which each last happened to it alone */
     bool on_nodes;                /* one of its flavors has nodes, which other trees may share */
 } tree;
 
@@ -74,34 +74,13 @@ struct berth_queue {
     uint32_t cell_count;
     berth_jobs running;
     int64_t pending;
-    GSequence *line;   /* the peers that are not parked, by their first jobs */
+    GPtrArray *lanes;  /* its line: those that are listed, by their first jobs */
+    lane claims;       /* of its jobs that have one */
     berth_job *leader; /* goes ahead of the line */
     berth_job *latest; /* had the last turn */
     berth_booked booked;
     berth_arena *booking_arena;
 };
-
-/* A job_spec, shared by all the jobs that have it. */
-typedef struct {
-    GString *encoded;
-    berth_arena *arena;
-    berth_job_spec *spec;
-    berth_queue *queue; /* NULL if its local queue leads to none */
-    bool stopped;       /* its local queue is */
-    int64_t jobs, pending;
-} shape;
-
-/* The waiting jobs of one shape and priority, in order. They fare alike, so they are parked and woken as one. */
-typedef struct {
-    shape *shape;
-    int64_t priority;
-    berth_job_id claimant; /* a job with a claim has no peers */
-    int64_t size;
-    berth_job *first, *last;
-    berth_job *finger;    /* the latest to join, near which the next is likely to belong */
-    GSequenceIter *place; /* in the queue's line, or NULL */
-    GList parking;        /* in the tree's parked list; its data is NULL unless parked */
-} peers;
 
 /* What a job's latest turn came to. */
 typedef struct {
@@ -141,7 +120,17 @@ typedef struct {
     berth_arena *arena;
     berth_claim *terms;
     grant *grant;
+    int64_t stopping; /* how many of its victims are */
 } claim;
+
+/* What most jobs never have. */
+typedef struct {
+    berth_integers after;
+    int64_t failures, rebounds, key_jobs;
+    berth_time not_before, protected_until;
+    berth_job_id evicted_by;
+    char *key, *origin, *message, *eviction;
+} job_rarities;
 
 struct berth_job {
     berth_job_id id;
@@ -159,14 +148,13 @@ struct berth_job {
     uint32_t running_index;
     grant *grant;
     claim *claim;
-    berth_integers after;
-    int64_t attempts, failures, rebounds, record, key_jobs;
-    berth_time not_before, protected_until, admitted, started, ended;
+    const job_rarities *rare; /* never NULL */
+    int64_t attempts, record;
+    berth_time admitted, started, ended;
     berth_optional exit_code;
-    berth_job_id evicted_by;
     const char *user;
-    char *name, *key, *origin, *message, *eviction;
     berth_job *older, *newer; /* by id */
+    char name[];
 };
 
 /* Starts to bring a job, which may be NULL, into the processor's cache. Of many jobs, hardly any is there. */
@@ -203,12 +191,16 @@ struct berth_state {
     berth_jobs stopping, claimants;
     BERTH_LIST(tree *) trees; /* by the name of the root */
     job_table jobs;
-    GHashTable *shapes, *peers;
+    GHashTable *lanes, *shapes, *peers;
+    GHashTable *spelled; /* the shapes whose full specs may have to be freed */
+    GHashTable *claimed; /* by the id of a victim, a GSList of the jobs whose claims name it */
     berth_job *oldest, *newest;
     berth_job_id last_job;
     int64_t live_jobs;
-    int64_t in_line; /* how many peers stand in the line of an active queue */
-    int64_t changed; /* the latest `changed` of any tree */
+    int64_t in_line;                    /* how many lanes are listed */
+    int64_t changed;                    /* the latest `changed` of any tree */
+    int64_t nodes_changed, nodes_woken; /* when each last happened to all the trees that use nodes */
+    int64_t unmet_claims;               /* how many have a victim that is yet to stop */
     GArray *trial;
     berth_arena *scratch; /* holds nothing between two calls */
     GString *bytes;       /* room to encode in */
@@ -266,6 +258,14 @@ static inline bool queues_compete(const berth_queue *a, const berth_queue *b) {
     return a->tree == b->tree || (a->tree->on_nodes && b->tree->on_nodes);
 }
 
+static inline int64_t tree_changed(const tree *self) {
+    return self->on_nodes ? MAX(self->changed, self->root->state->nodes_changed) : self->changed;
+}
+
+static inline int64_t tree_woken(const tree *self) {
+    return self->on_nodes ? MAX(self->woken, self->root->state->nodes_woken) : self->woken;
+}
+
 static inline void state_foresee(berth_state *state, berth_time now, bool foreseeing) {
     state->now = now;
     state->foreseeing = foreseeing;
@@ -309,9 +309,11 @@ void past_use_restore(berth_state *state, const berth_use_record_list *all);
 /* claim.c */
 void claim_make(berth_job *job, const berth_claim *terms);
 void claim_drop(berth_job *job);
-void claim_free(claim *self);
+void claim_free(berth_job *job);
 /* Takes every claim off as a trial change, so that usage shows admitted jobs alone. */
 void claims_lift(const berth_state *state);
+/* Tells the claims on the job that it has begun (1) or ceased (-1) to be stopping. */
+void claims_note_stop(const berth_job *victim, int change);
 bool any_is_stopping(const berth_state *state, const berth_integers *ids);
 /* Drops the claims of jobs that a changed local queue has moved to another queue. */
 void claims_drop_strays(berth_state *state);
@@ -342,38 +344,20 @@ const char *flavor_executor(const berth_state *state, const berth_flavor *flavor
 void quota_charge(berth_queue *queue, berth_slot slot, berth_amount amount);
 void quota_charge_all(berth_queue *queue, const berth_demand *demand, int sign);
 
-/* shape.c */
-GHashTable *shapes_new(void);
-shape *shape_take(berth_state *state, const berth_job_spec *spec);
-void shape_drop(berth_state *state, shape *shape);
-/* The queue that a spec leads to, or NULL, and whether the local queue on the way is stopped. */
-berth_queue *spec_queue(const berth_state *state, const berth_job_spec *spec, bool *stopped);
-
-/* line.c */
-GHashTable *peers_new(void);
-/* Puts a pending job in line, unless it is held or backing off. */
-void line_join(berth_job *job);
-void line_leave(berth_job *job);
-void line_park(peers *group);
-/* Takes all peers out of lines and parking, and puts them where the new layout says. */
-void line_dissolve(berth_state *state);
-void line_form(berth_state *state);
-bool line_goes_before(const berth_job *a, const berth_job *b);
-/* Gives the queue's tree a turn in the next round. Waking also returns its parked jobs. The queue may be NULL. */
-void line_touch(berth_queue *queue);
-void line_wake(berth_queue *queue);
-/* Touches or wakes every tree that uses nodes. */
-void line_touch_nodes(berth_state *state, bool wake);
-/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
-berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena);
-
 /* job.c */
 /* A pending job that is not yet in line. Ids must ascend. */
-berth_job *job_new(berth_state *state, berth_job_id id, const berth_job_spec *spec);
-berth_job *job_of_shape(berth_state *state, berth_job_id id, shape *of);
+berth_job *job_new(berth_state *state, berth_job_id id, const char *name, const berth_job_spec *spec);
+berth_job *job_of_shape(berth_state *state, berth_job_id id, const char *name, shape *of);
+/* For changing `rare`. */
+job_rarities *job_rare(berth_job *job);
+/* Sets one of those unless it has the value already, which spares most jobs the record. */
+#define JOB_SET_RARE(job, field, value)                                                                                \
+    ((job)->rare->field == (value) ? (void)0 : (void)(job_rare(job)->field = (value)))
+#define JOB_SET_RARE_TEXT(job, field, text)                                                                            \
+    ((job)->rare->field || (text) ? replace_text(&job_rare(job)->field, text) : (void)0)
+void replace_text(char **kept, const char *text);
 void job_free(berth_job *job);
 void job_set_status(berth_job *job, berth_job_state status);
-void job_set_message(berth_job *job, const char *message);
 void job_set_after(berth_job *job, const berth_integers *after);
 /* Records a turn; job_clear_turn also takes away its lead. */
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks);
@@ -388,7 +372,7 @@ const berth_node *job_awaited_node(const berth_job *job);
 static inline bool executors_agree(const char *a, const char *b) { return !a || !b || a == b || g_str_equal(a, b); }
 
 /* The queue that it waits in or would return to, or NULL if its local queue leads to none. */
-static inline berth_queue *job_home(const berth_job *job) { return job->shape->queue; }
+static inline berth_queue *job_home(const berth_job *job) { return job->shape->lane->queue; }
 static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }
 

@@ -6,7 +6,7 @@ enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000 };
 static const char *why_in_line(const berth_job *job, berth_arena *arena) {
     const peers *group = job->peers;
     const berth_job *head = berth_queue_head(job_home(job));
-    if (group->parking.data) {
+    if (line_is_parked(job)) {
         const turn *verdict = job->turn ? job->turn : group->first->turn;
         return verdict ? verdict->reason : "waiting for quota, as an equal job was found to be";
     }
@@ -16,14 +16,14 @@ static const char *why_in_line(const berth_job *job, berth_arena *arena) {
 
 static const char *why_pending(const berth_job *job, berth_time now, berth_arena *arena) {
     const berth_queue *queue = job_home(job);
-    const berth_job_spec *spec = berth_job_wants(job);
+    const berth_job_spec *spec = job->shape->lane->spec;
     if (job->held) return "held";
-    if (job->not_before)
+    if (job->rare->not_before)
         return berth_format(arena, "backing off for %s%s%s",
-                            berth_duration_text(arena, (job->not_before - now + 999) / 1000 * 1000),
-                            job->message ? ": " : "", job->message ? job->message : "");
+                            berth_duration_text(arena, (job->rare->not_before - now + 999) / 1000 * 1000),
+                            job->rare->message ? ": " : "", job->rare->message ? job->rare->message : "");
     if (!queue && !spec->local_queue) return "its queue is not defined";
-    if (!queue || job->shape->stopped)
+    if (!queue || job->shape->lane->stopped)
         return berth_format(arena, "local queue \"%s\" of namespace \"%s\" %s", spec->local_queue, spec->namespace_,
                             queue ? "is stopped" : "is not defined or leads to no queue");
     if (queue->inactive) return berth_format(arena, "queue \"%s\" %s", queue->spec->name, queue->inactive);
@@ -32,7 +32,7 @@ static const char *why_pending(const berth_job *job, berth_time now, berth_arena
 
 const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena) {
     if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(job, now, arena);
-    if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->message;
+    if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->rare->message;
     const berth_node *node = job_awaited_node(job);
     if (node)
         return berth_format(
@@ -40,7 +40,7 @@ const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena
             codec_words_instance_phase[node->instance ? node->instance->phase : BERTH_INSTANCE_PHASE_OFF],
             node->pool_status && node->pool_status->problem ? ": " : "",
             node->pool_status && node->pool_status->problem ? node->pool_status->problem : "");
-    return job->after.count ? "waiting for evicted jobs to stop" : "waiting for the executor to start it";
+    return job->rare->after.count ? "waiting for evicted jobs to stop" : "waiting for the executor to start it";
 }
 
 static const char *queue_name(const berth_job *job) {
@@ -54,7 +54,7 @@ static void add_job(const view_context *self, const berth_job *job, berth_job_vi
         .name = job->name,
         .queue = queue_name(job),
         .user = job->user,
-        .origin = job->origin,
+        .origin = job->rare->origin,
         .executor = berth_job_executor(job),
         .state = job->status,
         .priority = job->priority,
@@ -66,7 +66,7 @@ static void add_job(const view_context *self, const berth_job *job, berth_job_vi
         .started = job->started,
         .ended = job->ended,
         .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
-        .spec = (berth_job_spec *)berth_job_wants(job),
+        .spec = shape_describe(job->shape, self->arena),
         .pod_sets = berth_job_assignments(job, self->arena),
     };
     *BERTH_ADD(self->arena, *views) = view;

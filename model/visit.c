@@ -45,6 +45,19 @@ static outgoing finish(round_visitor *visitor) {
     return (outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
 }
 
+/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
+static berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena) {
+    berth_jobs heads = {0};
+    for (uint32_t i = 0; i < state->trees.count; i++) {
+        const tree *each = state->trees.items[i];
+        for (uint32_t k = 0; tree_changed(each) > since && k < each->leaves.count; k++) {
+            berth_job *head = berth_queue_head(each->leaves.items[k]);
+            if (head) BERTH_PUSH(arena, heads, head);
+        }
+    }
+    return heads;
+}
+
 static void keep_trees(berth_jobs *heads, const berth_strings *roots) {
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < roots->count; i++) g_hash_table_add(wanted, (void *)roots->items[i]);
