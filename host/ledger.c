@@ -112,7 +112,8 @@ static void store(ledger *self, GBytes *batch) {
 GBytes *ledger_commit(ledger *self) {
     if (!self->head.seq) return NULL;
     GString *bytes = g_string_sized_new(self->events->len + 256);
-    codec_encode_batch(bytes, &self->head, (uint32_t)(self->state->seq - self->head.seq + 1), self->events);
+    codec_encode_batch(bytes, &codec_state_batch, &self->head, (uint32_t)(self->state->seq - self->head.seq + 1),
+                       self->events);
     GBytes *batch = g_string_free_to_bytes(bytes);
     if (self->journal) store(self, batch);
     if (g_hash_table_size(self->new_records)) g_hash_table_remove_all(self->new_records);

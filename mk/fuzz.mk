@@ -5,9 +5,8 @@ FUZZ ?= $(basename $(notdir $(wildcard fuzz/*.c)))
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
-# The MessagePack library reserves, without touching it, the room that a list claims to need, and the decoder refuses
-# the message if there is none. So a huge allocation must fail, as malloc's would, and not end the run. g_error traps.
-FUZZ_ENVIRONMENT := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256:handle_sigtrap=1 G_SLICE=always-malloc \
+# An input is small, so a huge allocation is a fault. g_error traps.
+FUZZ_ENVIRONMENT := ASAN_OPTIONS=max_allocation_size_mb=256:handle_sigtrap=1 G_SLICE=always-malloc \
 	LSAN_OPTIONS=suppressions=fuzz/leaks.supp:print_suppressions=0
 
 .PHONY: fuzz fuzzers

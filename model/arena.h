@@ -1,4 +1,4 @@
-/* The arena is a MessagePack zone, so the decoder can unpack straight into it. */
+/* The inside of an arena, which is a zone of the MessagePack library. */
 #pragma once
 
 #include <berth/values.h>

@@ -27,7 +27,7 @@ typedef enum {
 typedef struct codec_type codec_type;
 
 typedef struct {
-    const char *name;
+    char name[32]; /* padded, so that it is copied and compared in whole words */
     uint32_t length, offset;
     codec_kind kind;
     bool is_list;
@@ -45,7 +45,10 @@ static inline size_t codec_item_size(const codec_field *field) {
 struct codec_type {
     size_t size;
     uint32_t count;
-    uint64_t required; /* a bit for each field */
+    /* These three give a bit for each field. */
+    uint64_t required;
+    uint64_t has_empty_value; /* zero, false or no items can be written; an absent text, id or struct cannot */
+    uint64_t (*filled)(const void *value);
     const codec_field *fields;
 };
 
@@ -77,10 +80,11 @@ typedef enum {
 
 /* Appends to `out`. */
 void codec_encode(GString *out, const codec_type *type, const void *value, codec_style style);
-/* A state.batch in two steps, so that an event's body need not outlive it: each event is appended to `events`, and
- * then `count` of them are put behind the fields of `head`, which has no events itself. */
+/* A message that ends in a required list of events, in two steps, so that an event's body need not outlive it: each
+ * event is appended to `events`, and then `count` of them are put behind the fields of `head`, which has no events
+ * itself. */
 void codec_encode_event(GString *events, const berth_event *event);
-void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t count, const GString *events);
+void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *events);
 /* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
 /* The same, within CODEC_MAX_MAPS. */

@@ -1,7 +1,12 @@
-/* Structs to MessagePack. Whatever is written here decodes: text that is not UTF-8 is repaired on the way. */
+/* Structs to MessagePack. Whatever is written here decodes: text that is not UTF-8 is repaired on the way.
+ *
+ * Every message of a round passes through here, so bytes go straight into the string's buffer. Each function takes the
+ * place to write at and returns the next. Those named `pack_` rely on their caller for room. */
 #include "model/codec.h"
+#include "model/msgpack_tags.h"
 
-#include <msgpack.h>
+/* Enough for a field's name and then a number, an id or the head of any other value. */
+enum { SMALL_ITEM = 64 };
 
 typedef struct {
     GString *out;
@@ -10,138 +15,188 @@ typedef struct {
 
 typedef BERTH_LIST(char) any_list;
 
-static inline int append(void *target, const char *data, size_t size) {
-    GString *out = target;
-    if (G_UNLIKELY(out->len + size >= out->allocated_len)) {
-        g_string_append_len(out, data, (gssize)size);
-    } else {
-        memcpy(out->str + out->len, data, size);
-        out->len += size;
-    }
-    return 0;
+__attribute__((cold, noinline)) static char *grow(const encoder *self, const char *at, size_t size) {
+    const size_t length = (size_t)(at - self->out->str);
+    return g_string_set_size(self->out, length + size)->str + length;
 }
 
-/* Made afresh for each use, so that the compiler sees the callback and inlines it. */
-#define PACKER(self) (&(msgpack_packer){(self)->out, append})
-
-static void put_text(const encoder *self, const char *text) {
-    size_t length = 0;
-    unsigned char bits = 0;
-    for (; text && text[length]; length++) bits |= (unsigned char)text[length];
-    g_autofree char *repaired = bits < 0x80 ? NULL : g_utf8_make_valid(text, (gssize)length);
-    msgpack_pack_str_with_body(PACKER(self), repaired ? repaired : text, repaired ? strlen(repaired) : length);
+static inline char *room(const encoder *self, char *at, size_t size) {
+    return G_LIKELY((size_t)(at - self->out->str) + size < self->out->allocated_len) ? at : grow(self, at, size);
 }
 
-static void put_id(const encoder *self, berth_job_id id) {
-    char digits[20], *start = digits + sizeof digits;
+static inline char *pack_byte(char *at, unsigned byte) {
+    *at = (char)byte;
+    return at + 1;
+}
+
+static inline char *pack_number(char *at, unsigned tag, uint64_t value, size_t width) {
+    const uint64_t bytes = GUINT64_TO_BE(value << (64 - 8 * width));
+    memcpy(pack_byte(at, tag), &bytes, sizeof bytes);
+    return at + 1 + width;
+}
+
+/* `tag` is that of the form with 16 bits, which the one with 32 follows. */
+static inline char *pack_long_size(char *at, unsigned tag, size_t size) {
+    return size <= UINT16_MAX ? pack_number(at, tag, size, 2) : pack_number(at, tag + 1, size, 4);
+}
+
+static inline char *pack_map(char *at, unsigned count) {
+    return count < TAG_FIXED_ITEMS ? pack_byte(at, TAG_FIXMAP | count) : pack_long_size(at, TAG_MAP16, count);
+}
+
+static inline char *pack_array(char *at, unsigned count) {
+    return count < TAG_FIXED_ITEMS ? pack_byte(at, TAG_FIXARRAY | count) : pack_long_size(at, TAG_ARRAY16, count);
+}
+
+static inline char *pack_integer(char *at, int64_t value) {
+    const uint64_t bits = (uint64_t)value;
+    if (value >= -32 && value <= INT8_MAX) return pack_byte(at, (uint8_t)bits);
+    if (value > UINT32_MAX) return pack_number(at, TAG_UINT64, bits, 8);
+    if (value > UINT16_MAX) return pack_number(at, TAG_UINT32, bits, 4);
+    if (value > UINT8_MAX) return pack_number(at, TAG_UINT16, bits, 2);
+    if (value > 0) return pack_number(at, TAG_UINT8, bits, 1);
+    if (value >= INT8_MIN) return pack_number(at, TAG_INT8, bits, 1);
+    if (value >= INT16_MIN) return pack_number(at, TAG_INT16, bits, 2);
+    return value >= INT32_MIN ? pack_number(at, TAG_INT32, bits, 4) : pack_number(at, TAG_INT64, bits, 8);
+}
+
+static inline char *pack_double(char *at, const void *value) {
+    uint64_t bits = 0;
+    memcpy(&bits, value, sizeof bits);
+    return pack_number(at, TAG_FLOAT64, bits, 8);
+}
+
+static char *pack_id(char *at, berth_job_id id) {
+    enum { MOST_DIGITS = 20 };
+    char digits[2 * MOST_DIGITS] = "", *const end = digits + MOST_DIGITS, *start = end;
     uint64_t rest = (uint64_t)id;
     do {
         *--start = (char)('0' + rest % 10);
     } while (rest /= 10);
-    msgpack_pack_str_with_body(PACKER(self), start, (size_t)(digits + sizeof digits - start));
+    at = pack_byte(at, TAG_FIXSTR | (unsigned)(end - start));
+    memcpy(at, start, MOST_DIGITS);
+    return at + (end - start);
 }
 
-static void put_amounts(const encoder *self, const berth_amounts *amounts) {
-    msgpack_pack_map(PACKER(self), amounts->count);
-    for (uint32_t i = 0; i < amounts->count; i++) {
-        put_text(self, amounts->items[i].name);
-        msgpack_pack_int64(PACKER(self), amounts->items[i].value);
-    }
+/* `tag` is that of the form with 8 bits. */
+static char *put_bytes(const encoder *self, char *at, unsigned tag, const char *bytes, size_t size) {
+    at = room(self, at, size + SMALL_ITEM);
+    if (tag == TAG_STR8 && size < TAG_FIXED_BYTES)
+        at = pack_byte(at, TAG_FIXSTR | (unsigned)size);
+    else
+        at = size <= UINT8_MAX ? pack_number(at, tag, size, 1) : pack_long_size(at, tag + 1, size);
+    return (char *)memcpy(at, bytes, size) + size;
 }
 
-static void put_labels(const encoder *self, const berth_labels *labels) {
-    msgpack_pack_map(PACKER(self), labels->count);
-    for (uint32_t i = 0; i < labels->count; i++) {
-        put_text(self, labels->items[i].name);
-        put_text(self, labels->items[i].value);
-    }
+static char *put_any_text(const encoder *self, char *at, const char *text) {
+    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    if (repaired) text = repaired;
+    return put_bytes(self, at, TAG_STR8, text, strlen(text));
 }
 
-static void put_struct(const encoder *self, const codec_type *type, const char *value);
+/* Nearly all text is short and ASCII, and is measured, checked and copied in one pass. */
+static inline char *put_text(const encoder *self, char *at, const char *text) {
+    unsigned length = 0;
+    at = room(self, at, SMALL_ITEM);
+    for (; text && length < TAG_FIXED_BYTES - 1 && (signed char)text[length] > 0; length++)
+        at[1 + length] = text[length];
+    return text && text[length] ? put_any_text(self, at, text) : pack_byte(at, TAG_FIXSTR | length) + length;
+}
 
-static void put_event(const encoder *self, const berth_event *event) {
+static char *put_amounts(const encoder *self, char *at, const berth_amounts *amounts) {
+    at = pack_map(at, amounts->count);
+    for (uint32_t i = 0; i < amounts->count; i++)
+        at = pack_integer(put_text(self, at, amounts->items[i].name), amounts->items[i].value);
+    return at;
+}
+
+static char *put_labels(const encoder *self, char *at, const berth_labels *labels) {
+    at = pack_map(at, labels->count);
+    for (uint32_t i = 0; i < labels->count; i++)
+        at = put_text(self, put_text(self, at, labels->items[i].name), labels->items[i].value);
+    return at;
+}
+
+static char *put_struct(const encoder *self, char *at, const codec_type *type, const char *value);
+
+static char *put_event(const encoder *self, char *at, const berth_event *event) {
     const codec_topic *topic = &codec_topics[event->topic];
-    msgpack_pack_array(PACKER(self), 2);
-    msgpack_pack_str_with_body(PACKER(self), topic->name, topic->length);
-    put_struct(self, topic->type, event->body);
+    at = put_bytes(self, pack_array(at, 2), TAG_STR8, topic->name, topic->length);
+    return put_struct(self, at, topic->type, event->body);
 }
 
-__attribute__((always_inline)) static inline void put_value(const encoder *self, const codec_field *field,
-                                                            const void *at) {
-    const char *const *text = at;
-    const berth_optional *optional = at;
+/* There is room for a number, an id or a head. */
+__attribute__((always_inline)) static inline char *put_value(const encoder *self, char *at, const codec_field *field,
+                                                             const void *value) {
+    const char *const *text = value;
+    const berth_optional *optional = value;
     switch (field->kind) {
-    case CODEC_TEXT: put_text(self, *text); break;
-    case CODEC_BYTES: msgpack_pack_bin_with_body(PACKER(self), *text, strlen(*text)); break;
+    case CODEC_TEXT: return put_text(self, at, *text);
+    case CODEC_BYTES: return put_bytes(self, at, TAG_BIN8, *text, strlen(*text));
     case CODEC_INTEGER:
-    case CODEC_NATURAL: msgpack_pack_int64(PACKER(self), *(const int64_t *)at); break;
-    case CODEC_OPTIONAL:
-        optional->set ? msgpack_pack_int64(PACKER(self), optional->value) : msgpack_pack_nil(PACKER(self));
-        break;
-    case CODEC_ID: put_id(self, *(const berth_job_id *)at); break;
-    case CODEC_BOOLEAN: *(const bool *)at ? msgpack_pack_true(PACKER(self)) : msgpack_pack_false(PACKER(self)); break;
-    case CODEC_NUMBER: msgpack_pack_double(PACKER(self), *(const double *)at); break;
-    case CODEC_ENUM: put_text(self, field->words[*(const int *)at]); break;
-    case CODEC_AMOUNTS: put_amounts(self, at); break;
-    case CODEC_LABELS: put_labels(self, at); break;
-    case CODEC_STRUCT: put_struct(self, field->type, *text); break;
-    case CODEC_EVENT: put_event(self, at); break;
+    case CODEC_NATURAL: return pack_integer(at, *(const int64_t *)value);
+    case CODEC_OPTIONAL: return optional->set ? pack_integer(at, optional->value) : pack_byte(at, TAG_NIL);
+    case CODEC_ID: return pack_id(at, *(const berth_job_id *)value);
+    case CODEC_BOOLEAN: return pack_byte(at, *(const bool *)value ? TAG_TRUE : TAG_FALSE);
+    case CODEC_NUMBER: return pack_double(at, value);
+    case CODEC_ENUM: return put_text(self, at, field->words[*(const int *)value]);
+    case CODEC_AMOUNTS: return put_amounts(self, at, value);
+    case CODEC_LABELS: return put_labels(self, at, value);
+    case CODEC_STRUCT: return put_struct(self, at, field->type, *text);
+    default: return put_event(self, at, value);
     }
 }
 
-static void put_list(const encoder *self, const codec_field *field, const any_list *list) {
-    msgpack_pack_array(PACKER(self), list->count);
-    for (uint32_t i = 0; i < list->count; i++) put_value(self, field, list->items + i * codec_item_size(field));
+static char *put_list(const encoder *self, char *at, const codec_field *field, const any_list *list) {
+    const size_t size = codec_item_size(field);
+    at = pack_array(at, list->count);
+    for (uint32_t i = 0; i < list->count; i++)
+        at = put_value(self, room(self, at, SMALL_ITEM), field, list->items + i * size);
+    return at;
 }
 
-/* `even_empty` asks for zeros and empty lists too. What has no value at all is never written. */
-static inline bool is_written(const codec_field *field, const void *at, bool even_empty) {
-    if (field->is_list) return even_empty || ((const any_list *)at)->count;
-    switch (field->kind) {
-    case CODEC_TEXT:
-    case CODEC_BYTES:
-    case CODEC_STRUCT: return *(const void *const *)at;
-    case CODEC_ID: return *(const berth_job_id *)at;
-    case CODEC_OPTIONAL: return even_empty || ((const berth_optional *)at)->set;
-    case CODEC_BOOLEAN: return even_empty || *(const bool *)at;
-    case CODEC_ENUM: return even_empty || *(const int *)at;
-    case CODEC_AMOUNTS:
-    case CODEC_LABELS: return even_empty || ((const any_list *)at)->count;
-    default: return even_empty || *(const int64_t *)at;
-    }
+static unsigned count_bits(uint64_t bits) {
+    unsigned count = 0;
+    for (; bits; bits &= bits - 1) count++;
+    return count;
 }
 
-static void put_struct(const encoder *self, const codec_type *type, const char *value) {
-    uint64_t even_empty = self->style == CODEC_FULL ? UINT64_MAX : type->required, written = 0;
-    size_t count = 0;
-    for (uint32_t i = 0; i < type->count; i++) {
-        if (!is_written(&type->fields[i], value + type->fields[i].offset, even_empty >> i & 1)) continue;
-        written |= UINT64_C(1) << i;
-        count++;
-    }
-    msgpack_pack_map(PACKER(self), count);
+static char *put_struct(const encoder *self, char *at, const codec_type *type, const char *value) {
+    const uint64_t even_empty = self->style == CODEC_FULL ? UINT64_MAX : type->required;
+    uint64_t written = type->filled(value) | (even_empty & type->has_empty_value);
+    at = pack_map(room(self, at, SMALL_ITEM), count_bits(written));
     for (; written; written &= written - 1) {
         const codec_field *field = &type->fields[__builtin_ctzll(written)];
-        const void *at = value + field->offset;
-        msgpack_pack_str_with_body(PACKER(self), field->name, field->length);
-        field->is_list ? put_list(self, field, at) : put_value(self, field, at);
+        at = pack_byte(room(self, at, SMALL_ITEM), TAG_FIXSTR | field->length);
+        at = (char *)memcpy(at, field->name, sizeof field->name) + field->length;
+        at = field->is_list ? put_list(self, at, field, (const any_list *)(value + field->offset))
+                            : put_value(self, at, field, value + field->offset);
     }
+    return at;
+}
+
+static char *begin(const encoder *self) { return room(self, self->out->str + self->out->len, SMALL_ITEM); }
+
+static void end(const encoder *self, char *at) {
+    *at = '\0';
+    self->out->len = (size_t)(at - self->out->str);
 }
 
 void codec_encode(GString *out, const codec_type *type, const void *value, codec_style style) {
-    put_struct(&(encoder){out, style}, type, value);
-    out->str[out->len] = '\0';
+    const encoder self = {out, style};
+    end(&self, put_struct(&self, begin(&self), type, value));
 }
 
 void codec_encode_event(GString *events, const berth_event *event) {
-    put_event(&(encoder){events, CODEC_SPARSE}, event);
+    const encoder self = {events, CODEC_SPARSE};
+    end(&self, put_event(&self, begin(&self), event));
 }
 
-void codec_encode_batch(GString *out, const berth_state_batch *head, uint32_t count, const GString *events) {
+void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *events) {
     const encoder self = {out, CODEC_SPARSE};
-    put_struct(&self, &codec_state_batch, (const char *)head);
-    out->len--; /* `events` is the last field, and was written as the one byte of an empty list */
-    msgpack_pack_array(PACKER(&self), count);
+    /* `events` is the last field, and is written here as the one byte of an empty list. */
+    char *list = put_struct(&self, begin(&self), type, head) - 1;
+    end(&self, pack_array(room(&self, list, SMALL_ITEM), count));
     g_string_append_len(out, events->str, (gssize)events->len);
 }
 

@@ -22,6 +22,7 @@ WORDS = {
     "TEXT": "text", "BYTES": "bytes", "INTEGER": "integer", "NATURAL": "integer ≥ 0", "BOOLEAN": "boolean",
     "NUMBER": "number", "OPTIONAL": "integer or nil",
 }
+FILLED_BY = {"AMOUNTS": ".count", "LABELS": ".count", "OPTIONAL": ".set"}
 CPLUSPLUS_WORDS = {"namespace", "operator", "try"}
 
 TYPES = catalog.types()
@@ -90,6 +91,23 @@ def header() -> Iterator[str]:
     yield "\n#endif"
 
 
+def filled(struct: Type) -> Iterator[str]:
+    """The function that says which fields are not empty."""
+    yield f"static uint64_t filled_{struct.name}(G_GNUC_UNUSED const void *value) {{\n    return 0"
+    for index, field in enumerate(struct.fields):
+        part = ".count" if field.is_list else FILLED_BY.get(field.kind, "")
+        yield f"        | (uint64_t)!!((const berth_{struct.name} *)value)->{member(field)}{part} << {index}"
+    yield "    ;\n}"
+
+
+def bits(struct: Type, test: Callable[[Field], bool]) -> str:
+    return f"{sum(1 << index for index, field in enumerate(struct.fields) if test(field)):#x}U"
+
+
+def has_empty_value(field: Field) -> bool:
+    return field.is_list or field.kind not in ("TEXT", "BYTES", "STRUCT", "ID")
+
+
 def tables() -> Iterator[str]:
     yield comment(NOTICE) + '\n#include "model/codec.h"\n'
     for struct in STRUCTS + BODIES:
@@ -100,12 +118,14 @@ def tables() -> Iterator[str]:
                 f'    {{"{field.name}", {len(field.name)}, offsetof(berth_{struct.name}, {member(field)}), '
                 f"CODEC_{field.kind}, .is_list = {int(field.is_list)}{extra.get(field.kind, '')}}},"
             )
-        required = sum(1 << index for index, field in enumerate(struct.fields) if field.required)
+            assert len(field.name) < 32, f"{field.name}: the codec has room for names of 31 bytes"
         assert len(struct.fields) <= 64, f"{struct.name}: the codec marks fields in 64 bits"
-        yield "    {0}};"
+        yield "    {.length = 0}};"
+        yield from filled(struct)
         yield (
-            f"const codec_type codec_{struct.name} = "
-            f"{{sizeof(berth_{struct.name}), {len(struct.fields)}, {required:#x}U, fields_{struct.name}}};"
+            f"const codec_type codec_{struct.name} = {{sizeof(berth_{struct.name}), {len(struct.fields)}, "
+            f"{bits(struct, lambda each: each.required)}, {bits(struct, has_empty_value)}, "
+            f"filled_{struct.name}, fields_{struct.name}}};"
         )
     yield "\nconst codec_topic codec_topics[] = {\n    {0},"
     for topic in TOPICS:

@@ -166,6 +166,25 @@ def test_unknown_fields_are_ignored(berth, serve):
     assert berth.until_state(job, "running")["name"] == "known"
 
 
+def test_an_integer_is_read_in_any_form_and_written_back_the_same(berth, serve):
+    [job] = berth.ask("request.job.submit", submission(held=True))["jobs"]
+    edges = [2**bits for bits in (5, 7, 8, 15, 16, 31, 32)]
+    forms = [msgpack.packb(number) for edge in edges for number in (edge - 1, edge, -edge, -edge - 1)]
+    start = b"\x82" + msgpack.packb("jobs") + msgpack.packb([job]) + msgpack.packb("priority")
+    for packed in [*forms, b"\xd1\x00\x07", b"\xd3\x80" + bytes(7)]:
+        berth.ask("request.job.prioritize", start + packed)
+        assert berth.ask("request.job.list", {"jobs": [job]})["jobs"][0]["priority"] == msgpack.unpackb(packed)
+
+
+def test_unknown_fields_of_every_form_are_passed_over(berth, serve):
+    sizes = (0, 1, 2, 4, 8, 16, 31, 32, 255, 256, 65535, 65536)
+    values = [form for size in sizes for form in
+              ("x" * size, bytes(size), msgpack.ExtType(1, bytes(size)), [True] * size, dict.fromkeys(range(size)))]
+    body = msgpack.packb({(1, 2): values, "narrow": 0.5, **submission(name="é" * 20)}, use_single_float=True)
+    [job] = berth.ask("request.job.submit", body)["jobs"]
+    assert berth.job(job)["name"] == "é" * 20
+
+
 def nested(depth):
     return b"\x82\xa5later" + b"\x91" * depth + b"\x00" + msgpack.packb(submission())[1:]
 

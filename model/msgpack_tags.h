@@ -1,0 +1,43 @@
+/* The first bytes of MessagePack's values. A fixed form has its size in the low bits. */
+#pragma once
+
+enum { TAG_FIXED_ITEMS = 16, TAG_FIXED_BYTES = 32 }; /* the first sizes that no fixed form holds */
+
+enum {
+    TAG_FIXMAP = 0x80,
+    TAG_FIXARRAY = 0x90,
+    TAG_FIXSTR = 0xa0,
+    TAG_NIL = 0xc0,
+    TAG_UNUSED,
+    TAG_FALSE,
+    TAG_TRUE,
+    TAG_BIN8,
+    TAG_BIN16,
+    TAG_BIN32,
+    TAG_EXT8,
+    TAG_EXT16,
+    TAG_EXT32,
+    TAG_FLOAT32,
+    TAG_FLOAT64,
+    TAG_UINT8,
+    TAG_UINT16,
+    TAG_UINT32,
+    TAG_UINT64,
+    TAG_INT8,
+    TAG_INT16,
+    TAG_INT32,
+    TAG_INT64,
+    TAG_FIXEXT1,
+    TAG_FIXEXT2,
+    TAG_FIXEXT4,
+    TAG_FIXEXT8,
+    TAG_FIXEXT16,
+    TAG_STR8,
+    TAG_STR16,
+    TAG_STR32,
+    TAG_ARRAY16,
+    TAG_ARRAY32,
+    TAG_MAP16,
+    TAG_MAP32,
+    TAG_NEGATIVE,
+};
