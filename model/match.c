@@ -128,14 +128,31 @@ bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
     return true;
 }
 
+bool job_is_protected(const berth_job *job) {
+    return job->shape->lane->spec->non_preemptible || job->rare->protected_until;
+}
+
+berth_preemption eviction_policy(const berth_job *waiting, const berth_queue *theirs) {
+    const berth_queue *mine = berth_job_queue(waiting);
+    if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return BERTH_PREEMPTION_NEVER;
+    return mine == theirs ? mine->spec->preempt : mine->spec->reclaim;
+}
+
+static bool has_stopped_evicting(const berth_job *job) { return job->rare->rebounds >= MOST_REBOUNDS; }
+
+berth_optional berth_victim_ceiling(const berth_job *waiting, const berth_queue *queue) {
+    switch (has_stopped_evicting(waiting) ? BERTH_PREEMPTION_NEVER : eviction_policy(waiting, queue)) {
+    case BERTH_PREEMPTION_ANY: return (berth_optional){true, INT64_MAX};
+    case BERTH_PREEMPTION_LOWER_PRIORITY: return (berth_optional){true, berth_add(waiting->priority, -1)};
+    case BERTH_PREEMPTION_LOWER_OR_NEWER_EQUAL_PRIORITY: return (berth_optional){true, waiting->priority};
+    default: return (berth_optional){0};
+    }
+}
+
 bool berth_may_evict(const berth_job *waiting, const berth_job *admitted) {
-    const berth_queue *mine = berth_job_queue(waiting), *theirs = admitted->queue;
-    if (!mine || !theirs || theirs->inactive || theirs->tree != mine->tree) return false;
-    if (admitted->status != BERTH_JOB_STATE_STOPPING &&
-        (admitted->shape->lane->spec->non_preemptible || admitted->rare->protected_until ||
-         waiting->rare->rebounds >= MOST_REBOUNDS))
+    if (admitted->status != BERTH_JOB_STATE_STOPPING && (job_is_protected(admitted) || has_stopped_evicting(waiting)))
         return false;
-    switch (mine == theirs ? mine->spec->preempt : mine->spec->reclaim) {
+    switch (eviction_policy(waiting, admitted->queue)) {
     case BERTH_PREEMPTION_ANY: return true;
     case BERTH_PREEMPTION_LOWER_PRIORITY: return admitted->priority < waiting->priority;
     case BERTH_PREEMPTION_LOWER_OR_NEWER_EQUAL_PRIORITY:

@@ -17,6 +17,8 @@ berth_amount berth_node_available(const berth_node *node, berth_resource resourc
 
 const berth_integers *berth_node_devices(const berth_node *node) { return &node->devices; }
 
+uint32_t berth_node_position(const berth_node *node) { return node->index; }
+
 const berth_jobs *berth_node_jobs(const berth_node *node) { return &node->jobs; }
 
 static bool has(const berth_strings *names, const char *name) {

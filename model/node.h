@@ -1,6 +1,8 @@
 /* The inside of nodes, and of the index that finds room on them. */
 #pragma once
 
+#include "model/victims.h"
+
 #include <berth/nodes.h>
 #include <glib.h>
 
@@ -29,7 +31,7 @@ typedef struct {
     GHashTable *by_use;      /* the bins that have members */
     node_bin **bins, *spare; /* all by leaf, and the first that has none */
     uint32_t leaves, width;
-    berth_amount *rows; /* a binary tree with its root at 1, and `width` amounts for each of its places */
+    berth_amount *rows; /* a binary tree with its root at 1, and twice `width` amounts in each row */
 } node_family;
 
 /* The nodes of a family that have the same capacity. */
@@ -99,6 +101,7 @@ typedef struct {
     GHashTable *by_label;   /* by a label's name and then by its value, the nodes that carry it */
     GHashTable *selections; /* by selectors and topology label, the kinds of node that they allow */
     node_selection *unselective;
+    victim_indexes victims;
 } node_table;
 
 /* node_table.c */
@@ -154,6 +157,8 @@ typedef bool bin_visitor(void *context, const node_bin *bin);
 void nodes_with_room(berth_state *state, const berth_pod *pod, node_visitor *visit, void *context);
 /* The same for bins, whose nodes have yet to pass the pod's selectors. */
 void bins_with_room(berth_state *state, const berth_pod *pod, bin_visitor *visit, void *context);
+/* The most that any node that suits the pod, but for its selectors, has free of the resource. */
+berth_amount nodes_most_free(berth_state *state, const berth_pod *pod, berth_resource resource);
 
 static inline berth_node *bin_first(const node_bin *bin) { return bin->members.items[bin->members.count - 1]; }
 

@@ -1,9 +1,9 @@
 /* Finds the nodes that have room for a pod, at a cost that follows how many different ones do.
  *
  * The nodes of a family that are alike in capacity and use share a bin. The bins are the leaves of a binary tree, each
- * of whose rows holds the most that a bin below it has free of each resource. A change only marks its node, so a
- * replica that places nothing pays nothing more. Where a bin stands in the tree depends on history, so nothing may
- * depend on the order in which bins are visited. */
+ * of whose rows holds the most that a bin below it has free of each resource, and then the most that one lacks. A
+ * change only marks its node, so a replica that places nothing pays nothing more. Where a bin stands in the tree
+ * depends on history, so nothing may depend on the order in which bins are visited. */
 #include "model/arena.h"
 #include "model/state.h"
 
@@ -36,14 +36,14 @@ void family_free(void *data) {
     g_free(family);
 }
 
-static berth_amount *row_at(const node_family *family, size_t at) { return family->rows + at * family->width; }
+static berth_amount *row_at(const node_family *family, size_t at) { return family->rows + 2 * at * family->width; }
 
 /* Returns whether the row has changed. */
 static bool merge_children(const node_family *family, size_t at) {
     berth_amount *row = row_at(family, at);
-    const berth_amount *left = row_at(family, 2 * at), *right = left + family->width;
+    const berth_amount *left = row_at(family, 2 * at), *right = row_at(family, 2 * at + 1);
     bool changed = false;
-    for (uint32_t i = 0; i < family->width; i++) {
+    for (uint32_t i = 0; i < 2 * family->width; i++) {
         berth_amount most = MAX(left[i], right[i]);
         changed |= row[i] != most;
         row[i] = most;
@@ -68,6 +68,8 @@ static void set_leaf(const node_family *family, const node_bin *bin, const berth
     berth_amount *row = row_at(family, at);
     for (uint32_t i = 0; i < family->width; i++) row[i] = sample ? sample->capacity[i] - sample->used[i] : 0;
     if (sample && sample->gpu != BERTH_NO_RESOURCE) row[sample->gpu] = gpu_room(sample);
+    for (uint32_t i = 0; i < family->width; i++)
+        row[family->width + i] = sample && sample->capacity[i] ? INT64_MAX - MAX(0, row[i]) : 0;
     do at /= 2;
     while (at && merge_children(family, at));
 }
@@ -76,10 +78,9 @@ static void add_leaves(node_family *family) {
     uint32_t before = family->leaves;
     g_autofree berth_amount *old = family->rows;
     family->leaves = MAX(2, 2 * before);
-    family->rows = g_new0(berth_amount, 2 * (size_t)family->leaves * family->width + 1);
-    if (old)
-        memcpy(row_at(family, family->leaves), old + (size_t)before * family->width,
-               sizeof *old * before * family->width);
+    size_t half = 2 * (size_t)before * family->width;
+    family->rows = g_new0(berth_amount, 4 * (size_t)family->leaves * family->width + 1);
+    if (old) memcpy(row_at(family, family->leaves), old + half, half * sizeof *old);
     for (size_t at = family->leaves; --at;) merge_children(family, at);
     family->bins = g_renew(node_bin *, family->bins, family->leaves);
     for (uint32_t i = family->leaves; i-- > before;) {
@@ -210,4 +211,61 @@ static bool visit_members(void *context, const node_bin *bin) {
 
 void nodes_with_room(berth_state *state, const berth_pod *pod, node_visitor *visit, void *context) {
     bins_with_room(state, pod, visit_members, &(node_walk){pod, visit, context});
+}
+
+typedef struct {
+    berth_arena *arena;
+    berth_nodes found;
+} node_list;
+
+static bool list_node(void *context, berth_node *node) {
+    node_list *self = context;
+    BERTH_PUSH(self->arena, self->found, node);
+    return true;
+}
+
+berth_nodes berth_nodes_with_room(berth_state *state, const berth_pod *pod, berth_arena *arena) {
+    node_list list = {.arena = arena};
+    nodes_with_room(state, pod, list_node, &list);
+    return list.found;
+}
+
+berth_amount nodes_most_free(berth_state *state, const berth_pod *pod, berth_resource resource) {
+    berth_amount most = 0;
+    refresh(&state->nodes);
+    for (guint i = 0; i < state->nodes.families->len; i++) {
+        const node_family *family = state->nodes.families->pdata[i];
+        if (node_kind_suits(family->members.head->data, pod)) most = MAX(most, row_at(family, 1)[resource]);
+    }
+    return most;
+}
+
+typedef struct {
+    const berth_pod *pod;
+    berth_need need;
+    berth_node_test *test;
+    const void *context;
+} shortage_walk;
+
+static bool any_is_short(const shortage_walk *walk, const node_family *family, size_t at) {
+    if (INT64_MAX - row_at(family, at)[family->width + (uint32_t)walk->need.resource] >= walk->need.amount)
+        return false;
+    if (at < family->leaves) return any_is_short(walk, family, 2 * at) || any_is_short(walk, family, 2 * at + 1);
+    const node_bin *bin = family->bins[at - family->leaves];
+    if (!walk->test(walk->context, bin_first(bin))) return false;
+    for (uint32_t i = 0; i < bin->members.count; i++)
+        if (node_selected(bin->members.items[i], walk->pod->set)) return true;
+    return false;
+}
+
+bool berth_any_node_lacks(berth_state *state, const berth_pod *pod, berth_need need, berth_node_test *test,
+                          const void *context) {
+    refresh(&state->nodes);
+    for (guint i = 0; need.resource != BERTH_NO_RESOURCE && i < state->nodes.families->len; i++) {
+        const node_family *family = state->nodes.families->pdata[i];
+        if (node_kind_suits(family->members.head->data, pod) &&
+            any_is_short(&(shortage_walk){pod, need, test, context}, family, 1))
+            return true;
+    }
+    return false;
 }

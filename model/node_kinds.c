@@ -188,3 +188,26 @@ bool nodes_could_hold(berth_state *state, const berth_pod *pod, int64_t count, c
         if (domain_could_hold(counts, pod, count)) return true;
     return false;
 }
+
+int64_t berth_most_room(const berth_state *state, const berth_pod *pod) {
+    int64_t most = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, state->nodes.kinds);
+    for (void *kind = NULL; g_hash_table_iter_next(&each, NULL, &kind);) {
+        const berth_node *sample = ((kind_of_node *)kind)->members.head->data;
+        int64_t room = berth_node_room(sample, pod, true);
+        if (room > most && node_kind_suits(sample, pod)) most = room;
+    }
+    return most;
+}
+
+berth_nodes berth_likely_nodes(berth_state *state, const berth_pod *pod, const char *label, const char *value) {
+    berth_nodes fewest = nodes_narrowed(state, pod->set);
+    berth_nodes labelled = label ? nodes_labelled(state, label, value) : fewest;
+    if (labelled.count < fewest.count) fewest = labelled;
+    for (uint32_t i = 0; i < pod->backed.count; i++) {
+        const berth_nodes *backing = berth_flavor_nodes(state, pod->backed.items[i]);
+        if (backing->count < fewest.count) fewest = *backing;
+    }
+    return fewest;
+}

@@ -20,6 +20,7 @@ void nodes_init(node_table *nodes) {
 }
 
 void nodes_clear(node_table *nodes) {
+    victims_forget(&nodes->victims);
     kinds_clear(nodes);
     g_hash_table_destroy(nodes->by_flavor);
     g_hash_table_destroy(nodes->by_pool);
@@ -106,6 +107,7 @@ static void set_flavors(berth_node *node, const berth_flavor_list *flavors) {
 
 void nodes_build(berth_state *state) {
     node_table *nodes = &state->nodes;
+    victims_forget(&nodes->victims);
     if (!g_hash_table_size(nodes->by_name) && !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_NODE]) &&
         !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]))
         return;

@@ -25,6 +25,8 @@ BERTH_API const berth_nodes *berth_flavor_nodes(const berth_state *state, const 
 BERTH_API berth_node *berth_find_node(const berth_state *state, const char *name);
 BERTH_API berth_resource berth_find_resource(const berth_state *state, const char *name);
 
+/* Where it stands among all nodes. */
+BERTH_API uint32_t berth_node_position(const berth_node *node);
 /* As it is configured or reported, or as its pool makes it. */
 BERTH_API const berth_node_spec *berth_node_config(const berth_node *node);
 /* The worse of what its description and an administrator say. berth_node_instance says whether it has a machine. */
@@ -67,6 +69,25 @@ BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
 BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
 /* Whether any of the assignments needs places. */
 BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);
+
+/* None of these four visits every node. */
+
+/* Some nodes, in the order of all, that include each one that suits the pod and, unless `label` is NULL, has that value
+ * of it: the fewest that one of its flavors, one of its node selectors or the label leaves. */
+BERTH_API berth_nodes berth_likely_nodes(berth_state *state, const berth_pod *pod, const char *label,
+                                         const char *value);
+/* The nodes that suit the pod and have room for one, in an order that no decision may depend on. */
+BERTH_API berth_nodes berth_nodes_with_room(berth_state *state, const berth_pod *pod, berth_arena *arena);
+/* No node that suits the pod would have room for more than this many if it were empty. */
+BERTH_API int64_t berth_most_room(const berth_state *state, const berth_pod *pod);
+
+/* It is asked once for all nodes that are alike in capacity and use, so the result must depend on nothing else. */
+typedef bool berth_node_test(const void *context, const berth_node *node);
+
+/* Whether a node that suits the pod has the need's resource, has less of it free than the amount, and passes the test.
+ * Of GPUs, those that are unused count as free or, if there are none, the largest share of one. */
+BERTH_API bool berth_any_node_lacks(berth_state *state, const berth_pod *pod, berth_need need, berth_node_test *test,
+                                    const void *context);
 
 /* Rates a node that has room for the pod; the lowest wins, and then the first. Nodes that would have to be
  * bought or launched are only rated if no other has room. For a share of a GPU it may change `device`, which starts as
