@@ -1,13 +1,16 @@
-/* The search without fair sharing: one sorted list of candidates, walked at most twice. Branches of the tree that do
+/* The search without fair sharing: one order of candidates, walked at most twice. Branches of the tree that do
  * not borrow a contested slot are never entered. */
 #include "search.h"
 
-#include <stdlib.h>
+static void collect(const search *s, berth_queue *queue, sources *list) {
+    source *from = source_new(s, queue);
+    if (from) BERTH_PUSH(s->arena, *list, from);
+}
 
-static void collect_exposed(const search *s, berth_queue *branch, candidates *list) {
+static void collect_exposed(const search *s, berth_queue *branch, sources *list) {
     if (!search_is_over(s, branch)) return;
     if (!berth_queue_is_cohort(branch)) {
-        search_collect(s, branch, list);
+        collect(s, branch, list);
         return;
     }
     const berth_queues *children = berth_queue_children(branch);
@@ -29,21 +32,19 @@ static bool contains(const search *s, const berth_queue *queue, berth_demand *re
     return result && any_counts;
 }
 
-static void classify(const search *s, candidate *c, const berth_queue *meeting, bool outranked) {
+static void classify(const search *s, source *from, const berth_queue *meeting, bool outranked) {
     const berth_queue_spec *config = berth_queue_config(s->queue);
     berth_optional ceiling = config->borrowing_victim_ceiling;
-    c->meeting = meeting;
-    c->outranked = outranked;
-    if (outranked) return;
-    if (config->preempt_while_borrowing && c->priority < berth_job_priority(s->job) &&
-        (!ceiling.set || c->priority <= ceiling.value))
-        c->reason = WHILE_BORROWING;
-    else
-        c->needs_own_quota = true;
+    int64_t own = berth_job_priority(s->job);
+    from->meeting = meeting;
+    from->outranked = outranked;
+    from->needs_own_quota = !outranked;
+    if (!outranked && config->preempt_while_borrowing && own > INT64_MIN)
+        from->while_borrowing = (berth_optional){true, ceiling.set ? MIN(ceiling.value, own - 1) : own - 1};
 }
 
-static candidates collect_outside(const search *s) {
-    candidates list = {0};
+static sources collect_outside(const search *s) {
+    sources list = {0};
     if (berth_queue_config(s->queue)->reclaim == BERTH_PREEMPTION_NEVER) return list;
     berth_demand rest = {0};
     for (uint32_t i = 0; i < s->need.count; i++) BERTH_PUSH(s->arena, rest, s->need.items[i]);
@@ -54,38 +55,49 @@ static candidates collect_outside(const search *s) {
         const berth_queues *children = berth_queue_children(meeting);
         for (uint32_t i = 0; i < children->count; i++)
             if (children->items[i] != own) collect_exposed(s, children->items[i], &list);
-        for (uint32_t i = first; i < list.count; i++) classify(s, &list.items[i], meeting, advantage);
+        for (uint32_t i = first; i < list.count; i++) classify(s, list.items[i], meeting, advantage);
     }
     return list;
 }
 
-static bool is_exposed(const search *s, const candidate *c) {
-    for (const berth_queue *queue = c->queue; queue != c->meeting; queue = berth_queue_parent(queue))
+bool priority_is_open(const search *s, const source *from, bool may_borrow) {
+    if (may_borrow && from->needs_own_quota && !from->while_borrowing.set) return false;
+    for (const berth_queue *queue = from->queue; from->outside && queue != from->meeting;
+         queue = berth_queue_parent(queue))
         if (!search_is_over(s, queue)) return false;
     return true;
 }
 
 bool priority_allows(const search *s, const candidate *c, bool may_borrow) {
-    return !(may_borrow && c->needs_own_quota) && (!c->outside || is_exposed(s, c));
+    return !(may_borrow && c->needs_own_quota) && priority_is_open(s, c->from, may_borrow);
 }
 
-candidates priority_candidates(const search *s) {
-    candidates list = collect_outside(s);
-    search_collect(s, s->queue, &list);
+sources priority_sources(const search *s) {
+    sources list = collect_outside(s);
+    collect(s, s->queue, &list);
     return list;
 }
 
 /* A pass that fails leaves the state as it was. */
-static bool pass(search *s, const candidates *list, bool may_borrow) {
+static bool pass(search *s, const sources *all, bool may_borrow) {
+    if (!search_might_fit(s, may_borrow)) return false;
+    sources open = {0};
+    for (uint32_t i = 0; i < all->count; i++)
+        if (priority_is_open(s, all->items[i], may_borrow)) BERTH_PUSH(s->arena, open, all->items[i]);
     size_t mark = berth_trial_mark(s->state);
-    for (uint32_t i = 0; i < list->count; i++) {
-        const candidate *c = &list->items[i];
-        if (!priority_allows(s, c, may_borrow)) continue;
+    g_auto(candidate_walk) walk = walk_start(s, &open, &s->contested, candidate_order);
+    for (const candidate *c; (c = walk_peek(&walk));) {
+        if (!priority_allows(s, c, may_borrow)) {
+            /* Priorities only rise from here, but they start again after the jobs that are leaving. */
+            walk_on(&walk, c->leaving && priority_is_open(s, c->from, may_borrow));
+            continue;
+        }
         search_remove(s, c);
         if (search_fits(s, may_borrow)) {
             search_trim(s, may_borrow);
             return true;
         }
+        walk_on(&walk, true);
     }
     berth_trial_undo(s->state, mark);
     s->victims.count = 0;
@@ -100,20 +112,23 @@ static bool has_used_up_quota(const search *s) {
     return false;
 }
 
-void search_by_priority(search *s) {
-    candidates list = collect_outside(s);
-    bool any_outside = list.count > 0;
-    /* An advantage, once gained, holds for every higher meeting point, and those are collected later. */
-    bool any_outranked = any_outside && list.items[list.count - 1].outranked;
-    search_collect(s, s->queue, &list);
-    if (!list.count) return;
-    qsort(list.items, list.count, sizeof *list.items, search_victim_order);
+/* An advantage, once gained, holds for every higher meeting point, and those are collected later. */
+static const source *highest_outside(const search *s, const sources *list) {
+    for (uint32_t i = list->count; i-- > 0;)
+        if (list->items[i]->outside && candidate_after(s, list->items[i], &s->contested, NULL).job)
+            return list->items[i];
+    return NULL;
+}
 
+void search_by_priority(search *s) {
+    sources list = priority_sources(s);
+    if (!list.count) return;
+    const source *outside = highest_outside(s, &list);
     bool while_borrowing = berth_queue_config(s->queue)->preempt_while_borrowing;
-    if (!any_outside || (!while_borrowing && has_used_up_quota(s))) {
+    if (!outside || (!while_borrowing && has_used_up_quota(s))) {
         pass(s, &list, true);
         return;
     }
-    bool borrow_first = while_borrowing || any_outranked;
+    bool borrow_first = while_borrowing || outside->outranked;
     if (!pass(s, &list, borrow_first)) pass(s, &list, !borrow_first);
 }

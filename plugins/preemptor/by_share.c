@@ -4,8 +4,6 @@
  * only on usage below it, so it is worked out again only above a victim. */
 #include "search.h"
 
-#include <stdlib.h>
-
 typedef struct branch branch;
 
 /* A queue or cohort that has candidates, or is on the way to the waiting job's queue. */
@@ -17,8 +15,9 @@ struct branch {
     bool own;          /* it is on that way itself */
     bool borrower;
     berth_share share;
-    candidates list, set_aside;
-    uint32_t next; /* in `list` */
+    source *source;
+    candidate next;      /* only if quota is all that matters */
+    candidate set_aside; /* the first that the first round found unfair */
 };
 
 static bool is_above(const berth_queue *upper, const berth_queue *queue) {
@@ -37,10 +36,11 @@ static branch *grow(const search *s, berth_queue *queue) {
             if (child) BERTH_PUSH(s->arena, made.children, child);
         }
     } else if (made.own || search_is_over(s, queue)) {
-        search_collect(s, queue, &made.list);
-        if (made.list.count) qsort(made.list.items, made.list.count, sizeof *made.list.items, search_victim_order);
+        made.source = source_new(s, queue);
+        if (made.source && !s->pod_sets.count) made.next = candidate_after(s, made.source, &s->contested, NULL);
     }
-    if (!made.own && !made.children.count && !made.list.count) return NULL;
+    if (!made.own && !made.children.count && !(s->pod_sets.count ? made.source != NULL : made.next.job != NULL))
+        return NULL;
     branch *b = berth_alloc(s->arena, sizeof *b);
     *b = made;
     for (uint32_t i = 0; i < b->children.count; i++) {
@@ -67,13 +67,13 @@ static bool yields_before(const branch *a, const branch *b) {
     int result = berth_share_compare(a->share, b->share);
     if (result) return result > 0;
     if (a->children.count || b->children.count) return !b->children.count;
-    return search_victim_order(&a->list.items[a->next], &b->list.items[b->next]) < 0;
+    return candidate_order(&a->next, &b->next) < 0;
 }
 
 /* The queue below `b` that gives up a job next, or NULL if `b` is not open. */
 static branch *pick(branch *b) {
     if (!b->own && !b->borrower) return NULL;
-    if (b->next < b->list.count) return b;
+    if (b->next.job) return b;
     branch *best = NULL, *picked = NULL;
     for (uint32_t i = 0; i < b->children.count; i++) {
         branch *child = b->children.items[i], *found = pick(child);
@@ -122,11 +122,21 @@ static bool evict(search *s, branch *from, candidate victim, const char *reason)
     return fits;
 }
 
+static candidate take_next(const search *s, branch *from) {
+    candidate taken = from->next;
+    from->next = candidate_after(s, from->source, &s->contested, taken.job);
+    return taken;
+}
+
+/* Evicting only lowers a share, so if theirs is the lower one already, no later candidate is fair either. */
 static bool evict_first_fair(search *s, branch *from, bool by_final_share) {
-    while (from->next < from->list.count) {
-        candidate c = from->list.items[from->next++];
+    const branch *theirs = side_of(from);
+    bool others_differ = by_final_share && berth_share_compare(theirs->parent->own_child->share, theirs->share) <= 0;
+    while (from->next.job) {
+        candidate c = take_next(s, from);
         if (is_fair(s, from, &c, by_final_share)) return evict(s, from, c, FAIR_SHARING);
-        BERTH_PUSH(s->arena, from->set_aside, c);
+        if (!from->set_aside.job) from->set_aside = c;
+        if (!others_differ) from->next = (candidate){0};
     }
     return false;
 }
@@ -136,7 +146,7 @@ static bool first_round(search *s, branch *root, bool by_final_share) {
     bool entitled = !search_is_over(s, s->queue);
     for (branch *from; (from = pick(root));) {
         if (from->own || entitled) {
-            if (evict(s, from, from->list.items[from->next++], from->own ? IN_QUEUE : RECLAMATION)) return true;
+            if (evict(s, from, take_next(s, from), from->own ? IN_QUEUE : RECLAMATION)) return true;
         } else if (evict_first_fair(s, from, by_final_share)) {
             return true;
         }
@@ -145,17 +155,15 @@ static bool first_round(search *s, branch *root, bool by_final_share) {
 }
 
 static void list_set_aside(branch *b) {
-    b->list = b->set_aside;
-    b->next = 0;
+    b->next = b->set_aside;
     for (uint32_t i = 0; i < b->children.count; i++) list_set_aside(b->children.items[i]);
 }
 
 static bool second_round(search *s, branch *root) {
     list_set_aside(root);
     for (branch *from; (from = pick(root));) {
-        const candidate *first = &from->list.items[0];
-        if (is_fair(s, from, first, false) && evict(s, from, *first, FAIR_SHARING)) return true;
-        from->next = from->list.count;
+        if (is_fair(s, from, &from->next, false) && evict(s, from, from->next, FAIR_SHARING)) return true;
+        from->next = (candidate){0};
     }
     return false;
 }
@@ -175,42 +183,46 @@ void search_by_share(search *s) {
         s->victims.count = 0;
 }
 
-static void list_below(const search *s, const branch *b, bool entitled, candidates *list) {
+static void list_below(const search *s, const branch *b, bool entitled, sources *list) {
     for (uint32_t i = 0; i < b->children.count; i++) list_below(s, b->children.items[i], entitled, list);
-    for (uint32_t i = 0; i < b->list.count; i++) {
-        candidate c = b->list.items[i];
-        if (c.outside) {
-            const branch *theirs = side_of(b);
-            c.meeting = theirs->parent->queue;
-            c.theirs = theirs->queue;
-            c.mine = theirs->parent->own_child->share;
-            c.entitled = entitled;
-            c.reason = entitled ? RECLAMATION : FAIR_SHARING;
-        }
-        BERTH_PUSH(s->arena, *list, c);
-    }
+    if (!b->source) return;
+    BERTH_PUSH(s->arena, *list, b->source);
+    if (!b->source->outside) return;
+    const branch *theirs = side_of(b);
+    b->source->meeting = theirs->parent->queue;
+    b->source->theirs = theirs->queue;
+    b->source->mine = theirs->parent->own_child->share;
+    b->source->entitled = entitled;
+    b->source->reason = entitled ? RECLAMATION : FAIR_SHARING;
 }
 
 /* The waiting job's share is taken once. Otherwise one of its own queue's jobs could justify an eviction elsewhere and
  * then be spared, and the other queue would have the right to evict in return. */
-candidates share_candidates(const search *s) {
-    candidates list = {0};
+sources share_sources(const search *s) {
+    sources list = {0};
     const branch *root = grow(s, berth_queue_root(s->queue));
     if (!root) return list;
     size_t mark = berth_trial_mark(s->state);
     berth_trial_hold(s->queue, &s->need);
-    measure_below(root);
+    for (branch *b = root->own_child; b; b = b->own_child) measure(b);
     list_below(s, root, !search_is_over(s, s->queue), &list);
     berth_trial_undo(s->state, mark);
     return list;
 }
 
-bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
-    if (!c->outside) return true;
-    if (!search_is_over(s, c->queue)) return false;
-    for (const berth_queue *above = berth_queue_parent(c->queue); above != c->meeting;
+bool share_is_open(const search *s, const source *from) {
+    if (!from->outside) return true;
+    if (!search_is_over(s, from->queue)) return false;
+    for (const berth_queue *above = berth_queue_parent(from->queue); above != from->meeting;
          above = berth_queue_parent(above))
         if (!berth_is_borrower(above)) return false;
-    return c->entitled || (rule != BERTH_SHARE_RULE_INITIAL && passes(s, c->mine, c->theirs, c->job, true)) ||
-           (rule != BERTH_SHARE_RULE_FINAL && passes(s, c->mine, c->theirs, c->job, false));
+    return from->entitled || berth_share_compare(from->mine, berth_queue_share(from->theirs)) <= 0;
+}
+
+bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
+    const source *from = c->from;
+    if (!share_is_open(s, from)) return false;
+    return !from->outside || from->entitled ||
+           (rule != BERTH_SHARE_RULE_FINAL && passes(s, from->mine, from->theirs, c->job, false)) ||
+           (rule != BERTH_SHARE_RULE_INITIAL && passes(s, from->mine, from->theirs, c->job, true));
 }

@@ -1,15 +1,23 @@
 /* Makes room for a job's pods one by one, each on the node where that costs least.
  *
  * The nodes' offers are kept in order of price, and a node is priced again only if it has changed, so a large gang
- * does not pay for every node with every pod. */
+ * does not pay for every node with every pod. Where there are few nodes, all make offers. Otherwise they are let in
+ * from the library's index: some to compare, and then more for as long as there is no offer. */
 #include "clearing.h"
 
+/* Among many nodes, so many that might be cleared are compared, and one more for each pod that has its place. */
+enum { NODES_COMPARED = 16 };
+
+/* For the pods of one group. */
 typedef struct {
-    const clearing *clearing;
-    const sites *among;
+    clearing *clearing;
+    domain within;
     const berth_pod *pod;
+    sites entered, stale;
     GSequence *offers;
-    sites stale;
+    bool has_all; /* no other node is left to let in */
+    berth_prospects *prospects;
+    int64_t invitations; /* how many more are let in although there is an offer */
     tenants *victims;
     int64_t floor; /* the highest priority among them */
 } auction;
@@ -17,7 +25,9 @@ typedef struct {
 static int cheapest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
     const site *x = a, *y = b;
     int order = cost_compare(x->price, y->price);
-    return order ? order : (x->rank > y->rank) - (x->rank < y->rank);
+    if (order) return order;
+    uint32_t first = berth_node_position(x->node), second = berth_node_position(y->node);
+    return (first > second) - (first < second);
 }
 
 static void withdraw(site *where) {
@@ -33,7 +43,37 @@ static void outdate(auction *a, site *where) {
 }
 
 static void outdate_all(auction *a) {
-    for (uint32_t i = 0; i < a->among->count; i++) outdate(a, a->among->items[i]);
+    for (uint32_t i = 0; i < a->entered.count; i++) outdate(a, a->entered.items[i]);
+}
+
+static void let_in(auction *a, berth_node *node) {
+    if (!could_hold(node, a->pod, a->within)) return;
+    site *where = site_of(a->clearing, node);
+    if (where->entered == a->clearing->auctions) return;
+    where->entered = where->considered = a->clearing->auctions;
+    BERTH_PUSH(a->clearing->search->arena, a->entered, where);
+    BERTH_PUSH(a->clearing->search->arena, a->stale, where);
+}
+
+/* Free room goes first by name, so no more nodes that have some are needed than there are pods. */
+static void let_in_roomy(auction *a, int64_t pods) {
+    berth_nodes roomy = berth_nodes_with_room(a->clearing->search->state, a->pod, a->clearing->search->arena);
+    nodes_sort(&roomy);
+    for (uint32_t i = 0; i < roomy.count && a->entered.count < pods; i++) let_in(a, roomy.items[i]);
+}
+
+static void let_in_prospect(auction *a) {
+    if (!a->prospects) a->prospects = prospects_for(a->clearing, a->pod);
+    for (berth_node *node; (node = next_prospect(a->clearing, a->prospects));) {
+        site *where = site_of(a->clearing, node);
+        if (where->considered == a->clearing->auctions) continue;
+        where->considered = a->clearing->auctions;
+        if (!could_hold(node, a->pod, a->within) || !room_at_best(a->clearing, node, a->pod)) continue;
+        let_in(a, node);
+        a->invitations--;
+        return;
+    }
+    a->has_all = true;
 }
 
 static site *leader(const auction *a) {
@@ -41,7 +81,7 @@ static site *leader(const auction *a) {
 }
 
 /* For the last pod only the best offer matters, so each node need only be searched for one as good. */
-static site *best_offer(auction *a, bool last) {
+static void price_stale(auction *a, bool last) {
     for (uint32_t i = 0; i < a->stale.count; i++) {
         site *where = a->stale.items[i];
         const site *rival = last ? leader(a) : NULL;
@@ -50,7 +90,14 @@ static site *best_offer(auction *a, bool last) {
             where->listed = g_sequence_insert_sorted(a->offers, where, cheapest_first, NULL);
     }
     a->stale.count = 0;
-    return leader(a);
+}
+
+static site *best_offer(auction *a, bool last) {
+    for (;; let_in_prospect(a)) {
+        price_stale(a, last);
+        site *best = leader(a);
+        if (a->has_all || (best && (!best->price.count || a->invitations <= 0))) return best;
+    }
 }
 
 /* Fails, changing nothing, if evictions on other nodes have since made the offer unfair. */
@@ -67,7 +114,11 @@ static bool accept_offer(auction *a, const site *where) {
     for (uint32_t i = 0; i < where->offer.count; i++) {
         tenant *t = where->offer.items[i];
         BERTH_PUSH(s->arena, *a->victims, t);
-        for (uint32_t k = 0; k < t->sites.count; k++) outdate(a, t->sites.items[k]);
+        const berth_nodes *freed = tenant_nodes(a->clearing, t);
+        for (uint32_t k = 0; k < freed->count; k++) {
+            outdate(a, site_of(a->clearing, freed->items[k]));
+            let_in(a, freed->items[k]);
+        }
     }
     if (where->price.priority > a->floor) outdate_all(a);
     a->floor = where->price.priority;
@@ -83,31 +134,55 @@ static void retire(auction *a, site *where) {
 
 static bool clear_for_group(auction *a, const pod_group *group) {
     berth_arena *arena = a->clearing->search->arena;
-    a->pod = &group->pod;
-    a->stale.count = 0;
-    for (uint32_t i = 0; i < a->among->count; i++)
-        if (berth_node_suits(a->among->items[i]->node, a->pod)) BERTH_PUSH(arena, a->stale, a->among->items[i]);
+    berth_nodes likely = berth_likely_nodes(a->clearing->search->state, a->pod, a->within.label, a->within.value);
+    a->clearing->auctions++;
+    a->has_all = likely.count <= FEW_NODES;
+    for (uint32_t i = 0; a->has_all && i < likely.count; i++) let_in(a, likely.items[i]);
+    if (!a->has_all) let_in_roomy(a, group->count);
     int64_t left = group->count;
     for (site *where; left && (where = best_offer(a, left == 1));) {
         if (accept_offer(a, where)) {
             berth_trial_place(where->node, a->pod, arena);
             left--;
+            a->invitations = MAX(0, a->invitations) + 1;
             if (a->pod->spec->apart) retire(a, where);
         } else if (left == 1) {
             outdate_all(a); /* others may have been cut short by this offer */
         }
         outdate(a, where);
     }
-    for (uint32_t i = 0; i < a->among->count; i++) withdraw(a->among->items[i]);
+    for (uint32_t i = 0; i < a->entered.count; i++) withdraw(a->entered.items[i]);
     return !left;
 }
 
-bool clear_sites(const clearing *c, const sites *among, tenants *victims) {
+/* Most racks cannot be cleared for a gang, which this finds without pricing their nodes. */
+static bool might_hold(const clearing *c, domain within, const pod_group *group) {
+    berth_nodes likely = berth_likely_nodes(c->search->state, &group->pod, within.label, within.value);
+    if (!within.label || likely.count > FEW_NODES) return true;
+    int64_t most = berth_most_room(c->search->state, &group->pod), left = group->count;
+    for (uint32_t i = 0; left > 0 && left <= (likely.count - i) * most; i++)
+        if (could_hold(likely.items[i], &group->pod, within)) left -= room_at_best(c, likely.items[i], &group->pod);
+    return left <= 0;
+}
+
+bool clear_nodes(clearing *c, domain within, tenants *victims) {
+    for (uint32_t i = 0; i < c->groups.count; i++)
+        if (!might_hold(c, within, &c->groups.items[i])) return false;
     g_autoptr(GSequence) offers = g_sequence_new(NULL);
-    auction a = {.clearing = c, .among = among, .offers = offers, .victims = victims, .floor = NO_COST.priority};
     size_t mark = berth_trial_mark(c->search->state);
+    int64_t floor = NO_COST.priority;
     bool cleared = true;
-    for (uint32_t i = 0; cleared && i < c->groups.count; i++) cleared = clear_for_group(&a, &c->groups.items[i]);
+    for (uint32_t i = 0; cleared && i < c->groups.count; i++) {
+        auction a = {.clearing = c,
+                     .within = within,
+                     .pod = &c->groups.items[i].pod,
+                     .offers = offers,
+                     .invitations = NODES_COMPARED,
+                     .victims = victims,
+                     .floor = floor};
+        cleared = clear_for_group(&a, &c->groups.items[i]);
+        floor = a.floor;
+    }
     berth_trial_undo(c->search->state, mark);
     return cleared;
 }

@@ -3,6 +3,9 @@
  * Every job that is stopping counts as gone throughout, so shares and usage are judged as they will be. */
 #include "clearing.h"
 
+/* Among many nodes, so many values of a topology label that can be cleared are compared. */
+enum { DOMAINS_COMPARED = 4 };
+
 /* One way to make room. */
 typedef struct {
     tenants victims;
@@ -11,137 +14,151 @@ typedef struct {
 } plan;
 
 typedef BERTH_LIST(plan) plans;
-typedef BERTH_LIST(sites *) domains;
+
+/* Adds the plans of one pass. */
+typedef void planner(clearing *c, plans *found);
 
 static void remove_leaving(clearing *c) {
     const search *s = c->search;
-    const berth_jobs *stopping = berth_stopping_jobs(s->state);
-    for (uint32_t i = 0; i < stopping->count; i++) {
-        berth_job *job = stopping->items[i];
-        if (berth_trial_is_removed(job)) continue;
+    for (uint32_t i = 0; i < s->unclaimed.count; i++) {
+        berth_job *job = s->unclaimed.items[i];
         berth_trial_remove(job);
         BERTH_ADD(s->arena, c->leaving)->who =
             (candidate){.job = job, .reason = berth_job_queue(job) == s->queue ? IN_QUEUE : RECLAMATION};
     }
-    tenants_sort(&c->leaving);
 }
 
-/* Whether the tenant is charged for something of which the job lacks quota. */
-static bool frees_quota(const clearing *c, const tenant *t) {
-    search one = *c->search;
-    for (uint32_t i = 0; i < c->search->need.count; i++) {
-        one.need = (berth_demand){&c->search->need.items[i], 1, 0};
-        if (berth_demand_of(berth_job_charges(t->who.job), one.need.items->slot) && !search_fits(&one, c->may_borrow) &&
-            (!t->who.outside || !search_fits(&one, true)))
+/* Completes a plan whose victims make room on the nodes. */
+static bool add_plan(const clearing *c, tenants victims, plans *found) {
+    plan made = {victims, NO_COST, c->may_borrow};
+    if (!clear_quota(c, &made.victims)) return false;
+    tenants_sort(&made.victims);
+    for (uint32_t i = 0; i < made.victims.count; i++) made.price = cost_with(made.price, made.victims.items[i]);
+    BERTH_PUSH(c->search->arena, *found, made);
+    return true;
+}
+
+static bool plan_within(clearing *c, domain within, plans *found) {
+    tenants victims = {0};
+    return clear_nodes(c, within, &victims) && add_plan(c, victims, found);
+}
+
+static void plan_for_quota(clearing *c, plans *found) { add_plan(c, (tenants){0}, found); }
+
+static void plan_anywhere(clearing *c, plans *found) { plan_within(c, (domain){0}, found); }
+
+/* The node's domain, if it is not among those `tried`; otherwise one without a value. */
+static domain untried_domain(const clearing *c, const berth_node *node, GHashTable *tried) {
+    const char *label = berth_job_wants(c->search->job)->topology;
+    const char *value = berth_label_of(&berth_node_config(node)->labels, label);
+    return (domain){label, value && g_hash_table_add(tried, (char *)value) ? value : NULL};
+}
+
+/* In the order of each domain's first node. */
+static void plan_each_domain(clearing *c, plans *found) {
+    berth_nodes useful = {0};
+    for (uint32_t i = 0; i < c->groups.count; i++) {
+        const berth_pod *pod = &c->groups.items[i].pod;
+        berth_nodes likely = berth_likely_nodes(c->search->state, pod, NULL, NULL);
+        for (uint32_t k = 0; k < likely.count; k++)
+            if (could_hold(likely.items[k], pod, (domain){0})) BERTH_PUSH(c->search->arena, useful, likely.items[k]);
+    }
+    nodes_sort(&useful);
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < useful.count; i++) {
+        domain next = untried_domain(c, useful.items[i], tried);
+        if (next.value) plan_within(c, next, found);
+    }
+}
+
+/* In the order of each domain's cheapest node. */
+static void plan_likely_domains(clearing *c, plans *found) {
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    int wanted = DOMAINS_COMPARED;
+    for (uint32_t i = 0; wanted && i < c->groups.count; i++) {
+        berth_prospects *prospects = prospects_for(c, &c->groups.items[i].pod);
+        for (const berth_node *node; wanted && (node = next_prospect(c, prospects));) {
+            domain next = untried_domain(c, node, tried);
+            if (next.value && plan_within(c, next, found)) wanted--;
+        }
+    }
+}
+
+static bool any_needs_own_quota(const clearing *c) {
+    for (uint32_t i = 0; i < c->sources.count; i++) {
+        const source *from = c->sources.items[i];
+        if (from->needs_own_quota && (!from->while_borrowing.set || from->while_borrowing.value < from->ceiling.value))
             return true;
     }
     return false;
 }
 
-static void remove_all(const tenants *list) {
-    for (uint32_t i = 0; i < list->count; i++) berth_trial_remove(list->items[i]->who.job);
-}
-
-/* Adds the cheapest candidates until the quota fits too. The state is left as it was. */
-static bool clear_quota(const clearing *c, tenants *victims) {
-    const search *s = c->search;
-    size_t mark = berth_trial_mark(s->state);
-    remove_all(victims);
-    bool fits = search_fits(s, c->may_borrow);
-    for (uint32_t i = 0; !fits && i < c->tenants.count; i++) {
-        tenant *t = c->tenants.items[i];
-        if (!frees_quota(c, t) || !tenant_may_go(c, t)) continue;
-        berth_trial_remove(t->who.job);
-        BERTH_PUSH(s->arena, *victims, t);
-        fits = search_fits(s, c->may_borrow);
-    }
-    berth_trial_undo(s->state, mark);
-    return fits;
-}
-
-static void draw_up(const clearing *c, const domains *choices, plans *found) {
-    for (uint32_t i = 0; i < choices->count; i++) {
-        plan made = {.price = NO_COST, .may_borrow = c->may_borrow};
-        if (!clear_sites(c, choices->items[i], &made.victims) || !clear_quota(c, &made.victims)) continue;
-        tenants_sort(&made.victims);
-        for (uint32_t k = 0; k < made.victims.count; k++) made.price = cost_with(made.price, made.victims.items[k]);
-        BERTH_PUSH(c->search->arena, *found, made);
-    }
-}
-
-static bool any_needs_own_quota(const clearing *c) {
-    for (uint32_t i = 0; i < c->tenants.count; i++)
-        if (c->tenants.items[i]->who.needs_own_quota) return true;
-    return false;
+static void make_pass(clearing *c, planner *draw_up, bool may_borrow, plans *found) {
+    c->may_borrow = may_borrow;
+    bool any_open = false;
+    for (uint32_t i = 0; !any_open && i < c->sources.count; i++) any_open = source_is_open(c, c->sources.items[i]);
+    if (any_open && search_might_fit(c->search, may_borrow)) draw_up(c, found);
 }
 
 static int cheapest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
     return cost_compare(((const plan *)a)->price, ((const plan *)b)->price);
 }
 
-static bool clear_one_of(clearing *c, const domains *choices) {
+static bool follow_best_plan(clearing *c, planner *draw_up) {
     plans found = {0};
-    c->may_borrow = true;
-    draw_up(c, choices, &found);
-    c->may_borrow = false;
-    if (any_needs_own_quota(c)) draw_up(c, choices, &found);
+    make_pass(c, draw_up, true, &found);
+    if (any_needs_own_quota(c)) make_pass(c, draw_up, false, &found);
     if (found.count > 1) g_qsort_with_data(found.items, (int)found.count, sizeof(plan), cheapest_first, NULL);
     for (uint32_t i = 0; i < found.count; i++) {
+        const tenants *victims = &found.items[i].victims;
         size_t mark = berth_trial_mark(c->search->state);
         c->may_borrow = found.items[i].may_borrow;
-        remove_all(&found.items[i].victims);
-        if (spare_and_place(c, &found.items[i].victims)) return true;
+        for (uint32_t k = 0; k < victims->count; k++) berth_trial_remove(victims->items[k]->who.job);
+        if (spare_and_place(c, victims)) return true;
         berth_trial_undo(c->search->state, mark);
     }
     return false;
 }
 
-/* The sites by their value of the label, in the order of each one's first node. */
-static domains split(const clearing *c, const char *label) {
-    berth_arena *arena = c->search->arena;
-    g_autoptr(GHashTable) by_value = g_hash_table_new(g_str_hash, g_str_equal);
-    domains all = {0};
-    for (uint32_t i = 0; i < c->sites.count; i++) {
-        const char *value = berth_label_of(&berth_node_config(c->sites.items[i]->node)->labels, label);
-        if (!value) continue;
-        sites *domain = g_hash_table_lookup(by_value, value);
-        if (!domain) {
-            domain = BERTH_ADD(arena, all);
-            g_hash_table_insert(by_value, (char *)value, domain);
-        }
-        BERTH_PUSH(arena, *domain, c->sites.items[i]);
-    }
-    return all;
+static bool has_few_nodes(const clearing *c) {
+    for (uint32_t i = 0; i < c->groups.count; i++)
+        if (berth_likely_nodes(c->search->state, &c->groups.items[i].pod, NULL, NULL).count > FEW_NODES) return false;
+    return true;
 }
 
-static bool clear(clearing *c, berth_share_rule rule) {
+static bool clear(clearing *c, berth_share_rule rule, bool has_room) {
     const berth_job_spec *spec = berth_job_wants(c->search->job);
+    bool few = has_few_nodes(c);
     c->rule = rule;
+    if (has_room && !few) return follow_best_plan(c, plan_for_quota);
     if (spec->topology && c->groups.count) {
-        domains each = split(c, spec->topology);
-        if (clear_one_of(c, &each)) return true;
+        if (follow_best_plan(c, few ? plan_each_domain : plan_likely_domains)) return true;
         if (spec->topology_required) return false;
     }
-    sites *everywhere = &c->sites;
-    return clear_one_of(c, &(domains){&everywhere, 1, 0});
+    return follow_best_plan(c, plan_anywhere);
+}
+
+static void find_victims(clearing *c, bool has_room) {
+    const berth_policy *policy = berth_state_policy(c->search->state);
+    g_autoptr(GHashTable) by_queue = c->by_queue = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_node = c->by_node = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_job = c->by_job = g_hash_table_new(NULL, NULL);
+    if (!has_room) survey_shortages(c);
+    survey_sources(c);
+    if (!c->sources.count) return;
+    bool final_first =
+        policy->order == BERTH_ORDER_FAIR_SHARING && policy->share_rule == BERTH_SHARE_RULE_FINAL_THEN_INITIAL;
+    if (!final_first || !clear(c, BERTH_SHARE_RULE_FINAL, has_room)) clear(c, policy->share_rule, has_room);
 }
 
 void search_on_nodes(search *s) {
-    const berth_policy *policy = berth_state_policy(s->state);
-    bool by_share = policy->order == BERTH_ORDER_FAIR_SHARING;
     clearing c = {.search = s, .may_borrow = true};
     remove_leaving(&c);
-    survey_nodes(&c);
+    survey_pods(&c);
     bool has_room = finds_places(s);
-    if (!has_room) survey_shortages(&c);
-    bool fits = has_room && search_fits(s, true);
-    candidates list = fits ? (candidates){0} : by_share ? share_candidates(s) : priority_candidates(s);
-    survey_tenants(&c, &list);
-    if (fits) {
+    if (has_room && search_fits(s, true))
         spare_and_place(&c, &(tenants){0});
-    } else if (list.count) {
-        bool final_first = by_share && policy->share_rule == BERTH_SHARE_RULE_FINAL_THEN_INITIAL;
-        if (!final_first || !clear(&c, BERTH_SHARE_RULE_FINAL)) clear(&c, policy->share_rule);
-    }
+    else
+        find_victims(&c, has_room);
     if (!s->victims.count) s->placed = (berth_assignment_list){0};
 }

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Removals tried for one priority on one node, beyond one for each tenant. Any ten tenants are searched in full. */
 #define STEPS 1024
@@ -30,6 +31,7 @@ typedef struct {
     option *options;
     uint32_t count;
     tenant **path;
+    berth_amount *held; /* room for one tenant's */
     int64_t steps;
     cost best;
     bool found;
@@ -45,16 +47,11 @@ static berth_amount shortage(const pricing *p, uint32_t index) {
 }
 
 static option weigh(const pricing *p, tenant *t, part *parts) {
-    berth_state *state = p->clearing->search->state;
-    const berth_need *needs = p->pod->needs.items;
     option made = {t, 0, parts};
-    size_t mark = berth_trial_mark(state);
-    berth_trial_remove(t->who.job);
-    for (uint32_t i = 0; i < p->pod->needs.count; i++)
-        parts[i].held = berth_node_available(p->site->node, needs[i].resource);
-    berth_trial_undo(state, mark);
+    memset(p->held, 0, p->pod->needs.count * sizeof *p->held);
+    berth_job_holdings(t->who.job, p->site->node, p->pod, p->held);
     for (uint32_t i = 0; i < p->pod->needs.count; i++) {
-        parts[i].held -= berth_node_available(p->site->node, needs[i].resource);
+        parts[i].held = p->held[i];
         berth_amount lacking = shortage(p, i);
         if (lacking) made.use += (double)MIN(parts[i].held, lacking) / (double)lacking;
     }
@@ -134,8 +131,10 @@ bool price_site(const clearing *c, site *where, const berth_pod *pod, int64_t fl
         record(&p, (cost){floor, 0, 0});
         return true;
     }
-    const tenants *all = &where->tenants;
-    if (!all->count || (limit && !limit->count)) return false;
+    if (limit && !limit->count) return false;
+    const tenants *all = site_tenants(c, where);
+    if (!all->count) return false;
+    g_autofree berth_amount *held = p.held = g_new(berth_amount, pod->needs.count + 1);
     p.options = g_new(option, all->count);
     part *parts = g_new0(part, (size_t)all->count * pod->needs.count);
     p.path = g_new(tenant *, all->count);

@@ -16,16 +16,58 @@ cost cost_with(cost sum, const tenant *t) {
 int tenant_cheapest_first(const void *a, const void *b) {
     const tenant *first = *(tenant *const *)a, *second = *(tenant *const *)b;
     int order = cost_compare(cost_with(NO_COST, first), cost_with(NO_COST, second));
-    return order ? order : search_victim_order(&first->who, &second->who);
+    return order ? order : candidate_order(&first->who, &second->who);
 }
 
 void tenants_sort(tenants *list) {
     if (list->count) qsort(list->items, list->count, sizeof(tenant *), tenant_cheapest_first);
 }
 
+/* The largest fraction that the job holds of what all nodes have of a resource. */
+static double size_of(const berth_state *state, const berth_job *job) {
+    const berth_demand *charges = berth_job_charges(job);
+    double size = 0;
+    for (uint32_t i = 0; i < charges->count; i++) {
+        const char *name = berth_slot_resource(state, charges->items[i].slot);
+        berth_amount amount = 0;
+        for (uint32_t k = 0; k < charges->count; k++)
+            if (g_str_equal(name, berth_slot_resource(state, charges->items[k].slot)))
+                amount = berth_add(amount, charges->items[k].amount);
+        berth_amount total = berth_total_capacity(state, berth_find_resource(state, name));
+        if (total) size = MAX(size, (double)amount / (double)total);
+    }
+    return size;
+}
+
+static double lost_work(const search *s, const berth_job *job) {
+    berth_time started = berth_job_started(job);
+    return started && started < s->now ? (double)(s->now - started) * size_of(s->state, job) : 0;
+}
+
+tenant *tenant_of(const clearing *c, const candidate *who) {
+    tenant *t = g_hash_table_lookup(c->by_job, who->job);
+    if (t) return t;
+    t = berth_alloc(c->search->arena, sizeof *t);
+    *t = (tenant){.who = *who, .work = lost_work(c->search, who->job)};
+    g_hash_table_insert(c->by_job, who->job, t);
+    return t;
+}
+
+const berth_nodes *tenant_nodes(const clearing *c, tenant *t) {
+    if (!t->nodes.count) t->nodes = berth_job_nodes(t->who.job, c->search->arena);
+    return &t->nodes;
+}
+
+static bool is_by_share(const clearing *c) {
+    return berth_state_policy(c->search->state)->order == BERTH_ORDER_FAIR_SHARING;
+}
+
+bool source_is_open(const clearing *c, const source *from) {
+    return is_by_share(c) ? share_is_open(c->search, from) : priority_is_open(c->search, from, c->may_borrow);
+}
+
 bool tenant_may_go(const clearing *c, const tenant *t) {
     if (berth_trial_is_removed(t->who.job)) return false;
-    return berth_state_policy(c->search->state)->order == BERTH_ORDER_FAIR_SHARING
-               ? share_allows(c->search, &t->who, c->rule)
-               : priority_allows(c->search, &t->who, c->may_borrow);
+    return is_by_share(c) ? share_allows(c->search, &t->who, c->rule)
+                          : priority_allows(c->search, &t->who, c->may_borrow);
 }
