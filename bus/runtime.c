@@ -1,7 +1,7 @@
 /* What a plugin's runtime does with each message from the host.
  * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
 #include "bus/runtime.h"
-#include "model/state.h"
+#include "model/excerpt.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -53,7 +53,8 @@ void runtime_join(berth_plugin *self) {
                                          .term = self->term,
                                          .needs_image = plugin->needs_image,
                                          .needs_pods_apart = plugin->needs_pods_apart,
-                                         .needs_command = plugin->needs_command};
+                                         .needs_command = plugin->needs_command,
+                                         .admitted_only = plugin->admitted_only};
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))
             BERTH_PUSH(self->scratch, request.topics, codec_topics[topic].name);
@@ -216,6 +217,24 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     }
 }
 
+static void on_excerpt(berth_plugin *self, const berth_state_excerpt *excerpt) {
+    berth_error err;
+    if (!self->in_step) return;
+    if (excerpt->after > self->replica->seq || excerpt->seq <= self->replica->seq) {
+        runtime_join(self);
+        return;
+    }
+    for (uint32_t i = 0; i < excerpt->entries.count && !self->failed; i++) {
+        const berth_excerpt_entry *entry = excerpt->entries.items[i];
+        const int applied = excerpt_apply(self->replica, entry, &err);
+        if (applied < 0) runtime_tell_fault(self, err.message, true);
+        if (applied <= 0) continue;
+        if (listens(self, &entry->event)) runtime_call_for_event(self, &entry->event);
+        excerpt_forget(self->replica, &entry->event);
+    }
+    self->replica->seq = excerpt->seq;
+}
+
 /* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
     if (!self->in_step || (!self->loan && beat->seq != self->replica->seq))
@@ -261,6 +280,8 @@ static void dispatch(berth_plugin *self, wire_message *message, void *body) {
         on_welcome(self, body);
     else if (message->topic == BERTH_STATE_BATCH)
         on_batch(self, body);
+    else if (message->topic == BERTH_STATE_EXCERPT)
+        on_excerpt(self, body);
     else if (codec_is_round(message->topic))
         on_round(self, message->topic, body);
     else if (message->topic == BERTH_STATE_SNAPSHOT)

@@ -45,7 +45,8 @@ void hub_free(hub *self) {
     }
     g_ptr_array_unref(self->peers);
     g_ptr_array_unref(self->local);
-    g_clear_pointer(&self->snapshot, g_ptr_array_unref);
+    snapshot_stream_close(self->snapshot);
+    excerpts_clear(&self->excerpts);
     keyring_free(self->keys);
     g_free(self->secret_key);
     g_free(self->tcp_requests);
@@ -81,7 +82,8 @@ channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, con
 }
 
 void hub_hear(void *context, const berth_event *event) {
-    const hub *self = context;
+    hub *self = context;
+    excerpts_note(&self->excerpts, self->state, event);
     for (guint i = 0; i < self->local->len; i++) {
         channel *each = self->local->pdata[i];
         each->has_heard |= runtime_hear(each->local, event);

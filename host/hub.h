@@ -3,7 +3,9 @@
 #pragma once
 
 #include "host/access.h"
+#include "host/excerpts.h"
 #include "host/peers.h"
+#include "host/snapshot_stream.h"
 
 /* Messages queued for one receiver. Past this they are dropped, and it catches up from the gap. */
 enum { HUB_HIGH_WATER = 200000 };
@@ -26,7 +28,8 @@ struct hub {
     GQueue outbox; /* what waits for the disk, in order */
     int64_t seq, durable;
     bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any */
-    GPtrArray *snapshot;       /* of the state at `seq`, if one has been made */
+    snapshot_stream *snapshot; /* that plugins which have joined are being sent, or NULL */
+    excerpts excerpts;
     berth_arena *scratch;
 
     /* Unset in a hub that does not listen. */
@@ -49,7 +52,7 @@ void *hub_socket(void *context, int type, int high_water);
 void *hub_dial(void *context, const char *address);
 /* Runs a plugin on the host's loop, with the ledger's own state if it `borrows` and otherwise with a replica. */
 channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock, bool borrows);
-/* Takes each event as soon as the ledger has applied it, and so before the next, for the plugins that borrow. */
+/* Takes each event as soon as the ledger has applied it, for the plugins that borrow and for the excerpts. */
 void hub_hear(void *context, const berth_event *event);
 /* Stops and frees it. What is still addressed to its channel is then discarded. Not for use under host_pump. */
 void hub_remove_local(hub *self, channel *local);

@@ -8,16 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void clear_write(void *element) {
-    journal_write *write = element;
-    g_bytes_unref(write->data);
-    if (write->parts) g_ptr_array_unref(write->parts);
-}
-
 static GArray *new_writes(void) { return g_array_new(FALSE, FALSE, sizeof(journal_write)); }
 
 static void clear_writes(GArray *writes) {
-    for (guint i = 0; i < writes->len; i++) clear_write(&g_array_index(writes, journal_write, i));
+    for (guint i = 0; i < writes->len; i++) g_bytes_unref(g_array_index(writes, journal_write, i).data);
     g_array_set_size(writes, 0);
 }
 
@@ -47,8 +41,18 @@ static bool take_writes(journal *self, GArray *writes) {
     return more;
 }
 
-static void announce(journal *self, const berth_error *failure) {
+static size_t bytes_of_parts(const GArray *writes) {
+    size_t bytes = 0;
+    for (guint i = 0; i < writes->len; i++) {
+        const journal_write *write = &g_array_index(writes, journal_write, i);
+        if (write->kind == JOURNAL_PART || write->kind == JOURNAL_LAST_PART) bytes += g_bytes_get_size(write->data);
+    }
+    return bytes;
+}
+
+static void announce(journal *self, size_t parts_landed, const berth_error *failure) {
     g_mutex_lock(&self->mutex);
+    self->parts_landed += parts_landed;
     self->failed = failure != NULL;
     if (failure)
         self->failure = *failure;
@@ -63,7 +67,7 @@ static int commit(journal *self, GArray *writes, berth_error *err) {
     if (journal_writer_commit(self->writer, writes, err) < 0 ||
         journal_mark_write(self->mark, journal_writer_seq(self->writer), err) < 0)
         return -1;
-    announce(self, NULL);
+    announce(self, bytes_of_parts(writes), NULL);
     clear_writes(writes);
     return 0;
 }
@@ -78,7 +82,7 @@ static void *write_until_closed(void *context) {
             if (!journal_writer_met_damage(self->writer))
                 berth_fail_as(&err, err.code, "%s; no acknowledged job is lost: see to the disk, then start again",
                               err.message);
-            announce(self, &err);
+            announce(self, 0, &err);
             break;
         }
     }
@@ -170,10 +174,14 @@ void journal_drop_record(journal *self, int64_t id) {
     g_array_append_val(self->collected, write);
 }
 
-void journal_put_snapshot(journal *self, int64_t seq, GPtrArray *parts) {
-    journal_write write = {.kind = JOURNAL_SNAPSHOT, .key = seq, .parts = g_ptr_array_ref(parts)};
+void journal_put_part(journal *self, int64_t seq, int64_t number, GBytes *part, bool is_last) {
+    journal_write write = {
+        .kind = is_last ? JOURNAL_LAST_PART : JOURNAL_PART, .key = seq, .part = number, .data = g_bytes_ref(part)};
     g_array_append_val(self->collected, write);
+    self->parts_in_flight += g_bytes_get_size(part);
 }
+
+size_t journal_parts_in_flight(const journal *self) { return self->parts_in_flight; }
 
 void journal_flush(journal *self) {
     if (self->collected->len > 0) hand_over(self, false);
@@ -186,6 +194,8 @@ int journal_durable(journal *self, int64_t *seq, berth_error *err) {
     eventfd_read(self->news, &ignored); /* before the state is read, so that no news is lost */
     g_mutex_lock(&self->mutex);
     *seq = self->durable;
+    self->parts_in_flight -= self->parts_landed;
+    self->parts_landed = 0;
     bool failed = self->failed;
     if (failed) *err = self->failure;
     g_mutex_unlock(&self->mutex);

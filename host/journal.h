@@ -10,7 +10,7 @@
 #define JOURNAL_FILE "journal.db"
 
 /* Rises when a release stores a new topic, field or word, so that earlier ones refuse what they would misread. */
-enum { JOURNAL_FORMAT = 1 };
+enum { JOURNAL_FORMAT = 2 };
 
 typedef struct journal journal;
 
@@ -52,8 +52,11 @@ void journal_append(journal *self, int64_t first_seq, int64_t last_seq, berth_ti
 void journal_put_record(journal *self, int64_t id, GBytes *record);
 /* Erases the record, leaving no copy in the file once it has been checkpointed. */
 void journal_drop_record(journal *self, int64_t id);
-/* Replaces the snapshot with `parts` (of GBytes), which reflect all batches appended so far. */
-void journal_put_snapshot(journal *self, int64_t seq, GPtrArray *parts);
+/* Parts count from 0, and reflect the batches up to `seq`, which have been appended. With the last of them they replace
+ * the snapshot, which until then stays as it is. */
+void journal_put_part(journal *self, int64_t seq, int64_t number, GBytes *part, bool is_last);
+/* The bytes of parts that were not yet on disk at the last journal_durable. */
+size_t journal_parts_in_flight(const journal *self);
 void journal_flush(journal *self);
 
 /* Becomes readable when journal_durable has news. */

@@ -14,12 +14,15 @@ enum {
     LOCK_PAUSE_US = 10000,
 };
 
+#define SNAPSHOT_COLUMNS "(part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
+
 /* `position` is the size of all the rows before, so that retention need not add them up. Blobs come last, so that the
- * other columns are read without them. */
+ * other columns are read without them. The next snapshot is written to `draft`, and the two tables change places when
+ * it is whole. Only its last row has the true number of `parts`; the others have more than their own. */
 static const char TABLES[] =
     "CREATE TABLE batches (last_seq INTEGER PRIMARY KEY, first_seq INTEGER, time INTEGER, position INTEGER,"
     "                      checksum INTEGER, data BLOB);"
-    "CREATE TABLE snapshot (part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
+    "CREATE TABLE snapshot " SNAPSHOT_COLUMNS "CREATE TABLE draft " SNAPSHOT_COLUMNS
     "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);";
 
 int journal_open_private(const char *path, berth_error *err) {
@@ -100,6 +103,16 @@ static int create(sqlite3 *db, berth_error *err) {
     g_autofree char *sql = g_strdup_printf("PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; BEGIN;"
                                            "PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
                                            JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT, TABLES);
+    return journal_exec(db, sql, err);
+}
+
+/* What the first format stored means the same in the second. */
+int journal_upgrade(sqlite3 *db, berth_error *err) {
+    int64_t format = 0;
+    if (journal_number(db, "PRAGMA user_version", &format, err) < 0) return -1;
+    if (format == JOURNAL_FORMAT) return 0;
+    g_autofree char *sql = g_strdup_printf(
+        "BEGIN IMMEDIATE; CREATE TABLE draft " SNAPSHOT_COLUMNS "PRAGMA user_version = %d; COMMIT", JOURNAL_FORMAT);
     return journal_exec(db, sql, err);
 }
 

@@ -25,6 +25,8 @@ int journal_lock(const char *state_dir, berth_error *err);
 /* Connects, creating the journal if the file is new. Neither a refusal nor closing changes the file. */
 sqlite3 *journal_connect(const char *path, berth_error *err);
 sqlite3 *journal_connect_read_only(const char *path, berth_error *err);
+/* Brings a journal of an earlier format to this one, which earlier releases refuse. */
+int journal_upgrade(sqlite3 *db, berth_error *err);
 /* Fills the error from the connection's last failure, and returns -1. */
 int journal_fail(sqlite3 *db, berth_error *err);
 int journal_exec(sqlite3 *db, const char *sql, berth_error *err);
@@ -45,12 +47,11 @@ int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, bert
 int journal_mark_write(int fd, int64_t seq, berth_error *err);
 
 typedef struct {
-    enum { JOURNAL_BATCH, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_SNAPSHOT } kind;
+    enum { JOURNAL_BATCH, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_PART, JOURNAL_LAST_PART } kind;
     int64_t key; /* a batch's first seq, a record's id, or a snapshot's seq */
-    int64_t last_seq;
+    int64_t last_seq, part;
     berth_time time;
     GBytes *data;
-    GPtrArray *parts;
 } journal_write;
 
 /* The writing connection, for one thread at a time. */
@@ -73,7 +74,8 @@ struct journal {
     int lock, mark, news;
     sqlite3 *reading;
     sqlite3_stmt *select_oldest, *select_record;
-    GArray *collected; /* writes since the last flush */
+    GArray *collected;      /* writes since the last flush */
+    size_t parts_in_flight; /* bytes */
 
     GThread *thread;
     journal_writer *writer; /* belongs to the thread */
@@ -82,6 +84,7 @@ struct journal {
     GCond wake;
     GArray *flushed;
     int64_t durable;
+    size_t parts_landed; /* bytes, since journal_durable last looked */
     bool closing, failed;
     berth_error failure;
 };

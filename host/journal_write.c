@@ -15,7 +15,7 @@ enum {
     PRUNE_EVERY_US = 60 * G_USEC_PER_SEC,
 };
 
-enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PUT_PART, PRUNE, STATEMENTS };
+enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PRUNE, PUT_PART, TRIM_DRAFT, STATEMENTS };
 
 static const char *const SQL[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
@@ -23,7 +23,8 @@ static const char *const SQL[STATEMENTS] = {
     [PUT_PACK] = "INSERT INTO batches (first_seq, last_seq, time, position, checksum, data) VALUES (?, ?, ?, ?, ?, ?)",
     [PUT_RECORD] = "INSERT INTO records (id, padding, checksum, data) VALUES (?, zeroblob(?), ?, ?)",
     [DROP_RECORD] = "DELETE FROM records WHERE id = ?",
-    [PUT_PART] = "INSERT INTO snapshot (seq, part, parts, checksum, data) VALUES (?, ?, ?, ?, ?)",
+    [PUT_PART] = "INSERT OR REPLACE INTO draft (seq, part, parts, checksum, data) VALUES (?, ?, ?, ?, ?)",
+    [TRIM_DRAFT] = "DELETE FROM draft WHERE part > ?",
     /* Stops at the first row to keep, so its cost follows what it deletes. */
     [PRUNE] = ("DELETE FROM batches WHERE last_seq <= min(" JOURNAL_SNAPSHOT_SEQ ", coalesce("
                " (SELECT first_seq - 1 FROM batches WHERE last_seq > " JOURNAL_SNAPSHOT_SEQ
@@ -117,18 +118,24 @@ static int set_erasing(journal_writer *self, bool on, berth_error *err) {
     return journal_exec(self->db, on ? "PRAGMA secure_delete = ON" : "PRAGMA secure_delete = OFF", err);
 }
 
-static int put_snapshot(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (close_pack(self, err) < 0 || set_erasing(self, false, err) < 0 ||
-        journal_exec(self->db, "DELETE FROM snapshot", err) < 0 || set_erasing(self, true, err) < 0)
+/* It takes the place of a part of the snapshot before last, so that no one transaction has much to delete. */
+static int put_part(journal_writer *self, const journal_write *write, berth_error *err) {
+    size_t size = 0;
+    const void *data = g_bytes_get_data(write->data, &size);
+    int64_t numbers[] = {write->key, write->part, write->part + (write->kind == JOURNAL_LAST_PART ? 1 : 2)};
+    if (set_erasing(self, false, err) < 0 || put(self, PUT_PART, numbers, G_N_ELEMENTS(numbers), data, size, err) < 0 ||
+        (write->kind == JOURNAL_LAST_PART && run(self, TRIM_DRAFT, &write->part, 1, err) < 0))
         return -1;
-    for (guint i = 0; i < write->parts->len; i++) {
-        size_t size = 0;
-        const void *data = g_bytes_get_data(write->parts->pdata[i], &size);
-        int64_t numbers[] = {write->key, i, write->parts->len};
-        if (put(self, PUT_PART, numbers, G_N_ELEMENTS(numbers), data, size, err) < 0) return -1;
-    }
+    return set_erasing(self, true, err);
+}
+
+static int put_last_part(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (close_pack(self, err) < 0 || put_part(self, write, err) < 0) return -1;
     self->prune_at = 0;
-    return 0;
+    return journal_exec(self->db,
+                        "ALTER TABLE snapshot RENAME TO former; ALTER TABLE draft RENAME TO snapshot;"
+                        "ALTER TABLE former RENAME TO draft",
+                        err);
 }
 
 /* A reader in the way is no failure: the work stays due. */
@@ -148,15 +155,16 @@ static int checkpoint(journal_writer *self, int mode, berth_error *err) {
  * but will never be written. Commits behind those would be lost with the power, so the log is emptied first. */
 static int take_over(journal_writer *self, berth_error *err) {
     sqlite3_db_config(self->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err);
+    if (checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err) < 0 || journal_upgrade(self->db, err) < 0) return -1;
+    for (int i = 0; i < STATEMENTS; i++)
+        if (journal_prepare(self->db, SQL[i], &self->statements[i], err) < 0) return -1;
+    return 0;
 }
 
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
     static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
-        [JOURNAL_BATCH] = put_batch,
-        [JOURNAL_PUT_RECORD] = put_record,
-        [JOURNAL_DROP_RECORD] = drop_record,
-        [JOURNAL_SNAPSHOT] = put_snapshot,
+        [JOURNAL_BATCH] = put_batch, [JOURNAL_PUT_RECORD] = put_record,   [JOURNAL_DROP_RECORD] = drop_record,
+        [JOURNAL_PART] = put_part,   [JOURNAL_LAST_PART] = put_last_part,
     };
     if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0) return -1;
     for (guint i = 0; i < writes->len; i++) {
@@ -215,8 +223,6 @@ static int on_commit(void *context, sqlite3 *db G_GNUC_UNUSED, const char *name 
 }
 
 static int set_up(journal_writer *self, berth_error *err) {
-    for (int i = 0; i < STATEMENTS; i++)
-        if (journal_prepare(self->db, SQL[i], &self->statements[i], err) < 0) return -1;
     sqlite3_wal_hook(self->db, on_commit, self);
     g_autofree char *limit = g_strdup_printf("PRAGMA journal_size_limit = %d", 2 * CHECKPOINT_PAGES * JOURNAL_PAGE);
     if (journal_exec(self->db, limit, err) < 0 || set_erasing(self, true, err) < 0 ||

@@ -83,30 +83,11 @@ static void put_record(void *id, void *record, void *store) {
     journal_put_record(store, (int64_t)GPOINTER_TO_SIZE(id), record);
 }
 
-/* A snapshot costs in proportion to the jobs in it, so it waits for a number of events that is too. That keeps its
- * share of the work constant, and bounds what a restart has to fold. */
-static bool snapshot_is_due(const ledger *self) {
-    int64_t jobs = self->state->jobs.count;
-    return self->state->seq - self->snapshot_seq >= MAX(self->settings->snapshot_events, jobs / 2);
-}
-
-static void store_snapshot(ledger *self) {
-    g_autoptr(GPtrArray) parts = snapshot_take(self->state);
-    self->snapshot_seq = self->state->seq;
-    journal_put_snapshot(self->journal, self->snapshot_seq, parts);
-}
-
-void ledger_prepare_restart(ledger *self) {
-    if (!self->head.seq && self->state->seq - self->snapshot_seq >= self->settings->snapshot_events)
-        store_snapshot(self);
-}
-
 static void store(ledger *self, GBytes *batch) {
     g_hash_table_foreach(self->new_records, put_record, self->journal);
     journal_append(self->journal, self->head.seq, self->state->seq, self->head.time, batch);
     for (guint i = 0; i < self->dead_records->len; i++)
         journal_drop_record(self->journal, g_array_index(self->dead_records, int64_t, i));
-    if (snapshot_is_due(self)) store_snapshot(self);
 }
 
 GBytes *ledger_commit(ledger *self) {

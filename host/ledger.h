@@ -17,7 +17,8 @@ typedef struct {
     void *observer_context;
     void (*audience)(void *context, const berth_event *event); /* the same, for the plugins */
     void *audience_context;
-    GHashTable *buckets; /* what each user has submitted lately */
+    int64_t snapshot_seq; /* of the last snapshot that the journal has been given whole */
+    GHashTable *buckets;  /* what each user has submitted lately */
 
     /* How often each job has been deferred since the last event of any other kind. */
     GHashTable *deferrals;
@@ -29,7 +30,6 @@ typedef struct {
     berth_arena *head_arena;
     GHashTable *new_records; /* GBytes by id */
     GArray *dead_records;
-    int64_t snapshot_seq;
 
     /* Indexes, derived from the state. */
     GHashTable *keys;    /* the first job of each keyed request */
@@ -49,8 +49,6 @@ void ledger_emit(ledger *self, berth_topic topic, void *body);
 #define EMIT(self, name, ...) ledger_emit(self, BERTH_TOPIC_OF_event_##name, &(berth_event_##name){__VA_ARGS__})
 /* Ends the batch and hands it to the journal. Returns the encoded state.batch, or NULL if there were no events. */
 GBytes *ledger_commit(ledger *self);
-/* Hands the journal a snapshot, if the next start would otherwise have many events to fold. */
-void ledger_prepare_restart(ledger *self);
 
 /* The lookups of model/lookup.c, on the ledger's state and scratch. */
 static inline berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err) {

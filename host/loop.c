@@ -129,7 +129,8 @@ static zmq_pollitem_t readable(void *socket) {
 }
 
 int host_turn(host *self, bool at_once, berth_error *err) {
-    enum { ROUTER, ZAP, EVENTS, TCP_EVENTS, DISK, SIGNALS, SNAPSHOT, PROCESSES };
+    enum { ROUTER, ZAP, EVENTS, TCP_EVENTS, DISK, SIGNALS, CATCH_UP, COMPACTION, PROCESSES };
+    if (self->journal && self->started) compaction_tend(&self->compaction, self->ledger);
     guint count = PROCESSES + self->roster->members->len;
     g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
     zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
@@ -139,7 +140,8 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     items[EVENTS] = readable(self->hub->outlets[OUTLET_LOCAL].socket);
     items[TCP_EVENTS] = readable(self->hub->outlets[OUTLET_TCP].socket);
     items[DISK] = (zmq_pollitem_t){.fd = self->journal ? journal_fd(self->journal) : -1, .events = ZMQ_POLLIN};
-    items[SNAPSHOT] = (zmq_pollitem_t){.fd = catch_up_fd(self->hub), .events = ZMQ_POLLIN};
+    items[CATCH_UP] = (zmq_pollitem_t){.fd = catch_up_fd(self->hub), .events = ZMQ_POLLIN};
+    items[COMPACTION] = (zmq_pollitem_t){.fd = compaction_fd(&self->compaction, self->ledger), .events = ZMQ_POLLIN};
     items[SIGNALS] = (zmq_pollitem_t){.fd = self->signal_fd, .events = ZMQ_POLLIN};
     for (guint i = PROCESSES; i < count; i++)
         items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
@@ -156,7 +158,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
         if (journal_durable(self->journal, &durable, err)) return -1;
         hub_release(self->hub, durable);
     }
-    catch_up_tend(self->hub, self->ledger->state);
+    catch_up_tend(self->hub);
     keep_time(self, greet);
     if (items[ROUTER].revents) take_requests(self);
     tend_processes(self);
@@ -201,6 +203,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
 void host_close(host *self) {
     requests_discard(self);
     changeover_discard(self);
+    compaction_abandon(&self->compaction);
     rounds_close(self);
     roster_stop(self->roster);
     hub_free(self->hub);

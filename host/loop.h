@@ -3,6 +3,7 @@
 
 #include "host/changeover.h"
 #include "host/clock.h"
+#include "host/compaction.h"
 #include "host/host.h"
 #include "host/ledger.h"
 #include "host/rounds.h"
@@ -16,6 +17,7 @@ struct host {
     roster *roster;
     rounds rounds;
     changeover change;
+    compaction compaction;
     bool started;             /* until then, a plugin's fault is the host's, and clients wait */
     bool virtual_time;        /* the ledger's clock is set by the caller, */
     berth_time virtual_start; /* at first to this; */

@@ -35,6 +35,8 @@ static int check_joiner(const call *self, member *plugin, const char *post, bert
     const berth_request_plugin_join *request = self->body;
     const hub *bus = self->host->hub;
     if (plugin && changeover_admit(self->host, plugin, request, err)) return -1;
+    if (request->admitted_only && (request->kind == BERTH_PLUGIN_KIND_DECIDES || request->topics.count))
+        return berth_fail(err, "plugin \"%s\" takes part in rounds, so it cannot be admitted_only", request->name);
     const int oldest = request->kind == BERTH_PLUGIN_KIND_DECIDES ? MODEL_VERSION : OLDEST_MODEL_THAT_ACTS;
     if (request->model && (request->model < oldest || request->model > MODEL_VERSION))
         return berth_fail_as(err, "conflict",
@@ -77,7 +79,7 @@ int membership_join(const call *self, berth_error *err) {
                       (executor_needs){request->needs_command, request->needs_image, request->needs_pods_apart});
     log_at(BERTH_LOG_DEBUG, "berth", "plugin \"%s\" has joined%s", request->name,
            welcome.standby ? " as a standby" : "");
-    hub_join(server->hub, self->from, post, request, &welcome, self->tag, server->ledger->state);
+    hub_join(server->hub, self->from, post, request, &welcome, self->tag);
     return 1;
 }
 

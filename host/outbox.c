@@ -3,7 +3,7 @@
 
 typedef struct {
     int64_t seq;
-    channel *to; /* NULL for a batch, a heartbeat or a notice, which go to everyone */
+    channel *to; /* NULL for a batch, an excerpt, a heartbeat or a notice, which go to everyone */
     berth_topic topic;
     GBytes *body, *tag; /* the tag of a notice is its own topic */
 } letter;
@@ -18,20 +18,23 @@ static void letter_free(void *data) {
 
 void outbox_clear(hub *self) { g_queue_clear_full(&self->outbox, letter_free); }
 
+static bool is_for(const letter *news, const peer *reader) {
+    if (news->topic == BERTH_HEARTBEAT) return reader->ready && peer_has_caught_up(reader) && news->seq >= reader->seq;
+    /* A snapshot that begins after this was written includes it. */
+    return news->topic == peer_feed(reader) && news->seq > reader->seq &&
+           (reader->footing == PEER_GETS_SNAPSHOT || reader->footing == PEER_FOLLOWS);
+}
+
 static void broadcast(hub *self, const letter *news, bool to_deciders) {
     /* Backwards, since sending drops a peer that has gone. */
     for (guint i = self->peers->len; i-- > 0;) {
         peer *each = self->peers->pdata[i];
-        if ((each->kind == BERTH_PLUGIN_KIND_DECIDES) != to_deciders) continue;
-        /* A peer that joined after this was written gets a snapshot that includes it. */
-        if (news->topic == BERTH_HEARTBEAT ? news->seq != each->seq || !each->ready : news->seq <= each->seq) continue;
-        each->seq = news->seq;
+        if ((each->kind == BERTH_PLUGIN_KIND_DECIDES) != to_deciders || !is_for(news, each)) continue;
         if (news->topic == BERTH_HEARTBEAT) {
             each->asked_seq = news->seq;
             if (!each->asked_at) each->asked_at = g_get_monotonic_time();
         }
-        if (each->has_replica || news->topic == BERTH_HEARTBEAT)
-            hub_send(self, each->channel, news->topic, news->body, NULL);
+        hub_send(self, each->channel, news->topic, news->body, NULL);
     }
 }
 
@@ -47,7 +50,7 @@ static void deliver(hub *self, const letter *news) {
     broadcast(self, news, false);
     if (news->topic == BERTH_STATE_BATCH)
         publisher_send(self, news->body);
-    else
+    else if (news->topic == BERTH_HEARTBEAT)
         publisher_announce(self, news->topic, news->body);
 }
 
@@ -71,9 +74,14 @@ void hub_notify(hub *self, const char *topic, GBytes *notice) {
     post(self, NULL, BERTH_NOTICE, notice, name);
 }
 
+static void post_excerpt(hub *self, bool even_empty) {
+    g_autoptr(GBytes) excerpt = excerpts_cut(&self->excerpts, self->seq, even_empty);
+    if (excerpt) post(self, NULL, BERTH_STATE_EXCERPT, excerpt, NULL);
+}
+
 void hub_commit(hub *self, GBytes *batch, int64_t seq) {
     self->seq = seq;
-    g_clear_pointer(&self->snapshot, g_ptr_array_unref);
+    post_excerpt(self, false);
     post(self, NULL, BERTH_STATE_BATCH, batch, NULL);
 }
 
@@ -81,6 +89,7 @@ void hub_heartbeat(hub *self, const berth_state *state) {
     berth_heartbeat beat = {state->epoch, state->seq, state_prev(state, self->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_HEARTBEAT, &beat, CODEC_FULL);
     berth_arena_clear(self->scratch);
+    post_excerpt(self, true); /* so that every replica can tell a loss by the heartbeat's seq */
     post(self, NULL, BERTH_HEARTBEAT, body, NULL);
 }
 

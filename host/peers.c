@@ -5,7 +5,6 @@
 void peer_free(void *data) {
     peer *self = data;
     channel_unref(self->channel);
-    catch_up_free(self->catch_up);
     g_queue_clear_full(&self->bundle, (GDestroyNotify)g_bytes_unref);
     g_free(self->name);
     g_free(self->post);
@@ -34,11 +33,17 @@ static bool transmit(hub *self, channel *to, berth_topic topic, GBytes *body, GB
 }
 
 static bool send_bundle(hub *self, peer *to) {
-    while (to->bundle.length) {
+    while (to->bundle.length && to->footing == PEER_FOLLOWS) {
         g_autoptr(GBytes) batch = g_queue_pop_head(&to->bundle);
-        if (!transmit(self, to->channel, BERTH_STATE_BATCH, batch, NULL)) return false;
+        if (!transmit(self, to->channel, peer_feed(to), batch, NULL)) return false;
     }
     return true;
+}
+
+void hub_send_part(hub *self, peer *to, GBytes *part, bool is_last) {
+    if (!transmit(self, to->channel, BERTH_STATE_SNAPSHOT, part, NULL) || !is_last) return;
+    to->footing = PEER_FOLLOWS;
+    send_bundle(self, to);
 }
 
 void hub_send_bundles(hub *self) {
@@ -51,9 +56,9 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
     enum { LARGEST_BUNDLE = 16 };
     if (!to->socket) return;
     peer *plugin = hub_peer(self, to);
-    bool is_state = plugin && topic == BERTH_STATE_BATCH;
-    if (is_state && plugin->catch_up) {
-        catch_up_withhold(plugin->catch_up, body);
+    bool is_state = plugin && topic == peer_feed(plugin);
+    if (is_state && plugin->footing == PEER_GETS_SNAPSHOT) {
+        g_queue_push_tail(&plugin->bundle, g_bytes_ref(body));
     } else if (is_state && to->route && plugin->ready && plugin->kind == BERTH_PLUGIN_KIND_DECIDES) {
         g_queue_push_tail(&plugin->bundle, g_bytes_ref(body));
         if (plugin->bundle.length == LARGEST_BUNDLE) send_bundle(self, plugin);
@@ -63,7 +68,7 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
 }
 
 void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
-              const berth_reply_welcome *welcome, GBytes *tag, const berth_state *state) {
+              const berth_reply_welcome *welcome, GBytes *tag) {
     peer *former = hub_peer(self, from), *fresh = g_new(peer, 1);
     *fresh = (peer){.channel = channel_ref(from),
                     .name = g_strdup(request->name),
@@ -76,7 +81,8 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
                     .standby = welcome->standby,
                     .kind = request->kind,
                     .pid = request->pid,
-                    .has_replica = request->model,
+                    .footing = request->model ? PEER_AWAITS_SNAPSHOT : PEER_HAS_NO_REPLICA,
+                    .scope = request->admitted_only ? SNAPSHOT_ADMITTED_JOBS : SNAPSHOT_ALL_JOBS,
                     .seq = self->seq};
     for (uint32_t i = 0; i < request->topics.count; i++)
         fresh->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
@@ -89,7 +95,8 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
         request->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply;
     g_autoptr(GBytes) greeting = wire_encode(BERTH_REPLY_WELCOME, welcome, CODEC_FULL);
     send(self, from, BERTH_REPLY_WELCOME, greeting, tag);
-    if (request->model && hub_peer(self, from)) catch_up_begin(self, fresh, state);
+    if (request->model && request->admitted_only) excerpts_start(&self->excerpts);
+    catch_up_tend(self);
 }
 
 void hub_drop_process(hub *self, int64_t pid) {

@@ -5,7 +5,8 @@
 #include "model/state.h"
 
 typedef struct hub hub;
-typedef struct catch_up catch_up;
+
+typedef enum { PEER_HAS_NO_REPLICA, PEER_AWAITS_SNAPSHOT, PEER_GETS_SNAPSHOT, PEER_FOLLOWS } peer_footing;
 
 /* A plugin that has joined. */
 typedef struct {
@@ -17,30 +18,42 @@ typedef struct {
     int64_t pid;
     bool handles[CODEC_TOPICS];
     GStrv notices; /* the prefixes that it listens for */
-    bool has_replica, ready;
+    peer_footing footing;
+    snapshot_scope scope; /* of its replica */
+    bool ready;
     bool stands_by, needs_command, needs_image, needs_pods_apart; /* as in its request to join */
     bool standby;                    /* it takes no part in rounds yet, or does not hold its post */
-    int64_t seq;                     /* of the last state that it has been sent, or is about to be */
+    int64_t seq;                     /* of its snapshot, or of when it joined */
     bool answers;                    /* it has answered a heartbeat */
     int64_t asked_seq, answered_seq; /* of the last heartbeat, and of the last answer */
     gint64 asked_at, latency;        /* in microseconds: when it was sent the first that it has yet to answer, or 0 */
     berth_time silence;
-    catch_up *catch_up;     /* while its snapshot is being made */
     int64_t asked;          /* messages of rounds that it has been sent to decide on */
     berth_time answered_at; /* on the steady clock */
-    GQueue bundle;          /* batches that go with its next message, or once rounds pause */
+    GQueue bundle;          /* batches that follow its snapshot, or go with its next message, or once rounds pause */
 } peer;
+
+/* Whether it has been sent its whole snapshot, if it takes one. */
+static inline bool peer_has_caught_up(const peer *self) {
+    return self->footing == PEER_HAS_NO_REPLICA || self->footing == PEER_FOLLOWS;
+}
 
 /* Whether it can be asked this question of a round now. */
 static inline bool peer_decides(const peer *self, berth_topic topic) {
-    return self->ready && !self->standby && self->kind == BERTH_PLUGIN_KIND_DECIDES && self->handles[topic];
+    return self->ready && peer_has_caught_up(self) && !self->standby && self->kind == BERTH_PLUGIN_KIND_DECIDES &&
+           self->handles[topic];
+}
+
+/* The topic that keeps its replica up. */
+static inline berth_topic peer_feed(const peer *self) {
+    return self->scope == SNAPSHOT_ADMITTED_JOBS ? BERTH_STATE_EXCERPT : BERTH_STATE_BATCH;
 }
 
 void peer_free(void *data);
 peer *hub_peer(const hub *self, const channel *from);
-/* Adds the peer, or renews it, and sends it the welcome and the state. */
+/* Adds the peer, or renews it, and sends it the welcome. The state follows, now or from catch_up_tend. */
 void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
-              const berth_reply_welcome *welcome, GBytes *tag, const berth_state *state);
+              const berth_reply_welcome *welcome, GBytes *tag);
 void hub_drop_process(hub *self, int64_t pid);
 /* Whether a decision plugin that handles the topic is ready. */
 bool hub_serves(const hub *self, berth_topic topic);
@@ -49,5 +62,7 @@ void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders);
 /* Sends at once, except a batch for a deciding process, which joins its bundle. A peer that has gone is dropped; one
  * that is behind finds the gap itself. */
 void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag);
+/* Sends a part of its snapshot and, after the last, the batches of the meantime. It may drop the peer. */
+void hub_send_part(hub *self, peer *to, GBytes *part, bool is_last);
 /* Sends the batches that were kept for the next message to each deciding process. */
 void hub_send_bundles(hub *self);

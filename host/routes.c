@@ -168,6 +168,15 @@ static int fetch_record(const call *self, berth_error *err) {
     return reply->record ? 0 : -1;
 }
 
+static int sift(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const ledger *books = self->host->ledger;
+    const berth_integers *jobs = &((berth_request_job_sift *)self->body)->jobs;
+    for (uint32_t i = 0; i < jobs->count; i++)
+        if (!berth_find_job(books->state, jobs->items[i]))
+            BERTH_PUSH(books->scratch, ((berth_reply_sifted *)self->reply)->unknown, jobs->items[i]);
+    return 0;
+}
+
 const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_JOB_SUBMIT] = {submit, BETWEEN_ROUNDS, ANYONE},
     [BERTH_REQUEST_JOB_EXPLAIN] = {explain, BETWEEN_ROUNDS, ANYONE},
@@ -202,6 +211,7 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_KEY_REVOKE] = {keys_revoke, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_KEY_RELOAD] = {keys_reload, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_RECORD_FETCH] = {fetch_record, ONCE_STARTED, EXECUTORS},
+    [BERTH_REQUEST_JOB_SIFT] = {sift, ONCE_STARTED, EXECUTORS},
     [BERTH_REQUEST_PLUGIN_LOAD] = {membership_load, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_UNLOAD] = {membership_unload, ONCE_STARTED, ANYONE},
     [BERTH_REQUEST_PLUGIN_SWAP] = {membership_swap, ONCE_STARTED, ANYONE},

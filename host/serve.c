@@ -60,7 +60,7 @@ int host_serve(const host_options *options, const char *state_dir, berth_error *
         run_rounds(&self);
         result = host_turn(&self, rounds_due(&self), err);
     }
-    if (result == 0) ledger_prepare_restart(self.ledger);
+    if (result == 0) compaction_prepare_restart(&self.compaction, self.ledger);
     host_close(&self);
     return result;
 }

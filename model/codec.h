@@ -80,11 +80,10 @@ typedef enum {
 
 /* Appends to `out`. */
 void codec_encode(GString *out, const codec_type *type, const void *value, codec_style style);
-/* A message that ends in a required list of events, in two steps, so that an event's body need not outlive it: each
- * event is appended to `events`, and then `count` of them are put behind the fields of `head`, which has no events
- * itself. */
 void codec_encode_event(GString *events, const berth_event *event);
-void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *events);
+/* A message that ends in a required list, whose items have been encoded one by one, so that they need not have lasted:
+ * `count` of them are put behind the fields of `head`, which has no items itself. */
+void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *items);
 /* The result lives in the arena and does not refer to `data`. The error names the field at fault. */
 void *codec_decode(berth_arena *arena, const codec_type *type, const void *data, size_t size, berth_error *err);
 /* The same, within CODEC_MAX_MAPS. */

@@ -192,12 +192,12 @@ void codec_encode_event(GString *events, const berth_event *event) {
     end(&self, put_event(&self, begin(&self), event));
 }
 
-void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *events) {
+void codec_encode_batch(GString *out, const codec_type *type, const void *head, uint32_t count, const GString *items) {
     const encoder self = {out, CODEC_SPARSE};
-    /* `events` is the last field, and is written here as the one byte of an empty list. */
+    /* The list is the last field, and being empty is written here as one byte. */
     char *list = put_struct(&self, begin(&self), type, head) - 1;
     end(&self, pack_array(room(&self, list, SMALL_ITEM), count));
-    g_string_append_len(out, events->str, (gssize)events->len);
+    g_string_append_len(out, items->str, (gssize)items->len);
 }
 
 bool codec_same(const codec_type *type, const void *a, const void *b) {

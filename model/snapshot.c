@@ -161,8 +161,14 @@ static const berth_job *describe_run(const berth_job *first, int64_t room, berth
     return job;
 }
 
+static const berth_job *first_in_scope(const berth_job *job, snapshot_scope scope) {
+    while (job && scope == SNAPSHOT_ADMITTED_JOBS && !job_holds_quota(job)) job = job->newer;
+    return job;
+}
+
 /* Returns the first job that did not fit. */
-static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot *part, berth_arena *arena) {
+static const berth_job *describe_jobs(const berth_job *job, snapshot_scope scope, berth_state_snapshot *part,
+                                      berth_arena *arena) {
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
     for (int64_t room = JOBS_PER_PART; job && room;) {
         size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(positions, job->shape));
@@ -172,7 +178,7 @@ static const berth_job *describe_jobs(const berth_job *job, berth_state_snapshot
             g_hash_table_insert(positions, job->shape, GSIZE_TO_POINTER(position));
         }
         berth_job_image *image = BERTH_ADD(arena, part->jobs);
-        job = describe_run(job, room, image, arena);
+        job = first_in_scope(describe_run(job, room, image, arena), scope);
         image->spec = (int64_t)position - 1;
         room -= 1 + image->copies;
     }
@@ -188,22 +194,31 @@ static void describe_history(const berth_state *state, berth_state_snapshot *par
     }
 }
 
-GPtrArray *snapshot_take(const berth_state *state) {
-    GPtrArray *parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+void snapshot_write(const berth_state *state, snapshot_scope scope, snapshot_sink *sink, void *context) {
+    g_autoptr(GString) bytes = g_string_new(NULL);
     berth_arena *arena = berth_arena_new();
-    const berth_job *next = state->oldest;
+    const berth_job *next = first_in_scope(state->oldest, scope);
+    int64_t parts = 0;
     do {
-        berth_state_snapshot part = {.part = parts->len, .seq = state->seq, .time = state->time};
+        berth_state_snapshot part = {.part = parts++, .seq = state->seq, .time = state->time};
         if (!part.part) describe_globals(state, &part, arena);
-        next = describe_jobs(next, &part, arena);
+        next = describe_jobs(next, scope, &part, arena);
         part.last = !next;
         if (part.last) describe_history(state, &part, arena);
-        GString *bytes = g_string_sized_new(1 << 16);
-        codec_encode(bytes, &codec_state_snapshot, &part, CODEC_SPARSE);
-        g_ptr_array_add(parts, g_string_free_to_bytes(bytes));
+        codec_encode(g_string_truncate(bytes, 0), &codec_state_snapshot, &part, CODEC_SPARSE);
+        sink(context, bytes, part.last);
         berth_arena_clear(arena);
     } while (next);
     berth_arena_free(arena);
+}
+
+static void keep_part(void *parts, const GString *part, G_GNUC_UNUSED bool is_last) {
+    g_ptr_array_add(parts, g_bytes_new(part->str, part->len));
+}
+
+GPtrArray *snapshot_take(const berth_state *state) {
+    GPtrArray *parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    snapshot_write(state, SNAPSHOT_ALL_JOBS, keep_part, parts);
     return parts;
 }
 

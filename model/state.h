@@ -222,7 +222,11 @@ bool event_is_about_a_job(berth_topic topic);
 int state_apply(berth_state *state, const berth_event *event, berth_error *err);
 
 /* snapshot.c */
-/* The encoded state.snapshot parts, as GBytes. */
+typedef enum { SNAPSHOT_ALL_JOBS, SNAPSHOT_ADMITTED_JOBS } snapshot_scope;
+/* Gets an encoded state.snapshot, which lasts until it returns. */
+typedef void snapshot_sink(void *context, const GString *part, bool is_last);
+void snapshot_write(const berth_state *state, snapshot_scope scope, snapshot_sink *sink, void *context);
+/* All the parts, as GBytes. */
 GPtrArray *snapshot_take(const berth_state *state);
 /* The last seq of each topic. */
 berth_amounts state_prev(const berth_state *state, berth_arena *arena);

@@ -13,6 +13,7 @@ SINGLE = {
     "TEXT": "const char *", "BYTES": "const char *", "INTEGER": "int64_t ", "NATURAL": "int64_t ",
     "ID": "berth_job_id ", "BOOLEAN": "bool ", "NUMBER": "double ", "OPTIONAL": "berth_optional ",
     "AMOUNTS": "berth_amounts ", "LABELS": "berth_labels ", "ENUM": "berth_{} ", "STRUCT": "berth_{} *",
+    "EVENT": "berth_event ",
 }
 LISTS = {
     "TEXT": "berth_strings ", "BYTES": "berth_strings ", "INTEGER": "berth_integers ", "NATURAL": "berth_integers ",
@@ -22,7 +23,7 @@ WORDS = {
     "TEXT": "text", "BYTES": "bytes", "INTEGER": "integer", "NATURAL": "integer ≥ 0", "BOOLEAN": "boolean",
     "NUMBER": "number", "OPTIONAL": "integer or nil",
 }
-FILLED_BY = {"AMOUNTS": ".count", "LABELS": ".count", "OPTIONAL": ".set"}
+FILLED_BY = {"AMOUNTS": ".count", "LABELS": ".count", "OPTIONAL": ".set", "EVENT": ".topic"}
 CPLUSPLUS_WORDS = {"namespace", "operator", "try"}
 
 TYPES = catalog.types()
@@ -105,7 +106,7 @@ def bits(struct: Type, test: Callable[[Field], bool]) -> str:
 
 
 def has_empty_value(field: Field) -> bool:
-    return field.is_list or field.kind not in ("TEXT", "BYTES", "STRUCT", "ID")
+    return field.is_list or field.kind not in ("TEXT", "BYTES", "STRUCT", "ID", "EVENT")
 
 
 def tables() -> Iterator[str]:

@@ -7,6 +7,8 @@ import pytest
 from fixtures.make_journal import HERE, STANDSTILL, serve, views
 from harness import BUILD, ROOT, plugin_list
 from released import RECORD, breaches, c_api, interface
+from test_journal import sql
+from test_placement import until_snapshot
 
 
 def cut_to(recorded, current):
@@ -38,6 +40,22 @@ def test_a_released_journal_opens_whole(berth, name):
     assert cut_to(recorded, current) == recorded
     [job] = berth.submit("-q", queue, "--", "true")
     assert int(job) == max(int(each["id"]) for each in recorded["jobs"]) + 1
+
+
+def test_an_earlier_format_is_raised_by_the_first_commit_and_then_takes_snapshots(berth):
+    berth.state_dir.mkdir(mode=0o700)
+    (berth.state_dir / "journal.db").write_bytes(gzip.decompress((HERE / "journal-1-quota.db.gz").read_bytes()))
+    unloadable = berth.write("broken.cfg", 'plugins = ({ name = "none"; path = "/nonexistent.so"; });')
+    assert berth.run("serve", "--executor", "simulated", "-c", unloadable, check=False).returncode == 1
+    assert sql(berth, "PRAGMA user_version") == [(1,)]
+
+    berth.serve("--executor", "simulated", "-c", berth.write("eager.cfg", "snapshot_events = 20;"))
+    assert sql(berth, "PRAGMA user_version") == [(2,)]
+    until_snapshot(berth, "a")
+    jobs = [job["id"] for job in berth.json("jobs", "--all")]
+    berth.kill()
+    berth.serve("--executor", "simulated")
+    assert [job["id"] for job in berth.json("jobs", "--all")] == jobs
 
 
 def test_every_recorded_event_is_in_a_released_journal():

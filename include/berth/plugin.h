@@ -61,7 +61,11 @@ typedef struct {
     const berth_handler *handlers;
     /* Prefixes of the `ext.` topics that it listens for, ending in NULL. They reach its handler of `notice`. */
     const char *const *notices;
-    void *reserved[16];
+    /* For a plugin that does not decide, and handles no topic of rounds: its replica holds a job only while that holds
+     * quota, so waiting and ended jobs cost it nothing. It hears of a job from its admission to the event by which it
+     * leaves, and later only event.job.forgotten. berth_next_job then follows no order. */
+    bool admitted_only;
+    void *reserved[15];
 } berth_plugin_descriptor;
 
 /* Defines the plugin, from designated initializers of its descriptor. Only `name` is required. */

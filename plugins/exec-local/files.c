@@ -92,10 +92,12 @@ void logs_remove(const settings *config, berth_job_id job) {
     rmdir(path);
 }
 
-void logs_prune(const settings *config, const berth_state *state) {
+berth_integers logs_list(const settings *config, berth_arena *arena) {
+    berth_integers jobs = {0};
     g_autoptr(GDir) directory = g_dir_open(config->logs, 0, NULL);
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         berth_job_id job = 0;
-        if (read_number(name, &job) && !berth_find_job(state, job)) logs_remove(config, job);
+        if (read_number(name, &job)) BERTH_PUSH(arena, jobs, job);
     }
+    return jobs;
 }

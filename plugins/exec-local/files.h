@@ -29,5 +29,5 @@ GArray *run_files_list(const settings *config);
 void run_files_remove(const settings *config, attempt_id id);
 
 void logs_remove(const settings *config, berth_job_id job);
-/* Removes the logs of the jobs that the state does not know. */
-void logs_prune(const settings *config, const berth_state *state);
+/* The jobs that have logs. */
+berth_integers logs_list(const settings *config, berth_arena *arena);

@@ -55,6 +55,24 @@ static void stop(berth_plugin *plugin) {
     executor_free(self);
 }
 
+/* An answer that is lost with the host is followed by `synced`, which asks again. */
+static void on_sifted(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *unused G_GNUC_UNUSED) {
+    if (refusal) return;
+    const executor *self = berth_data(plugin);
+    const berth_integers *unknown = &((const berth_reply_sifted *)reply)->unknown;
+    for (uint32_t i = 0; i < unknown->count; i++) logs_remove(&self->config, unknown->items[i]);
+}
+
+/* Jobs may have been forgotten while no executor was there to hear of it. */
+static void prune_logs(const executor *self) {
+    enum { JOBS_PER_REQUEST = 10000 };
+    const berth_integers jobs = logs_list(&self->config, berth_scratch(self->plugin));
+    for (uint32_t at = 0; at < jobs.count; at += JOBS_PER_REQUEST) {
+        const berth_request_job_sift request = {.jobs = {jobs.items + at, MIN(JOBS_PER_REQUEST, jobs.count - at), 0}};
+        berth_request(self->plugin, BERTH_REQUEST_JOB_SIFT, &request, on_sifted, NULL);
+    }
+}
+
 static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
     executor *self = berth_data(plugin);
     self->in_charge = self->in_charge || flock(self->run_lock, LOCK_EX | LOCK_NB) == 0;
@@ -64,7 +82,7 @@ static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
         return berth_fail(err, "cannot lock %s: %s; trying again", self->config.run, cause);
     }
     attempts_reconcile_all(self);
-    logs_prune(&self->config, berth_replica(plugin));
+    prune_logs(self);
     return 0;
 }
 
@@ -81,7 +99,7 @@ static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *e
     return 0;
 }
 
-BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true,
+BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .admitted_only = true,
              .settings = BERTH_SETTINGS("signal", "grace"), .check = check, .start = start, .stop = stop,
              .synced = reconcile_everything, .wake = reconcile_everything, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));

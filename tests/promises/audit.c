@@ -190,9 +190,10 @@ void audit_state(world *self) {
     check_jobs(self);
     check_same(self, parts, self->fold, "the fold of all events");
     check_restored(self, parts);
+    witness_audit(self);
     for (guint i = 0; i < members->len; i++) {
         const berth_plugin *plugin = ((const member *)members->pdata[i])->local->local;
-        if (!plugin->loan) check_same(self, parts, plugin->replica, "a replica");
+        if (!plugin->loan && !plugin->descriptor->admitted_only) check_same(self, parts, plugin->replica, "a replica");
     }
 }
 

@@ -20,6 +20,7 @@ void drive_open(world *self) {
                         .virtual_start = self->now,
                         .signal_fd = -1};
     if (host_open(&self->host, NULL, &err)) broken(self, 3, "the host does not start: %s", err.message);
+    witness_join(self);
     audit_state(self);
     self->host.ledger->observer = audit_event;
     self->host.ledger->observer_context = self;
@@ -34,7 +35,7 @@ void drive_close(world *self) {
 /* Only a turn of the loop hands anything to the disk, so until then nothing new is durable. */
 static void deliver(world *self, int64_t durable) {
     host *server = &self->host;
-    host_pump(server);
+    witness_pump(self, self->step % 7 == 3 && durable == self->settled);
     if (self->has_journal) audit_visibility(self, durable);
     while (server->hub->durable < server->ledger->state->seq) turn_once(self, false);
 }
@@ -73,7 +74,6 @@ void drive_replace_plugin(world *self, guint which) {
     guint position = 0;
     g_ptr_array_find(server->hub->local, plugin->local, &position);
     hub_remove_local(server->hub, plugin->local);
-    if (!server->hub->snapshot) server->hub->snapshot = snapshot_take(server->ledger->state);
     plugin->local = hub_add_local(server->hub, plugin->descriptor, &server->ledger->now, false);
     /* The order in which the loop serves plugins decides whose report comes first. */
     g_ptr_array_insert(server->hub->local, (int)position,

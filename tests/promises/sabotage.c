@@ -69,6 +69,13 @@ static void spoil_a_replica(world *self) {
     ((const member *)self->host.roster->members->pdata[0])->local->local->replica->epoch++;
 }
 
+static void spoil_an_excerpt(world *self) {
+    berth_job_id id = force_modestly(self);
+    host_commit(&self->host);
+    host_pump(&self->host);
+    berth_find_job(self->witness->replica, id)->priority++;
+}
+
 void sabotage(world *self) {
     const char *what = self->sabotage;
     if (g_str_equal(what, "quota")) force(self, NULL, (berth_amount)UNIT * UNIT, 1, 2);
@@ -82,6 +89,7 @@ void sabotage(world *self) {
     if (g_str_equal(what, "disk")) publish_early(self);
     if (g_str_equal(what, "gap")) hide_an_event(self);
     if (g_str_equal(what, "replica")) spoil_a_replica(self);
+    if (g_str_equal(what, "excerpt")) spoil_an_excerpt(self);
     if (g_str_equal(what, "fold")) self->fold->epoch++;
     if (g_str_equal(what, "decision") && self->replaces_plugins) force_modestly(self);
     if (g_str_equal(what, "stall")) self->host.rounds.deadline = BERTH_NEVER;

@@ -50,6 +50,7 @@ typedef struct {
     char *state_dir;
     host_options options;
     host host;
+    berth_plugin *witness;
     berth_time now;
     int64_t settled; /* the last event of the step before */
 
@@ -100,6 +101,13 @@ void audit_event(void *context, berth_topic topic, const void *body);
 void audit_state(world *self);
 /* No plugin that acts may know more than the disk does. */
 void audit_visibility(const world *self, int64_t durable);
+
+/* witness.c */
+void witness_join(world *self);
+/* host_pump, during which the witness may lose all excerpts. */
+void witness_pump(world *self, bool loses);
+/* It must know the admitted jobs as the ledger does, and no others. */
+void witness_audit(world *self);
 
 /* sabotage.c */
 /* Does behind the ledger's back what `self->sabotage` names. */
