@@ -54,14 +54,32 @@ static bool drains(const berth_config *config) {
     return any;
 }
 
+/* Only a changed node or pool can take a node away. */
+static void vacate_applied(ledger *self, const berth_config *config) {
+    berth_strings names = {0};
+    for (uint32_t i = 0; i < config->nodes.count; i++) BERTH_PUSH(self->scratch, names, config->nodes.items[i]->name);
+    config->pools.count ? ledger_vacate(self) : ledger_vacate_nodes(self, &names);
+}
+
+static void vacate_deleted(ledger *self, const berth_object_list *objects) {
+    berth_strings names = {0};
+    bool any_pool = false;
+    for (uint32_t i = 0; i < objects->count; i++) {
+        if (objects->items[i]->kind == BERTH_OBJECT_KIND_NODE)
+            BERTH_PUSH(self->scratch, names, objects->items[i]->name);
+        any_pool |= objects->items[i]->kind == BERTH_OBJECT_KIND_POOL;
+    }
+    any_pool ? ledger_vacate(self) : ledger_vacate_nodes(self, &names);
+}
+
 int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, berth_error *err) {
     berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
     if (pools_check(self, config, &config->pools, err) || pools_check(self, config, &pools, err) ||
         executors_check(self, &config->flavors, err) || nodes_check(&config->nodes, err) ||
-        config_check(self->state, config, self->scratch, err))
+        ((config->queues.count || config->cohorts.count) && config_check(self->state, config, self->scratch, err)))
         return -1;
     EMIT(self, config_applied, .config = config);
-    ledger_vacate(self);
+    vacate_applied(self, config);
     warn_of_dangling(self, config, warnings);
     const berth_jobs drained = drains(config) ? ledger_admitted(self, is_drained, NULL) : (berth_jobs){0};
     for (uint32_t i = 0; i < drained.count; i++)
@@ -97,8 +115,10 @@ static int check_deletion(const ledger *self, const berth_object_list *objects, 
 int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err) {
     if (check_deletion(self, objects, err)) return -1;
     EMIT(self, config_deleted, .objects = *objects);
-    ledger_vacate(self);
-    berth_config left = state_config(self->state, self->scratch);
+    vacate_deleted(self, objects);
+    berth_config left = {0};
+    records_list(self->state->objects[BERTH_OBJECT_KIND_QUEUE], &left.queues, self->scratch);
+    records_list(self->state->objects[BERTH_OBJECT_KIND_LOCAL_QUEUE], &left.local_queues, self->scratch);
     warn_of_dangling(self, &left, warnings);
     return 0;
 }

@@ -34,20 +34,22 @@ static int check_node(const ledger *self, berth_node_spec *node, berth_error *er
     return nodes_check(&(berth_node_spec_list){&node, 1, 0}, err);
 }
 
-static void delete_unreported(ledger *self, const char *executor, GHashTable *reported) {
-    const berth_node_spec_list all = state_config(self->state, self->scratch).nodes;
+/* Adds their names to `touched`. */
+static void delete_unreported(ledger *self, const char *executor, GHashTable *reported, berth_strings *touched) {
+    const berth_nodes *all = berth_all_nodes(self->state);
     berth_object_list gone = {0};
-    for (uint32_t i = 0; i < all.count; i++)
-        if (!g_strcmp0(all.items[i]->executor, executor) && !g_hash_table_contains(reported, all.items[i]->name))
-            *BERTH_ADD(self->scratch, gone) = (berth_object){
-                .kind = BERTH_OBJECT_KIND_NODE, .name = berth_format(self->scratch, "%s", all.items[i]->name)};
+    for (uint32_t i = 0; i < all->count && !all->items[i]->pool; i++) {
+        const berth_node *node = all->items[i];
+        if (g_strcmp0(node->spec->executor, executor) || g_hash_table_contains(reported, node->name)) continue;
+        *BERTH_ADD(self->scratch, gone) = (berth_object){.kind = BERTH_OBJECT_KIND_NODE, .name = node->name};
+        BERTH_PUSH(self->scratch, *touched, node->name);
+    }
     if (gone.count) EMIT(self, config_deleted, .objects = gone);
 }
 
 void ledger_report_nodes(ledger *self, const char *executor, const berth_node_spec_list *nodes,
                          berth_strings *warnings) {
     g_autoptr(GHashTable) reported = g_hash_table_new(g_str_hash, g_str_equal);
-    const int64_t before = self->state->seq;
     berth_config changed = {0};
     for (uint32_t i = 0; i < nodes->count; i++) {
         berth_node_spec *node = nodes->items[i];
@@ -62,6 +64,8 @@ void ledger_report_nodes(ledger *self, const char *executor, const berth_node_sp
             BERTH_PUSH(self->scratch, changed.nodes, node);
     }
     if (changed.nodes.count) EMIT(self, config_applied, .config = &changed);
-    delete_unreported(self, executor, reported);
-    if (self->state->seq != before) ledger_vacate(self);
+    berth_strings touched = {0};
+    for (uint32_t i = 0; i < changed.nodes.count; i++) BERTH_PUSH(self->scratch, touched, changed.nodes.items[i]->name);
+    delete_unreported(self, executor, reported, &touched);
+    ledger_vacate_nodes(self, &touched);
 }

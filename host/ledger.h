@@ -142,6 +142,8 @@ int nodes_check(const berth_node_spec_list *nodes, berth_error *err);
 int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err);
 /* Evicts the jobs of nodes that are lost or deleted. */
 void ledger_vacate(ledger *self);
+/* The same where only these nodes can have become so. */
+void ledger_vacate_nodes(ledger *self, const berth_strings *names);
 
 /* fleet.c */
 int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err);

@@ -1,6 +1,7 @@
 /* The ledger's side of nodes: checking their descriptions and changing their states. */
 #include "host/ledger.h"
 #include "host/source.h"
+#include "model/arena.h"
 
 enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 
@@ -37,15 +38,28 @@ static const berth_node *lost_node_of(const berth_job *job) {
     return NULL;
 }
 
+static void evict_stranded(ledger *self, const berth_job *job) {
+    ledger_evict(self, job, "NodeLost", NULL,
+                 berth_format(self->scratch, "evicted because node %s was lost", lost_node_of(job)->name));
+}
+
 static bool has_lost_node(const berth_job *job, G_GNUC_UNUSED const void *unused) { return lost_node_of(job); }
 
 void ledger_vacate(ledger *self) {
     if (!g_hash_table_size(self->state->nodes.by_name)) return;
     const berth_jobs stranded = ledger_admitted(self, has_lost_node, NULL);
-    for (uint32_t i = 0; i < stranded.count; i++)
-        ledger_evict(
-            self, stranded.items[i], "NodeLost", NULL,
-            berth_format(self->scratch, "evicted because node %s was lost", lost_node_of(stranded.items[i])->name));
+    for (uint32_t i = 0; i < stranded.count; i++) evict_stranded(self, stranded.items[i]);
+}
+
+void ledger_vacate_nodes(ledger *self, const berth_strings *names) {
+    berth_integers ids = {0};
+    for (uint32_t i = 0; i < names->count; i++) {
+        const berth_node *node = g_hash_table_lookup(self->state->nodes.by_name, names->items[i]);
+        for (uint32_t k = 0; node && berth_node_status(node) == BERTH_NODE_STATE_LOST && k < node->jobs.count; k++)
+            BERTH_PUSH(self->scratch, ids, node->jobs.items[k]->id);
+    }
+    integers_sort(ids.items, ids.count);
+    for (uint32_t i = 0; i < ids.count; i++) evict_stranded(self, berth_find_job(self->state, ids.items[i]));
 }
 
 int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err) {
@@ -63,6 +77,6 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
     }
     if (!changed.count) return 0;
     EMIT(self, node_changed, .nodes = changed, .state = request->state);
-    ledger_vacate(self);
+    ledger_vacate_nodes(self, &changed);
     return 0;
 }

@@ -204,9 +204,8 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
 }
 
 static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {
-    for (uint32_t i = 0; i < event->nodes.count; i++) nodes_named(state, event->nodes.items[i])->marked = event->state;
-    nodes_build(state);
-    layout_build(state);
+    for (uint32_t i = 0; i < event->nodes.count; i++) nodes_mark(state, event->nodes.items[i], event->state);
+    nodes_announce(state);
 }
 
 static void hold_queues(berth_state *state, const berth_event_queue_held *event, bool held) {

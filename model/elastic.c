@@ -29,26 +29,38 @@ static void give_group(berth_queue *queue, berth_resource_group *group, berth_ar
     for (uint32_t i = 0; i < queue->children.count; i++) give_group(queue->children.items[i], group, arena);
 }
 
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const berth_named_amount *)a)->name, ((const berth_named_amount *)b)->name);
+}
+
+/* By name, since their numbers depend on the order in which nodes came. */
+static berth_amounts resources_of_nodes(const berth_state *state, berth_arena *arena) {
+    const node_flavor *flavor = nodes_of_flavor(state, FLAVOR);
+    berth_amounts found = {0};
+    for (uint32_t i = 0; flavor && i < state->nodes.resources.count; i++)
+        if (flavor->stock[i].nodes)
+            BERTH_PUSH(arena, found, (berth_named_amount){state->nodes.resources.items[i].name, 0});
+    if (found.count) qsort(found.items, found.count, sizeof *found.items, by_name);
+    return found;
+}
+
 void elastic_cover(berth_queue *root) {
     berth_arena *arena = root->state->layout;
     berth_resource_group *group = berth_alloc(arena, sizeof *group);
-    const berth_nodes *nodes = berth_flavor_nodes(root->state, FLAVOR);
     BERTH_ADD(arena, group->flavors)->flavor = FLAVOR;
     BERTH_PUSH(arena, group->resources, "cpu");
     BERTH_PUSH(arena, group->resources, "memory");
-    for (uint32_t i = 0; i < nodes->count; i++) cover(group, &nodes->items[i]->spec->capacity, arena);
+    berth_amounts stocked = resources_of_nodes(root->state, arena);
+    cover(group, &stocked, arena);
     cover_named(group, root, arena);
     give_group(root, group, arena);
 }
 
 static berth_amount total_of(const berth_state *state, const char *name) {
-    const berth_nodes *nodes = berth_flavor_nodes(state, FLAVOR);
+    const node_flavor *flavor = nodes_of_flavor(state, FLAVOR);
     berth_resource resource = berth_find_resource(state, name);
-    berth_amount total = nodes->count ? 0 : AMPLE;
-    for (uint32_t i = 0; i < nodes->count; i++)
-        if (berth_node_status(nodes->items[i]) != BERTH_NODE_STATE_LOST)
-            total = berth_add(total, berth_node_capacity(nodes->items[i], resource));
-    return total;
+    if (!flavor) return AMPLE;
+    return resource == BERTH_NO_RESOURCE ? 0 : (berth_amount)MIN(flavor->stock[resource].total, INT64_MAX);
 }
 
 void elastic_set_quota(berth_queue *queue) {
@@ -64,6 +76,11 @@ void elastic_set_quota(berth_queue *queue) {
         own->quota = MIN(own->quota, *max);
         own->borrowing_limit = *max - own->quota;
     }
+}
+
+void elastic_follow_nodes(berth_queue *root) {
+    elastic_set_quota(root);
+    layout_set_tops(root);
 }
 
 /* Negative if nothing names the resource. */

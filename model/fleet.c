@@ -63,6 +63,39 @@ static void end_launch(berth_state *state, const char *token) {
     g_tree_remove(state->fleet[FLEET_LAUNCHES], token);
 }
 
+static bool same_amounts(const berth_amounts *a, const berth_amounts *b) {
+    for (uint32_t i = 0; a->count == b->count && i < a->count; i++)
+        if (a->items[i].value != b->items[i].value || !g_str_equal(a->items[i].name, b->items[i].name)) return false;
+    return a->count == b->count;
+}
+
+/* This and the next return whether the nodes stay as they are, as they do through a pause or a change of phase. */
+static bool set_pool_status(berth_state *state, const berth_pool_status *status) {
+    const berth_pool_status *old = berth_find_pool_status(state, status->pool);
+    bool same_nodes = old && same_amounts(&old->capacity, &status->capacity);
+    put(state, FLEET_POOLS, status);
+    if (same_nodes) pools_refresh(state, status->pool, NULL);
+    return same_nodes;
+}
+
+static bool set_block(berth_state *state, const berth_block *block) {
+    const berth_block *old = berth_find_block(state, block->id);
+    bool same_nodes = old && old->size == block->size;
+    put(state, FLEET_BLOCKS, block);
+    if (same_nodes) pools_refresh(state, NULL, block->id);
+    return same_nodes;
+}
+
+static void change_pool(berth_state *state, const berth_event *event) {
+    bills_advance(state);
+    bool same_nodes = event->topic == BERTH_EVENT_POOL_CHANGED
+                          ? set_pool_status(state, ((const berth_event_pool_changed *)event->body)->status)
+                          : set_block(state, ((const berth_event_block_changed *)event->body)->block);
+    if (!same_nodes) nodes_build(state);
+    bills_count_blocks(state);
+    same_nodes ? nodes_announce(state) : layout_build(state);
+}
+
 void fleet_apply(berth_state *state, const berth_event *event) {
     switch (event->topic) {
     case BERTH_EVENT_LAUNCH_PLANNED:
@@ -72,15 +105,8 @@ void fleet_apply(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_INSTANCE_CHANGED:
         set_instance(state, ((const berth_event_instance_changed *)event->body)->instance);
         return;
-    case BERTH_EVENT_POOL_CHANGED:
-        bills_advance(state);
-        put(state, FLEET_POOLS, ((const berth_event_pool_changed *)event->body)->status);
-        break;
-    default: bills_advance(state); put(state, FLEET_BLOCKS, ((const berth_event_block_changed *)event->body)->block);
+    default: change_pool(state, event);
     }
-    nodes_build(state);
-    bills_count_blocks(state);
-    layout_build(state);
 }
 
 berth_pool_spec_list berth_all_pools(const berth_state *state, berth_arena *arena) {

@@ -147,14 +147,14 @@ static void sum_upwards(berth_queue *queue, GHashTable *listed) {
     }
 }
 
-static void set_tops(berth_queue *queue) {
+void layout_set_tops(berth_queue *queue) {
     for (uint32_t slot = 0; slot < queue->cell_count; slot++) {
         cell *own = &queue->cells[slot];
         own->top = queue->parent ? MIN(berth_add(own->kept, queue->parent->cells[slot].top),
                                        berth_add(own->quota, own->borrowing_limit))
                                  : own->quota;
     }
-    for (uint32_t i = 0; i < queue->children.count; i++) set_tops(queue->children.items[i]);
+    for (uint32_t i = 0; i < queue->children.count; i++) layout_set_tops(queue->children.items[i]);
 }
 
 static void link_queues(berth_state *state) {
@@ -194,7 +194,7 @@ void layout_build(berth_state *state) {
         g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
         if (each->root->spec->elastic) elastic_cover(each->root);
         sum_upwards(each->root, listed);
-        set_tops(each->root);
+        layout_set_tops(each->root);
         g_qsort_with_data(each->slots.items, (int)each->slots.count, sizeof(berth_slot), by_resource, state);
     }
     line_form(state);

@@ -1,6 +1,7 @@
 /* The inside of nodes, and of the index that finds room on them. */
 #pragma once
 
+#include "model/line.h"
 #include "model/victims.h"
 
 #include <berth/nodes.h>
@@ -58,7 +59,7 @@ struct berth_node {
     berth_node_state marked;     /* by an administrator */
     uint32_t index;              /* in the list of all nodes */
     berth_strings flavors;
-    berth_amount *capacity, *used; /* by resource */
+    berth_amount *capacity, *used; /* by resource; the first heads one allocation with `devices` and `flavors` */
     berth_resource gpu;
     berth_integers devices;
     berth_jobs jobs;
@@ -76,13 +77,23 @@ struct berth_node {
 typedef struct {
     const char *name;
     bool is_gpu;
-    berth_amount total;
+    uint32_t nodes; /* that list it */
+    wide_sum total;
 } listed_resource;
+
+/* What the nodes of a flavor have of one resource. */
+typedef struct {
+    uint32_t nodes; /* that list it */
+    bool covered;   /* some did when the nodes were built */
+    wide_sum total; /* of those that are not lost */
+} flavor_stock;
 
 /* A flavor that has nodes. */
 typedef struct {
     berth_nodes nodes;
-    const char *name; /* the pointer that those nodes have in their `flavors` */
+    const char *name;     /* the pointer that those nodes have in their `flavors` */
+    bool had_nodes;       /* when the nodes were built */
+    flavor_stock stock[]; /* by resource */
 } node_flavor;
 
 typedef struct {
@@ -92,9 +103,11 @@ typedef struct {
     BERTH_LIST(listed_resource) resources;
     berth_resource pods; /* the one of that name */
     berth_nodes all;
+    berth_flavor_list flavors;
     berth_pool_spec_list pools;
-    const char *unheard; /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
-    GHashTable *by_pool; /* berth_nodes */
+    bool hides_pool_node; /* a fixed node has the name that one would have */
+    const char *unheard;  /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
+    GHashTable *by_pool;  /* berth_nodes */
     GHashTable *kinds, *family_by_key;
     GPtrArray *families;
     GPtrArray *stale;       /* the index is brought up to date only when it is used */
@@ -111,11 +124,28 @@ void nodes_clear(node_table *nodes);
 berth_node *nodes_named(berth_state *state, const char *name);
 /* Derives the nodes afresh from the objects, and puts every admitted job and claim on them again. */
 void nodes_build(berth_state *state);
+/* Gives a node that has its index the description, and enters it in all that is derived from those; and undoes that. */
+void node_define(berth_node *node, const berth_node_spec *spec);
+void node_undefine(berth_node *node);
+/* Adds a defined node to the sums of its resources and flavors (1), or takes it off them (-1). */
+void node_count(const berth_node *node, int sign);
 /* NULL for a flavor that is quota only. */
 const node_flavor *nodes_of_flavor(const berth_state *state, const char *name);
 /* For lists that own their memory and keep their order. */
 void nodes_insert_at(berth_nodes *list, uint32_t position, berth_node *node);
 void nodes_remove_at(berth_nodes *list, uint32_t position);
+/* Adds the node to such a list that is in the order of all (1), or takes it out (-1). */
+void nodes_list_in_order(berth_nodes *list, berth_node *node, int sign);
+
+/* node_change.c */
+/* Adds, changes or, if `spec` is NULL, deletes a fixed node, whose old description must still exist. Returns false,
+ * having done nothing, if that takes nodes_build. */
+bool nodes_replace(berth_state *state, const char *name, const berth_node_spec *spec);
+/* Whether the resources and flavors that have nodes are still those of the last nodes_build. If not, it is needed. */
+bool nodes_keep_outline(const node_table *nodes);
+void nodes_mark(berth_state *state, const char *name, berth_node_state mark);
+/* Tells the queues that nodes have changed, in place of layout_build. */
+void nodes_announce(berth_state *state);
 
 /* node.c */
 /* Notes that the node may belong in another bin. */
@@ -137,6 +167,8 @@ void kinds_clear(node_table *nodes);
 /* A defined node leaves before its description, status or machine changes, and enters again afterwards. */
 void kinds_leave(berth_node *node);
 void kinds_enter(berth_node *node);
+/* Keeps the lists of nodes_labelled right as a description is given (1) or taken away (-1). */
+void labels_count(berth_node *node, int sign);
 /* The nodes that carry the label with that value, whatever their states, by index. */
 berth_nodes nodes_labelled(berth_state *state, const char *label, const char *value);
 /* Some list, by index, that includes all the nodes that the pods select. */
@@ -164,6 +196,8 @@ static inline berth_node *bin_first(const node_bin *bin) { return bin->members.i
 
 /* pool_nodes.c */
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs);
+/* Points the nodes of the pool or, if that is NULL, of the block at the status and block that have replaced theirs. */
+void pools_refresh(const berth_state *state, const char *pool, const char *block);
 /* The pool whose nodes this one uses: itself, or the first that shares its block. */
 const berth_pool_spec *pool_owner(const berth_state *state, const berth_pool_spec *pool);
 node_warmth node_warmth_of(const berth_node *node);

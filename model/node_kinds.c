@@ -123,24 +123,37 @@ void kinds_leave(berth_node *node) {
     g_ptr_array_remove_fast(nodes->families, family);
 }
 
-static GHashTable *split_by(const node_table *nodes, const char *label) {
-    GHashTable *by_value = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    for (uint32_t i = 0; i < nodes->all.count; i++) {
-        const char *value = berth_label_of(&nodes->all.items[i]->spec->labels, label);
-        if (!value) continue;
-        GPtrArray *those = g_hash_table_lookup(by_value, value);
-        if (!those) g_hash_table_insert(by_value, g_strdup(value), those = g_ptr_array_new());
-        g_ptr_array_add(those, nodes->all.items[i]);
-    }
-    return by_value;
+static void list_free(void *list) {
+    g_free(((berth_nodes *)list)->items);
+    g_free(list);
+}
+
+static void label_count(GHashTable *by_value, const char *label, berth_node *node, int sign) {
+    const char *value = berth_label_of(&node->spec->labels, label);
+    if (!value) return;
+    berth_nodes *those = g_hash_table_lookup(by_value, value);
+    if (!those) g_hash_table_insert(by_value, g_strdup(value), those = g_new0(berth_nodes, 1));
+    nodes_list_in_order(those, node, sign);
+    if (!those->count) g_hash_table_remove(by_value, value);
+}
+
+void labels_count(berth_node *node, int sign) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, node->state->nodes.by_label);
+    for (void *label = NULL, *by_value = NULL; g_hash_table_iter_next(&each, &label, &by_value);)
+        label_count(by_value, label, node, sign);
 }
 
 berth_nodes nodes_labelled(berth_state *state, const char *label, const char *value) {
-    GHashTable *by_value = g_hash_table_lookup(state->nodes.by_label, label);
-    if (!by_value)
-        g_hash_table_insert(state->nodes.by_label, g_strdup(label), by_value = split_by(&state->nodes, label));
-    const GPtrArray *those = g_hash_table_lookup(by_value, value);
-    return those ? (berth_nodes){(berth_node **)those->pdata, those->len, 0} : (berth_nodes){0};
+    const node_table *nodes = &state->nodes;
+    GHashTable *by_value = g_hash_table_lookup(nodes->by_label, label);
+    if (!by_value) {
+        by_value = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, list_free);
+        g_hash_table_insert(nodes->by_label, g_strdup(label), by_value);
+        for (uint32_t i = 0; i < nodes->all.count; i++) label_count(by_value, label, nodes->all.items[i], 1);
+    }
+    const berth_nodes *those = g_hash_table_lookup(by_value, value);
+    return those ? (berth_nodes){those->items, those->count, 0} : (berth_nodes){0};
 }
 
 berth_nodes nodes_narrowed(berth_state *state, const berth_pod_set *pods) {

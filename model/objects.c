@@ -46,26 +46,76 @@ static bool put(berth_state *state, berth_object_kind kind, const char *spec) {
     return true;
 }
 
-/* Each start applies its files again. Building the nodes visits every job, so it is left out if they are as they were.
- */
-void objects_apply(berth_state *state, const berth_config *config) {
-    bool changed = false;
-    for (int kind = 0; kind < OBJECT_KINDS; kind++) {
-        const record_list *list = (const record_list *)((const char *)config + kinds[kind].list);
-        for (uint32_t i = 0; i < list->count; i++) changed |= put(state, (berth_object_kind)kind, list->items[i]);
-    }
-    if (config->policy && config->policy->half_life != state->policy.half_life) past_use_settle(state);
-    if (config->policy) state->policy = *config->policy;
-    if (changed || g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL])) nodes_build(state);
-    layout_build(state);
+/* Adding or deleting one renumbers those after it, so with many it is faster to build them all. */
+static bool are_few(const berth_state *state, uint32_t nodes) {
+    enum { ALWAYS_FEW = 64 };
+    return state->nodes.all.count && nodes <= ALWAYS_FEW + state->nodes.all.count / 64;
 }
 
-void objects_delete(berth_state *state, const berth_object_list *objects) {
-    for (uint32_t i = 0; i < objects->count; i++) {
-        const berth_object *each = objects->items[i];
-        g_autofree char *key = key_of(each->kind, each->namespace_, each->name);
-        g_tree_remove(state->objects[each->kind], key);
+/* Puts or, if `spec` is NULL, deletes a node. Returns whether the derived nodes have followed, which they are asked to
+ * only if `follow`. */
+static bool replace_node(berth_state *state, const char *name, const berth_node_spec *spec, bool follow) {
+    GTree *all = state->objects[BERTH_OBJECT_KIND_NODE];
+    berth_arena *old = records_take(all, name);
+    const berth_node_spec *kept = spec ? records_put(all, g_strdup(name), &codec_node_spec, spec) : NULL;
+    follow = follow && ((!old && !kept) || nodes_replace(state, name, kept));
+    berth_arena_free(old);
+    return follow;
+}
+
+static void derive(berth_state *state, bool followed) {
+    if (followed && nodes_keep_outline(&state->nodes)) {
+        nodes_announce(state);
+        return;
     }
     nodes_build(state);
     layout_build(state);
+}
+
+static GPtrArray *changed_nodes(const berth_state *state, const berth_node_spec_list *nodes) {
+    GPtrArray *changed = g_ptr_array_new();
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        berth_node_spec *node = nodes->items[i];
+        /* Of two with one name, the later counts. */
+        if (!g_hash_table_add(names, (char *)node->name) ||
+            !codec_same(&codec_node_spec, state_object(state, BERTH_OBJECT_KIND_NODE, NULL, node->name), node))
+            g_ptr_array_add(changed, node);
+    }
+    return changed;
+}
+
+/* Each start applies its files again. Building the nodes visits every job, so it is left out if they are as they were.
+ */
+void objects_apply(berth_state *state, const berth_config *config) {
+    bool changed = false, new_policy = config->policy && !codec_same(&codec_policy, config->policy, &state->policy);
+    for (int kind = 0; kind < OBJECT_KINDS; kind++) {
+        const record_list *list = (const record_list *)((const char *)config + kinds[kind].list);
+        for (uint32_t i = 0; kind != BERTH_OBJECT_KIND_NODE && i < list->count; i++)
+            changed |= put(state, (berth_object_kind)kind, list->items[i]);
+    }
+    if (config->policy && config->policy->half_life != state->policy.half_life) past_use_settle(state);
+    if (config->policy) state->policy = *config->policy;
+    g_autoptr(GPtrArray) nodes = changed_nodes(state, &config->nodes);
+    bool followed = nodes->len && !changed && !new_policy && are_few(state, nodes->len);
+    for (guint i = 0; i < nodes->len; i++)
+        followed = replace_node(state, ((const berth_node_spec *)nodes->pdata[i])->name, nodes->pdata[i], followed);
+    if (changed || nodes->len || g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]))
+        derive(state, followed);
+    else
+        layout_build(state);
+}
+
+void objects_delete(berth_state *state, const berth_object_list *objects) {
+    bool followed = are_few(state, objects->count);
+    for (uint32_t i = 0; i < objects->count; i++) followed &= objects->items[i]->kind == BERTH_OBJECT_KIND_NODE;
+    for (uint32_t i = 0; i < objects->count; i++) {
+        const berth_object *each = objects->items[i];
+        g_autofree char *key = key_of(each->kind, each->namespace_, each->name);
+        if (each->kind == BERTH_OBJECT_KIND_NODE)
+            followed = replace_node(state, key, NULL, followed);
+        else
+            g_tree_remove(state->objects[each->kind], key);
+    }
+    derive(state, followed);
 }

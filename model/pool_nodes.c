@@ -32,7 +32,9 @@ static void add_labels(berth_labels *labels, const berth_labels *more, berth_are
 
 static berth_node_spec pattern_of(const berth_state *state, const berth_pool_spec *pool, berth_arena *arena) {
     const berth_pool_status *status = berth_find_pool_status(state, pool->name);
-    berth_node_spec pattern = {.capacity = status ? status->capacity : (berth_amounts){0}, .source = pool->source};
+    berth_node_spec pattern = {.source = pool->source};
+    /* A copy, since the nodes outlast a status that changes nothing else. */
+    if (status) pattern.capacity = ((berth_pool_status *)codec_copy(arena, &codec_pool_status, status))->capacity;
     for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
         const berth_pool_spec *each = state->nodes.pools.items[i];
         if (!shares_block(each, pool)) continue;
@@ -56,7 +58,9 @@ static void add_pool(berth_state *state, const berth_pool_spec *pool, berth_node
         pattern.name = berth_format(nodes->arena, "%s-%s-%s-%" PRId64, pool->queue, is_static ? "st" : "dy",
                                     pool->resource, is_static ? i + 1 : i + 1 - pool->min_nodes);
         berth_node *node = nodes_named(state, pattern.name);
-        if (node->pool || state_object(state, BERTH_OBJECT_KIND_NODE, NULL, pattern.name)) continue;
+        bool hidden = state_object(state, BERTH_OBJECT_KIND_NODE, NULL, pattern.name);
+        nodes->hides_pool_node |= hidden;
+        if (node->pool || hidden) continue;
         node->pool = pool;
         node->block = berth_find_block(state, pool->block);
         node->pool_status = berth_find_pool_status(state, pool->name);
@@ -68,9 +72,24 @@ static void add_pool(berth_state *state, const berth_pool_spec *pool, berth_node
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs) {
     state->nodes.pools = *pools;
     state->nodes.unheard = NULL;
+    state->nodes.hides_pool_node = false;
     g_hash_table_remove_all(state->nodes.by_pool);
     for (uint32_t i = 0; i < pools->count; i++)
         if (pool_owner(state, pools->items[i]) == pools->items[i]) add_pool(state, pools->items[i], specs);
+}
+
+void pools_refresh(const berth_state *state, const char *pool, const char *block) {
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_pool_spec *each = state->nodes.pools.items[i];
+        if (pool ? !g_str_equal(each->name, pool) : g_strcmp0(each->block, block) != 0) continue;
+        const berth_nodes *own = berth_pool_nodes(state, each->name);
+        const berth_pool_status *status = berth_find_pool_status(state, each->name);
+        const berth_block *its_block = berth_find_block(state, each->block);
+        for (uint32_t k = 0; k < own->count; k++) {
+            own->items[k]->pool_status = status;
+            own->items[k]->block = its_block;
+        }
+    }
 }
 
 const berth_nodes *berth_pool_nodes(const berth_state *state, const char *pool) {

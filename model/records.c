@@ -22,6 +22,14 @@ void *records_put(GTree *records, char *key, const codec_type *type, const void 
     return entry->value;
 }
 
+berth_arena *records_take(GTree *records, const char *key) {
+    void *own_key = NULL, *entry = NULL;
+    if (!g_tree_lookup_extended(records, key, &own_key, &entry)) return NULL;
+    g_tree_steal(records, key);
+    g_free(own_key);
+    return ((record *)entry)->arena;
+}
+
 void *records_get(GTree *records, const char *key) {
     const record *found = key ? g_tree_lookup(records, key) : NULL;
     return found ? found->value : NULL;

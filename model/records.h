@@ -12,3 +12,5 @@ void *records_put(GTree *records, char *key, const codec_type *type, const void 
 void *records_get(GTree *records, const char *key);
 /* Appends them all to a list of their struct. */
 void records_list(GTree *records, void *list, berth_arena *arena);
+/* Takes a record out without freeing it. Returns the arena that holds it, for the caller to free, or NULL. */
+berth_arena *records_take(GTree *records, const char *key);

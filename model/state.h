@@ -256,6 +256,8 @@ void layout_build(berth_state *state);
 void layout_free_queue(void *queue);
 /* Gives the queue a cell for every slot. */
 void layout_fit_cells(berth_queue *queue);
+/* Works out again what the queue and those below it could take at most. */
+void layout_set_tops(berth_queue *queue);
 
 /* Whether jobs of the two queues can want the same room. */
 static inline bool queues_compete(const berth_queue *a, const berth_queue *b) {
@@ -300,6 +302,8 @@ const char *time_text(berth_arena *arena, berth_time time);
 void elastic_cover(berth_queue *root);
 /* Replaces the sum of the children's quota with the queue's own. */
 void elastic_set_quota(berth_queue *queue);
+/* Gives an elastic root what the nodes now have in all. */
+void elastic_follow_nodes(berth_queue *root);
 
 /* past_use.c */
 void past_use_change(berth_queue *queue, const berth_demand *charges, int sign);
