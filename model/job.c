@@ -13,6 +13,7 @@ static void count(const berth_job *job, int change) {
 berth_job *job_of_shape(berth_state *state, berth_job_id id, const char *name, shape *of) {
     const size_t size = strlen(name) + 1;
     of->jobs++;
+    gpu_census_count(state, of, 1);
     berth_job *job = g_malloc(sizeof *job + size);
     *job = (berth_job){.id = id, .state = state, .shape = of, .rare = &no_rarities, .older = state->newest};
     memcpy(job->name, name, size);
@@ -52,6 +53,7 @@ void job_free(berth_job *job) {
     *(job->older ? &job->older->newer : &state->oldest) = job->newer;
     *(job->newer ? &job->newer->older : &state->newest) = job->older;
     job_table_remove(&state->jobs, job->id);
+    gpu_census_count(state, job->shape, -1);
     shape_drop(state, job->shape);
     grant_free(job->grant);
     claim_free(job);

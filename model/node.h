@@ -21,6 +21,7 @@ typedef struct {
 
 typedef BERTH_LIST(spot) spots;
 
+typedef struct gpu_census gpu_census;
 typedef struct node_bin node_bin;
 typedef struct node_selection node_selection;
 
@@ -115,6 +116,7 @@ typedef struct {
     GHashTable *selections; /* by selectors and topology label, the kinds of node that they allow */
     node_selection *unselective;
     victim_indexes victims;
+    gpu_census *census; /* NULL until a policy asks */
 } node_table;
 
 /* node_table.c */
@@ -193,6 +195,11 @@ void bins_with_room(berth_state *state, const berth_pod *pod, bin_visitor *visit
 berth_amount nodes_most_free(berth_state *state, const berth_pod *pod, berth_resource resource);
 
 static inline berth_node *bin_first(const node_bin *bin) { return bin->members.items[bin->members.count - 1]; }
+
+/* gpu_census.c */
+/* Notes that so many jobs of the shape have come, or gone if that is negative. */
+void gpu_census_count(berth_state *state, const shape *of, int64_t jobs);
+void gpu_census_free(gpu_census *self);
 
 /* pool_nodes.c */
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs);

@@ -26,6 +26,7 @@ void nodes_init(node_table *nodes) {
 }
 
 void nodes_clear(node_table *nodes) {
+    g_clear_pointer(&nodes->census, gpu_census_free);
     victims_forget(&nodes->victims);
     kinds_clear(nodes);
     g_hash_table_destroy(nodes->by_flavor);

@@ -173,6 +173,13 @@ def test_fragmentation_leaves_a_gap_that_the_commonest_share_fills(berth, policy
     assert start(berth, f"{GPU}=0.2") == [("n1", device)]
 
 
+def test_fragmentation_expects_jobs_that_come_after_its_first_placement(berth):
+    serve(berth, node("n1", {"cpu": 8, GPU: 2}), config=with_policy("fragmentation"))
+    assert start(berth, f"{GPU}=0.6") == [("n1", 0)]
+    berth.submit("-q", "a", "-r", f"{GPU}=0.4", "--copies", 20, "--hold", "--", "true")
+    assert start(berth, f"{GPU}=0.2") == [("n1", 1)]
+
+
 @pytest.mark.parametrize("policy", POLICIES)
 def test_jobs_of_one_round_are_not_moved_onto_each_other(berth, policy):
     teams = [each for name in "pqrs" for each in team(name, {"cpu": 9})]

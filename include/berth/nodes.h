@@ -89,6 +89,18 @@ typedef bool berth_node_test(const void *context, const berth_node *node);
 BERTH_API bool berth_any_node_lacks(berth_state *state, const berth_pod *pod, berth_need need, berth_node_test *test,
                                     const void *context);
 
+/* The pods that ask for the same amounts, a GPU among them. */
+typedef struct {
+    berth_amounts requests;
+    int64_t pods;
+} berth_gpu_request;
+
+typedef BERTH_LIST(berth_gpu_request) berth_gpu_requests;
+
+/* Those of the jobs that the state holds, ended ones too, for GPUs that some node has: at most `most` of them, the
+ * commonest first. After the first call, it costs no more for more jobs. */
+BERTH_API berth_gpu_requests berth_gpu_census(berth_state *state, uint32_t most, berth_arena *arena);
+
 /* Rates a node that has room for the pod; the lowest wins, and then the first. Nodes that would have to be
  * bought or launched are only rated if no other has room. For a share of a GPU it may change `device`, which starts as
  * the fullest that has room, to another that has. Nodes that are alike in capacity and use are rated once for all, so

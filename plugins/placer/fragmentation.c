@@ -104,7 +104,7 @@ static void note_resource(rater *self, berth_resource resource) {
     BERTH_PUSH(self->arena, self->resources, resource);
 }
 
-berth_placing place_unfragmented(const berth_state *state, berth_arena *arena) {
+berth_placing place_unfragmented(berth_state *state, berth_arena *arena) {
     rater *self = berth_alloc(arena, sizeof *self);
     *self = (rater){.mix = expected_mix(state, arena), .arena = arena};
     berth_resource last = 0;

@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name;
-    berth_placing (*prepare)(const berth_state *state, berth_arena *arena); /* NULL for the library's own */
+    berth_placing (*prepare)(berth_state *state, berth_arena *arena); /* NULL for the library's own */
 } policy;
 
 static const policy policies[] = {

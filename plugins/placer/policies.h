@@ -4,8 +4,8 @@
 #include <berth/nodes.h>
 
 /* Each is valid for as long as the arena and the state are. */
-berth_placing place_spread(const berth_state *state, berth_arena *arena);
-berth_placing place_unfragmented(const berth_state *state, berth_arena *arena);
+berth_placing place_spread(berth_state *state, berth_arena *arena);
+berth_placing place_unfragmented(berth_state *state, berth_arena *arena);
 
 /* Equal pods that ask for GPUs. */
 typedef struct {
@@ -17,4 +17,4 @@ typedef struct {
 typedef BERTH_LIST(pod_shape *) pod_mix;
 
 /* The commonest shapes among the jobs that the state holds. */
-pod_mix expected_mix(const berth_state *state, berth_arena *arena);
+pod_mix expected_mix(berth_state *state, berth_arena *arena);

@@ -21,6 +21,6 @@ static double rate(G_GNUC_UNUSED void *context, const berth_node *node, const be
     return -fraction_left(node, pod);
 }
 
-berth_placing place_spread(G_GNUC_UNUSED const berth_state *state, G_GNUC_UNUSED berth_arena *arena) {
+berth_placing place_spread(G_GNUC_UNUSED berth_state *state, G_GNUC_UNUSED berth_arena *arena) {
     return (berth_placing){.rate = rate};
 }
