@@ -99,14 +99,13 @@ static bool grants_differ_only_in_places(const grant *a, const grant *b) {
     return same;
 }
 
+/* Neither is empty. */
 static bool is_identical(const codec_field *field, const void *a, const void *b) {
     const berth_optional *x = a, *y = b;
-    const berth_integers *first = a, *second = b;
-    if (field->is_list || field->kind == CODEC_AMOUNTS || field->kind == CODEC_LABELS)
-        return !first->count && !second->count;
+    if (field->is_list || field->kind == CODEC_AMOUNTS || field->kind == CODEC_LABELS) return false;
     switch (field->kind) {
-    case CODEC_OPTIONAL: return x->set == y->set && (!x->set || x->value == y->value);
-    case CODEC_BOOLEAN: return *(const bool *)a == *(const bool *)b;
+    case CODEC_OPTIONAL: return x->value == y->value;
+    case CODEC_BOOLEAN: return true;
     case CODEC_ENUM: return *(const int *)a == *(const int *)b;
     case CODEC_TEXT:
     case CODEC_BYTES:
@@ -129,8 +128,10 @@ static bool is_copy(const berth_job *job, const berth_job *first, const berth_jo
         image.admitted = plain->admitted;
         image.started = plain->started;
     }
-    for (uint32_t i = 0; i < codec_job_image.count; i++) {
-        const codec_field *field = &codec_job_image.fields[i];
+    uint64_t filled = codec_job_image.filled(&image);
+    if (filled != codec_job_image.filled(plain)) return false;
+    for (; filled; filled &= filled - 1) {
+        const codec_field *field = &codec_job_image.fields[__builtin_ctzll(filled)];
         if (!is_identical(field, (const char *)&image + field->offset, (const char *)plain + field->offset))
             return false;
     }
