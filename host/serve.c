@@ -1,18 +1,14 @@
 /* The host as a server. */
 #include "bus/log.h"
+#include "host/heap.h"
 #include "host/local_node.h"
 #include "host/loop.h"
 #include "host/readiness.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
 /* Rounds that follow one another share a look at the sockets and a hand-over to the journal. */
 enum { BURST_US = 1000 };
-
-/* Left to itself, malloc grows a thread's heap by a page at a time, each with a system call that stalls the page faults
- * of all threads. What is reserved takes no memory until it is used. */
-enum { HEAP_STEP = 64 << 20 };
 
 static void run_rounds(host *self) {
     for (gint64 end = g_get_monotonic_time() + BURST_US; rounds_due(self) && g_get_monotonic_time() < end;) {
@@ -50,13 +46,14 @@ static int start(host *self, berth_error *err) {
 }
 
 int host_serve(const host_options *options, const char *state_dir, berth_error *err) {
-    mallopt(M_TOP_PAD, HEAP_STEP);
+    heap memory = heap_open();
     g_autofree char *manager = readiness_take_address();
     host self = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
     int result = start(&self, err);
     if (result == 0) readiness_announce(manager);
     while (result == 0 && !self.stopping) {
         if (self.reload_wanted && !self.rounds.open) host_reload(&self);
+        heap_tend(&memory);
         run_rounds(&self);
         result = host_turn(&self, rounds_due(&self), err);
     }
