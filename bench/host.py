@@ -132,7 +132,7 @@ class Host:
 
     def count(self, state: str) -> int:
         """How many jobs are `pending` or `running`. The host answers only with what is on disk."""
-        return sum(queue[state] for queue in self.ask("request.queue.list")["queues"] if not queue.get("cohort"))
+        return int(self.ask("request.queue.list", limit=1)[state])
 
     def expect(self, state: str, jobs: int) -> None:
         if (found := self.count(state)) != jobs:

@@ -179,13 +179,12 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         take_state(self, g_steal_pointer(&self->loading));
 }
 
-enum { PREFETCHED = 32 };
+/* The memory of a job is asked for this many events before it is needed. */
+enum { AHEAD = 8 };
 
-/* Waits for the memory of several jobs at once, rather than for each in turn. */
-static void prefetch_jobs(const berth_state *state, const berth_events *events, uint32_t from) {
-    for (uint32_t i = from; i < MIN(events->count, from + PREFETCHED); i++)
-        if (event_is_about_a_job(events->items[i].topic))
-            job_prefetch(berth_find_job(state, ((const berth_event_job_held *)events->items[i].body)->job));
+static void prefetch_job(const berth_state *state, const berth_event *event) {
+    if (event_is_about_a_job(event->topic))
+        job_prefetch(berth_find_job(state, ((const berth_event_job_held *)event->body)->job));
 }
 
 static bool listens(const berth_plugin *self, const berth_event *event) {
@@ -209,7 +208,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
-        if (i % PREFETCHED == 0) prefetch_jobs(self->replica, &batch->events, i);
+        if (i + AHEAD < batch->events.count) prefetch_job(self->replica, event + AHEAD);
         if (state_apply(self->replica, event, &err))
             runtime_tell_fault(self, err.message, true);
         else if (listens(self, event))
@@ -226,6 +225,7 @@ static void on_excerpt(berth_plugin *self, const berth_state_excerpt *excerpt) {
     }
     for (uint32_t i = 0; i < excerpt->entries.count && !self->failed; i++) {
         const berth_excerpt_entry *entry = excerpt->entries.items[i];
+        if (i + AHEAD < excerpt->entries.count) prefetch_job(self->replica, &excerpt->entries.items[i + AHEAD]->event);
         const int applied = excerpt_apply(self->replica, entry, &err);
         if (applied < 0) runtime_tell_fault(self, err.message, true);
         if (applied <= 0) continue;

@@ -183,8 +183,10 @@ void journal_put_part(journal *self, int64_t seq, int64_t number, GBytes *part, 
 
 size_t journal_parts_in_flight(const journal *self) { return self->parts_in_flight; }
 
+bool journal_has_unflushed(const journal *self) { return self->collected->len > 0; }
+
 void journal_flush(journal *self) {
-    if (self->collected->len > 0) hand_over(self, false);
+    if (journal_has_unflushed(self)) hand_over(self, false);
 }
 
 int journal_fd(const journal *self) { return self->news; }

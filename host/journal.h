@@ -57,6 +57,7 @@ void journal_drop_record(journal *self, int64_t id);
 void journal_put_part(journal *self, int64_t seq, int64_t number, GBytes *part, bool is_last);
 /* The bytes of parts that were not yet on disk at the last journal_durable. */
 size_t journal_parts_in_flight(const journal *self);
+bool journal_has_unflushed(const journal *self);
 void journal_flush(journal *self);
 
 /* Becomes readable when journal_durable has news. */

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 enum {
-    MESSAGES_PER_TURN = 256, /* keeps a flood of requests from starving rounds and the disk */
+    MESSAGES_PER_TURN = 256, /* these two keep a flood of requests from starving rounds and the disk */
+    REQUESTS_MS = 5,
+    GATHERING_MS = 4,
     STARTUP_PATIENCE_MS = 120000,
     REOPEN_MS = 10,
 };
@@ -60,7 +62,9 @@ void host_pump(host *self) {
 
 static void take_requests(host *self) {
     wire_message message;
-    for (int i = 0; i < MESSAGES_PER_TURN && wire_receive(self->hub->router, true, &message); i++) {
+    const berth_time end = monotonic_now() + REQUESTS_MS;
+    for (int i = 0; i < MESSAGES_PER_TURN && monotonic_now() < end && wire_receive(self->hub->router, true, &message);
+         i++) {
         channel *from = g_rc_box_new0(channel);
         *from = (channel){.socket = self->hub->router,
                           .route = g_bytes_new(zmq_msg_data(&message.route), zmq_msg_size(&message.route))};
@@ -70,11 +74,23 @@ static void take_requests(host *self) {
     }
 }
 
+/* Each commit wakes the disk, the journal's thread and the executor. So while rounds follow one another and no answer
+ * waits, their batches are gathered for a moment. */
+static void flush_journal(host *self) {
+    const bool is_busy = self->rounds.open || rounds_due(self);
+    if (!self->journal || !journal_has_unflushed(self->journal)) return;
+    if (!self->flush_at) self->flush_at = monotonic_now() + GATHERING_MS;
+    if (is_busy && !self->is_awaited && monotonic_now() < self->flush_at) return;
+    journal_flush(self->journal);
+    self->flush_at = 0;
+    self->is_awaited = false;
+}
+
 static long patience(const host *self) {
     berth_time until_round = self->rounds.deadline ? self->rounds.deadline : BERTH_NEVER;
     berth_time until_upkeep = self->virtual_time || self->rounds.open ? BERTH_NEVER : self->upkeep_at;
-    berth_time restart = supervisor_deadline(self->roster);
-    berth_time steady = MIN(MIN(self->heartbeat_at, until_round), restart) - monotonic_now(),
+    berth_time chores = MIN(supervisor_deadline(self->roster), self->flush_at ? self->flush_at : BERTH_NEVER);
+    berth_time steady = MIN(MIN(self->heartbeat_at, until_round), chores) - monotonic_now(),
                wall = until_upkeep - wire_now();
     return MAX(0, MIN(steady, wall));
 }
@@ -146,7 +162,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     for (guint i = PROCESSES; i < count; i++)
         items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
                                     .events = ZMQ_POLLIN};
-    if (self->journal) journal_flush(self->journal);
+    flush_journal(self);
     if (!self->rounds.open) hub_send_bundles(self->hub);
     if (zmq_poll(items, (int)count, at_once ? 0 : MIN(most, patience(self))) < 0) return 0;
 

@@ -25,7 +25,9 @@ struct host {
     GQueue waiting;           /* requests that came at the wrong moment */
     host_clock clock;
     berth_time upkeep_at, heartbeat_at;
-    int signal_fd; /* or -1 */
+    berth_time flush_at; /* the latest at which the journal is handed what has gathered, or 0 if nothing has */
+    bool is_awaited;     /* someone waits for an answer that may depend on that */
+    int signal_fd;       /* or -1 */
     bool stopping, reload_wanted;
     berth_error failure; /* ends the host, if it has a code */
 };

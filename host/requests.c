@@ -52,6 +52,8 @@ static void answer(host *server, channel *from, wire_message *message) {
     g_autoptr(GBytes) body = result > 0 ? NULL : wire_encode(topic, result < 0 ? &refusal : self.reply, CODEC_FULL);
     host_commit(server);
     if (body) hub_reply(server->hub, from, topic, body, tag);
+    /* A plugin waits only for the answers to the requests that it has tagged. */
+    server->is_awaited |= body && (tag || !hub_peer(server->hub, from));
     berth_arena_clear(server->ledger->scratch);
     wire_close(message);
 }

@@ -65,11 +65,16 @@ static int report_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
 }
 
 static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
+    enum { AHEAD = 4 };
     const berth_report_list *reports = &((berth_request_job_report *)self->body)->reports;
     const char *executor = executor_of(self);
-    for (uint32_t i = 0; i < reports->count; i++)
-        job_prefetch(berth_find_job(self->host->ledger->state, reports->items[i]->job));
-    for (uint32_t i = 0; i < reports->count; i++) ledger_report(self->host->ledger, executor, reports->items[i]);
+    ledger *books = self->host->ledger;
+    for (uint32_t i = 0; i < reports->count; i++) {
+        if (i + 2 * AHEAD < reports->count)
+            job_prefetch(berth_find_job(books->state, reports->items[i + 2 * AHEAD]->job));
+        if (i + AHEAD < reports->count) grant_prefetch(berth_find_job(books->state, reports->items[i + AHEAD]->job));
+        ledger_report(books, executor, reports->items[i]);
+    }
     return 0;
 }
 

@@ -152,13 +152,16 @@ static void describe_copy(const berth_job *job, berth_job_image *image, berth_ar
 
 /* Describes a job and fewer than `room` copies. Returns the job after them. */
 static const berth_job *describe_run(const berth_job *first, int64_t room, berth_job_image *image, berth_arena *arena) {
+    enum { AHEAD = 8 };
     berth_job_image plain;
     describe_job(first, &plain, arena);
     *image = plain;
     image->pod_sets = berth_job_assignments(first, arena);
     const berth_job *job = first->newer;
-    for (; job && image->copies + 1 < room && is_copy(job, first, &plain, arena); job = job->newer)
+    for (; job && image->copies + 1 < room && is_copy(job, first, &plain, arena); job = job->newer) {
+        grant_prefetch(berth_find_job(job->state, job->id + AHEAD));
         describe_copy(job, image, arena);
+    }
     return job;
 }
 

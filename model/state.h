@@ -163,6 +163,13 @@ __attribute__((always_inline)) static inline void job_prefetch(const berth_job *
     for (size_t at = 0; job && at < sizeof *job; at += CACHE_LINE) __builtin_prefetch((const char *)job + at, 1);
 }
 
+/* The same for its grant, once the job itself is there. */
+__attribute__((always_inline)) static inline void grant_prefetch(const berth_job *job) {
+    enum { CACHE_LINE = 64, USUAL_SIZE = 256 };
+    for (size_t at = 0; job && job->grant && at < USUAL_SIZE; at += CACHE_LINE)
+        __builtin_prefetch((const char *)job->grant + at);
+}
+
 /* A trial change, for undoing: a job taken off or put back, or an amount charged to a queue or a node. */
 typedef struct {
     berth_job *job;
