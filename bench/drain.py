@@ -76,14 +76,14 @@ def show_share(name: str, share: float, of: str, target: float) -> None:
 
 def report_drain(setup: Setup) -> None:
     bus, host = medians(setup, {"floor loop 30": floor, "drain": DRAIN.measure})
-    show_share("drain", host["admissions/s"] / bus["jobs/s"], "the floor", 0.15)
+    show_share("drain", host["admissions/s"] / bus["jobs/s"], "the floor", 0.25)
 
 
 def report_isolated_drain(setup: Setup) -> None:
     name = "drain --isolate"
     isolated = replace(DRAIN, isolate=True)
     bus, host = medians(setup, {"floor ipc 30": partial(floor, transport="ipc"), name: isolated.measure})
-    show_share(name, host["admissions/s"] / bus["jobs/s"], "the floor", 0.4)
+    show_share(name, host["admissions/s"] / bus["jobs/s"], "the floor", 0.55)
 
 
 def report_place(setup: Setup) -> None:

@@ -8,7 +8,7 @@ from figures import Setup, number, show, show_verdict
 from host import PATIENCE_S, BenchError, Host, send, serving
 from inputs import Json, cpu_queues, submission
 
-TARGET_S = 80
+TARGET_S, TARGET_CPU_S, TARGET_MIB = 74, 2, 35
 QUEUES = {f"queue-{c}-{q}": f"cohort-{c}" for c in range(5) for q in range(6)}
 QUOTA, BORROWING_LIMIT = 20, 100
 
@@ -100,6 +100,7 @@ def report_paced(setup: Setup) -> None:
         for each in CLASSES:
             show("paced", f"{watch.mean_wait(each):.2f}", f"s mean wait of {each.name} jobs")
         show("paced", f"{watch.evictions:,}", "evictions")
-        show("paced", number(host.cpu_seconds()), "s of the host's CPU time")
-        show("paced", number(host.peak_memory() / 2**20), "MiB peak memory")
+        cpu, memory = host.cpu_seconds(), host.peak_memory() / 2**20
+    show_verdict("paced", number(cpu), "s of the host's CPU time", f"at most {TARGET_CPU_S} s", cpu <= TARGET_CPU_S)
+    show_verdict("paced", number(memory), "MiB peak memory", f"at most {TARGET_MIB} MiB", memory <= TARGET_MIB)
     show_verdict("paced", number(seconds), "s until all have finished", f"within {TARGET_S} s", seconds <= TARGET_S)

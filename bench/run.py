@@ -20,7 +20,7 @@ from packing import report_generated_packing, report_packing
 from preemption import report_lost_work
 from preemptors import report_preemptors
 from real import report_real
-from scale import report_scale
+from scale import report_differing_scale, report_scale
 from stuck import report_stuck_subscribers
 from swap import report_swap
 from waits_generated import report_generated_waits
@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "isolate": report_isolated_drain,
     "place": report_place,
     "scale": report_scale,
+    "scale-differing": report_differing_scale,
     "paced": report_paced,
     "growth": report_growth,
     "latency": report_latency,
