@@ -42,11 +42,13 @@ static GTree *order_of(const berth_queue *queue, berth_slot slot) {
 
 static void note(berth_job *job, int change) {
     const victim_indexes *self = &job->state->nodes.victims;
-    if (self->nodes && job_charge(job)) clearing_index_note(self->nodes, job, change);
+    const grant *given = self->nodes || self->orders ? job_charge(job) : NULL;
+    if (!given) return;
+    if (self->nodes) clearing_index_note(self->nodes, job, change);
     const GPtrArray *by_slot = self->orders && job->queue ? g_hash_table_lookup(self->orders, job->queue) : NULL;
     if (!by_slot || !is_exposed(job)) return;
-    for (uint32_t i = 0; i < job->grant->charges.count; i++) {
-        guint slot = (guint)job->grant->charges.items[i].slot;
+    for (uint32_t i = 0; i < given->charges.count; i++) {
+        guint slot = (guint)given->charges.items[i].slot;
         GTree *order = slot < by_slot->len ? by_slot->pdata[slot] : NULL;
         if (order && change > 0) g_tree_insert(order, job, NULL);
         if (order && change < 0) g_tree_remove(order, job);

@@ -187,7 +187,7 @@ static void list_below(const search *s, const branch *b, bool entitled, sources 
     for (uint32_t i = 0; i < b->children.count; i++) list_below(s, b->children.items[i], entitled, list);
     if (!b->source) return;
     BERTH_PUSH(s->arena, *list, b->source);
-    if (!b->source->outside) return;
+    if (b->own) return;
     const branch *theirs = side_of(b);
     b->source->meeting = theirs->parent->queue;
     b->source->theirs = theirs->queue;

@@ -134,7 +134,7 @@ bool price_site(const clearing *c, site *where, const berth_pod *pod, int64_t fl
     if (limit && !limit->count) return false;
     const tenants *all = site_tenants(c, where);
     if (!all->count) return false;
-    g_autofree berth_amount *held = p.held = g_new(berth_amount, pod->needs.count + 1);
+    p.held = g_new(berth_amount, pod->needs.count + 1);
     p.options = g_new(option, all->count);
     part *parts = g_new0(part, (size_t)all->count * pod->needs.count);
     p.path = g_new(tenant *, all->count);
@@ -152,6 +152,7 @@ bool price_site(const clearing *c, site *where, const berth_pod *pod, int64_t fl
     }
     g_free(p.options);
     g_free(p.path);
+    g_free(p.held);
     g_free(parts);
     return p.found;
 }
