@@ -49,8 +49,11 @@ static sources collect_outside(const search *s) {
     berth_demand rest = {0};
     for (uint32_t i = 0; i < s->need.count; i++) BERTH_PUSH(s->arena, rest, s->need.items[i]);
     bool advantage = false;
+    /* Failing both, a job can take only from those that it outranks, which spares most searches the walk. */
+    bool has_other_way = berth_queue_config(s->queue)->preempt_while_borrowing || search_might_fit(s, false);
     for (const berth_queue *own = s->queue, *meeting; (meeting = berth_queue_parent(own)); own = meeting) {
         if (contains(s, own, &rest)) advantage = true;
+        if (!advantage && !has_other_way) continue;
         uint32_t first = list.count;
         const berth_queues *children = berth_queue_children(meeting);
         for (uint32_t i = 0; i < children->count; i++)

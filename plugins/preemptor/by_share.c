@@ -183,12 +183,15 @@ void search_by_share(search *s) {
         s->victims.count = 0;
 }
 
-static void list_below(const search *s, const branch *b, bool entitled, sources *list) {
-    for (uint32_t i = 0; i < b->children.count; i++) list_below(s, b->children.items[i], entitled, list);
+/* `theirs` is the branch's side, or NULL if it is on the waiting job's way. */
+static void list_below(const search *s, const branch *b, const branch *theirs, bool entitled, sources *list) {
+    for (uint32_t i = 0; i < b->children.count; i++) {
+        const branch *child = b->children.items[i];
+        list_below(s, child, theirs || child->own ? theirs : child, entitled, list);
+    }
     if (!b->source) return;
     BERTH_PUSH(s->arena, *list, b->source);
-    if (b->own) return;
-    const branch *theirs = side_of(b);
+    if (!theirs) return;
     b->source->meeting = theirs->parent->queue;
     b->source->theirs = theirs->queue;
     b->source->mine = theirs->parent->own_child->share;
@@ -205,7 +208,7 @@ sources share_sources(const search *s) {
     size_t mark = berth_trial_mark(s->state);
     berth_trial_hold(s->queue, &s->need);
     for (branch *b = root->own_child; b; b = b->own_child) measure(b);
-    list_below(s, root, !search_is_over(s, s->queue), &list);
+    list_below(s, root, NULL, !search_is_over(s, s->queue), &list);
     berth_trial_undo(s->state, mark);
     return list;
 }
