@@ -42,8 +42,9 @@ static GTree *order_of(const berth_queue *queue, berth_slot slot) {
 
 static void note(berth_job *job, int change) {
     const victim_indexes *self = &job->state->nodes.victims;
-    const grant *given = self->nodes || self->orders ? job_charge(job) : NULL;
+    const grant *given = self->nodes || self->orders || self->leaving ? job_charge(job) : NULL;
     if (!given) return;
+    if (self->leaving) leaving_index_note(self->leaving, job, change);
     if (self->nodes) clearing_index_note(self->nodes, job, change);
     const GPtrArray *by_slot = self->orders && job->queue ? g_hash_table_lookup(self->orders, job->queue) : NULL;
     if (!by_slot || !is_exposed(job)) return;
@@ -61,6 +62,7 @@ void victims_enter(berth_job *job) { note(job, 1); }
 
 void victims_forget(victim_indexes *self) {
     g_clear_pointer(&self->orders, g_hash_table_unref);
+    g_clear_pointer(&self->leaving, leaving_index_free);
     g_clear_pointer(&self->nodes, clearing_index_free);
 }
 

@@ -5,10 +5,12 @@
 #include <glib.h>
 
 typedef struct clearing_index clearing_index;
+typedef struct leaving_index leaving_index;
 
 typedef struct {
     GHashTable *orders; /* by queue, a GPtrArray with a GTree of jobs for each slot that has been asked about */
     clearing_index *nodes;
+    leaving_index *leaving;
 } victim_indexes;
 
 /* victim_order.c */
@@ -24,6 +26,10 @@ void clearing_index_note(clearing_index *self, berth_job *job, int change);
 /* Notes that the node's description has changed. */
 void clearing_index_touch(clearing_index *self, berth_node *node);
 void clearing_index_free(clearing_index *self);
+
+/* victim_leaving.c */
+void leaving_index_note(const leaving_index *self, berth_job *job, int change);
+void leaving_index_free(leaving_index *self);
 
 /* match.c */
 /* Whether it is not preemptible, or has not had its minimum run time. */

@@ -214,6 +214,30 @@ def test_victims_are_found_whenever_there_are_any_and_none_of_a_lower_priority_w
     assert min(outcomes[True], outcomes[False]) > 1
 
 
+def test_hundreds_of_victims_that_are_slow_to_stop_cost_no_needless_one(berth):
+    # Without its executor no job ever stops. The quota is that of the nodes, so it is as tight as they are.
+    config = berth.write("berth.cfg", 'plugins = ({ name = "exec-simulated"; enabled = false; });')
+    queue = team("q", {GPU: 8 * NODES}, preemption={"withinClusterQueue": "LowerPriority"})
+    nodes = [node(f"n{i:02}", {GPU: 8}) for i in range(NODES)]
+    berth.serve("--executor", "simulated", "-c", config, "-f", berth.write("all.yaml", [flavor(), *queue, *nodes]))
+
+    def states():
+        return Counter(job["state"] for job in berth.ask("request.job.list")["jobs"])
+
+    def claim(*sizes):
+        jobs = [submission("q", pod_set({GPU: size * WHOLE}), priority=1) for size in sizes]
+        ids = berth.ask("request.job.submit", {"submissions": jobs})["jobs"]
+        berth.until(lambda: {event["job"] for event in berth.history("event.job.claimed")} >= set(ids), "the claims")
+        return states()["stopping"]
+
+    berth.submit("-q", "q", "-r", f"{GPU}=2", "--copies", 4 * NODES, "--", "true")
+    berth.until(lambda: not states()["pending"], "the nodes to fill")
+    assert claim(*[8] * 70) == 280
+    assert claim(3) == 282
+    assert claim(1) == 282  # it has what the job before leaves of its two victims
+    assert claim(8, 1) == 287
+
+
 def test_the_total_of_a_yunikorn_root_follows_its_nodes(berth):
     queues = {"partitions": [{"name": "default", "queues": [{"name": "root", "queues": [{"name": "a"}]}]}]}
     berth.serve("--executor", "simulated", "-f", berth.write("queues.yaml", json.dumps(queues)),

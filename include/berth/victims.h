@@ -17,6 +17,19 @@ BERTH_API berth_optional berth_victim_ceiling(const berth_job *waiting, const be
 BERTH_API berth_job *berth_next_victim(const berth_job *waiting, const berth_queue *queue, const berth_demand *slots,
                                        bool stopping, const berth_job *previous);
 
+/* The jobs that are stopping. */
+typedef struct {
+    berth_jobs unclaimed; /* those that nobody has claimed and that are not removed, by id */
+    bool any_claimed;
+    bool in_part; /* some of the claimed may still be on their nodes */
+} berth_departures;
+
+/* Removes the stopping jobs that have been claimed, as a trial change: the claims are charged already, so their room
+ * would count twice. When hundreds are stopping, a job stays on nodes whose claims alone keep off every pod of the
+ * searches. Its quota is released all the same, so it must not be removed afterwards. */
+BERTH_API berth_departures berth_trial_remove_claimed(berth_state *state, const berth_search_list *searches,
+                                                      berth_arena *arena);
+
 /* The nodes that an admitted job has pods on, each once, in the order of its places. */
 BERTH_API berth_nodes berth_job_nodes(const berth_job *job, berth_arena *arena);
 /* Adds to `held`, which has an amount for each of the pod's needs, what the admitted job holds of them on the node. */

@@ -20,8 +20,8 @@ typedef void planner(clearing *c, plans *found);
 
 static void remove_leaving(clearing *c) {
     const search *s = c->search;
-    for (uint32_t i = 0; i < s->unclaimed.count; i++) {
-        berth_job *job = s->unclaimed.items[i];
+    for (uint32_t i = 0; i < s->leaving.unclaimed.count; i++) {
+        berth_job *job = s->leaving.unclaimed.items[i];
         berth_trial_remove(job);
         BERTH_ADD(s->arena, c->leaving)->who =
             (candidate){.job = job, .reason = berth_job_queue(job) == s->queue ? IN_QUEUE : RECLAMATION};

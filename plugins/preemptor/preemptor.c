@@ -4,40 +4,11 @@
 
 #include <berth/plugin.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
-/* The jobs that are stopping, as all the searches of a batch see them. */
-typedef struct {
-    bool any_claimed;
-    berth_jobs unclaimed;
-} departures;
-
-static int by_id(const void *a, const void *b) {
-    berth_job_id x = berth_job_number(*(berth_job *const *)a), y = berth_job_number(*(berth_job *const *)b);
-    return (x > y) - (x < y);
-}
-
-/* The claims on these jobs are charged already, so their room would count twice. */
-static departures remove_claimed(const berth_state *state, berth_arena *arena) {
-    const berth_jobs *stopping = berth_stopping_jobs(state);
-    departures found = {0};
-    for (uint32_t i = 0; i < stopping->count; i++) {
-        berth_job *job = stopping->items[i];
-        if (berth_job_is_claimed(job)) {
-            berth_trial_remove(job);
-            found.any_claimed = true;
-        } else if (!berth_trial_is_removed(job)) {
-            BERTH_PUSH(arena, found.unclaimed, job);
-        }
-    }
-    if (found.unclaimed.count) qsort((void *)found.unclaimed.items, found.unclaimed.count, sizeof(berth_job *), by_id);
-    return found;
-}
-
-static void run(search *s, bool any_claimed) {
+static void run(search *s) {
     if (s->pod_sets.count)
         search_on_nodes(s);
-    else if (any_claimed && search_fits(s, true))
+    else if (s->leaving.any_claimed && search_fits(s, true))
         return;
     else if (berth_state_policy(s->state)->order == BERTH_ORDER_FAIR_SHARING)
         search_by_share(s);
@@ -62,12 +33,12 @@ static void report(const search *s, berth_arena *arena, berth_finding *finding) 
     }
 }
 
-static int answer(berth_plugin *self, const berth_search *question, berth_time now, const departures *leaving,
+static int answer(berth_plugin *self, const berth_search *question, berth_time now, const berth_departures *leaving,
                   berth_finding *finding, berth_error *err) {
     search s = {.state = berth_replica(self),
                 .arena = berth_data(self),
                 .now = now,
-                .unclaimed = leaving->unclaimed,
+                .leaving = *leaving,
                 .pod_sets = question->pod_sets};
     berth_arena_clear(s.arena);
     berth_job *job = berth_find_job(s.state, question->job);
@@ -80,7 +51,7 @@ static int answer(berth_plugin *self, const berth_search *question, berth_time n
 
     size_t mark = berth_trial_mark(s.state);
     berth_trial_remove(job); /* its own claim is room for it */
-    run(&s, leaving->any_claimed);
+    run(&s);
     berth_trial_undo(s.state, mark);
     report(&s, berth_scratch(self), finding);
     return 0;
@@ -89,7 +60,7 @@ static int answer(berth_plugin *self, const berth_search *question, berth_time n
 static int on_search(berth_plugin *self, const berth_round_search *batch, berth_error *err) {
     berth_arena *scratch = berth_scratch(self);
     if (berth_trial_resume(berth_replica(self), batch->progress, scratch, err)) return -1;
-    departures leaving = remove_claimed(berth_replica(self), scratch);
+    berth_departures leaving = berth_trial_remove_claimed(berth_replica(self), &batch->searches, scratch);
     berth_round_victims victims = {.stamp = batch->stamp};
     for (uint32_t i = 0; i < batch->searches.count; i++)
         if (answer(self, batch->searches.items[i], batch->stamp->now, &leaving, BERTH_ADD(scratch, victims.findings),

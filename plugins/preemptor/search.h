@@ -47,7 +47,7 @@ typedef struct {
     berth_queue *queue;
     berth_demand need, contested;
     berth_time now;
-    berth_jobs unclaimed;           /* the jobs that are stopping and whose room nobody has claimed, by id */
+    berth_departures leaving;
     berth_assignment_list pod_sets; /* none if quota is all that matters */
     berth_assignment_list placed;   /* the same with places, once there are victims */
     candidates victims;             /* in order of removal */

@@ -55,10 +55,18 @@ typedef struct {
     berth_pod part;         /* the one need alone */
     const berth_pod *limit; /* of those two, the one that says how many an empty node takes */
     int64_t wanted;
+    bool overlaps; /* some nodes still count both a claim and its victims */
 } shortage;
+
+static bool is_overfull(const berth_node *node, const berth_pod *pod) {
+    for (uint32_t i = 0; i < pod->needs.count; i++)
+        if (berth_node_available(node, pod->needs.items[i].resource) < 0) return true;
+    return false;
+}
 
 static bool is_short_on(const void *context, const berth_node *node) {
     const shortage *self = context;
+    if (self->overlaps && is_overfull(node, self->pod)) return false;
     int64_t most = berth_node_room(node, self->limit, true);
     return berth_node_room(node, &self->part, false) < MIN(self->wanted, most) &&
            berth_node_room(node, self->pod, true);
@@ -67,7 +75,8 @@ static bool is_short_on(const void *context, const berth_node *node) {
 /* Whether some node has room for fewer of the pods than it would if it were empty, for want of this need alone. What
  * the job's other pod sets take counts as more pods. */
 static bool is_short(const clearing *c, const pod_group *group, berth_need need, bool is_gpu) {
-    shortage self = {&group->pod, group->pod, &group->pod, (total_need(c, need.resource) - 1) / need.amount + 1};
+    shortage self = {&group->pod, group->pod, &group->pod, (total_need(c, need.resource) - 1) / need.amount + 1,
+                     c->search->leaving.in_part};
     self.part.needs.items = &need;
     self.part.needs.count = 1;
     self.part.gpu = is_gpu ? group->pod.gpu : 0;
@@ -131,8 +140,10 @@ site *site_of(const clearing *c, berth_node *node) {
  * In a redo, the jobs that others have doomed are removed already. */
 static candidate as_candidate(const clearing *c, berth_job *job) {
     const source *from = g_hash_table_lookup(c->by_queue, berth_job_queue(job));
-    return from && !berth_trial_is_removed(job) && berth_may_evict(c->search->job, job) ? candidate_of(from, job)
-                                                                                        : (candidate){0};
+    return from && berth_job_status(job) != BERTH_JOB_STATE_STOPPING && !berth_trial_is_removed(job) &&
+                   berth_may_evict(c->search->job, job)
+               ? candidate_of(from, job)
+               : (candidate){0};
 }
 
 const tenants *site_tenants(const clearing *c, site *where) {
