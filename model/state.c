@@ -48,12 +48,12 @@ void state_free(berth_state *state) {
     g_hash_table_destroy(state->queues);
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);
+    nodes_clear(&state->nodes);
     g_string_chunk_free(state->names);
     g_array_unref(state->trial);
     g_string_free(state->bytes, TRUE);
     berth_arena_free(state->layout);
     berth_arena_free(state->scratch);
-    nodes_clear(&state->nodes);
     g_free(state->stopping.items);
     g_free(state->claimants.items);
     g_free(state);
