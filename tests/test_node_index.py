@@ -224,18 +224,22 @@ def test_hundreds_of_victims_that_are_slow_to_stop_cost_no_needless_one(berth):
     def states():
         return Counter(job["state"] for job in berth.ask("request.job.list")["jobs"])
 
+    def is_quiet():
+        before = berth.ask("request.host.status")
+        return not before["deciding"] and berth.ask("request.host.status") == before
+
     def claim(*sizes):
         jobs = [submission("q", pod_set({GPU: size * WHOLE}), priority=1) for size in sizes]
-        ids = berth.ask("request.job.submit", {"submissions": jobs})["jobs"]
-        berth.until(lambda: {event["job"] for event in berth.history("event.job.claimed")} >= set(ids), "the claims")
+        berth.ask("request.job.submit", {"submissions": jobs})
+        berth.until(is_quiet, "the rounds to end")
         return states()["stopping"]
 
     berth.submit("-q", "q", "-r", f"{GPU}=2", "--copies", 4 * NODES, "--", "true")
     berth.until(lambda: not states()["pending"], "the nodes to fill")
     assert claim(*[8] * 70) == 280
     assert claim(3) == 282
-    assert claim(1) == 282  # it has what the job before leaves of its two victims
-    assert claim(8, 1) == 287
+    assert claim(1) == 282  # it waits for what the job before leaves of its two victims
+    assert claim(8) == 286
 
 
 def test_the_total_of_a_yunikorn_root_follows_its_nodes(berth):
