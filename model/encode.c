@@ -68,14 +68,12 @@ static inline char *pack_double(char *at, const void *value) {
 
 static char *pack_id(char *at, berth_job_id id) {
     enum { MOST_DIGITS = 20 };
-    char digits[2 * MOST_DIGITS] = "", *const end = digits + MOST_DIGITS, *start = end;
     uint64_t rest = (uint64_t)id;
-    do {
-        *--start = (char)('0' + rest % 10);
-    } while (rest /= 10);
-    at = pack_byte(at, TAG_FIXSTR | (unsigned)(end - start));
-    memcpy(at, start, MOST_DIGITS);
-    return at + (end - start);
+    unsigned length = 1;
+    for (uint64_t bound = 10; length < MOST_DIGITS && rest >= bound; bound *= 10) length++;
+    at = pack_byte(at, TAG_FIXSTR | length);
+    for (unsigned i = length; i-- > 0; rest /= 10) at[i] = (char)('0' + rest % 10);
+    return at + length;
 }
 
 /* `tag` is that of the form with 8 bits. */

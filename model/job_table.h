@@ -4,8 +4,11 @@
 #include <berth/model.h>
 #include <glib.h>
 
+typedef struct job_page job_page;
+
 typedef struct {
-    GHashTable *pages;
+    job_page **chains; /* a power of two of them */
+    size_t chain_count, pages;
     uint32_t count;
 } job_table;
 
