@@ -111,11 +111,20 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
     return 0;
 }
 
+static void remove_stopping_from(const berth_state *state, const berth_place_list *places) {
+    for (uint32_t i = 0; i < places->count; i++) {
+        const berth_node *node = berth_find_node(state, places->items[i]->node);
+        for (uint32_t k = 0; node && k < node->jobs.count; k++)
+            if (node->jobs.items[k]->status == BERTH_JOB_STATE_STOPPING) berth_trial_remove(node->jobs.items[k]);
+    }
+}
+
 /* With everything gone that is leaving, the job must fit its places. */
 static int check_claim(const ledger *self, berth_job *job, const berth_eviction *eviction, berth_error *err) {
     if (check_assignments(job, &eviction->pod_sets, err)) return -1;
     claims_lift(self->state);
-    for (uint32_t i = 0; i < self->state->stopping.count; i++) berth_trial_remove(self->state->stopping.items[i]);
+    for (uint32_t i = 0; i < eviction->pod_sets.count; i++)
+        remove_stopping_from(self->state, &eviction->pod_sets.items[i]->places);
     for (uint32_t i = 0; i < eviction->victims.count; i++)
         berth_trial_remove(berth_find_job(self->state, eviction->victims.items[i]->job));
     int failed = berth_trial_occupy(job, &eviction->pod_sets, self->scratch, err);
