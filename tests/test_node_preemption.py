@@ -218,6 +218,15 @@ def test_fair_sharing_lets_a_borrower_evict_a_greater_one(berth):
     assert not victims(berth, [*manifests, urgent(cpus(6), queue="a")])
 
 
+def test_among_many_nodes_the_initial_share_allows_what_the_final_one_refuses(berth):
+    # With the need, a's share is just below b's, and above what b's would be without any one job.
+    names = [f"n{i:03}" for i in range(200)]
+    held = [running(name, name, cpus(4), hours=1 if name == "n150" else 2, queue="b") for name in names]
+    manifests = [FAIR_SHARING, flavor(), *teams(a=0, b=0, c=2000), *(node(name, cpus(4)) for name in names), *held,
+                 running("own", "", cpus(795), priority=20, queue="a"), urgent(cpus(4), queue="a")]
+    assert evictions(berth, manifests) == {"n150": "InCohortFairSharing"}
+
+
 def submit_running(berth, *args):
     ids = berth.submit(*args, "--", "true")
     for id in ids:

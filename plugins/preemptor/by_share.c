@@ -213,18 +213,19 @@ sources share_sources(const search *s) {
     return list;
 }
 
-bool share_is_open(const search *s, const source *from) {
+bool share_is_open(const search *s, const source *from, berth_share_rule rule) {
     if (!from->outside) return true;
     if (!search_is_over(s, from->queue)) return false;
     for (const berth_queue *above = berth_queue_parent(from->queue); above != from->meeting;
          above = berth_queue_parent(above))
         if (!berth_is_borrower(above)) return false;
-    return from->entitled || berth_share_compare(from->mine, berth_queue_share(from->theirs)) <= 0;
+    return from->entitled ||
+           berth_share_compare(from->mine, berth_queue_share(from->theirs)) < (rule != BERTH_SHARE_RULE_INITIAL);
 }
 
 bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
     const source *from = c->from;
-    if (!share_is_open(s, from)) return false;
+    if (!share_is_open(s, from, rule)) return false;
     return !from->outside || from->entitled ||
            (rule != BERTH_SHARE_RULE_FINAL && passes(s, from->mine, from->theirs, c->job, false)) ||
            (rule != BERTH_SHARE_RULE_INITIAL && passes(s, from->mine, from->theirs, c->job, true));

@@ -62,6 +62,7 @@ typedef struct {
     /* The terms of the pass under way: */
     bool may_borrow;
     berth_share_rule rule;
+    int64_t *patience; /* how many more candidates the final share may refuse; NULL for any number */
 } clearing;
 
 /* tenant.c */

@@ -5,6 +5,8 @@
 
 /* Among many nodes, so many values of a topology label that can be cleared are compared. */
 enum { DOMAINS_COMPARED = 4 };
+/* And the final share may refuse so many candidates before the initial share is used. */
+enum { MOST_REFUSALS = 128 };
 
 /* One way to make room. */
 typedef struct {
@@ -148,6 +150,10 @@ static void find_victims(clearing *c, bool has_room) {
     if (!c->sources.count) return;
     bool final_first =
         policy->order == BERTH_ORDER_FAIR_SHARING && policy->share_rule == BERTH_SHARE_RULE_FINAL_THEN_INITIAL;
+    if (final_first && !has_few_nodes(c)) {
+        c->patience = berth_alloc(c->search->arena, sizeof *c->patience);
+        *c->patience = MOST_REFUSALS;
+    }
     if (!final_first || !clear(c, BERTH_SHARE_RULE_FINAL, has_room)) clear(c, policy->share_rule, has_room);
 }
 

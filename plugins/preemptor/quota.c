@@ -48,7 +48,10 @@ static bool evict_until_fit(const clearing *c, tenants *victims) {
     berth_demand lacking = {0};
     for (uint32_t i = 0; i < s->need.count; i++)
         if (is_short(c, &s->need.items[i], c->may_borrow)) BERTH_PUSH(s->arena, lacking, s->need.items[i]);
-    g_auto(candidate_walk) walk = walk_start(s, &c->sources, &lacking, lowest_first);
+    sources open = {0};
+    for (uint32_t i = 0; i < c->sources.count; i++)
+        if (source_is_open(c, c->sources.items[i])) BERTH_PUSH(s->arena, open, c->sources.items[i]);
+    g_auto(candidate_walk) walk = walk_start(s, &open, &lacking, lowest_first);
     for (tenants batch; (batch = next_batch(c, &walk)).count;)
         for (uint32_t i = 0; i < batch.count; i++) {
             tenant *t = batch.items[i];

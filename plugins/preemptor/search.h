@@ -104,5 +104,5 @@ sources priority_sources(const search *s);
 bool priority_is_open(const search *s, const source *from, bool may_borrow);
 bool priority_allows(const search *s, const candidate *c, bool may_borrow);
 sources share_sources(const search *s);
-bool share_is_open(const search *s, const source *from);
+bool share_is_open(const search *s, const source *from, berth_share_rule rule);
 bool share_allows(const search *s, const candidate *c, berth_share_rule rule);

@@ -62,12 +62,29 @@ static bool is_by_share(const clearing *c) {
     return berth_state_policy(c->search->state)->order == BERTH_ORDER_FAIR_SHARING;
 }
 
+/* Whether a source is open to the final share cannot be told without trying each of its jobs. So where the initial
+ * share is to follow, that takes over once too many have been refused. */
+static bool has_lost_patience(const clearing *c) { return c->patience && *c->patience <= 0; }
+
+static berth_share_rule rule_in_force(const clearing *c) {
+    return has_lost_patience(c) ? BERTH_SHARE_RULE_INITIAL : c->rule;
+}
+
+/* The first pass then ends, so that the second starts again from the cheapest. */
+static bool is_given_up(const clearing *c, const source *from) {
+    return has_lost_patience(c) && c->rule == BERTH_SHARE_RULE_FINAL && from->outside && !from->entitled;
+}
+
 bool source_is_open(const clearing *c, const source *from) {
-    return is_by_share(c) ? share_is_open(c->search, from) : priority_is_open(c->search, from, c->may_borrow);
+    if (is_given_up(c, from)) return false;
+    return is_by_share(c) ? share_is_open(c->search, from, rule_in_force(c))
+                          : priority_is_open(c->search, from, c->may_borrow);
 }
 
 bool tenant_may_go(const clearing *c, const tenant *t) {
-    if (berth_trial_is_removed(t->who.job)) return false;
-    return is_by_share(c) ? share_allows(c->search, &t->who, c->rule)
-                          : priority_allows(c->search, &t->who, c->may_borrow);
+    if (berth_trial_is_removed(t->who.job) || is_given_up(c, t->who.from)) return false;
+    if (!is_by_share(c)) return priority_allows(c->search, &t->who, c->may_borrow);
+    bool allowed = share_allows(c->search, &t->who, rule_in_force(c));
+    if (!allowed && c->patience && source_is_open(c, t->who.from)) --*c->patience;
+    return allowed;
 }
