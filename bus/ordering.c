@@ -1,9 +1,14 @@
 /* Runs the round of an ordering plugin, which then needs no state of its own. */
 #include "bus/runtime.h"
 
-int berth_visit_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
-    outgoing next = visitor_open(self->visitor, self->replica, open);
+int berth_visit_heads(berth_plugin *self, const berth_ordering *ordering, const berth_round_open *open,
+                      berth_error *err) {
+    outgoing next = visitor_open(self->visitor, ordering, self->replica, open);
     return berth_publish(self, next.topic, next.body, err);
+}
+
+int berth_visit_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
+    return berth_visit_heads(self, NULL, open, err);
 }
 
 int berth_visit_proposals(berth_plugin *self, const berth_ordering *ordering, const berth_round_proposals *proposals,

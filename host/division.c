@@ -12,12 +12,6 @@ struct division {
     uint32_t count, unanswered;    /* of the replicas that were asked */
 };
 
-static bool has_turn(const tree *each, int64_t since) {
-    for (uint32_t i = 0; tree_changed(each) > since && i < each->leaves.count; i++)
-        if (berth_queue_head(each->leaves.items[i])) return true;
-    return false;
-}
-
 static void deal(division *self, const tree *each, berth_round_open *opens, uint32_t replica) {
     BERTH_PUSH(self->arena, opens[replica].trees, each->root->spec->name);
     g_hash_table_insert(self->owners, (void *)each, GUINT_TO_POINTER(replica));
@@ -30,12 +24,11 @@ division *division_open(crew *members, const berth_state *state, const berth_rou
     *self = (division){.state = state, .arena = berth_arena_new(), .owners = g_hash_table_new(NULL, NULL), .count = 1};
     self->parts = berth_alloc(self->arena, replicas * sizeof(void *));
     berth_round_open *opens = berth_alloc(self->arena, replicas * sizeof *opens);
-    for (uint32_t i = 0; i < state->trees.count; i++)
-        if (state->trees.items[i]->on_nodes && has_turn(state->trees.items[i], open->since))
-            deal(self, state->trees.items[i], opens, 0);
-    for (uint32_t i = 0, next = opens[0].trees.count > 0; i < state->trees.count; i++)
-        if (!state->trees.items[i]->on_nodes && has_turn(state->trees.items[i], open->since))
-            deal(self, state->trees.items[i], opens, next++ % replicas);
+    const tree_list trees = trees_with_a_turn(state, open, self->arena);
+    for (uint32_t i = 0; i < trees.count; i++)
+        if (trees.items[i]->on_nodes) deal(self, trees.items[i], opens, 0);
+    for (uint32_t i = 0, next = opens[0].trees.count > 0; i < trees.count; i++)
+        if (!trees.items[i]->on_nodes) deal(self, trees.items[i], opens, next++ % replicas);
     self->unanswered = self->count;
     for (uint32_t i = 0; i < self->count; i++) {
         berth_round_open part = *open;
@@ -53,10 +46,13 @@ void division_free(division *self) {
 }
 
 /* What belongs to nobody counts as the first replica's, so that the ledger judges it once. */
+static uint32_t owner_of(const division *self, const berth_queue *queue) {
+    return queue ? GPOINTER_TO_UINT(g_hash_table_lookup(self->owners, queue->tree)) : 0;
+}
+
 static uint32_t owner(const division *self, berth_job_id id) {
     const berth_job *job = berth_find_job(self->state, id);
-    const berth_queue *queue = job ? berth_job_queue(job) : NULL;
-    return queue ? GPOINTER_TO_UINT(g_hash_table_lookup(self->owners, queue->tree)) : 0;
+    return owner_of(self, job ? berth_job_queue(job) : NULL);
 }
 
 static void merge(const division *self, uint32_t replica, berth_round_decisions *all) {
@@ -70,6 +66,9 @@ static void merge(const division *self, uint32_t replica, berth_round_decisions 
     for (uint32_t i = 0; i < part->deferrals.count; i++)
         if (owner(self, part->deferrals.items[i]->job) == replica)
             BERTH_PUSH(self->arena, all->deferrals, part->deferrals.items[i]);
+    for (uint32_t i = 0; i < part->scans.count; i++)
+        if (owner_of(self, berth_find_queue(self->state, part->scans.items[i]->queue)) == replica)
+            BERTH_PUSH(self->arena, all->scans, part->scans.items[i]);
 }
 
 const berth_round_decisions *division_take(division *self, seat *from, const berth_round_decisions *decisions) {

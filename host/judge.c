@@ -133,14 +133,16 @@ static int check_claim(const ledger *self, berth_job *job, const berth_eviction 
 }
 
 /* On a flavor that is quota only, Kueue keeps nothing for the preemptor. Neither does Berth, until a victim has got
- * back in first and has to be evicted for the same job again. */
+ * back in first and has to be evicted for the same job again, or unless a booking could take the room. */
 static bool deserves_claim(const ledger *self, const berth_eviction *eviction) {
-    bool again = false;
+    const berth_queues *neighbours = &job_home(berth_find_job(self->state, eviction->by))->tree->leaves;
+    bool at_risk = false;
+    for (uint32_t i = 0; !at_risk && i < neighbours->count; i++) at_risk = neighbours->items[i]->booked.job;
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_job *victim = berth_find_job(self->state, eviction->victims.items[i]->job);
-        again |= victim->rare->evicted_by == eviction->by && victim->status != BERTH_JOB_STATE_STOPPING;
+        at_risk |= victim->rare->evicted_by == eviction->by && victim->status != BERTH_JOB_STATE_STOPPING;
     }
-    return eviction->pod_sets.count && (again || berth_needs_places(self->state, &eviction->pod_sets));
+    return eviction->pod_sets.count && (at_risk || berth_needs_places(self->state, &eviction->pod_sets));
 }
 
 static void make_claim(ledger *self, const berth_eviction *eviction) {
@@ -179,20 +181,12 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
 /* Rounds stop when one makes no event, so a head whose turn came to the same as before must make none. */
 static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
+    const berth_booking *booked = berth_job_booking(job);
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           g_str_equal(last->reason, deferral->reason) &&
-           (!deferral->booking || codec_same(&codec_booking, deferral->booking, berth_job_booking(job))) &&
+           deferral->cause == job->peers->cause && (deferral->cause || !g_strcmp0(last->reason, deferral->reason)) &&
+           (!deferral->booking || (codec_same(&codec_booking, deferral->booking, booked) && !job_home(job)->spoiled)) &&
            last->wake == deferral->wake && !last->bookmarks.count && !deferral->bookmarks.count &&
            (deferral->turn != BERTH_TURN_LEAD || job_home(job)->leader == job);
-}
-
-static bool has_news(const ledger *self, const berth_deferral_list *deferrals) {
-    berth_error ignored;
-    for (uint32_t i = 0; i < deferrals->count; i++) {
-        const berth_job *job = waiting_job(self, deferrals->items[i]->job, &ignored);
-        if (job && !is_repeat(job, deferrals->items[i])) return true;
-    }
-    return false;
 }
 
 /* Deferrals can cause each other in a circle, which would fill the journal. Each new booking may give a job a turn. */
@@ -213,24 +207,21 @@ static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
         bool is_strict = job_home(job)->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
         const berth_booking *kept = berth_job_booking(job);
         deferral.turn = is_strict ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
+        deferral.cause = BERTH_CAUSE_OTHER;
         deferral.bookmarks = (berth_bookmark_list){0};
         deferral.booking = kept ? codec_copy(self->scratch, &codec_booking, kept) : NULL;
     }
     EMIT(self, job_deferred, .job = job->id, .turn = deferral.turn, .reason = deferral.reason,
-         .bookmarks = deferral.bookmarks, .booking = deferral.booking, .wake = deferral.wake);
+         .bookmarks = deferral.bookmarks, .booking = deferral.booking, .wake = deferral.wake, .cause = deferral.cause);
     self->last_deferral = self->state->seq;
 }
 
-/* A booked job retries while another holds room, which can last until that one's victims have stopped. So its booking
- * is renewed in every round that changes anything. That is settled first, since replicas reorder the deferrals of
- * unrelated trees. */
 static void defer_all(ledger *self, const berth_deferral_list *deferrals) {
-    if (!self->head.seq && !has_news(self, deferrals)) return;
     berth_error ignored;
     for (uint32_t i = 0; i < deferrals->count; i++) {
         const berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = waiting_job(self, deferral->job, &ignored);
-        if (job && (deferral->booking || !is_repeat(job, deferral))) defer(self, job, *deferral);
+        if (job && !is_repeat(job, deferral)) defer(self, job, *deferral);
     }
 }
 

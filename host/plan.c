@@ -93,12 +93,11 @@ static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
     if (seen.restless)
         BERTH_PUSH(in->arena, in->warnings,
                    berth_format(in->arena, "the plan does not settle: %s is evicted again and again", seen.restless));
+    outlook at = outlook_new(self->ledger->state, self->ledger->now, self->ledger->scratch);
     for (const berth_job *job = seen.state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_PENDING)
-            BERTH_PUSH(
-                in->arena, result->pending,
-                (plan_wait){full_name(&seen, job->id),
-                            berth_format(in->arena, "%s", view_reason(job, self->ledger->now, self->ledger->scratch))});
+            BERTH_PUSH(in->arena, result->pending,
+                       (plan_wait){full_name(&seen, job->id), berth_format(in->arena, "%s", view_reason(&at, job))});
     return failed;
 }
 

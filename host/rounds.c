@@ -1,6 +1,7 @@
 /* Drives rounds, one at a time. The state does not change while one is open, so every stage sees the same. */
 #include "bus/log.h"
 #include "host/loop.h"
+#include "host/scans.h"
 
 #include <inttypes.h>
 
@@ -15,8 +16,8 @@ berth_topic rounds_missing_stage(const host *self) {
 bool rounds_due(const host *self) {
     const berth_state *state = self->ledger->state;
     if (self->rounds.open) return crew_is_broken(self->rounds.crew) && !rounds_missing_stage(self);
-    return self->started && !self->rounds.deadline && state->in_line && state->changed > self->rounds.since &&
-           !rounds_missing_stage(self);
+    return self->started && !self->rounds.deadline && state->in_line &&
+           (state->changed > self->rounds.since || self->rounds.scanning) && !rounds_missing_stage(self);
 }
 
 static void end_try(rounds *round, berth_time pause_until) {
@@ -55,6 +56,7 @@ static bool gather_crew(host *self) {
     if (!round->crew) {
         round->crew = crew_new(self->hub);
         round->relay = relay_new(self->hub, round->crew);
+        round->scans = scans_new();
     }
     bool shared = false;
     for (stage each = 0; each < STAGE_PLACE; each++) shared |= crew_gather(round->crew, each) > 1;
@@ -75,9 +77,12 @@ void rounds_open(host *self) {
     /* A round that is slow rather than lost gets longer each time. */
     round->deadline =
         monotonic_now() + (self->ledger->settings->round_timeout << MIN(round->stamp.try_, MOST_DOUBLINGS));
-    const berth_round_open open = {.stamp = &round->stamp, .since = round->since};
+    const bool is_shared = gather_crew(self);
+    const berth_round_open open = {.stamp = &round->stamp,
+                                   .since = round->since,
+                                   .scans = scans_current(round->scans, state, self->ledger->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &open, CODEC_SPARSE);
-    if (gather_crew(self))
+    if (is_shared)
         round->division = division_open(round->crew, state, &open);
     else
         crew_ask(round->crew, crew_seat(round->crew, STAGE_ORDER, 0), BERTH_ROUND_OPEN, body);
@@ -88,6 +93,7 @@ static void conclude(host *self, const berth_round_decisions *decisions) {
     rounds *round = &self->rounds;
     state_foresee(self->ledger->state, round->stamp.now, false);
     ledger_decide(self->ledger, decisions);
+    round->scanning = scans_update(round->scans, self->ledger->state, &decisions->scans);
     end_try(round, 0);
     round->since = round->stamp.seq;
     round->completed++;
@@ -230,6 +236,7 @@ bool rounds_expire(host *self) {
 void rounds_close(host *self) {
     if (!self->rounds.crew) return;
     end_try(&self->rounds, 0);
+    g_tree_destroy(self->rounds.scans);
     relay_free(self->rounds.relay);
     crew_free(self->rounds.crew);
 }

@@ -15,6 +15,8 @@ typedef struct {
     relay *relay;
     division *division; /* NULL while no stage before the placer has replicas */
     int64_t since;      /* the state that the last completed round saw */
+    GTree *scans;
+    bool scanning; /* the last round has moved one of them on */
     int64_t completed;
     berth_time deadline; /* by the monotonic clock: of the open round or, if not 0, of the pause after a failed one */
 } rounds;

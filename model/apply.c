@@ -55,17 +55,33 @@ static void start_epoch(berth_state *state, const berth_event_host_started *even
     layout_build(state);
 }
 
+static void give_up_booking(const berth_job *job) {
+    if (!berth_job_booking(job)) return;
+    bookings_note_departure(job);
+    booking_drop(job_home(job));
+}
+
+/* A reason that can be worked out is not kept. Most parked jobs then need no record of their turn at all. */
+static void note_turn(berth_job *job, const berth_event_job_deferred *event) {
+    if (event->turn == BERTH_TURN_PARK && event->cause && !event->bookmarks.count && !event->wake) {
+        job_forget_turn(job);
+        return;
+    }
+    job_set_turn(job, event->turn, event->cause || !*event->reason ? NULL : event->reason, &event->bookmarks);
+    job->turn->wake = event->wake;
+}
+
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
     berth_queue *queue = job_home(job);
     bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
     if (gives_up && !berth_job_awaits_victims(job) && !berth_job_awaits_others(job)) claim_drop(job);
     if (event->booking)
         booking_enter(job, event->booking);
-    else if (gives_up && berth_job_booking(job))
-        booking_drop(queue);
-    job_set_turn(job, event->turn, event->reason, &event->bookmarks);
-    job->turn->wake = event->wake;
-    queue->latest = job;
+    else if (gives_up)
+        give_up_booking(job);
+    note_turn(job, event);
+    queue->latest = job->turn ? job : NULL;
+    if (queue->leader == job && gives_up) queue->leader = NULL;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
     line_park(job->peers, event->turn == BERTH_TURN_PARK ? event->seq : 0, event->cause);
     if (event->turn != BERTH_TURN_BLOCK) line_touch(queue);
@@ -93,6 +109,7 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     grant_free(job->grant);
     job->grant = grant_new(job, event->queue, &event->pod_sets);
     grant_charge(job, queue);
+    bookings_note_arrival(job);
     if (event->since) past_use_credit(queue, &job->grant->charges, event->since);
 }
 
@@ -130,6 +147,7 @@ static void evict(berth_job *job, const berth_event_job_evicted *event) {
 }
 
 static void requeue(berth_job *job, const berth_event_job_requeued *event) {
+    bookings_note_departure(job);
     grant_release(job);
     job_set_status(job, BERTH_JOB_STATE_PENDING);
     job_set_after(job, &(berth_integers){0});
@@ -143,6 +161,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
 
 static void finish(berth_job *job, const berth_event_job_finished *event) {
     claim_drop(job);
+    bookings_note_departure(job);
     job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));
     line_leave(job);
     job_set_status(job, event->state);
@@ -153,6 +172,7 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
 }
 
 static void reprioritize(berth_job *job, int64_t priority) {
+    give_up_booking(job);
     line_leave(job);
     job->priority = priority;
     line_join(job);
@@ -160,13 +180,17 @@ static void reprioritize(berth_job *job, int64_t priority) {
 }
 
 static void apply_to_job(berth_job *job, const berth_event *event) {
+    timeline_leave(job);
     switch (event->topic) {
     case BERTH_EVENT_JOB_DEFERRED: defer(job, event->body); break;
     case BERTH_EVENT_JOB_ADMITTED: admit(job, event->body); break;
     case BERTH_EVENT_JOB_CLEARED: job_set_after(job, &(berth_integers){0}); break;
     case BERTH_EVENT_JOB_STARTED: start(job, event->body); break;
     case BERTH_EVENT_JOB_EVICTED: evict(job, event->body); break;
-    case BERTH_EVENT_JOB_CLAIMED: claim_make(job, ((const berth_event_job_claimed *)event->body)->claim); break;
+    case BERTH_EVENT_JOB_CLAIMED:
+        claim_make(job, ((const berth_event_job_claimed *)event->body)->claim);
+        bookings_note_arrival(job);
+        break;
     case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
     case BERTH_EVENT_JOB_MATURED:
         JOB_SET_RARE(job, protected_until, 0);
@@ -189,6 +213,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
     case BERTH_EVENT_JOB_HELD:
         job->held = true;
+        give_up_booking(job);
         claim_drop(job);
         line_leave(job);
         break;
@@ -199,8 +224,9 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_REPRIORITIZED:
         reprioritize(job, ((const berth_event_job_reprioritized *)event->body)->priority);
         break;
-    default: job_free(job);
+    default: job_free(job); return;
     }
+    timeline_enter(job);
 }
 
 static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {

@@ -1,13 +1,27 @@
-/* Bookings, and what they take away from the jobs that would pass them.
+/* The bookings of the state, and their ranks.
  *
- * A booking gets the room of the jobs that it awaits, and the rest from what is free now. That rest is what a job
- * that outlasts the booked start may not touch. */
+ * A booking stands until something that it rests on changes: the last of the jobs that it awaits ends, another job or
+ * booking takes one of its nodes, or the configuration changes. It is stale from the next wake of its tree, and its
+ * job then gets a turn. */
 #include "model/arena.h"
+#include "model/multimap.h"
 #include "model/state.h"
 
+static void index_booking(berth_queue *queue, bool present) {
+    berth_state *state = queue->state;
+    const berth_integers *awaits = &queue->booked.booking->awaits;
+    for (uint32_t i = 0; i < awaits->count; i++)
+        multimap_set(state->awaited, GSIZE_TO_POINTER(awaits->items[i]), queue, present);
+    for (uint32_t i = 0; i < queue->booked_nodes.count; i++)
+        multimap_set(state->booked_nodes, queue->booked_nodes.items[i], queue, present);
+}
+
 void booking_free(berth_queue *queue) {
+    if (queue->booked.job) index_booking(queue, false);
     berth_arena_free(g_steal_pointer(&queue->booking_arena));
     queue->booked = (berth_booked){0};
+    queue->booked_nodes = (berth_nodes){0};
+    queue->spoiled = 0;
 }
 
 void booking_drop(berth_queue *queue) {
@@ -17,11 +31,76 @@ void booking_drop(berth_queue *queue) {
     if (queue->tree->on_nodes) line_touch_nodes(queue->state, true);
 }
 
+static void list_nodes(berth_queue *queue, const berth_assignment_list *pod_sets) {
+    berth_nodes *nodes = &queue->booked_nodes;
+    for (uint32_t i = 0; i < pod_sets->count; i++)
+        for (uint32_t k = 0; k < pod_sets->items[i]->places.count; k++) {
+            berth_node *node = nodes_named(queue->state, pod_sets->items[i]->places.items[k]->node);
+            if (!nodes->count || nodes->items[nodes->count - 1] != node) BERTH_PUSH(queue->booking_arena, *nodes, node);
+        }
+}
+
 void booking_make(berth_job *job, const berth_booking *booking) {
     berth_queue *queue = job_home(job);
+    if (queue->booked.job && queue->booked.job != job) bookings_note_departure(queue->booked.job);
     queue->booked.job == job ? booking_free(queue) : booking_drop(queue);
     queue->booking_arena = arena_new_small();
     queue->booked = (berth_booked){job, codec_copy(queue->booking_arena, &codec_booking, booking)};
+    list_nodes(queue, &booking->pod_sets);
+    index_booking(queue, true);
+}
+
+/* Renewing it at once would let one new booking set off all the others. */
+static void spoil(berth_queue *queue) {
+    if (!queue->spoiled) queue->spoiled = queue->state->seq;
+}
+
+void booking_enter(berth_job *job, const berth_booking *booking) {
+    const berth_queue *queue = job_home(job);
+    const berth_booking *last = berth_job_booking(job);
+    const bool stays = last && last->level == booking->level && last->start == booking->start;
+    booking_make(job, booking);
+    /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
+    const berth_time now = job->state->now;
+    job->state->now = job->state->time;
+    for (uint32_t i = 0; !stays && i < queue->booked_nodes.count; i++)
+        for (GSList *each = multimap_get(job->state->booked_nodes, queue->booked_nodes.items[i]); each;
+             each = each->next) {
+            const berth_booked *other = &((berth_queue *)each->data)->booked;
+            if (booking_is_ahead(&queue->booked, other->job, 0, other->booking)) spoil(each->data);
+        }
+    job->state->now = now;
+}
+
+void bookings_note_arrival(const berth_job *job) {
+    const grant *given = job_charge(job);
+    const berth_time end = job_end_from(job, job->state->time);
+    for (uint32_t i = 0; i < given->place_count; i++)
+        for (GSList *each = multimap_get(job->state->booked_nodes, given->places[i].node); each; each = each->next)
+            if (end > ((berth_queue *)each->data)->booked.booking->start) spoil(each->data);
+}
+
+/* A booking lists the jobs that it awaits from the last to end, which fixes its start. */
+static void cease_to_await(berth_queue *queue, berth_job_id id) {
+    berth_integers *awaits = (berth_integers *)&queue->booked.booking->awaits;
+    uint32_t at = 0;
+    while (awaits->items[at] != id) at++;
+    memmove(awaits->items + at, awaits->items + at + 1, (--awaits->count - at) * sizeof *awaits->items);
+    multimap_set(queue->state->awaited, GSIZE_TO_POINTER(id), queue, false);
+    if (at) return;
+    spoil(queue);
+    line_wake(queue);
+}
+
+void bookings_note_departure(const berth_job *job) {
+    for (const GSList *first; (first = multimap_get(job->state->awaited, GSIZE_TO_POINTER(job->id)));)
+        cease_to_await(first->data, job->id);
+}
+
+bool booking_is_stale(const berth_queue *queue) {
+    for (uint32_t i = 0; i < queue->booked_nodes.count; i++)
+        if (berth_node_status(queue->booked_nodes.items[i]) != BERTH_NODE_STATE_READY) return true;
+    return queue->spoiled && queue->spoiled <= tree_woken(queue->tree);
 }
 
 const berth_booking *berth_job_booking(const berth_job *job) {
@@ -36,6 +115,13 @@ berth_bookings berth_all_bookings(const berth_state *state, berth_arena *arena) 
         if (each->job && !each->job->shape->lane->stopped) BERTH_PUSH(arena, all, *each);
     }
     return all;
+}
+
+berth_bookings bookings_rivalling(const berth_bookings *all, const berth_queue *queue, berth_arena *arena) {
+    berth_bookings rivals = {0};
+    for (uint32_t i = 0; i < all->count; i++)
+        if (queues_compete(job_home(all->items[i].job), queue)) BERTH_PUSH(arena, rivals, all->items[i]);
+    return rivals;
 }
 
 static int depth_of(const berth_queue *queue) { return queue->parent ? 1 + depth_of(queue->parent) : 0; }
@@ -59,8 +145,8 @@ static int compare_pasts(const berth_queue *a, const berth_queue *b) {
 /* Within a queue, the order is that of its line. Between queues, whoever borrows less goes first, so that a booking
  * never keeps a queue from its own quota; then, under the order by history, the lighter past; then the higher priority;
  * then the older booking. So bookings cannot wait for each other in a circle. */
-static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own) {
-    if (other->job == job) return false;
+bool booking_is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own) {
+    if (other->job == job || job->claim) return false;
     if (job_home(other->job) == job_home(job)) return line_goes_before(other->job, job);
     if (own) level = own->level;
     if (other->booking->level != level) return other->booking->level < level;
@@ -72,124 +158,58 @@ static bool is_ahead(const berth_booked *other, const berth_job *job, int64_t le
     return other->booking->since != own->since ? other->booking->since < own->since : other->job->id < job->id;
 }
 
-void booking_enter(berth_job *job, const berth_booking *booking) {
-    berth_queue *queue = job_home(job);
-    bool advances = queue->booked.job != job || booking->level < queue->booked.booking->level;
-    booking_make(job, booking);
-    /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
-    const berth_time now = job->state->now;
-    job->state->now = job->state->time;
-    /* Bookings that it has overtaken are made anew. */
-    for (uint32_t i = 0; advances && i < job->state->backfilling.count; i++) {
-        berth_queue *other = job->state->backfilling.items[i];
-        if (!other->booked.job || !is_ahead(&queue->booked, other->booked.job, 0, other->booked.booking)) continue;
-        if (queues_compete(other, queue)) line_wake(other);
-    }
-    job->state->now = now;
-}
-
 berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
                               berth_arena *arena) {
     berth_bookings ahead = {0};
-    for (uint32_t i = 0; !job->claim && i < all->count; i++)
-        if (is_ahead(&all->items[i], job, level, own)) BERTH_PUSH(arena, ahead, all->items[i]);
+    for (uint32_t i = 0; i < all->count; i++)
+        if (booking_is_ahead(&all->items[i], job, level, own)) BERTH_PUSH(arena, ahead, all->items[i]);
     return ahead;
 }
 
-/* What a queue can take now without borrowing. */
-static berth_amount own_room(const berth_queue *queue, berth_slot slot) {
-    berth_amount unused = berth_quota(queue, slot) - berth_usage(queue, slot), available = berth_available(queue, slot);
-    return CLAMP(unused, 0, available);
+bool booking_binds(const berth_booked *booked, const passer *who) {
+    return who->end > booked->booking->start &&
+           booking_is_ahead(booked, who->job, who->level, berth_job_booking(who->job));
 }
 
-/* Holds the portion for a queue, but for what that would take of another queue's own quota. */
-static bool keep_from(const berth_queue *passing, berth_queue *queue, berth_portion portion) {
-    berth_demand kept = {&portion, 1, 0};
-    berth_amount wanted = portion.amount, own = passing == queue ? 0 : own_room(passing, portion.slot);
-    berth_trial_hold(queue, &kept);
-    portion.amount = own - berth_available(passing, portion.slot);
-    if (portion.amount > 0) berth_trial_release(queue, &kept);
-    return portion.amount < wanted;
+bool job_is_awaited(const berth_job *job) { return multimap_get(job->state->awaited, GSIZE_TO_POINTER(job->id)); }
+
+static bool is_on_booked_node(const berth_job *job, const berth_queue *queue) {
+    for (uint32_t i = 0; i < job->grant->place_count; i++)
+        if (g_slist_find(multimap_get(job->state->booked_nodes, job->grant->places[i].node), queue)) return true;
+    return false;
 }
 
-static bool reserve_quota(const berth_booked *booked, const berth_jobs *awaited, const berth_queue *passing,
-                          berth_arena *arena) {
-    berth_queue *queue = job_home(booked->job);
-    berth_demand demand;
-    berth_error err;
-    if (berth_job_demand(booked->job, &booked->booking->pod_sets, arena, &demand, &err)) return false;
-    size_t mark = berth_trial_mark(queue->state);
-    for (uint32_t i = 0; i < awaited->count; i++) berth_trial_remove(awaited->items[i]);
-    for (uint32_t i = 0; i < demand.count; i++) demand.items[i].amount -= berth_available(queue, demand.items[i].slot);
-    berth_trial_undo(queue->state, mark);
-    bool any = false;
-    for (uint32_t i = 0; i < demand.count; i++) {
-        berth_amount free_now = berth_available(queue, demand.items[i].slot),
-                     amount = free_now + MIN(0, demand.items[i].amount);
-        if (amount > 0) any |= keep_from(passing, queue, (berth_portion){demand.items[i].slot, amount});
+/* A booking cannot keep another queue from its own quota, but only off its nodes. */
+bool bookings_await(const berth_job *admitted, const passer *who) {
+    for (GSList *each = multimap_get(admitted->state->awaited, GSIZE_TO_POINTER(admitted->id)); each;
+         each = each->next) {
+        const berth_queue *queue = each->data;
+        if (line_has(queue->booked.job) && booking_binds(&queue->booked, who) &&
+            (who->level || queue == job_home(who->job) || is_on_booked_node(admitted, queue)))
+            return true;
     }
-    return any;
+    return false;
 }
 
-static guint spot_hash(gconstpointer key) {
-    const spot *where = key;
-    return where->node->index * 4099 + (guint)where->resource * 131 + (guint)where->device;
+int eviction_level(const berth_queue *queue, int level) {
+    return queue->spec->preempt == BERTH_PREEMPTION_NEVER ? level : 0;
 }
 
-static gboolean spot_equal(gconstpointer a, gconstpointer b) {
-    const spot *x = a, *y = b;
-    return x->node == y->node && x->resource == y->resource && x->device == y->device;
+bool berth_is_booked_away(const berth_job *admitted, const berth_job *waiting, int level, berth_time now) {
+    const passer who = {waiting, eviction_level(job_home(waiting), level), job_end_from(waiting, now)};
+    return admitted->status != BERTH_JOB_STATE_STOPPING && bookings_await(admitted, &who);
 }
 
-static bool reserve_nodes(const berth_booked *booked, const berth_jobs *awaited, berth_arena *arena) {
-    spots needed = spots_of(booked->job, &booked->booking->pod_sets, arena);
-    if (!needed.count) return false;
-    g_autoptr(GHashTable) sums = g_hash_table_new(spot_hash, spot_equal);
-    for (uint32_t i = 0; i < needed.count; i++) {
-        spot *sum = g_hash_table_lookup(sums, &needed.items[i]);
-        if (!sum) {
-            g_hash_table_add(sums, &needed.items[i]);
-            continue;
-        }
-        sum->amount = berth_add(sum->amount, needed.items[i].amount);
-        needed.items[i].amount = 0;
-    }
-    for (uint32_t i = 0; i < awaited->count; i++) {
-        const spots *coming = &awaited->items[i]->grant->taken;
-        for (uint32_t k = 0; k < coming->count; k++) {
-            spot *sum = g_hash_table_lookup(sums, &coming->items[k]);
-            if (sum) sum->amount -= MIN(sum->amount, coming->items[k].amount);
-        }
-    }
-    bool any = false;
-    for (uint32_t i = 0; i < needed.count; i++) {
-        if (needed.items[i].amount) trial_spot(&needed.items[i], 1);
-        any |= needed.items[i].amount > 0;
-    }
-    return any;
+static bool is_on_flavor(const berth_booking *booking, const char *flavor) {
+    for (uint32_t i = 0; i < booking->pod_sets.count; i++)
+        for (uint32_t k = 0; k < booking->pod_sets.items[i]->flavors.count; k++)
+            if (g_str_equal(booking->pod_sets.items[i]->flavors.items[k].value, flavor)) return true;
+    return false;
 }
 
-static berth_jobs awaited_by(const berth_booked *booked, berth_arena *arena) {
-    berth_jobs awaited = {0};
-    for (uint32_t i = 0; i < booked->booking->awaits.count; i++) {
-        berth_job *job = berth_find_job(booked->job->state, booked->booking->awaits.items[i]);
-        if (job && job_holds_quota(job) && !job->removed) BERTH_PUSH(arena, awaited, job);
-    }
-    return awaited;
-}
-
-const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now,
-                                        berth_arena *arena) {
-    berth_time limit = berth_job_wants(job)->time_limit, end = limit ? berth_add(now, limit) : BERTH_NEVER;
-    const berth_booked *first = NULL;
-    for (uint32_t i = 0; i < bookings->count; i++) {
-        const berth_booked *booked = &bookings->items[i];
-        if (end <= booked->booking->start) continue;
-        berth_jobs awaited = awaited_by(booked, arena);
-        bool same_tree = job_home(booked->job)->tree == berth_job_queue(job)->tree;
-        bool on_quota = same_tree && reserve_quota(booked, &awaited, berth_job_queue(job), arena),
-             on_nodes = reserve_nodes(booked, &awaited, arena);
-        if (!first && (on_quota || on_nodes)) first = booked;
-    }
-    return first;
+bool bookings_fill(const berth_bookings *rivals, const char *flavor, int64_t priority) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; count < MOST_BOOKINGS && rivals->count - i + count >= MOST_BOOKINGS; i++)
+        count += rivals->items[i].job->priority >= priority && is_on_flavor(rivals->items[i].booking, flavor);
+    return count == MOST_BOOKINGS;
 }

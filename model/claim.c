@@ -1,6 +1,7 @@
 /* Room that is kept for a waiting job while its victims stop. It is charged like an admission, so every plugin and
  * the ledger respect it without knowing of it. */
 #include "model/arena.h"
+#include "model/multimap.h"
 #include "model/state.h"
 
 static void count_stopping(berth_job *job, int change) {
@@ -12,18 +13,14 @@ static void count_stopping(berth_job *job, int change) {
 static void index_victims(berth_job *job, bool add) {
     const berth_integers *victims = &job->claim->terms->victims;
     for (uint32_t i = 0; i < victims->count; i++) {
-        void *key = GSIZE_TO_POINTER(victims->items[i]);
-        GSList *claimants = g_hash_table_lookup(job->state->claimed, key);
-        claimants = add ? g_slist_prepend(claimants, job) : g_slist_remove(claimants, job);
-        claimants ? g_hash_table_insert(job->state->claimed, key, claimants)
-                  : g_hash_table_remove(job->state->claimed, key);
+        multimap_set(job->state->claimed, GSIZE_TO_POINTER(victims->items[i]), job, add);
         const berth_job *victim = berth_find_job(job->state, victims->items[i]);
         if (add && victim && victim->status == BERTH_JOB_STATE_STOPPING) count_stopping(job, 1);
     }
 }
 
 static GSList *claimants_of(const berth_job *victim) {
-    return g_hash_table_lookup(victim->state->claimed, GSIZE_TO_POINTER(victim->id));
+    return multimap_get(victim->state->claimed, GSIZE_TO_POINTER(victim->id));
 }
 
 /* Putting a claimant back as it was brings its lane up to date. */

@@ -34,7 +34,8 @@ int view_explanation(const view_context *self, const berth_request_job_explain *
     if (request->submission) return berth_fail(err, "a replica cannot answer a dry run; use berth_request");
     berth_job *job = lookup_job(self->state, request->job, err);
     if (!job) return -1;
-    const char *reason = view_reason(job, self->now, self->arena);
+    outlook at = outlook_new(self->state, self->now, self->arena);
+    const char *reason = view_reason(&at, job);
     *reply = (berth_reply_explanation){.job = job->id,
                                        .name = job->name,
                                        .reason = reason               ? reason

@@ -11,7 +11,9 @@ typedef struct {
     berth_state *state;
     berth_arena *arena;
     berth_time now;
-    bool possible;              /* it would fit with nothing else admitted */
+    bool possible; /* it would fit with nothing else admitted */
+    outlook at;
+    const berth_job *rival;     /* it fits, but this one's queue would take back what it borrows */
     berth_bookings ahead;       /* those that it must not delay */
     berth_booking forecast;     /* if it is possible */
     const berth_block *awaited; /* for which it has chosen to wait */

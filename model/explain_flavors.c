@@ -92,6 +92,16 @@ static bool is_booked_away(const candidate *tried, berth_verdict *verdict) {
     return true;
 }
 
+static bool has_rival(const candidate *tried, berth_verdict *verdict) {
+    const subject *self = tried->about;
+    if (!self->rival || !queue_heeds_rivals(self->queue, nodes_of_flavor(self->state, tried->flavor))) return false;
+    verdict->limit = "rival";
+    verdict->detail = berth_format(self->arena, "there is room now, but %s",
+                                   obstacle_text(BERTH_CAUSE_RIVALS, self->rival, self->arena));
+    verdict->remedy = "wait for those to start, or ask for no more than the queue's own quota has left";
+    return true;
+}
+
 static bool has_room(candidate *tried, berth_verdict *verdict) {
     const subject *self = tried->about;
     berth_error err;
@@ -103,7 +113,7 @@ static bool has_room(candidate *tried, berth_verdict *verdict) {
         verdict->detail = berth_format(self->arena, "%s", err.message);
         return false;
     }
-    return !lacks_room(tried, verdict) && !is_booked_away(tried, verdict);
+    return !lacks_room(tried, verdict) && !is_booked_away(tried, verdict) && !has_rival(tried, verdict);
 }
 
 static void assign_from(berth_labels *flavors, uint32_t first, const char *flavor) {

@@ -9,7 +9,8 @@ static bool is_now(const subject *self, const berth_booking *forecast) {
 }
 
 static bool fits_now(const subject *self, berth_booking *forecast) {
-    return forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, forecast) && is_now(self, forecast);
+    return forecast_start(self->job, &(forecast_terms){.now = self->now}, self->arena, forecast) &&
+           is_now(self, forecast);
 }
 
 static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
@@ -20,18 +21,32 @@ static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
     return fits;
 }
 
+static const berth_job *find_rival(subject *self) {
+    berth_demand demand;
+    berth_error ignored;
+    if (self->job->claim ||
+        !queue_heeds_rivals(self->queue, berth_needs_places(self->state, &self->forecast.pod_sets)) ||
+        berth_job_demand(self->job, &self->forecast.pod_sets, self->arena, &demand, &ignored))
+        return NULL;
+    return rival_of(&self->at, self->job, &demand);
+}
+
 void explain_forecast(subject *self) {
+    forecast_terms terms = {.now = self->now};
+    self->at = outlook_new(self->state, self->now, self->arena);
     self->awaited = berth_awaited_block(self->job, self->arena);
-    berth_bookings all = berth_all_bookings(self->state, self->arena);
-    self->possible = forecast_start(self->job, &(berth_bookings){0}, self->now, self->arena, &self->forecast);
-    self->ahead = bookings_ahead(&all, self->job, self->forecast.level, berth_job_booking(self->job), self->arena);
+    self->possible = forecast_start(self->job, &terms, self->arena, &self->forecast);
+    self->ahead = bookings_ahead(rival_bookings(&self->at, self->queue), self->job, self->forecast.level,
+                                 berth_job_booking(self->job), self->arena);
     if (!self->possible) return;
-    if (is_now(self, &self->forecast) && (!self->ahead.count || can_pass_bookings(self, &self->forecast))) return;
-    const berth_booking *own = berth_job_booking(self->job);
-    if (own)
-        self->forecast = *own;
-    else if (self->ahead.count)
-        self->possible = forecast_start(self->job, &self->ahead, self->now, self->arena, &self->forecast);
+    if (is_now(self, &self->forecast) && (!self->ahead.count || can_pass_bookings(self, &self->forecast)) &&
+        !(self->rival = find_rival(self)))
+        return;
+    terms = (forecast_terms){.now = self->now, .ahead = self->ahead, .at = &self->at};
+    if (berth_job_booking(self->job))
+        self->forecast = *berth_job_booking(self->job);
+    else
+        self->possible = forecast_start(self->job, &terms, self->arena, &self->forecast);
 }
 
 bool explain_remove_evictable(const subject *self) {
@@ -52,18 +67,11 @@ bool explain_remove_evictable(const subject *self) {
 /* If the scheduler has given the job a turn, it has already looked for victims. */
 static bool might_preempt(const subject *self) {
     const berth_job *job = self->job;
-    if (job->claim || !job_woken(job) || line_is_parked(job)) return false;
+    if (job->claim || (job->turn && !job_woken(job)) || (job->peers && job->peers->parked)) return false;
     size_t mark = berth_trial_mark(self->state);
     bool helps = explain_remove_evictable(self) && fits_now(self, &(berth_booking){0});
     berth_trial_undo(self->state, mark);
     return helps;
-}
-
-static bool can_shrink(const berth_job_spec *spec) {
-    for (uint32_t i = 0; i < spec->pod_sets.count; i++)
-        if (spec->pod_sets.items[i]->min_count && spec->pod_sets.items[i]->min_count < spec->pod_sets.items[i]->count)
-            return true;
-    return false;
 }
 
 static void note(const subject *self, berth_reply_explanation *reply, const char *text) {
@@ -80,7 +88,7 @@ static void note_awaited(const subject *self, berth_reply_explanation *reply) {
                                                     : ""));
     if (might_preempt(self))
         note(self, reply, "it could preempt: evicting jobs that its queue's policy allows would make room sooner");
-    if (can_shrink(berth_job_wants(self->job))) note(self, reply, "it may start sooner with fewer pods");
+    if (job_can_shrink(self->job)) note(self, reply, "it may start sooner with fewer pods");
 }
 
 /* A booked job is on the timeline already, unless the line is strict. A parked one cannot use what is free now. */
@@ -90,8 +98,7 @@ static int64_t count_rivals(const subject *self, bool room_now) {
     g_hash_table_iter_init(&each, self->state->peers);
     for (void *data = NULL; g_hash_table_iter_next(&each, &data, NULL);) {
         const peers *group = data;
-        if (group->lane->queue != self->queue || group->lane->stopped || (room_now && line_is_parked(group->first)))
-            continue;
+        if (group->lane->queue != self->queue || group->lane->stopped || (room_now && group->parked)) continue;
         for (const berth_job *job = group->first; job && job != self->job && line_goes_before(job, self->job);
              job = job->behind)
             rivals += !berth_job_booking(job);
@@ -139,7 +146,7 @@ void explain_start(const subject *self, berth_reply_explanation *reply) {
     note_awaited(self, reply);
     if (self->job->rare->not_before) note(self, reply, "it backs off after an attempt that could not run");
     bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
-    if (stopped || blocked || late || !self->forecast.start) {
+    if (stopped || blocked || late || (self->rival && !self->forecast.awaits.count) || !self->forecast.start) {
         reply->estimate = "unknown";
         return;
     }

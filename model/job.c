@@ -104,11 +104,13 @@ void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const 
     job->turn = fresh;
 }
 
+void job_forget_turn(berth_job *job) { turn_free(g_steal_pointer(&job->turn)); }
+
 void job_clear_turn(berth_job *job) {
     berth_queue *queue = job_home(job);
     if (queue && queue->leader == job) queue->leader = NULL;
     if (queue && queue->latest == job) queue->latest = NULL;
-    turn_free(g_steal_pointer(&job->turn));
+    job_forget_turn(job);
 }
 
 bool job_woken(const berth_job *job) {

@@ -52,6 +52,7 @@ static berth_queue *cohort_named(berth_state *state, GHashTable *cohorts, const 
 static void attach(berth_queue *queue, const berth_queue_spec *spec, GHashTable *cohorts) {
     berth_state *state = queue->state;
     queue->spec = spec;
+    queue->number = state->queue_count++;
     queue->parent = spec->parent ? cohort_named(state, cohorts, spec->parent) : NULL;
     if (queue->parent) {
         queue->tree = queue->parent->tree;
@@ -144,6 +145,7 @@ static void sum_upwards(berth_queue *queue, GHashTable *listed) {
     for (uint32_t slot = 0; slot < queue->cell_count; slot++) {
         cell *own = &queue->cells[slot];
         own->kept = MAX(0, own->quota - own->lending_limit);
+        queue->tree->has_limits |= queue->parent && (own->kept || own->borrowing_limit != BERTH_UNLIMITED);
     }
 }
 
@@ -175,11 +177,14 @@ static void link_queues(berth_state *state) {
             BERTH_PUSH(state->layout, state->backfilling, queue);
         else
             booking_free(queue);
+        if (queue->booked.job) queue->spoiled = state->seq;
     }
 }
 
 void layout_build(berth_state *state) {
     line_dissolve(state);
+    timelines_free(state);
+    state->queue_count = 0;
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     g_hash_table_foreach_remove(state->queues, is_deleted, state);
     berth_arena_clear(state->layout);

@@ -170,7 +170,8 @@ void line_dissolve(berth_state *state) {
 
 static void lead_to_queue(G_GNUC_UNUSED void *key, void *data, void *state) {
     lane *self = data;
-    g_clear_pointer(&self->ways, g_free);
+    self->ways = NULL;
+    g_clear_pointer(&self->ways_arena, berth_arena_free);
     self->queue = spec_queue(state, self->spec, &self->stopped);
     if (self->queue) self->queue->pending += self->pending;
     list(self);
@@ -189,6 +190,8 @@ void line_form(berth_state *state) {
     g_hash_table_foreach(state->lanes, lead_to_queue, state);
     g_hash_table_foreach(state->queues, drop_strays, NULL);
 }
+
+berth_job *line_first(const berth_queue *queue) { return ((const lane *)queue->lanes->pdata[0])->first->first; }
 
 berth_job *line_find(const berth_queue *queue, line_span span, line_test *test, void *context) {
     berth_job *found = NULL;

@@ -16,7 +16,7 @@ typedef struct lane_ways lane_ways;
 typedef struct {
     GString *encoded;
     berth_arena *arena;
-    berth_job_spec *spec; /* of its jobs, but for the amounts and times, which are scratch */
+    berth_job_spec *spec; /* of its jobs, but for the amounts and times, which mean nothing */
     uint32_t dims;        /* how many requests its pod sets have in all */
     berth_queue *queue;   /* NULL if its local queue leads to none */
     bool stopped;         /* its local queue is */
@@ -24,7 +24,8 @@ typedef struct {
     int64_t shapes, pending;
     peers *root, *first;
     wide_sum *sums;  /* of the amounts of its jobs in line */
-    lane_ways *ways; /* a cache that goes with the layout; one allocation */
+    lane_ways *ways; /* a cache that goes with the layout */
+    berth_arena *ways_arena;
 } lane;
 
 /* A job_spec in short, shared by all the jobs that have it. */
@@ -86,8 +87,6 @@ const berth_job_spec *shape_spec(berth_state *state, shape *self);
 berth_job_spec *shape_describe(const shape *self, berth_arena *arena);
 /* Frees the specs that are no longer promised to anyone, once they are `many`. */
 void shapes_trim(berth_state *state, guint many);
-/* Writes the amounts and the time limit into the lane's spec, which has them until this is next called. */
-const berth_job_spec *lane_spec(const least_need *need);
 /* The queue that a spec leads to, or NULL, and whether the local queue on the way is stopped. */
 berth_queue *spec_queue(const berth_state *state, const berth_job_spec *spec, bool *stopped);
 
@@ -114,6 +113,8 @@ bool line_goes_before(const berth_job *a, const berth_job *b);
 bool line_has(const berth_job *job);
 /* Whether it has been parked since its tree was last woken. */
 bool line_is_parked(const berth_job *job);
+/* Parked or not. The queue must have a lane. */
+berth_job *line_first(const berth_queue *queue);
 /* As lane_find, in all the lanes of a queue. */
 berth_job *line_find(const berth_queue *queue, line_span span, line_test *test, void *context);
 /* Gives the queue's tree a turn in the next round. Waking says that its parked jobs may fare better. The queue may be

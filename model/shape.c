@@ -6,7 +6,7 @@
 static void lane_free(void *data) {
     lane *self = data;
     g_string_free(self->encoded, TRUE);
-    g_free(self->ways);
+    berth_arena_free(self->ways_arena);
     berth_arena_free(self->arena);
 }
 
@@ -67,14 +67,6 @@ static berth_job_spec *copy_spec(const berth_job_spec *spec, void *room) {
     return copy;
 }
 
-static berth_job_spec *set_amounts(berth_job_spec *spec, const berth_amount *amounts, berth_time limit) {
-    spec->time_limit = limit;
-    for (uint32_t i = 0; i < spec->pod_sets.count; i++)
-        for (uint32_t k = 0; k < spec->pod_sets.items[i]->requests.count; k++)
-            spec->pod_sets.items[i]->requests.items[k].value = *amounts++;
-    return spec;
-}
-
 /* GPUs are what runs short first, so jobs that ask for about as many share a lane. Its least then stays near to what
  * some job really asks for. */
 static berth_amount size_class(const berth_named_amount *request) {
@@ -131,8 +123,12 @@ void shape_drop(berth_state *state, shape *self) {
 }
 
 static berth_job_spec *spell(const shape *self, void *room) {
-    berth_job_spec *spec = set_amounts(copy_spec(self->lane->spec, room), self->amounts, self->time_limit);
+    berth_job_spec *spec = copy_spec(self->lane->spec, room);
+    spec->time_limit = self->time_limit;
     spec->duration = self->duration;
+    for (uint32_t i = 0, dim = 0; i < spec->pod_sets.count; i++)
+        for (uint32_t k = 0; k < spec->pod_sets.items[i]->requests.count; k++)
+            spec->pod_sets.items[i]->requests.items[k].value = self->amounts[dim++];
     return spec;
 }
 
@@ -154,8 +150,4 @@ static gboolean trim(void *data, G_GNUC_UNUSED void *same, G_GNUC_UNUSED void *u
 
 void shapes_trim(berth_state *state, guint many) {
     if (g_hash_table_size(state->spelled) >= many) g_hash_table_foreach_remove(state->spelled, trim, NULL);
-}
-
-const berth_job_spec *lane_spec(const least_need *need) {
-    return set_amounts(need->lane->spec, need->amounts, need->limit == BERTH_NEVER ? 0 : need->limit);
 }

@@ -12,7 +12,7 @@ static void describe_turn(const berth_job *job, berth_job_image *image, berth_ar
     image->deferral = berth_alloc(arena, sizeof *image->deferral);
     *image->deferral = (berth_deferral){.job = job->id,
                                         .turn = job->turn->turn,
-                                        .reason = job->turn->reason,
+                                        .reason = job->turn->reason ? job->turn->reason : "",
                                         .bookmarks = job->turn->bookmarks,
                                         .wake = job->turn->wake};
     image->turns = job->turn->count;
@@ -53,6 +53,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .protected_until = job->rare->protected_until,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
+        .spoiled = berth_job_booking(job) ? job_home(job)->spoiled : 0,
         .parked = line_is_parked(job),
         .parked_at = job->peers ? job->peers->parked : 0,
         .cause = job->peers ? job->peers->cause : BERTH_CAUSE_OTHER,
@@ -249,7 +250,8 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
 }
 
 static void restore_turn(berth_job *job, const berth_job_image *image) {
-    job_set_turn(job, image->deferral->turn, image->deferral->reason, &image->deferral->bookmarks);
+    job_set_turn(job, image->deferral->turn, *image->deferral->reason ? image->deferral->reason : NULL,
+                 &image->deferral->bookmarks);
     job->turn->count = image->turns;
     job->turn->wake = image->deferral->wake;
     if (image->woken) job->turn->seq = 0;
@@ -290,6 +292,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     line_join(job);
     if (job->peers && job_home(job) && image->claim) claim_make(job, image->claim);
     if (job->peers && job_home(job) && image->booking) booking_make(job, image->booking);
+    if (berth_job_booking(job)) job_home(job)->spoiled = image->spoiled;
     if (job->peers && image->deferral) restore_turn(job, image);
     const int64_t parked = image->parked_at || !image->parked ? image->parked_at : state->seq;
     if (job->peers && (parked || image->cause)) line_park(job->peers, parked, image->cause);

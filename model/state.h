@@ -6,6 +6,7 @@
 
 #include "model/codec.h"
 
+#include "model/booking.h"
 #include "model/job_table.h"
 #include "model/line.h"
 #include "model/node.h"
@@ -59,7 +60,11 @@ typedef struct {
     BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
     int64_t changed, woken;       /* the seq at which each last happened to it alone */
     bool on_nodes;                /* one of its flavors has nodes, which other trees may share */
+    bool has_limits;              /* on lending or borrowing, somewhere */
+    timeline *timeline;           /* NULL until it is needed, or if it is on nodes */
 } tree;
+
+typedef BERTH_LIST(tree *) tree_list;
 
 struct berth_queue {
     berth_state *state;
@@ -70,7 +75,8 @@ struct berth_queue {
     berth_queue *parent;
     berth_queues children;
     int height;
-    cell *cells; /* by slot */
+    uint32_t number; /* among all queues and cohorts; no decision may depend on it */
+    cell *cells;     /* by slot */
     uint32_t cell_count;
     berth_jobs running;
     int64_t pending;
@@ -79,13 +85,15 @@ struct berth_queue {
     berth_job *leader; /* goes ahead of the line */
     berth_job *latest; /* had the last turn */
     berth_booked booked;
+    berth_nodes booked_nodes;
+    int64_t spoiled; /* the seq at which something that the booking rests on changed, or 0 */
     berth_arena *booking_arena;
 };
 
 /* What a job's latest turn came to. */
 typedef struct {
     berth_turn turn;
-    char *reason;
+    char *reason; /* NULL if it can be worked out */
     berth_bookmark_list bookmarks;
     berth_time wake;
     int64_t seq, count;
@@ -194,13 +202,18 @@ struct berth_state {
     GHashTable *queues;   /* by name; a queue outlasts changes to the configuration */
     berth_arena *layout;  /* holds what is derived from the configuration */
     berth_queues cohorts, backfilling;
+    uint32_t queue_count; /* with cohorts */
+    timeline *timeline;   /* of the trees that use nodes; NULL until it is needed */
     node_table nodes;
     berth_jobs stopping, claimants;
-    BERTH_LIST(tree *) trees; /* by the name of the root */
+    tree_list trees; /* by the name of the root */
     job_table jobs;
     GHashTable *lanes, *shapes, *peers;
     GHashTable *spelled; /* the shapes whose full specs may have to be freed */
-    GHashTable *claimed; /* by the id of a victim, a GSList of the jobs whose claims name it */
+    /* Multimaps: */
+    GHashTable *claimed;      /* from the id of a victim to the jobs whose claims name it */
+    GHashTable *awaited;      /* from the id of a job to the queues whose bookings await it */
+    GHashTable *booked_nodes; /* from a node to the queues that have booked room on it */
     berth_job *oldest, *newest;
     berth_job_id last_job;
     int64_t live_jobs;
@@ -208,6 +221,7 @@ struct berth_state {
     int64_t changed;                    /* the latest `changed` of any tree */
     int64_t nodes_changed, nodes_woken; /* when each last happened to all the trees that use nodes */
     int64_t unmet_claims;               /* how many have a victim that is yet to stop */
+    uint64_t outlooks;                  /* how many have been made */
     GArray *trial;
     berth_arena *scratch; /* holds nothing between two calls */
     GString *bytes;       /* room to encode in */
@@ -333,22 +347,9 @@ bool any_is_stopping(const berth_state *state, const berth_integers *ids);
 /* Drops the claims of jobs that a changed local queue has moved to another queue. */
 void claims_drop_strays(berth_state *state);
 
-/* booking.c */
-void booking_make(berth_job *job, const berth_booking *booking);
-/* Makes it, and wakes the queues whose bookings it overtakes. */
-void booking_enter(berth_job *job, const berth_booking *booking);
-/* Dropping also wakes whoever it held back. */
-void booking_drop(berth_queue *queue);
-void booking_free(berth_queue *queue);
-/* Those that a job must not delay, if it borrows at `level` and its booking is `own`, which may be NULL. */
-berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
-                              berth_arena *arena);
-
-/* forecast.c */
-/* The earliest start of a waiting job without evictions and after the bookings `ahead`. Returns false if it would not
- * fit even with nothing else admitted. */
-bool forecast_start(const berth_job *job, const berth_bookings *ahead, berth_time now, berth_arena *arena,
-                    berth_booking *forecast);
+/* turns.c */
+/* Those that have changed since the last round or are being scanned, and have jobs in line. */
+tree_list trees_with_a_turn(const berth_state *state, const berth_round_open *open, berth_arena *arena);
 
 /* match.c */
 /* The executor that runs the flavor's jobs, or NULL if the host has none. */
@@ -374,8 +375,9 @@ void replace_text(char **kept, const char *text);
 void job_free(berth_job *job);
 void job_set_status(berth_job *job, berth_job_state status);
 void job_set_after(berth_job *job, const berth_integers *after);
-/* Records a turn; job_clear_turn also takes away its lead. */
+/* Records a turn, whose reason may be NULL. Clearing it also takes away its lead. */
 void job_set_turn(berth_job *job, berth_turn outcome, const char *reason, const berth_bookmark_list *bookmarks);
+void job_forget_turn(berth_job *job);
 void job_clear_turn(berth_job *job);
 bool job_woken(const berth_job *job);
 /* How many turns it has had since its tree was last woken. */

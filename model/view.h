@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "model/state.h"
+#include "model/outlook.h"
 
 typedef struct {
     berth_state *state;
@@ -12,7 +12,7 @@ typedef struct {
 
 /* view_jobs.c */
 /* Why a job waits, stops or has failed; NULL if it is doing well. */
-const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena);
+const char *view_reason(outlook *at, const berth_job *job);
 int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
               berth_error *err);
 

@@ -1,20 +1,45 @@
 /* Jobs, as `berth jobs` shows them, each with the reason why it waits. */
 #include "model/view.h"
 
+#include <inttypes.h>
+
 enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000 };
 
-static const char *why_in_line(const berth_job *job, berth_arena *arena) {
-    const peers *group = job->peers;
-    const berth_job *head = berth_queue_head(job_home(job));
-    if (line_is_parked(job)) {
-        const turn *verdict = job->turn ? job->turn : group->first->turn;
-        return verdict ? verdict->reason : "waiting for quota, as an equal job was found to be";
+static const char *why_claiming(const berth_job *job, berth_arena *arena) {
+    const berth_integers *victims = &job->claim->terms->victims;
+    for (uint32_t i = 0; i < victims->count; i++) {
+        const berth_job *victim = berth_find_job(job->state, victims->items[i]);
+        if (!victim || victim->status != BERTH_JOB_STATE_STOPPING) continue;
+        const int64_t more = job->claim->stopping - 1;
+        return berth_format(arena, "waiting for %s%s to stop; the room is claimed for it",
+                            lookup_mention(victim, arena),
+                            more ? berth_format(arena, " and %" PRId64 " more", more) : "");
     }
-    if (head != job) return berth_format(arena, "behind %s in line", lookup_mention(head, arena));
-    return job->turn ? job->turn->reason : "next in line";
+    return berth_job_awaits_others(job) ? "waiting for the victims of other jobs to stop; the room is claimed for it"
+                                        : "next in line";
 }
 
-static const char *why_pending(const berth_job *job, berth_time now, berth_arena *arena) {
+static const char *why_in_line(outlook *at, const berth_job *job) {
+    const berth_queue *queue = job_home(job);
+    const turn *verdict = job->turn || !job->peers->parked ? job->turn : job->peers->first->turn;
+    const char *reason = NULL;
+    if (job->claim && job->turn) return why_claiming(job, at->arena);
+    const bool is_strict = queue->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
+    const berth_job *head = is_strict && !line_is_parked(job) ? berth_queue_head(queue) : job;
+    if (head != job) return berth_format(at->arena, "behind %s in line", lookup_mention(head, at->arena));
+    if (verdict && verdict->reason && (verdict->turn == BERTH_TURN_LEAD || !job_woken(job->peers->first)))
+        return verdict->reason;
+    if (job_obstacle(at, job, &reason)) return reason;
+    if (verdict && verdict->reason) return verdict->reason;
+    head = berth_queue_head(queue);
+    return head && head != job && line_goes_before(head, job)
+               ? berth_format(at->arena, "behind %s in line", lookup_mention(head, at->arena))
+               : "next in line";
+}
+
+static const char *why_pending(outlook *at, const berth_job *job) {
+    berth_arena *arena = at->arena;
+    const berth_time now = at->now;
     const berth_queue *queue = job_home(job);
     const berth_job_spec *spec = job->shape->lane->spec;
     if (job->held) return "held";
@@ -27,11 +52,12 @@ static const char *why_pending(const berth_job *job, berth_time now, berth_arena
         return berth_format(arena, "local queue \"%s\" of namespace \"%s\" %s", spec->local_queue, spec->namespace_,
                             queue ? "is stopped" : "is not defined or leads to no queue");
     if (queue->inactive) return berth_format(arena, "queue \"%s\" %s", queue->spec->name, queue->inactive);
-    return why_in_line(job, arena);
+    return why_in_line(at, job);
 }
 
-const char *view_reason(const berth_job *job, berth_time now, berth_arena *arena) {
-    if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(job, now, arena);
+const char *view_reason(outlook *at, const berth_job *job) {
+    berth_arena *arena = at->arena;
+    if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(at, job);
     if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->rare->message;
     const berth_node *node = job_awaited_node(job);
     if (node)
@@ -48,7 +74,7 @@ static const char *queue_name(const berth_job *job) {
     return job_home(job) ? job_home(job)->spec->name : "";
 }
 
-static void add_job(const view_context *self, const berth_job *job, berth_job_view_list *views) {
+static void add_job(const view_context *self, outlook *at, const berth_job *job, berth_job_view_list *views) {
     berth_job_view view = {
         .id = job->id,
         .name = job->name,
@@ -60,7 +86,7 @@ static void add_job(const view_context *self, const berth_job *job, berth_job_vi
         .priority = job->priority,
         .attempts = job->attempts,
         .held = job->held,
-        .reason = view_reason(job, self->now, self->arena),
+        .reason = view_reason(at, job),
         .exit_code = job->exit_code,
         .queued = job->queued,
         .started = job->started,
@@ -97,10 +123,11 @@ int view_jobs(const view_context *self, const berth_request_job_list *request, b
     if (request->jobs.count > JOBS_PER_PAGE)
         return berth_fail_as(err, "limit", "a list may name at most %d jobs; ask in parts", JOBS_PER_PAGE);
     reply->seq = self->state->seq;
+    outlook at = outlook_new(self->state, self->now, self->arena);
     for (uint32_t i = 0; i < request->jobs.count; i++) {
         const berth_job *job = lookup_job(self->state, request->jobs.items[i], err);
         if (!job) return -1;
-        add_job(self, job, &reply->jobs);
+        add_job(self, &at, job, &reply->jobs);
     }
     if (request->jobs.count) return 0;
     unsigned states = 0;
@@ -111,7 +138,7 @@ int view_jobs(const view_context *self, const berth_request_job_list *request, b
         if (!is_wanted(request, states, job)) continue;
         reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE;
         if (reply->more) break;
-        add_job(self, job, &reply->jobs);
+        add_job(self, &at, job, &reply->jobs);
         places += job->grant ? job->grant->place_count : 0;
     }
     return 0;

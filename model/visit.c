@@ -2,7 +2,7 @@
  *
  * Trial changes and messages end with each handler, so a paused round keeps its own copies and makes its holds again.
  * It may keep handles: an answer with the awaited stamp finds the state as it was. */
-#include "model/visit.h"
+#include "model/screen.h"
 #include "model/visitor.h"
 
 #include <berth/plugin.h>
@@ -12,6 +12,7 @@ struct round_visitor {
     berth_arena *arena;
     visit_order order;
     visit_round round;
+    screening *screened;
     berth_stamp opened, asked;
     berth_round_heads question; /* awaits an answer if it has a stamp */
     berth_progress progress;    /* the round's holds and doomed jobs as of the last redo */
@@ -41,41 +42,22 @@ void visitor_reset(round_visitor *visitor) {
 }
 
 static outgoing finish(round_visitor *visitor) {
+    visit_record(&visitor->round, visitor->screened);
     visitor->round.decisions.stamp = &visitor->opened;
     return (outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
 }
 
-/* The head of every active queue whose tree has changed after the event `since`: trees and siblings by name. */
-static berth_jobs line_heads(const berth_state *state, int64_t since, berth_arena *arena) {
-    berth_jobs heads = {0};
-    for (uint32_t i = 0; i < state->trees.count; i++) {
-        const tree *each = state->trees.items[i];
-        for (uint32_t k = 0; tree_changed(each) > since && k < each->leaves.count; k++) {
-            berth_job *head = berth_queue_head(each->leaves.items[k]);
-            if (head) BERTH_PUSH(arena, heads, head);
-        }
-    }
-    return heads;
-}
-
-static void keep_trees(berth_jobs *heads, const berth_strings *roots) {
-    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < roots->count; i++) g_hash_table_add(wanted, (void *)roots->items[i]);
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < heads->count; i++)
-        if (g_hash_table_contains(wanted, berth_queue_config(berth_queue_root(berth_job_queue(heads->items[i])))->name))
-            heads->items[kept++] = heads->items[i];
-    heads->count = kept;
-}
-
-outgoing visitor_open(round_visitor *visitor, berth_state *state, const berth_round_open *open) {
+outgoing visitor_open(round_visitor *visitor, const berth_ordering *ordering, berth_state *state,
+                      const berth_round_open *open) {
     visitor_reset(visitor);
-    visitor->order.state = visitor->round.state = state;
+    visit_round *round = &visitor->round;
+    visitor->order.state = round->state = state;
+    visitor->order.ordering = ordering;
+    visitor->order.now = open->stamp->now;
     visitor->opened = visitor->asked = *open->stamp;
-    visitor->order.now = visitor->round.now = open->stamp->now;
-    visitor->round.bookings = berth_all_bookings(state, visitor->arena);
-    berth_jobs heads = line_heads(state, open->since, visitor->arena);
-    if (open->trees.count) keep_trees(&heads, &open->trees);
+    round->at = outlook_new(state, open->stamp->now, visitor->arena);
+    berth_jobs heads = {0};
+    visitor->screened = screen_heads(&round->at, open, ordering ? &visitor->order : NULL, &heads);
     if (!heads.count) return finish(visitor);
     for (uint32_t i = 0; i < heads.count; i++)
         BERTH_ADD(visitor->arena, visitor->question.heads)->job = berth_job_number(heads.items[i]);

@@ -1,7 +1,7 @@
 /* What the files of the visit share. Everything here lives in the arena of one round. */
 #pragma once
 
-#include "model/state.h"
+#include "model/outlook.h"
 
 #include <berth/visit.h>
 
@@ -24,6 +24,8 @@ void visit_order_enter(visit_order *order, const berth_bid *bid);
 void visit_order_play(visit_order *order);
 /* The bid whose turn it is, or NULL. */
 const berth_bid *visit_order_first(const visit_order *order);
+/* Puts another bid of the same queue in its place. */
+void visit_order_replace(visit_order *order, const berth_bid *bid);
 /* Moves on, after that bid's visit. */
 void visit_order_advance(visit_order *order, bool admitted);
 
@@ -42,13 +44,10 @@ typedef struct {
     GHashTable *is_doomed;         /* the same jobs, as a set */
     berth_admission_list occupied; /* places on nodes, held as the quota is */
     berth_jobs lifted;             /* those whose claims the holds replace */
-    berth_bookings bookings;       /* the committed ones, as this round has changed them */
-    berth_time now;
+    departures granted;            /* all that it has given out */
+    outlook at;                    /* has the bookings, as this round has changed them */
     berth_round_decisions decisions;
 } visit_round;
-
-/* How the reason of a job that only a booking keeps waiting begins. */
-#define HELD_BACK "starting now would delay"
 
 /* visit_decide.c */
 /* Admits or defers the bid's job. `replaced` is the proposal that a redo replaced, or NULL. */
@@ -60,22 +59,18 @@ void visit_resume(const visit_round *round);
 
 /* visit_fit.c */
 /* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
- * `booked` says whether only a booking is in the way. */
-const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed, bool *booked);
-/* The reason of the job's last turn, if a booking then sent it on to later flavors. Otherwise NULL. */
-const char *visit_earlier_obstacle(const berth_job *job);
+ * `cause` is set if only a booking or a rival is in the way. */
+const char *visit_obstacle(visit_round *round, const berth_bid *bid, berth_assignment_list *placed, berth_cause *cause);
 
 /* visit_book.c */
-/* Those that the bid must not delay, if it borrows at `level`. */
-berth_bookings visit_bookings_ahead(const visit_round *round, const berth_bid *bid, int64_t level);
-/* Whether the queue of a blocked head backfills, and no job ahead of it there has a booking. */
-bool visit_should_book(const visit_round *round, const berth_bid *bid);
-/* Whether the round has given out room that the bid could use, and that a forecast would count as used for ever. */
-bool visit_is_unsettled(const visit_round *round, const berth_bid *bid);
-/* Books a start for such a head. NULL for any other, and for one that would never fit. */
+/* The booking of a blocked head, which is the state's own if that still stands. NULL if its queue does not backfill,
+ * a job ahead of it has one, or it would never fit. */
 berth_booking *visit_book(visit_round *round, const berth_bid *bid);
-/* Whether the booking just made, if any, may outrank some that the job has had to give way to in this turn. */
-bool visit_gains_rank(const visit_round *round, const berth_bid *bid, const berth_booking *booking);
 /* Ends the booking, if any, of a job that has got its room. Heads that were held back earlier in the round get another
  * turn, for the ledger would park them only after the wake that the booking's end causes. */
 void visit_honour_booking(visit_round *round, const berth_job *job);
+
+/* visit_record.c */
+struct screening;
+/* Completes the decisions, and undoes all trial changes. */
+void visit_record(visit_round *round, struct screening *screened);

@@ -1,7 +1,4 @@
-/* The visit of one proposal: what it holds, whom it dooms, and what becomes of a head that is not admitted.
- *
- * A reason depends only on the state, so that a round in which nothing has changed repeats the last deferral and
- * causes no event. */
+/* The visit of one proposal: what it holds, whom it dooms, and what becomes of a head that is not admitted. */
 #include "model/arena.h"
 #include "model/visit.h"
 
@@ -33,7 +30,7 @@ static bool has_flavors_to_revisit(const berth_bid *bid) {
     return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || job_turns(bid->job) == 0);
 }
 
-static void defer_without_room(visit_round *round, const berth_bid *bid, const char *reason) {
+static void defer_without_room(visit_round *round, const berth_bid *bid, berth_cause cause, const char *reason) {
     berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
     berth_turn outcome = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
     if (bookmarks.count || has_flavors_to_revisit(bid)) outcome = BERTH_TURN_RETRY;
@@ -41,13 +38,8 @@ static void defer_without_room(visit_round *round, const berth_bid *bid, const c
     berth_deferral *deferral = defer(round, bid, outcome, reason ? reason : "it does not fit");
     deferral->bookmarks = bookmarks;
     deferral->wake = bid->proposal->wake;
+    deferral->cause = cause;
     deferral->booking = visit_book(round, bid);
-    if (visit_gains_rank(round, bid, deferral->booking)) {
-        /* With its new rank it may have the very flavor that it has just been denied. */
-        deferral->turn = BERTH_TURN_RETRY;
-        deferral->bookmarks = (berth_bookmark_list){0};
-    }
-    if (visit_should_book(round, bid) && visit_is_unsettled(round, bid)) deferral->turn = BERTH_TURN_RETRY;
 }
 
 /* Defers a head that has room as soon as the doomed among `victims` are gone. */
@@ -75,12 +67,25 @@ static void hold(visit_round *round, berth_queue *queue, const berth_demand *dem
     BERTH_PUSH(round->arena, round->holds, (visit_hold){queue, *demand, tentative});
 }
 
+static void note_grant(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {
+    queue_notes *shared = shared_notes_of(&round->at, bid->queue);
+    berth_assignment_list *kept = berth_alloc(round->arena, sizeof *kept);
+    *kept = *placed;
+    shared->has_given = shared->has_changed = true;
+    BERTH_PUSH(round->arena, round->granted,
+               (departure){bid->job, kept, bid->demand, job_end_from(bid->job, round->at.now)});
+    for (uint32_t i = 0;
+         queue_heeds_rivals(bid->queue, bid->queue->tree->on_nodes) && !bid->job->claim && i < bid->demand.count; i++)
+        want_of(&round->at, bid->queue, bid->demand.items[i].slot)->all -= bid->demand.items[i].amount;
+}
+
 static void take_room(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {
     if (berth_job_claim(bid->job)) {
         berth_trial_remove(bid->job);
         BERTH_PUSH(round->arena, round->lifted, bid->job);
     }
     hold(round, bid->queue, &bid->demand, false);
+    note_grant(round, bid, placed);
     visit_honour_booking(round, bid->job);
     if (!berth_needs_places(round->state, placed)) return;
     berth_trial_shift(bid->job, placed, 1, round->arena);
@@ -129,10 +134,10 @@ static void evict(visit_round *round, const berth_bid *bid, const berth_assignme
 
 static void commit(visit_round *round, const berth_bid *bid) {
     berth_assignment_list placed;
-    bool booked = false;
-    const char *reason = visit_obstacle(round, bid, &placed, &booked);
-    if (booked) {
-        defer_without_room(round, bid, reason);
+    berth_cause cause = BERTH_CAUSE_OTHER;
+    const char *reason = visit_obstacle(round, bid, &placed, &cause);
+    if (cause) {
+        defer_without_room(round, bid, cause, reason);
         return;
     }
     if (reason) {
@@ -164,7 +169,6 @@ void visit_decide(visit_round *round, const berth_bid *bid, const berth_proposal
         commit(round, bid);
     } else {
         if (mode == BERTH_MODE_PREEMPT) hold_awaited(round, bid);
-        const char *earlier = visit_earlier_obstacle(bid->job);
-        defer_without_room(round, bid, earlier ? earlier : bid->proposal->reason);
+        defer_without_room(round, bid, BERTH_CAUSE_OTHER, bid->proposal->reason);
     }
 }

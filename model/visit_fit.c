@@ -1,7 +1,6 @@
-/* Whether a proposal still fits when its turn comes: in quota, on nodes, and beside the bookings ahead of it. */
+/* Whether a proposal still fits when its turn comes: in quota, on nodes, beside the bookings ahead of it, and
+ * without being evicted at once. */
 #include "model/visit.h"
-
-#include <inttypes.h>
 
 static const char *shortage(const visit_round *round, const berth_bid *bid) {
     for (uint32_t i = 0; i < bid->demand.count; i++) {
@@ -29,48 +28,93 @@ static bool find_places(const visit_round *round, const berth_bid *bid, berth_as
            berth_place_job(bid->job, &bid->proposal->pod_sets, NULL, round->arena, placed);
 }
 
+static passer passer_of(const visit_round *round, const berth_bid *bid) {
+    return (passer){bid->job, bid->proposal->level, job_end_from(bid->job, round->at.now)};
+}
+
+/* What the bookings keep depends on which of the jobs that they await are taken off. */
+static const berth_booked *reserve(visit_round *round, const berth_bid *bid, bool any_gone) {
+    const passer who = passer_of(round, bid);
+    const keeps fresh = any_gone ? keeps_of(rival_bookings(&round->at, bid->queue), round->arena) : (keeps){0};
+    return keeps_take(any_gone ? &fresh : rival_keeps(&round->at, bid->queue), &who);
+}
+
+/* With `awaited_only`, those whose room a booking counts on. No booking has a right to that of the others. */
+static void remove_victims(const visit_round *round, const berth_bid *bid, bool awaited_only) {
+    for (uint32_t i = 0; i < bid->proposal->victims.count; i++) {
+        berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[i]->job);
+        if (!awaited_only || job_is_awaited(victim)) berth_trial_remove(victim);
+    }
+}
+
+static const berth_booked *ceiling_in_the_way(visit_round *round, const berth_bid *bid) {
+    const passer who = passer_of(round, bid);
+    const berth_booked *found = NULL;
+    for (uint32_t i = 0; !found && bid->queue->booked.job && i < bid->demand.count; i++) {
+        berth_portion growth = bid->demand.items[i];
+        for (uint32_t k = 0; k < bid->proposal->victims.count; k++) {
+            const berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[k]->job);
+            if (victim->queue == bid->queue) growth.amount -= berth_demand_of(berth_job_charges(victim), growth.slot);
+        }
+        const berth_portion usage = {growth.slot, berth_add(berth_usage(bid->queue, growth.slot), growth.amount)};
+        if (growth.amount > 0) found = keeps_cap(rival_keeps(&round->at, bid->queue), &who, usage);
+    }
+    return found;
+}
+
+/* Leaves the bookings' room taken and the victims off. */
+static const char *lack_of_quota(visit_round *round, const berth_bid *bid, const berth_booked **booked, bool any_gone) {
+    const bool evicts = booked && bid->proposal->victims.count;
+    const berth_demand before = evicts ? demand_available(bid->queue, &bid->demand, round->arena) : (berth_demand){0};
+    if (booked) *booked = reserve(round, bid, any_gone);
+    if (!evicts || !keeps_deepen_lack(bid->queue, &bid->demand, &before)) remove_victims(round, bid, false);
+    return shortage(round, bid);
+}
+
 /* A job that is to start now needs nodes that are free now. It may count on the quota of the doomed, for which the
- * ledger makes it wait. A job that evicts looks to when all that are leaving have left. */
-static const char *test(const visit_round *round, const berth_bid *bid, const berth_bookings *ahead,
+ * ledger makes it wait. A job that evicts looks to when all that are leaving have left. Bookings are heeded unless
+ * `booked` is NULL. */
+static const char *test(visit_round *round, const berth_bid *bid, const berth_booked **booked,
                         berth_assignment_list *placed) {
     const berth_victim_list *victims = &bid->proposal->victims;
     bool on_nodes = berth_needs_places(round->state, &bid->proposal->pod_sets);
     size_t mark = berth_trial_mark(round->state);
     *placed = bid->proposal->pod_sets;
     berth_trial_remove(bid->job);
-    for (uint32_t i = 0; i < victims->count; i++)
-        berth_trial_remove(berth_find_job(round->state, victims->items[i]->job));
+    remove_victims(round, bid, true);
     if (on_nodes && victims->count) {
         remove_all(&round->doomed);
         remove_all(berth_stopping_jobs(round->state));
     }
     size_t unreserved = berth_trial_mark(round->state);
-    const berth_booked *booked = berth_trial_reserve(ahead, bid->job, round->now, round->arena);
-    const char *reason = shortage(round, bid);
+    const char *reason = lack_of_quota(round, bid, booked, victims->count);
     /* Removing more only adds room, so most bids need not pay for removing all the doomed. */
     if (reason && round->doomed.count && !on_nodes) {
         berth_trial_undo(round->state, unreserved);
         remove_all(&round->doomed);
-        booked = berth_trial_reserve(ahead, bid->job, round->now, round->arena);
-        reason = shortage(round, bid);
+        reason = lack_of_quota(round, bid, booked, true);
     }
     if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
     berth_trial_undo(round->state, mark);
-    if (!reason || !booked) return reason;
-    return berth_format(round->arena, HELD_BACK " job %" PRId64 " (%s), which has a start booked",
-                        berth_job_number(booked->job), berth_job_name(booked->job));
+    return reason;
 }
 
-const char *visit_obstacle(const visit_round *round, const berth_bid *bid, berth_assignment_list *placed,
-                           bool *booked) {
-    berth_bookings ahead = visit_bookings_ahead(round, bid, bid->proposal->level);
-    const char *reason = test(round, bid, &ahead, placed);
-    const char *regardless = reason && ahead.count ? test(round, bid, &(berth_bookings){0}, placed) : reason;
-    *booked = reason && !regardless;
-    return regardless ? regardless : reason;
+static const berth_job *rival_in_the_way(visit_round *round, const berth_bid *bid) {
+    if (bid->job->claim || !queue_heeds_rivals(bid->queue, berth_needs_places(round->state, &bid->proposal->pod_sets)))
+        return NULL;
+    return (bid->proposal->victims.count ? rival_of_evictor : rival_of)(&round->at, bid->job, &bid->demand);
 }
 
-const char *visit_earlier_obstacle(const berth_job *job) {
-    if (!berth_job_bookmarks(job)->count || !g_str_has_prefix(job->turn->reason, HELD_BACK)) return NULL;
-    return job->turn->reason;
+const char *visit_obstacle(visit_round *round, const berth_bid *bid, berth_assignment_list *placed,
+                           berth_cause *cause) {
+    const berth_booked *booked = NULL;
+    const bool passes_any = !bid->job->claim && rival_bookings(&round->at, bid->queue)->count;
+    const char *reason = test(round, bid, passes_any ? &booked : NULL, placed);
+    const char *regardless = reason && booked ? test(round, bid, NULL, placed) : reason;
+    if (regardless) return regardless;
+    if (!reason) booked = passes_any && bid->proposal->victims.count ? ceiling_in_the_way(round, bid) : NULL;
+    const berth_job *obstacle = booked ? booked->job : rival_in_the_way(round, bid);
+    if (!obstacle) return NULL;
+    *cause = booked ? BERTH_CAUSE_BOOKING : BERTH_CAUSE_RIVALS;
+    return obstacle_text(*cause, obstacle, round->arena);
 }

@@ -87,6 +87,18 @@ const berth_bid *visit_order_first(const visit_order *order) {
     return order->final->children.count ? &order->final->bid : NULL;
 }
 
+static void replace(const visit_order *order, visit_seat *seat, const berth_bid *bid) {
+    if (seat->children.count) {
+        replace(order, seat->children.items[0], bid);
+        sift(order, seat, 0);
+    } else {
+        seat->bid = *bid;
+    }
+    put_forward(order, seat);
+}
+
+void visit_order_replace(visit_order *order, const berth_bid *bid) { replace(order, order->final, bid); }
+
 /* Returns whether the seat has another bid. */
 static bool advance(const visit_order *order, visit_seat *seat, bool stays) {
     visit_seat **heap = seat->children.items;

@@ -21,5 +21,10 @@ BERTH_API const berth_booking *berth_job_booking(const berth_job *job);
  * before the job would end. Returns the first booking for which anything was taken, or NULL. */
 BERTH_API const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now,
                                                   berth_arena *arena);
+/* Whether the admitted job's room is promised to a booking that the waiting job must not delay, so that evicting it
+ * would be of no use. `level` is where the waiting job would borrow as things are. */
+BERTH_API bool berth_is_booked_away(const berth_job *admitted, const berth_job *waiting, int level, berth_time now);
+/* Takes away, as a trial change, the room on nodes that is free now but that those bookings will need. */
+BERTH_API void berth_trial_keep_nodes(const berth_job *waiting, int level, berth_time now, berth_arena *arena);
 
 #endif

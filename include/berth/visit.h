@@ -40,8 +40,14 @@ typedef struct {
 /* Higher priority first, then the earlier place in line. */
 BERTH_API int berth_bid_compare(const berth_bid *a, const berth_bid *b);
 
-/* The handler of round.open: publishes the heads, or empty decisions if there are none. */
+/* The handler of round.open: publishes the heads, or the decisions if there are none. A job that is parked is a head
+ * only if it might start or evict. */
 BERTH_API int berth_visit_open(berth_plugin *self, const berth_round_open *open, berth_error *err);
+/* The same, for a handler that knows its ordering. Of the parked jobs that want the same room, only those that would
+ * get it become heads, which saves much where queues are many. The bids that it compares for that have provisional
+ * proposals, with no victims or places. */
+BERTH_API int berth_visit_heads(berth_plugin *self, const berth_ordering *ordering, const berth_round_open *open,
+                                berth_error *err);
 /* For the handler of round.proposals: visits as far as it can, and publishes the decisions or the head of a redo.
  * `ordering` must outlive the round. */
 BERTH_API int berth_visit_proposals(berth_plugin *self, const berth_ordering *ordering,

@@ -8,10 +8,17 @@ static const berth_ordering *const orderings[] = {
     [BERTH_ORDER_HISTORY] = &by_history,
 };
 
+static const berth_ordering *ordering_of(const berth_plugin *self) {
+    return orderings[berth_state_policy(berth_replica(self))->order];
+}
+
+static int on_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
+    return berth_visit_heads(self, ordering_of(self), open, err);
+}
+
 static int on_proposals(berth_plugin *self, const berth_round_proposals *proposals, berth_error *err) {
-    return berth_visit_proposals(self, orderings[berth_state_policy(berth_replica(self))->order], proposals, err);
+    return berth_visit_proposals(self, ordering_of(self), proposals, err);
 }
 
 BERTH_PLUGIN(.name = "fair-share", .kind = BERTH_PLUGIN_KIND_DECIDES,
-             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, berth_visit_open),
-                                        BERTH_ON(round_proposals, on_proposals)));
+             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, on_open), BERTH_ON(round_proposals, on_proposals)));

@@ -31,6 +31,8 @@ candidate candidate_of(const source *from, berth_job *job) {
 /* On nodes, the jobs that are stopping count as gone already. */
 candidate candidate_after(const search *s, const source *from, const berth_demand *slots, const berth_job *previous) {
     berth_job *job = berth_next_victim(s->job, from->queue, slots, !s->pod_sets.count, previous);
+    while (job && search_is_booked_away(s, job))
+        job = berth_next_victim(s->job, from->queue, slots, !s->pod_sets.count, job);
     return job ? candidate_of(from, job) : (candidate){0};
 }
 

@@ -15,6 +15,10 @@ bool search_is_over(const search *s, const berth_queue *queue) {
     return false;
 }
 
+bool search_is_booked_away(const search *s, const berth_job *job) {
+    return berth_is_booked_away(job, s->job, s->level, s->now);
+}
+
 bool search_fits(const search *s, bool may_borrow) {
     for (uint32_t i = 0; !may_borrow && i < s->need.count; i++) {
         berth_portion need = s->need.items[i];

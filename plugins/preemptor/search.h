@@ -1,6 +1,7 @@
 /* One search for victims. It works by trial changes, which its caller undoes. */
 #pragma once
 
+#include <berth/timeline.h>
 #include <berth/victims.h>
 #include <glib.h>
 
@@ -47,6 +48,7 @@ typedef struct {
     berth_queue *queue;
     berth_demand need, contested;
     berth_time now;
+    int level; /* at which it would borrow before any eviction */
     berth_departures leaving;
     berth_assignment_list pod_sets; /* none if quota is all that matters */
     berth_assignment_list placed;   /* the same with places, once there are victims */
@@ -66,6 +68,8 @@ typedef struct {
 bool search_counts(const search *s, const berth_queue *queue, berth_slot slot);
 /* Whether the queue uses more than its quota of a contested slot. */
 bool search_is_over(const search *s, const berth_queue *queue);
+/* Whether a booking that the job must not delay would get the admitted job's room. */
+bool search_is_booked_away(const search *s, const berth_job *job);
 /* The preemptor's one test of fit. */
 bool search_fits(const search *s, bool may_borrow);
 /* False if the job would pass its queue's own limit even without all of that queue's candidates. No eviction elsewhere

@@ -141,7 +141,7 @@ site *site_of(const clearing *c, berth_node *node) {
 static candidate as_candidate(const clearing *c, berth_job *job) {
     const source *from = g_hash_table_lookup(c->by_queue, berth_job_queue(job));
     return from && berth_job_status(job) != BERTH_JOB_STATE_STOPPING && !berth_trial_is_removed(job) &&
-                   berth_may_evict(c->search->job, job)
+                   berth_may_evict(c->search->job, job) && !search_is_booked_away(c->search, job)
                ? candidate_of(from, job)
                : (candidate){0};
 }

@@ -173,12 +173,13 @@ static void check_restored(const world *self, const GPtrArray *parts) {
 
 static void check_jobs(const world *self) {
     const ledger *books = self->host.ledger;
+    outlook at = outlook_new(books->state, books->now, books->scratch);
     for (uint32_t id = 1; id <= self->entries.count; id++) {
         phase now = self->entries.items[id - 1].phase;
         if (now == ENDED) continue;
         const berth_job *job = berth_find_job(books->state, id);
         if (!job || job_has_ended(job)) broken(self, 6, "job %u is lost", id);
-        const char *reason = view_reason(job, books->now, books->scratch);
+        const char *reason = view_reason(&at, job);
         if (now != STARTED && !job->cancelling && !(reason && *reason))
             broken(self, 7, "job %u waits with no reason", id);
     }

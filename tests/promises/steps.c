@@ -153,8 +153,8 @@ void steps_take_one(world *self) {
 static void report_stall(world *self) {
     if (!self->fold->live_jobs) broken(self, 6, "%s is never released", cloud_find_billed(self)->name);
     const berth_job *job = berth_find_job(self->host.ledger->state, some_job(self, WAITING, STARTED));
-    broken(self, 6, "job %d never ends: %s", (int)job->id,
-           view_reason(job, self->host.ledger->now, self->host.ledger->scratch));
+    outlook at = outlook_new(job->state, self->host.ledger->now, self->host.ledger->scratch);
+    broken(self, 6, "job %d never ends: %s", (int)job->id, view_reason(&at, job));
 }
 
 /* A job stays parked after a refused decision until something changes, so only those runs get a change for free. */

@@ -1,0 +1,122 @@
+/* The admitted jobs in the order of their ends, kept from one round to the next.
+ *
+ * Jobs without a limit are taken to end after all others, the oldest first. A job that has not started ends its limit
+ * after whatever the present is, so those are kept apart, by their limits. */
+#include "model/state.h"
+
+struct timeline {
+    GTree *running, *starting;
+};
+
+berth_time job_end_from(const berth_job *job, berth_time start) {
+    return job->shape->time_limit ? berth_add(start, job->shape->time_limit) : BERTH_NEVER;
+}
+
+static int compare_ends(const berth_job *x, berth_time first, const berth_job *y, berth_time second) {
+    if (first != second) return first < second ? -1 : 1;
+    const berth_time one = job_holds_quota(x) ? x->admitted : BERTH_NEVER;
+    const berth_time other = job_holds_quota(y) ? y->admitted : BERTH_NEVER;
+    if (one != other) return one < other ? -1 : 1;
+    return (x->id > y->id) - (x->id < y->id);
+}
+
+static int by_end(gconstpointer a, gconstpointer b) {
+    const berth_job *x = a, *y = b;
+    return compare_ends(x, job_end_from(x, x->started), y, job_end_from(y, y->started));
+}
+
+static timeline **place_for(tree *of) { return of->on_nodes ? &of->root->state->timeline : &of->timeline; }
+
+static GTree *part_for(const berth_job *job) {
+    const timeline *self = job_holds_quota(job) ? *place_for(job->queue->tree) : NULL;
+    if (!self || job->status == BERTH_JOB_STATE_STOPPING) return NULL;
+    return job->status == BERTH_JOB_STATE_RUNNING ? self->running : self->starting;
+}
+
+void timeline_leave(const berth_job *job) {
+    if (part_for(job)) g_tree_remove(part_for(job), job);
+}
+
+void timeline_enter(berth_job *job) {
+    if (part_for(job)) g_tree_insert(part_for(job), job, NULL);
+}
+
+static void timeline_free(timeline *self) {
+    g_tree_destroy(self->running);
+    g_tree_destroy(self->starting);
+    g_free(self);
+}
+
+void timelines_free(berth_state *state) {
+    g_clear_pointer(&state->timeline, timeline_free);
+    for (uint32_t i = 0; i < state->trees.count; i++) g_clear_pointer(&state->trees.items[i]->timeline, timeline_free);
+}
+
+static const timeline *timeline_of(const berth_queue *queue) {
+    timeline **self = place_for(queue->tree);
+    if (*self) return *self;
+    *self = g_memdup2(&(timeline){g_tree_new(by_end), g_tree_new(by_end)}, sizeof(timeline));
+    for (uint32_t i = 0; i < queue->state->trees.count; i++) {
+        tree *each = queue->state->trees.items[i];
+        for (uint32_t k = 0; place_for(each) == self && k < each->leaves.count; k++)
+            for (uint32_t r = 0; r < each->leaves.items[k]->running.count; r++)
+                timeline_enter(each->leaves.items[k]->running.items[r]);
+    }
+    return *self;
+}
+
+static int soonest_first(const void *a, const void *b) {
+    const departure *x = a, *y = b;
+    return compare_ends(x->job, x->end, y->job, y->end);
+}
+
+static bool matters(const timeline_walk *self, const berth_job *job) {
+    const grant *held = job_charge(job);
+    return !job->removed &&
+           (held->charged->tree == self->queue->tree || (held->place_count && self->queue->tree->on_nodes));
+}
+
+static void add_others(timeline_walk *self, const berth_jobs *jobs, berth_arena *arena) {
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        berth_job *job = jobs->items[i];
+        const berth_time end = job->claim ? job_end_from(job, self->now) : self->now;
+        if (matters(self, job)) BERTH_PUSH(arena, self->others, (departure){.job = job, .end = end});
+    }
+}
+
+timeline_walk timeline_start(const berth_queue *queue, berth_time now, const departures *more, berth_arena *arena) {
+    const timeline *line = timeline_of(queue);
+    timeline_walk self = {.queue = queue,
+                          .now = now,
+                          .running = g_tree_node_first(line->running),
+                          .starting = g_tree_node_first(line->starting)};
+    add_others(&self, &queue->state->stopping, arena);
+    add_others(&self, &queue->state->claimants, arena);
+    for (uint32_t i = 0; i < more->count; i++) BERTH_PUSH(arena, self.others, more->items[i]);
+    if (self.others.count) qsort(self.others.items, self.others.count, sizeof(departure), soonest_first);
+    return self;
+}
+
+/* Has no job at the end. */
+static departure peek(const timeline_walk *self, GTreeNode **at) {
+    while (*at && !matters(self, g_tree_node_key(*at))) *at = g_tree_node_next(*at);
+    if (!*at) return (departure){0};
+    berth_job *job = g_tree_node_key(*at);
+    const berth_time end = job_end_from(job, job->status == BERTH_JOB_STATE_RUNNING ? job->started : self->now);
+    return (departure){.job = job, .end = MAX(end, self->now)};
+}
+
+static bool goes_first(const departure *one, const departure *other) {
+    return one->job && (!other->job || soonest_first(one, other) < 0);
+}
+
+bool timeline_next(timeline_walk *self, departure *next) {
+    const departure running = peek(self, &self->running), starting = peek(self, &self->starting);
+    GTreeNode **from = goes_first(&starting, &running) ? &self->starting : &self->running;
+    *next = from == &self->starting ? starting : running;
+    if (self->next_other < self->others.count && goes_first(&self->others.items[self->next_other], next))
+        *next = self->others.items[self->next_other++];
+    else if (next->job)
+        *from = g_tree_node_next(*from);
+    return next->job;
+}
