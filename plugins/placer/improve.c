@@ -74,14 +74,39 @@ static bool loses_topology(const round_view *self, const berth_job *job, const b
     return label && is_in_one_domain(self->state, old, label) && !is_in_one_domain(self->state, moved, label);
 }
 
+static bool is_same_place(const berth_place *a, const berth_place *b) {
+    for (uint32_t i = 0; a->devices.count == b->devices.count && i < a->devices.count; i++)
+        if (a->devices.items[i] != b->devices.items[i]) return false;
+    return a->devices.count == b->devices.count && g_str_equal(a->node, b->node);
+}
+
+/* Whether the policy would choose these very places even if no room were booked. That is the usual case, and is much
+ * cheaper to find out than what the bookings keep. */
+static bool is_best_anyway(const round_view *self, const berth_job *job, const berth_assignment_list *pod_sets) {
+    berth_assignment_list best;
+    size_t mark = berth_trial_mark(self->state);
+    bool same = berth_place_job(job, pod_sets, self->how, self->arena, &best) && best.count == pod_sets->count;
+    berth_trial_undo(self->state, mark);
+    for (uint32_t i = 0; same && i < best.count; i++) {
+        const berth_place_list *fresh = &best.items[i]->places, *old = &pod_sets->items[i]->places;
+        same = fresh->count == old->count;
+        for (uint32_t k = 0; same && k < old->count; k++) same = is_same_place(fresh->items[k], old->items[k]);
+    }
+    return same;
+}
+
 static void move(const round_view *self, const berth_job *job, berth_assignment_list *pod_sets) {
     berth_assignment_list moved;
-    berth_trial_shift(job, pod_sets, -1, self->arena);
     size_t mark = berth_trial_mark(self->state);
     berth_trial_reserve(&self->bookings, job, self->now, self->arena);
     if (berth_place_job(job, pod_sets, self->how, self->arena, &moved) && !loses_topology(self, job, pod_sets, &moved))
         *pod_sets = moved;
     berth_trial_undo(self->state, mark);
+}
+
+static void improve(const round_view *self, const berth_job *job, berth_assignment_list *pod_sets) {
+    berth_trial_shift(job, pod_sets, -1, self->arena);
+    if (!self->bookings.count || !is_best_anyway(self, job, pod_sets)) move(self, job, pod_sets);
     berth_trial_shift(job, pod_sets, 1, self->arena);
 }
 
@@ -101,7 +126,7 @@ berth_admission_list improve_places(berth_state *state, const berth_round_decisi
         if (!job) continue;
         /* No earlier, since the ledger still counts this claim when it checks the admissions before. */
         berth_trial_remove(job);
-        if (is_placed(&admission->pod_sets)) move(&self, job, &admission->pod_sets);
+        if (is_placed(&admission->pod_sets)) improve(&self, job, &admission->pod_sets);
     }
     return improved;
 }
