@@ -2,10 +2,11 @@
 
 WORKERS ?= 3
 TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
+AUDITS := $(BUILD)/bin/promises $(BUILD)/bin/oracle
 
 .PHONY: test test-sanitize soak record-interface screenshot bench
 
-test: all $(BUILD)/bin/promises $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
+test: all $(AUDITS) $(TEST_PLUGINS) $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(BUILD)/tests/faults.so
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -q -n $(WORKERS) $(ARGS)
 
 test-sanitize:
@@ -36,8 +37,8 @@ $(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
 $(BUILD)/tests/faults.so: tests/faults.c
 	$(call say,CC  ); $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -fPIC -shared $< -o $@
 
-# It lies beside the program, to find the plugins as that does.
-$(BUILD)/bin/promises: $(call objects,tests/promises host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
+# They lie beside the program, to find the plugins as that does.
+$(AUDITS): $(BUILD)/bin/%: $$(call objects,tests/$$* host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
