@@ -26,6 +26,7 @@ JOURNALS = {
     "journal-1-fleet": ("main", plugin_list(["fleet-manager", "capacity-blocks"], 'runs = "elsewhere";')),
     "journal-1-waits": ("a", STANDSTILL),
 }
+JOURNALS |= {f"journal-2-{scene}": JOURNALS[f"journal-1-{scene}"] for scene in ("quota", "fleet", "waits")}
 
 
 @pytest.mark.parametrize("name", JOURNALS)
