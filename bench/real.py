@@ -87,8 +87,9 @@ class Real:
             if len(jobs) != self.jobs:
                 raise BenchError(f"{len(jobs)} of {self.jobs} jobs succeeded")
             check_marks(jobs, results, marks)
-        # A job that ends before its start is reported has no time of starting.
-        waits = [((job.get("started") or job["ended"]) - job["queued"]) / 1000 for job in jobs]
+        if unstarted := [job["id"] for job in jobs if not job.get("started")]:
+            raise BenchError(f"job {unstarted[0]} has succeeded without a time of starting")
+        waits = [(job["started"] - job["queued"]) / 1000 for job in jobs]
         return {
             f"s for {self.jobs:,} jobs": seconds, "CPU-seconds of the host": cpu, "s mean wait": mean(waits),
             "s 95th percentile": percentile_95(waits), "s longest wait": max(waits),

@@ -160,6 +160,9 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
 }
 
 static void finish(berth_job *job, const berth_event_job_finished *event) {
+    /* A job that is told to stop before its start is reported gets no event for that, and may yet run to its end. */
+    if (job->status == BERTH_JOB_STATE_STOPPING && !job->started && event->state != BERTH_JOB_STATE_CANCELLED)
+        job->started = event->time;
     claim_drop(job);
     bookings_note_departure(job);
     job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));

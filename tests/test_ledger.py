@@ -36,6 +36,21 @@ def test_a_plugin_that_admits_everything_twice_cannot_exceed_the_quota(berth, ru
     assert 'would exceed the quota of queue "a"' in berth.log()
 
 
+@pytest.mark.parametrize("outcome, state", [("succeeded",) * 2, ("failed",) * 2, ("stopped", "cancelled")])
+def test_a_job_that_runs_out_although_it_was_stopped_before_its_start_was_known_has_started(berth, outcome, state):
+    config = berth.write("berth.cfg", 'plugins = ({ name = "exec-simulated"; runs = "elsewhere"; });')
+    berth.serve("--executor", "simulated", "-c", config)
+    executor = berth.dealer()
+    exchange(executor, "request.plugin.join", {"name": "exec-simulated", "kind": "executes"}, "reply.welcome")
+    [job] = berth.submit("-r", "cpu=1m", "--duration", "1s")
+    berth.until_state(job, "provisioning")
+    berth.run("cancel", job)
+    reports = [{"job": job, "attempt": 1, "outcome": outcome}]
+    exchange(executor, "request.job.report", {"reports": reports}, "reply.done")
+    ended = berth.until_state(job, state)
+    assert ended.get("started", 0) == (0 if outcome == "stopped" else ended["ended"])
+
+
 BOTH = {"cpu": "default", "memory": "default"}
 # By name: what a job of two pods is given, and the cause of the refusal.
 WRONG_ASSIGNMENTS = {
