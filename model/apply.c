@@ -304,6 +304,7 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
     state->seq = state->prev[event->topic] = header->seq;
     state->time = header->time;
     if (job) victims_leave(job);
+    if (job ? job_is_awaited(job) : event->topic != BERTH_EVENT_JOB_SUBMITTED) state->rebooked = state->seq;
     job ? apply_to_job(job, event) : apply_to_state(state, event);
     if (job && event->topic != BERTH_EVENT_JOB_FORGOTTEN) victims_enter(job);
     return 0;

@@ -10,6 +10,8 @@
 static void index_booking(berth_queue *queue, bool present) {
     berth_state *state = queue->state;
     const berth_integers *awaits = &queue->booked.booking->awaits;
+    state->rebooked = state->seq;
+    present ? g_ptr_array_add(state->booked, queue) : (void)g_ptr_array_remove_fast(state->booked, queue);
     for (uint32_t i = 0; i < awaits->count; i++)
         multimap_set(state->awaited, GSIZE_TO_POINTER(awaits->items[i]), queue, present);
     for (uint32_t i = 0; i < queue->booked_nodes.count; i++)
@@ -87,6 +89,7 @@ static void cease_to_await(berth_queue *queue, berth_job_id id) {
     while (awaits->items[at] != id) at++;
     memmove(awaits->items + at, awaits->items + at + 1, (--awaits->count - at) * sizeof *awaits->items);
     multimap_set(queue->state->awaited, GSIZE_TO_POINTER(id), queue, false);
+    queue->state->rebooked = queue->state->seq;
     if (at) return;
     spoil(queue);
     line_wake(queue);
@@ -180,19 +183,32 @@ static bool is_on_booked_node(const berth_job *job, const berth_queue *queue) {
 }
 
 /* A booking cannot keep another queue from its own quota, but only off its nodes. */
+static bool guards(const berth_queue *queue, const berth_job *admitted, const passer *who) {
+    return line_has(queue->booked.job) && booking_binds(&queue->booked, who) &&
+           (who->level || queue == job_home(who->job) || is_on_booked_node(admitted, queue));
+}
+
+/* Whether the job may have been let into the booking's room because it ends in time. Bookings of one instant are ranked
+ * by a `since` that runs a little ahead of the clock. */
+static bool has_passed(const berth_job *admitted, const berth_queue *queue) {
+    enum { AHEAD_MS = 1000 };
+    const berth_booking *booking = queue->booked.booking;
+    return admitted->admitted >= booking->since - AHEAD_MS &&
+           job_end_from(admitted, admitted->admitted) <= booking->start && queues_compete(queue, admitted->queue);
+}
+
 bool bookings_await(const berth_job *admitted, const passer *who) {
-    for (GSList *each = multimap_get(admitted->state->awaited, GSIZE_TO_POINTER(admitted->id)); each;
-         each = each->next) {
-        const berth_queue *queue = each->data;
-        if (line_has(queue->booked.job) && booking_binds(&queue->booked, who) &&
-            (who->level || queue == job_home(who->job) || is_on_booked_node(admitted, queue)))
+    const berth_state *state = admitted->state;
+    for (GSList *each = multimap_get(state->awaited, GSIZE_TO_POINTER(admitted->id)); each; each = each->next)
+        if (guards(each->data, admitted, who)) return true;
+    for (guint i = 0; admitted->shape->time_limit && i < state->booked->len; i++)
+        if (has_passed(admitted, state->booked->pdata[i]) && guards(state->booked->pdata[i], admitted, who))
             return true;
-    }
     return false;
 }
 
 int eviction_level(const berth_queue *queue, int level) {
-    return queue->spec->preempt == BERTH_PREEMPTION_NEVER ? level : 0;
+    return queue->spec->preempt == BERTH_PREEMPTION_NEVER || berth_is_borrower(queue) ? level : 0;
 }
 
 bool berth_is_booked_away(const berth_job *admitted, const berth_job *waiting, int level, berth_time now) {
@@ -208,8 +224,12 @@ static bool is_on_flavor(const berth_booking *booking, const char *flavor) {
 }
 
 bool bookings_fill(const berth_bookings *rivals, const char *flavor, int64_t priority) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; count < MOST_BOOKINGS && rivals->count - i + count >= MOST_BOOKINGS; i++)
-        count += rivals->items[i].job->priority >= priority && is_on_flavor(rivals->items[i].booking, flavor);
-    return count == MOST_BOOKINGS;
+    uint32_t count = 0, awaited = 0;
+    for (uint32_t i = 0; rivals->count >= FEW_BOOKINGS && i < rivals->count; i++) {
+        const berth_booked *each = &rivals->items[i];
+        if (each->job->priority < priority || !is_on_flavor(each->booking, flavor)) continue;
+        awaited += each->booking->awaits.count;
+        if (++count == MOST_BOOKINGS || (count >= FEW_BOOKINGS && awaited >= MOST_AWAITED)) return true;
+    }
+    return false;
 }

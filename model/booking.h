@@ -6,9 +6,10 @@
 
 #include <berth/timeline.h>
 
-/* A job is booked only while its flavor has fewer bookings than this of its priority or a higher one. Each booking is
- * made behind the others, so their cost would otherwise grow with the square of the queues. */
-enum { MOST_BOOKINGS = 32 };
+/* A job is booked only while its flavor has fewer bookings than the most, of its priority or a higher one. Beyond a
+ * few, they must also await fewer jobs in all than the most. Each booking is made behind the others, so their cost
+ * would otherwise grow with the square of the queues. */
+enum { FEW_BOOKINGS = 8, MOST_BOOKINGS = 32, MOST_AWAITED = 4096 };
 
 /* A waiting job that would start now, as the bookings see it. */
 typedef struct {
@@ -41,7 +42,7 @@ bool booking_binds(const berth_booked *booked, const passer *who);
 bool job_is_awaited(const berth_job *job);
 /* Whether the room of an admitted job is promised to a booking that binds the passer, so that evicting it is no use. */
 bool bookings_await(const berth_job *admitted, const passer *who);
-/* The level that counts for that: a job that may evict in its own queue need not borrow in the end. */
+/* The level that counts for that: a job that may evict in a queue within its quota need not borrow in the end. */
 int eviction_level(const berth_queue *queue, int level);
 bool bookings_fill(const berth_bookings *rivals, const char *flavor, int64_t priority);
 
@@ -67,8 +68,8 @@ typedef struct {
     struct keep_site **by_node;
 } keeps;
 
-/* It points into `bookings`. */
-keeps keeps_of(const berth_bookings *bookings, berth_arena *arena);
+/* It points into `ranked`, which is not empty. */
+keeps keeps_reckon(const berth_bookings *ranked, berth_arena *arena);
 /* NULL if nothing is kept there. */
 const kept_spots *keeps_on(const keeps *self, const berth_node *node);
 /* Whether it keeps anything from the passer. */
@@ -85,6 +86,13 @@ berth_demand demand_available(const berth_queue *queue, const berth_demand *dema
 /* Whether the quota that has been held since `before` makes the demand lack more. A job does not evict to make up for
  * that: it waits for the booked job to start. */
 bool keeps_deepen_lack(const berth_queue *queue, const berth_demand *demand, const berth_demand *before);
+
+/* keeps_cache.c */
+typedef struct keeps_cache keeps_cache;
+
+/* It lasts as long as the arena, and no longer than until the next event. */
+keeps keeps_of(const berth_bookings *bookings, berth_arena *arena);
+void keeps_caches_free(berth_state *state);
 
 /* timeline.c */
 /* Room that is to come free: that of an admitted job or a claim, or else what a waiting job is about to be given. */

@@ -19,7 +19,7 @@ typedef struct {
 } thirst;
 
 static berth_amount reclaimable_want(outlook *at, const berth_queue *queue, berth_slot slot) {
-    return queue->spec->reclaim == BERTH_PREEMPTION_NEVER ? 0 : want_of(at, queue, slot)->all;
+    return queue->spec->reclaim == BERTH_PREEMPTION_NEVER ? 0 : want_of(at, queue, slot).all;
 }
 
 /* The part of a want that comes out of what the queue would otherwise lend. */

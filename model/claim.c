@@ -88,9 +88,10 @@ bool any_is_stopping(const berth_state *state, const berth_integers *ids) {
 
 bool berth_job_awaits_victims(const berth_job *job) { return job->claim && job->claim->stopping; }
 
+/* The claims that are still unmet are mostly the latest. */
 bool berth_job_awaits_others(const berth_job *job) {
     const berth_jobs *claimants = &job->state->claimants;
-    for (uint32_t i = 0; job->claim && job->state->unmet_claims && i < claimants->count; i++) {
+    for (uint32_t i = claimants->count; job->claim && job->state->unmet_claims && i-- > 0;) {
         const grant *own = job->claim->grant, *other = claimants->items[i]->claim->grant;
         bool related = own->charged->tree == other->charged->tree || (own->place_count && other->place_count);
         if (other != own && related && berth_job_awaits_victims(claimants->items[i])) return true;

@@ -10,18 +10,20 @@ typedef struct {
     berth_queue *queue;
     berth_arena *arena;
     const forecast_terms *terms;
-    bool smallest; /* ask for the fewest pods that the job can start with */
-    bool frugal;   /* it waits for a block, so nothing may be bought for it */
+    bool smallest;       /* ask for the fewest pods that the job can start with */
+    bool frugal;         /* it waits for a block, so nothing may be bought for it */
+    berth_amount *usage; /* of its queue as things are, by slot */
     timeline_walk walk;
     departures departures; /* as far as the walk has come */
     uint32_t gone;         /* how many of them have been taken off */
 } forecaster;
 
-/* A job that is larger than the ceiling can only hope for the best. */
+/* A job that is larger than the ceiling can only hope for the best. A queue that is far above it is about to lose jobs,
+ * and no booking waits for all of those to end. */
 static berth_amount ceiling_for(const forecaster *self, berth_portion need) {
     const berth_amount ceiling =
         self->terms->at && need.amount ? ceiling_of(self->terms->at, self->queue, need.slot) : BERTH_UNLIMITED;
-    return need.amount <= ceiling ? ceiling : BERTH_UNLIMITED;
+    return need.amount <= ceiling ? MAX(ceiling, self->usage[need.slot] - need.amount) : BERTH_UNLIMITED;
 }
 
 static bool has_quota(const forecaster *self, const berth_demand *demand) {
@@ -224,6 +226,9 @@ static bool forecast_once(const berth_job *job, const forecast_terms *terms, boo
     if (!self.queue || !job_could_ever_fit(job, arena)) return false;
     size_t mark = berth_trial_mark(job->state);
     berth_trial_remove((berth_job *)job);
+    self.usage = berth_alloc(arena, job->state->slots->len * sizeof *self.usage);
+    for (uint32_t i = 0; i < self.queue->tree->slots.count; i++)
+        self.usage[self.queue->tree->slots.items[i]] = berth_usage(self.queue, self.queue->tree->slots.items[i]);
     start_walk(&self);
     bool ever = find_first_fit(&self, &forecast->pod_sets);
     if (!ever && !terms->standing && job_can_shrink(job)) {

@@ -177,18 +177,14 @@ static void reckon(reckoning *self, keep *booking) {
     for (uint32_t i = 0; i < self->touched.count; i++) settle_node(self, booking, self->touched.items[i]);
 }
 
-static int by_rank(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
-    const berth_booked *x = (*(keep *const *)a)->booked, *y = (*(keep *const *)b)->booked;
-    return booking_is_ahead(y, x->job, 0, x->booking) ? 1 : -1;
-}
-
-keeps keeps_of(const berth_bookings *bookings, berth_arena *arena) {
-    if (!bookings->count) return (keeps){0};
+keeps keeps_reckon(const berth_bookings *ranked, berth_arena *arena) {
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
-    reckoning self = {.state = bookings->items[0].job->state, .arena = arena, .counted = counted};
-    for (uint32_t i = 0; i < bookings->count; i++) BERTH_ADD(arena, self.made.all)->booked = &bookings->items[i];
-    g_qsort_with_data((void *)self.made.all.items, (int)self.made.all.count, sizeof(keep *), by_rank, NULL);
-    for (uint32_t i = 0; i < self.made.all.count; i++) reckon(&self, self.made.all.items[i]);
+    reckoning self = {.state = ranked->items[0].job->state, .arena = arena, .counted = counted};
+    for (uint32_t i = 0; i < ranked->count; i++) {
+        keep *each = BERTH_ADD(arena, self.made.all);
+        each->booked = &ranked->items[i];
+        reckon(&self, each);
+    }
     return self.made;
 }
 

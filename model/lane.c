@@ -26,12 +26,14 @@ static least_need own_need(const peers *group) {
 static void take_in(peers *group, const peers *child) {
     if (!child) return;
     group->least_parked = MIN(group->least_parked, child->least_parked);
+    group->least_queued = MIN(group->least_queued, child->least_queued);
     group->least_limit = MIN(group->least_limit, child->least_limit);
     for (uint32_t i = 0; i < group->lane->dims; i++) group->least[i] = MIN(group->least[i], child->least[i]);
 }
 
 static peers *sum_up(peers *group) {
     group->least_parked = group->parked;
+    group->least_queued = group->first->queued;
     group->least_limit = own_need(group).limit;
     for (uint32_t i = 0; i < group->lane->dims; i++) group->least[i] = group->shape->amounts[i];
     take_in(group, group->left);

@@ -6,6 +6,7 @@ void layout_free_queue(void *data) {
     berth_queue *queue = data;
     booking_free(queue);
     g_ptr_array_unref(queue->lanes);
+    berth_arena_free(queue->summary_arena);
     g_free(queue->running.items);
     g_free(queue->cells);
     g_free(queue);
@@ -184,6 +185,7 @@ static void link_queues(berth_state *state) {
 void layout_build(berth_state *state) {
     line_dissolve(state);
     timelines_free(state);
+    keeps_caches_free(state);
     state->queue_count = 0;
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     g_hash_table_foreach_remove(state->queues, is_deleted, state);

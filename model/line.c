@@ -40,6 +40,7 @@ static void list(lane *self) {
     if (!self->first || !self->queue || self->queue->inactive || self->stopped) return;
     g_ptr_array_insert(self->queue->lanes, (int)position_of(self), self);
     self->listed = true;
+    self->queue->summary = NULL;
     self->queue->state->in_line++;
 }
 
@@ -47,6 +48,7 @@ static void unlist(lane *self) {
     if (!self->listed) return;
     g_ptr_array_remove_index(self->queue->lanes, position_of(self));
     self->listed = false;
+    self->queue->summary = NULL;
     self->queue->state->in_line--;
 }
 
@@ -85,6 +87,7 @@ static peers *peers_for(const berth_job *job) {
 
 static void count_in(peers *group, int change) {
     group->size += change;
+    if (group->lane->listed) group->lane->queue->summary = NULL;
     for (uint32_t i = 0; i < group->lane->dims; i++)
         group->lane->sums[i] += (wide_sum)change * group->shape->amounts[i];
 }
@@ -133,6 +136,7 @@ void line_park(peers *group, int64_t seq, berth_cause cause) {
     lane_remove(group);
     group->parked = seq;
     group->cause = cause;
+    if (group->lane->listed) group->lane->queue->summary = NULL;
     lane_insert(group);
 }
 
@@ -161,6 +165,7 @@ static void empty_line(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void 
     berth_queue *queue = data;
     for (guint i = 0; i < queue->lanes->len; i++) ((lane *)queue->lanes->pdata[i])->listed = false;
     g_ptr_array_set_size(queue->lanes, 0);
+    queue->summary = NULL;
 }
 
 void line_dissolve(berth_state *state) {

@@ -12,6 +12,7 @@ __extension__ typedef __int128 wide_sum __attribute__((aligned(8)));
 
 typedef struct peers peers;
 typedef struct lane_ways lane_ways;
+typedef struct line_summary line_summary;
 
 typedef struct {
     GString *encoded;
@@ -50,7 +51,7 @@ struct peers {
     peers *left, *right;
     /* The least of each in the branch that it heads: */
     int64_t least_parked;
-    berth_time least_limit;
+    berth_time least_limit, least_queued;
     berth_amount least[];
 };
 

@@ -44,6 +44,8 @@ typedef struct outlook {
     uint64_t number;            /* tells it from any other on this state */
     berth_amount *sketch;       /* room for a copy of a node's use */
     uint32_t sketch_size;
+    uint64_t clearances;  /* how many tests of eviction it has served */
+    berth_queues exposed; /* room for those that could lose jobs in the test at hand */
 } outlook;
 
 /* A child of a cohort that borrows. */
@@ -61,9 +63,23 @@ typedef struct {
     berth_amount least, least_new; /* no more than any of them, and than any that has not been parked */
 } want;
 
+/* No more than the first part of any job in a line would take on one flavor. */
+typedef struct {
+    const char *flavor;
+    berth_demand demand;
+} line_floor;
+
+struct line_summary {
+    bool is_settled;   /* every job is parked, has no claim, and asks for something */
+    int64_t priority;  /* of the first */
+    berth_time oldest; /* queue time */
+    BERTH_LIST(want) wants;
+    BERTH_LIST(line_floor) floors;
+};
+
 /* Each part is worked out when it is first needed. */
 typedef struct queue_notes {
-    bool has_rivals, has_keeps, has_borrowers, has_lowest, has_leaving;
+    bool has_rivals, has_keeps, has_borrowers, has_lowest, has_eldest, has_leaving;
     /* Of a tree, or of all that use nodes: */
     berth_bookings rivals;
     keeps keeps;
@@ -72,10 +88,13 @@ typedef struct queue_notes {
     bool has_changed; /* or that or changed a booking */
     uint32_t parks;   /* how many new jobs it has passed over */
     /* Of a queue or a cohort: */
-    borrowers borrowers; /* of a cohort, the highest share first */
-    int64_t lowest;      /* the lowest priority among the queue's admitted jobs */
-    BERTH_LIST(want) wants;
-    struct water *water; /* of a tree, by slot */
+    borrowers borrowers;             /* of a cohort, the highest share first */
+    int64_t lowest;                  /* the lowest priority among the queue's admitted jobs */
+    const berth_job *eldest;         /* of those */
+    uint64_t narrow_for;             /* the last test of eviction in which its share led by less than the margin */
+    bool knows_starter, has_starter; /* a job in its line that fits */
+    berth_demand granted;            /* in this round, to jobs of its line */
+    struct water *water;             /* of a tree, by slot */
 } queue_notes;
 
 /* A need, tried on one flavor for one part. */
@@ -116,10 +135,15 @@ bool job_can_shrink(const berth_job *job);
 bool need_is_uncovered(const least_need *need);
 /* Whether it is of a job that a stage has turned away for a cause that the bounds do not know. */
 bool need_was_refused(const least_need *need);
-/* It lasts until the next is asked for. */
-want *want_of(outlook *at, const berth_queue *queue, berth_slot slot);
 
-/* prospect.c */
+/* summary.c */
+const line_summary *summary_of(const berth_queue *queue);
+/* Less what the round has given the queue's jobs. */
+want want_of(const outlook *at, const berth_queue *queue, berth_slot slot);
+/* Whether any job in the line might start or evict, to judge by quota. */
+bool line_might_move(outlook *at, const berth_queue *queue);
+
+/* outlook.c */
 outlook outlook_new(berth_state *state, berth_time now, berth_arena *arena);
 queue_notes *notes_of(outlook *at, const berth_queue *queue);
 /* The notes that the queue shares with all that can want the same room. */
@@ -158,7 +182,7 @@ bool need_passes(outlook *at, const least_need *need, probe_test *test, void *co
 bool need_fits(outlook *at, const least_need *need, heed what, const lane_way **chosen);
 bool job_could_ever_fit(const berth_job *job, berth_arena *arena);
 
-/* prospect_evict.c */
+/* outlook_evict.c */
 /* Whether use of the slot counts against the queue. On nodes, a guarantee says nothing of resources that it omits. */
 bool slot_counts(const berth_queue *queue, berth_slot slot);
 bool queue_may_evict(const berth_queue *queue);
@@ -166,6 +190,8 @@ bool queue_may_evict(const berth_queue *queue);
 void note_borrowers(outlook *at, const berth_queue *root);
 /* Whether each part fits, or might with the jobs gone that its queue's policy lets it evict. */
 bool need_might_evict(outlook *at, const least_need *need, heed what, const lane_way **chosen);
+/* Whether the queue might have a right to evict for this demand, or for a larger one. */
+bool demand_might_evict(outlook *at, const berth_queue *queue, const berth_demand *demand);
 
 /* rivals.c */
 /* On quota alone, Kueue's strategies know no rivals. */

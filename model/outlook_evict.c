@@ -10,7 +10,9 @@ typedef struct {
     bool on_nodes, in_parts;
     berth_amount *own; /* what its own queue's jobs could give, for each portion of the demand */
     bool has_own;
-    berth_queues exposed; /* the other queues that could lose jobs */
+    berth_queues *exposed; /* the other queues that could lose jobs */
+    bool one_will_do;
+    bool is_narrow, any_narrow; /* the lead of the branch at hand is within the margin; that of any exposed queue is */
     int level;
     berth_amount *lacking;
     room_count room;
@@ -82,6 +84,9 @@ static bool policy_allows(const probe *tried, const berth_job *admitted) {
 static bool may_go(const clearance *self, const berth_job *job) {
     const probe *tried = self->tried;
     if (job->removed || !policy_allows(tried, job)) return false;
+    if (self->any_narrow && notes_of(tried->at, job->queue)->narrow_for == tried->at->clearances &&
+        job->status != BERTH_JOB_STATE_STOPPING && berth_has_overtaken(job, tried->queue))
+        return false;
     const passer who = {tried->need->job, self->level, berth_add(tried->at->now, tried->need->limit)};
     return self->what == HEED_ROOM || job->status == BERTH_JOB_STATE_STOPPING || !bookings_await(job, &who);
 }
@@ -148,7 +153,7 @@ static bool might_be_entitled(const clearance *self) {
             (self->on_nodes && !slot_counts(tried->queue, need.slot)))
             continue;
         if (need.amount > berth_available(tried->queue, need.slot)) return false;
-        if (self->on_nodes && lacks_on_nodes(tried, i)) return false;
+        if (self->on_nodes && tried->way && lacks_on_nodes(tried, i)) return false;
     }
     return true;
 }
@@ -197,25 +202,45 @@ static void expose_children(clearance *self, const berth_queue *cohort, const be
     for (uint32_t i = 0; i < noted->count; i++) {
         const berth_queue *child = noted->items[i].queue;
         const int order = mine ? berth_share_compare(noted->items[i].share, *mine) : 1;
-        if (order < 0) break;
+        if (order < 0 || (self->one_will_do && self->exposed->count)) break;
+        if (mine)
+            self->is_narrow =
+                self->on_nodes && berth_share_compare(noted->items[i].share, berth_share_with_margin(*mine)) < 0;
         if (child != own && (order || borrows_several(child))) expose(self, child);
     }
 }
 
+/* Whether all the jobs that the queue runs have overtaken the line. */
+static bool all_overtook(outlook *at, const berth_queue *queue, const berth_queue *line) {
+    queue_notes *notes = notes_of(at, queue);
+    for (uint32_t i = 0; !notes->has_eldest && i < queue->running.count; i++)
+        if (!notes->eldest || queue->running.items[i]->admitted < notes->eldest->admitted)
+            notes->eldest = queue->running.items[i];
+    notes->has_eldest = true;
+    return !notes->eldest || berth_has_overtaken(notes->eldest, line);
+}
+
 static void expose(clearance *self, const berth_queue *branch) {
     if (!is_over(self, branch)) return;
-    if (branch->is_cohort)
+    outlook *at = self->tried->at;
+    if (branch->is_cohort) {
         expose_children(self, branch, NULL, NULL);
-    else
-        BERTH_PUSH(self->tried->at->arena, self->exposed, (berth_queue *)branch);
+    } else if (!self->is_narrow || !all_overtook(at, branch, self->tried->queue)) {
+        BERTH_PUSH(at->arena, *self->exposed, (berth_queue *)branch);
+        if (self->is_narrow) notes_of(at, branch)->narrow_for = at->clearances;
+        self->any_narrow |= self->is_narrow;
+    }
 }
 
 static void find_exposed(clearance *self) {
     const probe *tried = self->tried;
     outlook *at = tried->at;
+    (self->exposed = &at->exposed)->count = 0;
+    at->clearances++;
     if (tried->queue->spec->reclaim == BERTH_PREEMPTION_NEVER) return;
     for (const berth_queue *side = tried->queue; side->parent; side = side->parent) {
         if (!borrowers_of(at, side->parent)->count) continue;
+        self->is_narrow = false;
         if (by_share(at->state) && !might_be_entitled(self)) {
             const berth_share mine = share_with_need(self, side);
             expose_children(self, side->parent, side, &mine);
@@ -274,21 +299,21 @@ static bool could_clear_quota(clearance *self) {
         self->lacking[i] = MAX(0, need.amount - berth_add(berth_available(tried->queue, need.slot), own_part(self, i)));
     }
     bool any = self->has_own;
-    for (uint32_t i = 0; i < self->exposed.count && !(any && has_quota(self)); i++)
-        any |= take_quota(self, self->exposed.items[i]);
+    for (uint32_t i = 0; i < self->exposed->count && !(any && has_quota(self)); i++)
+        any |= take_quota(self, self->exposed->items[i]);
     return any && has_quota(self);
 }
 
 static bool could_clear_nodes(clearance *self) {
     outlook *at = self->tried->at;
     if ((self->has_room = room_count_free(&self->room))) return true;
-    if (self->has_own) BERTH_PUSH(at->arena, self->exposed, self->tried->queue);
+    if (self->has_own) BERTH_PUSH(at->arena, *self->exposed, self->tried->queue);
     g_autofree uint8_t *marks = g_malloc0(at->state->queue_count + at->state->nodes.all.count / 8 + 1);
     self->is_exposed = marks;
     self->seen = marks + at->state->queue_count;
-    for (uint32_t i = 0; i < self->exposed.count; i++) self->is_exposed[self->exposed.items[i]->number] = true;
-    for (uint32_t i = 0; i < self->exposed.count; i++) {
-        const berth_jobs *running = &self->exposed.items[i]->running;
+    for (uint32_t i = 0; i < self->exposed->count; i++) self->is_exposed[self->exposed->items[i]->number] = true;
+    for (uint32_t i = 0; i < self->exposed->count; i++) {
+        const berth_jobs *running = &self->exposed->items[i]->running;
         for (uint32_t k = 0; k < running->count && !self->has_room; k++) {
             const grant *held = running->items[k]->grant;
             if (!may_go(self, running->items[k])) continue;
@@ -326,8 +351,9 @@ static bool is_held_back(const clearance *self) {
     probe *tried = self->tried;
     if (self->what == HEED_ROOM || !tried->at->bookings.count) return false;
     if (is_capped(self)) return true;
+    const int level = level_after_own(self);
     const berth_demand before = demand_available(tried->queue, &tried->demand, tried->at->arena);
-    return probe_heed_bookings(tried, level_after_own(self)) &&
+    return probe_heed_bookings(tried, MAX(self->level, level)) &&
            keeps_deepen_lack(tried->queue, &tried->demand, &before);
 }
 
@@ -357,10 +383,18 @@ static bool might_evict(probe *tried, void *context) {
     self.level = eviction_level(tried->queue, probe_level(tried));
     sum_own(&self);
     find_exposed(&self);
-    if (!self.has_own && !self.exposed.count) return false;
+    if (!self.has_own && !self.exposed->count) return false;
     if (tried->need->exact && probe_obstacle(tried, HEED_ROOM, &obstacle) == BERTH_CAUSE_OTHER) return false;
     return could_clear(&self) && !(self.what == HEED_RIVALS && queue_heeds_rivals(tried->queue, self.on_nodes) &&
                                    rival_of_evictor(tried->at, tried->need->job, &tried->demand));
+}
+
+bool demand_might_evict(outlook *at, const berth_queue *queue, const berth_demand *demand) {
+    if (queue->spec->preempt != BERTH_PREEMPTION_NEVER) return true;
+    probe tried = {.at = at, .queue = (berth_queue *)queue, .demand = *demand};
+    clearance self = {.tried = &tried, .on_nodes = queue->tree->on_nodes, .in_parts = true, .one_will_do = true};
+    find_exposed(&self);
+    return self.exposed->count;
 }
 
 bool need_might_evict(outlook *at, const least_need *need, heed what, const lane_way **chosen) {

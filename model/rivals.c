@@ -100,13 +100,29 @@ static bool is_rival(void *context, const least_need *need) {
     return starts;
 }
 
+static bool would_start(void *context, const least_need *need) {
+    return need->lane->spec && !need_was_refused(need) && need_fits(context, need, HEED_BOOKINGS, NULL);
+}
+
+/* Mostly no job of the other queue fits, whoever the borrower is. */
+static bool has_starter(const contest *self) {
+    queue_notes *notes = notes_of(self->at, self->other);
+    if (notes->knows_starter) return notes->has_starter;
+    const size_t mark = berth_trial_mark(self->at->state);
+    berth_trial_release(self->queue, self->demand);
+    notes->knows_starter = true;
+    notes->has_starter = line_find(self->other, (line_span){0}, would_start, self->at);
+    berth_trial_undo(self->at->state, mark);
+    return notes->has_starter;
+}
+
 /* A new job is taken at its word, since it is about to get its turn or to be parked. In a strict line, no job can start
  * before the head. */
 static bool has_rival(contest *self, bool has_new) {
     const berth_queue *other = self->other;
     if (other->spec->strategy != BERTH_STRATEGY_STRICT_FIFO)
         return (has_new && other->spec->reclaim == BERTH_PREEMPTION_ANY && !other->spec->preempt_while_borrowing) ||
-               line_find(other, (line_span){0}, is_rival, self);
+               (has_starter(self) && line_find(other, (line_span){0}, is_rival, self));
     const berth_job *head = berth_queue_head(other);
     if (!head || head->claim || (head->turn && !head->peers->cause)) return false;
     const least_need need = need_of(head);
@@ -125,7 +141,7 @@ static void add_wants(contest *self, berth_queue *below, tally *sum) {
     if (below->is_cohort) return;
     self->other = below;
     const berth_amount right = entitlement(self);
-    const want waiting = right ? *want_of(self->at, below, self->borrowed.slot) : (want){0};
+    const want waiting = right ? want_of(self->at, below, self->borrowed.slot) : (want){0};
     if (waiting.all <= 0 || waiting.least > right || (self->searches && !has_rival(self, waiting.least_new <= right)))
         return;
     sum->wanted = berth_add(sum->wanted, MIN(right, waiting.all));

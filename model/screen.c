@@ -101,6 +101,7 @@ static bool is_worth_a_turn(void *context, const least_need *need) {
 
 static berth_job *find_candidate(screen *self, heed what) {
     self->heeds = what;
+    if (!line_might_move(self->round->at, self->queue)) return NULL;
     return line_find(self->queue, (line_span){.before = self->due}, is_worth_a_turn, self);
 }
 
@@ -125,7 +126,7 @@ typedef BERTH_LIST(fullness) fullnesses;
 
 static bool is_full(outlook *at, const berth_queue *queue, const char *flavor, fullnesses *known) {
     enum { MOST_KNOWN = 32 };
-    const int64_t priority = line_first(queue)->priority;
+    const int64_t priority = summary_of(queue)->priority;
     for (uint32_t i = 0; i < known->count; i++)
         if (known->items[i].priority == priority && g_str_equal(known->items[i].flavor, flavor))
             return known->items[i].is_full;
@@ -136,7 +137,7 @@ static bool is_full(outlook *at, const berth_queue *queue, const char *flavor, f
 
 static bool might_book(outlook *at, const berth_queue *queue, fullnesses *known) {
     const berth_resource_group_list *groups = &queue->spec->groups;
-    if (at->bookings.count < MOST_BOOKINGS) return true;
+    if (at->bookings.count < FEW_BOOKINGS) return true;
     for (uint32_t i = 0; i < groups->count; i++)
         for (uint32_t k = 0; k < groups->items[i]->flavors.count; k++)
             if (!is_full(at, queue, groups->items[i]->flavors.items[k]->flavor, known)) return true;
@@ -300,6 +301,7 @@ static bool has_plain_head(screen *self) {
         self->head = strict_head(self);
         return true;
     }
+    if (queue->summary && queue->summary->is_settled) return false;
     const bool is_led = queue->leader && line_has(queue->leader) && !queue->leader->peers->parked;
     berth_job *first = is_led ? queue->leader : line_first(queue);
     if (!first->peers->parked && line_has(first)) self->head = first;

@@ -42,6 +42,8 @@ berth_share berth_history_share(const berth_queue *queue, berth_time now) {
     return weigh(queue, largest);
 }
 
+berth_share berth_share_with_margin(berth_share share) { return (berth_share){share.value * 1.25, share.unweighted}; }
+
 int berth_share_compare(berth_share a, berth_share b) {
     if (a.unweighted != b.unweighted) return a.unweighted - b.unweighted;
     return (a.value > b.value) - (a.value < b.value);

@@ -25,6 +25,7 @@ berth_state *state_new(void) {
     state->shapes = shapes_new();
     state->spelled = g_hash_table_new(NULL, NULL);
     state->claimed = g_hash_table_new(NULL, NULL);
+    state->booked = g_ptr_array_new();
     state->awaited = g_hash_table_new(NULL, NULL);
     state->booked_nodes = g_hash_table_new(NULL, NULL);
     state->peers = peers_new();
@@ -38,6 +39,7 @@ berth_state *state_new(void) {
 void state_free(berth_state *state) {
     if (!state) return;
     timelines_free(state);
+    keeps_caches_free(state);
     while (state->oldest) job_free(state->oldest);
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
@@ -50,6 +52,7 @@ void state_free(berth_state *state) {
     job_table_clear(&state->jobs);
     g_hash_table_destroy(state->queues);
     g_hash_table_destroy(state->awaited);
+    g_ptr_array_unref(state->booked);
     g_hash_table_destroy(state->booked_nodes);
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);

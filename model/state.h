@@ -62,6 +62,7 @@ typedef struct {
     bool on_nodes;                /* one of its flavors has nodes, which other trees may share */
     bool has_limits;              /* on lending or borrowing, somewhere */
     timeline *timeline;           /* NULL until it is needed, or if it is on nodes */
+    keeps_cache *keeps;           /* likewise */
 } tree;
 
 typedef BERTH_LIST(tree *) tree_list;
@@ -80,7 +81,9 @@ struct berth_queue {
     uint32_t cell_count;
     berth_jobs running;
     int64_t pending;
-    GPtrArray *lanes;  /* its line: those that are listed, by their first jobs */
+    GPtrArray *lanes;      /* its line: those that are listed, by their first jobs */
+    line_summary *summary; /* NULL if the line has changed since it was made */
+    berth_arena *summary_arena;
     lane claims;       /* of its jobs that have one */
     berth_job *leader; /* goes ahead of the line */
     berth_job *latest; /* had the last turn */
@@ -204,6 +207,9 @@ struct berth_state {
     berth_queues cohorts, backfilling;
     uint32_t queue_count; /* with cohorts */
     timeline *timeline;   /* of the trees that use nodes; NULL until it is needed */
+    keeps_cache *keeps;   /* likewise */
+    GPtrArray *booked;    /* the queues that have a booking, in no order */
+    int64_t rebooked;     /* the seq at which what the bookings keep may last have changed */
     node_table nodes;
     berth_jobs stopping, claimants;
     tree_list trees; /* by the name of the root */

@@ -45,6 +45,7 @@ typedef struct {
     berth_admission_list occupied; /* places on nodes, held as the quota is */
     berth_jobs lifted;             /* those whose claims the holds replace */
     departures granted;            /* all that it has given out */
+    berth_arena *scratch;          /* while a booking is being made */
     outlook at;                    /* has the bookings, as this round has changed them */
     berth_round_decisions decisions;
 } visit_round;

@@ -35,7 +35,7 @@ static forecast_terms terms_behind(visit_round *round, const berth_bid *bid, ber
     forecast_terms terms = {.now = round->at.now, .ahead = ahead, .at = &round->at};
     for (uint32_t i = 0; i < round->granted.count; i++)
         if (queues_compete(job_home(round->granted.items[i].job), bid->queue))
-            BERTH_PUSH(round->arena, terms.granted, round->granted.items[i]);
+            BERTH_PUSH(round->scratch, terms.granted, round->granted.items[i]);
     return terms;
 }
 
@@ -45,14 +45,14 @@ static bool foresee(const visit_round *round, const berth_bid *bid, const foreca
         const visit_hold *each = &round->holds.items[i];
         if (each->tentative) berth_trial_release(each->queue, &each->demand);
     }
-    bool ever = forecast_start(bid->job, terms, round->arena, made);
+    bool ever = forecast_start(bid->job, terms, round->scratch, made);
     berth_trial_undo(round->state, mark);
     /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
     return ever && made->awaits.count;
 }
 
 static berth_bookings ahead_at(visit_round *round, const berth_bid *bid, int64_t level, const berth_booking *own) {
-    return bookings_ahead(rival_bookings(&round->at, bid->queue), bid->job, level, own, round->arena);
+    return bookings_ahead(rival_bookings(&round->at, bid->queue), bid->job, level, own, round->scratch);
 }
 
 /* How far it will borrow, and so its rank, is known only from a first forecast. */
@@ -82,7 +82,7 @@ static bool renew(visit_round *round, const berth_bid *bid, berth_booking *made)
     const berth_bookings *rivals = rival_bookings(&round->at, bid->queue);
     terms.ahead = (berth_bookings){0};
     for (uint32_t i = 0; i < rivals->count; i++)
-        if (rivals->items[i].job != bid->job) BERTH_PUSH(round->arena, terms.ahead, rivals->items[i]);
+        if (rivals->items[i].job != bid->job) BERTH_PUSH(round->scratch, terms.ahead, rivals->items[i]);
     berth_booking sooner;
     if (foresee(round, bid, &terms, &sooner) && start_of(&sooner) < start_of(made)) *made = sooner;
     return true;
@@ -91,9 +91,15 @@ static bool renew(visit_round *round, const berth_bid *bid, berth_booking *made)
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
     const berth_booking *last = berth_job_booking(bid->job);
     if (last && !booking_is_stale(bid->queue) && bid->proposal->mode <= BERTH_MODE_NO_FIT) return (berth_booking *)last;
-    berth_booking *made = berth_alloc(round->arena, sizeof *made);
-    const bool is_made = should_book(round, bid) && (last ? renew : book_afresh)(round, bid, made);
-    if (is_made || last) unbook(round, bid->queue);
-    if (is_made) BERTH_PUSH(round->arena, round->at.bookings, (berth_booked){bid->job, made});
-    return is_made ? made : NULL;
+    berth_booking drafted;
+    berth_booking *made = NULL;
+    if (should_book(round, bid)) {
+        round->scratch = berth_arena_new();
+        if ((last ? renew : book_afresh)(round, bid, &drafted))
+            made = codec_copy(round->arena, &codec_booking, &drafted);
+        g_clear_pointer(&round->scratch, berth_arena_free);
+    }
+    if (made || last) unbook(round, bid->queue);
+    if (made) BERTH_PUSH(round->arena, round->at.bookings, (berth_booked){bid->job, made});
+    return made;
 }

@@ -76,7 +76,8 @@ static void note_grant(visit_round *round, const berth_bid *bid, const berth_ass
                (departure){bid->job, kept, bid->demand, job_end_from(bid->job, round->at.now)});
     for (uint32_t i = 0;
          queue_heeds_rivals(bid->queue, bid->queue->tree->on_nodes) && !bid->job->claim && i < bid->demand.count; i++)
-        want_of(&round->at, bid->queue, bid->demand.items[i].slot)->all -= bid->demand.items[i].amount;
+        berth_demand_add(&notes_of(&round->at, bid->queue)->granted, bid->demand.items[i].slot,
+                         bid->demand.items[i].amount, round->arena);
 }
 
 static void take_room(visit_round *round, const berth_bid *bid, const berth_assignment_list *placed) {

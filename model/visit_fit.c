@@ -28,34 +28,51 @@ static bool find_places(const visit_round *round, const berth_bid *bid, berth_as
            berth_place_job(bid->job, &bid->proposal->pod_sets, NULL, round->arena, placed);
 }
 
+/* What the queue's use grows by, once its own victims have gone. */
+static berth_amount growth_of(const visit_round *round, const berth_bid *bid, berth_portion need) {
+    for (uint32_t i = 0; i < bid->proposal->victims.count; i++) {
+        const berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[i]->job);
+        if (victim->queue == bid->queue) need.amount -= berth_demand_of(berth_job_charges(victim), need.slot);
+    }
+    return need.amount;
+}
+
 static passer passer_of(const visit_round *round, const berth_bid *bid) {
-    return (passer){bid->job, bid->proposal->level, job_end_from(bid->job, round->at.now)};
+    passer who = {bid->job, bid->proposal->level, job_end_from(bid->job, round->at.now)};
+    if (!bid->proposal->victims.count) return who;
+    int level = eviction_level(bid->queue, (int)who.level);
+    for (uint32_t i = 0; level < who.level && i < bid->demand.count; i++) {
+        const berth_portion need = bid->demand.items[i];
+        const int reach = berth_level(bid->queue, need.slot, growth_of(round, bid, need), NULL);
+        level = MAX(level, reach);
+    }
+    who.level = MIN(who.level, level);
+    return who;
 }
 
 /* What the bookings keep depends on which of the jobs that they await are taken off. */
-static const berth_booked *reserve(visit_round *round, const berth_bid *bid, bool any_gone) {
-    const passer who = passer_of(round, bid);
+static const berth_booked *reserve(visit_round *round, const berth_bid *bid, const passer *who, bool any_gone) {
     const keeps fresh = any_gone ? keeps_of(rival_bookings(&round->at, bid->queue), round->arena) : (keeps){0};
-    return keeps_take(any_gone ? &fresh : rival_keeps(&round->at, bid->queue), &who);
+    return keeps_take(any_gone ? &fresh : rival_keeps(&round->at, bid->queue), who);
 }
 
-/* With `awaited_only`, those whose room a booking counts on. No booking has a right to that of the others. */
-static void remove_victims(const visit_round *round, const berth_bid *bid, bool awaited_only) {
+/* Given a passer, only those whose room goes to a booking that binds it. Returns whether there were any. */
+static bool remove_victims(const visit_round *round, const berth_bid *bid, const passer *who) {
+    bool any = false;
     for (uint32_t i = 0; i < bid->proposal->victims.count; i++) {
         berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[i]->job);
-        if (!awaited_only || job_is_awaited(victim)) berth_trial_remove(victim);
+        if (who && !bookings_await(victim, who)) continue;
+        berth_trial_remove(victim);
+        any = true;
     }
+    return any;
 }
 
 static const berth_booked *ceiling_in_the_way(visit_round *round, const berth_bid *bid) {
     const passer who = passer_of(round, bid);
     const berth_booked *found = NULL;
     for (uint32_t i = 0; !found && bid->queue->booked.job && i < bid->demand.count; i++) {
-        berth_portion growth = bid->demand.items[i];
-        for (uint32_t k = 0; k < bid->proposal->victims.count; k++) {
-            const berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[k]->job);
-            if (victim->queue == bid->queue) growth.amount -= berth_demand_of(berth_job_charges(victim), growth.slot);
-        }
+        const berth_portion growth = {bid->demand.items[i].slot, growth_of(round, bid, bid->demand.items[i])};
         const berth_portion usage = {growth.slot, berth_add(berth_usage(bid->queue, growth.slot), growth.amount)};
         if (growth.amount > 0) found = keeps_cap(rival_keeps(&round->at, bid->queue), &who, usage);
     }
@@ -63,11 +80,12 @@ static const berth_booked *ceiling_in_the_way(visit_round *round, const berth_bi
 }
 
 /* Leaves the bookings' room taken and the victims off. */
-static const char *lack_of_quota(visit_round *round, const berth_bid *bid, const berth_booked **booked, bool any_gone) {
+static const char *lack_of_quota(visit_round *round, const berth_bid *bid, const passer *who,
+                                 const berth_booked **booked, bool any_gone) {
     const bool evicts = booked && bid->proposal->victims.count;
     const berth_demand before = evicts ? demand_available(bid->queue, &bid->demand, round->arena) : (berth_demand){0};
-    if (booked) *booked = reserve(round, bid, any_gone);
-    if (!evicts || !keeps_deepen_lack(bid->queue, &bid->demand, &before)) remove_victims(round, bid, false);
+    if (booked) *booked = reserve(round, bid, who, any_gone);
+    if (!evicts || !keeps_deepen_lack(bid->queue, &bid->demand, &before)) remove_victims(round, bid, NULL);
     return shortage(round, bid);
 }
 
@@ -78,21 +96,23 @@ static const char *test(visit_round *round, const berth_bid *bid, const berth_bo
                         berth_assignment_list *placed) {
     const berth_victim_list *victims = &bid->proposal->victims;
     bool on_nodes = berth_needs_places(round->state, &bid->proposal->pod_sets);
+    const passer who = passer_of(round, bid);
     size_t mark = berth_trial_mark(round->state);
     *placed = bid->proposal->pod_sets;
     berth_trial_remove(bid->job);
-    remove_victims(round, bid, true);
+    bool any_gone = remove_victims(round, bid, &who);
     if (on_nodes && victims->count) {
         remove_all(&round->doomed);
         remove_all(berth_stopping_jobs(round->state));
+        any_gone |= round->doomed.count || round->state->stopping.count;
     }
     size_t unreserved = berth_trial_mark(round->state);
-    const char *reason = lack_of_quota(round, bid, booked, victims->count);
+    const char *reason = lack_of_quota(round, bid, &who, booked, any_gone);
     /* Removing more only adds room, so most bids need not pay for removing all the doomed. */
     if (reason && round->doomed.count && !on_nodes) {
         berth_trial_undo(round->state, unreserved);
         remove_all(&round->doomed);
-        reason = lack_of_quota(round, bid, booked, true);
+        reason = lack_of_quota(round, bid, &who, booked, true);
     }
     if (!reason && on_nodes && !find_places(round, bid, placed)) reason = "no node has room after the jobs ahead of it";
     berth_trial_undo(round->state, mark);

@@ -87,31 +87,3 @@ bool need_is_uncovered(const least_need *need) {
 bool need_was_refused(const least_need *need) {
     return need->exact && need->parked && need->job->peers->cause == BERTH_CAUSE_OTHER;
 }
-
-static void add_part_want(want *sum, const lane *of, const lane_part *part) {
-    for (uint32_t i = 0; i < part->ways.count; i++) {
-        const lane_way *way = &part->ways.items[i];
-        for (uint32_t k = 0; way->suits && k < part->resources; k++) {
-            if (way->slots[k] != sum->slot || part->dims[k] == COUNTS_PODS) continue;
-            const berth_amount least = berth_multiply(of->root->least[part->dims[k]], way->given.count);
-            sum->all = berth_add(sum->all, berth_multiply(lane_sum(of, (uint32_t)part->dims[k]), way->given.count));
-            sum->least = MIN(sum->least, least);
-            if (!of->root->least_parked) sum->least_new = MIN(sum->least_new, least);
-        }
-    }
-}
-
-want *want_of(outlook *at, const berth_queue *queue, berth_slot slot) {
-    queue_notes *notes = notes_of(at, queue);
-    for (uint32_t i = 0; i < notes->wants.count; i++)
-        if (notes->wants.items[i].slot == slot) return &notes->wants.items[i];
-    want sum = {slot, 0, BERTH_UNLIMITED, BERTH_UNLIMITED};
-    for (guint i = 0; i < queue->lanes->len; i++) {
-        const lane *each = queue->lanes->pdata[i];
-        const lane_ways *ways = each == &queue->claims ? NULL : ways_of(each->first->first);
-        for (uint32_t k = 0; ways && !ways->refused && k < ways->parts.count; k++)
-            add_part_want(&sum, each, &ways->parts.items[k]);
-    }
-    BERTH_PUSH(at->arena, notes->wants, sum);
-    return &notes->wants.items[notes->wants.count - 1];
-}

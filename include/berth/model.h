@@ -98,6 +98,10 @@ typedef struct {
 BERTH_API berth_share berth_queue_share(const berth_queue *queue);
 /* Negative, 0 or positive, as `a` is lower than, equal to or higher than `b`. */
 BERTH_API int berth_share_compare(berth_share a, berth_share b);
+/* A quarter more. On nodes, a share must lead by so much for a job to be evicted that has overtaken the waiting one's
+ * queue: that is, was admitted while a job that is still in that queue's line was already waiting. */
+BERTH_API berth_share berth_share_with_margin(berth_share share);
+BERTH_API bool berth_has_overtaken(const berth_job *admitted, const berth_queue *queue);
 
 /* For an elastic queue: the largest ratio of its use to its guarantee or, failing that, to its fair maximum. */
 BERTH_API double berth_guarantee_share(const berth_queue *queue);

@@ -223,10 +223,18 @@ bool share_is_open(const search *s, const source *from, berth_share_rule rule) {
            berth_share_compare(from->mine, berth_queue_share(from->theirs)) < (rule != BERTH_SHARE_RULE_INITIAL);
 }
 
+/* A job that was started while the queue waited has had its share weighed already. */
+static bool is_clearly_unfair(const search *s, const candidate *c) {
+    const source *from = c->from;
+    const bool by_final_share = berth_state_policy(s->state)->share_rule != BERTH_SHARE_RULE_INITIAL;
+    return passes(s, berth_share_with_margin(from->mine), from->theirs, c->job, by_final_share);
+}
+
 bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
     const source *from = c->from;
     if (!share_is_open(s, from, rule)) return false;
-    return !from->outside || from->entitled ||
-           (rule != BERTH_SHARE_RULE_FINAL && passes(s, from->mine, from->theirs, c->job, false)) ||
+    if (!from->outside || from->entitled) return true;
+    if (berth_has_overtaken(c->job, s->queue)) return is_clearly_unfair(s, c);
+    return (rule != BERTH_SHARE_RULE_FINAL && passes(s, from->mine, from->theirs, c->job, false)) ||
            (rule != BERTH_SHARE_RULE_INITIAL && passes(s, from->mine, from->theirs, c->job, true));
 }
