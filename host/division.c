@@ -78,6 +78,7 @@ const berth_round_decisions *division_take(division *self, seat *from, const ber
     if (--self->unanswered) return NULL;
     berth_round_decisions *all = berth_alloc(self->arena, sizeof *all);
     all->stamp = self->parts[0]->stamp;
+    all->packed = self->parts[0]->packed;
     for (uint32_t i = 0; i < self->count; i++) merge(self, i, all);
     return all;
 }

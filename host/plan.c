@@ -85,6 +85,7 @@ static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
     recorder seen = {.arena = in->arena, .result = result, .state = self->ledger->state};
     if (virtual_load(self, err)) return -1;
     survey(self, &seen);
+    self->rounds.takes_one_cycle = most > 0;
     self->ledger->observer = record;
     self->ledger->observer_context = &seen;
     int failed = run_rounds(self, &seen, most, err);

@@ -26,7 +26,8 @@ static void end_try(rounds *round, berth_time pause_until) {
     crew_dismiss(round->crew);
     relay_clear(round->relay);
     g_clear_pointer(&round->division, division_free);
-    g_clear_pointer(&round->unplaced, g_bytes_unref);
+    round->unplaced = NULL;
+    berth_arena_clear(round->arena);
 }
 
 static void give_up(rounds *round, berth_time pause_until) {
@@ -57,10 +58,18 @@ static bool gather_crew(host *self) {
         round->crew = crew_new(self->hub);
         round->relay = relay_new(self->hub, round->crew);
         round->scans = scans_new();
+        round->arena = berth_arena_new();
     }
     bool shared = false;
     for (stage each = 0; each < STAGE_PLACE; each++) shared |= crew_gather(round->crew, each) > 1;
     return shared;
+}
+
+/* Requests that change the state wait for the round's end, so its admissions are bounded. */
+static int64_t most_cycles(const host *self) {
+    enum { MOST_CYCLES = 32, MOST_ADMISSIONS = 8192 };
+    const int64_t lines = MAX(1, MIN(self->ledger->state->in_line, self->ledger->state->queue_count));
+    return self->rounds.takes_one_cycle ? 0 : MIN(MOST_CYCLES, MOST_ADMISSIONS / lines);
 }
 
 void rounds_open(host *self) {
@@ -80,6 +89,7 @@ void rounds_open(host *self) {
     const bool is_shared = gather_crew(self);
     const berth_round_open open = {.stamp = &round->stamp,
                                    .since = round->since,
+                                   .cycles = most_cycles(self),
                                    .scans = scans_current(round->scans, state, self->ledger->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &open, CODEC_SPARSE);
     if (is_shared)
@@ -115,9 +125,10 @@ static GBytes *copy_body(wire_message *message) {
 
 static int take_decisions(host *self, seat *from, wire_message *message, berth_error *err) {
     rounds *round = &self->rounds;
-    const berth_round_decisions *decisions = wire_body(message, self->ledger->scratch, err);
+    if (round->unplaced) return 0;
+    const berth_round_decisions *decisions = wire_body(message, round->arena, err);
     if (!decisions) return -1;
-    if (round->unplaced || !berth_same_round(decisions->stamp, &round->stamp)) return 0;
+    if (!berth_same_round(decisions->stamp, &round->stamp)) return 0;
     if (round->division && !(decisions = division_take(round->division, from, decisions))) return 0;
     g_autoptr(GBytes) body =
         round->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
@@ -127,7 +138,7 @@ static int take_decisions(host *self, seat *from, wire_message *message, berth_e
         return 0;
     }
     /* Each place narrows the next, so a round has one placer, and replicas take turns. */
-    round->unplaced = g_bytes_ref(body);
+    round->unplaced = decisions;
     crew_ask(round->crew, crew_seat(round->crew, STAGE_PLACE, (uint64_t)round->stamp.round), BERTH_ROUND_DECISIONS,
              body);
     return 0;
@@ -141,13 +152,10 @@ static void adopt_places(berth_admission *decided, const berth_admission *placed
 
 static int take_placements(host *self, wire_message *message, berth_error *err) {
     rounds *round = &self->rounds;
-    berth_arena *arena = self->ledger->scratch;
-    const berth_round_placements *placements = wire_body(message, arena, err);
+    const berth_round_placements *placements = wire_body(message, self->ledger->scratch, err);
     if (!placements) return -1;
     if (!round->unplaced || !berth_same_round(placements->stamp, &round->stamp)) return 0;
-    const berth_round_decisions *decisions = codec_decode(
-        arena, &codec_round_decisions, g_bytes_get_data(round->unplaced, NULL), g_bytes_get_size(round->unplaced), err);
-    if (!decisions) return -1;
+    const berth_round_decisions *decisions = round->unplaced;
     for (uint32_t i = 0; i < MIN(decisions->admissions.count, placements->admissions.count); i++)
         adopt_places(decisions->admissions.items[i], placements->admissions.items[i]);
     g_autoptr(GBytes) body = copy_body(message);
@@ -237,6 +245,7 @@ void rounds_close(host *self) {
     if (!self->rounds.crew) return;
     end_try(&self->rounds, 0);
     g_tree_destroy(self->rounds.scans);
+    berth_arena_free(self->rounds.arena);
     relay_free(self->rounds.relay);
     crew_free(self->rounds.crew);
 }

@@ -9,8 +9,10 @@ typedef struct host host;
 typedef struct {
     berth_stamp stamp;
     bool open;
-    GBytes *unplaced;  /* the decisions, while the placer has them */
-    bool skips_placer; /* it has failed this round, and the decisions have places that work */
+    bool takes_one_cycle;
+    const berth_round_decisions *unplaced; /* while the placer has them */
+    berth_arena *arena;                    /* holds those */
+    bool skips_placer;                     /* it has failed this round, and the decisions have places that work */
     crew *crew;
     relay *relay;
     division *division; /* NULL while no stage before the placer has replicas */

@@ -2,6 +2,7 @@
  *
  * Trial changes and messages end with each handler, so a paused round keeps its own copies and makes its holds again.
  * It may keep handles: an answer with the awaited stamp finds the state as it was. */
+#include "model/cycles.h"
 #include "model/screen.h"
 #include "model/visitor.h"
 
@@ -16,6 +17,8 @@ struct round_visitor {
     berth_stamp opened, asked;
     berth_round_heads question; /* awaits an answer if it has a stamp */
     berth_progress progress;    /* the round's holds and doomed jobs as of the last redo */
+    berth_jobs general;         /* the heads whose proposals hold for the jobs behind them */
+    int64_t cycles;
 };
 
 round_visitor *visitor_new(void) {
@@ -39,9 +42,11 @@ void visitor_reset(round_visitor *visitor) {
     visitor->round = (visit_round){.arena = visitor->arena, .is_doomed = visitor->round.is_doomed};
     visitor->question = (berth_round_heads){0};
     visitor->progress = (berth_progress){0};
+    visitor->general = (berth_jobs){0};
 }
 
 static outgoing finish(round_visitor *visitor) {
+    cycles_continue(&visitor->round, &visitor->order, &visitor->general, visitor->cycles);
     visit_record(&visitor->round, visitor->screened);
     visitor->round.decisions.stamp = &visitor->opened;
     return (outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
@@ -55,6 +60,7 @@ outgoing visitor_open(round_visitor *visitor, const berth_ordering *ordering, be
     visitor->order.ordering = ordering;
     visitor->order.now = open->stamp->now;
     visitor->opened = visitor->asked = *open->stamp;
+    visitor->cycles = ordering ? open->cycles : 1;
     round->at = outlook_new(state, open->stamp->now, visitor->arena);
     berth_jobs heads = {0};
     visitor->screened = screen_heads(&round->at, open, ordering ? &visitor->order : NULL, &heads);
@@ -129,6 +135,7 @@ static int take_first(round_visitor *visitor, const berth_ordering *ordering, co
         const berth_proposal *proposal = answer->proposals.items[i];
         berth_bid bid = {0};
         if (read_bid(visitor, visitor->question.heads.items[i], proposal, &bid, err)) return -1;
+        if (proposal->general) BERTH_PUSH(visitor->arena, visitor->general, bid.job);
         if (proposal->mode > BERTH_MODE_NO_FIT)
             visit_decide(&visitor->round, &bid, NULL);
         else

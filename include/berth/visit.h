@@ -45,7 +45,8 @@ BERTH_API int berth_bid_compare(const berth_bid *a, const berth_bid *b);
 BERTH_API int berth_visit_open(berth_plugin *self, const berth_round_open *open, berth_error *err);
 /* The same, for a handler that knows its ordering. Of the parked jobs that want the same room, only those that would
  * get it become heads, which saves much where queues are many. The bids that it compares for that have provisional
- * proposals, with no victims or places. */
+ * proposals, with no victims or places. The round may also go on to admit the jobs behind heads whose proposals are
+ * `general`; a plugin that must see every job clears that flag. */
 BERTH_API int berth_visit_heads(berth_plugin *self, const berth_ordering *ordering, const berth_round_open *open,
                                 berth_error *err);
 /* For the handler of round.proposals: visits as far as it can, and publishes the decisions or the head of a redo.

@@ -102,11 +102,32 @@ static const char *explain(inquiry *q, const int64_t *counts, const berth_propos
                         can_shrink ? "; its smallest size does not fit either" : "");
 }
 
+/* Whether the flavors are those at which any scan would stop if they fit, whatever the amounts. */
+static bool is_general(const inquiry *q, const berth_proposal *proposal) {
+    const berth_pod_set_list *wanted = &berth_job_wants(q->job)->pod_sets;
+    if (proposal->mode != BERTH_MODE_FIT || proposal->level || q->redo.count || berth_job_wants(q->job)->block_wait)
+        return false;
+    for (uint32_t i = 0; i < wanted->count; i++) {
+        const berth_labels *given = &proposal->pod_sets.items[i]->flavors;
+        for (uint32_t k = 0; k < wanted->items[i]->requests.count; k++)
+            if (!berth_label_of(given, wanted->items[i]->requests.items[k].name)) return false;
+        for (uint32_t k = 0; k < given->count; k++) {
+            const berth_flavor_quota_list *listed =
+                &q->config->groups.items[berth_queue_group(q->queue, given->items[k].name)]->flavors;
+            if (strcmp(listed->items[0]->flavor, given->items[k].value) != 0) return false;
+            for (uint32_t f = 1; f < listed->count; f++)
+                if (berth_flavor_is_prepaid(q->state, listed->items[f]->flavor)) return false;
+        }
+    }
+    return true;
+}
+
 static bool find_size(inquiry *q, berth_proposal *proposal) {
     const berth_pod_set_list *pod_sets = &berth_job_wants(q->job)->pod_sets;
     int64_t *counts = berth_alloc(q->arena, pod_sets->count * sizeof *counts);
     for (uint32_t i = 0; i < pod_sets->count; i++) counts[i] = berth_live_count(pod_sets->items[i]);
     *proposal = try_size(q, counts);
+    proposal->general = is_general(q, proposal);
     int64_t slack = total_slack(pod_sets);
     if (!works(proposal) && slack > 0) shrink(q, (uint64_t)slack, proposal);
     if (inquiry_is_open(q)) return false;

@@ -110,15 +110,37 @@ static void improve(const round_view *self, const berth_job *job, berth_assignme
     berth_trial_shift(job, pod_sets, 1, self->arena);
 }
 
+/* Packed places would crowd the nodes that the first jobs choose among, so all are given out anew. No room is booked
+ * or claimed in such a round. Changes nothing unless every job finds places. */
+static bool place_afresh(const round_view *self, const berth_admission_list *decided, berth_admission_list *placed) {
+    const size_t mark = berth_trial_mark(self->state);
+    berth_admission_list fresh = {0};
+    for (uint32_t i = 0; i < decided->count; i++) {
+        const berth_assignment_list *old = &decided->items[i]->pod_sets;
+        berth_admission *admission = BERTH_ADD(self->arena, fresh);
+        *admission = *decided->items[i];
+        const berth_job *job = waiting_job(self->state, admission->job);
+        if (!job || !is_placed(old)) continue;
+        if (!berth_place_job(job, old, self->how, self->arena, &admission->pod_sets) ||
+            loses_topology(self, job, old, &admission->pod_sets)) {
+            berth_trial_undo(self->state, mark);
+            return false;
+        }
+    }
+    *placed = fresh;
+    return true;
+}
+
 berth_admission_list improve_places(berth_state *state, const berth_round_decisions *decisions,
                                     const berth_placing *how, berth_arena *arena) {
     round_view self = {.state = state, .arena = arena, .how = how, .now = decisions->stamp->now};
+    berth_admission_list improved = {0};
+    if (decisions->packed && place_afresh(&self, &decisions->admissions, &improved)) return improved;
     self.bookings = bookings_after(&self, decisions);
     for (uint32_t i = 0; i < decisions->admissions.count; i++)
         occupy(&self, decisions->admissions.items[i]->job, &decisions->admissions.items[i]->pod_sets);
     for (uint32_t i = 0; i < decisions->evictions.count; i++)
         occupy(&self, decisions->evictions.items[i]->by, &decisions->evictions.items[i]->pod_sets);
-    berth_admission_list improved = {0};
     for (uint32_t i = 0; i < decisions->admissions.count; i++) {
         berth_admission *admission = BERTH_ADD(arena, improved);
         *admission = *decisions->admissions.items[i];

@@ -25,7 +25,9 @@ static bool has_places(const berth_state *state, const berth_admission_list *adm
 static int on_decisions(berth_plugin *self, const berth_round_decisions *decisions, berth_error *err) {
     const policy *chosen = berth_data(self);
     berth_state *state = berth_replica(self);
-    berth_round_placements answer = {.stamp = decisions->stamp, .admissions = decisions->admissions};
+    berth_round_placements answer = {.stamp = decisions->stamp};
+    if (decisions->packed && !chosen->prepare) return berth_publish(self, BERTH_ROUND_PLACEMENTS, &answer, err);
+    answer.admissions = decisions->admissions;
     if (has_places(state, &decisions->admissions)) {
         berth_placing how = chosen->prepare ? chosen->prepare(state, berth_scratch(self)) : (berth_placing){0};
         answer.admissions = improve_places(state, decisions, &how, berth_scratch(self));
