@@ -170,6 +170,7 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
     if (!part->part) {
         state_free(self->loading);
         self->loading = state_new();
+        self->loading->is_excerpt = self->descriptor->admitted_only;
         self->next_part = 0;
     }
     if (!self->loading || part->part != self->next_part++) return;

@@ -142,12 +142,12 @@ berth_job_spec *shape_describe(const shape *self, berth_arena *arena) {
     return self->spec ? self->spec : spell(self, berth_alloc(arena, size_of_copy(self->lane->spec)));
 }
 
-static gboolean trim(void *data, G_GNUC_UNUSED void *same, G_GNUC_UNUSED void *unused) {
+static gboolean trim(void *data, G_GNUC_UNUSED void *same, void *state) {
     shape *self = data;
-    if (!self->admitted) g_clear_pointer(&self->spec, g_free);
+    if (!self->admitted || ((const berth_state *)state)->is_excerpt) g_clear_pointer(&self->spec, g_free);
     return TRUE;
 }
 
 void shapes_trim(berth_state *state, guint many) {
-    if (g_hash_table_size(state->spelled) >= many) g_hash_table_foreach_remove(state->spelled, trim, NULL);
+    if (g_hash_table_size(state->spelled) >= many) g_hash_table_foreach_remove(state->spelled, trim, state);
 }

@@ -215,6 +215,7 @@ struct berth_state {
     tree_list trees; /* by the name of the root */
     job_table jobs;
     GHashTable *lanes, *shapes, *peers;
+    bool is_excerpt;     /* it searches for no victims, so has little use for the full specs of admitted jobs */
     GHashTable *spelled; /* the shapes whose full specs may have to be freed */
     /* Multimaps: */
     GHashTable *claimed;      /* from the id of a victim to the jobs whose claims name it */
