@@ -109,12 +109,36 @@ static void take_spots(berth_job *job, const grant *self) {
     }
 }
 
+static berth_pod pod_of_grant(const berth_job *job, const grant *self, uint32_t pod_set, berth_arena *arena) {
+    const berth_job_spec *spec = berth_job_wants(job);
+    berth_assignment *given = berth_alloc(arena, sizeof *given);
+    given->flavors.items = berth_alloc(arena, self->item_count * sizeof(berth_label));
+    for (uint32_t i = 0; i < self->item_count; i++) {
+        const slot_name *name = job->state->slots->pdata[self->items[i].slot];
+        if (self->items[i].pod_set == pod_set)
+            given->flavors.items[given->flavors.count++] = (berth_label){name->resource, name->flavor};
+    }
+    return berth_pod_of(job->state, spec, spec->pod_sets.items[pod_set], given, arena);
+}
+
+/* As spots_of, without finding each node by its name again. */
+static spots spots_of_grant(const berth_job *job, const grant *self, berth_arena *arena) {
+    spots taken = {0};
+    berth_pod pod = {0};
+    for (uint32_t i = 0; i < self->place_count; i++) {
+        const grant_place *place = &self->places[i];
+        if (!i || place->pod_set != place[-1].pod_set) pod = pod_of_grant(job, self, place->pod_set, arena);
+        if (place->node->spec)
+            spots_add_pod(&taken, place->node, &pod, &(berth_integers){place->devices, place->device_count, 0}, arena);
+    }
+    return taken;
+}
+
 void grant_settle(berth_job *job) {
     grant *self = job_charge(job);
     if (!self->place_count) return;
     berth_arena *arena = job->state->scratch;
-    berth_assignment_list pod_sets = grant_describe(self, job->state, arena);
-    spots taken = spots_of(job, &pod_sets, arena);
+    const spots taken = spots_of_grant(job, self, arena);
     g_free(self->taken.items);
     self->taken = (spots){g_memdup2(taken.items, taken.count * sizeof(spot)), taken.count, 0};
     berth_arena_clear(arena);
