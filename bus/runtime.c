@@ -2,6 +2,7 @@
  * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
 #include "bus/runtime.h"
 #include "model/excerpt.h"
+#include "model/prefetch.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -180,12 +181,8 @@ static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
         take_state(self, g_steal_pointer(&self->loading));
 }
 
-/* The memory of a job is asked for this many events before it is needed. */
-enum { AHEAD = 8 };
-
-static void prefetch_job(const berth_state *state, const berth_event *event) {
-    if (event_is_about_a_job(event->topic))
-        job_prefetch(berth_find_job(state, ((const berth_event_job_held *)event->body)->job));
+static berth_job_id entry_subject(const void *excerpt, uint32_t index) {
+    return prefetch_subject(&((const berth_state_excerpt *)excerpt)->entries.items[index]->event);
 }
 
 static bool listens(const berth_plugin *self, const berth_event *event) {
@@ -209,7 +206,7 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
-        if (i + AHEAD < batch->events.count) prefetch_job(self->replica, event + AHEAD);
+        prefetch_ahead(self->replica, batch->events.items, batch->events.count, i, prefetch_event);
         if (state_apply(self->replica, event, &err))
             runtime_tell_fault(self, err.message, true);
         else if (listens(self, event))
@@ -226,7 +223,7 @@ static void on_excerpt(berth_plugin *self, const berth_state_excerpt *excerpt) {
     }
     for (uint32_t i = 0; i < excerpt->entries.count && !self->failed; i++) {
         const berth_excerpt_entry *entry = excerpt->entries.items[i];
-        if (i + AHEAD < excerpt->entries.count) prefetch_job(self->replica, &excerpt->entries.items[i + AHEAD]->event);
+        prefetch_ahead(self->replica, excerpt, excerpt->entries.count, i, entry_subject);
         const int applied = excerpt_apply(self->replica, entry, &err);
         if (applied < 0) runtime_tell_fault(self, err.message, true);
         if (applied <= 0) continue;

@@ -2,6 +2,7 @@
 #include "bus/log.h"
 #include "bus/wire.h"
 #include "host/ledger.h"
+#include "model/prefetch.h"
 
 #include <inttypes.h>
 
@@ -232,9 +233,11 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
     for (uint32_t i = 0; i < decisions->evictions.count; i++)
         if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
             refuse(self, "evictions for", decisions->evictions.items[i]->by, &err);
-    for (uint32_t i = 0; i < decisions->admissions.count; i++)
+    for (uint32_t i = 0; i < decisions->admissions.count; i++) {
+        prefetch_ahead(self->state, &decisions->admissions, decisions->admissions.count, i, prefetch_admission);
         if (admit(self, decisions->admissions.items[i], &doomed, &err))
             refuse(self, "admission of", decisions->admissions.items[i]->job, &err);
+    }
     /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
     for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
     defer_all(self, &decisions->deferrals);

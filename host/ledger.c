@@ -1,5 +1,6 @@
 /* Turns accepted commands into events, and events into batches for the journal. */
 #include "host/ledger.h"
+#include "model/prefetch.h"
 
 #include <inttypes.h>
 
@@ -19,9 +20,11 @@ static int load_batch(void *context, const void *data, size_t size, berth_error 
     berth_state_batch *batch = codec_decode(self->scratch, &codec_state_batch, data, size, err);
     if (!batch) return berth_fail(err, "the journal is damaged: %s", err->message);
     batch_number(batch);
-    for (uint32_t i = 0; i < batch->events.count; i++)
+    for (uint32_t i = 0; i < batch->events.count; i++) {
+        prefetch_ahead(self->state, batch->events.items, batch->events.count, i, prefetch_event);
         if (batch->seq + i > self->snapshot_seq && state_apply(self->state, &batch->events.items[i], err))
             return berth_fail(err, "the journal is damaged: %s", err->message);
+    }
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* The handler of each request. Most only hand its fields to the ledger. */
 #include "host/call.h"
+#include "model/prefetch.h"
 
 #include <unistd.h>
 
@@ -64,15 +65,16 @@ static int report_nodes(const call *self, G_GNUC_UNUSED berth_error *err) {
     return 0;
 }
 
+static berth_job_id reported_job(const void *reports, uint32_t index) {
+    return ((const berth_report_list *)reports)->items[index]->job;
+}
+
 static int report(const call *self, G_GNUC_UNUSED berth_error *err) {
-    enum { AHEAD = 4 };
     const berth_report_list *reports = &((berth_request_job_report *)self->body)->reports;
     const char *executor = executor_of(self);
     ledger *books = self->host->ledger;
     for (uint32_t i = 0; i < reports->count; i++) {
-        if (i + 2 * AHEAD < reports->count)
-            job_prefetch(berth_find_job(books->state, reports->items[i + 2 * AHEAD]->job));
-        if (i + AHEAD < reports->count) grant_prefetch(berth_find_job(books->state, reports->items[i + AHEAD]->job));
+        prefetch_ahead(books->state, reports, reports->count, i, reported_job);
         ledger_report(books, executor, reports->items[i]);
     }
     return 0;

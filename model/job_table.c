@@ -70,3 +70,10 @@ berth_job *job_table_find(const job_table *self, berth_job_id id) {
     const job_page *page = *link_to(self, page_of(id));
     return page ? page->jobs[row_of(id)] : NULL;
 }
+
+void job_table_prefetch(const job_table *self, berth_job_id id) {
+    const job_page *page = self->chains[page_of(id) & (self->chain_count - 1)];
+    if (!page) return;
+    __builtin_prefetch(page);
+    __builtin_prefetch(&page->jobs[row_of(id)]);
+}

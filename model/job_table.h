@@ -18,3 +18,5 @@ void job_table_clear(job_table *self);
 void job_table_add(job_table *self, berth_job_id id, berth_job *job);
 void job_table_remove(job_table *self, berth_job_id id);
 berth_job *job_table_find(const job_table *self, berth_job_id id);
+/* Starts to bring what job_table_find reads into the processor's cache. */
+void job_table_prefetch(const job_table *self, berth_job_id id);
