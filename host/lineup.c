@@ -38,6 +38,10 @@ static void add_executor(input *in, const char *name) {
         BERTH_PUSH(in->arena, in->settings.executors, berth_format(in->arena, "%s", name));
 }
 
+static gboolean names_executor(G_GNUC_UNUSED void *key, void *each, G_GNUC_UNUSED void *unused) {
+    return ((const lane *)each)->spec->executor != NULL;
+}
+
 void lineup_find_executors(input *in, const berth_state *stored, berth_arena *arena) {
     const berth_flavor_list kept = state_config(stored, arena).flavors;
     for (uint32_t i = 0; i < in->config.flavors.count; i++) add_executor(in, in->config.flavors.items[i]->executor);
@@ -47,6 +51,7 @@ void lineup_find_executors(input *in, const berth_state *stored, berth_arena *ar
             replaced |= g_str_equal(in->config.flavors.items[k]->name, kept.items[i]->name);
         if (!replaced) add_executor(in, kept.items[i]->executor);
     }
+    if (!g_hash_table_find(stored->lanes, names_executor, NULL)) return;
     for (const berth_job *job = stored->oldest; job; job = job->newer)
         if (!job_has_ended(job)) add_executor(in, job->shape->lane->spec->executor);
 }
