@@ -16,10 +16,13 @@ static int compare(const berth_bid *a, const berth_bid *b) {
 
 static const berth_ordering shortest_first = {.compare = compare};
 
+static int on_open(berth_plugin *self, const berth_round_open *open, berth_error *err) {
+    return berth_visit_heads(self, &shortest_first, open, err);
+}
+
 static int on_proposals(berth_plugin *self, const berth_round_proposals *proposals, berth_error *err) {
     return berth_visit_proposals(self, &shortest_first, proposals, err);
 }
 
 BERTH_PLUGIN(.name = "shortest-first", .kind = BERTH_PLUGIN_KIND_DECIDES,
-             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, berth_visit_open),
-                                        BERTH_ON(round_proposals, on_proposals)));
+             .handlers = BERTH_HANDLERS(BERTH_ON(round_open, on_open), BERTH_ON(round_proposals, on_proposals)));

@@ -101,8 +101,8 @@ static berth_selector *read_namespaces(reader *r, const node *list) {
 
 void config_read_queue(reader *r, const node *entry) {
     identity id = config_begin_entry(r, entry, "queue",
-                                     WORDS(COHORT_KEYS, "strategy", "min_runtime", "stop", "namespaces", "preempt",
-                                           "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
+                                     WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces",
+                                           "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
                                            "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
     berth_queue_spec *queue = read_member(r, &id);
     queue->strategy = node_word(r, node_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
@@ -113,6 +113,9 @@ void config_read_queue(reader *r, const node *entry) {
     /* A queue that could not take back what it lends would be better off outside its cohort. */
     const node *reclaim = node_get(r, entry, "reclaim");
     queue->reclaim = reclaim ? manifest_reclaim(r, reclaim) : BERTH_PREEMPTION_ANY;
+    /* Where jobs are never evicted otherwise, they are not for this either. */
+    queue->loans =
+        node_boolean(r, node_get(r, entry, "loans"), queue->parent && queue->reclaim != BERTH_PREEMPTION_NEVER);
     queue->preempt_while_borrowing = node_boolean(r, node_get(r, entry, "preempt_while_borrowing"), false);
     queue->borrowing_victim_ceiling = node_priority(r, node_get(r, entry, "borrowing_victim_ceiling"));
     queue->next_flavor_before_borrowing = node_boolean(r, node_get(r, entry, "next_flavor_before_borrowing"), false);

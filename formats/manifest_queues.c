@@ -136,6 +136,7 @@ void manifest_read_cluster_queue(reader *r, const manifest *m) {
     queue->strategy =
         node_word(r, manifest_annotation(r, m, "berth/strategy"), codec_words_strategy, (int)queue->strategy);
     queue->min_runtime = node_duration(r, manifest_annotation(r, m, "berth/min-runtime"), 0);
+    queue->loans = node_word(r, manifest_annotation(r, m, "berth/loans"), WORDS("false", "true"), 0);
     queue->stop = read_stop(r, spec);
     const node *selector = node_get(r, spec, "namespaceSelector");
     node_warn_unknown(r, selector, WORDS("matchLabels", "matchExpressions"));

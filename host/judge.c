@@ -102,12 +102,14 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
     berth_job *job = waiting_job(self, admission->job, err);
     if (!job || check_assignments(job, &admission->pod_sets, err)) return -1;
     const berth_queue *queue = job_home(job);
+    const least_need need = need_of(job);
+    if (admission->loan && !need_may_take_loan(&need)) return berth_fail(err, "it may not run on loan");
     berth_integers after = {0};
     int failed = check_room(self, job, &admission->pod_sets, doomed, &after, err);
     berth_trial_undo(self->state, 0);
     if (failed) return -1;
     EMIT(self, job_admitted, .job = job->id, .attempt = job->attempts + 1, .queue = queue->spec->name,
-         .pod_sets = admission->pod_sets, .after = after);
+         .pod_sets = admission->pod_sets, .after = after, .loan = admission->loan);
     ledger_warn_newcomer(self, job);
     return 0;
 }
@@ -161,7 +163,7 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_job *victim = ledger_job(self, eviction->victims.items[i]->job, err);
         if (!victim) return -1;
-        if (victim->status != BERTH_JOB_STATE_STOPPING && !berth_may_evict(by, victim))
+        if (victim->status != BERTH_JOB_STATE_STOPPING && !berth_may_evict(by, victim) && !loan_is_owed(victim, by))
             return berth_fail(err, "it may not evict %s", ledger_mention(self, victim));
     }
     if (deserves_claim(self, eviction)) {

@@ -57,11 +57,26 @@ static void spoil(berth_queue *queue) {
     if (!queue->spoiled) queue->spoiled = queue->state->seq;
 }
 
+/* A round's admissions are entered before its bookings, though some may have been decided after them. */
+static bool has_newcomer(const berth_queue *queue) {
+    for (uint32_t i = 0; i < queue->booked_nodes.count; i++) {
+        const berth_jobs *jobs = &queue->booked_nodes.items[i]->jobs;
+        for (uint32_t k = 0; k < jobs->count; k++) {
+            const berth_job *job = jobs->items[k];
+            if (job->status == BERTH_JOB_STATE_PROVISIONING && job->admitted == job->state->time &&
+                job_end_from(job, job->admitted) > queue->booked.booking->start)
+                return true;
+        }
+    }
+    return false;
+}
+
 void booking_enter(berth_job *job, const berth_booking *booking) {
     const berth_queue *queue = job_home(job);
     const berth_booking *last = berth_job_booking(job);
     const bool stays = last && last->level == booking->level && last->start == booking->start;
     booking_make(job, booking);
+    if (has_newcomer(queue)) spoil(job_home(job));
     /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
     const berth_time now = job->state->now;
     job->state->now = job->state->time;
@@ -169,9 +184,18 @@ berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, i
     return ahead;
 }
 
+/* A booked job has its booking's rank, which can be better or worse than that of the others in its branch. */
+static bool is_ahead_of_branch(const berth_booked *booked, const passer *who) {
+    const berth_booked *own = &job_home(who->job)->booked;
+    const bool may_hold_own = own->job && (own->job == who->job || line_goes_before(who->job, own->job));
+    return booking_is_ahead(booked, who->job, who->level, NULL) &&
+           (!may_hold_own || booking_is_ahead(booked, own->job, 0, own->booking));
+}
+
 bool booking_binds(const berth_booked *booked, const passer *who) {
-    return who->end > booked->booking->start &&
-           booking_is_ahead(booked, who->job, who->level, berth_job_booking(who->job));
+    if (booked->booking->start ? who->end <= booked->booking->start : who->on_loan) return false;
+    return who->for_branch ? is_ahead_of_branch(booked, who)
+                           : booking_is_ahead(booked, who->job, who->level, berth_job_booking(who->job));
 }
 
 bool job_is_awaited(const berth_job *job) { return multimap_get(job->state->awaited, GSIZE_TO_POINTER(job->id)); }
@@ -212,7 +236,8 @@ int eviction_level(const berth_queue *queue, int level) {
 }
 
 bool berth_is_booked_away(const berth_job *admitted, const berth_job *waiting, int level, berth_time now) {
-    const passer who = {waiting, eviction_level(job_home(waiting), level), job_end_from(waiting, now)};
+    const passer who = {
+        .job = waiting, .level = eviction_level(job_home(waiting), level), .end = job_end_from(waiting, now)};
     return admitted->status != BERTH_JOB_STATE_STOPPING && bookings_await(admitted, &who);
 }
 

@@ -2,6 +2,7 @@
  * docs/backfill.md has the rules. */
 #pragma once
 
+#include "model/line.h"
 #include "model/node.h"
 
 #include <berth/timeline.h>
@@ -14,8 +15,10 @@ enum { FEW_BOOKINGS = 8, MOST_BOOKINGS = 32, MOST_AWAITED = 4096 };
 /* A waiting job that would start now, as the bookings see it. */
 typedef struct {
     const berth_job *job;
-    int64_t level;  /* at which it would borrow */
-    berth_time end; /* at the latest */
+    int64_t level;   /* at which it would borrow */
+    berth_time end;  /* at the latest */
+    bool for_branch; /* the job is only the first of several */
+    bool on_loan;    /* so that a booking without a time does not bind it */
 } passer;
 
 /* booking.c */
@@ -45,6 +48,19 @@ bool bookings_await(const berth_job *admitted, const passer *who);
 /* The level that counts for that: a job that may evict in a queue within its quota need not borrow in the end. */
 int eviction_level(const berth_queue *queue, int level);
 bool bookings_fill(const berth_bookings *rivals, const char *flavor, int64_t priority);
+
+/* loan.c */
+bool need_may_take_loan(const least_need *need);
+passer passer_on_loan(passer who, berth_time now);
+/* What the passer's admission must carry if it takes these bookings' room: 0 if none binds it. */
+berth_time loan_mark(const berth_bookings *rivals, const passer *who);
+/* For a job that has been charged, and one that is giving up its room. A `mark` of 0 is no loan. */
+void loan_begin(berth_job *job, berth_time mark);
+void loan_end(berth_job *job);
+/* Whether the waiting job's booking gives it the right to evict the admitted one. */
+bool loan_is_owed(const berth_job *admitted, const berth_job *waiting);
+/* All the jobs that a forecast of the job awaits, if it has only to recall them. Otherwise none. */
+berth_victim_list loans_to_recall(const berth_job *job, const berth_booking *booking, berth_arena *arena);
 
 /* keeps.c */
 /* What a booking needs of the room that is free now, since the jobs that it awaits will not give it. */
@@ -109,7 +125,8 @@ typedef BERTH_LIST(departure) departures;
 typedef struct timeline timeline;
 
 typedef struct {
-    const berth_queue *queue;
+    const berth_job *waiting;
+    const berth_queue *queue; /* its own */
     berth_time now;
     GTreeNode *running, *starting;
     departures others;
@@ -123,8 +140,9 @@ void timeline_leave(const berth_job *job);
 void timeline_enter(berth_job *job);
 /* Timelines are made when they are first walked, and last as long as the layout. */
 void timelines_free(berth_state *state);
-/* Goes through the departures that can matter to the queue, and `more`, the soonest first. */
-timeline_walk timeline_start(const berth_queue *queue, berth_time now, const departures *more, berth_arena *arena);
+/* Goes through the departures that can matter to the waiting job, and `more`, the soonest first. The loans that it
+ * may recall come before all others. */
+timeline_walk timeline_start(const berth_job *waiting, berth_time now, const departures *more, berth_arena *arena);
 bool timeline_next(timeline_walk *self, departure *next);
 
 /* forecast.c */
@@ -135,6 +153,7 @@ typedef struct {
     departures granted;            /* in the round under way, which holds their room */
     struct outlook *at;            /* unless NULL, the job keeps under its queue's ceiling where it can */
     const berth_booking *standing; /* unless NULL, the job can have only this one's flavors and places */
+    bool at_once;                  /* only loans and jobs that are stopping leave */
 } forecast_terms;
 
 /* The earliest start of a waiting job without evictions. Returns false if it would not fit even with nothing else

@@ -14,6 +14,7 @@ typedef struct {
     bool possible; /* it would fit with nothing else admitted */
     outlook at;
     const berth_job *rival;     /* it fits, but this one's queue would take back what it borrows */
+    bool on_loan;               /* is how it could start now */
     berth_bookings ahead;       /* those that it must not delay */
     berth_booking forecast;     /* if it is possible */
     const berth_block *awaited; /* for which it has chosen to wait */

@@ -16,9 +16,17 @@ static bool fits_now(const subject *self, berth_booking *forecast) {
 static bool can_pass_bookings(const subject *self, berth_booking *forecast) {
     size_t mark = berth_trial_mark(self->state);
     berth_trial_reserve(&self->ahead, self->job, self->now, self->arena);
-    bool fits = fits_now(self, forecast);
+    berth_booking passing;
+    bool fits = fits_now(self, &passing);
     berth_trial_undo(self->state, mark);
+    if (fits) *forecast = passing;
     return fits;
+}
+
+static bool can_take_loan(subject *self) {
+    least_need need = need_of(self->job);
+    need.on_loan = true;
+    return !need.parked && need_may_take_loan(&need) && need_fits(&self->at, &need, HEED_BOOKINGS, NULL);
 }
 
 static const berth_job *find_rival(subject *self) {
@@ -39,7 +47,8 @@ void explain_forecast(subject *self) {
     self->ahead = bookings_ahead(rival_bookings(&self->at, self->queue), self->job, self->forecast.level,
                                  berth_job_booking(self->job), self->arena);
     if (!self->possible) return;
-    if (is_now(self, &self->forecast) && (!self->ahead.count || can_pass_bookings(self, &self->forecast)) &&
+    if (is_now(self, &self->forecast) &&
+        (!self->ahead.count || can_pass_bookings(self, &self->forecast) || (self->on_loan = can_take_loan(self))) &&
         !(self->rival = find_rival(self)))
         return;
     terms = (forecast_terms){.now = self->now, .ahead = self->ahead, .at = &self->at};
@@ -144,6 +153,8 @@ void explain_start(const subject *self, berth_reply_explanation *reply) {
     if (self->awaited) start = MAX(start, self->awaited->start);
     bool late = explain_note_pools(self, &reply->notes);
     note_awaited(self, reply);
+    if (self->on_loan && !self->rival)
+        note(self, reply, "the room is booked, so it would run on loan and may be evicted for the booked job");
     if (self->job->rare->not_before) note(self, reply, "it backs off after an attempt that could not run");
     bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
     if (stopped || blocked || late || (self->rival && !self->forecast.awaits.count) || !self->forecast.start) {

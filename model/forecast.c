@@ -90,8 +90,10 @@ static void set_present(const forecaster *self, const departure *each, bool pres
 
 /* Takes off that many, or all if there are fewer. */
 static bool fits_after(forecaster *self, uint32_t count, berth_assignment_list *placed) {
-    for (departure next; self->departures.count < count && timeline_next(&self->walk, &next);)
+    for (departure next; self->departures.count < count && timeline_next(&self->walk, &next);) {
+        if (self->terms->at_once && next.end > self->terms->now) break;
         BERTH_PUSH(self->arena, self->departures, next);
+    }
     count = MIN(count, self->departures.count);
     while (self->gone < count) set_present(self, &self->departures.items[self->gone++], false);
     while (self->gone > count) set_present(self, &self->departures.items[--self->gone], true);
@@ -129,7 +131,7 @@ static void start_walk(forecaster *self) {
         set_present(self, &each, true);
         BERTH_PUSH(self->arena, more, each);
     }
-    self->walk = timeline_start(self->queue, terms->now, &more, self->arena);
+    self->walk = timeline_start(self->job, terms->now, &more, self->arena);
 }
 
 static void fill_node(berth_node *node) {

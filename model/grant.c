@@ -173,6 +173,7 @@ void grant_release(berth_job *job) {
     g_clear_pointer(&self->taken.items, g_free);
     self->taken.count = 0;
     JOB_SET_RARE(job, protected_until, 0);
+    loan_end(job);
     if (!--job->shape->admitted && job->shape->spec) g_hash_table_add(job->state->spelled, job->shape);
     line_wake(g_steal_pointer(&job->queue));
     if (self->place_count) line_touch_nodes(job->state, true);

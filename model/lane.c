@@ -121,7 +121,8 @@ static bool passes_alone(const lane_search *self, const peers *group) {
 
 /* A branch of one is judged as its job. */
 static bool may_pass(const lane_search *self, const peers *branch, const berth_job *ahead) {
-    const least_need need = {branch->lane, branch->least, branch->least_limit, branch->least_parked, ahead, false};
+    const least_need need = {branch->lane, branch->least, branch->least_limit, branch->least_parked, ahead,
+                             false,        false};
     return (!branch->left && !branch->right) || self->test(self->context, &need);
 }
 

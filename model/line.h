@@ -62,6 +62,7 @@ typedef struct {
     berth_time limit; /* BERTH_NEVER for none. In a lane of claims, 0 once the victims have stopped. */
     int64_t parked;
     const berth_job *job; /* goes before all the others, in this lane */
+    bool on_loan;         /* it would take booked room so */
     bool exact;           /* it stands for that job alone */
 } least_need;
 

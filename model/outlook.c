@@ -109,7 +109,11 @@ int probe_level(const probe *self) {
 const berth_booked *probe_heed_bookings(probe *self, int level) {
     const keeps *all = rival_keeps(self->at, self->queue);
     const berth_booked *first = NULL;
-    self->who = (passer){self->need->job, level, berth_add(self->at->now, self->need->limit)};
+    self->who = (passer){.job = self->need->job,
+                         .level = level,
+                         .end = berth_add(self->at->now, self->need->limit),
+                         .for_branch = !self->need->exact};
+    if (self->need->on_loan) self->who = passer_on_loan(self->who, self->at->now);
     for (uint32_t i = 0; i < all->all.count; i++) {
         const keep *each = all->all.items[i];
         if (!keep_binds(each, &self->who)) continue;

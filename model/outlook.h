@@ -93,6 +93,7 @@ typedef struct queue_notes {
     const berth_job *eldest;         /* of those */
     uint64_t narrow_for;             /* the last test of eviction in which its share led by less than the margin */
     bool knows_starter, has_starter; /* a job in its line that fits */
+    bool on_loan;                    /* is how the round's head would start */
     berth_demand granted;            /* in this round, to jobs of its line */
     struct water *water;             /* of a tree, by slot */
 } queue_notes;

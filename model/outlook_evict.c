@@ -87,7 +87,10 @@ static bool may_go(const clearance *self, const berth_job *job) {
     if (self->any_narrow && notes_of(tried->at, job->queue)->narrow_for == tried->at->clearances &&
         job->status != BERTH_JOB_STATE_STOPPING && berth_has_overtaken(job, tried->queue))
         return false;
-    const passer who = {tried->need->job, self->level, berth_add(tried->at->now, tried->need->limit)};
+    const passer who = {.job = tried->need->job,
+                        .level = self->level,
+                        .end = berth_add(tried->at->now, tried->need->limit),
+                        .for_branch = !tried->need->exact};
     return self->what == HEED_ROOM || job->status == BERTH_JOB_STATE_STOPPING || !bookings_await(job, &who);
 }
 
@@ -336,7 +339,9 @@ static int level_after_own(const clearance *self) {
 
 static bool is_capped(const clearance *self) {
     const probe *tried = self->tried;
-    const passer who = {tried->need->job, 0, berth_add(tried->at->now, tried->need->limit)};
+    const passer who = {.job = tried->need->job,
+                        .end = berth_add(tried->at->now, tried->need->limit),
+                        .for_branch = !tried->need->exact};
     for (uint32_t i = 0; tried->queue->booked.job && i < tried->demand.count; i++) {
         berth_portion usage = tried->demand.items[i];
         if (usage.amount <= own_part(self, i)) continue;

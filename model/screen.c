@@ -23,6 +23,8 @@ typedef struct {
     bool fits;             /* or might evict, */
     const lane_way **ways; /* on these */
     heed heeds;
+    bool on_loan;         /* is how its head would start */
+    bool had_room;        /* for some job, were it not for bookings and rivals */
     bool rebid, searched; /* the latter: all the way to its head, with no room held */
 } screen;
 
@@ -80,6 +82,7 @@ static bool can_take_claim(const screen *self, const least_need *need) {
 static bool is_worth_a_turn(void *context, const least_need *need) {
     screen *self = context;
     outlook *at = self->round->at;
+    if (self->on_loan && !need_may_take_loan(need)) return false;
     if (!need->lane->spec || (!need->parked && needs_first_turn(self, need))) {
         const bool worth = need->lane->spec || can_take_claim(self, need);
         if (worth && need->exact) self->ways = NULL;
@@ -90,8 +93,10 @@ static bool is_worth_a_turn(void *context, const least_need *need) {
         self->round->ways = berth_alloc(at->arena, (self->round->room = parts) * sizeof(lane_way *));
     const lane_way **ways = self->round->ways;
     const bool again = may_try_again(self, need);
-    const bool fits = (again || !need_was_refused(need)) && need_fits(at, need, self->heeds, ways);
-    if (!fits && !(again && need_might_evict(at, need, self->heeds, ways))) return false;
+    least_need asked = *need;
+    asked.on_loan = self->on_loan;
+    const bool fits = (again || !need_was_refused(need)) && need_fits(at, &asked, self->heeds, ways);
+    if (!fits && !(again && !self->on_loan && need_might_evict(at, need, self->heeds, ways))) return false;
     if (need->exact) {
         self->fits = fits;
         self->ways = parts ? memcpy(berth_alloc(at->arena, parts * sizeof *ways), ways, parts * sizeof *ways) : NULL;
@@ -262,13 +267,13 @@ static void choose_among(screening *round, visit_order *order, const berth_queue
     berth_trial_undo(at->state, mark);
 }
 
-static void screen_together(screening *round, const screens *queues, visit_order *order) {
+static void find_heads(screening *round, const screens *queues, visit_order *order) {
     uint32_t bids = 0;
-    find_all_due(round, queues);
     if (order) visit_order_begin(order, order->ordering);
     for (uint32_t i = 0; i < queues->count; i++) {
         screen *self = queues->items[i];
         self->candidate = order ? find_candidate(self, HEED_ROOM) : NULL;
+        self->had_room = !order || self->candidate;
         if (order && !self->candidate && take_result(self, NULL)) continue;
         if (!self->candidate || !self->ways) {
             search_fully(self);
@@ -281,6 +286,24 @@ static void screen_together(screening *round, const screens *queues, visit_order
         bids++;
     }
     if (bids) choose_among(round, order, queues->items[0]->queue, bids);
+}
+
+/* Room is lent only when no job has a better use for it. */
+static void screen_together(screening *round, const screens *queues, visit_order *order) {
+    screens takers = {0};
+    find_all_due(round, queues);
+    find_heads(round, queues, order);
+    for (uint32_t i = 0; i < queues->count; i++) {
+        screen *each = queues->items[i];
+        if (each->head) return;
+        if (each->had_room && each->queue->spec->loans) BERTH_PUSH(round->at->arena, takers, each);
+    }
+    if (!takers.count || !rival_bookings(round->at, takers.items[0]->queue)->count) return;
+    for (uint32_t i = 0; i < takers.count; i++) {
+        takers.items[i]->on_loan = notes_of(round->at, takers.items[i]->queue)->on_loan = true;
+        takers.items[i]->rebid = false;
+    }
+    find_heads(round, &takers, order);
 }
 
 /* A blocked head holds the quota that it waits for against later visits, unless its queue can take that back. */
@@ -368,6 +391,7 @@ static void park_new_jobs(const screen *self, berth_round_decisions *decisions) 
     while (!shared->has_changed && shared->parks < MOST_PARKS &&
            (span.after = line_find(self->queue, span, is_new, NULL))) {
         berth_deferral parking = {.job = span.after->id, .turn = BERTH_TURN_PARK};
+        parking.booking = (berth_booking *)berth_job_booking(span.after);
         if ((parking.cause = job_obstacle(at, span.after, &parking.reason)))
             *BERTH_ADD(at->arena, decisions->deferrals) = parking;
         shared->parks++;

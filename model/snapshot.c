@@ -51,6 +51,8 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .rebounds = job->rare->rebounds,
         .eviction = job->rare->eviction,
         .protected_until = job->rare->protected_until,
+        .loan = job->rare->loan,
+        .loan_level = job->rare->loan_level,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
         .spoiled = berth_job_booking(job) ? job_home(job)->spoiled : 0,
@@ -289,6 +291,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
     if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
+    if (charged) loan_begin(job, image->loan);
+    JOB_SET_RARE(job, loan_level, image->loan_level);
     line_join(job);
     if (job->peers && job_home(job) && image->claim) claim_make(job, image->claim);
     if (job->peers && job_home(job) && image->booking) booking_make(job, image->booking);

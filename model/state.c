@@ -53,6 +53,7 @@ void state_free(berth_state *state) {
     g_hash_table_destroy(state->queues);
     g_hash_table_destroy(state->awaited);
     g_ptr_array_unref(state->booked);
+    g_free(state->loans.items);
     g_hash_table_destroy(state->booked_nodes);
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);

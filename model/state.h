@@ -137,8 +137,8 @@ typedef struct {
 /* What most jobs never have. */
 typedef struct {
     berth_integers after;
-    int64_t failures, rebounds, key_jobs;
-    berth_time not_before, protected_until;
+    int64_t failures, rebounds, key_jobs, loan_level;
+    berth_time not_before, protected_until, loan;
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
 } job_rarities;
@@ -211,7 +211,7 @@ struct berth_state {
     GPtrArray *booked;    /* the queues that have a booking, in no order */
     int64_t rebooked;     /* the seq at which what the bookings keep may last have changed */
     node_table nodes;
-    berth_jobs stopping, claimants;
+    berth_jobs stopping, claimants, loans;
     tree_list trees; /* by the name of the root */
     job_table jobs;
     GHashTable *lanes, *shapes, *peers;

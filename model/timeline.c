@@ -84,22 +84,33 @@ static void add_others(timeline_walk *self, const berth_jobs *jobs, berth_arena 
     }
 }
 
-timeline_walk timeline_start(const berth_queue *queue, berth_time now, const departures *more, berth_arena *arena) {
+timeline_walk timeline_start(const berth_job *waiting, berth_time now, const departures *more, berth_arena *arena) {
+    const berth_queue *queue = job_home(waiting);
     const timeline *line = timeline_of(queue);
-    timeline_walk self = {.queue = queue,
+    timeline_walk self = {.waiting = waiting,
+                          .queue = queue,
                           .now = now,
                           .running = g_tree_node_first(line->running),
                           .starting = g_tree_node_first(line->starting)};
     add_others(&self, &queue->state->stopping, arena);
     add_others(&self, &queue->state->claimants, arena);
+    for (uint32_t i = 0; i < queue->state->loans.count; i++) {
+        berth_job *job = queue->state->loans.items[i];
+        if (loan_is_owed(job, waiting) && matters(&self, job))
+            BERTH_PUSH(arena, self.others, (departure){.job = job, .end = now - 1});
+    }
     for (uint32_t i = 0; i < more->count; i++) BERTH_PUSH(arena, self.others, more->items[i]);
     if (self.others.count) qsort(self.others.items, self.others.count, sizeof(departure), soonest_first);
     return self;
 }
 
+static bool is_ahead(const timeline_walk *self, const berth_job *job) {
+    return matters(self, job) && !loan_is_owed(job, self->waiting);
+}
+
 /* Has no job at the end. */
 static departure peek(const timeline_walk *self, GTreeNode **at) {
-    while (*at && !matters(self, g_tree_node_key(*at))) *at = g_tree_node_next(*at);
+    while (*at && !is_ahead(self, g_tree_node_key(*at))) *at = g_tree_node_next(*at);
     if (!*at) return (departure){0};
     berth_job *job = g_tree_node_key(*at);
     const berth_time end = job_end_from(job, job->status == BERTH_JOB_STATE_RUNNING ? job->started : self->now);

@@ -92,6 +92,7 @@ static void add_job(const view_context *self, outlook *at, const berth_job *job,
         .started = job->started,
         .ended = job->ended,
         .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
+        .on_loan = job->rare->loan,
         .spec = shape_describe(job->shape, self->arena),
         .pod_sets = berth_job_assignments(job, self->arena),
     };

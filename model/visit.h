@@ -59,11 +59,15 @@ bool visit_needs_redo(const visit_round *round, const berth_bid *bid);
 void visit_resume(const visit_round *round);
 
 /* visit_fit.c */
+/* The mark of the loan on which the job would start, or 0. */
+berth_time visit_loan(visit_round *round, const berth_bid *bid);
 /* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
  * `cause` is set if only a booking or a rival is in the way. */
 const char *visit_obstacle(visit_round *round, const berth_bid *bid, berth_assignment_list *placed, berth_cause *cause);
 
 /* visit_book.c */
+/* Has victims if the job, whose booking has just been renewed, need only recall its loans. */
+berth_proposal visit_recall(visit_round *round, const berth_bid *bid, const berth_booking *renewed);
 /* The booking of a blocked head, which is the state's own if that still stands. NULL if its queue does not backfill,
  * a job ahead of it has one, or it would never fit. */
 berth_booking *visit_book(visit_round *round, const berth_bid *bid);

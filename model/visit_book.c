@@ -88,6 +88,40 @@ static bool renew(visit_round *round, const berth_bid *bid, berth_booking *made)
     return true;
 }
 
+/* What the bookings ahead keep is reckoned without the loans, which they may await too. */
+static bool foresee_recall(visit_round *round, const berth_bid *bid, const berth_jobs *owed, berth_booking *made) {
+    const size_t mark = berth_trial_mark(round->state);
+    for (uint32_t i = 0; i < owed->count; i++) berth_trial_remove(owed->items[i]);
+    const keeps kept = keeps_of(rival_bookings(&round->at, bid->queue), round->arena);
+    keeps_take(&kept, &(passer){.job = bid->job, .end = job_end_from(bid->job, round->at.now)});
+    for (uint32_t i = 0; i < owed->count; i++) berth_trial_restore(owed->items[i]);
+    const forecast_terms terms = {.now = round->at.now, .at = &round->at, .at_once = true};
+    const bool fits = forecast_start(bid->job, &terms, round->arena, made) && made->start <= round->at.now;
+    berth_trial_undo(round->state, mark);
+    return fits;
+}
+
+static berth_proposal recall_for(visit_round *round, const berth_job *job, const berth_booking *forecast) {
+    return (berth_proposal){.job = job->id,
+                            .mode = BERTH_MODE_PREEMPT,
+                            .pod_sets = forecast->pod_sets,
+                            .victims = loans_to_recall(job, forecast, round->arena)};
+}
+
+/* A renewal takes the bookings ahead to have started already, which must not make the job miss its own start. */
+berth_proposal visit_recall(visit_round *round, const berth_bid *bid, const berth_booking *renewed) {
+    const berth_booking *last = berth_job_booking(bid->job);
+    if (!last || !renewed || renewed == last) return (berth_proposal){0};
+    const berth_proposal found = recall_for(round, bid->job, renewed);
+    if (found.victims.count || start_of(renewed) <= start_of(last)) return found;
+    berth_jobs owed = {0};
+    berth_booking made;
+    for (uint32_t i = 0; i < round->state->loans.count; i++)
+        if (loan_is_owed(round->state->loans.items[i], bid->job))
+            BERTH_PUSH(round->arena, owed, round->state->loans.items[i]);
+    return owed.count && foresee_recall(round, bid, &owed, &made) ? recall_for(round, bid->job, &made) : found;
+}
+
 berth_booking *visit_book(visit_round *round, const berth_bid *bid) {
     const berth_booking *last = berth_job_booking(bid->job);
     if (last && !booking_is_stale(bid->queue) && bid->proposal->mode <= BERTH_MODE_NO_FIT) return (berth_booking *)last;

@@ -30,18 +30,6 @@ static bool has_flavors_to_revisit(const berth_bid *bid) {
     return berth_job_bookmarks(bid->job)->count && (is_strict(bid) || job_turns(bid->job) == 0);
 }
 
-static void defer_without_room(visit_round *round, const berth_bid *bid, berth_cause cause, const char *reason) {
-    berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
-    berth_turn outcome = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
-    if (bookmarks.count || has_flavors_to_revisit(bid)) outcome = BERTH_TURN_RETRY;
-    if (bid->proposal->mode == BERTH_MODE_EXCLUDED) outcome = BERTH_TURN_PARK;
-    berth_deferral *deferral = defer(round, bid, outcome, reason ? reason : "it does not fit");
-    deferral->bookmarks = bookmarks;
-    deferral->wake = bid->proposal->wake;
-    deferral->cause = cause;
-    deferral->booking = visit_book(round, bid);
-}
-
 /* Defers a head that has room as soon as the doomed among `victims` are gone. */
 static void defer_until_stopped(visit_round *round, const berth_bid *bid, const berth_victim_list *victims) {
     berth_job_id *ids = berth_alloc(round->arena, victims->count * sizeof *ids);
@@ -133,6 +121,32 @@ static void evict(visit_round *round, const berth_bid *bid, const berth_assignme
     defer_until_stopped(round, bid, victims);
 }
 
+static bool recall(visit_round *round, const berth_bid *bid, const berth_booking *renewed) {
+    const berth_proposal proposal = visit_recall(round, bid, renewed);
+    berth_bid evictor = {.job = bid->job, .queue = bid->queue, .proposal = &proposal};
+    berth_error ignored;
+    if (!proposal.victims.count || visit_needs_redo(round, &evictor) ||
+        berth_job_demand(bid->job, &proposal.pod_sets, round->arena, &evictor.demand, &ignored))
+        return false;
+    take_room(round, &evictor, &proposal.pod_sets);
+    evict(round, &evictor, &proposal.pod_sets);
+    return true;
+}
+
+static void defer_without_room(visit_round *round, const berth_bid *bid, berth_cause cause, const char *reason) {
+    berth_booking *booking = visit_book(round, bid);
+    if (recall(round, bid, booking)) return;
+    berth_bookmark_list bookmarks = bookmarks_to_keep(bid);
+    berth_turn outcome = is_strict(bid) ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
+    if (bookmarks.count || has_flavors_to_revisit(bid)) outcome = BERTH_TURN_RETRY;
+    if (bid->proposal->mode == BERTH_MODE_EXCLUDED) outcome = BERTH_TURN_PARK;
+    berth_deferral *deferral = defer(round, bid, outcome, reason ? reason : "it does not fit");
+    deferral->bookmarks = bookmarks;
+    deferral->wake = bid->proposal->wake;
+    deferral->cause = cause;
+    deferral->booking = booking;
+}
+
 static void commit(visit_round *round, const berth_bid *bid) {
     berth_assignment_list placed;
     berth_cause cause = BERTH_CAUSE_OTHER;
@@ -145,13 +159,14 @@ static void commit(visit_round *round, const berth_bid *bid) {
         defer(round, bid, BERTH_TURN_RETRY, reason)->bookmarks = bookmarks_to_keep(bid);
         return;
     }
+    const berth_time loan = visit_loan(round, bid);
     take_room(round, bid, &placed);
     if (bid->proposal->mode == BERTH_MODE_PREEMPT) {
         evict(round, bid, &placed);
         return;
     }
     berth_admission *admission = BERTH_ADD(round->arena, round->decisions.admissions);
-    *admission = (berth_admission){.job = bid->proposal->job, .pod_sets = placed};
+    *admission = (berth_admission){.job = bid->proposal->job, .pod_sets = placed, .loan = loan};
 }
 
 bool visit_needs_redo(const visit_round *round, const berth_bid *bid) {

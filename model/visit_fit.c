@@ -37,9 +37,20 @@ static berth_amount growth_of(const visit_round *round, const berth_bid *bid, be
     return need.amount;
 }
 
-static passer passer_of(const visit_round *round, const berth_bid *bid) {
-    passer who = {bid->job, bid->proposal->level, job_end_from(bid->job, round->at.now)};
-    if (!bid->proposal->victims.count) return who;
+static bool is_loan(visit_round *round, const berth_bid *bid) {
+    const least_need need = need_of(bid->job);
+    return round->at.bookings.count && notes_of(&round->at, bid->queue)->on_loan && !bid->proposal->victims.count &&
+           need_may_take_loan(&need);
+}
+
+berth_time visit_loan(visit_round *round, const berth_bid *bid) {
+    const passer who = {.job = bid->job, .level = bid->proposal->level, .end = job_end_from(bid->job, round->at.now)};
+    return is_loan(round, bid) ? loan_mark(rival_bookings(&round->at, bid->queue), &who) : 0;
+}
+
+static passer passer_of(visit_round *round, const berth_bid *bid) {
+    passer who = {.job = bid->job, .level = bid->proposal->level, .end = job_end_from(bid->job, round->at.now)};
+    if (!bid->proposal->victims.count) return is_loan(round, bid) ? passer_on_loan(who, round->at.now) : who;
     int level = eviction_level(bid->queue, (int)who.level);
     for (uint32_t i = 0; level < who.level && i < bid->demand.count; i++) {
         const berth_portion need = bid->demand.items[i];

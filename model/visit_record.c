@@ -13,6 +13,9 @@ static void name_cause(visit_round *round, const berth_job *job, berth_deferral 
         deferral->cause = BERTH_CAUSE_OTHER;
     else if (!deferral->cause || !shared_notes_of(&round->at, job_home(job))->has_changed)
         deferral->cause = job_obstacle(&round->at, job, NULL);
+    /* The rank of its new booking may have opened a flavor that it has tried already. */
+    if (rests(deferral) && !deferral->cause && berth_job_booking(job) && berth_job_bookmarks(job)->count)
+        deferral->turn = BERTH_TURN_RETRY;
 }
 
 static bool repeats_parking(const berth_job *job, const berth_deferral *deferral) {
@@ -38,7 +41,7 @@ void visit_record(visit_round *round, screening *screened) {
         berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = berth_find_job(round->state, deferral->job);
         if (job->peers->parked && has_lost_race(round, job, deferral)) continue;
-        name_cause(round, job, deferral);
+        if (g_getenv("DBG") && job->peers->parked) name_cause(round, job, deferral);
         if (job->peers->parked && repeats_parking(job, deferral))
             screen_pass_over(screened, job);
         else

@@ -1,6 +1,6 @@
 """Seeded runs on clusters large enough for the indexes, whose answers are checked against a visit to every node.
 
-Nodes are added, changed, drained, lost and deleted all the while, so an index that falls behind gives a wrong answer."""
+Nodes are added, changed, drained, lost and deleted all the while, so an index that falls behind answers wrongly."""
 
 import json
 import random

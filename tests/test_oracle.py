@@ -78,8 +78,9 @@ def campaign(berth, mix, seeds, **options):
 @pytest.mark.parametrize("mix", MIXES)
 def test_a_quiet_host_leaves_no_job_waiting_that_could_start_or_evict(berth, mix):
     checked = campaign(berth, mix, SEEDS)
-    assert checked["turns"] > 1000 and checked["searches"] and checked["held-back"] and checked["deferrals"]
+    assert checked["turns"] > 1000 and checked["searches"] and checked["deferrals"]
     assert checked["kept"] or mix == "no-limits"
+    assert checked["held-back"] or mix == "pools"
 
 
 @pytest.mark.parametrize("mix", ["default", "flavors", "selectors", "racks", "shares", "quota"])

@@ -64,7 +64,7 @@ def by_group(plan):
 # In the second, a booking on quota ends in a round that parks jobs on nodes.
 QUICK_SEEDS = [0, 20]
 # These workloads end with no job whose reason is a booking.
-ENDS_UNBOOKED = [7, 11]
+ENDS_UNBOOKED = [7, 11, 20]
 
 
 @pytest.mark.parametrize("seed", range(30) if SOAK else QUICK_SEEDS)

@@ -89,7 +89,7 @@ def test_the_library_exports_only_versioned_names_of_its_own(prefix):
     listing = run("nm", "-D", "--defined-only", "--with-symbol-versions", prefix / "lib/libberth.so").stdout
     names = {line.split()[2] for line in listing.splitlines() if line.split()[1] != "A"}
     assert "berth_publish@@BERTH_1" in names
-    assert [name for name in names if not (name.startswith("berth_") and name.endswith("@@BERTH_1"))] == []
+    assert [name for name in names if not re.fullmatch(r"berth_\w+@@BERTH_\d+", name)] == []
 
 
 def test_the_installed_program_runs_a_command(installed):

@@ -52,7 +52,9 @@ static void note_booking(run *self, const berth_event_job_deferred *event) {
     if (!last || !codec_same(&codec_booking, last, booking)) excuse_overtaken(self, job, booking->level, booking);
     own->excused |= may_have_lost_rank(self, job, booking);
     const bool is_later = !booking->start || booking->start > own->promised;
-    if (own->promised && !(is_later && own->excused)) return;
+    /* A round's admissions are told before its bookings, so one that overtakes shows only in a second booking. */
+    if (own->promised && !(is_later && (own->excused || own->promised_at == event->time))) return;
+    own->promised_at = event->time;
     own->promised = booking->start;
     own->excused = false;
     self->tally.promises += booking->start != 0;

@@ -7,6 +7,7 @@
 
 /* What has been promised to a waiting job, and what has been recorded of it. */
 typedef struct {
+    berth_time promised_at;             /* when */
     berth_time promised;                /* the booked start that it can rely on, or 0 */
     bool excused;                       /* something has happened since that may delay it */
     berth_event_job_deferred *deferral; /* its latest event, if that is a deferral */

@@ -28,15 +28,20 @@ static bool has_room(const attempt *tried) {
     return fits;
 }
 
-/* The rule that an admission delays no booking: the job must also fit beside what is kept for those that bind it. */
+/* The rule that an admission delays no booking: the job must also fit beside what is kept for those that bind it.
+ * A loan is bound only by those that are about to start. */
 static bool would_delay_a_booking(const attempt *tried, berth_time now) {
     berth_state *state = tried->job->state;
     const berth_queue *queue = job_home(tried->job);
     passer who = {.job = tried->job, .end = job_end_from(tried->job, now)};
     for (uint32_t i = 0; i < tried->demand.count; i++) {
-        const berth_portion need = tried->demand.items[i];
-        who.level = MAX(who.level, berth_level(queue, need.slot, need.amount, NULL));
+        const berth_portion part = tried->demand.items[i];
+        who.level = MAX(who.level, berth_level(queue, part.slot, part.amount, NULL));
     }
+    const least_need need = need_of(tried->job);
+    if (need_may_take_loan(&need) && tried->job == tried->job->peers->first &&
+        job_home(tried->job)->spec->strategy != BERTH_STRATEGY_STRICT_FIFO)
+        who = passer_on_loan(who, now);
     const berth_bookings all = berth_all_bookings(state, tried->arena);
     const berth_bookings rivals = bookings_rivalling(&all, queue, tried->arena);
     const keeps kept = keeps_of(&rivals, tried->arena);
