@@ -142,9 +142,15 @@ berth_job_spec *shape_describe(const shape *self, berth_arena *arena) {
     return self->spec ? self->spec : spell(self, berth_alloc(arena, size_of_copy(self->lane->spec)));
 }
 
+/* Searches for victims read the specs of admitted jobs again and again, so those are kept unless they are very many. */
+static bool keeps_admitted(const berth_state *state) {
+    enum { MANY_SHAPES = 200000 };
+    return !state->is_excerpt && g_hash_table_size(state->shapes) < MANY_SHAPES;
+}
+
 static gboolean trim(void *data, G_GNUC_UNUSED void *same, void *state) {
     shape *self = data;
-    if (!self->admitted || ((const berth_state *)state)->is_excerpt) g_clear_pointer(&self->spec, g_free);
+    if (!self->admitted || !keeps_admitted(state)) g_clear_pointer(&self->spec, g_free);
     return TRUE;
 }
 

@@ -367,6 +367,7 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
     int result = restore_jobs(state, part, shapes, arena, err);
     for (uint32_t i = 0; i < part->specs.count; i++) shape_drop(state, shapes[i]);
     berth_arena_free(arena);
+    shapes_trim(state, JOBS_PER_PART);
     if (!result && part->last) restore_history(state, part);
     return result;
 }
