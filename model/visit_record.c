@@ -41,7 +41,7 @@ void visit_record(visit_round *round, screening *screened) {
         berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = berth_find_job(round->state, deferral->job);
         if (job->peers->parked && has_lost_race(round, job, deferral)) continue;
-        if (g_getenv("DBG") && job->peers->parked) name_cause(round, job, deferral);
+        name_cause(round, job, deferral);
         if (job->peers->parked && repeats_parking(job, deferral))
             screen_pass_over(screened, job);
         else
