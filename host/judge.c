@@ -114,20 +114,30 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
     return 0;
 }
 
-static void remove_stopping_from(const berth_state *state, const berth_place_list *places) {
-    for (uint32_t i = 0; i < places->count; i++) {
-        const berth_node *node = berth_find_node(state, places->items[i]->node);
-        for (uint32_t k = 0; node && k < node->jobs.count; k++)
-            if (node->jobs.items[k]->status == BERTH_JOB_STATE_STOPPING) berth_trial_remove(node->jobs.items[k]);
+static void remove_stopping_from(const berth_node *node) {
+    for (uint32_t i = 0; i < node->jobs.count; i++)
+        if (node->jobs.items[i]->status == BERTH_JOB_STATE_STOPPING) berth_trial_remove(node->jobs.items[i]);
+}
+
+/* Takes the claims and the stopping jobs off the nodes of these places. */
+static void clear_places(const berth_state *state, const berth_assignment_list *pod_sets) {
+    g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < pod_sets->count; i++)
+        for (uint32_t k = 0; k < pod_sets->items[i]->places.count; k++) {
+            berth_node *node = berth_find_node(state, pod_sets->items[i]->places.items[k]->node);
+            if (node && g_hash_table_add(nodes, node)) remove_stopping_from(node);
+        }
+    for (uint32_t i = 0; g_hash_table_size(nodes) && i < state->claimants.count; i++) {
+        const grant *claimed = state->claimants.items[i]->claim->grant;
+        for (uint32_t k = 0; k < claimed->place_count; k++)
+            if (g_hash_table_contains(nodes, claimed->places[k].node)) berth_trial_remove(state->claimants.items[i]);
     }
 }
 
 /* With everything gone that is leaving, the job must fit its places. */
 static int check_claim(const ledger *self, berth_job *job, const berth_eviction *eviction, berth_error *err) {
     if (check_assignments(job, &eviction->pod_sets, err)) return -1;
-    claims_lift(self->state);
-    for (uint32_t i = 0; i < eviction->pod_sets.count; i++)
-        remove_stopping_from(self->state, &eviction->pod_sets.items[i]->places);
+    clear_places(self->state, &eviction->pod_sets);
     for (uint32_t i = 0; i < eviction->victims.count; i++)
         berth_trial_remove(berth_find_job(self->state, eviction->victims.items[i]->job));
     int failed = berth_trial_occupy(job, &eviction->pod_sets, self->scratch, err);

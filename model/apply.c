@@ -109,6 +109,7 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     grant_free(job->grant);
     job->grant = grant_new(job, event->queue, &event->pod_sets);
     grant_charge(job, queue);
+    JOB_SET_RARE(job, first_booked, 0);
     loan_begin(job, event->loan);
     bookings_note_arrival(job);
     if (event->since) past_use_credit(queue, &job->grant->charges, event->since);

@@ -19,7 +19,7 @@ static void index_booking(berth_queue *queue, bool present) {
 }
 
 void booking_free(berth_queue *queue) {
-    if (queue->booked.job) index_booking(queue, false);
+    if (queue->booked.booking) index_booking(queue, false);
     berth_arena_free(g_steal_pointer(&queue->booking_arena));
     queue->booked = (berth_booked){0};
     queue->booked_nodes = (berth_nodes){0};
@@ -71,12 +71,26 @@ static bool has_newcomer(const berth_queue *queue) {
     return false;
 }
 
+/* A first forecast takes loans for ordinary jobs, since only a booking has a right to them. */
+static bool may_recall_any(const berth_job *job) {
+    const berth_jobs *loans = &job->state->loans;
+    for (uint32_t i = 0; i < loans->count; i++)
+        if (loan_is_owed(loans->items[i], job)) return true;
+    return false;
+}
+
 void booking_enter(berth_job *job, const berth_booking *booking) {
     const berth_queue *queue = job_home(job);
     const berth_booking *last = berth_job_booking(job);
     const bool stays = last && last->level == booking->level && last->start == booking->start;
+    const bool is_first = !last;
+    if (!job->rare->first_booked) job_rare(job)->first_booked = job->state->time;
     booking_make(job, booking);
     if (has_newcomer(queue)) spoil(job_home(job));
+    if (is_first && may_recall_any(job)) {
+        spoil(job_home(job));
+        line_wake(job_home(job));
+    }
     /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
     const berth_time now = job->state->now;
     job->state->now = job->state->time;

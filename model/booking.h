@@ -52,10 +52,10 @@ bool bookings_fill(const berth_bookings *rivals, const char *flavor, int64_t pri
 /* loan.c */
 bool need_may_take_loan(const least_need *need);
 passer passer_on_loan(passer who, berth_time now);
-/* What the passer's admission must carry if it takes these bookings' room: 0 if none binds it. */
-berth_time loan_mark(const berth_bookings *rivals, const passer *who);
-/* For a job that has been charged, and one that is giving up its room. A `mark` of 0 is no loan. */
-void loan_begin(berth_job *job, berth_time mark);
+/* Whether any of the bookings binds the passer. */
+bool loan_is_needed(const berth_bookings *rivals, const passer *who);
+/* For a job that has been charged, and one that is giving up its room. */
+void loan_begin(berth_job *job, bool on_loan);
 void loan_end(berth_job *job);
 /* Whether the waiting job's booking gives it the right to evict the admitted one. */
 bool loan_is_owed(const berth_job *admitted, const berth_job *waiting);

@@ -46,7 +46,7 @@ static double level_of(thirst *all, uint32_t count, double spare) {
 
 static water measure(outlook *at, const tree *of, berth_slot slot) {
     water made = {.known = true, .spare = berth_quota(of->root, slot)};
-    g_autofree thirst *all = g_new(thirst, of->leaves.count);
+    thirst *all = g_new(thirst, of->leaves.count);
     uint32_t count = 0;
     for (uint32_t i = 0; i < of->leaves.count; i++) {
         const berth_queue *queue = of->leaves.items[i];
@@ -57,6 +57,7 @@ static water measure(outlook *at, const tree *of, berth_slot slot) {
     }
     made.level =
         of->root->state->policy.order == BERTH_ORDER_FAIR_SHARING ? level_of(all, count, (double)made.spare) : INFINITY;
+    g_free(all);
     return made;
 }
 

@@ -1,8 +1,5 @@
 /* Booked room does not stand idle: a job that nothing protects may run in it, on loan, until the booked job has
- * nothing else to wait for. docs/backfill.md has the rules.
- *
- * A loan is marked with the `since` of the youngest booking that it passed. Later bookings wait for it as for any job.
- */
+ * nothing else to wait for. docs/backfill.md has the rules. */
 #include "model/outlook.h"
 
 enum {
@@ -23,11 +20,10 @@ passer passer_on_loan(passer who, berth_time now) {
     return who;
 }
 
-berth_time loan_mark(const berth_bookings *rivals, const passer *who) {
-    berth_time mark = 0;
+bool loan_is_needed(const berth_bookings *rivals, const passer *who) {
     for (uint32_t i = 0; i < rivals->count; i++)
-        if (booking_binds(&rivals->items[i], who)) mark = MAX(mark, MAX(1, rivals->items[i].booking->since));
-    return mark;
+        if (booking_binds(&rivals->items[i], who)) return true;
+    return false;
 }
 
 static int level_of(const berth_job *admitted) {
@@ -42,21 +38,23 @@ static int level_of(const berth_job *admitted) {
 
 bool loan_is_owed(const berth_job *admitted, const berth_job *waiting) {
     if (!admitted->rare->loan || admitted->status == BERTH_JOB_STATE_STOPPING) return false;
-    const berth_booking *booking = berth_job_booking(waiting);
-    return booking && booking->since <= admitted->rare->loan && queues_compete(job_home(waiting), admitted->queue) &&
+    /* A job that has lost its booking for a while keeps its right, and a more urgent one would have had the room. */
+    const bool has_right = berth_job_booking(waiting) && (waiting->rare->first_booked <= admitted->admitted ||
+                                                          waiting->priority > admitted->priority);
+    return has_right && queues_compete(job_home(waiting), admitted->queue) &&
            booking_is_ahead(&job_home(waiting)->booked, admitted, admitted->rare->loan_level, NULL);
 }
 
-void loan_begin(berth_job *job, berth_time mark) {
-    JOB_SET_RARE(job, loan, mark);
-    if (!mark) return;
+void loan_begin(berth_job *job, bool on_loan) {
+    if (!on_loan) return;
+    job_rare(job)->loan = true;
     jobs_push(&job->state->loans, job);
     JOB_SET_RARE(job, loan_level, level_of(job));
 }
 
 void loan_end(berth_job *job) {
     if (job->rare->loan) jobs_remove(&job->state->loans, job);
-    JOB_SET_RARE(job, loan, 0);
+    JOB_SET_RARE(job, loan, false);
     JOB_SET_RARE(job, loan_level, 0);
 }
 

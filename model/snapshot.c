@@ -51,6 +51,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .rebounds = job->rare->rebounds,
         .eviction = job->rare->eviction,
         .protected_until = job->rare->protected_until,
+        .first_booked = job->rare->first_booked,
         .loan = job->rare->loan,
         .loan_level = job->rare->loan_level,
         .claim = (berth_claim *)berth_job_claim(job),
@@ -293,6 +294,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     if (charged) grant_charge(job, charged);
     if (charged) loan_begin(job, image->loan);
     JOB_SET_RARE(job, loan_level, image->loan_level);
+    JOB_SET_RARE(job, first_booked, image->first_booked);
     line_join(job);
     if (job->peers && job_home(job) && image->claim) claim_make(job, image->claim);
     if (job->peers && job_home(job) && image->booking) booking_make(job, image->booking);

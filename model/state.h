@@ -138,7 +138,8 @@ typedef struct {
 typedef struct {
     berth_integers after;
     int64_t failures, rebounds, key_jobs, loan_level;
-    berth_time not_before, protected_until, loan;
+    berth_time not_before, protected_until, first_booked;
+    bool loan;
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
 } job_rarities;

@@ -58,6 +58,8 @@ static const char *why_pending(outlook *at, const berth_job *job) {
 const char *view_reason(outlook *at, const berth_job *job) {
     berth_arena *arena = at->arena;
     if (job->status == BERTH_JOB_STATE_PENDING) return why_pending(at, job);
+    if (job->status == BERTH_JOB_STATE_RUNNING && job->rare->loan && !job->rare->message)
+        return "on loan: it may be evicted for a booked job";
     if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->rare->message;
     const berth_node *node = job_awaited_node(job);
     if (node)

@@ -59,8 +59,8 @@ bool visit_needs_redo(const visit_round *round, const berth_bid *bid);
 void visit_resume(const visit_round *round);
 
 /* visit_fit.c */
-/* The mark of the loan on which the job would start, or 0. */
-berth_time visit_loan(visit_round *round, const berth_bid *bid);
+/* Whether the job would start on loan. */
+bool visit_loan(visit_round *round, const berth_bid *bid);
 /* The visit's one test of fit, with the bid's victims gone. Returns NULL and the places, or why it does not fit.
  * `cause` is set if only a booking or a rival is in the way. */
 const char *visit_obstacle(visit_round *round, const berth_bid *bid, berth_assignment_list *placed, berth_cause *cause);

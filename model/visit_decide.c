@@ -159,7 +159,7 @@ static void commit(visit_round *round, const berth_bid *bid) {
         defer(round, bid, BERTH_TURN_RETRY, reason)->bookmarks = bookmarks_to_keep(bid);
         return;
     }
-    const berth_time loan = visit_loan(round, bid);
+    const bool loan = visit_loan(round, bid);
     take_room(round, bid, &placed);
     if (bid->proposal->mode == BERTH_MODE_PREEMPT) {
         evict(round, bid, &placed);

@@ -2,6 +2,8 @@
  * without being evicted at once. */
 #include "model/visit.h"
 
+#include <berth/victims.h>
+
 static const char *shortage(const visit_round *round, const berth_bid *bid) {
     for (uint32_t i = 0; i < bid->demand.count; i++) {
         berth_portion portion = bid->demand.items[i];
@@ -18,6 +20,13 @@ static const char *shortage(const visit_round *round, const berth_bid *bid) {
 
 static void remove_all(const berth_jobs *jobs) {
     for (uint32_t i = 0; i < jobs->count; i++) berth_trial_remove(jobs->items[i]);
+}
+
+static void remove_stopping(const visit_round *round, const berth_bid *bid) {
+    berth_search search = {.job = bid->job->id, .pod_sets = bid->proposal->pod_sets}, *only = &search;
+    const berth_departures leaving =
+        berth_trial_remove_claimed(round->state, &(berth_search_list){&only, 1, 0}, round->arena);
+    remove_all(&leaving.unclaimed);
 }
 
 /* Heads are proposed as if each were alone, so many name the same node. All but the first are placed anew. */
@@ -43,9 +52,9 @@ static bool is_loan(visit_round *round, const berth_bid *bid) {
            need_may_take_loan(&need);
 }
 
-berth_time visit_loan(visit_round *round, const berth_bid *bid) {
+bool visit_loan(visit_round *round, const berth_bid *bid) {
     const passer who = {.job = bid->job, .level = bid->proposal->level, .end = job_end_from(bid->job, round->at.now)};
-    return is_loan(round, bid) ? loan_mark(rival_bookings(&round->at, bid->queue), &who) : 0;
+    return is_loan(round, bid) && loan_is_needed(rival_bookings(&round->at, bid->queue), &who);
 }
 
 static passer passer_of(visit_round *round, const berth_bid *bid) {
@@ -114,7 +123,7 @@ static const char *test(visit_round *round, const berth_bid *bid, const berth_bo
     bool any_gone = remove_victims(round, bid, &who);
     if (on_nodes && victims->count) {
         remove_all(&round->doomed);
-        remove_all(berth_stopping_jobs(round->state));
+        remove_stopping(round, bid);
         any_gone |= round->doomed.count || round->state->stopping.count;
     }
     size_t unreserved = berth_trial_mark(round->state);

@@ -9,7 +9,14 @@ static bool rests(const berth_deferral *deferral) {
 /* A job whose cause the bounds cannot see is `other`, so that they do not put it forward in every round. They judge
  * the state before the round, so the visit's word stands if the round has changed anything. */
 static void name_cause(visit_round *round, const berth_job *job, berth_deferral *deferral) {
-    if (!rests(deferral))
+    /* The bounds judge pod sets one by one, and would offer the loan again as soon as the job was parked. */
+    const bool missed_loan = notes_of(&round->at, job_home(job))->on_loan && !berth_job_booking(job) &&
+                             !deferral->booking && !shared_notes_of(&round->at, job_home(job))->has_given;
+    if (missed_loan && deferral->turn == BERTH_TURN_RETRY) {
+        deferral->turn = BERTH_TURN_PARK;
+        deferral->bookmarks.count = 0;
+    }
+    if (!rests(deferral) || missed_loan)
         deferral->cause = BERTH_CAUSE_OTHER;
     else if (!deferral->cause || !shared_notes_of(&round->at, job_home(job))->has_changed)
         deferral->cause = job_obstacle(&round->at, job, NULL);

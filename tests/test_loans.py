@@ -99,6 +99,34 @@ def test_a_later_booking_waits_for_a_loan_as_for_any_job(berth, on_nodes):
     assert berth.job(later)["booked"] == berth.job(long)["started"] + 900 * MINUTE
 
 
+INTERRUPTIONS = {
+    "a higher priority": lambda berth, job: berth.ask("request.job.prioritize", {"jobs": [job], "priority": 5}),
+    "a hold": lambda berth, job: [berth.ask(f"request.job.{verb}", {"jobs": [job]}) for verb in ("hold", "release")],
+    "a blocked job ahead": lambda berth, job: cancel(berth, submit(berth, "a", 8, 60, priority=9)),
+}
+
+
+@on_nodes_or_not
+@pytest.mark.parametrize("interruption", INTERRUPTIONS)
+def test_a_job_that_is_booked_anew_can_still_recall_its_loans(berth, on_nodes, interruption):
+    serve(berth, *lending(on_nodes))
+    busy, large, long = submit(berth, "a", 4, 600), submit(berth, "a", 8, 60), submit(berth, "a", 4, 9000)
+    INTERRUPTIONS[interruption](berth, large)
+    assert running(berth) == [busy, long]
+    assert berth.job(large)["booked"] == berth.job(busy)["started"] + 600 * MINUTE
+    cancel(berth, busy)
+    assert running(berth) == [large]
+
+
+@on_nodes_or_not
+def test_a_more_urgent_job_does_not_wait_for_a_loan(berth, on_nodes):
+    serve(berth, *lending(on_nodes))
+    busy, _, long = submit(berth, "a", 4, 600), submit(berth, "a", 8, 60), submit(berth, "a", 4, 9000)
+    assert "on loan" in berth.job(long)["reason"]
+    urgent = submit(berth, "a", 1, 5, priority=10)
+    assert running(berth) == [busy, urgent]
+
+
 @on_nodes_or_not
 def test_a_large_job_does_not_starve_behind_a_stream_of_loans(berth, on_nodes):
     serve(berth, *lending(on_nodes))

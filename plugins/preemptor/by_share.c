@@ -224,17 +224,18 @@ bool share_is_open(const search *s, const source *from, berth_share_rule rule) {
 }
 
 /* A job that was started while the queue waited has had its share weighed already. */
-static bool is_clearly_unfair(const search *s, const candidate *c) {
+static bool is_clearly_unfair(const search *s, const candidate *c, berth_share_rule rule) {
     const source *from = c->from;
-    const bool by_final_share = berth_state_policy(s->state)->share_rule != BERTH_SHARE_RULE_INITIAL;
-    return passes(s, berth_share_with_margin(from->mine), from->theirs, c->job, by_final_share);
+    const berth_share mine = berth_share_with_margin(from->mine);
+    return (rule != BERTH_SHARE_RULE_FINAL && passes(s, mine, from->theirs, c->job, false)) ||
+           (rule != BERTH_SHARE_RULE_INITIAL && passes(s, mine, from->theirs, c->job, true));
 }
 
 bool share_allows(const search *s, const candidate *c, berth_share_rule rule) {
     const source *from = c->from;
     if (!share_is_open(s, from, rule)) return false;
     if (!from->outside || from->entitled) return true;
-    if (berth_has_overtaken(c->job, s->queue)) return is_clearly_unfair(s, c);
+    if (berth_has_overtaken(c->job, s->queue)) return is_clearly_unfair(s, c, rule);
     return (rule != BERTH_SHARE_RULE_FINAL && passes(s, from->mine, from->theirs, c->job, false)) ||
            (rule != BERTH_SHARE_RULE_INITIAL && passes(s, from->mine, from->theirs, c->job, true));
 }
