@@ -193,6 +193,7 @@ bool probe_could_ever_fit(probe *self) {
 }
 
 static const berth_job *booked_in_the_way(probe *self) {
+    self->at->passings += self->at->bookings.count > 0;
     const size_t mark = berth_trial_mark(self->at->state);
     const berth_booked *first = probe_heed_bookings(self, probe_level(self));
     const bool passes = !first || (berth_fits(self->queue, &self->demand) && probe_has_nodes(self));

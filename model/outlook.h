@@ -44,6 +44,7 @@ typedef struct outlook {
     uint64_t number;            /* tells it from any other on this state */
     berth_amount *sketch;       /* room for a copy of a node's use */
     uint32_t sketch_size;
+    int64_t passings;     /* how many tests against the bookings it has served, which are the dear ones */
     uint64_t clearances;  /* how many tests of eviction it has served */
     berth_queues exposed; /* room for those that could lose jobs in the test at hand */
 } outlook;

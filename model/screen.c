@@ -400,6 +400,7 @@ static void park_new_jobs(const screen *self, berth_round_decisions *decisions) 
 
 void screen_conclude(screening *self, berth_round_decisions *decisions) {
     for (uint32_t i = 0; i < self->all.count; i++)
-        if (self->all.items[i]->searched) park_new_jobs(self->all.items[i], decisions);
+        if (self->all.items[i]->searched && !summary_of(self->all.items[i]->queue)->is_settled)
+            park_new_jobs(self->all.items[i], decisions);
     decisions->scans = self->scans;
 }

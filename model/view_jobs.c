@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000 };
+enum { JOBS_PER_PAGE = 10000, PLACES_PER_PAGE = 100000, PASSINGS_PER_PAGE = 1500 };
 
 static const char *why_claiming(const berth_job *job, berth_arena *arena) {
     const berth_integers *victims = &job->claim->terms->victims;
@@ -139,7 +139,7 @@ int view_jobs(const view_context *self, const berth_request_job_list *request, b
     int64_t limit = request->limit ? MIN(request->limit, JOBS_PER_PAGE) : JOBS_PER_PAGE, places = 0;
     for (const berth_job *job = first_job(self->state, request); job; job = next_job(request, job)) {
         if (!is_wanted(request, states, job)) continue;
-        reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE;
+        reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE || at.passings >= PASSINGS_PER_PAGE;
         if (reply->more) break;
         add_job(self, &at, job, &reply->jobs);
         places += job->grant ? job->grant->place_count : 0;

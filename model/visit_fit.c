@@ -76,16 +76,12 @@ static const berth_booked *reserve(visit_round *round, const berth_bid *bid, con
     return keeps_take(any_gone ? &fresh : rival_keeps(&round->at, bid->queue), who);
 }
 
-/* Given a passer, only those whose room goes to a booking that binds it. Returns whether there were any. */
-static bool remove_victims(const visit_round *round, const berth_bid *bid, const passer *who) {
-    bool any = false;
+/* Given a passer, only those whose room goes to a booking that binds it. */
+static void remove_victims(const visit_round *round, const berth_bid *bid, const passer *who) {
     for (uint32_t i = 0; i < bid->proposal->victims.count; i++) {
         berth_job *victim = berth_find_job(round->state, bid->proposal->victims.items[i]->job);
-        if (who && !bookings_await(victim, who)) continue;
-        berth_trial_remove(victim);
-        any = true;
+        if (!who || bookings_await(victim, who)) berth_trial_remove(victim);
     }
-    return any;
 }
 
 static const berth_booked *ceiling_in_the_way(visit_round *round, const berth_bid *bid) {
@@ -109,6 +105,23 @@ static const char *lack_of_quota(visit_round *round, const berth_bid *bid, const
     return shortage(round, bid);
 }
 
+/* A job does not evict to make up for the quota that bookings keep, even if they await its victims too. */
+static const char *lack_as_things_are(visit_round *round, const berth_bid *bid, const passer *who,
+                                      const berth_booked **booked) {
+    const size_t mark = berth_trial_mark(round->state);
+    const berth_demand before = demand_available(bid->queue, &bid->demand, round->arena);
+    *booked = reserve(round, bid, who, false);
+    const char *reason = keeps_deepen_lack(bid->queue, &bid->demand, &before) ? shortage(round, bid) : NULL;
+    berth_trial_undo(round->state, mark);
+    return reason;
+}
+
+static bool any_is_promised(const visit_round *round, const berth_bid *bid, const passer *who) {
+    for (uint32_t i = 0; i < bid->proposal->victims.count; i++)
+        if (bookings_await(berth_find_job(round->state, bid->proposal->victims.items[i]->job), who)) return true;
+    return false;
+}
+
 /* A job that is to start now needs nodes that are free now. It may count on the quota of the doomed, for which the
  * ledger makes it wait. A job that evicts looks to when all that are leaving have left. Bookings are heeded unless
  * `booked` is NULL. */
@@ -119,8 +132,11 @@ static const char *test(visit_round *round, const berth_bid *bid, const berth_bo
     const passer who = passer_of(round, bid);
     size_t mark = berth_trial_mark(round->state);
     *placed = bid->proposal->pod_sets;
+    bool any_gone = any_is_promised(round, bid, &who);
+    const char *lack = booked && any_gone ? lack_as_things_are(round, bid, &who, booked) : NULL;
+    if (lack) return lack;
     berth_trial_remove(bid->job);
-    bool any_gone = remove_victims(round, bid, &who);
+    remove_victims(round, bid, &who);
     if (on_nodes && victims->count) {
         remove_all(&round->doomed);
         remove_stopping(round, bid);
