@@ -177,7 +177,7 @@ int64_t room_at_best(const clearing *c, const berth_node *node, const berth_pod 
     return room;
 }
 
-static int64_t ceiling_of(const clearing *c, const source *from) {
+static int64_t priority_ceiling(const clearing *c, const source *from) {
     return c->may_borrow && from->needs_own_quota ? MIN(from->ceiling.value, from->while_borrowing.value)
                                                   : from->ceiling.value;
 }
@@ -190,7 +190,7 @@ berth_prospects *prospects_for(const clearing *c, const berth_pod *pod) {
     for (uint32_t i = 0; i < c->sources.count; i++) {
         if (!source_is_open(c, c->sources.items[i])) continue;
         BERTH_PUSH(s->arena, open, c->sources.items[i]);
-        ceiling = MAX(ceiling, ceiling_of(c, c->sources.items[i]));
+        ceiling = MAX(ceiling, priority_ceiling(c, c->sources.items[i]));
     }
     berth_prospects *prospects = berth_prospects_new(s->state, pod, s->now, s->arena);
     for (uint32_t i = 0; i < open.count; i++)
