@@ -73,7 +73,7 @@ static void note_turn(berth_job *job, const berth_event_job_deferred *event) {
 
 static void defer(berth_job *job, const berth_event_job_deferred *event) {
     berth_queue *queue = job_home(job);
-    bool gives_up = event->turn == BERTH_TURN_PARK || event->turn == BERTH_TURN_BLOCK;
+    bool gives_up = turn_rests(event->turn);
     if (gives_up && !berth_job_awaits_victims(job) && !berth_job_awaits_others(job)) claim_drop(job);
     if (event->booking)
         booking_enter(job, event->booking);

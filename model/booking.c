@@ -198,6 +198,10 @@ berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, i
     return ahead;
 }
 
+passer passer_from(const berth_job *job, int64_t level, berth_time now) {
+    return (passer){.job = job, .level = level, .end = job_end_from(job, now)};
+}
+
 /* A booked job has its booking's rank, which can be better or worse than that of the others in its branch. */
 static bool is_ahead_of_branch(const berth_booked *booked, const passer *who) {
     const berth_booked *own = &job_home(who->job)->booked;
@@ -250,8 +254,7 @@ int eviction_level(const berth_queue *queue, int level) {
 }
 
 bool berth_is_booked_away(const berth_job *admitted, const berth_job *waiting, int level, berth_time now) {
-    const passer who = {
-        .job = waiting, .level = eviction_level(job_home(waiting), level), .end = job_end_from(waiting, now)};
+    const passer who = passer_from(waiting, eviction_level(job_home(waiting), level), now);
     return admitted->status != BERTH_JOB_STATE_STOPPING && bookings_await(admitted, &who);
 }
 

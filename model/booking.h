@@ -40,6 +40,7 @@ berth_bookings bookings_rivalling(const berth_bookings *all, const berth_queue *
 bool booking_is_ahead(const berth_booked *other, const berth_job *job, int64_t level, const berth_booking *own);
 berth_bookings bookings_ahead(const berth_bookings *all, const berth_job *job, int64_t level, const berth_booking *own,
                               berth_arena *arena);
+passer passer_from(const berth_job *job, int64_t level, berth_time now);
 /* Whether the passer must leave the booking its room. */
 bool booking_binds(const berth_booked *booked, const passer *who);
 bool job_is_awaited(const berth_job *job);

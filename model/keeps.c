@@ -264,7 +264,8 @@ const berth_booked *keeps_take(const keeps *self, const passer *who) { return ta
 const berth_booked *berth_trial_reserve(const berth_bookings *bookings, const berth_job *job, berth_time now,
                                         berth_arena *arena) {
     const keeps all = keeps_of(bookings, arena);
-    return take_all(&all, &(passer){.job = job, .end = job_end_from(job, now)}, false);
+    const passer who = passer_from(job, 0, now);
+    return take_all(&all, &who, false);
 }
 
 const berth_booked *keeps_cap(const keeps *self, const passer *who, berth_portion usage) {
@@ -295,7 +296,7 @@ void berth_trial_keep_nodes(const berth_job *job, int level, berth_time now, ber
     const berth_queue *queue = berth_job_queue(job);
     const berth_bookings all = berth_all_bookings(job->state, arena), rivals = bookings_rivalling(&all, queue, arena);
     const keeps kept = keeps_of(&rivals, arena);
-    const passer who = {.job = job, .level = eviction_level(queue, level), .end = job_end_from(job, now)};
+    const passer who = passer_from(job, eviction_level(queue, level), now);
     for (uint32_t i = 0; i < kept.all.count; i++)
         if (keep_binds(kept.all.items[i], &who)) keep_hold_room(kept.all.items[i]);
 }

@@ -74,6 +74,9 @@ typedef struct {
     const berth_job *after, *before;
 } line_span;
 
+/* Whether a job whose turn came to this waits for a change. */
+static inline bool turn_rests(berth_turn outcome) { return outcome == BERTH_TURN_PARK || outcome == BERTH_TURN_BLOCK; }
+
 static inline berth_amount lane_sum(const lane *self, uint32_t dim) {
     return (berth_amount)MIN(self->sums[dim], INT64_MAX);
 }

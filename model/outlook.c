@@ -106,13 +106,16 @@ int probe_level(const probe *self) {
     return level;
 }
 
+passer probe_passer(const probe *self, int level) {
+    const least_need *need = self->need;
+    return (passer){
+        .job = need->job, .level = level, .end = berth_add(self->at->now, need->limit), .for_branch = !need->exact};
+}
+
 const berth_booked *probe_heed_bookings(probe *self, int level) {
     const keeps *all = rival_keeps(self->at, self->queue);
     const berth_booked *first = NULL;
-    self->who = (passer){.job = self->need->job,
-                         .level = level,
-                         .end = berth_add(self->at->now, self->need->limit),
-                         .for_branch = !self->need->exact};
+    self->who = probe_passer(self, level);
     if (self->need->on_loan) self->who = passer_on_loan(self->who, self->at->now);
     for (uint32_t i = 0; i < all->all.count; i++) {
         const keep *each = all->all.items[i];

@@ -159,6 +159,7 @@ void probe_begin(probe *self, outlook *at, const least_need *need, const lane_pa
 /* It has no `backed` flavor if the way is quota only. */
 const berth_pod *probe_pod(probe *self);
 int probe_level(const probe *self);
+passer probe_passer(const probe *self, int level);
 /* From now on the probe leaves the bookings their room. Their quota is held as a trial change. Returns the first
  * that keeps anything from it. */
 const berth_booked *probe_heed_bookings(probe *self, int level);

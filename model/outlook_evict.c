@@ -87,10 +87,7 @@ static bool may_go(const clearance *self, const berth_job *job) {
     if (self->any_narrow && notes_of(tried->at, job->queue)->narrow_for == tried->at->clearances &&
         job->status != BERTH_JOB_STATE_STOPPING && berth_has_overtaken(job, tried->queue))
         return false;
-    const passer who = {.job = tried->need->job,
-                        .level = self->level,
-                        .end = berth_add(tried->at->now, tried->need->limit),
-                        .for_branch = !tried->need->exact};
+    const passer who = probe_passer(tried, self->level);
     return self->what == HEED_ROOM || job->status == BERTH_JOB_STATE_STOPPING || !bookings_await(job, &who);
 }
 
@@ -339,9 +336,7 @@ static int level_after_own(const clearance *self) {
 
 static bool is_capped(const clearance *self) {
     const probe *tried = self->tried;
-    const passer who = {.job = tried->need->job,
-                        .end = berth_add(tried->at->now, tried->need->limit),
-                        .for_branch = !tried->need->exact};
+    const passer who = probe_passer(tried, 0);
     for (uint32_t i = 0; tried->queue->booked.job && i < tried->demand.count; i++) {
         berth_portion usage = tried->demand.items[i];
         if (usage.amount <= own_part(self, i)) continue;

@@ -66,8 +66,7 @@ static void note_nodes(const inquiry *self, probe *tried, bool could) {
 
 static const berth_job *first_keeping(const probe *tried) {
     const keeps *all = rival_keeps(tried->at, tried->queue);
-    const passer who = {
-        .job = tried->need->job, .level = probe_level(tried), .end = berth_add(tried->at->now, tried->need->limit)};
+    const passer who = probe_passer(tried, probe_level(tried));
     for (uint32_t i = 0; i < all->all.count; i++)
         if (keep_binds(all->all.items[i], &who)) return all->all.items[i]->booked->job;
     return NULL;

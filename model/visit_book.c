@@ -16,8 +16,7 @@ void visit_honour_booking(visit_round *round, const berth_job *job) {
     unbook(round, job_home(job));
     for (uint32_t i = 0; i < round->decisions.deferrals.count; i++) {
         berth_deferral *earlier = round->decisions.deferrals.items[i];
-        bool rests = earlier->turn == BERTH_TURN_PARK || earlier->turn == BERTH_TURN_BLOCK;
-        if (rests && earlier->cause == BERTH_CAUSE_BOOKING &&
+        if (turn_rests(earlier->turn) && earlier->cause == BERTH_CAUSE_BOOKING &&
             queues_compete(berth_job_queue(job), berth_job_queue(berth_find_job(round->state, earlier->job))))
             earlier->turn = BERTH_TURN_RETRY;
     }
@@ -93,7 +92,8 @@ static bool foresee_recall(visit_round *round, const berth_bid *bid, const berth
     const size_t mark = berth_trial_mark(round->state);
     for (uint32_t i = 0; i < owed->count; i++) berth_trial_remove(owed->items[i]);
     const keeps kept = keeps_of(rival_bookings(&round->at, bid->queue), round->arena);
-    keeps_take(&kept, &(passer){.job = bid->job, .end = job_end_from(bid->job, round->at.now)});
+    const passer who = passer_from(bid->job, 0, round->at.now);
+    keeps_take(&kept, &who);
     for (uint32_t i = 0; i < owed->count; i++) berth_trial_restore(owed->items[i]);
     const forecast_terms terms = {.now = round->at.now, .at = &round->at, .at_once = true};
     const bool fits = forecast_start(bid->job, &terms, round->arena, made) && made->start <= round->at.now;

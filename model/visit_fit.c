@@ -53,12 +53,12 @@ static bool is_loan(visit_round *round, const berth_bid *bid) {
 }
 
 bool visit_loan(visit_round *round, const berth_bid *bid) {
-    const passer who = {.job = bid->job, .level = bid->proposal->level, .end = job_end_from(bid->job, round->at.now)};
+    const passer who = passer_from(bid->job, bid->proposal->level, round->at.now);
     return is_loan(round, bid) && loan_is_needed(rival_bookings(&round->at, bid->queue), &who);
 }
 
 static passer passer_of(visit_round *round, const berth_bid *bid) {
-    passer who = {.job = bid->job, .level = bid->proposal->level, .end = job_end_from(bid->job, round->at.now)};
+    passer who = passer_from(bid->job, bid->proposal->level, round->at.now);
     if (!bid->proposal->victims.count) return is_loan(round, bid) ? passer_on_loan(who, round->at.now) : who;
     int level = eviction_level(bid->queue, (int)who.level);
     for (uint32_t i = 0; level < who.level && i < bid->demand.count; i++) {

@@ -2,10 +2,6 @@
  * cause, its booking or its place. The figures in a reason are worked out when someone asks. */
 #include "model/screen.h"
 
-static bool rests(const berth_deferral *deferral) {
-    return deferral->turn == BERTH_TURN_PARK || deferral->turn == BERTH_TURN_BLOCK;
-}
-
 /* A job whose cause the bounds cannot see is `other`, so that they do not put it forward in every round. They judge
  * the state before the round, so the visit's word stands if the round has changed anything. */
 static void name_cause(visit_round *round, const berth_job *job, berth_deferral *deferral) {
@@ -16,12 +12,12 @@ static void name_cause(visit_round *round, const berth_job *job, berth_deferral 
         deferral->turn = BERTH_TURN_PARK;
         deferral->bookmarks.count = 0;
     }
-    if (!rests(deferral) || missed_loan)
+    if (!turn_rests(deferral->turn) || missed_loan)
         deferral->cause = BERTH_CAUSE_OTHER;
     else if (!deferral->cause || !shared_notes_of(&round->at, job_home(job))->has_changed)
         deferral->cause = job_obstacle(&round->at, job, NULL);
     /* The rank of its new booking may have opened a flavor that it has tried already. */
-    if (rests(deferral) && !deferral->cause && berth_job_booking(job) && berth_job_bookmarks(job)->count)
+    if (turn_rests(deferral->turn) && !deferral->cause && berth_job_booking(job) && berth_job_bookmarks(job)->count)
         deferral->turn = BERTH_TURN_RETRY;
 }
 
