@@ -21,7 +21,7 @@ include mk/setup.mk
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
-PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml
+PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml yaml-0.1
 CLOUD_DEPS := libcurl expat jansson
 CLOUD_PLUGINS := fleet-manager capacity-blocks
 DEPS_OF_exec-slurm := jansson gio-2.0
@@ -37,12 +37,14 @@ COMPILE = $(CC) $(PUBLIC_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -pthread -fPIC
 	-fno-semantic-interposition -fno-plt -fno-strict-aliasing $(COMPILE_LTO) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
 libs = $(shell pkg-config --libs $(1)) -lm
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+# The objects of the files directly in these folders, and of all files below them.
+own_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+objects = $(call own_objects,$(foreach folder,$(1),$(folder) $(folder)/* $(folder)/*/*))
 say = @echo '  $(1) $@'; mkdir -p $(@D)
 
 SCHEMAS := $(wildcard schemas/*.py schemas/*.json schemas/*/*.json)
 GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
-LIBRARY_OBJECTS := $(call objects,model bus) $(BUILD)/obj/codec_tables.o
+LIBRARY_OBJECTS := $(call objects,base schemas model bus) $(BUILD)/obj/codec_tables.o
 LIBRARY := $(BUILD)/lib/libberth.so.1
 
 # The path of a round crosses many small files, so the build with the default CFLAGS inlines between them.
@@ -118,14 +120,14 @@ $(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
 	@ln -sf $(@F) $(@D)/libberth.so
 
 # An archive, so that the program takes the request builder and nothing that needs libcurl.
-$(BUILD)/obj/ec2.a: $(call objects,ec2)
+$(BUILD)/obj/ec2.a: $(call objects,support) $(filter %/launch.o %/launch_entry.o %/launch_query.o,$(call objects,formats))
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 
-$(BUILD)/bin/berth: $(call objects,cli host formats report) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
+$(BUILD)/bin/berth: $(call own_objects,cli cli/common) $(call objects,simulator host formats) $(LIBRARY_OBJECTS)
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
 
 $(call objects,$(CLOUD_PLUGINS:%=plugins/%)): CPPFLAGS += -iquote .
-$(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(BUILD)/obj/ec2.a \
+$(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(BUILD)/obj/ec2.a \
 		$(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(CLOUD_DEPS)) -o $@
 
@@ -136,15 +138,15 @@ $(call objects,plugins/exec-kubernetes): CPPFLAGS += $(PRIVATE_FLAGS)
 $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
 		$(BUILD)/obj/ec2.a $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
-		$(call libs,glib-2.0 libcurl jansson libfyaml libconfig) -o $@
+		$(call libs,glib-2.0 libcurl jansson libfyaml yaml-0.1 libconfig) -o $@
 
 $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
 
-$(BUILD)/lib/berth/%.so: $$(call objects,plugins/$$*) $(LIBRARY)
+$(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/install.mk mk/package.mk mk/test.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
+include mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

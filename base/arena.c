@@ -1,5 +1,5 @@
 /* Arenas, and the lists that grow in them. */
-#include "model/arena.h"
+#include "base/arena.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* A spreadsheet would run a cell that starts as a formula does, so that gets an apostrophe. */
-#include "cli/csv.h"
+#include "base/csv.h"
 
-#include "cli/terminal.h"
+#include "base/terminal.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
 /* Writes the log, as text or as JSON lines. */
-#include "bus/log.h"
-#include "bus/runtime.h"
+#include "base/log.h"
 
+#include <glib.h>
 #include <jansson.h>
 #include <stdio.h>
 
@@ -54,7 +54,7 @@ static void write_json(const char *level, const char *source, const char *text) 
     json_decref(entry);
 }
 
-BERTH_PRINTF(3, 0) static void write_line(berth_log_level level, const char *who, const char *format, va_list args) {
+void log_at_v(berth_log_level level, const char *who, const char *format, va_list args) {
     if (!is_shown(level)) return;
     g_autofree char *raw = g_strdup_vprintf(format, args);
     g_autofree char *source = harmless(who), *text = harmless(raw);
@@ -70,20 +70,6 @@ BERTH_PRINTF(3, 0) static void write_line(berth_log_level level, const char *who
 void log_at(berth_log_level level, const char *who, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    write_line(level, who, format, args);
-    va_end(args);
-}
-
-void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    write_line(level, self->descriptor->name, format, args);
-    va_end(args);
-}
-
-void berth_log(const berth_plugin *self, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    write_line(BERTH_LOG_INFO, self->descriptor->name, format, args);
+    log_at_v(level, who, format, args);
     va_end(args);
 }

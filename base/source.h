@@ -5,11 +5,11 @@
 
 /* Puts the file and line, if they are known, before the error's message. Returns -1. */
 static inline int source_blame(const char *source, berth_error *err) {
-    return source ? berth_fail_as(err, err->code, "%s: %s", source, err->message) : -1;
+    return source ? berth_fail(err, "%s: %s", source, err->message) : -1;
 }
 
 /* The same for a message that goes on from the object's name, as "has no nodes" does from `pool "a"`. */
 static inline int source_blame_object(const char *source, const char *kind, const char *name, berth_error *err) {
-    berth_fail_as(err, err->code, "%s \"%s\" %s", kind, name, err->message);
+    berth_fail(err, "%s \"%s\" %s", kind, name, err->message);
     return source_blame(source, err);
 }

@@ -1,7 +1,7 @@
 /* The one table printer. Columns are as wide as their text is on a terminal, and no line ends in a space. */
-#include "cli/table.h"
+#include "base/table.h"
 
-#include "cli/terminal.h"
+#include "base/terminal.h"
 
 #include <inttypes.h>
 #include <stdio.h>

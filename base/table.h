@@ -1,7 +1,7 @@
 /* Aligned columns on standard output. */
 #pragma once
 
-#include <berth/messages.h>
+#include <berth/values.h>
 #include <glib.h>
 
 typedef struct table table;

@@ -1,6 +1,6 @@
 /* Harmless text, messages on standard error, and the check that results were written. */
-#include "cli/terminal.h"
-#include "bus/log.h"
+#include "base/terminal.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <glib.h>

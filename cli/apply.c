@@ -1,5 +1,5 @@
 /* berth apply: adds or changes objects in the running host. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static int run(cli *self) {
     char **files = NULL;

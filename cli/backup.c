@@ -1,6 +1,6 @@
 /* berth backup: copies the state directory. */
-#include "cli/command.h"
-#include "host/host.h"
+#include "cli/common/common.h"
+#include "host/serve/serve.h"
 
 static int run(cli *self) {
     if (cli_parse(self, NULL)) return -1;

@@ -1,6 +1,5 @@
 /* berth blocks: lists the Capacity Blocks of the pools. */
-#include "cli/command.h"
-#include "cli/phrases.h"
+#include "cli/common/common.h"
 
 static void add_time(table *rows, berth_time time) {
     g_autofree char *text = time ? phrase_clock(time) : NULL;

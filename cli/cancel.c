@@ -1,5 +1,5 @@
 /* berth cancel: ends jobs for good. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static int run(cli *self) {
     berth_request_job_cancel request = {0};

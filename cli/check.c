@@ -1,7 +1,7 @@
 /* berth check: says whether `serve` would take these files. */
-#include "cli/command.h"
-#include "cli/terminal.h"
-#include "host/host.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
+#include "host/serve/serve.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* berth delete: removes objects from the running host, by name or as files list them. */
-#include "bus/log.h"
-#include "cli/command.h"
+#include "base/log.h"
+#include "cli/common/common.h"
 
 static const char *const kubernetes_kinds[] = {
     [BERTH_OBJECT_KIND_QUEUE] = "ClusterQueue",

@@ -1,8 +1,7 @@
 /* berth events: prints the history as JSON lines, without a gap or a repeat. */
-#include "bus/follower.h"
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "bus/client/client.h"
+#include "cli/common/common.h"
 
 static int print_event(berth_event event, berth_error *err) {
     const codec_topic *topic = &codec_topics[event.topic];

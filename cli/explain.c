@@ -1,8 +1,6 @@
 /* berth explain: says why a job waits, what would unblock it and when it should start. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/phrases.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 #include <stdio.h>

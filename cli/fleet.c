@@ -1,5 +1,5 @@
 /* berth fleet: the commands about pools of EC2 machines. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 extern const command command_fleet_status, command_fleet_request;
 

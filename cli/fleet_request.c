@@ -1,8 +1,7 @@
 /* berth fleet request: prints a launch request without sending it. Needs no host and no credentials. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/table.h"
-#include "formats/fleet_files.h"
+#include "base/table.h"
+#include "cli/common/common.h"
+#include "formats/fleet/fleet.h"
 
 enum { MAX_COUNT = INT32_MAX };
 

@@ -1,6 +1,5 @@
 /* berth fleet status: lists the pools and their machines. */
-#include "cli/command.h"
-#include "cli/phrases.h"
+#include "cli/common/common.h"
 
 static const char *note_on(const berth_pool_view *pool, berth_arena *arena) {
     g_autofree char *until = pool->paused_until ? phrase_time(pool->paused_until, wire_now(), arena) : NULL;

@@ -1,5 +1,5 @@
 /* A command's help. packaging/manual.py makes the man pages and the completion from this layout. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* berth hold: takes jobs out of the line, or stops queues from admitting. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static int run(cli *self) {
     char **queues = NULL;

@@ -1,8 +1,6 @@
 /* berth jobs: lists jobs, and why those that wait do. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/phrases.h"
-#include "cli/table.h"
+#include "base/table.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 

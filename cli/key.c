@@ -1,5 +1,5 @@
 /* berth key: shows and changes the keys that a live host lets in. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static void add_key(table *rows, const void *view, G_GNUC_UNUSED berth_arena *arena) {
     const berth_key_view *key = view;

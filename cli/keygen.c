@@ -1,6 +1,6 @@
 /* berth keygen: makes a CURVE key pair. It never replaces a file, and leaves both halves or neither. */
-#include "cli/command.h"
-#include "formats/keys.h"
+#include "cli/common/common.h"
+#include "formats/config/keys.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,8 +1,7 @@
 /* berth logs: the host says which attempt is which and when one is over. */
-#include "bus/follower.h"
-#include "cli/command.h"
-#include "cli/log_reader.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "bus/client/client.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 

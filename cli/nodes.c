@@ -1,5 +1,5 @@
 /* berth nodes: lists the nodes and their use, or changes whether they take pods. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 #define HEADINGS "NODE STATE FLAVORS JOBS USED GPUS TAINTS"
 

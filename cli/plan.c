@@ -1,11 +1,9 @@
 /* berth plan: says what the scheduler would do with some files. The JSON is an interface that other tools rely on. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/phrases.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
-#include "formats/quantity.h"
-#include "host/host.h"
+#include "base/table.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
+#include "formats/tree/quantity.h"
+#include "host/serve/serve.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* berth plugin: changes the plugins of a live host. */
-#include "cli/command.h"
-#include "host/roster.h"
+#include "cli/common/common.h"
+#include "host/plugins/plugins.h"
 
 static int read_settings(cli *self, char **assignments, berth_labels *settings) {
     for (char **each = assignments; each && *each; each++) {

@@ -1,7 +1,7 @@
 /* berth plugin new: writes the files of cli/templates into a new folder. It leaves all of them or nothing, and touches
  * nothing that was there before. */
-#include "cli/command.h"
-#include "host/roster.h"
+#include "cli/common/common.h"
+#include "host/plugins/plugins.h"
 #include "templates.h"
 
 #include <errno.h>

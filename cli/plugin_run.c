@@ -1,7 +1,7 @@
 /* berth plugin run: gives one plugin a process of its own. */
-#include "cli/command.h"
-#include "host/host.h"
-#include "host/roster.h"
+#include "cli/common/common.h"
+#include "host/plugins/plugins.h"
+#include "host/serve/serve.h"
 
 static int run(cli *self) {
     if (cli_parse(self, NULL) || cli_expect_operands(self, 1)) return -1;

@@ -1,5 +1,5 @@
 /* berth plugins: lists the plugins that have joined the host. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static void add_plugin(table *rows, const void *view, berth_arena *arena) {
     const berth_plugin_view *plugin = view;

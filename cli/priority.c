@@ -1,5 +1,5 @@
 /* berth priority: changes the priority of jobs. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 /* GOption would read a negative number as options, so it is taken off the end first. */
 static const char *take_negative_number(char **argv) {

@@ -1,7 +1,6 @@
 /* berth queues: the trees of cohorts and queues, with a row for each flavor and resource. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/table.h"
+#include "base/table.h"
+#include "cli/common/common.h"
 
 #include <float.h>
 

@@ -1,5 +1,5 @@
 /* berth release: undoes berth hold. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 static int run(cli *self) {
     char **queues = NULL;

@@ -1,7 +1,7 @@
 /* berth serve: runs the host. */
-#include "bus/log.h"
-#include "cli/command.h"
-#include "host/host.h"
+#include "host/serve/serve.h"
+#include "base/log.h"
+#include "cli/common/common.h"
 
 static int run(cli *self) {
     const char *executor = NULL, *level = NULL, *format = NULL;

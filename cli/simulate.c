@@ -1,11 +1,9 @@
 /* berth simulate: replays a trace under one configuration or two. Every file is read before anything runs. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/progress.h"
-#include "cli/terminal.h"
-#include "formats/quantity.h"
-#include "host/journal_trace.h"
-#include "report/report.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
+#include "formats/tree/quantity.h"
+#include "simulator/replay/journal_trace.h"
+#include "simulator/report/report.h"
 
 #include <math.h>
 #include <sys/stat.h>

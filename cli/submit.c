@@ -1,8 +1,7 @@
 /* berth submit: queues a command, or the jobs of manifests. Every request has a key, so sending it again is safe. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
-#include "formats/quantity.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
+#include "formats/tree/quantity.h"
 
 #include <errno.h>
 #include <inttypes.h>

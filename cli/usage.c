@@ -1,9 +1,8 @@
 /* berth usage: hours and cost by queue, user and flavor, and what pools have cost in all. */
-#include "cli/command.h"
-#include "cli/csv.h"
-#include "cli/output.h"
-#include "cli/table.h"
-#include "cli/terminal.h"
+#include "base/csv.h"
+#include "base/table.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* berth wait: lists the jobs once, then follows event.job.finished from the point that the list reflects. */
-#include "bus/follower.h"
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "bus/client/client.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 

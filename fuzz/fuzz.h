@@ -1,7 +1,7 @@
 /* What the fuzz targets share: libFuzzer's entry point, and the form in which an input holds messages. */
 #pragma once
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

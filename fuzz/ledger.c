@@ -1,6 +1,6 @@
 /* Fuzzes the ledger with a sequence of commands, reports and decisions. It must never abort, a refusal must leave no
  * event, and both a replica fed its batches and one restored from its snapshot must equal it. */
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 #include "fuzz/fuzz.h"
 
 /* The one byte that starts no MessagePack value parts the messages. Anything else between two lets time pass. */

@@ -25,7 +25,7 @@ $(FUZZ:%=fuzz-%): fuzz-%: fuzzers $(FUZZ_BUILD)/seeds
 $(FUZZ_BUILD)/seeds: fuzz/seeds.py $(SCHEMAS)
 	$(call say,GEN ); $(PYTHON) -B fuzz/seeds.py $@
 
-$(BUILD)/obj/fuzzed.a: $(call objects,host formats report ec2) $(LIBRARY_OBJECTS)
+$(BUILD)/obj/fuzzed.a: $(call objects,simulator host formats) $(LIBRARY_OBJECTS)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 $(BUILD)/fuzz-%: $(BUILD)/obj/fuzz/%.o $(BUILD)/obj/fuzzed.a
 	$(call say,LINK); $(LINK) -fsanitize=fuzzer $(WRAP_$*) $^ $(call libs,$(PROGRAM_DEPS)) -o $@

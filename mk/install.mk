@@ -3,12 +3,12 @@
 
 PREFIX ?= /usr/local
 INSTALL ?= install
-VERSION = $(shell sed -n 's/^.define BERTH_VERSION "\(.*\)"/\1/p' host/host.h)
+VERSION = $(shell sed -n 's/^.define BERTH_VERSION "\(.*\)"/\1/p' host/serve/serve.h)
 ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 HEADERS := $(wildcard include/berth/*.h) $(BUILD)/include/berth/messages.h
 PLUGIN_FILES := $(PLUGINS:%=%.so) berth-shim
 SHARED_FILES := berth.cfg $(patsubst packaging/%,%,$(shell find packaging/slurm packaging/kubernetes -type f))
-COMMAND_NAMES = $(shell grep -o ' X([a-z]*)' cli/command.h | tr -d 'X()')
+COMMAND_NAMES = $(shell grep -o ' X([a-z]*)' cli/common/common.h | tr -d 'X()')
 UNIT := lib/systemd/system/berth.service
 COMPLETION := share/bash-completion/completions/berth
 # PREFIX as the replacement of a sed command in single quotes, and with the % that systemd would expand doubled.

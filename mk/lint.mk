@@ -1,6 +1,7 @@
 # Formatters and linters. `make tidy/host/journal.c` checks one file.
 
-SOURCE_DIRS := $(wildcard schemas include model bus formats ec2 host report plugins cli examples bench fuzz packaging scripts tests)
+SOURCE_DIRS := $(wildcard base schemas include model bus formats support host simulator cli plugins examples bench fuzz \
+	packaging scripts tests)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
 C_FILES := $(call sources,*.[ch])
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -9,12 +10,15 @@ TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 ANALYZER_STEPS ?= 40000
 ANALYSIS = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-docs format $(TIDY)
+.PHONY: lint lint-includes lint-format lint-tidy lint-python lint-shell lint-docs format $(TIDY)
 
-lint: lint-format lint-python lint-shell lint-docs lint-tidy
+lint: lint-includes lint-format lint-python lint-shell lint-docs lint-tidy
 
 format:
 	@clang-format -i $(C_FILES)
+
+lint-includes:
+	@echo '  LINT includes'; $(PYTHON) -B scripts/includes.py
 
 lint-format:
 	@echo '  LINT clang-format'; clang-format --dry-run --Werror $(C_FILES)

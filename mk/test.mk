@@ -1,7 +1,7 @@
 # Tests and benchmarks. ARGS goes to pytest or to the benchmark: make test ARGS='-k journal'.
 
 WORKERS ?= 3
-TEST_PLUGINS := $(patsubst tests/plugins/%.c,$(BUILD)/tests/%.so,$(wildcard tests/plugins/*.c))
+TEST_PLUGINS := $(patsubst tests/doubles/%.c,$(BUILD)/tests/%.so,$(wildcard tests/doubles/*.c))
 AUDITS := $(BUILD)/bin/promises $(BUILD)/bin/oracle
 
 .PHONY: test test-sanitize soak record-interface screenshot bench
@@ -25,20 +25,20 @@ screenshot: all
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
 
-$(BUILD)/obj/tests/plugins/%.o: tests/plugins/%.c | $(GENERATED)
+$(BUILD)/obj/tests/doubles/%.o: tests/doubles/%.c | $(GENERATED)
 	$(call say,CC  ); $(COMPILE) -c $< -o $@
-$(BUILD)/tests/%.so: $(BUILD)/obj/tests/plugins/%.o $(LIBRARY)
+$(BUILD)/tests/%.so: $(BUILD)/obj/tests/doubles/%.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ $(call libs,glib-2.0) -o $@
 
-$(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/nvml.o
+$(BUILD)/tests/nvml/libnvidia-ml.so.1: $(BUILD)/obj/tests/doubles/system/nvml.o
 	$(call say,LINK); $(LINK) -shared $^ -o $@
 
 # Never sanitized, since it runs before a sanitizer has started.
-$(BUILD)/tests/faults.so: tests/faults.c
+$(BUILD)/tests/faults.so: tests/doubles/system/faults.c
 	$(call say,CC  ); $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -fPIC -shared $< -o $@
 
 # They lie beside the program, to find the plugins as that does.
-$(AUDITS): $(BUILD)/bin/%: $$(call objects,tests/$$* host formats) $(LIBRARY_OBJECTS) $(BUILD)/obj/ec2.a
+$(AUDITS): $(BUILD)/bin/%: $$(call objects,tests/$$* simulator/replay host formats) $(LIBRARY_OBJECTS)
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o

@@ -110,7 +110,7 @@ def has_empty_value(field: Field) -> bool:
 
 
 def tables() -> Iterator[str]:
-    yield comment(NOTICE) + '\n#include "model/codec.h"\n'
+    yield comment(NOTICE) + '\n#include "schemas/codec/codec.h"\n'
     for struct in STRUCTS + BODIES:
         yield f"\nstatic const codec_field fields_{struct.name}[] = {{"
         for field in struct.fields:
@@ -136,7 +136,7 @@ def tables() -> Iterator[str]:
 
 
 def declarations() -> Iterator[str]:
-    yield comment(f"Included by model/codec.h. {NOTICE}")
+    yield comment(f"Included by schemas/codec/codec.h. {NOTICE}")
     yield f"enum {{ CODEC_TOPICS = {len(TOPICS) + 1} }};"
     yield comment("Static, so that a plugin can link the readers of formats/ without the codec's tables.")
     yield from (f"static const char *const codec_words_{each.name}[] = {{{quoted(each)}, NULL}};" for each in ENUMS)

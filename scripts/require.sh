@@ -20,6 +20,7 @@ build      libsqlite3-dev       library sqlite3
 build      zlib1g-dev           library zlib
 build      libconfig-dev        library libconfig
 build      libfyaml-dev         library libfyaml
+build      libyaml-dev          library yaml-0.1
 build      libjansson-dev       library jansson
 build      libcurl4-openssl-dev library libcurl
 build      libexpat1-dev        library expat
@@ -30,6 +31,7 @@ test       python3-pytest       module  pytest
 test       python3-pytest-xdist module  xdist
 test       python3-jsonschema   module  jsonschema
 test,lint  python3-yaml         module  yaml
+test,lint  libcmocka-dev        library cmocka
 test       procps               program ps
 test       openssl              program openssl
 test,bench iproute2             program ip

@@ -1,7 +1,7 @@
 /* Requests to the host, one at a time.
  * A connection is thrown away as soon as it breaks, so ZeroMQ never delivers a request to a later host unasked, and
  * the next message on a connection is always the answer to the last request. */
-#include "bus/client.h"
+#include "bus/client/client.h"
 
 #include <errno.h>
 #include <string.h>

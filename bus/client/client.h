@@ -1,7 +1,7 @@
 /* A client of the host: requests that wait for their answer. */
 #pragma once
 
-#include "bus/wire.h"
+#include "bus/wire/wire.h"
 
 /* Error codes of the client's own, beside those of reply.error. */
 #define CLIENT_NO_HOST "no-host" /* nothing was sent */
@@ -33,3 +33,21 @@ void *client_insist(client *self, berth_topic topic, const void *body, berth_tim
 
 /* Whether the error is CLIENT_NO_HOST or CLIENT_LOST. */
 bool client_host_is_away(const berth_error *err);
+
+/* follower.c */
+/* Follows the host's events: each one once and in order, whatever the socket drops and however often the host
+ * restarts. */
+
+typedef struct follower follower;
+
+/* Follows the topics that start with `prefix`, from the event `from`. The client must outlive the follower. */
+follower *follower_new(client *host, const char *prefix, int64_t from, berth_error *err);
+void follower_free(follower *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(follower, follower_free)
+
+/* Returns 1 with an event that lasts until the next call, 0 once `timeout` has passed (it may be BERTH_NEVER), or -1.
+ * History that is needed and is no longer kept fails with the code "expired". */
+int follower_next(follower *self, berth_time timeout, berth_event *event, berth_error *err);
+
+/* How many event topics start with `prefix`. */
+int follower_count_topics(const char *prefix);

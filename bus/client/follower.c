@@ -3,8 +3,8 @@
  * proves that nothing wanted lies between `next` and itself. Otherwise, and when a heartbeat reveals a lost event, the
  * history is read. So it does not matter when the subscription takes hold, and a client that may not subscribe polls.
  */
-#include "bus/follower.h"
-#include "bus/log.h"
+#include "base/log.h"
+#include "bus/client/client.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Which of a plugin's callbacks a message reaches. An executor hears nothing of another's jobs. */
-#include "bus/runtime.h"
-#include "model/state.h"
+#include "bus/runtime/runtime.h"
+#include "model/core/core.h"
 
 void runtime_call(berth_plugin *self, berth_topic topic, const void *body) {
     berth_error err;

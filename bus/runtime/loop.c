@@ -1,5 +1,5 @@
 /* The loop of a plugin that has a thread or a process to itself: its socket, its descriptors and its timer. */
-#include "bus/runtime.h"
+#include "bus/runtime/runtime.h"
 
 /* Keeps a flood of state from starving the plugin's descriptors. */
 enum { MESSAGES_PER_TURN = 64 };

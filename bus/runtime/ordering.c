@@ -1,5 +1,7 @@
 /* Runs the round of an ordering plugin, which then needs no state of its own. */
-#include "bus/runtime.h"
+#include "bus/runtime/runtime.h"
+
+#include <berth/visit.h>
 
 int berth_visit_heads(berth_plugin *self, const berth_ordering *ordering, const berth_round_open *open,
                       berth_error *err) {

@@ -1,6 +1,7 @@
 /* What a plugin can ask of its runtime, apart from waiting and reporting. */
-#include "bus/runtime.h"
-#include "model/state.h"
+#include "base/log.h"
+#include "bus/runtime/runtime.h"
+#include "model/core/core.h"
 
 void *berth_data(const berth_plugin *self) { return self->data; }
 
@@ -36,6 +37,20 @@ int berth_setting_duration(const berth_plugin *self, const char *name, const cha
     return berth_fail(err, "setting \"%s\": %s", name, err->message);
 }
 
+void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    log_at_v(level, self->descriptor->name, format, args);
+    va_end(args);
+}
+
+void berth_log(const berth_plugin *self, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    log_at_v(BERTH_LOG_INFO, self->descriptor->name, format, args);
+    va_end(args);
+}
+
 int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err) {
     if (!codec_is_round(topic)) return berth_fail(err, "a plugin publishes only the topics of rounds");
     if (runtime_send(self, topic, message, NULL)) return 0;
@@ -45,14 +60,6 @@ int berth_publish(berth_plugin *self, berth_topic topic, const void *message, be
 void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields) {
     runtime_send(self, BERTH_REQUEST_NOTICE_PUBLISH, &(berth_request_notice_publish){.topic = topic, .fields = *fields},
                  NULL);
-}
-
-void *berth_copy(berth_arena *arena, berth_topic topic, const void *message) {
-    return codec_copy(arena, codec_topics[topic].type, message);
-}
-
-bool berth_same_round(const berth_stamp *a, const berth_stamp *b) {
-    return a->epoch == b->epoch && a->round == b->round && a->try_ == b->try_;
 }
 
 void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call, void *context) {

@@ -1,8 +1,7 @@
 /* What a plugin's runtime does with each message from the host.
  * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
-#include "bus/runtime.h"
-#include "model/excerpt.h"
-#include "model/prefetch.h"
+#include "bus/runtime/runtime.h"
+#include "model/core/core.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
  * back. The same code serves a plugin on the host's loop, on a thread and in a process of its own. */
 #pragma once
 
-#include "bus/wire.h"
-#include "model/visitor.h"
+#include "bus/wire/wire.h"
+#include "model/round/round.h"
 
 #include <berth/plugin.h>
 

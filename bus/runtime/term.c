@@ -1,8 +1,8 @@
 /* When a plugin is in office: from `start` to `stop`. One that decides is from its welcome on; one that acts only
  * while it holds its post. A lease counts from when a sign of life was sent, and the host's from when that arrived,
  * so the holder's always ends first. */
-#include "bus/runtime.h"
-#include "model/state.h"
+#include "bus/runtime/runtime.h"
+#include "model/core/core.h"
 
 #include <time.h>
 

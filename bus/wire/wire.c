@@ -1,5 +1,5 @@
 /* Frames on a ZeroMQ socket. Nothing here waits. */
-#include "bus/wire.h"
+#include "bus/wire/wire.h"
 
 #include <sys/un.h>
 
@@ -42,6 +42,15 @@ bool wire_receive(void *socket, bool routed, wire_message *message) {
     message->topic = codec_find_topic(zmq_msg_data(&message->name), zmq_msg_size(&message->name));
     return true;
 }
+
+static int option_of(void *socket, int option, int otherwise) {
+    if (socket) zmq_getsockopt(socket, option, &otherwise, &(size_t){sizeof otherwise});
+    return otherwise;
+}
+
+int wire_fd(void *socket) { return option_of(socket, ZMQ_FD, -1); }
+
+berth_time wire_patience(void *socket) { return option_of(socket, ZMQ_EVENTS, 0) & ZMQ_POLLIN ? 0 : BERTH_NEVER; }
 
 void wire_close(wire_message *message) {
     zmq_msg_close(&message->route);

@@ -1,7 +1,7 @@
 /* The framing of the bus: a topic, a MessagePack body and, on requests and replies, a tag that the host echoes. */
 #pragma once
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 #include <zmq.h>
 
@@ -29,6 +29,10 @@ void wire_set(void *socket, int option, int value);
 /* Takes the next message without waiting. If true, wire_close must follow. */
 bool wire_receive(void *socket, bool routed, wire_message *message);
 void wire_close(wire_message *message);
+/* The `fd` and the `patience` of a loop_task that waits for a message on the socket, which may be NULL. ZeroMQ signals
+ * only changes on its descriptor, so both are needed. */
+int wire_fd(void *socket);
+berth_time wire_patience(void *socket);
 /* The body as the topic's struct. Fails on an unknown topic, a wrong number of frames or a body that does not decode.
  */
 void *wire_body(wire_message *message, berth_arena *arena, berth_error *err);

@@ -1,9 +1,13 @@
 /* What a command is, and what it is given. To add one, define `command_NAME` in cli/NAME.c and list it in COMMANDS. */
 #pragma once
 
-#include "bus/client.h"
-#include "cli/table.h"
-#include "formats/input.h"
+#include "base/table.h"
+#include "bus/client/client.h"
+#include "cli/common/log_reader.h"
+#include "cli/common/output.h"
+#include "cli/common/phrases.h"
+#include "cli/common/progress.h"
+#include "formats/input/input.h"
 
 /* In the order of `berth help`. */
 /* clang-format off */

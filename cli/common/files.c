@@ -1,6 +1,6 @@
 /* Reads the files named by -c and -f. */
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
 
 int cli_read_files(cli *self, const char *config, char **manifests) {
     if (config && input_read_config(self->input, config, self->err)) return -1;

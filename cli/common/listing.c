@@ -1,7 +1,7 @@
 /* The two forms of a list of views. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "model/records.h"
+#include "cli/common/common.h"
+#include "cli/common/output.h"
+#include "schemas/codec/codec.h"
 
 void cli_print_list(const cli *self, const codec_type *type, const void *list, const char *headings,
                     cli_row_writer *add_row) {

@@ -1,8 +1,8 @@
 /* Asks the host for the sizes of an attempt's logs, and then for the pieces that are new. */
-#include "cli/log_reader.h"
+#include "cli/common/log_reader.h"
 
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Copies the output of a job's attempts from the host to standard output, as it grows. */
 #pragma once
 
-#include "bus/client.h"
+#include "bus/client/client.h"
 
 enum { EVERY_RANK = -1 };
 

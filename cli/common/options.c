@@ -1,5 +1,5 @@
 /* Reads a command's options and operands. Every mistake here is a usage error. */
-#include "cli/command.h"
+#include "cli/common/common.h"
 
 #include <inttypes.h>
 

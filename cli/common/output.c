@@ -1,7 +1,7 @@
 /* Writes are not checked here: terminal_flush finds any that failed. */
-#include "cli/output.h"
+#include "cli/common/output.h"
 
-#include "model/records.h"
+#include "schemas/codec/codec.h"
 
 static void print(json_t *value) {
     json_dumpf(value, stdout, JSON_ENSURE_ASCII);

@@ -1,7 +1,7 @@
 /* JSON on standard output. It is ASCII, so users' text cannot drive a terminal. */
 #pragma once
 
-#include "model/json.h"
+#include "schemas/codec/codec.h"
 
 /* Prints a value on one line, and releases it. */
 void output_line(json_t *value);

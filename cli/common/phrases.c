@@ -1,5 +1,5 @@
 /* Places and times in words. */
-#include "cli/phrases.h"
+#include "cli/common/phrases.h"
 
 #include <glib.h>
 

@@ -1,6 +1,6 @@
 /* Progress goes out as whole lines, which suit a log as well as a terminal. */
-#include "cli/progress.h"
-#include "cli/terminal.h"
+#include "cli/common/progress.h"
+#include "base/terminal.h"
 
 #include <inttypes.h>
 

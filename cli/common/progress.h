@@ -1,7 +1,7 @@
 /* Says on standard error how far a simulation has come, once it has taken long enough for anyone to wonder. */
 #pragma once
 
-#include "host/simulate.h"
+#include "simulator/replay/replay.h"
 
 typedef struct {
     spectator next; /* sees everything */

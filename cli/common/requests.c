@@ -1,6 +1,6 @@
 /* The ways in which commands talk to the host. */
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "base/terminal.h"
+#include "cli/common/common.h"
 
 enum { IDS_PER_REQUEST = 5000 };
 

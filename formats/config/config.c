@@ -1,8 +1,8 @@
 /* Reads berth.cfg: the host's settings, its plugins and the files to import. Every key is checked against a list. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "bus/wire.h"
-#include "formats/text_file.h"
+#include "bus/wire/wire.h"
+#include "formats/tree/text_file.h"
 
 static void read_settings(reader *r, const node *root, host_settings *s) {
     s->executor = node_name(r, node_get(r, root, "executor"), s->executor);

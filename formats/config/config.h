@@ -1,7 +1,7 @@
 /* The parts of the reader of berth.cfg. */
 #pragma once
 
-#include "formats/catalog.h"
+#include "formats/input/catalog.h"
 
 enum {
     CONFIG_MAX_LABELS = 256,          /* of a flavor, node or pool */

@@ -1,9 +1,9 @@
 /* Reads the `fleet` section of berth.cfg into pools. A pool carries a copy of its part of ParallelCluster's files, so
  * a launch does not depend on what they hold later. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "formats/fleet_files.h"
-#include "model/state.h"
+#include "formats/fleet/fleet.h"
+#include "model/core/core.h"
 
 #include <math.h>
 

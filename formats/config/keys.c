@@ -1,9 +1,9 @@
 /* Reads keys. No message here ever quotes one, since it may be a secret in the wrong place. */
-#include "formats/keys.h"
+#include "formats/config/keys.h"
 
-#include "formats/config.h"
-#include "formats/text_file.h"
-#include "model/codec.h"
+#include "formats/config/config.h"
+#include "formats/tree/text_file.h"
+#include "schemas/codec/codec.h"
 
 #include <sys/stat.h>
 #include <zmq.h>

@@ -1,8 +1,8 @@
 /* Reads the nodes of berth.cfg. A node that names its flavors carries their labels too, so that a selector which
  * chooses the flavor also matches the node; those are added last, since a later file may define the flavor. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 #include <string.h>
 

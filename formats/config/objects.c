@@ -1,7 +1,7 @@
 /* Reads the objects of berth.cfg. Names that they refer to are only noted, since a later file may define them. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 static void read_flavor(reader *r, const node *entry) {
     identity id = config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor"));

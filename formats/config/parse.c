@@ -1,9 +1,9 @@
 /* Turns a libconfig file into a tree of nodes. libconfig 1.5 wraps a large integer without complaint, counts lines in
  * 16 bits, searches a group for each setting that it adds, exits if an @include cannot be read and drops all that
  * follows a comment or quote that is left open, so the text is screened for those first. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "formats/text_file.h"
+#include "formats/tree/text_file.h"
 
 #include <libconfig.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Reads the cohorts and queues of berth.cfg, with their quota. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "formats/manifests.h"
-#include "model/codec.h"
+#include "formats/kubernetes/kubernetes.h"
+#include "schemas/codec/codec.h"
 
 #define QUOTA_KEYS "quota", "borrowing_limit", "lending_limit"
 #define GROUP_KEYS "flavor", QUOTA_KEYS, "flavors"

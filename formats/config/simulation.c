@@ -1,7 +1,7 @@
 /* Reads the `simulation` section of berth.cfg. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "model/state.h"
+#include "model/core/core.h"
 
 enum { MAX_ENTRIES = 1000, MAX_RATE = 60, TERMINATION_LEAD = 30 * 60 * 1000 };
 

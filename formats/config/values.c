@@ -1,7 +1,7 @@
 /* Reads the kinds of value that the sections of berth.cfg share. */
-#include "formats/config.h"
+#include "formats/config/config.h"
 
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 #include <string.h>
 

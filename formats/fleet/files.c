@@ -1,8 +1,8 @@
 /* Reads ParallelCluster's files with a JSON parser, since a request must tell 12 from 12.0 and from "12". */
-#include "formats/fleet_files.h"
+#include "formats/fleet/fleet.h"
 
-#include "formats/name_list.h"
-#include "formats/text_file.h"
+#include "formats/tree/name_list.h"
+#include "formats/tree/text_file.h"
 
 #include <glib.h>
 #include <stdlib.h>

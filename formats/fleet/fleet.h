@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "ec2/launch_entry.h"
+#include "formats/fleet/launch_entry.h"
 
 typedef struct {
     const char *name; /* for messages */

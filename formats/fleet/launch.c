@@ -1,6 +1,6 @@
 /* Builds the parameters of RunInstances and CreateFleet as ParallelCluster does. An override replaces a top-level
  * parameter whole, so the token and Berth's tags are added last: no override can lose them. */
-#include "ec2/launch_entry.h"
+#include "formats/fleet/launch_entry.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* Checks one compute resource of fleet-config.json. A null counts as absent, and so does empty text. */
-#include "ec2/launch_entry.h"
+#include "formats/fleet/launch_entry.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* Spells parameters in EC2's Query protocol. The limit on a name's length is also what bounds the nesting. */
-#include "ec2/launch_entry.h"
+#include "formats/fleet/launch_entry.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Keeps one definition of each object across all files. A replacement takes the place of what it replaces. */
-#include "formats/catalog.h"
+#include "formats/input/catalog.h"
 
-#include "formats/name_list.h"
-#include "model/codec.h"
+#include "formats/tree/name_list.h"
+#include "schemas/codec/codec.h"
 
 #include <string.h>
 

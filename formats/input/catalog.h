@@ -1,7 +1,7 @@
 /* What the files read so far define, by kind and name. */
 #pragma once
 
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 typedef struct catalog catalog;
 

@@ -1,7 +1,7 @@
 /* The life of an input, and the default settings. */
-#include "formats/input.h"
+#include "formats/input/input.h"
 
-#include "formats/config.h"
+#include "formats/config/config.h"
 
 input *input_new(void) {
     input *in = g_new0(input, 1);

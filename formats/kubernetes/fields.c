@@ -1,5 +1,5 @@
 /* Finds the fields that Kubernetes objects of every kind have: annotations, conditions, counts and entries of lists. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 const node *manifest_annotation(reader *r, const manifest *m, const char *key) {
     return node_path(r, m->metadata, WORDS("annotations", key));

@@ -1,6 +1,6 @@
 /* Reads the objects that become jobs: Kueue's Workload and batch/v1 Job. */
-#include "formats/json_tree.h"
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
+#include "formats/tree/json_tree.h"
 
 static const node *label(reader *r, const manifest *m, const char *key) {
     return node_path(r, m->metadata, WORDS("labels", key));

@@ -1,7 +1,7 @@
 /* The readers of Kubernetes and Kueue objects, one for each kind, and the parts that they share. */
 #pragma once
 
-#include "formats/catalog.h"
+#include "formats/input/catalog.h"
 
 /* The most resource groups of a queue, flavors of a group and pod sets of a job. */
 enum { MANIFEST_MAX_ENTRIES = 256 };

@@ -1,9 +1,9 @@
 /* Finds the objects in a file of manifests and hands each to the reader of its kind. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
-#include "formats/text_file.h"
-#include "formats/yaml.h"
-#include "formats/yunikorn.h"
+#include "formats/tree/text_file.h"
+#include "formats/tree/yaml.h"
+#include "formats/yunikorn/yunikorn.h"
 
 #include <string.h>
 

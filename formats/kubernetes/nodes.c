@@ -1,5 +1,5 @@
 /* Reads a Node, as a cluster reports it. Only a Ready condition can make it lost: one written by hand has none. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 static berth_node_state read_state(reader *r, const manifest *m) {
     if (manifest_find(r, node_get(r, m->status, "conditions"), "type", "Ready") &&

@@ -1,5 +1,5 @@
 /* Reads a pod template into a pod set and the command that its pods run. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Reads what orders jobs across queues: priority classes and Kueue's Configuration. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 static berth_priority_class *read_class(reader *r, const manifest *m) {
     berth_priority_class *class = berth_alloc(r->arena, sizeof *class);

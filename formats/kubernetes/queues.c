@@ -1,7 +1,7 @@
 /* Reads the objects that hold and route quota: flavors, cohorts, cluster queues, local queues and namespaces. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 void manifest_read_flavor(reader *r, const manifest *m) {
     const node *spec = node_warn_unknown(r, m->spec, WORDS("nodeLabels", "nodeTaints", "tolerations", "topologyName"));

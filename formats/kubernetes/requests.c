@@ -1,6 +1,6 @@
 /* Works out what one pod asks for, as Kubernetes does: the larger of its containers with its sidecars and of any init
  * container with the sidecars before it, plus overhead. Sums are exact and rounded once. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 typedef enum { ROLE_MAIN, ROLE_SIDECAR, ROLE_INIT } role;
 

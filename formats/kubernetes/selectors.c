@@ -1,7 +1,7 @@
 /* Reads the Kubernetes types that match one thing with another: taints, tolerations and selectors. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 const char *const manifest_effects[] = {"NoSchedule", "NoExecute", "PreferNoSchedule", NULL};
 

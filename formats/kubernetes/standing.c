@@ -1,5 +1,5 @@
 /* Reads the standing that its status gives a Workload: whether it waits, backs off or holds quota, and where. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 /* Kueue rounds each pod's part down in its own units: thousandths of a CPU, but whole GPUs. */
 static berth_amount scale_down(const char *resource, berth_amount charge, int64_t assigned, int64_t live) {

@@ -1,6 +1,6 @@
 /* Reads where a job's pods should be kept together. Kueue says so for each pod set, and a Berth job has one label for
  * all of them, so the first that is required wins, or else the first that is preferred. */
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
 
 #define KUEUE_PREFIX "kueue.x-k8s.io/podset-"
 

@@ -1,5 +1,5 @@
 /* Reads the pod list and the node list of Alibaba's 2023 GPU trace. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 enum { MEBIBYTE = 1 << 20, WHOLE_GPU = 1000, MAX_GPUS = 1024 };
 

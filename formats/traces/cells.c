@@ -1,5 +1,5 @@
 /* Reads the cells of a table as numbers, spans and dates, in the forms that programs and spreadsheets write. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 #include <inttypes.h>
 #include <math.h>

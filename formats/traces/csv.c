@@ -1,5 +1,5 @@
 /* Reads Berth's own CSV of jobs, whose columns follow the options of `berth submit`. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 static bool cell_boolean(trace_table *rows, const char *column) {
     const char *text = trace_cell(rows, column);

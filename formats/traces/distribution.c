@@ -1,5 +1,5 @@
 /* Reads distributions, and draws from them. */
-#include "formats/distribution.h"
+#include "formats/traces/distribution.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The random spans, counts and choices of a generated trace. */
 #pragma once
 
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 typedef enum { FIXED, ONE_OF, UNIFORM, EXPONENTIAL, LOGNORMAL } law;
 

@@ -1,7 +1,7 @@
 /* Puts a recording to a configuration: tenants become queues, and resources get the names that it has for them. */
-#include "formats/name_list.h"
-#include "formats/trace_reader.h"
-#include "model/codec.h"
+#include "formats/traces/reader.h"
+#include "formats/tree/name_list.h"
+#include "schemas/codec/codec.h"
 
 #include <math.h>
 

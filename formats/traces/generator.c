@@ -1,9 +1,9 @@
 /* Makes a trace from classes of jobs. Each class draws from a stream of its own, seeded by its name, so changing one
  * class leaves the jobs of the others as they were. */
-#include "formats/config.h"
-#include "formats/distribution.h"
-#include "formats/trace_reader.h"
-#include "formats/yaml.h"
+#include "formats/config/config.h"
+#include "formats/traces/distribution.h"
+#include "formats/traces/reader.h"
+#include "formats/tree/yaml.h"
 
 typedef struct {
     const char *name, *user;

@@ -1,5 +1,5 @@
 /* Reads SenseTime's Helios traces. Every job is replayed for its duration, however it ended. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 void trace_read_helios(trace_table *rows) {
     trace_reader *self = rows->from;

@@ -1,6 +1,6 @@
 /* Collects the jobs of a trace, whatever its format. */
-#include "formats/text_file.h"
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
+#include "formats/tree/text_file.h"
 
 #include <inttypes.h>
 

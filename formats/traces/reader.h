@@ -1,8 +1,8 @@
 /* What the readers of traces share. As with `reader`, the first error sticks, and later calls give their fallback. */
 #pragma once
 
-#include "formats/node.h"
-#include "formats/trace.h"
+#include "formats/traces/traces.h"
+#include "formats/tree/tree.h"
 
 enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 512, TRACE_SECOND = 1000 };
 

@@ -1,6 +1,6 @@
 /* Reads what `sacct -P` prints, by its header. A job becomes a pod for each of its nodes, with an even part of what it
  * had. Slurm's priorities are results of its own policy, so they are not taken. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Reads the Standard Workload Format of the Parallel Workloads Archive, in which -1 stands for what is not known.
  * The format says nothing of nodes, so each processor is a pod. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 #include <math.h>
 

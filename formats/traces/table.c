@@ -1,5 +1,5 @@
 /* Tables with a header row: CSV as in RFC 4180, with any usual separator, and sacct's, which has | and no quoting. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 enum { MAX_COLUMNS = 1000 };
 

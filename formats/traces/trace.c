@@ -1,5 +1,5 @@
 /* Tells the format of a trace by its first line, and hands it to that format's reader. */
-#include "formats/trace_reader.h"
+#include "formats/traces/reader.h"
 
 static trace_format format_of_text(const char *text) {
     for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n")) text += strcspn(text, "\n");

@@ -1,7 +1,7 @@
 /* Workloads for the simulator: who submits what, and when. */
 #pragma once
 
-#include "formats/input.h"
+#include "formats/input/input.h"
 
 typedef struct {
     berth_time at; /* from the start of the trace */

@@ -1,5 +1,5 @@
 /* Converts trees of nodes from and to JSON. */
-#include "formats/json_tree.h"
+#include "formats/tree/json_tree.h"
 
 #include <math.h>
 #include <string.h>

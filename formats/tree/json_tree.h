@@ -1,7 +1,7 @@
 /* Between trees of nodes and JSON, which is what the Kubernetes API speaks. */
 #pragma once
 
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 #include <jansson.h>
 

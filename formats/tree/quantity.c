@@ -1,5 +1,5 @@
 /* Reads quantities and times. No floating point is involved, so "0.1" of a CPU is exactly 100 thousandths. */
-#include "formats/quantity.h"
+#include "formats/tree/quantity.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Reads a text file. It may be a pipe or a device, so the limit is enforced while reading. */
-#include "formats/text_file.h"
+#include "formats/tree/text_file.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* Typed access to a parsed file. Messages quote users' text, so control characters in them are escaped here. */
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -4,8 +4,8 @@
  * a reader is written straight through and looks at `failed` once. Returned text lives in the input's arena. */
 #pragma once
 
-#include "formats/input.h"
-#include "formats/quantity.h"
+#include "formats/input/input.h"
+#include "formats/tree/quantity.h"
 
 #include <glib.h>
 

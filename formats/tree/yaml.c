@@ -1,10 +1,10 @@
 /* Builds trees from libfyaml's events. Its own documents are not used, because they copy what an alias names without
  * limit and search lists to find keys. Here an alias shares the tree that it names and is charged for its full size,
  * so whatever walks the result does bounded work. */
-#include "formats/yaml.h"
+#include "formats/tree/yaml.h"
 
-#include "formats/text_file.h"
-#include "formats/yaml_events.h"
+#include "formats/tree/text_file.h"
+#include "formats/tree/yaml_events.h"
 
 #include <string.h>
 

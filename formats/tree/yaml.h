@@ -1,7 +1,7 @@
 /* YAML and JSON files as trees of nodes. */
 #pragma once
 
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 /* Calls `visit` for each document that is not empty, with aliases and merge keys resolved, until the reader fails.
  * The tree lasts only for that call. */

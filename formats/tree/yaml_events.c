@@ -1,9 +1,9 @@
 /* Feeds libfyaml. It holds every token of what might turn out to be a key, at 200 bytes each, before it gives an event.
  * So it gets the text in pieces, and no more once it has taken too much. Tokens are counted by punctuation, since
  * there is a mark in or beside each. */
-#include "formats/yaml_events.h"
+#include "formats/tree/yaml_events.h"
 
-#include "formats/text_file.h"
+#include "formats/tree/text_file.h"
 
 #include <string.h>
 

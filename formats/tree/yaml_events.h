@@ -1,7 +1,7 @@
 /* The events of a YAML or JSON text, from libfyaml, at a bounded cost. */
 #pragma once
 
-#include "formats/node.h"
+#include "formats/tree/tree.h"
 
 #include <libfyaml.h>
 

@@ -1,6 +1,6 @@
 /* The resources of queues.yaml. Its quantities are stricter than Kubernetes': whole numbers, with `m` for vcore alone.
  * Two maps are compared only on the types that both name. */
-#include "formats/yunikorn.h"
+#include "formats/yunikorn/yunikorn.h"
 
 #include <string.h>
 

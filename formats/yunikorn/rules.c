@@ -1,6 +1,6 @@
 /* YuniKorn's rules for the settings that Berth does not use. They are checked so that a file which is tried here and
  * then taken to a cluster brings no surprise; the caller turns the first failure into a warning. */
-#include "formats/yunikorn.h"
+#include "formats/yunikorn/yunikorn.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The settings of queues.yaml beside its tree and resources: reads those that Berth honours, and warns of each of the
  * others once, where it first makes a difference. */
-#include "formats/yunikorn.h"
+#include "formats/yunikorn/yunikorn.h"
 
 static const char no_users[] = "only the queues of a submitter's key limit who may use a queue";
 

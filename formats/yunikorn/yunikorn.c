@@ -1,6 +1,6 @@
 /* Reads YuniKorn's queues.yaml: one partition's parents become cohorts and its leaves queues, all named by path.
  * A broken rule refuses the file, as it does in YuniKorn, unless it is about a setting that Berth does not use. */
-#include "formats/yunikorn.h"
+#include "formats/yunikorn/yunikorn.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The parts of the reader of YuniKorn's queues.yaml. */
 #pragma once
 
-#include "formats/catalog.h"
+#include "formats/input/catalog.h"
 
 /* The most resource types that one file may name. */
 enum { YUNIKORN_MAX_TYPES = 64 };

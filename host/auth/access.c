@@ -1,9 +1,9 @@
 /* Authentication. Every connection passes through ZAP, and the user id that it is given there comes back with each of
  * its messages: "key:PUBLIC" after a CURVE handshake, "uid:UID:PID:NAME" from the kernel's SO_PEERCRED. Nothing that a
  * client says goes into it. Roles are looked up anew for each message. */
-#include "host/access.h"
+#include "host/auth/auth.h"
 
-#include "formats/keys.h"
+#include "formats/config/keys.h"
 
 #include <pwd.h>
 #include <unistd.h>
@@ -69,7 +69,7 @@ static GPtrArray *receive_request(void *zap) {
 
 void access_authenticate(void *zap, const keyring *keys, bool has_group) {
     enum { REQUESTS_PER_TURN = 64 };
-    for (int turn = 0; turn < REQUESTS_PER_TURN; turn++) {
+    for (int taken = 0; taken < REQUESTS_PER_TURN; taken++) {
         g_autoptr(GPtrArray) request = receive_request(zap);
         if (request->len <= ZAP_REQUEST) return;
         g_autofree char *identity = admit(request, keys, has_group);

@@ -1,9 +1,9 @@
 /* Who is on a connection, and what they may do. */
 #pragma once
 
-#include "formats/input.h"
-#include "host/channel.h"
-#include "host/keyring.h"
+#include "formats/input/input.h"
+#include "host/auth/keyring.h"
+#include "host/hub/channel.h"
 
 /* The ZAP domains of the host's listeners. */
 #define DOOR_LOCAL "local"

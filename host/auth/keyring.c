@@ -1,9 +1,9 @@
 /* A keyring never changes. Revoked public keys are kept in the state directory, one on a line, so that neither a
  * restart nor a keys file that still lists them lets them back in. */
-#include "host/keyring.h"
+#include "host/auth/keyring.h"
 
-#include "formats/keys.h"
-#include "model/codec.h"
+#include "formats/config/keys.h"
+#include "schemas/codec/codec.h"
 
 static keyring *keyring_new(const char *path, char *revoked_path) {
     keyring *self = g_new(keyring, 1);

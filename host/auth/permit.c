@@ -1,6 +1,6 @@
 /* Authorisation: what each role may send, and about what. A topic that is not listed here is for admins, and for the
  * plugins whose keys name it. */
-#include "host/call.h"
+#include "host/serve/call.h"
 
 #include <inttypes.h>
 #include <pwd.h>

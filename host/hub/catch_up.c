@@ -1,7 +1,7 @@
 /* Gives the plugins that have joined their copies of the state. One snapshot is made at a time, for all who wanted one
  * of its scope when it began. The batches of the meantime follow its last part. */
-#include "host/catch_up.h"
-#include "host/hub.h"
+#include "host/hub/catch_up.h"
+#include "host/hub/hub.h"
 
 static void begin(hub *bus) {
     const peer *first = NULL;

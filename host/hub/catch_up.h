@@ -1,7 +1,7 @@
 /* Gives the plugins that have joined their copies of the state. */
 #pragma once
 
-#include "host/peers.h"
+#include "host/hub/peers.h"
 
 /* Sends what can be sent now, and starts the next snapshot if one is wanted. It may drop peers. The state must be
  * between two batches. */

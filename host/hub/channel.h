@@ -1,7 +1,7 @@
 /* One end of a conversation with the host. */
 #pragma once
 
-#include "bus/runtime.h"
+#include "bus/runtime/runtime.h"
 
 /* A way to reach a client or a plugin. Counted by reference. */
 typedef struct {

@@ -1,6 +1,7 @@
-/* Gathers the events that concern a plugin which knows only admitted jobs. model/excerpt.c chooses and folds them. */
-#include "host/excerpts.h"
-#include "model/excerpt.h"
+/* Gathers the events that concern a plugin which knows only admitted jobs. model/core/excerpt.c chooses and folds them.
+ */
+#include "host/hub/excerpts.h"
+#include "model/core/core.h"
 
 void excerpts_start(excerpts *self) {
     if (!self->entries) self->entries = g_string_new(NULL);

@@ -2,7 +2,7 @@
  * state.excerpt. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/core.h"
 
 typedef struct {
     GString *entries; /* of the batch under way, encoded; NULL until a plugin has asked for excerpts */

@@ -1,5 +1,5 @@
 /* Opens the sockets, and keeps the plugins that run on the host's loop. */
-#include "host/hub.h"
+#include "host/hub/hub.h"
 
 void *hub_socket(void *context, int type, int high_water) {
     void *socket = zmq_socket(context, type);

@@ -2,10 +2,10 @@
  * an event before it is on disk. */
 #pragma once
 
-#include "host/access.h"
-#include "host/excerpts.h"
-#include "host/peers.h"
-#include "host/snapshot_stream.h"
+#include "host/auth/auth.h"
+#include "host/hub/excerpts.h"
+#include "host/hub/peers.h"
+#include "host/hub/snapshot_stream.h"
 
 /* Messages queued for one receiver. Past this they are dropped, and it catches up from the gap. */
 enum { HUB_HIGH_WATER = 200000 };

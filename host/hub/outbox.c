@@ -1,5 +1,5 @@
 /* Durable before visible: whatever could reveal an event waits here, in order, until that event is on disk. */
-#include "host/hub.h"
+#include "host/hub/hub.h"
 
 typedef struct {
     int64_t seq;

@@ -1,6 +1,6 @@
 /* Keeps track of the plugins that have joined. */
-#include "host/catch_up.h"
-#include "host/hub.h"
+#include "host/hub/catch_up.h"
+#include "host/hub/hub.h"
 
 void peer_free(void *data) {
     peer *self = data;

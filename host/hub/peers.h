@@ -1,8 +1,8 @@
 /* The plugins that have joined the bus. */
 #pragma once
 
-#include "host/channel.h"
-#include "model/state.h"
+#include "host/hub/channel.h"
+#include "model/core/core.h"
 
 typedef struct hub hub;
 

@@ -1,5 +1,5 @@
 /* Publishes durable events one by one. With no subscriber for a topic, its events are not even encoded. */
-#include "host/hub.h"
+#include "host/hub/hub.h"
 
 static void note_wanted(void *prefix, G_GNUC_UNUSED void *unused, void *data) {
     hub *self = data;

@@ -1,8 +1,8 @@
 /* Encoding a large state would stop rounds for long. A forked child has a copy of it that stands still, so it does the
  * work, and writes the parts to a pipe: it goes no faster than they are taken, and they never pile up in memory.
  * A small state is encoded on the loop, as is any if there can be no child. */
-#include "host/snapshot_stream.h"
-#include "bus/log.h"
+#include "host/hub/snapshot_stream.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

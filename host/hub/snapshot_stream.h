@@ -1,7 +1,7 @@
 /* A snapshot of the state as it was at one instant, a part at a time, while the state goes on changing. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/core.h"
 
 typedef struct snapshot_stream snapshot_stream;
 

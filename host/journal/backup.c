@@ -1,5 +1,5 @@
 /* Copies a journal that a host may be writing, once it has passed the checks of a start. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <unistd.h>
 

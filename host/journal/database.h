@@ -4,7 +4,7 @@
  * however many rounds it holds. Every blob has a checksum, which also covers the number that it is filed under. */
 #pragma once
 
-#include "host/journal.h"
+#include "host/journal/journal.h"
 
 #include <sqlite3.h>
 

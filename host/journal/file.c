@@ -1,5 +1,5 @@
 /* The journal's files: the lock, the tables and the check of the format. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <errno.h>
 #include <fcntl.h>

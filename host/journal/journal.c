@@ -1,6 +1,6 @@
 /* Group commit: hands the loop's writes to a thread, which commits all that was flushed while it was last on the disk.
  * After a failed commit nothing more is written, so the file always holds a prefix of the history. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -80,8 +80,7 @@ static void *write_until_closed(void *context) {
         more = take_writes(self, writes);
         if (commit(self, writes, &err) < 0 || journal_writer_tidy(self->writer, &err) < 0) {
             if (!journal_writer_met_damage(self->writer))
-                berth_fail_as(&err, err.code, "%s; no acknowledged job is lost: see to the disk, then start again",
-                              err.message);
+                berth_fail(&err, "%s; no acknowledged job is lost: see to the disk, then start again", err.message);
             announce(self, 0, &err);
             break;
         }

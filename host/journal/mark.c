@@ -1,7 +1,7 @@
 /* journal.mark holds the number of the last event that was committed. SQLite takes a write-ahead log that is damaged,
  * cut short or gone for one that ends there, so the journal alone cannot show that it has lost its end.
  * The mark is written after each commit and never synced: it may lag behind the journal, but is never ahead. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Reads the journal on the host's loop, through a connection that never waits for the writer.
  * Nothing reaches a reader unless its checksum holds and it follows what came before. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <inttypes.h>
 #include <string.h>

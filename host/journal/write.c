@@ -1,6 +1,6 @@
 /* Turns writes into transactions, and keeps the file small and free of erased records.
  * Only batches that the stored snapshot covers are ever deleted, and only from the old end. */
-#include "host/journal_store.h"
+#include "host/journal/database.h"
 
 #include <inttypes.h>
 

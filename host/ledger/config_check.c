@@ -1,6 +1,6 @@
 /* Whether a configuration can be laid out: sound queues, trees without cycles, and sums that fit in 64 bits. */
-#include "host/ledger.h"
-#include "host/source.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
 
 enum {
     MAX_DEPTH = 64,

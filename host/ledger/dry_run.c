@@ -1,6 +1,6 @@
 /* Explains a job that exists only for the length of the call: it joins no line, emits no event and uses up no id. */
-#include "host/ledger.h"
-#include "model/view.h"
+#include "host/ledger/ledger.h"
+#include "model/query/query.h"
 
 static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_arena *arena) {
     if (g_str_equal(reply->estimate, "now")) return "it would be admitted";

@@ -1,6 +1,6 @@
 /* Which executor runs what. A job has one for life: the one that it names, or else the host's default. */
-#include "host/ledger.h"
-#include "host/source.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
 
 const char *executor_of_plugin(const host_settings *settings, const char *plugin) {
     return g_str_has_prefix(plugin, "exec-") ? plugin + strlen("exec-") : settings->executor;

@@ -1,6 +1,6 @@
 /* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
-#include "host/ledger.h"
-#include "host/source.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
 
 static const berth_flavor *flavor_after(const ledger *self, const berth_config *config, const char *name) {
     for (uint32_t i = 0; i < config->flavors.count; i++)

@@ -1,8 +1,8 @@
 /* The ledger's own check of a round's decisions. It trusts nothing in them, and works out every charge itself. */
-#include "bus/log.h"
-#include "bus/wire.h"
-#include "host/ledger.h"
-#include "model/prefetch.h"
+#include "base/log.h"
+#include "bus/wire/wire.h"
+#include "host/ledger/ledger.h"
+#include "model/core/core.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Turns accepted commands into events, and events into batches for the journal. */
-#include "host/ledger.h"
-#include "model/prefetch.h"
+#include "host/ledger/ledger.h"
+#include "model/core/core.h"
 
 #include <inttypes.h>
 

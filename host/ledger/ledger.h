@@ -1,10 +1,10 @@
 /* The only writer of state. Every command is checked whole before its first event, so a refusal changes nothing. */
 #pragma once
 
-#include "formats/input.h"
-#include "host/journal.h"
-#include "model/arena.h"
-#include "model/view.h"
+#include "base/arena.h"
+#include "formats/input/input.h"
+#include "host/journal/journal.h"
+#include "model/query/query.h"
 
 typedef struct {
     berth_state *state;
@@ -50,7 +50,7 @@ void ledger_emit(ledger *self, berth_topic topic, void *body);
 /* Ends the batch and hands it to the journal. Returns the encoded state.batch, or NULL if there were no events. */
 GBytes *ledger_commit(ledger *self);
 
-/* The lookups of model/lookup.c, on the ledger's state and scratch. */
+/* The lookups of model/core/lookup.c, on the ledger's state and scratch. */
 static inline berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err) {
     return lookup_job(self->state, id, err);
 }

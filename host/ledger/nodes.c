@@ -1,7 +1,7 @@
 /* The ledger's side of nodes: checking their descriptions and changing their states. */
-#include "host/ledger.h"
-#include "host/source.h"
-#include "model/arena.h"
+#include "base/arena.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
 
 enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 

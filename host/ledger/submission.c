@@ -1,5 +1,5 @@
 /* Checks a submission against the limits and the state, and fills in its queue, priority and executor. */
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 
 #include <inttypes.h>
 
@@ -159,7 +159,7 @@ int submission_vet(const ledger *self, berth_submission *job, const submitter *f
         return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
     if (check_pod_sets(self, job->spec, err) || complete(self, job, from, warnings, err) ||
         (!from->origin && executor_choose(self, job, ignore_image, err)))
-        return berth_fail_as(err, err->code, "%s%s", place_of(self, job), err->message);
+        return berth_fail(err, "%s%s", place_of(self, job), err->message);
     return 0;
 }
 

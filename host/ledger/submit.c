@@ -1,5 +1,5 @@
 /* Takes in jobs. Every submission of a request is checked, and completed in place, before the first is queued. */
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* Limits how fast each user submits, with a bucket of jobs that refills steadily. Buckets go by the monotonic clock
  * and are not journalled: a host starts with all of them full. */
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Loads, unloads, swaps and scales plugins on a live host, one change at a time. A newcomer is a standby until all
  * newcomers have caught up and, if they act, one has started in place of the holder. Nothing is removed before then,
  * and only by changeover_tend: between rounds, and never beneath a call into a plugin on the loop. */
-#include "bus/log.h"
-#include "host/holders.h"
-#include "host/loop.h"
+#include "base/log.h"
+#include "host/plugins/posts.h"
+#include "host/serve/host.h"
 
 #include <inttypes.h>
 

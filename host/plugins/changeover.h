@@ -1,7 +1,7 @@
 /* Changing the plugins of a live host. */
 #pragma once
 
-#include "host/roster.h"
+#include "host/plugins/plugins.h"
 
 typedef struct host host;
 

@@ -1,7 +1,7 @@
 /* Finds plugins that hang. Silence is counted in the host's own heartbeats, not by the clock, so the time for which
  * the host was busy or stopped is held against no one. */
-#include "bus/log.h"
-#include "host/holders.h"
+#include "base/log.h"
+#include "host/plugins/posts.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Starts and ends the plugins of the lineup. Waking a thread costs more than deciding, so decision plugins
  * in the host are called from its loop. Those that act may wait for the world, and get a thread each. */
-#include "host/holders.h"
+#include "host/plugins/posts.h"
 
 #include <poll.h>
 #include <signal.h>

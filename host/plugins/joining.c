@@ -1,7 +1,7 @@
 /* The requests by which plugins join the bus, stay on it and are changed. */
-#include "bus/log.h"
-#include "host/call.h"
-#include "host/holders.h"
+#include "base/log.h"
+#include "host/plugins/posts.h"
+#include "host/serve/call.h"
 
 #include <inttypes.h>
 

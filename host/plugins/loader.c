@@ -1,6 +1,6 @@
 /* Finds plugins' files and opens them. */
-#include "host/host.h"
-#include "host/roster.h"
+#include "host/plugins/plugins.h"
+#include "host/serve/serve.h"
 
 #include <dlfcn.h>
 #include <unistd.h>

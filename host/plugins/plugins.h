@@ -1,8 +1,8 @@
 /* The plugins that this host starts: where each comes from, where it runs, and keeping it running. */
 #pragma once
 
-#include "host/hub.h"
-#include "host/lineup.h"
+#include "host/hub/hub.h"
+#include "host/plugins/selection.h"
 
 typedef struct {
     plugin_setting setting;

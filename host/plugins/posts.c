@@ -1,8 +1,8 @@
 /* Appoints the holders of posts. A post is given away only when its last holder is sure to have stopped: it has
  * resigned, its process or thread has ended, or its lease has run out. Only a plugin that the host has not started
  * needs a lease, so a host that is busy or stopped does not disturb its own. */
-#include "host/holders.h"
-#include "host/loop.h"
+#include "host/plugins/posts.h"
+#include "host/serve/host.h"
 
 /* For a callback that began just within the lease, and for clocks that run at different rates. */
 enum { LEASE_MARGIN_MS = 500 };

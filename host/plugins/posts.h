@@ -2,7 +2,7 @@
  * others stand by. */
 #pragma once
 
-#include "host/call.h"
+#include "host/serve/call.h"
 
 void holders_open(roster *all);
 void holders_close(roster *all);

@@ -1,8 +1,8 @@
 /* Works out which plugins a host runs, and where, from its settings and from what it has stored. */
-#include "host/lineup.h"
-#include "host/ledger.h"
-#include "host/roster.h"
-#include "host/source.h"
+#include "host/plugins/selection.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
+#include "host/plugins/plugins.h"
 
 #include <berth/fleet.h>
 

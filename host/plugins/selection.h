@@ -1,8 +1,8 @@
 /* The plugins that a host is to run. */
 #pragma once
 
-#include "host/host.h"
-#include "model/state.h"
+#include "host/serve/serve.h"
+#include "model/core/core.h"
 
 #include <glib.h>
 

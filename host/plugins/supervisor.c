@@ -1,6 +1,6 @@
 /* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
-#include "host/loop.h"
-#include "host/source.h"
+#include "base/source.h"
+#include "host/serve/host.h"
 
 #include <fcntl.h>
 #include <poll.h>

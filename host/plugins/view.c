@@ -1,6 +1,6 @@
 /* The plugins as `berth plugins` shows them: those on the bus, then those that should be. */
-#include "host/access.h"
-#include "host/roster.h"
+#include "host/auth/auth.h"
+#include "host/plugins/plugins.h"
 
 static const char *health_word(const peer *each) {
     if (each->standby) return "standby";

@@ -2,7 +2,7 @@
  *
  * Trees share no quota, so only nodes tie them together: all trees that have nodes go to the first replica, where they
  * are visited in one order. The result does not depend on which replica answers first. */
-#include "host/division.h"
+#include "host/rounds/division.h"
 
 struct division {
     const berth_state *state;

@@ -1,7 +1,7 @@
 /* A round's trees, shared among the replicas of the ordering stage. */
 #pragma once
 
-#include "host/crew.h"
+#include "host/rounds/seating.h"
 
 typedef struct division division;
 

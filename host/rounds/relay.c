@@ -2,7 +2,7 @@
  *
  * A replica has one share at a time, the first of its backlog, since an assigner keeps its heads while it asks the
  * preemptor. Stages only ever wait for later stages, so backlogs cannot wait for each other. */
-#include "host/relay.h"
+#include "host/rounds/relay.h"
 
 #include <berth/plugin.h>
 

@@ -2,8 +2,8 @@
  * round.victims. */
 #pragma once
 
-#include "bus/wire.h"
-#include "host/crew.h"
+#include "bus/wire/wire.h"
+#include "host/rounds/seating.h"
 
 typedef struct relay relay;
 

@@ -1,7 +1,7 @@
 /* Drives rounds, one at a time. The state does not change while one is open, so every stage sees the same. */
-#include "bus/log.h"
-#include "host/loop.h"
-#include "host/scans.h"
+#include "base/log.h"
+#include "host/rounds/scans.h"
+#include "host/serve/host.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* Rounds, as the host drives them. */
 #pragma once
 
-#include "host/division.h"
-#include "host/relay.h"
+#include "host/rounds/division.h"
+#include "host/rounds/relay.h"
 
 typedef struct host host;
 

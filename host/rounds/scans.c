@@ -1,5 +1,5 @@
 /* Keeps each queue's latest scan. */
-#include "host/scans.h"
+#include "host/rounds/scans.h"
 
 static int by_name(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) { return strcmp(a, b); }
 

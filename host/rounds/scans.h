@@ -2,7 +2,7 @@
  * get a turn again that has changed nothing before. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/core.h"
 
 GTree *scans_new(void);
 /* Those that still hold, by queue. */

@@ -2,9 +2,9 @@
  *
  * A seat names a plugin by the channel of its join. One that joins again has forgotten what it was asked, and so
  * rightly counts as another. */
-#include "host/crew.h"
+#include "host/rounds/seating.h"
 
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 struct crew {
     hub *hub;

@@ -1,7 +1,7 @@
 /* The plugins that take part in a try of a round. */
 #pragma once
 
-#include "host/hub.h"
+#include "host/hub/hub.h"
 
 typedef enum { STAGE_ORDER, STAGE_ASSIGN, STAGE_PREEMPT, STAGE_PLACE, STAGES } stage;
 

@@ -1,7 +1,7 @@
 /* Copies a state directory that may be in use: the journal as one transaction sees it, then the files that the host and
  * its plugins keep beside it. The copy gets its name only once it is whole and on disk. */
-#include "host/host.h"
-#include "host/journal.h"
+#include "host/journal/journal.h"
+#include "host/serve/serve.h"
 
 #include <fcntl.h>
 #include <ftw.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 typedef struct {
     host *host;

@@ -1,7 +1,7 @@
 /* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
-#include "formats/keys.h"
-#include "host/local_node.h"
-#include "host/loop.h"
+#include "formats/config/keys.h"
+#include "host/serve/host.h"
+#include "host/serve/local_node.h"
 
 #include <grp.h>
 

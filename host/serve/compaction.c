@@ -1,5 +1,5 @@
 /* A snapshot goes to the journal a little at a time, between the commits of batches, so no answer waits long for it. */
-#include "host/compaction.h"
+#include "host/serve/compaction.h"
 
 enum { MOST_BYTES_IN_FLIGHT = 1 << 20 };
 

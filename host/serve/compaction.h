@@ -1,8 +1,8 @@
 /* Stores snapshots in the journal, so that a restart folds only a short history and the rest can be deleted. */
 #pragma once
 
-#include "host/ledger.h"
-#include "host/snapshot_stream.h"
+#include "host/hub/snapshot_stream.h"
+#include "host/ledger/ledger.h"
 
 typedef struct {
     snapshot_stream *stream; /* NULL between snapshots */

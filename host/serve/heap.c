@@ -1,7 +1,7 @@
 /* A round reaches a job of each queue, and those lie far apart. In a large state most of its time would go to missing
  * the processor's table of pages, and a fork's to copying the kernel's. So all but the start of the heap is given huge
  * pages, where the system leaves that to the program. A small host never reaches them, and stays small. */
-#include "host/heap.h"
+#include "host/serve/heap.h"
 
 #include <malloc.h>
 #include <stdint.h>

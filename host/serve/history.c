@@ -1,5 +1,5 @@
 /* Reads past events back from the journal, a page at a time. A page ends with a batch, so none is decoded twice. */
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
 /* The running host: one thread that takes messages, drives rounds and commits their results. */
 #pragma once
 
-#include "host/changeover.h"
-#include "host/clock.h"
-#include "host/compaction.h"
-#include "host/host.h"
-#include "host/ledger.h"
-#include "host/rounds.h"
+#include "host/ledger/ledger.h"
+#include "host/plugins/changeover.h"
+#include "host/rounds/rounds.h"
+#include "host/serve/clock.h"
+#include "host/serve/compaction.h"
+#include "host/serve/serve.h"
 
 struct host {
     const host_options *options;

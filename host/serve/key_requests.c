@@ -1,7 +1,7 @@
 /* The requests that show and change the keys in force. Once one is answered, a key that has lost anything has no
  * joined plugin and is sent no further event. */
-#include "bus/log.h"
-#include "host/call.h"
+#include "base/log.h"
+#include "host/serve/call.h"
 
 static void drop_plugins(hub *bus, const berth_key_view *key) {
     for (guint i = bus->peers->len; i-- > 0;) {
@@ -42,5 +42,5 @@ int keys_reload(const call *self, berth_error *err) {
     hub *bus = self->host->hub;
     if (!bus->keys->path) return berth_fail(err, "the host has no keys file: its berth.cfg does not set bus.keys");
     if (keys_change(bus, keyring_read(bus->keys->path, self->host->state_dir, err)) == 0) return 0;
-    return berth_fail_as(err, err->code, "%s; the old keys stay in force", err->message);
+    return berth_fail(err, "%s; the old keys stay in force", err->message);
 }

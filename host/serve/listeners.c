@@ -1,7 +1,7 @@
 /* The host's listeners. ZeroMQ gives each the security options that its socket has at the moment of binding, so one
  * ROUTER serves local clients in the clear and TCP under CURVE. All of them name a ZAP domain. */
-#include "formats/keys.h"
-#include "host/hub.h"
+#include "formats/config/keys.h"
+#include "host/hub/hub.h"
 
 #include <grp.h>
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
 /* Brings the files given at the start into the ledger. */
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 /* Describes this machine afresh at every start. What is made here is known later by its `source`. */
-#include "host/local_node.h"
+#include "host/serve/local_node.h"
 
 #include <sched.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* This machine as a node, and the queue that a host has when it is given none. */
 #pragma once
 
-#include "host/ledger.h"
+#include "host/ledger/ledger.h"
 
 /* The `source` of the objects that are made here, and the name of the queue and of its flavor. */
 #define LOCAL_SOURCE "this machine"

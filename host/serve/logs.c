@@ -1,6 +1,6 @@
 /* Serves jobs' output from STATE/logs/ID/ATTEMPT.RANK.log, which only the host's user can reach. A path is made of
  * numbers alone, and a piece is small enough not to hold up a round. */
-#include "host/call.h"
+#include "host/serve/call.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

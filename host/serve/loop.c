@@ -1,7 +1,7 @@
 /* Puts the host together, and moves messages through it. */
-#include "host/loop.h"
-#include "bus/log.h"
-#include "host/catch_up.h"
+#include "base/log.h"
+#include "host/hub/catch_up.h"
+#include "host/serve/host.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>

@@ -1,6 +1,6 @@
 /* Passes on the messages of plugins' own topics. They change no state and are not stored, and their prefix keeps them
  * from ever passing for one of the host's. */
-#include "host/call.h"
+#include "host/serve/call.h"
 
 enum { LONGEST_TOPIC = 200, LARGEST_NOTICE = 64 << 10 };
 

@@ -1,5 +1,5 @@
 /* One plugin as a process of its own. */
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 #include <poll.h>
 #include <unistd.h>

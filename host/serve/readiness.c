@@ -1,5 +1,5 @@
 /* Tells a service manager that the host serves, by the datagram of sd_notify(3). */
-#include "host/readiness.h"
+#include "host/serve/readiness.h"
 
 #include <glib.h>
 #include <stddef.h>

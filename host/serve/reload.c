@@ -1,8 +1,8 @@
 /* Reads the host's files again. All that can fail comes before the first change, so objects and keys change together
  * or not at all. The settings stay those of the start. */
-#include "bus/log.h"
-#include "host/local_node.h"
-#include "host/loop.h"
+#include "base/log.h"
+#include "host/serve/host.h"
+#include "host/serve/local_node.h"
 
 #include <sys/stat.h>
 

@@ -1,5 +1,5 @@
 /* Names the settings that a reload has read and cannot apply. */
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 static void warn_if(bool changed, input *in, const char *name) {
     if (changed)

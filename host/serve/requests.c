@@ -1,8 +1,8 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
-#include "bus/log.h"
-#include "host/call.h"
-#include "host/holders.h"
+#include "base/log.h"
+#include "host/plugins/posts.h"
+#include "host/serve/call.h"
 
 typedef struct {
     channel *from;

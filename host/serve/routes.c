@@ -1,6 +1,6 @@
 /* The handler of each request. Most only hand its fields to the ledger. */
-#include "host/call.h"
-#include "model/prefetch.h"
+#include "host/serve/call.h"
+#include "model/core/core.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
 /* The host as a server. */
-#include "bus/log.h"
-#include "host/heap.h"
-#include "host/local_node.h"
-#include "host/loop.h"
-#include "host/readiness.h"
+#include "base/log.h"
+#include "host/serve/heap.h"
+#include "host/serve/host.h"
+#include "host/serve/local_node.h"
+#include "host/serve/readiness.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* The host: the ledger, the hub and the plugins, put together to serve or to plan. */
 #pragma once
 
-#include "bus/client.h"
-#include "formats/input.h"
+#include "bus/client/client.h"
+#include "formats/input/input.h"
 
 #define BERTH_VERSION "1.0.0"
 

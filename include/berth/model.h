@@ -219,4 +219,11 @@ BERTH_API bool berth_trial_is_removed(const berth_job *job);
 BERTH_API int berth_trial_resume(berth_state *state, const berth_progress *progress, berth_arena *arena,
                                  berth_error *err);
 
+/* Messages */
+
+/* A deep copy of a message that the plugin was given or could send, for keeping it beyond the callback. */
+BERTH_API void *berth_copy(berth_arena *arena, berth_topic topic, const void *message);
+/* Whether two stamps are of the same try of the same round, whatever their steps. */
+BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);
+
 #endif

@@ -25,6 +25,17 @@ typedef struct {
     berth_handler_fn *call;
 } berth_handler;
 
+/* What a plugin provides. The host starts each installed plugin that provides a stage, or machines or blocks once there
+ * are pools or blocks, unless berth.cfg disables it. */
+enum {
+    BERTH_PROVIDES_STAGE = 1 << 0,
+    BERTH_PROVIDES_MACHINES = 1 << 1,   /* it launches and releases those of pools */
+    BERTH_PROVIDES_BLOCKS = 1 << 2,     /* it follows Capacity Blocks */
+    BERTH_PROVIDES_OWN_NODE = 1 << 3,   /* an executor that runs pods on the host's machine only */
+    BERTH_PROVIDES_NODES = 1 << 4,      /* an executor that reports the nodes of its engine */
+    BERTH_PROVIDES_SIMULATION = 1 << 5, /* it acts, and can do so on a simulated world: see berth_simulation */
+};
+
 /* An error from a callback is logged. From `start` it also ends the plugin; in a round, the round is run again. */
 typedef struct {
     uint32_t abi, revision;
@@ -65,13 +76,16 @@ typedef struct {
      * quota, so waiting and ended jobs cost it nothing. It hears of a job from its admission to the event by which it
      * leaves, and later only event.job.forgotten. berth_next_job then follows no order. */
     bool admitted_only;
+    /* BERTH_PROVIDES_ flags. */
+    uint32_t provides;
     void *reserved[15];
 } berth_plugin_descriptor;
 
-/* Defines the plugin, from designated initializers of its descriptor. Only `name` is required. */
+/* Defines the plugin, from designated initializers of its descriptor. Only `name` is required. It has a section of
+ * its own, in which the host reads what a file provides without running any of it. */
 #define BERTH_PLUGIN(...)                                                                                              \
-    BERTH_API const berth_plugin_descriptor berth_plugin_entry = {                                                     \
-        .abi = BERTH_ABI, .revision = BERTH_REVISION, __VA_ARGS__}
+    BERTH_API __attribute__((section("berth_plugin")))                                                                 \
+    const berth_plugin_descriptor berth_plugin_entry = {.abi = BERTH_ABI, .revision = BERTH_REVISION, __VA_ARGS__}
 
 /* The values of `handlers`, `settings` and `notices`, each with its end marked. */
 #define BERTH_HANDLERS(...) ((const berth_handler[]){__VA_ARGS__, {BERTH_NO_TOPIC, NULL}})
@@ -102,8 +116,6 @@ BERTH_API int berth_setting_duration(const berth_plugin *self, const char *name,
 /* An absolute path, or NULL if the host keeps nothing on disk or keeps it on another machine. */
 BERTH_API const char *berth_state_dir(const berth_plugin *self);
 
-typedef enum { BERTH_LOG_DEBUG, BERTH_LOG_INFO, BERTH_LOG_WARNING, BERTH_LOG_ERROR } berth_log_level;
-
 /* A line in the host's log, unless the operator has asked for a higher level. berth_log writes at BERTH_LOG_INFO. */
 BERTH_API void berth_log(const berth_plugin *self, const char *format, ...) BERTH_PRINTF(2, 3);
 BERTH_API void berth_log_at(const berth_plugin *self, berth_log_level level, const char *format, ...)
@@ -114,10 +126,6 @@ BERTH_API void berth_log_at(const berth_plugin *self, berth_log_level level, con
 BERTH_API int berth_publish(berth_plugin *self, berth_topic topic, const void *message, berth_error *err);
 /* Publishes fields under a topic of the plugin's own, which starts with `ext.`. A refusal is logged. */
 BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_labels *fields);
-/* A deep copy of a message that the plugin was given or could send, for keeping it beyond the callback. */
-BERTH_API void *berth_copy(berth_arena *arena, berth_topic topic, const void *message);
-/* Whether two stamps are of the same try of the same round, whatever their steps. */
-BERTH_API bool berth_same_round(const berth_stamp *a, const berth_stamp *b);
 
 /* For plugins that act */
 

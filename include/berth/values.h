@@ -99,13 +99,16 @@ BERTH_API const char *berth_amount_text(berth_arena *arena, const char *resource
 /* A span of time as a person would write it: "1h30m", "250ms". */
 BERTH_API const char *berth_duration_text(berth_arena *arena, berth_time span);
 
+typedef enum { BERTH_LOG_DEBUG, BERTH_LOG_INFO, BERTH_LOG_WARNING, BERTH_LOG_ERROR } berth_log_level;
+
 /* A function that can fail takes one of these last. It returns 0, or -1 (NULL for a pointer) having filled it. */
 typedef struct {
     char code[16]; /* as in reply.error */
     char message[1008];
 } berth_error;
 
-/* Both fill the error and return -1. berth_fail uses the code "invalid". An argument may be err->message. */
+/* Both fill the error and return -1. An argument may be err->message, to say more about an earlier failure: berth_fail
+ * then keeps its code, and otherwise uses "invalid". */
 BERTH_API int berth_fail(berth_error *err, const char *format, ...) BERTH_PRINTF(2, 3);
 BERTH_API int berth_fail_as(berth_error *err, const char *code, const char *format, ...) BERTH_PRINTF(3, 4);
 

@@ -1,6 +1,6 @@
 /* The fold: what each event does to the state. The host, every replica and a restart all go through here.
  * The ledger has judged an event before it exists, so the checks here only catch a damaged history. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* An excerpt's events are folded as any others are. A job that is admitted is first made from its entry, and stands in
  * no line. Such a replica lists its jobs in the order in which it came to know them. */
-#include "model/excerpt.h"
+#include "model/core/excerpt.h"
 
 #include <inttypes.h>
 

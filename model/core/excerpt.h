@@ -1,7 +1,7 @@
 /* A replica that holds a job only from its admission until it leaves, and the part of the history that keeps it so. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* Whether such a replica needs the event, which has just been applied to the whole state. If so, it fills the entry,
  * which lasts until the next event. */

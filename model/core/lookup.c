@@ -1,5 +1,5 @@
 /* Finding what a request names, and naming it in a message. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

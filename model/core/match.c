@@ -1,6 +1,6 @@
 /* What may go with what: pods with flavors and nodes, namespaces with queues, and victims with the jobs that evict
  * them. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static const char *or_empty(const char *text) { return text ? text : ""; }
 

@@ -1,5 +1,5 @@
 /* The configured objects, kept as they were given. layout.c derives the rest from them. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static const struct {
     const codec_type *type;

@@ -1,6 +1,6 @@
 /* A batch reaches a job of each queue in turn, and in a large state little of what it needs is in the processor's
  * cache. Each link from an id to the queue's configuration is fetched one step before the next is followed. */
-#include "model/prefetch.h"
+#include "model/core/prefetch.h"
 
 enum { CACHE_LINE = 64, SPEC_BYTES = 512 };
 

@@ -1,7 +1,7 @@
 /* Asks for the memory of the jobs that a batch is about to reach. It changes nothing but speed. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/state.h"
 
 enum { PREFETCH_STEPS = 6 };
 

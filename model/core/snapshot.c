@@ -1,7 +1,7 @@
 /* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from.
  * The copies of a job share its image, since a restart is spent on reading images, once for each replica. */
-#include "model/grant_copy.h"
-#include "model/state.h"
+#include "model/core/jobs/grant_copy.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* The state's life, and looking things up in it. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static guint slot_hash(gconstpointer key) {
     const slot_name *name = key;

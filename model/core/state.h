@@ -4,13 +4,12 @@
  * can see depends on addresses, hash order or whether it was restored from a snapshot. */
 #pragma once
 
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
-#include "model/booking.h"
-#include "model/job_table.h"
-#include "model/line.h"
-#include "model/node.h"
-#include "model/records.h"
+#include "model/core/jobs/job_table.h"
+#include "model/core/jobs/line.h"
+#include "model/core/nodes/node.h"
+#include "model/core/queues/booking.h"
 
 #include <berth/fleet.h>
 #include <berth/timeline.h>

@@ -1,5 +1,5 @@
 /* Changes that are made to see what would happen, with a log for taking them back. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Puts a job's explanation together from its parts. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 static void explain_wait(const view_context *at, berth_job *job, berth_reply_explanation *reply) {
     subject self = {.job = job, .queue = job_home(job), .state = at->state, .arena = at->arena, .now = at->now};

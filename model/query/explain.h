@@ -2,7 +2,7 @@
  * before the function that tried it returns, and all results are in the subject's arena. */
 #pragma once
 
-#include "model/view.h"
+#include "model/query/query.h"
 
 /* The waiting job that is being explained. Its own claim has been lifted, since that is room for it. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* A verdict for each pod set and flavor. As in admission, each pod set is judged on top of those before it, which get
  * the first flavors that have room. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 static const char *first_barring_taint(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *set) {
     for (uint32_t i = 0; i < flavor->taints.count; i++) {

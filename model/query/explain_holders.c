@@ -1,6 +1,6 @@
 /* Who holds what a job is short of: admitted jobs and claims, summed by queue. */
-#include "model/arena.h"
-#include "model/explain.h"
+#include "base/arena.h"
+#include "model/query/explain.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Why pods find no places: no node suits them, the nodes are too small, or they are too full. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 #include <inttypes.h>
 

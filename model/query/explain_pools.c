@@ -1,5 +1,5 @@
 /* What pools and Capacity Blocks have to do with a job's wait. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 static berth_pool_spec_list pools_of(const subject *self, const char *flavor) {
     const berth_pool_spec_list *all = &self->state->nodes.pools;

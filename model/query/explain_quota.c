@@ -1,5 +1,5 @@
 /* Which quota in a queue's tree a demand runs into. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 /* The queue or cohort whose limit binds, and the slot. */
 typedef struct {

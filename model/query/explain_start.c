@@ -1,6 +1,6 @@
 /* When a waiting job should start. The timeline knows only admitted jobs and bookings, so whatever else could move
  * the start is said in a note. */
-#include "model/explain.h"
+#include "model/query/explain.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Leads each query to its view. */
-#include "model/view.h"
+#include "model/query/query.h"
 
 #include <berth/query.h>
 

@@ -1,5 +1,5 @@
 /* Pools and blocks, as `berth fleet status` and `berth blocks` show them. */
-#include "model/view.h"
+#include "model/query/query.h"
 
 static void describe_pool(const view_context *self, const berth_pool_spec *pool, berth_pool_view *view) {
     const berth_pool_spec *owner = pool_owner(self->state, pool);

@@ -1,5 +1,5 @@
 /* Jobs, as `berth jobs` shows them, each with the reason why it waits. */
-#include "model/view.h"
+#include "model/query/query.h"
 
 #include <inttypes.h>
 

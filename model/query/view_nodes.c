@@ -1,6 +1,6 @@
 /* Nodes, as `berth nodes` shows them, and their sums by state. Claims do not count as use. */
-#include "model/arena.h"
-#include "model/view.h"
+#include "base/arena.h"
+#include "model/query/query.h"
 
 enum { READY, DRAINED, LOST, OFF };
 

@@ -1,5 +1,5 @@
 /* Queues and cohorts, as `berth queues` shows them. Claims do not count as use. */
-#include "model/view.h"
+#include "model/query/query.h"
 
 #include <float.h>
 

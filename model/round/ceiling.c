@@ -2,7 +2,7 @@
  * waiting jobs of other queues, so it waits for its own queue's jobs to end instead.
  *
  * It is an estimate, which takes the queues of a tree as equals whatever cohorts lie between them. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  *
  * Trees that can want the same room form a group, which takes a cycle whole or not at all. No group depends on another,
  * so the result is the same however a round is divided among replicas. */
-#include "model/cycles.h"
+#include "model/round/cycles.h"
 
 typedef struct {
     uint32_t lacking; /* queues with a line whose heads have not been admitted on general proposals */

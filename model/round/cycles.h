@@ -1,7 +1,7 @@
 /* The cycles that a round decides after its first. */
 #pragma once
 
-#include "model/visit.h"
+#include "model/round/visit.h"
 
 /* Adds to the admissions of a round whose visits are over and whose holds are in force, up to `cycles` in all.
  * `general` has the heads whose proposals hold for the jobs behind them. */

@@ -3,7 +3,7 @@
  *
  * A job that waits for one without a limit gets no time, but it does get particular jobs to wait for, and newcomers
  * cannot add to those. That is why it does not starve. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 typedef struct {
     const berth_job *job;

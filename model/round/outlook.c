@@ -1,6 +1,6 @@
 /* The test of fit: quota first, then room on nodes, then what bookings keep, and last the rivals. Each part of a job is
  * judged alone, which is what makes it a bound for a job of several. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 outlook outlook_new(berth_state *state, berth_time now, berth_arena *arena) {
     state_foresee(state, now, false);

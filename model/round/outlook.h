@@ -5,7 +5,7 @@
  * Trial changes count, and none is left behind. */
 #pragma once
 
-#include "model/state.h"
+#include "model/core/core.h"
 
 /* One flavor that a part may get. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The bound on evictions: a need cannot be met by them unless its queue has a right against some borrower or over its
  * own jobs, and it would fit with all of those jobs gone. The preemptor may still find that fairness stops it sooner.
  * docs/admission.md and docs/preemption.md have the rights. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 /* The jobs that could go, taken in until they are enough. */
 typedef struct {

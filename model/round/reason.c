@@ -1,5 +1,5 @@
 /* Why a job in line does not start, worked out from the state as it is when someone asks. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 #include <inttypes.h>
 

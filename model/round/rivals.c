@@ -4,7 +4,7 @@
  * A rival is a job of another branch that would have the right to evict in the borrower's queue, and that is about
  * to start itself. Rights form no circle, so jobs cannot wait for each other, and once the host is quiet there are no
  * rivals. */
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
 typedef struct {
     outlook *at;

@@ -1,10 +1,10 @@
-/* A job is passed over only if the bounds of model/outlook.h show that its turn would change nothing. They are applied
- * afresh in each round, so nothing has to be put back in line when room is freed.
+/* A job is passed over only if the bounds of model/round/outlook.h show that its turn would change nothing. They are
+ * applied afresh in each round, so nothing has to be put back in line when room is freed.
  *
  * What the bounds let through can still fail: fairness stops an eviction, or a stage has rules of its own. Such a job
  * is doubtful, and gets one turn for each wake of its tree. Those turns go through the line as a scan, which the host
  * carries from round to round and which a wake does not start over. A job that simply fits never waits for a scan. */
-#include "model/screen.h"
+#include "model/round/screen.h"
 
 enum {
     MOST_PARKS = 1024, /* of new jobs, in one round and for trees that share room */

@@ -1,7 +1,7 @@
 /* Chooses the heads of a round: in each queue, the first job whose turn could change anything. */
 #pragma once
 
-#include "model/visit.h"
+#include "model/round/visit.h"
 
 typedef struct screening screening;
 

@@ -1,7 +1,7 @@
 /* What all the jobs in a queue's line come to, kept until the line changes. Among many queues, most have nothing to
  * gain from a round, and this shows it without a look at their lanes. */
-#include "model/arena.h"
-#include "model/outlook.h"
+#include "base/arena.h"
+#include "model/round/outlook.h"
 
 static want *entry_for(line_summary *self, berth_arena *arena, berth_slot slot) {
     for (uint32_t i = 0; i < self->wants.count; i++)

@@ -2,11 +2,10 @@
  *
  * Trial changes and messages end with each handler, so a paused round keeps its own copies and makes its holds again.
  * It may keep handles: an answer with the awaited stamp finds the state as it was. */
-#include "model/cycles.h"
-#include "model/screen.h"
-#include "model/visitor.h"
+#include "model/round/cycles.h"
+#include "model/round/screen.h"
+#include "model/round/visitor.h"
 
-#include <berth/plugin.h>
 #include <inttypes.h>
 
 struct round_visitor {

@@ -1,9 +1,9 @@
 /* What the files of the visit share. Everything here lives in the arena of one round. */
 #pragma once
 
-#include "model/outlook.h"
+#include "model/round/outlook.h"
 
-#include <berth/visit.h>
+#include <berth/ordering.h>
 
 typedef struct visit_seat visit_seat;
 

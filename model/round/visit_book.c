@@ -1,5 +1,5 @@
 /* The bookings of a round under way: making, renewing and ending them. */
-#include "model/visit.h"
+#include "model/round/visit.h"
 
 static void unbook(visit_round *round, const berth_queue *queue) {
     berth_bookings *all = &round->at.bookings;

@@ -1,6 +1,6 @@
 /* The visit of one proposal: what it holds, whom it dooms, and what becomes of a head that is not admitted. */
-#include "model/arena.h"
-#include "model/visit.h"
+#include "base/arena.h"
+#include "model/round/visit.h"
 
 #include <inttypes.h>
 

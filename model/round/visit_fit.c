@@ -1,6 +1,6 @@
 /* Whether a proposal still fits when its turn comes: in quota, on nodes, beside the bookings ahead of it, and
  * without being evicted at once. */
-#include "model/visit.h"
+#include "model/round/visit.h"
 
 #include <berth/victims.h>
 

@@ -3,7 +3,7 @@
  * Each cohort keeps its children in a heap by the bids that they put forward. The winner is at the top of every heap
  * on its way up, and a visit changes usage only along that way, so a turn costs one sift for each level. The heap is
  * local because GLib has none that lives in an arena. */
-#include "model/visit.h"
+#include "model/round/visit.h"
 
 struct visit_seat {
     const berth_queue *queue; /* NULL for the final */

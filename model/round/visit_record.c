@@ -1,6 +1,6 @@
 /* Decides which of a round's deferrals are worth an event: the first of a job, and those that change the kind of its
  * cause, its booking or its place. The figures in a reason are worked out when someone asks. */
-#include "model/screen.h"
+#include "model/round/screen.h"
 
 /* A job whose cause the bounds cannot see is `other`, so that they do not put it forward in every round. They judge
  * the state before the round, so the visit's word stands if the round has changed anything. */

@@ -1,7 +1,7 @@
 /* An ordering plugin's round, from its heads to its decisions. */
 #pragma once
 
-#include <berth/visit.h>
+#include <berth/ordering.h>
 
 /* A message for the plugin to publish, valid until the handler returns. BERTH_NO_TOPIC means that there is none. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* The flavors and slots that a lane's jobs could be given, looked up once for each layout. */
-#include "model/arena.h"
-#include "model/outlook.h"
+#include "base/arena.h"
+#include "model/round/outlook.h"
 
 int64_t pods_fewest(const berth_pod_set *pods) {
     const int64_t live = berth_live_count(pods);

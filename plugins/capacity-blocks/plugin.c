@@ -186,7 +186,8 @@ static void stop(berth_plugin *self) {
     g_free(all);
 }
 
-BERTH_PLUGIN(.name = "capacity-blocks", .kind = BERTH_PLUGIN_KIND_ACTS,
+BERTH_PLUGIN(.name = "capacity-blocks", .provides = BERTH_PROVIDES_BLOCKS | BERTH_PROVIDES_SIMULATION,
+             .kind = BERTH_PLUGIN_KIND_ACTS,
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
                                         "backoff", "request_timeout", "aware"),
              .check = check, .start = start, .stop = stop, .synced = synced, .wake = wake,

@@ -1,7 +1,7 @@
 /* What a reservation is good for, and when that changes. No I/O and no clock. */
 #pragma once
 
-#include "ec2/client.h"
+#include "support/aws/aws.h"
 
 #include <berth/messages.h>
 

@@ -2,8 +2,8 @@
 #include "credentials.h"
 
 #include "api.h"
-#include "ec2/secret_program.h"
-#include "formats/quantity.h"
+#include "formats/tree/quantity.h"
+#include "support/process/process.h"
 #include "timer.h"
 
 /* An answer stands for at least this long, however bad, so that the program is not run for each request. */

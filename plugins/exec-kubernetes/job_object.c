@@ -1,8 +1,8 @@
 /* Reads and edits a Job's JSON. What it asks for comes from the same reader as in `berth plan`. */
 #include "job_object.h"
 
-#include "formats/json_tree.h"
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
+#include "formats/tree/json_tree.h"
 #include "job_placement.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
  * entries in use are judged. No message quotes a credential. */
 #include "kubeconfig.h"
 
-#include "formats/text_file.h"
-#include "formats/yaml.h"
+#include "formats/tree/text_file.h"
+#include "formats/tree/yaml.h"
 
 #include <string.h>
 

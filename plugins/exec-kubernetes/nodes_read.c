@@ -1,8 +1,8 @@
 /* Keeps of a Node or a pod only what Berth needs, as the readers of manifests understand it. */
 #include "nodes_view.h"
 
-#include "formats/json_tree.h"
-#include "formats/manifests.h"
+#include "formats/kubernetes/kubernetes.h"
+#include "formats/tree/json_tree.h"
 
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
 

@@ -1,7 +1,7 @@
 /* What the files about Nodes share. All of it is rebuilt from the API server and the replica. */
 #pragma once
 
-#include "formats/input.h"
+#include "formats/input/input.h"
 #include "mirror.h"
 #include "nodes.h"
 #include "timer.h"

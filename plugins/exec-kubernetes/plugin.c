@@ -165,7 +165,8 @@ static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth
     return 0;
 }
 
-BERTH_PLUGIN(.name = "exec-kubernetes", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_image = true,
+BERTH_PLUGIN(.name = "exec-kubernetes", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
+             .needs_image = true,
              .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id"),
              .check = check, .start = start, .stop = stop, .synced = synced, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_job_finished, on_finished),

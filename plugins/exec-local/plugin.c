@@ -99,7 +99,7 @@ static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *e
     return 0;
 }
 
-BERTH_PLUGIN(.name = "exec-local", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .admitted_only = true,
-             .settings = BERTH_SETTINGS("signal", "grace"), .check = check, .start = start, .stop = stop,
-             .synced = reconcile_everything, .wake = reconcile_everything, .job_changed = job_changed,
-             .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));
+BERTH_PLUGIN(.name = "exec-local", .provides = BERTH_PROVIDES_OWN_NODE, .kind = BERTH_PLUGIN_KIND_EXECUTES,
+             .needs_command = true, .admitted_only = true, .settings = BERTH_SETTINGS("signal", "grace"),
+             .check = check, .start = start, .stop = stop, .synced = reconcile_everything, .wake = reconcile_everything,
+             .job_changed = job_changed, .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));

@@ -138,6 +138,6 @@ static void stop(berth_plugin *self) {
     g_free(sim);
 }
 
-BERTH_PLUGIN(.name = "exec-simulated", .kind = BERTH_PLUGIN_KIND_EXECUTES, .admitted_only = true, .start = start,
-             .stop = stop, .synced = synced, .wake = wake, .job_changed = job_changed,
-             .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance)));
+BERTH_PLUGIN(.name = "exec-simulated", .provides = BERTH_PROVIDES_SIMULATION, .kind = BERTH_PLUGIN_KIND_EXECUTES,
+             .admitted_only = true, .start = start, .stop = stop, .synced = synced, .wake = wake,
+             .job_changed = job_changed, .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance)));

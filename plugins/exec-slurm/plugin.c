@@ -84,9 +84,9 @@ static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *
     return poll_soon(plugin);
 }
 
-BERTH_PLUGIN(.name = "exec-slurm", .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .needs_pods_apart = true,
-             .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check, .start = start, .stop = stop, .synced = synced,
-             .wake = poll_slurm, .job_changed = job_changed,
+BERTH_PLUGIN(.name = "exec-slurm", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
+             .needs_command = true, .needs_pods_apart = true, .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check,
+             .start = start, .stop = stop, .synced = synced, .wake = poll_slurm, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_config),
                                         {BERTH_EVENT_CONFIG_DELETED, on_nodes}, {BERTH_EVENT_POOL_CHANGED, on_nodes},
                                         {BERTH_EVENT_INSTANCE_CHANGED, on_nodes},

@@ -4,8 +4,8 @@
  * here is timers and calls under way, so losing it costs time and never a machine. */
 #pragma once
 
-#include "ec2/client.h"
-#include "ec2/launch.h"
+#include "formats/fleet/launch.h"
+#include "support/aws/aws.h"
 
 #include <berth/fleet.h>
 #include <berth/plugin.h>

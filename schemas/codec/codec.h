@@ -3,6 +3,7 @@
 
 #include <berth/messages.h>
 #include <glib.h>
+#include <jansson.h>
 
 /* The largest message that the host accepts from a client, and the most structs that it may stand for: an empty map
  * is one byte, and its struct can have hundreds. */
@@ -91,3 +92,24 @@ void *codec_decode_request(berth_arena *arena, const codec_type *type, const voi
 void *codec_copy(berth_arena *arena, const codec_type *type, const void *value);
 /* False if either is NULL. */
 bool codec_same(const codec_type *type, const void *a, const void *b);
+
+/* json.c */
+
+/* Any message or type, with the fields that docs/messages.md gives it. */
+json_t *codec_json(const codec_type *type, const void *value);
+/* JSON has no infinity, so that becomes the largest number. */
+json_t *codec_json_number(double number);
+
+/* records.c */
+
+typedef BERTH_LIST(void *) record_list;
+
+GTree *records_new(void);
+/* Takes over `key`, replaces any record under it, and returns the copy. */
+void *records_put(GTree *records, char *key, const codec_type *type, const void *value);
+/* NULL if there is none, or the key is NULL. */
+void *records_get(GTree *records, const char *key);
+/* Appends them all to a list of their struct. */
+void records_list(GTree *records, void *list, berth_arena *arena);
+/* Takes a record out without freeing it. Returns the arena that holds it, for the caller to free, or NULL. */
+berth_arena *records_take(GTree *records, const char *key);

@@ -1,7 +1,7 @@
 /* MessagePack to structs. Nothing here trusts its input: every value is checked against the schema's tables. */
-#include "model/arena.h"
-#include "model/codec.h"
-#include "model/tokens.h"
+#include "base/arena.h"
+#include "schemas/codec/codec.h"
+#include "schemas/codec/tokens.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
  *
  * Every message of a round passes through here, so bytes go straight into the string's buffer. Each function takes the
  * place to write at and returns the next. Those named `pack_` rely on their caller for room. */
-#include "model/codec.h"
-#include "model/msgpack_tags.h"
+#include "schemas/codec/codec.h"
+#include "schemas/codec/msgpack_tags.h"
 
 /* Enough for a field's name and then a number, an id or the head of any other value. */
 enum { SMALL_ITEM = 64 };

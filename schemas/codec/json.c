@@ -1,5 +1,5 @@
 /* Messages become JSON by way of their MessagePack, so the two forms cannot drift apart. */
-#include "model/json.h"
+#include "schemas/codec/codec.h"
 
 #include <berth/query.h>
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Tables of message structs. */
-#include "model/records.h"
+#include "schemas/codec/codec.h"
 
-#include "model/arena.h"
+#include "base/arena.h"
 
 typedef struct {
     berth_arena *arena;

@@ -1,5 +1,5 @@
 /* MessagePack's longer forms, and passing over values. */
-#include "model/tokens.h"
+#include "schemas/codec/tokens.h"
 
 #include <string.h>
 

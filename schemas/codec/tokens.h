@@ -2,7 +2,7 @@
  * A token's bytes lie within the input, and a list or a map claims no more items than there are bytes left. */
 #pragma once
 
-#include "model/msgpack_tags.h"
+#include "schemas/codec/msgpack_tags.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 /* Takes jobs from the events that retention has left, and the configuration from the state that they lead to. */
-#include "host/journal_trace.h"
-#include "formats/trace_reader.h"
-#include "host/journal.h"
-#include "model/state.h"
+#include "simulator/replay/journal_trace.h"
+#include "formats/traces/reader.h"
+#include "host/journal/journal.h"
+#include "model/core/core.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* A host's own history as a trace. A path names a state directory or the journal in it. */
 #pragma once
 
-#include "formats/trace.h"
+#include "formats/traces/traces.h"
 
 /* Whether the path is that of a directory or of an SQLite file. */
 bool journal_trace_fits(const char *path);

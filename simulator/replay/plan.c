@@ -1,7 +1,7 @@
 /* The host with a clock that stands still and no disk, saying what it would do. It has no executor: an evicted job
  * is taken to have stopped before the next round. */
-#include "bus/log.h"
-#include "host/virtual.h"
+#include "base/log.h"
+#include "simulator/replay/virtual.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* The host on a virtual clock, which jumps from one thing that is due to the next. Nothing is stored or started. */
 #pragma once
 
-#include "formats/trace.h"
-#include "host/host.h"
-#include "model/state.h"
+#include "formats/traces/traces.h"
+#include "host/serve/serve.h"
+#include "model/core/core.h"
 
 /* Sees a simulation, and changes nothing in it. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Replays a trace. Plugins that act run on the loop and read its clock, so an instant is over when no message is left
  * and no round is due, and the next is the earliest of the arrivals and all timers. */
-#include "host/simulate.h"
-#include "host/virtual.h"
+#include "simulator/replay/replay.h"
+#include "simulator/replay/virtual.h"
 
 /* Plugins that poll never fall silent, so with nothing admitted or to come, this much quiet is the end. */
 enum { LONGEST_QUIET_MS = 24 * 3600 * 1000 };

@@ -1,5 +1,5 @@
 /* What `berth plan` and `berth simulate` share. Sockets exist only if a plugin runs in a process, and are private. */
-#include "host/virtual.h"
+#include "simulator/replay/virtual.h"
 
 #include <glib/gstdio.h>
 

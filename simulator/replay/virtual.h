@@ -1,7 +1,7 @@
 /* A host with no disk, whose clock its caller sets. */
 #pragma once
 
-#include "host/loop.h"
+#include "host/serve/host.h"
 
 /* Starts the plugins. Whatever happens, virtual_close follows. */
 int virtual_open(host *self, const host_options *options, berth_time now, berth_error *err);

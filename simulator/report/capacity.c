@@ -1,6 +1,6 @@
 /* What there was to use: fixed nodes and the quota of flavors without nodes for the whole span, since a simulation
  * changes neither, and the machines of pools while they were paid for. */
-#include "report/tally.h"
+#include "simulator/report/tally.h"
 
 #include <math.h>
 

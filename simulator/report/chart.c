@@ -1,8 +1,8 @@
 /* Draws stacked steps over time, and stacked bars by category. */
-#include "report/chart.h"
+#include "simulator/report/chart.h"
 
-#include "cli/terminal.h"
-#include "report/sheet.h"
+#include "base/terminal.h"
+#include "simulator/report/sheet.h"
 
 #include <glib.h>
 #include <math.h>

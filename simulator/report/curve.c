@@ -1,5 +1,5 @@
 /* Integrates a level into buckets. When they run out, each pair becomes one, so no area is ever dropped. */
-#include "report/curve.h"
+#include "simulator/report/curve.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* Opens a report's file, and finds out at the end whether any write to it was lost. */
-#include "report/file.h"
+#include "simulator/report/file.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* Writing a report to a file. */
 #pragma once
 
-#include "report/report.h"
+#include "simulator/report/report.h"
 
 #include <stdio.h>
 

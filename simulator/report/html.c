@@ -1,8 +1,8 @@
 /* The report as one page that needs no script and no other file. Its size does not depend on the number of jobs. */
-#include "report/chart.h"
-#include "report/file.h"
-#include "report/sheet.h"
-#include "report/tally.h"
+#include "simulator/report/chart.h"
+#include "simulator/report/file.h"
+#include "simulator/report/sheet.h"
+#include "simulator/report/tally.h"
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"

@@ -1,7 +1,7 @@
 /* A row of CSV for each job. */
-#include "cli/csv.h"
-#include "report/file.h"
-#include "report/tally.h"
+#include "base/csv.h"
+#include "simulator/report/file.h"
+#include "simulator/report/tally.h"
 
 #include <inttypes.h>
 

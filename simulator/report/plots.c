@@ -1,6 +1,6 @@
 /* Chooses the charts of a report, and works out their values. */
-#include "report/chart.h"
-#include "report/tally.h"
+#include "simulator/report/chart.h"
+#include "simulator/report/tally.h"
 
 typedef struct {
     const tally *tally;

@@ -1,7 +1,7 @@
 /* What a simulation came to. docs/simulate-report.md defines each figure. */
 #pragma once
 
-#include "host/simulate.h"
+#include "simulator/replay/replay.h"
 
 #include <jansson.h>
 

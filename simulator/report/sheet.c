@@ -1,5 +1,5 @@
 /* Chooses and words the figures that people see. */
-#include "report/sheet.h"
+#include "simulator/report/sheet.h"
 
 #include <glib.h>
 #include <math.h>

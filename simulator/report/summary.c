@@ -1,6 +1,6 @@
 /* Works out a run's figures, as JSON. The table and the page show these and compute none of their own.
  * A figure that is not defined, such as a mean of nothing, is null. */
-#include "report/tally.h"
+#include "simulator/report/tally.h"
 
 #include <math.h>
 

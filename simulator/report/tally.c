@@ -1,6 +1,6 @@
 /* Folds a simulation's events into one small record for each job, and sums for the rest.
  * From its submission to its end a job is either waiting or running; it runs from an attempt's start to its release. */
-#include "report/tally.h"
+#include "simulator/report/tally.h"
 
 /* Where an eviction is counted. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* The inside of a tally. Times count from the start of the simulation, and amounts are in whole CPUs, GPUs or bytes. */
 #pragma once
 
-#include "report/curve.h"
-#include "report/report.h"
+#include "simulator/report/curve.h"
+#include "simulator/report/report.h"
 
 #include <stdio.h>
 

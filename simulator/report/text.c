@@ -1,7 +1,7 @@
 /* The report for a terminal. */
-#include "cli/table.h"
-#include "report/report.h"
-#include "report/sheet.h"
+#include "base/table.h"
+#include "simulator/report/report.h"
+#include "simulator/report/sheet.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The statistics of waits. Percentiles are exact and by nearest rank, so each is a wait that some job had. */
-#include "report/tally.h"
+#include "simulator/report/tally.h"
 
 #include <math.h>
 

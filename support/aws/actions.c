@@ -1,5 +1,5 @@
 /* The parameters, page sizes and batch sizes of each call. Arguments are copied, so they need not outlast it. */
-#include "ec2/call.h"
+#include "support/aws/call.h"
 
 #include <glib.h>
 

@@ -2,10 +2,10 @@
  *
  * A launch is only ever repeated unchanged. Once a try of it has gone unanswered, a refusal that EC2 makes before it
  * looks at the token (throttling, credentials) says nothing about that try, and is not reported as definite. */
-#include "ec2/call.h"
+#include "support/aws/call.h"
 
-#include "ec2/launch.h"
-#include "ec2/readers.h"
+#include "formats/fleet/launch.h"
+#include "support/aws/readers.h"
 
 #include <glib.h>
 

@@ -1,9 +1,9 @@
 /* One call of the client: a sequence of requests, one for each page of each batch. No I/O and no clock. */
 #pragma once
 
-#include "ec2/client.h"
-#include "ec2/faults.h"
-#include "ec2/pacing.h"
+#include "support/aws/aws.h"
+#include "support/aws/faults.h"
+#include "support/aws/pacing.h"
 
 typedef struct {
     uint32_t first, count;

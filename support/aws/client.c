@@ -1,7 +1,7 @@
 /* Sends each call's next request when its back-off, the token buckets and the credentials allow, oldest call first,
  * and makes the callbacks. A call has at most one request under way. */
-#include "ec2/call.h"
-#include "ec2/simulated.h"
+#include "support/aws/call.h"
+#include "support/aws/simulated.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Classifies failures. Only a code of EC2's is a definite answer: anything else may come from a proxy, after EC2 has
  * acted. The body of such a reply is never quoted, since it could repeat the request's headers in any encoding. */
-#include "ec2/faults.h"
+#include "support/aws/faults.h"
 
 #include <glib.h>
 #include <string.h>

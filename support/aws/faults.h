@@ -1,8 +1,8 @@
 /* What went wrong with one request, judged by EC2's code before the HTTP status. */
 #pragma once
 
-#include "ec2/transport.h"
-#include "ec2/xml.h"
+#include "support/aws/transport.h"
+#include "support/aws/xml.h"
 
 /* Capacity, throttling and refusal stand in the order of their weight in a fleet's errorSet. */
 typedef enum {

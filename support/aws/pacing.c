@@ -1,6 +1,6 @@
 /* Mirrors the rates that EC2 documents. Other software in the account drains the real buckets too, so keeping within
  * these makes throttling rare, not impossible. */
-#include "ec2/pacing.h"
+#include "support/aws/pacing.h"
 
 #include <glib.h>
 

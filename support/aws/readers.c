@@ -1,5 +1,5 @@
 /* Turns reply trees into results. Elements may come in any order, and unknown ones are ignored. */
-#include "ec2/readers.h"
+#include "support/aws/readers.h"
 
 #include <glib.h>
 

@@ -1,9 +1,9 @@
 /* The contents of EC2's successful replies. */
 #pragma once
 
-#include "ec2/client.h"
-#include "ec2/pacing.h"
-#include "ec2/xml.h"
+#include "support/aws/aws.h"
+#include "support/aws/pacing.h"
+#include "support/aws/xml.h"
 
 /* Appends one page to the result, copying all text into the arena. Fails, and appends nothing, if an item lacks what
  * identifies it or has a number or date that cannot be read. */

@@ -1,9 +1,9 @@
 /* Answers calls from the machines launched so far. A machine's whole life is fixed at its launch, unless it is
  * terminated sooner, so nothing here needs a timer. Every call is answered, so none is repeated. */
-#include "ec2/simulated.h"
+#include "support/aws/simulated.h"
 
-#include "ec2/launch.h"
-#include "ec2/simulated_chance.h"
+#include "formats/fleet/launch.h"
+#include "support/aws/simulated_chance.h"
 
 #include <berth/fleet.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* EC2 as a simulation describes it. It does no I/O, and its only clock is the plugin's. */
 #pragma once
 
-#include "ec2/call.h"
+#include "support/aws/call.h"
 
 typedef struct ec2_simulated ec2_simulated;
 

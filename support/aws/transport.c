@@ -2,11 +2,11 @@
  *
  * libcurl signs correctly only if the scope is spelled out, the body is given whole, the URL has no query or escape,
  * and no header is empty. So the session token is the only header that is set here. */
-#include "ec2/transport.h"
+#include "support/aws/transport.h"
 
-#include "ec2/environment.h"
-#include "ec2/http_loop.h"
-#include "ec2/xml.h"
+#include "support/aws/credentials/environment.h"
+#include "support/aws/xml.h"
+#include "support/http/http.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Signed form POSTs to EC2's endpoint, behind one file descriptor. Times are those of g_get_monotonic_time. */
 #pragma once
 
-#include "ec2/credentials.h"
+#include "support/aws/credentials/credentials.h"
 
 typedef struct ec2_transport ec2_transport;
 

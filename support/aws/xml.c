@@ -1,5 +1,5 @@
 /* Builds a tree from expat's events. A document is read whole or refused, so a cut reply is never a short listing. */
-#include "ec2/xml.h"
+#include "support/aws/xml.h"
 
 #include <expat.h>
 #include <glib.h>

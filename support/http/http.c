@@ -1,5 +1,5 @@
 /* Drives libcurl's multi-socket interface from an epoll set. One timerfd serves libcurl's deadline and the caller's. */
-#include "ec2/http_loop.h"
+#include "support/http/http.h"
 
 #include <errno.h>
 #include <glib.h>

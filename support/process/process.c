@@ -1,5 +1,5 @@
 /* The end of a program's output proves nothing, since an agent that it starts may keep the pipe open. */
-#include "ec2/secret_program.h"
+#include "support/process/process.h"
 
 #include <glib-unix.h>
 #include <signal.h>

@@ -73,7 +73,7 @@ def test_a_later_release_can_add_everywhere_and_reads_an_older_plugins_message(l
     cc = ["cc", "-w", "-fsanitize=address", f"-I{ROOT}"]
     subprocess.run([*cc, "-I.", "-Iinclude", "-c", "tables.c", *libraries], cwd=later.folder, check=True)
     older = [f"-I{folder}" for folder in (*c_api.INCLUDES, BUILD / "gen")] + [ROOT / "tests/released/older_plugin.c"]
-    subprocess.run([*cc, *older, ROOT / "model/encode.c", "tables.o", *libraries], cwd=later.folder, check=True)
+    subprocess.run([*cc, *older, ROOT / "schemas/codec/encode.c", "tables.o", *libraries], cwd=later.folder, check=True)
     sent = msgpack.unpackb(subprocess.check_output([later.folder / "a.out"], env={"ASAN_OPTIONS": "detect_leaks=0"}))
     [admission] = sent["admissions"]
     assert (sent["stamp"]["round"], admission["job"]) == (3, "7")

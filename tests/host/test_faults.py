@@ -11,7 +11,7 @@ HOUR, DAY = 3600, 86400
 
 
 class Faults:
-    """Starts hosts with tests/faults.c preloaded, and turns its faults on and off."""
+    """Starts hosts with tests/doubles/system/faults.c preloaded, and turns its faults on and off."""
 
     def __init__(self, berth):
         self.berth = berth

@@ -1,4 +1,4 @@
-"""This machine as a node. Its GPUs come from a stand-in for NVIDIA's library, tests/nvml.c."""
+"""This machine as a node. Its GPUs come from a stand-in for NVIDIA's library, tests/doubles/system/nvml.c."""
 
 import os
 import socket

@@ -123,7 +123,7 @@ def test_a_deciding_plugin_cannot_tell_the_hosts_own_state_from_a_replica(berth,
 
 def test_a_plugin_gets_the_hosts_library_wherever_its_rpath_leads(berth):
     stale = ["-Wl,-soname,libberth.so.1", "-o", "libberth.so.1", berth.write("stale.c", "int stale;")]
-    plugin = [f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/plugins/audit.c", f"-L{BUILD}/lib", "-lberth"]
+    plugin = [f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/doubles/audit.c", f"-L{BUILD}/lib", "-lberth"]
     for arguments in stale, [*plugin, f"-Wl,-rpath,{berth.tmp}", "-o", "audit.so"]:
         subprocess.run(["cc", "-shared", "-fPIC", *arguments], cwd=berth.tmp, check=True)
     serve(berth, "--executor", "simulated", *config(berth, 'name = "audit"; path = "audit.so";'))

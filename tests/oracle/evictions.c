@@ -1,6 +1,6 @@
 /* Gives a job the turn that the screen has spared it: the host's own assigner and preemptor are asked about it, and
  * their answers are taken off the bus before the host sees them. */
-#include "model/visit.h"
+#include "model/round/visit.h"
 #include "tests/oracle/run.h"
 
 static channel *stage_named(const run *self, const char *name) {

@@ -1,7 +1,7 @@
 /* One run of a full cluster: a real host with its plugins on a virtual clock, and the checks that watch it. */
 #pragma once
 
-#include "host/virtual.h"
+#include "simulator/replay/virtual.h"
 
 #include <inttypes.h>
 

@@ -98,8 +98,8 @@ def test_no_built_in_plugin_calls_or_copies_what_is_private_to_the_library():
         return set(c_api.output("nm", "--just-symbols", *arguments).split())
 
     objects = [BUILD / "obj" / "codec_tables.o"]
-    for folder in "model", "bus":
-        objects += [BUILD / "obj" / folder / f"{source.stem}.o" for source in (ROOT / folder).glob("*.c")]
+    for folder in "base", "schemas", "model", "bus":
+        objects += [BUILD / "obj" / c.relative_to(ROOT).with_suffix(".o") for c in (ROOT / folder).rglob("*.c")]
     private = {name for name in names("--defined-only", "--extern-only", *objects) if not name.startswith("berth_")}
     assert {"codec_topics", "state_apply"} <= private
     for plugin in (BUILD / "lib" / "berth").glob("*.so"):

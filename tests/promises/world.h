@@ -1,7 +1,7 @@
 /* One seeded run: a real host with its plugins on a virtual clock, and a second set of books that audits it. */
 #pragma once
 
-#include "host/virtual.h"
+#include "simulator/replay/virtual.h"
 
 #define GPU "nvidia.com/gpu"
 

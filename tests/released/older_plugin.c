@@ -1,6 +1,6 @@
 /* Builds a message as a plugin does, on the stack and in a list, and writes what the encoder makes of it. The test
  * compiles this against today's headers, and links it with the tables of a later release. */
-#include "model/codec.h"
+#include "schemas/codec/codec.h"
 
 #include <stdio.h>
 

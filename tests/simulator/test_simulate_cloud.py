@@ -10,7 +10,7 @@ import pytest
 from cloud import on_demand
 
 HOUR = 3600
-EXAMPLE = Path(__file__).parent.parent / "examples" / "buy-a-block"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "buy-a-block"
 PRICES = {"block": 10, "spot": 20, "on-demand": 50}
 KINDS = {
     "block": {"Api": "run-instances", "CapacityType": "capacity-block", "CapacityReservationId": "cr-1"},

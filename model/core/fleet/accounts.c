@@ -1,5 +1,5 @@
 /* Hours and money. Sums are part of the state, so they outlast the jobs and the history that they came from. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static double hours(berth_time span) { return span > 0 ? (double)span / 3600e3 : 0; }
 

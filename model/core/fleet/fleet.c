@@ -1,5 +1,5 @@
 /* What is known of pools, launches, instances, blocks and their cost, and the fold of their events. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static const struct {
     const codec_type *type;

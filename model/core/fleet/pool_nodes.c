@@ -1,5 +1,5 @@
 /* The nodes that pools stand for, and when each can take a pod. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* What pools and blocks mean for the choice of a flavor, and how to say so. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 const char *time_text(berth_arena *arena, berth_time time) {
     g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(time / 1000);

@@ -1,5 +1,5 @@
 /* The commonest specs of the jobs that the state holds. This costs as much as there are different specs, not jobs. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static int commonest_first(gconstpointer a, gconstpointer b) {
     const shape *x = *(shape *const *)a, *y = *(shape *const *)b;

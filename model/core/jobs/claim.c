@@ -1,8 +1,8 @@
 /* Room that is kept for a waiting job while its victims stop. It is charged like an admission, so every plugin and
  * the ledger respect it without knowing of it. */
-#include "model/arena.h"
-#include "model/multimap.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "base/multimap.h"
+#include "model/core/state.h"
 
 static void count_stopping(berth_job *job, int change) {
     claim *self = job->claim;

@@ -1,5 +1,5 @@
 /* Amounts by slot, and their form in messages. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 void berth_demand_add(berth_demand *demand, berth_slot slot, berth_amount amount, berth_arena *arena) {
     for (uint32_t i = 0; i < demand->count; i++) {

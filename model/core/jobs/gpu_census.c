@@ -1,7 +1,7 @@
 /* How many pods ask for each combination of amounts that includes a GPU, over all the jobs that the state holds. It is
  * counted when it is first asked for, and follows the jobs from then on. */
-#include "model/arena.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "model/core/state.h"
 
 typedef struct {
     berth_amounts requests; /* their names are interned */

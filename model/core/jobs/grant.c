@@ -1,5 +1,5 @@
 /* What an attempt or a claim was given, and its charge on a queue and on nodes. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 berth_amount pods_request(const berth_pod_set *pods, int64_t count, const char *resource) {
     if (g_str_equal(resource, "pods")) return count;

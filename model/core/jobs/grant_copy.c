@@ -1,6 +1,6 @@
 /* Copies a grant of at most one place and no GPU, which saves looking up its queue, slots and resources by name.
  * What such a pod takes is the same on every node. */
-#include "model/grant_copy.h"
+#include "model/core/jobs/grant_copy.h"
 
 static berth_node *only_node(const berth_job *original, const berth_assignment_list *pod_sets) {
     const grant *model = original->grant;

@@ -1,5 +1,5 @@
 /* A job's record: its life in memory, and what a plugin can read of it. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static const job_rarities no_rarities;
 

@@ -1,7 +1,7 @@
 /* Jobs by id. Ids are dense and are used in runs, so they are kept a page at a time: the table of pages then stays in
  * the processor's cache, which one entry for each job does not. A page's number is its own hash, which GLib's tables
  * would take several times as long to use, and every stage of a round finds each job again. No page is empty. */
-#include "model/job_table.h"
+#include "model/core/jobs/job_table.h"
 
 enum { PAGE_JOBS = 64 };
 

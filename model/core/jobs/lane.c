@@ -1,6 +1,6 @@
 /* A lane's tree: a treap, which GLib's trees cannot stand in for, since they keep nothing about a branch.
  * Its form depends on addresses, but what a search finds does not. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static uint64_t weight(const peers *group) {
     uint64_t mixed = (uintptr_t)group * UINT64_C(0x9e3779b97f4a7c15);

@@ -2,7 +2,7 @@
  *
  * Equal jobs form one list of peers, a lane orders those lists, and a queue its lanes. Parking and waking only note
  * the time, so neither costs anything for each job held. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static guint peers_hash(gconstpointer key) {
     const peers *group = key;

@@ -1,6 +1,6 @@
 /* Booked room does not stand idle: a job that nothing protects may run in it, on loan, until the booked job has
  * nothing else to wait for. docs/backfill.md has the rules. */
-#include "model/outlook.h"
+#include "model/core/state.h"
 
 enum {
     LEAST_LOAN_MS = 10 * 60 * 1000, /* room that is booked for sooner is not lent */

@@ -1,7 +1,7 @@
 /* Keeps a job_spec in a few words: the amounts and times in a shape, and all else in the lane that it shares with many
  * other shapes. The full spec is built when it is asked for. */
-#include "model/arena.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "model/core/state.h"
 
 static void lane_free(void *data) {
     lane *self = data;

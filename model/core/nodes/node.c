@@ -1,5 +1,5 @@
 /* One node: what it has, what a pod takes of it, and how many pods it has room for. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 const berth_node_spec *berth_node_config(const berth_node *node) { return node->spec; }
 

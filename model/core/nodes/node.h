@@ -1,8 +1,8 @@
 /* The inside of nodes, and of the index that finds room on them. */
 #pragma once
 
-#include "model/line.h"
-#include "model/victims.h"
+#include "model/core/jobs/line.h"
+#include "model/core/nodes/victims.h"
 
 #include <berth/nodes.h>
 #include <glib.h>

@@ -3,7 +3,7 @@
  *
  * That holds only while the same resources and flavors have nodes, since what every job takes and how the queues are
  * laid out depend on those. The rare change that alters them is left to nodes_build. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static bool has_place_on(const grant *given, const berth_node *node) {
     for (uint32_t i = 0; i < given->place_count; i++)

@@ -4,8 +4,8 @@
  * of whose rows holds the most that a bin below it has free of each resource, and then the most that one lacks. A
  * change only marks its node, so a replica that places nothing pays nothing more. Where a bin stands in the tree
  * depends on history, so nothing may depend on the order in which bins are visited. */
-#include "model/arena.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "model/core/state.h"
 
 /* An empty bin waits to be used again, with room for this many members at most. */
 enum { SPARE_MEMBERS = 64 };

@@ -1,7 +1,7 @@
 /* Sorts the ready nodes by what does not change with their use, so that a question about empty nodes costs as much as
  * there are kinds of node. What is kept for labels and selectors is a cache, made when it is first asked for. */
-#include "model/arena.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "model/core/state.h"
 
 /* Every node that changes is counted again in each selection, so there is a limit to them. */
 enum { MOST_SELECTIONS = 256 };

@@ -1,5 +1,5 @@
 /* Derives the nodes, and which flavors they back, from the configured objects. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* A node that does not limit its pods, beside others that do. */
 #define ANY_NUMBER_OF_PODS (INT64_C(1) << 30)

@@ -1,6 +1,6 @@
 /* Checks places that someone else has chosen, and takes them. The ledger relies on this to keep nodes from being
  * overfilled. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <inttypes.h>
 

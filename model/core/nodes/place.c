@@ -1,6 +1,6 @@
 /* Finds places for a job's pods: all of them or none. Equal pods are placed greedily, which finds room whenever there
  * is any. Unequal pod sets go from the largest to the smallest, which can miss a packing that exists. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* So few nodes are rated one by one sooner than they are found among the members of bins. */
 enum { FEW_NODES = 64 };

@@ -2,7 +2,7 @@
  *
  * Their quota is kept as one sum for each queue. On a node they matter only to a pod that the claims there leave room
  * for, so only on such nodes are they really taken off. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* While no more are stopping, they are all taken off one by one. */
 enum { FEW_STOPPING = 256 };

@@ -6,7 +6,7 @@
  * together, youngest first, and a walk merges those runs by their work at the time.
  *
  * An event only notes which nodes it has touched. A ranking catches up with them when it is next used. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <math.h>
 

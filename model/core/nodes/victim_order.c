@@ -1,6 +1,6 @@
 /* Each queue's admitted jobs in the order in which they are evicted, so that a search reads only those that it takes.
  * There is one tree for each slot that a search has contested, and protected jobs are in none. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static int victim_order(gconstpointer a, gconstpointer b) {
     const berth_job *x = a, *y = b;

@@ -3,9 +3,9 @@
  * A booking stands until something that it rests on changes: the last of the jobs that it awaits ends, another job or
  * booking takes one of its nodes, or the configuration changes. It is stale from the next wake of its tree, and its
  * job then gets a turn. */
-#include "model/arena.h"
-#include "model/multimap.h"
-#include "model/state.h"
+#include "base/arena.h"
+#include "base/multimap.h"
+#include "model/core/state.h"
 
 static void index_booking(berth_queue *queue, bool present) {
     berth_state *state = queue->state;

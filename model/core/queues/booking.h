@@ -2,8 +2,8 @@
  * docs/backfill.md has the rules. */
 #pragma once
 
-#include "model/line.h"
-#include "model/node.h"
+#include "model/core/jobs/line.h"
+#include "model/core/nodes/node.h"
 
 #include <berth/timeline.h>
 

@@ -1,6 +1,6 @@
 /* Queues that share whatever the nodes have, by guarantees and maxima, as YuniKorn's do. They become ordinary queues:
  * the guarantee is the quota, the maximum a borrowing limit, and the root owns the nodes' total. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #define FLAVOR "default"
 /* The root's quota while there are no nodes, which leaves only the maxima. */

@@ -2,7 +2,7 @@
  *
  * A booking gets the room of the jobs that it awaits, and the rest from what is free now. That rest is what a job that
  * outlasts the booked start may not touch. Bookings that await one job share its room, in the order of their ranks. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* One amount of a node or of a tree's quota. */
 typedef struct {

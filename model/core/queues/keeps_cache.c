@@ -1,6 +1,6 @@
 /* What the bookings keep changes far less often than it is asked for, and reckoning it visits every job that they
  * await. So the last reckoning lasts until a booking, one of those jobs or the configuration changes. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 struct keeps_cache {
     berth_arena *arena;

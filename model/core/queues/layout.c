@@ -1,6 +1,6 @@
 /* Derives the trees of queues, and the fixed part of their quota, from the configured objects.
  * Cohorts are made anew each time. Queues last, since they hold jobs and usage. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 void layout_free_queue(void *data) {
     berth_queue *queue = data;

@@ -1,6 +1,6 @@
 /* Each queue's decayed average use. Use is constant between two changes, so the average follows exactly from the last
  * one: there are no samples, and nothing is rounded away however long the half-life is. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* What a plugin can read of a queue, apart from its quota. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 const berth_queue_spec *berth_queue_config(const berth_queue *queue) { return queue->spec; }
 

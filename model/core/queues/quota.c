@@ -1,5 +1,5 @@
 /* The arithmetic of quota in a tree. Quota and usage are never negative, so their differences cannot overflow. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 void quota_charge(berth_queue *queue, berth_slot slot, berth_amount amount) {
     for (; queue && amount; queue = queue->parent) {

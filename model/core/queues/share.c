@@ -1,5 +1,5 @@
 /* A queue's share: how much it has taken of what its siblings could lend, or has used of its tree in the past. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 /* The order of the operations is part of the rule, since shares are compared exactly. */
 static double largest_ratio(const berth_queue *queue) {

@@ -2,7 +2,7 @@
  *
  * Jobs without a limit are taken to end after all others, the oldest first. A job that has not started ends its limit
  * after whatever the present is, so those are kept apart, by their limits. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 struct timeline {
     GTree *running, *starting;

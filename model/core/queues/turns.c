@@ -1,5 +1,5 @@
 /* Which trees a round looks at. Trees that use nodes can want the same room, so they take their turns together. */
-#include "model/state.h"
+#include "model/core/state.h"
 
 static bool has_line(const tree *each) {
     for (uint32_t i = 0; i < each->leaves.count; i++)

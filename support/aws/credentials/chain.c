@@ -1,6 +1,6 @@
 /* Chooses the source of credentials, in botocore's order. The first source that is set up decides: if it fails, the
  * lookup fails, so that Berth never acts under an identity that was not meant. */
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 enum { NOT_SET_UP = 1, MAX_ROLES = 8 };
 

@@ -1,6 +1,6 @@
 /* Holds the current keys and decides when to look for new ones.
  * While `running`, the thread owns `search`, and the caller's thread owns everything else. */
-#include "ec2/credentials.h"
+#include "support/aws/credentials/credentials.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 /* In milliseconds. */
 enum {

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 enum { TIMEOUT_MS = 5000 };
 

@@ -1,7 +1,7 @@
 /* One HTTP request of a lookup: limited in time and size, cancellable, and never redirected. */
 #include <curl/curl.h>
 
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 static size_t receive(char *data, size_t size, size_t count, void *context) {
     GString *body = context;

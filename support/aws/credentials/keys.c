@@ -1,7 +1,7 @@
 /* Checks the keys that a source gives. Keys that pass are complete, unexpired and safe to put in a header. */
 #include <jansson.h>
 
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 bool lookup_is_one_line(const char *text) {
     for (; *text; text++)

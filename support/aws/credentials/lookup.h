@@ -2,7 +2,7 @@
  * soon after `cancel` becomes readable. An error never quotes a file, a reply or a program's output. */
 #pragma once
 
-#include "ec2/environment.h"
+#include "support/aws/credentials/environment.h"
 
 #include <berth/values.h>
 #include <glib.h>

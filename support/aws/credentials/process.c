@@ -1,8 +1,8 @@
 /* Runs a profile's credential_process, until it ends or the lookup is cancelled. */
 #include <poll.h>
 
-#include "ec2/credentials_lookup.h"
-#include "ec2/secret_program.h"
+#include "support/aws/credentials/lookup.h"
+#include "support/process/process.h"
 
 static int await_exit(lookup *self, secret_program *program) {
     struct pollfd cancelled = {.fd = self->cancel, .events = POLLIN};

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ec2/credentials_lookup.h"
+#include "support/aws/credentials/lookup.h"
 
 char *aws_read_file(berth_arena *arena, const char *path) {
     FILE *file = fopen(path, "re");

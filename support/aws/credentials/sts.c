@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "ec2/credentials_lookup.h"
-#include "ec2/launch.h"
-#include "ec2/xml.h"
+#include "formats/fleet/launch.h"
+#include "support/aws/credentials/lookup.h"
+#include "support/aws/xml.h"
 
 enum { TIMEOUT_MS = 15000 };
 

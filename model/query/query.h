@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "model/outlook.h"
+#include "model/round/round.h"
 
 typedef struct {
     berth_state *state;
