@@ -81,7 +81,7 @@ help:
 	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
 	@echo 'make soak           runs the tests with the long campaigns'
 	@echo 'make record-interface  records the C API, messages, flags and keys that later releases must keep'
-	@echo 'make screenshot     draws docs/dashboard.png again'
+	@echo 'make screenshot     draws docs/operators/dashboard.png again'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
 	@echo 'make format         formats the C files'
@@ -97,7 +97,7 @@ $(BUILD)/gen/codec_tables.h: $(SCHEMAS)
 	$(call generate,declarations)
 $(BUILD)/gen/codec_tables.c: $(SCHEMAS)
 	$(call generate,tables)
-docs/messages.md: $(SCHEMAS)
+docs/plugins/messages.md: $(SCHEMAS)
 	$(call generate,reference)
 
 # Each file becomes a string: cli/templates/test.sh is template_test_sh.

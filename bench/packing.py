@@ -1,6 +1,6 @@
 """How much of a cluster's GPUs a policy allocates when pods arrive one at a time and never leave.
 
-docs/quality.md has the method."""
+docs/operators/quality.md has the method."""
 
 import csv
 import json

@@ -115,7 +115,7 @@ def example_files() -> list[bytes]:
 
 def manual_samples() -> list[bytes]:
     readers = {"": "c", "yaml": "m", "json": "f"}
-    pages = "".join(path.read_text() for path in sorted(ROOT.glob("docs/*.md")))
+    pages = "".join(path.read_text() for path in sorted(ROOT.glob("docs/**/*.md")))
     return [(readers[language] + text).encode()
             for language, text in re.findall(r"^```(\w*)\n(.*?)^```", pages, re.S | re.M) if language in readers]
 

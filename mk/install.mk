@@ -29,7 +29,7 @@ install: all
 	$(INSTALL) -D -m 644 -t $(ROOT)/include/berth $(HEADERS)
 	$(INSTALL) -D -m 644 packaging/berth.pc.in $(ROOT)/lib/pkgconfig/berth.pc
 	sed -i 's/@VERSION@/$(VERSION)/' $(ROOT)/lib/pkgconfig/berth.pc
-	$(in_scratch); $(PYTHON) -B packaging/manual.py $(BUILD)/bin/berth docs/configuration.md "$$scratch"; \
+	$(in_scratch); $(PYTHON) -B packaging/manual.py $(BUILD)/bin/berth docs/operators/configuration.md "$$scratch"; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man1 "$$scratch"/*.1; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man5 "$$scratch"/*.5; \
 		$(INSTALL) -D -m 644 "$$scratch/berth" $(ROOT)/$(COMPLETION)

@@ -37,5 +37,5 @@ lint-shell:
 	@echo '  LINT shellcheck'; shellcheck .ci/run $(addprefix packaging/debian/,postinst prerm postrm) $(call sources,*.sh)
 
 lint-docs:
-	@echo '  LINT docs/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/messages.md || \
-		{ echo 'docs/messages.md is out of date; run make -B docs/messages.md' >&2; false; }
+	@echo '  LINT docs/plugins/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/plugins/messages.md || \
+		{ echo 'docs/plugins/messages.md is out of date; run make -B docs/plugins/messages.md' >&2; false; }

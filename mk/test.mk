@@ -19,8 +19,8 @@ record-interface: all
 	BERTH_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B -m released
 
 screenshot: all
-	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/screenshot.py docs/dashboard.png
-	pngquant --force --strip --nofs --ext .png 64 docs/dashboard.png
+	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/screenshot.py docs/operators/dashboard.png
+	pngquant --force --strip --nofs --ext .png 64 docs/operators/dashboard.png
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
 	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)

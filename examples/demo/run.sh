@@ -44,4 +44,4 @@ show wait "${ids[@]}"
 show logs "$borrower"
 show jobs --all
 
-say "Every job succeeded. \`berth help\` lists the commands, and docs/commands.md describes them."
+say "Every job succeeded. \`berth help\` lists the commands, and docs/users/commands.md describes them."

@@ -1,4 +1,4 @@
-/* A replica of the scheduler's state: queues, jobs and the arithmetic of quota. docs/admission.md has the rules.
+/* A replica of the scheduler's state: queues, jobs and the arithmetic of quota. docs/operators/admission.md has the rules.
  *
  * Handles, and whatever they return, are valid until the next event is applied. Only events change the state; the
  * berth_trial functions make changes that are undone when the plugin's callback returns. What a function builds lives

@@ -1,4 +1,4 @@
-/* Nodes, and finding places for pods on them. docs/nodes.md has the rules.
+/* Nodes, and finding places for pods on them. docs/operators/nodes.md has the rules.
  *
  * A pod set needs places if one of its flavors has nodes. Its pods then take, from a node that backs all such flavors,
  * the resources assigned to them. Everything here counts trial changes and claims. */

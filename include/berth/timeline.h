@@ -1,5 +1,5 @@
 /* The starts that waiting jobs are promised, on a timeline on which admitted jobs end at their time limits.
- * berth/visit.h makes them; other stages keep out of their way. docs/backfill.md has the rules. */
+ * berth/visit.h makes them; other stages keep out of their way. docs/operators/backfill.md has the rules. */
 #ifndef BERTH_TIMELINE_H
 #define BERTH_TIMELINE_H
 

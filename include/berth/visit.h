@@ -1,5 +1,5 @@
 /* The part of a round that every ordering plugin shares: naming the heads, visiting their proposals one by one, and
- * writing the decisions. The plugin says only whose turn comes first. docs/admission.md has the rules. */
+ * writing the decisions. The plugin says only whose turn comes first. docs/operators/admission.md has the rules. */
 #ifndef BERTH_VISIT_H
 #define BERTH_VISIT_H
 

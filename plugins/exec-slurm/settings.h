@@ -1,4 +1,4 @@
-/* exec-slurm's settings. docs/slurm.md describes them. */
+/* exec-slurm's settings. docs/operators/slurm.md describes them. */
 #pragma once
 
 #include <berth/plugin.h>

@@ -1,4 +1,4 @@
-/* The ways of rating a node that the placer adds to the library's best fit. docs/nodes.md describes them. */
+/* The ways of rating a node that the placer adds to the library's best fit. docs/operators/nodes.md describes them. */
 #pragma once
 
 #include <berth/nodes.h>

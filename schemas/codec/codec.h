@@ -95,7 +95,7 @@ bool codec_same(const codec_type *type, const void *a, const void *b);
 
 /* json.c */
 
-/* Any message or type, with the fields that docs/messages.md gives it. */
+/* Any message or type, with the fields that docs/plugins/messages.md gives it. */
 json_t *codec_json(const codec_type *type, const void *value);
 /* JSON has no infinity, so that becomes the largest number. */
 json_t *codec_json_number(double number);

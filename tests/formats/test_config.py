@@ -79,7 +79,7 @@ def test_an_import_is_relative_to_the_file(berth):
 
 
 def test_the_example_in_the_manual_loads(berth):
-    blocks = re.findall(r"```\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)
+    blocks = re.findall(r"```\n(.*?)```", (ROOT / "docs/operators/configuration.md").read_text(), re.S)
     (example,) = [block for block in blocks if block.startswith("order")]
     queues = berth.json("plan", "-c", berth.write("berth.cfg", example))["queues"]
     assert sorted(each["name"] for each in queues) == ["lab", "speech", "vision"]

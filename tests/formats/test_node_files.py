@@ -154,7 +154,7 @@ def test_counted_nodes_are_numbered_and_carry_the_labels_of_a_flavor_from_any_fi
 
 
 def test_the_nodes_in_the_manual_take_a_job(berth):
-    blocks = re.findall(r"```\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)
+    blocks = re.findall(r"```\n(.*?)```", (ROOT / "docs/operators/configuration.md").read_text(), re.S)
     (example,) = [block for block in blocks if "\nnodes = " in block]
     config = berth.write("berth.cfg", example + 'queues = ({ name = "a"; flavor = "h100"; quota = "cpu=999"; });')
     jobs = berth.write("jobs.yaml", [local_queue("a", "a"), workload("w", "a", {"cpu": 64}, count=4)])

@@ -154,7 +154,7 @@ def test_a_running_host_takes_the_file_and_runs_jobs_by_path(berth):
 
 
 def test_the_example_in_the_manual_loads_without_warnings(berth):
-    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/yunikorn.md").read_text(), re.S)
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/operators/yunikorn.md").read_text(), re.S)
     result = run(berth, example)
     assert result.stderr == ""
     assert "root.lab.vision" in shares(json.loads(result.stdout))

@@ -1,4 +1,4 @@
-/* A booked job starts no later than it was first promised, but for the causes that docs/backfill.md lists under "Rank".
+/* A booked job starts no later than it was first promised, but for the causes that docs/operators/backfill.md lists under "Rank".
  * After one of those, its next booking is the promise. */
 #include "tests/oracle/run.h"
 

@@ -11,7 +11,7 @@ import pytest
 from background import background
 from harness import BINARY, BUILD, ROOT
 
-PAGES = {str(path.relative_to(ROOT)): path.read_text() for pattern in ("*.md", "docs/*.md", "tests/*/README.md")
+PAGES = {str(path.relative_to(ROOT)): path.read_text() for pattern in ("*.md", "docs/**/*.md", "tests/*/README.md")
          for path in sorted(ROOT.glob(pattern))}
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^ *```$", re.M | re.S)
 FLAG = r"(?<![\w-])(?:--[a-z][\w-]*|-[a-zA-Z]\b)"
@@ -82,8 +82,8 @@ def folder(berth):
     """The root of a built checkout, with the files that the manual shows or supposes."""
     (berth.tmp / "build").symlink_to(BUILD)
     (berth.tmp / "examples").symlink_to(ROOT / "examples")
-    berth.write("fleet-config.json", blocks(PAGES["docs/configuration.md"], "json")[0])
-    berth.write("queues.yaml", blocks(PAGES["docs/yunikorn.md"], "yaml")[0])
+    berth.write("fleet-config.json", blocks(PAGES["docs/operators/configuration.md"], "json")[0])
+    berth.write("queues.yaml", blocks(PAGES["docs/operators/yunikorn.md"], "yaml")[0])
     return berth.tmp
 
 
@@ -122,7 +122,7 @@ def test_the_check_of_commands_finds_mistakes():
 
 def test_the_options_in_a_commands_section_are_its_own():
     wrong = []
-    for title, section in re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGES["docs/commands.md"], re.M | re.S):
+    for title, section in re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGES["docs/users/commands.md"], re.M | re.S):
         known = {flag for word in re.findall(r"\w+", title) if is_command(word) for flag in flags_of(word)}
         rows = " ".join(re.findall(r"^\| (`-.*?) \|", section, re.M))
         wrong += [f"{title}: {flag}" for flag in re.findall(FLAG, rows) if known and flag not in known]

@@ -73,7 +73,7 @@ def test_until_stops_the_clock(berth):
 
 
 def test_the_csv_in_the_manual_runs(berth):
-    (trace,) = re.findall(r"```csv\n(.*?)```", (ROOT / "docs/simulate.md").read_text(), re.S)
+    (trace,) = re.findall(r"```csv\n(.*?)```", (ROOT / "docs/users/simulate.md").read_text(), re.S)
     report = berth.json("simulate", "-c", EXAMPLE / "separate.cfg", "--trace", "-", stdin=trace)
     assert report["jobs"]["succeeded"] == 2
 

@@ -1,5 +1,5 @@
 /* Booked room does not stand idle: a job that nothing protects may run in it, on loan, until the booked job has
- * nothing else to wait for. docs/backfill.md has the rules. */
+ * nothing else to wait for. docs/operators/backfill.md has the rules. */
 #include "model/core/state.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Bookings, what they keep from the jobs that would pass them, and the timeline on which they are made.
- * docs/backfill.md has the rules. */
+ * docs/operators/backfill.md has the rules. */
 #pragma once
 
 #include "model/core/jobs/line.h"
