@@ -22,14 +22,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml yaml-0.1
-CLOUD_DEPS := libcurl expat jansson
-CLOUD_PLUGINS := fleet-manager capacity-blocks
+SUPPORT_DEPS := libcurl expat $(PROGRAM_DEPS)
+DEPS_OF_exec-kubernetes := libcurl jansson
 DEPS_OF_exec-slurm := jansson gio-2.0
 DEPS_OF_web := libmicrohttpd
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
-DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEPS) $(CLOUD_DEPS) 2>/dev/null))
+DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(SUPPORT_DEPS) 2>/dev/null))
 # Plugins get only the public headers.
 PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
 PRIVATE_FLAGS := -I. -I$(BUILD)/gen
@@ -46,6 +46,7 @@ SCHEMAS := $(wildcard schemas/*.py schemas/*.json schemas/*/*.json)
 GENERATED := $(BUILD)/include/berth/messages.h $(BUILD)/gen/codec_tables.h
 LIBRARY_OBJECTS := $(call objects,base schemas model bus) $(BUILD)/obj/codec_tables.o
 LIBRARY := $(BUILD)/lib/libberth.so.1
+SUPPORT := $(BUILD)/lib/libberth-support.so.1
 
 # The path of a round crosses many small files, so the build with the default CFLAGS inlines between them.
 ifeq ($(origin CFLAGS),file)
@@ -68,7 +69,7 @@ demo-cloud: all
 
 help:
 	@echo 'make                builds $(BUILD)/bin/berth and its plugins'
-	@echo 'make install        copies them, libberth, the unit and the man pages to PREFIX ($(PREFIX)), under DESTDIR if given'
+	@echo 'make install        copies them, the libraries, the unit and the man pages to PREFIX ($(PREFIX)), under DESTDIR if given'
 	@echo 'make uninstall      removes them again'
 	@echo 'make dist           packs the last commit as a source tarball in $(BUILD)'
 	@echo 'make deb            makes a Debian package in $(BUILD)'
@@ -119,30 +120,29 @@ $(LIBRARY): $(LIBRARY_OBJECTS) mk/libberth.map
 		$(LIBRARY_OBJECTS) $(call libs,$(LIBRARY_DEPS)) -o $@
 	@ln -sf $(@F) $(@D)/libberth.so
 
-# An archive, so that the program takes the request builder and nothing that needs libcurl.
-$(BUILD)/obj/ec2.a: $(call objects,support) $(filter %/launch.o %/launch_entry.o %/launch_query.o,$(call objects,formats))
-	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
+# Of formats/, the linker keeps only what the library's exports reach.
+$(call objects,formats): COMPILE += -ffunction-sections -fdata-sections
+$(SUPPORT): $(call objects,support formats) $(LIBRARY) mk/libberth-support.map
+	$(call say,LINK); $(LINK) -shared -Wl,-soname,$(@F),--version-script=mk/libberth-support.map,--gc-sections \
+		-Wl,-rpath,'$$ORIGIN' $(filter-out %.map,$^) $(call libs,$(SUPPORT_DEPS)) -o $@
+	@ln -sf $(@F) $(@D)/libberth-support.so
 
 $(BUILD)/bin/berth: $(call own_objects,cli cli/common) $(call objects,simulator host formats) $(LIBRARY_OBJECTS)
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
-
-$(call objects,$(CLOUD_PLUGINS:%=plugins/%)): CPPFLAGS += -iquote .
-$(CLOUD_PLUGINS:%=$(BUILD)/lib/berth/%.so): $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(BUILD)/obj/ec2.a \
-		$(LIBRARY)
-	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(CLOUD_DEPS)) -o $@
 
 # It reads Jobs and Nodes with the readers of manifests, and takes from the archives only what those need.
 $(BUILD)/obj/formats.a: $(call objects,formats)
 	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
 $(call objects,plugins/exec-kubernetes): CPPFLAGS += $(PRIVATE_FLAGS)
 $(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
-		$(BUILD)/obj/ec2.a $(LIBRARY)
+		$(SUPPORT) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
 		$(call libs,glib-2.0 libcurl jansson libfyaml yaml-0.1 libconfig) -o $@
 
 $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
 
-$(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(LIBRARY)
+# A plugin depends only on those libraries that it calls.
+$(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)

@@ -52,11 +52,12 @@ static int run(cli *self) {
         if (!*(const char **)option->arg_data)
             return cli_usage(self, "--%s %s is needed", option->long_name, option->arg_description);
     }
-    ec2_order order = {.all_or_nothing = all_or_nothing};
+    berth_ec2_order order = {.all_or_nothing = all_or_nothing};
     if (cli_integer(self, "--count", count, 1, &order.count)) return -1;
     if (order.count > MAX_COUNT) return cli_usage(self, "--count must be at most %d, not %s", MAX_COUNT, count);
     berth_labels fields = {0};
-    if (read_pool(self, config, overrides, &pool) || ec2_launch_fields(&pool, &order, self->arena, &fields, self->err))
+    if (read_pool(self, config, overrides, &pool) ||
+        berth_ec2_launch_fields(&pool, &order, self->arena, &fields, self->err))
         return -1;
     (self->json ? print_json : print_table)(&fields);
     return 0;

@@ -6,6 +6,7 @@ INSTALL ?= install
 VERSION = $(shell sed -n 's/^.define BERTH_VERSION "\(.*\)"/\1/p' host/serve/serve.h)
 ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 HEADERS := $(wildcard include/berth/*.h) $(BUILD)/include/berth/messages.h
+LIBRARY_NAMES := berth berth-support
 PLUGIN_FILES := $(PLUGINS:%=%.so) berth-shim
 SHARED_FILES := berth.cfg $(patsubst packaging/%,%,$(shell find packaging/slurm packaging/kubernetes -type f))
 COMMAND_NAMES = $(shell grep -o ' X([a-z]*)' cli/common/common.h | tr -d 'X()')
@@ -23,12 +24,12 @@ check_prefix = $(if $(filter /%,$(firstword $(PREFIX))),,$(error PREFIX must be 
 install: all
 	$(check_prefix)
 	$(INSTALL) -D -m 755 -t $(ROOT)/bin $(BUILD)/bin/berth
-	$(INSTALL) -D -m 644 -t $(ROOT)/lib $(LIBRARY)
-	ln -sf $(notdir $(LIBRARY)) $(ROOT)/lib/libberth.so
+	$(INSTALL) -D -m 644 -t $(ROOT)/lib $(LIBRARY) $(SUPPORT)
+	for name in $(LIBRARY_NAMES); do ln -sf lib$$name.so.1 $(ROOT)/lib/lib$$name.so && \
+		$(INSTALL) -D -m 644 packaging/$$name.pc.in $(ROOT)/lib/pkgconfig/$$name.pc && \
+		sed -i 's/@VERSION@/$(VERSION)/' $(ROOT)/lib/pkgconfig/$$name.pc || exit; done
 	$(INSTALL) -D -m 755 -t $(ROOT)/lib/berth $(PLUGIN_FILES:%=$(BUILD)/lib/berth/%)
 	$(INSTALL) -D -m 644 -t $(ROOT)/include/berth $(HEADERS)
-	$(INSTALL) -D -m 644 packaging/berth.pc.in $(ROOT)/lib/pkgconfig/berth.pc
-	sed -i 's/@VERSION@/$(VERSION)/' $(ROOT)/lib/pkgconfig/berth.pc
 	$(in_scratch); $(PYTHON) -B packaging/manual.py $(BUILD)/bin/berth docs/operators/configuration.md "$$scratch"; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man1 "$$scratch"/*.1; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man5 "$$scratch"/*.5; \
@@ -39,7 +40,8 @@ install: all
 
 uninstall:
 	$(check_prefix)
-	rm -f $(foreach file,bin/berth lib/$(notdir $(LIBRARY)) lib/libberth.so lib/pkgconfig/berth.pc \
+	rm -f $(foreach file,bin/berth \
+		$(foreach name,$(LIBRARY_NAMES),lib/lib$(name).so.1 lib/lib$(name).so lib/pkgconfig/$(name).pc) \
 		$(PLUGIN_FILES:%=lib/berth/%) $(addprefix include/berth/,$(notdir $(HEADERS))) \
 		$(UNIT) $(COMPLETION) $(SHARED_FILES:%=share/berth/%) share/man/man1/berth.1 \
 		$(COMMAND_NAMES:%=share/man/man1/berth-%.1) share/man/man5/berth.cfg.5,$(ROOT)/$(file))

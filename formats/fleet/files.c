@@ -81,7 +81,8 @@ int fleet_file_read_overrides(const fleet_file *overrides, berth_arena *arena, b
     berth_label tag = {"berth:cluster", pool->cluster};
     berth_labels fields = {0};
     berth_arena *scratch = berth_arena_new();
-    int result = ec2_launch_fields(pool, &(ec2_order){.count = 1, .tags = {&tag, 1, 0}}, scratch, &fields, err);
+    int result =
+        berth_ec2_launch_fields(pool, &(berth_ec2_order){.count = 1, .tags = {&tag, 1, 0}}, scratch, &fields, err);
     berth_arena_free(scratch);
     return result ? fail_in(overrides, pool, err) : 0;
 }

@@ -4,13 +4,13 @@
 
 #include <glib.h>
 
-static json_int_t least_count(const ec2_order *order) { return order->all_or_nothing ? order->count : 1; }
+static json_int_t least_count(const berth_ec2_order *order) { return order->all_or_nothing ? order->count : 1; }
 
 static json_t *latest_template(const char *name) {
     return json_pack("{ss ss}", "LaunchTemplateName", name, "Version", "$Latest");
 }
 
-static json_t *run_instances(const char *template, const ec2_order *order) {
+static json_t *run_instances(const char *template, const berth_ec2_order *order) {
     return json_pack("{sI sI so}", "MinCount", least_count(order), "MaxCount", (json_int_t)order->count,
                      "LaunchTemplate", latest_template(template));
 }
@@ -38,7 +38,7 @@ static json_t *combinations(const ec2_entry *entry) {
     return list;
 }
 
-static json_t *fleet_options(const ec2_entry *entry, const ec2_order *order) {
+static json_t *fleet_options(const ec2_entry *entry, const berth_ec2_order *order) {
     bool one_type = entry->types.count == 1, one_zone = entry->subnets.count == 1;
     json_t *options = json_pack("{sb sb ss*}", "SingleInstanceType", one_type, "SingleAvailabilityZone", one_zone,
                                 "AllocationStrategy", entry->strategy);
@@ -50,7 +50,7 @@ static json_t *fleet_options(const ec2_entry *entry, const ec2_order *order) {
     return options;
 }
 
-static json_t *create_fleet(const ec2_entry *entry, const char *template, const ec2_order *order) {
+static json_t *create_fleet(const ec2_entry *entry, const char *template, const berth_ec2_order *order) {
     return json_pack("{ss s{sI ss} s[{so so}] so}", "Type", "instant", "TargetCapacitySpecification",
                      "TotalTargetCapacity", (json_int_t)order->count, "DefaultTargetCapacityType", entry->capacity_type,
                      "LaunchTemplateConfigs", "LaunchTemplateSpecification", latest_template(template), "Overrides",
@@ -112,8 +112,8 @@ static int add_tags(json_t *parameters, const berth_labels *tags, berth_error *e
     return 0;
 }
 
-int ec2_launch_fields(const berth_pool_spec *pool, const ec2_order *order, berth_arena *arena, berth_labels *fields,
-                      berth_error *err) {
+int berth_ec2_launch_fields(const berth_pool_spec *pool, const berth_ec2_order *order, berth_arena *arena,
+                            berth_labels *fields, berth_error *err) {
     json_auto_t *resource = json_loads(pool->fleet, 0, NULL);
     ec2_entry entry;
     if (ec2_entry_read(resource, arena, &entry, err)) return -1;

@@ -1,7 +1,7 @@
 /* The parts of the request builder. The reader of fleet-config.json shares them, so what it accepts can be launched. */
 #pragma once
 
-#include "formats/fleet/launch.h"
+#include <berth/launch.h>
 
 #include <jansson.h>
 

@@ -119,7 +119,7 @@ static void append_escaped(GString *body, const char *text) {
     }
 }
 
-const char *ec2_form(berth_arena *arena, const berth_labels *fields) {
+const char *berth_ec2_form(berth_arena *arena, const berth_labels *fields) {
     g_autoptr(GString) body = g_string_new(NULL);
     for (uint32_t i = 0; i < fields->count; i++) {
         if (i) g_string_append_c(body, '&');

@@ -44,9 +44,18 @@ char *loader_built_in_names(void) {
 
 /* The program and libberth share private structs, so they must be of one build. A plugin's rpath may lead to another
  * installation, but the linker does not follow it for a library that is loaded already. */
-static bool open_own_library(void) {
-    g_autofree char *path = in_lib("libberth.so.1");
+static bool open_own_library(const char *name) {
+    g_autofree char *path = in_lib(name);
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+/* The support library brings libcurl with it, so it is opened only for a file that names it. */
+static bool open_own_libraries(const char *plugin) {
+    static const char support[] = "libberth-support.so.1";
+    g_autoptr(GMappedFile) file = g_mapped_file_new(plugin, FALSE, NULL);
+    const size_t size = file ? g_mapped_file_get_length(file) : 0;
+    const bool named = size && memmem(g_mapped_file_get_contents(file), size, support, sizeof support);
+    return open_own_library("libberth.so.1") && (!named || open_own_library(support));
 }
 
 static int check(const berth_plugin_descriptor *plugin, berth_error *err) {
@@ -72,7 +81,7 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err) {
     void *library = NULL;
     if (access(absolute, R_OK))
         berth_fail(err, "%s", g_strerror(errno));
-    else if (!open_own_library() || !(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
+    else if (!open_own_libraries(absolute) || !(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
         berth_fail(err, "%s", dlerror());
     else if (check(plugin = dlsym(library, "berth_plugin_entry"), err) == 0)
         return plugin;

@@ -15,7 +15,7 @@ install -D -m 644 "$here/lintian-overrides" "$stage/usr/share/lintian/overrides/
 install -D -m 644 -t "$stage/usr/share/doc/berth" "$here/../../README.md"
 cp -R "$here/../../docs" "$stage/usr/share/doc/berth"
 echo /etc/berth/berth.cfg >"$stage/DEBIAN/conffiles"
-echo "libberth 1 berth (>= $version)" >"$stage/DEBIAN/shlibs"
+printf '%s 1 berth (>= %s)\n' libberth "$version" libberth-support "$version" >"$stage/DEBIAN/shlibs"
 echo 'activate-noawait ldconfig' >"$stage/DEBIAN/triggers"
 find "$stage/usr/share/man" -type f -exec gzip -9n {} +
 
@@ -23,7 +23,7 @@ find "$stage/usr/share/man" -type f -exec gzip -9n {} +
 printf 'Source: berth\n\nPackage: berth\nArchitecture: any\n' >"$work/debian/control"
 depends=$(
     cd "$work"
-    set -- debian/berth/usr/bin/berth debian/berth/usr/lib/libberth.so.1 debian/berth/usr/lib/berth/*
+    set -- debian/berth/usr/bin/berth debian/berth/usr/lib/libberth*.so.1 debian/berth/usr/lib/berth/*
     strip --strip-unneeded --remove-section=.comment "$@"
     dpkg-shlibdeps -O -xberth "$@"
 )

@@ -18,7 +18,7 @@ typedef struct {
 } tracker;
 
 typedef struct {
-    ec2 *client;
+    berth_ec2 *client;
     GHashTable *trackers; /* by id */
     leads ahead;
     berth_time poll_interval;
@@ -32,7 +32,7 @@ static void free_tracker(void *data) {
     g_free(block);
 }
 
-static void take_reservation(tracker *block, const ec2_reservation *answer) {
+static void take_reservation(tracker *block, const berth_ec2_reservation *answer) {
     const follower *all = berth_data(block->plugin);
     berth_arena_clear(block->arena);
     block->view = answer ? window_of(answer, block->view.phase, &all->ahead, block->arena)
@@ -46,7 +46,7 @@ static void take_reservation(tracker *block, const ec2_reservation *answer) {
 }
 
 /* The first cause is kept, or an outage whose wording varies would be an event at every poll. */
-static void take_failure(tracker *block, const ec2_result *result) {
+static void take_failure(tracker *block, const berth_ec2_result *result) {
     if (block->warned_problem) return;
     block->warned_problem = true;
     block->view.problem = berth_format(block->arena, "%s%s%s", result->code ? result->code : "no answer",
@@ -55,10 +55,10 @@ static void take_failure(tracker *block, const ec2_result *result) {
                  block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
 }
 
-static void on_answer(void *context, const ec2_result *result) {
+static void on_answer(void *context, const berth_ec2_result *result) {
     tracker *block = context;
     if (((const follower *)berth_data(block->plugin))->stopping) return;
-    if (result->verdict == EC2_OK || result->verdict == EC2_NOT_FOUND)
+    if (result->verdict == BERTH_EC2_OK || result->verdict == BERTH_EC2_NOT_FOUND)
         take_reservation(block, result->reservations.count ? &result->reservations.items[0] : NULL);
     else
         take_failure(block, result);
@@ -88,7 +88,7 @@ static berth_time ask_if_due(const follower *all, tracker *block, berth_time now
     if (block->asked && due > now) return due;
     block->asking = true;
     block->asked = now;
-    ec2_describe_reservation(all->client, block->id, on_answer, block);
+    berth_ec2_describe_reservation(all->client, block->id, on_answer, block);
     return BERTH_NEVER;
 }
 
@@ -103,12 +103,12 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
         berth_time change = report_if_due(all, block, now), question = ask_if_due(all, block, now);
         next = MIN(next, MIN(change, question));
     }
-    berth_wake_at(self, ec2_step_simulated(all->client) ? now : next);
+    berth_wake_at(self, berth_ec2_step_simulated(all->client) ? now : next);
     return 0;
 }
 
 static int on_readable(berth_plugin *self, void *context, berth_error *err) {
-    ec2_step(context);
+    berth_ec2_step(context);
     return wake(self, err);
 }
 
@@ -144,7 +144,7 @@ static int on_config(berth_plugin *self, const void *event G_GNUC_UNUSED, berth_
     return synced(self, err);
 }
 
-static int read_settings(const berth_plugin *self, follower *all, ec2_options *options, berth_error *err) {
+static int read_settings(const berth_plugin *self, follower *all, berth_ec2_options *options, berth_error *err) {
     options->region = berth_setting(self, "region", NULL);
     if (berth_setting_duration(self, "poll_interval", "1m", &all->poll_interval, err) ||
         berth_setting_duration(self, "termination_lead", "30m", &all->ahead.termination, err) ||
@@ -161,27 +161,27 @@ static int read_settings(const berth_plugin *self, follower *all, ec2_options *o
 }
 
 static int check(berth_plugin *self, berth_error *err) {
-    ec2_options options = {0};
-    return read_settings(self, &(follower){0}, &options, err) ? -1 : ec2_check_region(options.region, err);
+    berth_ec2_options options = {0};
+    return read_settings(self, &(follower){0}, &options, err) ? -1 : berth_ec2_check_region(options.region, err);
 }
 
 static int start(berth_plugin *self, berth_error *err) {
     follower all = {0};
-    ec2_options options = {0};
+    berth_ec2_options options = {0};
     if (read_settings(self, &all, &options, err)) return -1;
-    all.client = ec2_for_plugin(self, &options, err);
+    all.client = berth_ec2_for_plugin(self, &options, err);
     if (!all.client) return -1;
     all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
     berth_set_data(self, g_memdup2(&all, sizeof all));
-    berth_watch(self, ec2_fd(all.client), on_readable, all.client);
+    berth_watch(self, berth_ec2_fd(all.client), on_readable, all.client);
     return 0;
 }
 
 static void stop(berth_plugin *self) {
     follower *all = berth_data(self);
     all->stopping = true;
-    berth_unwatch(self, ec2_fd(all->client));
-    ec2_free(all->client);
+    berth_unwatch(self, berth_ec2_fd(all->client));
+    berth_ec2_free(all->client);
     g_hash_table_destroy(all->trackers);
     g_free(all);
 }

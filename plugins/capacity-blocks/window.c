@@ -12,7 +12,7 @@ static bool has_opened(berth_block_phase phase) {
 
 /* An UltraServer can be active before it can be launched into. If it gets that way later, its machines still run, so
  * its jobs are left alone. */
-static berth_block_phase phase_by_state(const ec2_reservation *answer, berth_block_phase last) {
+static berth_block_phase phase_by_state(const berth_ec2_reservation *answer, berth_block_phase last) {
     static const char *const not_yet[] = {"payment-pending", "scheduled", "pending", "assessing", "delayed", NULL};
     if (!g_strcmp0(answer->state, "active"))
         return answer->unlaunchable && !has_opened(last) ? BERTH_BLOCK_PHASE_UPCOMING : BERTH_BLOCK_PHASE_OPEN;
@@ -22,7 +22,8 @@ static berth_block_phase phase_by_state(const ec2_reservation *answer, berth_blo
 
 static const char *keep(berth_arena *arena, const char *text) { return text ? berth_format(arena, "%s", text) : NULL; }
 
-berth_block window_of(const ec2_reservation *answer, berth_block_phase last, const leads *ahead, berth_arena *arena) {
+berth_block window_of(const berth_ec2_reservation *answer, berth_block_phase last, const leads *ahead,
+                      berth_arena *arena) {
     berth_time lead = berth_add(berth_multiply(ahead->termination, answer->ultraserver ? 2 : 1), ahead->drain);
     return (berth_block){.phase = phase_by_state(answer, last),
                          .state = keep(arena, answer->state),

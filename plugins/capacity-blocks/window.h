@@ -1,7 +1,7 @@
 /* What a reservation is good for, and when that changes. No I/O and no clock. */
 #pragma once
 
-#include "support/aws/aws.h"
+#include <berth/ec2.h>
 
 #include <berth/messages.h>
 
@@ -13,7 +13,8 @@ typedef struct {
 } leads;
 
 /* EC2's answer as a view, with its text in the arena. `last` is the phase so far. */
-berth_block window_of(const ec2_reservation *answer, berth_block_phase last, const leads *ahead, berth_arena *arena);
+berth_block window_of(const berth_ec2_reservation *answer, berth_block_phase last, const leads *ahead,
+                      berth_arena *arena);
 /* The phase that the clock has brought the view to. The clock never opens a block: only EC2's word does. */
 berth_block_phase window_phase(const berth_block *view, const leads *ahead, berth_time now);
 /* The first time after `now` at which that may change, or BERTH_NEVER. */

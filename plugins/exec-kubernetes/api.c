@@ -2,7 +2,7 @@
  * send more. A request that is not open is in `waiting` or `watches`, and an open one in `open`. */
 #include "api_call.h"
 
-#include "support/http/http.h"
+#include <berth/http.h>
 
 enum { MOST_AT_ONCE = 8, MOST_PER_PAGE = 10000 };
 

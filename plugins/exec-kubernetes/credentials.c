@@ -2,9 +2,8 @@
 #include "credentials.h"
 
 #include "api.h"
-#include "formats/tree/quantity.h"
-#include "support/process/process.h"
 #include "timer.h"
+#include <berth/process.h>
 
 /* An answer stands for at least this long, however bad, so that the program is not run for each request. */
 #define LEAST_LIFE G_TIME_SPAN_SECOND
@@ -16,9 +15,9 @@ struct credentials {
     void (*settled)(void *context);
     void *context;
     timer *check;
-    secret_program *running;    /* or NULL */
-    int64_t answered, renew_at; /* monotonic */
-    json_t *status;             /* of the last ExecCredential, or NULL and a failure */
+    berth_secret_program *running; /* or NULL */
+    int64_t answered, renew_at;    /* monotonic */
+    json_t *status;                /* of the last ExecCredential, or NULL and a failure */
     berth_error failure;
 };
 
@@ -35,17 +34,19 @@ static void fail(credentials *self, const char *cause) {
     self->renew_at = self->answered + LEAST_LIFE;
 }
 
-static void accept_output(credentials *self, const GString *output) {
-    json_auto_t *answer = json_loadb(output->str, output->len, 0, NULL);
+static void accept_output(credentials *self, const char *output) {
+    json_auto_t *answer = json_loads(output, 0, NULL);
     json_t *status = json_object_get(answer, "status");
     const char *expiry = JSON_TEXT(status, "expirationTimestamp");
-    berth_time expires = BERTH_NEVER;
+    g_autoptr(GDateTime) end = expiry ? g_date_time_new_from_iso8601(expiry, NULL) : NULL;
     if (!JSON_TEXT(status, "token") &&
         !(JSON_TEXT(status, "clientCertificateData") && JSON_TEXT(status, "clientKeyData"))) {
         fail(self, "printed no ExecCredential with a token, or with a certificate and its key");
-    } else if (expiry && timestamp_parse(expiry, &expires, &self->failure)) {
+    } else if (expiry && !end) {
         fail(self, "printed an expirationTimestamp that is not an RFC 3339 time");
     } else {
+        berth_time expires =
+            end ? g_date_time_to_unix(end) * 1000 + g_date_time_get_microsecond(end) / 1000 : BERTH_NEVER;
         int64_t life = berth_multiply(MAX(0, expires - g_get_real_time() / 1000), 1000);
         self->status = json_incref(status);
         self->answered = g_get_monotonic_time();
@@ -56,16 +57,16 @@ static void accept_output(credentials *self, const GString *output) {
 static void check_program(void *context) {
     credentials *self = context;
     berth_error err;
-    const int result = secret_program_check(self->running, &err);
+    const int result = berth_secret_program_check(self->running, &err);
     if (result == 1) {
-        timer_within(self->check, SECRET_PROGRAM_CHECK_MS);
+        timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
         return;
     }
     if (result)
         fail(self, err.message);
     else
-        accept_output(self, secret_program_output(self->running));
-    g_clear_pointer(&self->running, secret_program_free);
+        accept_output(self, berth_secret_program_output(self->running));
+    g_clear_pointer(&self->running, berth_secret_program_free);
     self->settled(self->context);
 }
 
@@ -99,9 +100,9 @@ static void start_program(credentials *self) {
     g_auto(GStrv) environment = environment_for(self->config);
     berth_error err;
     json_decref(g_steal_pointer(&self->status));
-    self->running = secret_program_start(arguments, environment, &err);
+    self->running = berth_secret_program_start(arguments, environment, &err);
     if (self->running)
-        timer_within(self->check, SECRET_PROGRAM_CHECK_MS);
+        timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
     else
         fail(self, err.message);
 }
@@ -118,7 +119,7 @@ credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, voi
 }
 
 void credentials_free(credentials *self) {
-    secret_program_free(self->running);
+    berth_secret_program_free(self->running);
     timer_free(self->check);
     json_decref(self->status);
     g_free(self);

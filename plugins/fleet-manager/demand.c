@@ -20,18 +20,19 @@ static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, co
 static void plan_batch(manager *self, const berth_pool_spec *pool, berth_strings nodes, bool all_or_nothing) {
     berth_arena *arena = berth_scratch(self->plugin);
     pool_memo *memo = pool_memo_of(self, pool->name);
-    g_autofree char *token = ec2_new_token(self->cloud);
+    g_autofree char *token = berth_ec2_new_token(self->cloud);
     berth_label tags[] = {
         {TAG_CLUSTER, pool->cluster}, {TAG_OWNER, self->owner}, {TAG_POOL, pool->name}, {TAG_LAUNCH, token}};
-    ec2_order order = {nodes.count, all_or_nothing, token, {tags, G_N_ELEMENTS(tags), 0}};
+    berth_ec2_order order = {
+        .count = nodes.count, .all_or_nothing = all_or_nothing, .token = token, .tags = {tags, G_N_ELEMENTS(tags), 0}};
     berth_labels fields = {0};
     berth_error err;
-    if (ec2_launch_fields(pool, &order, arena, &fields, &err)) {
+    if (berth_ec2_launch_fields(pool, &order, arena, &fields, &err)) {
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s cannot launch: %s", pool->name, err.message);
         memo->launch_at = berth_add(berth_now(self->plugin), self->settings.error_pause);
         return;
     }
-    berth_launch launch = {.token = token, .pool = pool->name, .nodes = nodes, .body = ec2_form(arena, &fields)};
+    berth_launch launch = {.token = token, .pool = pool->name, .nodes = nodes, .body = berth_ec2_form(arena, &fields)};
     ((launch_memo *)memo_of(self->launches, token, sizeof(launch_memo)))->is_fresh = true;
     memo->plans++;
     berth_request(self->plugin, BERTH_REQUEST_LAUNCH_PLAN, &(berth_request_launch_plan){.launch = &launch}, on_planned,

@@ -35,14 +35,14 @@ static void on_ended(berth_plugin *plugin G_GNUC_UNUSED, const void *reply G_GNU
     if (refusal) try_later(call->self, call->key);
 }
 
-static berth_time pause_after(const manager *self, const berth_pool_spec *pool, ec2_verdict verdict) {
-    if (!pool || verdict == EC2_OK || verdict == EC2_THROTTLED) return 0;
-    if (verdict != EC2_NO_CAPACITY) return self->settings.error_pause;
+static berth_time pause_after(const manager *self, const berth_pool_spec *pool, berth_ec2_verdict verdict) {
+    if (!pool || verdict == BERTH_EC2_OK || verdict == BERTH_EC2_THROTTLED) return 0;
+    if (verdict != BERTH_EC2_NO_CAPACITY) return self->settings.error_pause;
     return MAX(1, self->settings.capacity_pause / (pool->block ? BLOCK_PAUSE_DIVISOR : 1));
 }
 
 /* Instances beyond the launch's nodes, which an override can cause, are left to be collected as orphans. */
-static void end(manager *self, const berth_launch *launch, const ec2_result *result) {
+static void end(manager *self, const berth_launch *launch, const berth_ec2_result *result) {
     berth_request_launch_end answer = {
         .token = launch->token,
         .code = result->code,
@@ -68,7 +68,7 @@ static void end(manager *self, const berth_launch *launch, const ec2_result *res
 }
 
 /* Its jobs cannot wait for ever. Whatever it did launch is then an orphan. */
-static void go_unanswered(manager *self, const berth_launch *launch, const ec2_result *result) {
+static void go_unanswered(manager *self, const berth_launch *launch, const berth_ec2_result *result) {
     const berth_pool_spec *pool = berth_find_pool(self->state, launch->pool);
     if (is_older(self, launch, MAX(self->settings.missing_grace, pool ? pool->boot_timeout : 0)))
         end(self, launch, result);
@@ -76,7 +76,7 @@ static void go_unanswered(manager *self, const berth_launch *launch, const ec2_r
         try_later(self, launch->token);
 }
 
-static void on_launched(void *context, const ec2_result *result) {
+static void on_launched(void *context, const berth_ec2_result *result) {
     g_autoptr(errand) call = context;
     manager *self = call->self;
     const berth_launch *launch = self->stopping ? NULL : find_launch(self, call->key);
@@ -84,27 +84,27 @@ static void on_launched(void *context, const ec2_result *result) {
     launch_memo *memo = launch_memo_of(self, launch->token);
     bool is_repeat = !memo->is_fresh;
     memo->is_fresh = false;
-    if (result->verdict == EC2_NO_ANSWER)
+    if (result->verdict == BERTH_EC2_NO_ANSWER)
         go_unanswered(self, launch, result);
-    else if (result->verdict == EC2_THROTTLED && is_repeat && memo->throttles++ < DOUBTED_THROTTLES)
+    else if (result->verdict == BERTH_EC2_THROTTLED && is_repeat && memo->throttles++ < DOUBTED_THROTTLES)
         try_later(self, launch->token);
     else
         end(self, launch, result);
 }
 
 /* A young launch may be listed only in part, and its token still holds. For an old one it is the other way round. */
-static void on_looked(void *context, const ec2_result *result) {
+static void on_looked(void *context, const berth_ec2_result *result) {
     g_autoptr(errand) call = context;
     manager *self = call->self;
     const berth_launch *launch = self->stopping ? NULL : find_launch(self, call->key);
     if (!launch) return;
     bool is_old = is_older(self, launch, self->settings.missing_grace);
-    if (result->verdict == EC2_OK && result->instances.count >= (is_old ? 1 : launch->nodes.count))
+    if (result->verdict == BERTH_EC2_OK && result->instances.count >= (is_old ? 1 : launch->nodes.count))
         end(self, launch, result);
-    else if (result->verdict != EC2_OK && is_old)
+    else if (result->verdict != BERTH_EC2_OK && is_old)
         go_unanswered(self, launch, result);
     else
-        ec2_launch(self->cloud, launch->body, on_launched, g_steal_pointer(&call));
+        berth_ec2_launch(self->cloud, launch->body, on_launched, g_steal_pointer(&call));
 }
 
 void launches_send(manager *self) {
@@ -117,8 +117,8 @@ void launches_send(manager *self) {
         berth_label tags[] = {{TAG_OWNER, self->owner}, {TAG_LAUNCH, launch->token}};
         errand *call = errand_new(self, launch->token, NULL);
         if (memo->is_fresh)
-            ec2_launch(self->cloud, launch->body, on_launched, call);
+            berth_ec2_launch(self->cloud, launch->body, on_launched, call);
         else
-            ec2_list_tagged(self->cloud, &(berth_labels){tags, G_N_ELEMENTS(tags), 0}, on_looked, call);
+            berth_ec2_list_tagged(self->cloud, &(berth_labels){tags, G_N_ELEMENTS(tags), 0}, on_looked, call);
     }
 }

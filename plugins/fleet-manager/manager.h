@@ -4,8 +4,8 @@
  * here is timers and calls under way, so losing it costs time and never a machine. */
 #pragma once
 
-#include "formats/fleet/launch.h"
-#include "support/aws/aws.h"
+#include <berth/ec2.h>
+#include <berth/launch.h>
 
 #include <berth/fleet.h>
 #include <berth/plugin.h>
@@ -13,7 +13,7 @@
 
 #define TAG_CLUSTER "berth:cluster"
 #define TAG_OWNER "berth:owner"
-#define TAG_POOL EC2_TAG_POOL
+#define TAG_POOL BERTH_EC2_TAG_POOL
 #define TAG_LAUNCH "berth:launch"
 
 typedef struct {
@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     berth_plugin *plugin;
     berth_state *state;
-    ec2 *cloud;
+    berth_ec2 *cloud;
     settings settings;
     char *owner;
     char *problem;        /* why instances cannot be listed */
@@ -100,7 +100,7 @@ char *owner_load(const berth_plugin *plugin, berth_error *err);
 pool_memo *pool_memo_of(manager *self, const char *pool);
 void pool_memo_free(void *memo);
 /* Sets `problem` after a failure, unless it is set already, and clears it after a success. */
-void problem_note(manager *self, char **problem, const char *doing, const ec2_result *result);
+void problem_note(manager *self, char **problem, const char *doing, const berth_ec2_result *result);
 void pools_describe(manager *self);
 /* Sends the pool's waiting jobs to their next flavor, and launches nothing for `error_pause`. */
 void pool_pause(manager *self, const char *pool, const char *cause);
@@ -137,4 +137,4 @@ void release_unwanted(manager *self);
 void release_terminate(manager *self);
 
 /* orphans.c */
-void orphans_collect(manager *self, const ec2_result *listing);
+void orphans_collect(manager *self, const berth_ec2_result *listing);

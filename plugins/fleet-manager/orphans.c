@@ -6,7 +6,7 @@ typedef struct {
     berth_time due, expected; /* when to terminate it, and when it should next be listed */
 } orphan;
 
-static bool is_ours(const manager *self, const ec2_instance *seen) {
+static bool is_ours(const manager *self, const berth_ec2_instance *seen) {
     return !g_strcmp0(berth_label_of(&seen->tags, TAG_OWNER), self->owner) &&
            berth_label_of(&seen->tags, TAG_CLUSTER) && berth_label_of(&seen->tags, TAG_POOL) &&
            berth_label_of(&seen->tags, TAG_LAUNCH);
@@ -29,20 +29,20 @@ static gboolean is_forgotten(void *id G_GNUC_UNUSED, void *memo, void *context) 
 }
 
 /* One that survives is listed again, and so terminated again. */
-static void on_terminated(void *context, const ec2_result *result) {
+static void on_terminated(void *context, const berth_ec2_result *result) {
     const manager *self = context;
-    if (!self->stopping && result->verdict != EC2_OK)
+    if (!self->stopping && result->verdict != BERTH_EC2_OK)
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate orphans yet: %s",
                      result->message ? result->message : "no answer");
 }
 
-void orphans_collect(manager *self, const ec2_result *listing) {
+void orphans_collect(manager *self, const berth_ec2_result *listing) {
     berth_arena *arena = berth_scratch(self->plugin);
     berth_time now = berth_now(self->plugin);
     g_autoptr(GHashTable) claims = claims_of(self, arena);
     berth_strings ids = {0};
     for (uint32_t i = 0; i < listing->instances.count; i++) {
-        const ec2_instance *seen = &listing->instances.items[i];
+        const berth_ec2_instance *seen = &listing->instances.items[i];
         if (!is_ours(self, seen) || !g_strcmp0(seen->state, "terminated") || !g_strcmp0(seen->state, "shutting-down") ||
             g_hash_table_contains(claims, seen->id) ||
             g_hash_table_contains(claims, berth_label_of(&seen->tags, TAG_LAUNCH))) {
@@ -59,5 +59,5 @@ void orphans_collect(manager *self, const ec2_result *listing) {
         BERTH_PUSH(arena, ids, seen->id);
     }
     g_hash_table_foreach_remove(self->orphans, is_forgotten, self);
-    if (ids.count) ec2_terminate(self->cloud, &ids, on_terminated, self);
+    if (ids.count) berth_ec2_terminate(self->cloud, &ids, on_terminated, self);
 }

@@ -31,7 +31,7 @@ static int pass(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     release_unwanted(self);
     release_terminate(self);
     watch_poll(self);
-    if (ec2_step_simulated(self->cloud)) manager_wake(self, berth_now(plugin));
+    if (berth_ec2_step_simulated(self->cloud)) manager_wake(self, berth_now(plugin));
     return 0;
 }
 
@@ -57,7 +57,7 @@ static int on_launch_ended(berth_plugin *plugin, const berth_event_launch_ended 
 static int on_cloud(berth_plugin *plugin, void *context, berth_error *err G_GNUC_UNUSED) {
     manager *self = context;
     self->state = berth_replica(plugin);
-    ec2_step(self->cloud);
+    berth_ec2_step(self->cloud);
     return 0;
 }
 
@@ -66,16 +66,19 @@ static GHashTable *table_new(GDestroyNotify free_memo) {
 }
 
 static int check(berth_plugin *plugin, berth_error *err) {
-    return settings_read(plugin, &(settings){0}, err) ? -1
-                                                      : ec2_check_region(berth_setting(plugin, "region", NULL), err);
+    return settings_read(plugin, &(settings){0}, err)
+               ? -1
+               : berth_ec2_check_region(berth_setting(plugin, "region", NULL), err);
 }
 
 static int start(berth_plugin *plugin, berth_error *err) {
     settings read;
     if (settings_read(plugin, &read, err)) return -1;
     g_autofree char *owner = owner_load(plugin, err);
-    ec2_options options = {berth_setting(plugin, "region", NULL), read.backoff, read.request_timeout};
-    ec2 *cloud = owner ? ec2_for_plugin(plugin, &options, err) : NULL;
+    berth_ec2_options options = {.region = berth_setting(plugin, "region", NULL),
+                                 .first_backoff = read.backoff,
+                                 .timeout = read.request_timeout};
+    berth_ec2 *cloud = owner ? berth_ec2_for_plugin(plugin, &options, err) : NULL;
     if (!cloud) return -1;
     manager *self = g_new(manager, 1);
     *self = (manager){.plugin = plugin,
@@ -90,15 +93,15 @@ static int start(berth_plugin *plugin, berth_error *err) {
                       .started = berth_now(plugin),
                       .due = BERTH_NEVER};
     berth_set_data(plugin, self);
-    berth_watch(plugin, ec2_fd(cloud), on_cloud, self);
+    berth_watch(plugin, berth_ec2_fd(cloud), on_cloud, self);
     return 0;
 }
 
 static void stop(berth_plugin *plugin) {
     manager *self = berth_data(plugin);
     self->stopping = true;
-    berth_unwatch(plugin, ec2_fd(self->cloud));
-    ec2_free(self->cloud);
+    berth_unwatch(plugin, berth_ec2_fd(self->cloud));
+    berth_ec2_free(self->cloud);
     g_hash_table_destroy(self->pools);
     g_hash_table_destroy(self->launches);
     g_hash_table_destroy(self->machines);

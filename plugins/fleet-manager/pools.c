@@ -10,8 +10,8 @@ void pool_memo_free(void *memo) {
     g_free(memo);
 }
 
-void problem_note(manager *self, char **problem, const char *doing, const ec2_result *result) {
-    if (result->verdict == EC2_OK) {
+void problem_note(manager *self, char **problem, const char *doing, const berth_ec2_result *result) {
+    if (result->verdict == BERTH_EC2_OK) {
         g_clear_pointer(problem, g_free);
     } else if (!*problem) {
         *problem = g_strdup_printf("cannot %s: %s%s%s", doing, result->code ? result->code : "",
@@ -38,10 +38,10 @@ static berth_amounts least_of(const berth_amounts *a, const berth_amounts *b, be
 }
 
 /* Returns the first type that EC2 has left out, if any. */
-static const char *find_shape(const berth_pool_spec *pool, const ec2_result *result, berth_arena *arena,
+static const char *find_shape(const berth_pool_spec *pool, const berth_ec2_result *result, berth_arena *arena,
                               berth_amounts *shape) {
     for (uint32_t i = 0; i < pool->instance_types.count; i++) {
-        const ec2_type *type = NULL;
+        const berth_ec2_type *type = NULL;
         for (uint32_t k = 0; k < result->types.count; k++)
             if (g_str_equal(result->types.items[k].name, pool->instance_types.items[i])) type = &result->types.items[k];
         if (!type) return pool->instance_types.items[i];
@@ -84,7 +84,7 @@ void pool_pause(manager *self, const char *pool, const char *cause) {
     berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT, &pause, on_reported, errand_new(self, pool, NULL));
 }
 
-static void on_types(void *context, const ec2_result *result) {
+static void on_types(void *context, const berth_ec2_result *result) {
     g_autoptr(errand) call = context;
     manager *self = call->self;
     if (self->stopping) return;
@@ -95,10 +95,11 @@ static void on_types(void *context, const ec2_result *result) {
     manager_wake(self, berth_now(self->plugin));
     if (!pool || !g_str_equal(types_of(pool, arena), call->detail)) return;
     berth_amounts shape = {0};
-    ec2_result outcome = *result;
-    const char *unknown = result->verdict == EC2_OK ? find_shape(pool, result, arena, &shape) : NULL;
+    berth_ec2_result outcome = *result;
+    const char *unknown = result->verdict == BERTH_EC2_OK ? find_shape(pool, result, arena, &shape) : NULL;
     if (unknown)
-        outcome = (ec2_result){.verdict = EC2_NOT_FOUND, .message = berth_format(arena, "EC2 has no %s", unknown)};
+        outcome = (berth_ec2_result){.verdict = BERTH_EC2_NOT_FOUND,
+                                     .message = berth_format(arena, "EC2 has no %s", unknown)};
     problem_note(self, &memo->problem, "describe the instance types", &outcome);
     if (memo->problem) {
         memo->ask_at = manager_retry_time(self, ++memo->shape_failures);
@@ -120,7 +121,7 @@ void pools_describe(manager *self) {
         const char *types = types_of(pool, arena);
         if (!memo->asking && g_strcmp0(memo->types, types) && manager_is_due(self, memo->ask_at)) {
             memo->asking = true;
-            ec2_describe_types(self->cloud, &pool->instance_types, on_types, errand_new(self, pool->name, types));
+            berth_ec2_describe_types(self->cloud, &pool->instance_types, on_types, errand_new(self, pool->name, types));
         }
         bool has_news = memo->types || problem_of(self, memo);
         if (has_news && !memo->reporting && g_strcmp0(status ? status->problem : NULL, problem_of(self, memo)))

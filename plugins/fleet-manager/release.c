@@ -88,11 +88,11 @@ void release_unwanted(manager *self) {
     reports_send(self, &idle, true);
 }
 
-static void on_terminated(void *context, const ec2_result *result) {
+static void on_terminated(void *context, const berth_ec2_result *result) {
     g_autoptr(id_errand) call = context;
     manager *self = call->self;
     if (self->stopping) return;
-    bool answered = result->verdict == EC2_OK || result->verdict == EC2_NOT_FOUND;
+    bool answered = result->verdict == BERTH_EC2_OK || result->verdict == BERTH_EC2_NOT_FOUND;
     if (!answered)
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instances yet: %s",
                      result->message ? result->message : "no answer");
@@ -134,5 +134,5 @@ void release_terminate(manager *self) {
         memo->terminating = true;
         BERTH_PUSH(arena, ids, instance->id);
     }
-    if (ids.count) ec2_terminate(self->cloud, &ids, on_terminated, id_errand_new(self, &ids));
+    if (ids.count) berth_ec2_terminate(self->cloud, &ids, on_terminated, id_errand_new(self, &ids));
 }

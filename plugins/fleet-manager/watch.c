@@ -5,14 +5,14 @@
 /* While a machine comes or goes, a job may be waiting for it. */
 #define HURRY_DIVISOR 5
 
-static const char *reason_of(const ec2_instance *seen, berth_arena *arena) {
+static const char *reason_of(const berth_ec2_instance *seen, berth_arena *arena) {
     const char *code = seen->reason_code;
     if (code && g_str_has_prefix(code, "Server.SpotInstance"))
         return berth_format(arena, "spot instance %s was interrupted (%s)", seen->id, code);
     return berth_format(arena, "instance %s is %s (%s)", seen->id, seen->state, code ? code : "EC2 gives no reason");
 }
 
-static void judge_seen(manager *self, const berth_instance *known, const ec2_instance *seen,
+static void judge_seen(manager *self, const berth_instance *known, const berth_ec2_instance *seen,
                        berth_instance_list *reports) {
     machine_memo *memo = machine_memo_of(self, known->id);
     bool is_leaving = known->phase == BERTH_INSTANCE_PHASE_TERMINATING, is_gone = !g_strcmp0(seen->state, "terminated");
@@ -45,7 +45,7 @@ static void judge_missing(manager *self, const berth_instance *known, berth_inst
 }
 
 /* With `asked`, only those ids are judged, and their absence counts. Returns the ids that the listing left out. */
-static berth_strings judge(manager *self, const ec2_result *listing, GHashTable *asked) {
+static berth_strings judge(manager *self, const berth_ec2_result *listing, GHashTable *asked) {
     berth_arena *arena = berth_scratch(self->plugin);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < listing->instances.count; i++)
@@ -55,7 +55,7 @@ static berth_strings judge(manager *self, const ec2_result *listing, GHashTable 
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *known = instances.items[i];
         if (!known->id || (asked && !g_hash_table_contains(asked, known->id))) continue;
-        const ec2_instance *seen = g_hash_table_lookup(by_id, known->id);
+        const berth_ec2_instance *seen = g_hash_table_lookup(by_id, known->id);
         if (seen)
             judge_seen(self, known, seen, &reports);
         else if (asked)
@@ -67,30 +67,30 @@ static berth_strings judge(manager *self, const ec2_result *listing, GHashTable 
     return absent;
 }
 
-static void finish(manager *self, const ec2_result *result) {
+static void finish(manager *self, const berth_ec2_result *result) {
     problem_note(self, &self->problem, "list instances", result);
     self->polling = false;
     self->polled = berth_now(self->plugin);
     manager_wake(self, self->polled);
 }
 
-static void on_ids(void *context, const ec2_result *result) {
+static void on_ids(void *context, const berth_ec2_result *result) {
     g_autoptr(id_errand) call = context;
     if (call->self->stopping) return;
-    if (result->verdict == EC2_OK) judge(call->self, result, call->ids);
+    if (result->verdict == BERTH_EC2_OK) judge(call->self, result, call->ids);
     finish(call->self, result);
 }
 
-static void on_tagged(void *context, const ec2_result *result) {
+static void on_tagged(void *context, const berth_ec2_result *result) {
     manager *self = context;
     if (self->stopping) return;
     berth_strings absent = {0};
-    if (result->verdict == EC2_OK) {
+    if (result->verdict == BERTH_EC2_OK) {
         absent = judge(self, result, NULL);
         orphans_collect(self, result);
     }
     if (absent.count)
-        ec2_list_ids(self->cloud, &absent, on_ids, id_errand_new(self, &absent));
+        berth_ec2_list_ids(self->cloud, &absent, on_ids, id_errand_new(self, &absent));
     else
         finish(self, result);
 }
@@ -105,5 +105,5 @@ void watch_poll(manager *self) {
     berth_time interval = MAX(1, self->settings.poll_interval / (hurry && !self->problem ? HURRY_DIVISOR : 1));
     if (self->polled && !manager_is_due(self, berth_add(self->polled, interval))) return;
     self->polling = true;
-    ec2_list_tagged(self->cloud, &(berth_labels){&(berth_label){TAG_OWNER, self->owner}, 1, 0}, on_tagged, self);
+    berth_ec2_list_tagged(self->cloud, &(berth_labels){&(berth_label){TAG_OWNER, self->owner}, 1, 0}, on_tagged, self);
 }

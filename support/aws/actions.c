@@ -14,7 +14,7 @@ static const char *field(GHashTable *fields, const char *name) {
     return value ? value : "";
 }
 
-void ec2_launch(ec2 *self, const char *body, ec2_done *done, void *context) {
+void berth_ec2_launch(berth_ec2 *self, const char *body, berth_ec2_done *done, void *context) {
     g_autoptr(GHashTable) fields = g_uri_parse_params(body, -1, "&", G_URI_PARAMS_WWW_FORM, NULL);
     bool fleet = g_str_equal(field(fields, "Action"), "CreateFleet");
     const char *count = field(fields, fleet ? "TargetCapacitySpecification.TotalTargetCapacity" : "MaxCount");
@@ -22,7 +22,7 @@ void ec2_launch(ec2 *self, const char *body, ec2_done *done, void *context) {
     call->body = berth_format(call->arena, "%s", body);
     call->instances = (int64_t)MIN(g_ascii_strtoull(count, NULL, 10), INT32_MAX);
     if (!fleet && !g_str_equal(field(fields, "Action"), "RunInstances"))
-        ec2_call_fail(call, EC2_REFUSED, "InvalidAction", "the request is neither CreateFleet nor RunInstances");
+        ec2_call_fail(call, BERTH_EC2_REFUSED, "InvalidAction", "the request is neither CreateFleet nor RunInstances");
     ec2_submit(self, call, done, context);
 }
 
@@ -35,7 +35,7 @@ static const char *literal(berth_arena *arena, const char *value) {
     return berth_format(arena, "%s", escaped->str);
 }
 
-void ec2_list_tagged(ec2 *self, const berth_labels *tags, ec2_done *done, void *context) {
+void berth_ec2_list_tagged(berth_ec2 *self, const berth_labels *tags, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_DESCRIBE_INSTANCES);
     berth_arena *arena = call->arena;
     add(call, "MaxResults", "1000");
@@ -48,7 +48,7 @@ void ec2_list_tagged(ec2 *self, const berth_labels *tags, ec2_done *done, void *
 }
 
 /* By filter, because one unknown InstanceId would fail the whole request. */
-void ec2_list_ids(ec2 *self, const berth_strings *ids, ec2_done *done, void *context) {
+void berth_ec2_list_ids(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_DESCRIBE_INSTANCES);
     add(call, "MaxResults", "1000");
     add(call, "Filter.1.Name", "instance-id");
@@ -56,20 +56,20 @@ void ec2_list_ids(ec2 *self, const berth_strings *ids, ec2_done *done, void *con
     ec2_submit(self, call, done, context);
 }
 
-void ec2_terminate(ec2 *self, const berth_strings *ids, ec2_done *done, void *context) {
+void berth_ec2_terminate(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_TERMINATE_INSTANCES);
     ec2_call_divide(call, "InstanceId", ids, IDS_PER_TERMINATION);
     ec2_submit(self, call, done, context);
 }
 
-void ec2_describe_reservation(ec2 *self, const char *id, ec2_done *done, void *context) {
+void berth_ec2_describe_reservation(berth_ec2 *self, const char *id, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_DESCRIBE_RESERVATIONS);
     add(call, "CapacityReservationId.1", id);
     ec2_call_begin(call);
     ec2_submit(self, call, done, context);
 }
 
-void ec2_describe_types(ec2 *self, const berth_strings *types, ec2_done *done, void *context) {
+void berth_ec2_describe_types(berth_ec2 *self, const berth_strings *types, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_DESCRIBE_TYPES);
     ec2_call_divide(call, "InstanceType", types, TYPES_PER_REQUEST);
     ec2_submit(self, call, done, context);

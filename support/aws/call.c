@@ -4,8 +4,8 @@
  * looks at the token (throttling, credentials) says nothing about that try, and is not reported as definite. */
 #include "support/aws/call.h"
 
-#include "formats/fleet/launch.h"
 #include "support/aws/readers.h"
+#include <berth/launch.h>
 
 #include <glib.h>
 
@@ -31,7 +31,7 @@ static void prepare(ec2_call *call, const char *next_token) {
         BERTH_PUSH(call->arena, fields, (berth_label){name, call->names.items[call->batch.first + i]});
     }
     if (next_token) BERTH_PUSH(call->arena, fields, (berth_label){"NextToken", next_token});
-    call->body = ec2_form(call->arena, &fields);
+    call->body = berth_ec2_form(call->arena, &fields);
     call->instances = call->action == EC2_TERMINATE_INSTANCES ? call->batch.count : 0;
     call->failures = 0;
 }
@@ -65,20 +65,20 @@ static void split(ec2_call *call) {
     next_batch(call);
 }
 
-void ec2_call_fail(ec2_call *call, ec2_verdict verdict, const char *code, const char *message) {
+void ec2_call_fail(ec2_call *call, berth_ec2_verdict verdict, const char *code, const char *message) {
     call->body = NULL;
     call->result.verdict = verdict;
     call->result.code = ec2_scrub(call->arena, code, &call->keys);
     call->result.message = ec2_scrub(call->arena, message, &call->keys);
 }
 
-static ec2_verdict verdict_of(const ec2_call *call, ec2_fault_kind kind) {
+static berth_ec2_verdict verdict_of(const ec2_call *call, ec2_fault_kind kind) {
     switch (kind) {
-    case EC2_FAULT_CAPACITY: return EC2_NO_CAPACITY;
-    case EC2_FAULT_THROTTLED: return EC2_THROTTLED;
-    case EC2_FAULT_UNKNOWN_ID: return ec2_call_launches(call) ? EC2_REFUSED : EC2_NOT_FOUND;
-    case EC2_FAULT_UNANSWERED: return EC2_NO_ANSWER;
-    default: return EC2_REFUSED;
+    case EC2_FAULT_CAPACITY: return BERTH_EC2_NO_CAPACITY;
+    case EC2_FAULT_THROTTLED: return BERTH_EC2_THROTTLED;
+    case EC2_FAULT_UNKNOWN_ID: return ec2_call_launches(call) ? BERTH_EC2_REFUSED : BERTH_EC2_NOT_FOUND;
+    case EC2_FAULT_UNANSWERED: return BERTH_EC2_NO_ANSWER;
+    default: return BERTH_EC2_REFUSED;
     }
 }
 
@@ -89,7 +89,8 @@ static void end_launch(ec2_call *call, const ec2_xml *root) {
         fault =
             (ec2_fault){EC2_FAULT_CAPACITY, "InsufficientInstanceCapacity", "EC2 launched nothing and gave no reason"};
     call->body = NULL;
-    if (fault.kind) ec2_call_fail(call, launched ? EC2_OK : verdict_of(call, fault.kind), fault.code, fault.message);
+    if (fault.kind)
+        ec2_call_fail(call, launched ? BERTH_EC2_OK : verdict_of(call, fault.kind), fault.code, fault.message);
 }
 
 static void turn_page(ec2_call *call, const ec2_xml *root) {
@@ -99,7 +100,8 @@ static void turn_page(ec2_call *call, const ec2_xml *root) {
     else if (++call->pages < MAX_PAGES)
         prepare(call, next_token);
     else
-        ec2_call_fail(call, EC2_NO_ANSWER, "BadReply", berth_format(call->arena, "more than %d pages", MAX_PAGES));
+        ec2_call_fail(call, BERTH_EC2_NO_ANSWER, "BadReply",
+                      berth_format(call->arena, "more than %d pages", MAX_PAGES));
 }
 
 static ec2_next recover(ec2_call *call, ec2_fault fault) {
@@ -114,7 +116,7 @@ static ec2_next recover(ec2_call *call, ec2_fault fault) {
     if (fault.kind == EC2_FAULT_UNKNOWN_ID && call->action == EC2_TERMINATE_INSTANCES)
         split(call);
     else
-        ec2_call_fail(call, in_doubt ? EC2_NO_ANSWER : verdict_of(call, fault.kind), fault.code, fault.message);
+        ec2_call_fail(call, in_doubt ? BERTH_EC2_NO_ANSWER : verdict_of(call, fault.kind), fault.code, fault.message);
     return EC2_GO_ON;
 }
 

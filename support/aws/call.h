@@ -1,9 +1,9 @@
 /* One call of the client: a sequence of requests, one for each page of each batch. No I/O and no clock. */
 #pragma once
 
-#include "support/aws/aws.h"
 #include "support/aws/faults.h"
 #include "support/aws/pacing.h"
+#include <berth/ec2.h>
 
 typedef struct {
     uint32_t first, count;
@@ -24,7 +24,7 @@ typedef struct {
     int failures;      /* of that request */
     bool unanswered, renewed;
     ec2_keys keys; /* that signed it */
-    ec2_result result;
+    berth_ec2_result result;
 } ec2_call;
 
 typedef enum { EC2_GO_ON, EC2_BACK_OFF, EC2_RENEW_CREDENTIALS } ec2_next;
@@ -37,7 +37,7 @@ void ec2_call_divide(ec2_call *call, const char *list, const berth_strings *name
 void ec2_call_begin(ec2_call *call);
 /* Takes in the reply to `body`, and says what must happen before the next request, if there is one. */
 ec2_next ec2_call_advance(ec2_call *call, const ec2_reply *reply);
-void ec2_call_fail(ec2_call *call, ec2_verdict verdict, const char *code, const char *message);
+void ec2_call_fail(ec2_call *call, berth_ec2_verdict verdict, const char *code, const char *message);
 
 /* Hands a prepared call to the client, which frees it after the callback. */
-void ec2_submit(ec2 *self, ec2_call *call, ec2_done *done, void *context);
+void ec2_submit(berth_ec2 *self, ec2_call *call, berth_ec2_done *done, void *context);

@@ -8,7 +8,7 @@
 
 enum { DEFAULT_BACKOFF = 1000, DEFAULT_TIMEOUT = 30000 };
 
-struct ec2 {
+struct berth_ec2 {
     ec2_simulated *simulated; /* if it is set, the next two are not */
     ec2_credentials *credentials;
     ec2_transport *transport;
@@ -18,10 +18,10 @@ struct ec2 {
 };
 
 typedef struct {
-    ec2 *client;
+    berth_ec2 *client;
     ec2_call *call;
     int64_t due; /* BERTH_NEVER while a request is under way */
-    ec2_done *done;
+    berth_ec2_done *done;
     void *context;
 } entry;
 
@@ -35,9 +35,9 @@ static bool is_region(const char *region, berth_error *err) {
     return false;
 }
 
-int ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
+int berth_ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
 
-static ec2 *connected(const ec2_options *options, berth_error *err) {
+static berth_ec2 *connected(const berth_ec2_options *options, berth_error *err) {
     g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();
     if (!is_region(region, err)) return NULL;
     ec2_credentials *credentials = ec2_credentials_new(region);
@@ -47,19 +47,19 @@ static ec2 *connected(const ec2_options *options, berth_error *err) {
         ec2_credentials_free(credentials);
         return NULL;
     }
-    ec2 *self = g_new(ec2, 1);
-    *self = (ec2){.credentials = credentials,
-                  .transport = transport,
-                  .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
+    berth_ec2 *self = g_new(berth_ec2, 1);
+    *self = (berth_ec2){.credentials = credentials,
+                        .transport = transport,
+                        .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
     return self;
 }
 
-ec2 *ec2_for_plugin(berth_plugin *plugin, const ec2_options *options, berth_error *err) {
+berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
     if (!berth_simulation(plugin)) return connected(options, err);
-    return g_memdup2(&(ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(ec2));
+    return g_memdup2(&(berth_ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(berth_ec2));
 }
 
-char *ec2_new_token(ec2 *self) {
+char *berth_ec2_new_token(berth_ec2 *self) {
     return self->simulated ? ec2_simulated_token(self->simulated) : g_uuid_string_random();
 }
 
@@ -68,10 +68,10 @@ static void finish(entry *e) {
     berth_arena_free(e->call->arena);
 }
 
-void ec2_free(ec2 *self) {
+void berth_ec2_free(berth_ec2 *self) {
     if (!self) return;
     for (entry *e; (e = g_queue_pop_head(&self->entries));) {
-        if (e->call->body) ec2_call_fail(e->call, EC2_NO_ANSWER, "Cancelled", "the EC2 client was closed");
+        if (e->call->body) ec2_call_fail(e->call, BERTH_EC2_NO_ANSWER, "Cancelled", "the EC2 client was closed");
         finish(e);
     }
     g_clear_pointer(&self->simulated, ec2_simulated_free);
@@ -80,9 +80,9 @@ void ec2_free(ec2 *self) {
     g_free(self);
 }
 
-int ec2_fd(const ec2 *self) { return self->simulated ? -1 : ec2_transport_fd(self->transport); }
+int berth_ec2_fd(const berth_ec2 *self) { return self->simulated ? -1 : ec2_transport_fd(self->transport); }
 
-void ec2_submit(ec2 *self, ec2_call *call, ec2_done *done, void *context) {
+void ec2_submit(berth_ec2 *self, ec2_call *call, berth_ec2_done *done, void *context) {
     entry *e = berth_alloc(call->arena, sizeof *e);
     *e = (entry){.client = self, .call = call, .done = done, .context = context};
     g_queue_push_tail(&self->entries, e);
@@ -116,10 +116,10 @@ static void send_request(entry *e, const ec2_keys *keys, int64_t now) {
     remember(call->arena, &call->keys.token, keys->token);
     berth_error err;
     if (ec2_transport_send(e->client->transport, keys, call->body, ec2_call_launches(call), on_reply, e, &err) < 0)
-        ec2_call_fail(call, EC2_NO_ANSWER, "NotSent", err.message);
+        ec2_call_fail(call, BERTH_EC2_NO_ANSWER, "NotSent", err.message);
 }
 
-static bool any_due(const ec2 *self, int64_t now) {
+static bool any_due(const berth_ec2 *self, int64_t now) {
     for (const GList *link = self->entries.head; link; link = link->next) {
         const entry *e = link->data;
         if (e->call->body && e->due <= now) return true;
@@ -128,7 +128,7 @@ static bool any_due(const ec2 *self, int64_t now) {
 }
 
 /* Asks for credentials once for all calls, because asking again after a failure would start another lookup. */
-static void send_due(ec2 *self, int64_t now) {
+static void send_due(berth_ec2 *self, int64_t now) {
     const ec2_keys *keys = NULL;
     berth_error err;
     int lookup = ec2_credentials_get(self->credentials, &keys, &err);
@@ -136,7 +136,7 @@ static void send_due(ec2 *self, int64_t now) {
         entry *e = link->data;
         if (!e->call->body || e->due > now) continue;
         if (lookup < 0)
-            ec2_call_fail(e->call, EC2_NO_ANSWER, "NoCredentials", err.message);
+            ec2_call_fail(e->call, BERTH_EC2_NO_ANSWER, "NoCredentials", err.message);
         else
             send_request(e, keys, now);
     }
@@ -144,7 +144,7 @@ static void send_due(ec2 *self, int64_t now) {
 
 /* Takes out the calls that have ended, and sets the timer for the rest. Those that are due already are waiting for
  * credentials, whose descriptor wakes them. */
-static GQueue sweep(ec2 *self, int64_t now) {
+static GQueue sweep(berth_ec2 *self, int64_t now) {
     GQueue ended = G_QUEUE_INIT;
     int64_t wake = BERTH_NEVER;
     for (GList *link = self->entries.head, *next; link; link = next) {
@@ -161,7 +161,7 @@ static GQueue sweep(ec2 *self, int64_t now) {
     return ended;
 }
 
-bool ec2_step_simulated(ec2 *self) {
+bool berth_ec2_step_simulated(berth_ec2 *self) {
     if (!self->simulated || !self->entries.length) return false;
     for (entry *e; (e = g_queue_pop_head(&self->entries));) {
         if (e->call->body) ec2_simulated_answer(self->simulated, e->call);
@@ -170,7 +170,7 @@ bool ec2_step_simulated(ec2 *self) {
     return true;
 }
 
-void ec2_step(ec2 *self) {
+void berth_ec2_step(berth_ec2 *self) {
     bool lookup_ended = ec2_transport_step(self->transport);
     int64_t now = g_get_monotonic_time();
     if (lookup_ended || any_due(self, now)) send_due(self, now);

@@ -7,7 +7,7 @@
 
 typedef struct {
     berth_arena *arena;
-    ec2_result result;
+    berth_ec2_result result;
     const char *unreadable; /* the name of an element that is missing or malformed */
 } reader;
 
@@ -68,39 +68,40 @@ static const char *address(reader *r, const ec2_xml *instance) {
 
 static void read_instances(reader *r, const ec2_xml *from, const char *state_path) {
     EC2_XML_EACH(item, from, "instancesSet/item") {
-        ec2_instance instance = {.id = required(r, item, "instanceId"),
-                                 .type = text_or(r, item, "instanceType", ""),
-                                 .state = required(r, item, state_path),
-                                 .address = address(r, item),
-                                 .reason_code = text(r, item, "stateReason/code"),
-                                 .lifecycle = text(r, item, "instanceLifecycle"),
-                                 .launched = date(r, item, "launchTime"),
-                                 .tags = tags(r, item)};
+        berth_ec2_instance instance = {.id = required(r, item, "instanceId"),
+                                       .type = text_or(r, item, "instanceType", ""),
+                                       .state = required(r, item, state_path),
+                                       .address = address(r, item),
+                                       .reason_code = text(r, item, "stateReason/code"),
+                                       .lifecycle = text(r, item, "instanceLifecycle"),
+                                       .launched = date(r, item, "launchTime"),
+                                       .tags = tags(r, item)};
         BERTH_PUSH(r->arena, r->result.instances, instance);
     }
 }
 
 static void read_fleet_part(reader *r, const ec2_xml *part) {
     EC2_XML_EACH(id, part, "instanceIds/item") {
-        ec2_instance instance = {.id = required(r, id, ""),
-                                 .type = text_or(r, part, "instanceType", ""),
-                                 .state = "pending",
-                                 .lifecycle = text(r, part, "lifecycle")};
+        berth_ec2_instance instance = {.id = required(r, id, ""),
+                                       .type = text_or(r, part, "instanceType", ""),
+                                       .state = "pending",
+                                       .lifecycle = text(r, part, "lifecycle")};
         BERTH_PUSH(r->arena, r->result.instances, instance);
     }
 }
 
 static void read_reservation(reader *r, const ec2_xml *item) {
-    ec2_reservation reservation = {.id = required(r, item, "capacityReservationId"),
-                                   .state = required(r, item, "state"),
-                                   .type = text_or(r, item, "reservationType", "default"),
-                                   .instance_type = text_or(r, item, "instanceType", ""),
-                                   .zone = text_or(r, item, "availabilityZone", ""),
-                                   .size = count(r, item, "totalInstanceCount"),
-                                   .start = date(r, item, "startDate"),
-                                   .end = date(r, item, "endDate"),
-                                   .ultraserver = ec2_xml_text(item, "launchStatus") != NULL,
-                                   .unlaunchable = !g_strcmp0(ec2_xml_text(item, "launchStatus"), "unlaunchable")};
+    berth_ec2_reservation reservation = {.id = required(r, item, "capacityReservationId"),
+                                         .state = required(r, item, "state"),
+                                         .type = text_or(r, item, "reservationType", "default"),
+                                         .instance_type = text_or(r, item, "instanceType", ""),
+                                         .zone = text_or(r, item, "availabilityZone", ""),
+                                         .size = count(r, item, "totalInstanceCount"),
+                                         .start = date(r, item, "startDate"),
+                                         .end = date(r, item, "endDate"),
+                                         .ultraserver = ec2_xml_text(item, "launchStatus") != NULL,
+                                         .unlaunchable =
+                                             !g_strcmp0(ec2_xml_text(item, "launchStatus"), "unlaunchable")};
     berth_labels labels = tags(r, item);
     if (!reservation.size && !g_str_equal(reservation.state, "active"))
         reservation.size = count_in(r, berth_label_of(&labels, SIZE_TAG), SIZE_TAG);
@@ -123,7 +124,7 @@ static berth_named_amount gpus(reader *r, const ec2_xml *type) {
 }
 
 static void read_type(reader *r, const ec2_xml *item) {
-    ec2_type type = {.name = required(r, item, "instanceType")};
+    berth_ec2_type type = {.name = required(r, item, "instanceType")};
     berth_amount cpu = count(r, item, "vCpuInfo/defaultVCpus") * berth_resource_scale("cpu");
     berth_amount memory = count(r, item, "memoryInfo/sizeInMiB") << 20;
     berth_named_amount devices = gpus(r, item);
@@ -139,7 +140,8 @@ static void read_each(reader *r, const ec2_xml *root, const char *path, void (*r
     EC2_XML_EACH(item, root, path) { read(r, item); }
 }
 
-int ec2_read_page(ec2_action action, const ec2_xml *root, berth_arena *arena, ec2_result *result, berth_error *err) {
+int ec2_read_page(ec2_action action, const ec2_xml *root, berth_arena *arena, berth_ec2_result *result,
+                  berth_error *err) {
     reader r = {.arena = arena, .result = *result};
     if (action == EC2_RUN_INSTANCES)
         read_listed(&r, root);

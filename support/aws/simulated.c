@@ -2,8 +2,8 @@
  * terminated sooner, so nothing here needs a timer. Every call is answered, so none is repeated. */
 #include "support/aws/simulated.h"
 
-#include "formats/fleet/launch.h"
 #include "support/aws/simulated_chance.h"
+#include <berth/launch.h>
 
 #include <berth/fleet.h>
 #include <glib.h>
@@ -12,7 +12,7 @@ enum { SHUTDOWN_MS = 30 * 1000 };
 
 typedef struct {
     berth_arena *arena; /* holds the machine itself */
-    ec2_instance shown;
+    berth_ec2_instance shown;
     const berth_simulated_block *block;
     berth_time runs, ends;
     const char *reason; /* for its end */
@@ -125,16 +125,18 @@ static void launch(ec2_simulated *self, ec2_call *call, berth_time now) {
     const berth_labels tags = tags_of(fields, call->arena);
     const berth_simulated_pool_list *pools = &self->cloud->pools;
     uint32_t pool = 0;
-    while (pool < pools->count && g_strcmp0(pools->items[pool]->name, berth_label_of(&tags, EC2_TAG_POOL))) pool++;
+    while (pool < pools->count && g_strcmp0(pools->items[pool]->name, berth_label_of(&tags, BERTH_EC2_TAG_POOL)))
+        pool++;
     if (pool == pools->count) {
-        ec2_call_fail(call, EC2_REFUSED, "InvalidParameterValue", "the launch is for no pool of the simulation");
+        ec2_call_fail(call, BERTH_EC2_REFUSED, "InvalidParameterValue", "the launch is for no pool of the simulation");
         return;
     }
     const berth_pool_spec *spec = berth_find_pool(berth_replica(self->plugin), pools->items[pool]->name);
     const berth_simulated_block *block = find_block(self, spec->block);
     int64_t count = block ? MIN(call->instances, room_in(self, block, now)) : call->instances;
     if (count < least_of(fields) || chance_is_sold_out(self->cloud->seed, pools->items[pool], now)) {
-        ec2_call_fail(call, EC2_NO_CAPACITY, block ? "ReservationCapacityExceeded" : "InsufficientInstanceCapacity",
+        ec2_call_fail(call, BERTH_EC2_NO_CAPACITY,
+                      block ? "ReservationCapacityExceeded" : "InsufficientInstanceCapacity",
                       block ? "the block has no room" : "the pool is sold out");
         return;
     }
@@ -182,25 +184,26 @@ static void terminate(ec2_simulated *self, ec2_call *call, berth_time now) {
 static void describe_block(const ec2_simulated *self, ec2_call *call, berth_time now) {
     const berth_simulated_block *block = find_block(self, berth_label_of(&call->fields, "CapacityReservationId.1"));
     if (!block) {
-        ec2_call_fail(call, EC2_NOT_FOUND, "InvalidCapacityReservationId.NotFound", "the simulation has no such block");
+        ec2_call_fail(call, BERTH_EC2_NOT_FOUND, "InvalidCapacityReservationId.NotFound",
+                      "the simulation has no such block");
         return;
     }
     const berth_period *period = block->period;
     const char *unexpired = now < period->start ? "scheduled" : "active";
     BERTH_PUSH(call->arena, call->result.reservations,
-               (ec2_reservation){.id = block->id,
-                                 .state = now < period->end ? unexpired : "expired",
-                                 .type = "capacity-block",
-                                 .size = block->size,
-                                 .start = period->start,
-                                 .end = period->end});
+               (berth_ec2_reservation){.id = block->id,
+                                       .state = now < period->end ? unexpired : "expired",
+                                       .type = "capacity-block",
+                                       .size = block->size,
+                                       .start = period->start,
+                                       .end = period->end});
 }
 
 static void describe_types(const ec2_simulated *self, ec2_call *call) {
     for (uint32_t i = 0; i < self->cloud->types.count; i++) {
         const berth_simulated_type *type = self->cloud->types.items[i];
         if (is_named(call, type->name))
-            BERTH_PUSH(call->arena, call->result.types, (ec2_type){type->name, type->capacity});
+            BERTH_PUSH(call->arena, call->result.types, (berth_ec2_type){type->name, type->capacity});
     }
 }
 

@@ -6,7 +6,7 @@
 
 #include "support/aws/credentials/environment.h"
 #include "support/aws/xml.h"
-#include "support/http/http.h"
+#include <berth/http.h>
 
 #include <glib.h>
 #include <string.h>

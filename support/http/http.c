@@ -1,5 +1,5 @@
 /* Drives libcurl's multi-socket interface from an epoll set. One timerfd serves libcurl's deadline and the caller's. */
-#include "support/http/http.h"
+#include <berth/http.h>
 
 #include <errno.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* The end of a program's output proves nothing, since an agent that it starts may keep the pipe open. */
-#include "support/process/process.h"
+#include <berth/process.h>
 
 #include <glib-unix.h>
 #include <signal.h>
@@ -8,7 +8,7 @@
 
 enum { TIME_LIMIT_S = 60, MAX_OUTPUT = 1 << 20 };
 
-struct secret_program {
+struct berth_secret_program {
     GPid pid;
     int pipe;
     bool has_exited;
@@ -24,10 +24,10 @@ static void detach(G_GNUC_UNUSED void *unused) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-secret_program *secret_program_start(char **arguments, char **environment, berth_error *err) {
+berth_secret_program *berth_secret_program_start(char **arguments, char **environment, berth_error *err) {
     const GSpawnFlags flags =
         G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_CLOEXEC_PIPES;
-    secret_program self = {.deadline = g_get_monotonic_time() + TIME_LIMIT_S * G_TIME_SPAN_SECOND};
+    berth_secret_program self = {.deadline = g_get_monotonic_time() + TIME_LIMIT_S * G_TIME_SPAN_SECOND};
     g_autoptr(GError) error = NULL;
     if (!g_spawn_async_with_pipes(NULL, arguments, environment, flags, detach, NULL, &self.pid, NULL, &self.pipe, NULL,
                                   &error)) {
@@ -39,7 +39,7 @@ secret_program *secret_program_start(char **arguments, char **environment, berth
     return g_memdup2(&self, sizeof self);
 }
 
-int secret_program_check(secret_program *self, berth_error *err) {
+int berth_secret_program_check(berth_secret_program *self, berth_error *err) {
     int status = 0;
     self->has_exited = waitpid(self->pid, &status, WNOHANG) != 0;
     char block[4096];
@@ -52,9 +52,9 @@ int secret_program_check(secret_program *self, berth_error *err) {
     return g_get_monotonic_time() < self->deadline ? 1 : berth_fail(err, "did not end within %d seconds", TIME_LIMIT_S);
 }
 
-const GString *secret_program_output(const secret_program *self) { return self->output; }
+const char *berth_secret_program_output(const berth_secret_program *self) { return self->output->str; }
 
-void secret_program_free(secret_program *self) {
+void berth_secret_program_free(berth_secret_program *self) {
     if (!self) return;
     if (!self->has_exited) {
         kill(-self->pid, SIGKILL);

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "formats/fleet/launch.h"
 #include "support/aws/credentials/lookup.h"
 #include "support/aws/xml.h"
+#include <berth/launch.h>
 
 enum { TIMEOUT_MS = 15000 };
 
@@ -26,7 +26,7 @@ static int call(lookup *self, const char *action, const aws_role *role, berth_la
     lookup_request request = {
         .source = berth_format(self->arena, "STS, asked for role %s,", role->arn),
         .url = endpoint(self),
-        .form = ec2_form(self->arena, &fields),
+        .form = berth_ec2_form(self->arena, &fields),
         .signer = signer,
         .timeout = TIMEOUT_MS,
     };
