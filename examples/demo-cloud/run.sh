@@ -76,4 +76,4 @@ show cancel "$pretrain"
 await is_all_off
 show usage
 
-say "docs/operators/fleet.md and docs/operators/aws.md tell how to do this in a real account."
+say "docs/operators/fleet.md tells how to do this in a real account."

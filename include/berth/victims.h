@@ -1,4 +1,4 @@
-/* Finding the cheapest jobs to evict without visiting all that run. docs/operators/preemption.md has the rules.
+/* Finding the cheapest jobs to evict without visiting all that run. docs/operators/nodes.md has the rules.
  *
  * The indexes behind these functions are built when they are first used and follow the events from then on. Their
  * order depends on the committed state alone. */

@@ -1,6 +1,6 @@
 /* The bound on evictions: a need cannot be met by them unless its queue has a right against some borrower or over its
  * own jobs, and it would fit with all of those jobs gone. The preemptor may still find that fairness stops it sooner.
- * docs/operators/admission.md and docs/operators/preemption.md have the rights. */
+ * docs/operators/admission.md and docs/operators/nodes.md have the rights. */
 #include "model/round/outlook.h"
 
 /* The jobs that could go, taken in until they are enough. */

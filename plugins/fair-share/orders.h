@@ -1,4 +1,4 @@
-/* The orders in which queues take turns. docs/operators/fair-share.md has the rules. */
+/* The orders in which queues take turns. docs/operators/admission.md has the rules. */
 #pragma once
 
 #include <berth/visit.h>

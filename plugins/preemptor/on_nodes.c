@@ -1,4 +1,4 @@
-/* The search for a job that needs places as well as quota. docs/operators/preemption.md has the rules.
+/* The search for a job that needs places as well as quota. docs/operators/nodes.md has the rules.
  *
  * Every job that is stopping counts as gone throughout, so shares and usage are judged as they will be. */
 #include "clearing.h"

@@ -1,4 +1,4 @@
-/* What a simulation came to. docs/users/simulate-report.md defines each figure. */
+/* What a simulation came to. docs/users/simulate.md defines each figure. */
 #pragma once
 
 #include "simulator/replay/replay.h"

@@ -22,7 +22,7 @@ VERSIONS = {"ec2": "2016-11-15", "iam": "2010-05-08"}
 
 def documented_actions():
     """moto matches no resource patterns or conditions, so of the manual's policy only the actions can be tried."""
-    policy = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/operators/aws.md").read_text(), re.S)[1])
+    policy = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/operators/fleet.md").read_text(), re.S)[1])
     return [action for statement in policy["Statement"] for action in statement["Action"]]
 
 

@@ -1,4 +1,4 @@
-"""A disk that fails and a clock that jumps under a running host, as docs/operators/failures.md tells."""
+"""A disk that fails and a clock that jumps under a running host, as docs/operators/operating.md tells."""
 
 import os
 import time

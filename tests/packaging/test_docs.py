@@ -17,9 +17,9 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^ *```$", re.M | re.S)
 FLAG = r"(?<![\w-])(?:--[a-z][\w-]*|-[a-zA-Z]\b)"
 # The `sh` blocks of these pages run in order, in one shell. The simulator's examples have tests of their own, and the
 # other pages need an engine, a compiler or an installation.
-RUN = ["README.md", *(f"docs/{name}.md" for name in (
-    "blocks", "commands", "configuration", "explain", "jobs", "operating", "usage", "yunikorn"))]
-NEEDS_MORE = re.compile(r"^(make|sudo|systemctl|cc) |--connect", re.M)
+RUN = ["README.md", "docs/users/commands.md", "docs/users/jobs.md", *(f"docs/operators/{name}.md" for name in (
+    "configuration", "fleet", "monitoring", "operating", "yunikorn"))]
+NEEDS_MORE = re.compile(r"^(make|sudo|systemctl|cc|aws) |--connect", re.M)
 
 
 def blocks(text, language):
@@ -99,11 +99,13 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     listed = {file for file, _ in links(PAGES["README.md"])}
-    assert [page for page in PAGES if page.startswith("docs/") and page not in listed] == []
+    assert [page for page in PAGES if not page.startswith(("README", "tests/")) and page not in listed] == []
 
 
 def test_files_of_the_repository_that_are_named_exist():
-    folders = "bench|bus|cli|ec2|examples|formats|fuzz|host|include|mk|model|packaging|plugins|report|schemas|tests"
+    folders = "|".join(["base", "bench", "bus", "cli", "docs", "examples", "formats", "fuzz", "host",
+                        "include", "mk", "model", "packaging", "plugins", "schemas", "scripts", "simulator", "support",
+                        "tests"])
     named = [(page, path) for page, text in PAGES.items()
              for path in re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)`", prose(text))]
     assert named and [(page, path) for page, path in named if not (ROOT / path).exists()] == []

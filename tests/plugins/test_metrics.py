@@ -62,7 +62,7 @@ def test_every_released_family_is_served_documented_and_passes_promtool(berth, c
     berth.until(lambda: web.metrics().get('berth_queue_cost{queue="main",flavor="on-demand"}'), "a cost")
     text = web.fetch("/metrics").text
     assert families(text) == set(RELEASED)
-    manual = (ROOT / "docs/operators/metrics.md").read_text()
+    manual = (ROOT / "docs/operators/monitoring.md").read_text()
     assert [line for line in RELEASED if f"`{line.split()[0]}`" not in manual] == []
     assert promtool(text) == (0, "")
     assert promtool(text.replace("berth_rounds_total", "berth_rounds"))[0] != 0
