@@ -1,4 +1,4 @@
-/* A replica of the scheduler's state: queues, jobs and the arithmetic of quota. docs/operators/admission.md has the rules.
+/* The scheduler's state: queues, jobs and the arithmetic of quota. docs/operators/admission.md has the rules.
  *
  * Handles, and whatever they return, are valid until the next event is applied. Only events change the state; the
  * berth_trial functions make changes that are undone when the plugin's callback returns. What a function builds lives
@@ -15,7 +15,7 @@ typedef struct berth_job berth_job;
 typedef BERTH_LIST(berth_queue *) berth_queues;
 typedef BERTH_LIST(berth_job *) berth_jobs;
 
-/* One resource of one flavor. The numbers differ between replicas, so messages carry names instead. */
+/* One resource of one flavor. The numbers differ between plugins, so messages carry names instead. */
 typedef int32_t berth_slot;
 #define BERTH_NO_SLOT (-1)
 

@@ -10,7 +10,7 @@
 typedef struct berth_node berth_node;
 typedef BERTH_LIST(berth_node *) berth_nodes;
 
-/* A resource that some node has. The numbers differ between replicas. */
+/* A resource that some node has. The numbers differ between copies of the state. */
 typedef int32_t berth_resource;
 #define BERTH_NO_RESOURCE (-1)
 

@@ -59,7 +59,7 @@ typedef struct {
     int (*start)(berth_plugin *self, berth_error *err);
     /* Called once for each `start` that succeeded. Its data, watches and timer are then forgotten. */
     void (*stop)(berth_plugin *self);
-    /* The replica has been replaced by a snapshot: at first, and after any gap. Events, reports and replies may have
+    /* Its state has been replaced by a snapshot: at first, and after any gap. Events, reports and replies may have
      * been missed, so a plugin that acts compares the whole state with the world here. */
     int (*synced)(berth_plugin *self, berth_error *err);
     /* The time given to berth_wake_at has come. */
@@ -67,12 +67,12 @@ typedef struct {
     /* The job is new, its status has changed, it has been cancelled or cleared to start, or one of its machines has
      * changed. It follows the handler of the event, if there is one. An executor hears only of its own jobs. */
     int (*job_changed)(berth_plugin *self, const berth_job *job, berth_error *err);
-    /* Topics of rounds, which come only when the replica is at the stamp's `seq`, and of events, each of which comes
+    /* Topics of rounds, which come only when its state is at the stamp's `seq`, and of events, each of which comes
      * just after it has been applied. */
     const berth_handler *handlers;
     /* Prefixes of the `ext.` topics that it listens for, ending in NULL. They reach its handler of `notice`. */
     const char *const *notices;
-    /* For a plugin that does not decide, and handles no topic of rounds: its replica holds a job only while that holds
+    /* For a plugin that does not decide, and handles no topic of rounds: its state holds a job only while that holds
      * quota, so waiting and ended jobs cost it nothing. It hears of a job from its admission to the event by which it
      * leaves, and later only event.job.forgotten. berth_next_job then follows no order. */
     bool admitted_only;

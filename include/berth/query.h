@@ -1,5 +1,5 @@
 /* The answers that `berth jobs`, `explain`, `queues`, `nodes`, `fleet status` and `usage` print, made from a plugin's
- * own replica at no cost to the host, and any message as JSON. */
+ * own copy of the state at no cost to the host, and any message as JSON. */
 #ifndef BERTH_QUERY_H
 #define BERTH_QUERY_H
 

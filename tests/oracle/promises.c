@@ -1,5 +1,5 @@
-/* A booked job starts no later than it was first promised, but for the causes that docs/operators/backfill.md lists under "Rank".
- * After one of those, its next booking is the promise. */
+/* A booked job starts no later than it was first promised, but for the causes that docs/operators/backfill.md
+ * lists under "Rank". After one of those, its next booking is the promise. */
 #include "tests/oracle/run.h"
 
 static void excuse_all(run *self) {
