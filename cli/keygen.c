@@ -1,6 +1,6 @@
 /* berth keygen: makes a CURVE key pair. It never replaces a file, and leaves both halves or neither. */
 #include "cli/common/common.h"
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -110,12 +110,12 @@ static int run(cli *self) {
     if (rank >= pods)
         return berth_fail(self->err, "job %" PRId64 " has no rank %" PRId64 " (its ranks are 0 to %" PRId64 ")",
                           job->id, rank, pods - 1);
-    g_autoptr(log_reader) reader = log_reader_new(self->host, job->id, rank, rank == EVERY_RANK && pods > 1);
+    g_autoptr(log_reader) output = log_reader_new(self->host, job->id, rank, rank == EVERY_RANK && pods > 1);
     reading logs = {.job = job,
                     .seq = reply->seq,
                     .attempt = attempt ? attempt : MAX(job->attempts, 1),
                     .only_this_attempt = attempt != 0,
-                    .reader = reader};
+                    .reader = output};
     return following && !is_over(&logs) ? follow(self, &logs) : print_once(self, &logs);
 }
 

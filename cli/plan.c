@@ -2,7 +2,7 @@
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/common/common.h"
-#include "formats/tree/quantity.h"
+#include "formats/tree/tree.h"
 #include "host/serve/serve.h"
 
 #include <inttypes.h>

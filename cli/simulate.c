@@ -1,7 +1,7 @@
 /* berth simulate: replays a trace under one configuration or two. Every file is read before anything runs. */
 #include "base/terminal.h"
 #include "cli/common/common.h"
-#include "formats/tree/quantity.h"
+#include "formats/tree/tree.h"
 #include "simulator/replay/journal_trace.h"
 #include "simulator/report/report.h"
 

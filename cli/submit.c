@@ -1,7 +1,7 @@
 /* berth submit: queues a command, or the jobs of manifests. Every request has a key, so sending it again is safe. */
 #include "base/terminal.h"
 #include "cli/common/common.h"
-#include "formats/tree/quantity.h"
+#include "formats/tree/tree.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Fuzzes the readers of quantities, durations and times. An amount that Berth prints must read back as itself. */
-#include "formats/tree/quantity.h"
+#include "formats/tree/tree.h"
 #include "fuzz/fuzz.h"
 
 static void check_amount(berth_arena *arena, const char *resource, const char *text) {

@@ -1,8 +1,10 @@
 /* Fuzzes the readers of users' files. The first byte chooses the reader, and the file follows. What comes after a NUL
  * stands for every file that this one names, so no input can have a file of the machine read. */
+#include "formats/config/config.h"
 #include "formats/fleet/fleet.h"
+#include "formats/kubernetes/kubernetes.h"
 #include "formats/traces/traces.h"
-#include "formats/tree/text_file.h"
+#include "formats/tree/tree.h"
 #include "fuzz/fuzz.h"
 
 #include <sanitizer/allocator_interface.h>

@@ -1,6 +1,6 @@
 /* Which host a command talks to, when that is not the state directory's. */
 #include "cli/common/common.h"
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 
 static const char *or_variable(const char *given, const char *variable) {
     const char *value = given ? given : g_getenv(variable);

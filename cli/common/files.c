@@ -1,6 +1,8 @@
 /* Reads the files named by -c and -f. */
 #include "base/terminal.h"
 #include "cli/common/common.h"
+#include "formats/config/config.h"
+#include "formats/kubernetes/kubernetes.h"
 
 int cli_read_files(cli *self, const char *config, char **manifests) {
     if (config && input_read_config(self->input, config, self->err)) return -1;

@@ -1,6 +1,6 @@
 /* Reads the `fleet` section of berth.cfg into pools. A pool carries a copy of its part of ParallelCluster's files, so
  * a launch does not depend on what they hold later. */
-#include "formats/config/config.h"
+#include "formats/config/sections.h"
 
 #include "formats/fleet/fleet.h"
 #include "model/core/core.h"
@@ -29,28 +29,28 @@ static const struct {
     {"ClientToken", "it is ignored, since each launch has a token of its own"},
 };
 
-static void open_file(reader *r, const node *value, fleet_file *file) {
+static void open_file(reader *r, const datum *value, fleet_file *file) {
     berth_error cause;
-    if (fleet_file_open(file, config_path(r, value), &cause)) node_fail(r, value, "%s: %s", value->key, cause.message);
+    if (fleet_file_open(file, config_path(r, value), &cause)) datum_fail(r, value, "%s: %s", value->key, cause.message);
 }
 
-static double read_price(reader *r, const node *value) {
-    const char *text = node_text(r, value, "0");
+static double read_price(reader *r, const datum *value) {
+    const char *text = datum_text(r, value, "0");
     char *end = NULL;
     double price = g_ascii_strtod(text, &end);
     if (end == text || *end || !isfinite(price) || price < 0)
-        node_fail(r, value, "price: \"%.64s\" is not what a node costs an hour, such as 1.25", text);
+        datum_fail(r, value, "price: \"%.64s\" is not what a node costs an hour, such as 1.25", text);
     return price;
 }
 
-static void read_limits(reader *r, const node *entry, berth_pool_spec *pool) {
-    const node *least = node_get(r, entry, "min_nodes"), *most = node_get(r, entry, "max_nodes");
-    if (!most && !pool->block) node_fail(r, entry, "max_nodes is needed: only a Capacity Block has a size of its own");
-    pool->min_nodes = node_integer(r, least, 0, POOL_MAX_NODES, 0);
-    pool->max_nodes = node_integer(r, most, 1, POOL_MAX_NODES, 0);
-    if (most && pool->min_nodes > pool->max_nodes) node_fail(r, least, "min_nodes is more than max_nodes");
-    pool->idle_time = node_duration(r, node_get(r, entry, "idle_time"), TEN_MINUTES);
-    pool->boot_timeout = config_positive_duration(r, node_get(r, entry, "boot_timeout"), TEN_MINUTES);
+static void read_limits(reader *r, const datum *entry, berth_pool_spec *pool) {
+    const datum *least = datum_get(r, entry, "min_nodes"), *most = datum_get(r, entry, "max_nodes");
+    if (!most && !pool->block) datum_fail(r, entry, "max_nodes is needed: only a Capacity Block has a size of its own");
+    pool->min_nodes = datum_integer(r, least, 0, POOL_MAX_NODES, 0);
+    pool->max_nodes = datum_integer(r, most, 1, POOL_MAX_NODES, 0);
+    if (most && pool->min_nodes > pool->max_nodes) datum_fail(r, least, "min_nodes is more than max_nodes");
+    pool->idle_time = datum_duration(r, datum_get(r, entry, "idle_time"), TEN_MINUTES);
+    pool->boot_timeout = config_positive_duration(r, datum_get(r, entry, "boot_timeout"), TEN_MINUTES);
 }
 
 static void add_type(reader *r, const json_t *holder, GHashTable *seen, berth_strings *types) {
@@ -71,57 +71,59 @@ static void follow_overridden_types(reader *r, const json_t *overrides, berth_po
     if (types.count) pool->instance_types = types;
 }
 
-static void warn_of_unknown_keys(reader *r, const node *at, const fleet_file *config, const berth_pool_spec *pool) {
+static void warn_of_unknown_keys(reader *r, const datum *at, const fleet_file *config, const berth_pool_spec *pool) {
     json_t *resource = fleet_file_find(config, pool);
     for (void *each = json_object_iter(resource); each; each = json_object_iter_next(resource, each))
         if (!g_strv_contains(WORDS("Api", "CapacityType", "Instances", "Networking", "AllocationStrategy", "MaxPrice",
                                    "CapacityReservationId"),
                              json_object_iter_key(each)))
-            node_warn(r, at, "%s: unknown key \"%.64s\" is ignored", config->name, json_object_iter_key(each));
+            datum_warn(r, at, "%s: unknown key \"%.64s\" is ignored", config->name, json_object_iter_key(each));
 }
 
-static void read_files(reader *r, const node *at, const fleet *files, berth_pool_spec *pool) {
+static void read_files(reader *r, const datum *at, const fleet *files, berth_pool_spec *pool) {
     berth_error cause;
     ec2_entry entry = {0};
-    if (fleet_file_read_resource(&files->config, r->arena, pool, &entry, &cause)) node_fail(r, at, "%s", cause.message);
+    if (fleet_file_read_resource(&files->config, r->arena, pool, &entry, &cause))
+        datum_fail(r, at, "%s", cause.message);
     const fleet_file *file = entry.is_fleet ? &files->create_fleet : &files->run_instances;
     const fleet_file *other = entry.is_fleet ? &files->run_instances : &files->create_fleet;
-    if (!r->failed && fleet_file_read_overrides(file, r->arena, pool, &cause)) node_fail(r, at, "%s", cause.message);
+    if (!r->failed && fleet_file_read_overrides(file, r->arena, pool, &cause)) datum_fail(r, at, "%s", cause.message);
     const json_t *overrides = fleet_file_find(file, pool);
     follow_overridden_types(r, overrides, pool);
     if (!pool->instance_types.count)
-        node_fail(r, at, "%s: Instances is missing or empty, so the size of a node is unknown", files->config.name);
+        datum_fail(r, at, "%s: Instances is missing or empty, so the size of a node is unknown", files->config.name);
     warn_of_unknown_keys(r, at, &files->config, pool);
     for (size_t i = 0; i < G_N_ELEMENTS(risky); i++)
         if (json_object_get(overrides, risky[i].key))
-            node_warn(r, at, "%s overrides %s: %s", file->name, risky[i].key, risky[i].consequence);
+            datum_warn(r, at, "%s overrides %s: %s", file->name, risky[i].key, risky[i].consequence);
     if (pool->block && json_object_get(overrides, "CapacityReservationSpecification"))
-        node_warn(r, at, "%s overrides CapacityReservationSpecification: it must name block %s", file->name,
-                  pool->block);
+        datum_warn(r, at, "%s overrides CapacityReservationSpecification: it must name block %s", file->name,
+                   pool->block);
     if (!overrides && fleet_file_find(other, pool))
-        node_warn(r, at, "its entry in %s is ignored, since its Api is %s", other->name,
-                  entry.is_fleet ? "create-fleet" : "run-instances");
+        datum_warn(r, at, "its entry in %s is ignored, since its Api is %s", other->name,
+                   entry.is_fleet ? "create-fleet" : "run-instances");
 }
 
-static void read_pool(reader *r, const node *entry, const fleet *files) {
+static void read_pool(reader *r, const datum *entry, const fleet *files) {
     berth_pool_spec *pool = berth_alloc(r->arena, sizeof *pool);
     r->subject = NULL;
-    node_refuse_unknown(r, entry,
-                        WORDS("queue", "compute_resource", "flavor", "min_nodes", "max_nodes", "idle_time",
-                              "boot_timeout", "price", "labels"));
+    datum_refuse_unknown(r, entry,
+                         WORDS("queue", "compute_resource", "flavor", "min_nodes", "max_nodes", "idle_time",
+                               "boot_timeout", "price", "labels"));
     pool->cluster = files->cluster;
-    pool->queue = node_need_name(r, entry, "queue");
-    pool->resource = node_need_name(r, entry, "compute_resource");
+    pool->queue = datum_need_name(r, entry, "queue");
+    pool->resource = datum_need_name(r, entry, "compute_resource");
     pool->name = berth_format(r->arena, "%s/%s", pool->queue, pool->resource);
-    pool->source = node_source(r, entry);
+    pool->source = datum_source(r, entry);
     r->subject = berth_format(r->arena, "pool \"%s\"", pool->name);
-    pool->flavor = node_need_name(r, entry, "flavor");
+    pool->flavor = datum_need_name(r, entry, "flavor");
     catalog_require(r, entry, BERTH_OBJECT_KIND_FLAVOR, pool->flavor);
     read_files(r, entry, files, pool);
     read_limits(r, entry, pool);
-    pool->price = read_price(r, node_get(r, entry, "price"));
-    pool->labels = config_labels(r, node_get(r, entry, "labels"));
-    catalog_define(r, &(identity){.at = entry, .name = pool->name, .exclusive = true}, BERTH_OBJECT_KIND_POOL, pool);
+    pool->price = read_price(r, datum_get(r, entry, "price"));
+    pool->labels = config_labels(r, datum_get(r, entry, "labels"));
+    catalog_define(r, &(object_identity){.at = entry, .name = pool->name, .exclusive = true}, BERTH_OBJECT_KIND_POOL,
+                   pool);
 }
 
 static const char *block_of(const json_t *resource) {
@@ -129,7 +131,7 @@ static const char *block_of(const json_t *resource) {
     return is_block ? json_string_value(json_object_get(resource, "CapacityReservationId")) : NULL;
 }
 
-static void warn_of_unused_blocks(reader *r, const node *at, const fleet_file *config) {
+static void warn_of_unused_blocks(reader *r, const datum *at, const fleet_file *config) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     const berth_pool_spec_list *pools = &r->in->config.pools;
     for (uint32_t i = 0; i < pools->count; i++)
@@ -140,32 +142,34 @@ static void warn_of_unused_blocks(reader *r, const node *at, const fleet_file *c
         json_object_foreach(resources, name, resource) {
             const char *block = block_of(resource);
             if (block && g_hash_table_add(seen, (char *)block))
-                node_warn(r, at, "%s: no pool uses block %.64s of %.64s/%.64s, which is paid for all the same",
-                          config->name, block, queue, name);
+                datum_warn(r, at, "%s: no pool uses block %.64s of %.64s/%.64s, which is paid for all the same",
+                           config->name, block, queue, name);
         }
     }
 }
 
-static void warn_of_stray_overrides(reader *r, const node *at, const fleet_file *overrides, const fleet_file *config) {
+static void warn_of_stray_overrides(reader *r, const datum *at, const fleet_file *overrides, const fleet_file *config) {
     const char *queue = NULL;
     json_t *resources = NULL;
     json_object_foreach(overrides->queues, queue, resources) {
         for (void *each = json_object_iter(resources); each; each = json_object_iter_next(resources, each))
             if (!json_object_get(json_object_get(config->queues, queue), json_object_iter_key(each)))
-                node_warn(r, at, "%s: %.64s/%.64s is ignored, since %s does not define it", overrides->name, queue,
-                          json_object_iter_key(each), config->name);
+                datum_warn(r, at, "%s: %.64s/%.64s is ignored, since %s does not define it", overrides->name, queue,
+                           json_object_iter_key(each), config->name);
     }
 }
 
-void config_read_fleet(reader *r, const node *section) {
+void config_read_fleet(reader *r, const datum *section) {
     if (!section) return;
-    node_refuse_unknown(r, section,
-                        WORDS("cluster", "config", "run_instances_overrides", "create_fleet_overrides", "pools"));
-    fleet files = {.cluster = node_need_name(r, section, "cluster")};
-    open_file(r, node_need(r, section, "config"), &files.config);
-    open_file(r, node_get(r, section, "run_instances_overrides"), &files.run_instances);
-    open_file(r, node_get(r, section, "create_fleet_overrides"), &files.create_fleet);
-    NODE_EACH(r, entry, node_items_up_to(r, node_need(r, section, "pools"), MAX_POOLS)) { read_pool(r, entry, &files); }
+    datum_refuse_unknown(r, section,
+                         WORDS("cluster", "config", "run_instances_overrides", "create_fleet_overrides", "pools"));
+    fleet files = {.cluster = datum_need_name(r, section, "cluster")};
+    open_file(r, datum_need(r, section, "config"), &files.config);
+    open_file(r, datum_get(r, section, "run_instances_overrides"), &files.run_instances);
+    open_file(r, datum_get(r, section, "create_fleet_overrides"), &files.create_fleet);
+    DATUM_EACH(r, entry, datum_items_up_to(r, datum_need(r, section, "pools"), MAX_POOLS)) {
+        read_pool(r, entry, &files);
+    }
     r->subject = NULL;
     warn_of_unused_blocks(r, section, &files.config);
     warn_of_stray_overrides(r, section, &files.run_instances, &files.config);

@@ -1,8 +1,7 @@
 /* Reads keys. No message here ever quotes one, since it may be a secret in the wrong place. */
 #include "formats/config/keys.h"
 
-#include "formats/config/config.h"
-#include "formats/tree/text_file.h"
+#include "formats/config/sections.h"
 #include "schemas/codec/codec.h"
 
 #include <sys/stat.h>
@@ -33,44 +32,42 @@ static bool starts_a_topic(const char *prefix) {
     return g_str_has_prefix(prefix, "ext.");
 }
 
-static void read_scope(reader *r, const node *entry, berth_key_view *key) {
-    const node *queues = node_get(r, entry, "queues"), *topics = node_get(r, entry, "topics");
-    key->queues = node_strings(r, queues);
-    key->topics = node_strings(r, topics);
+static void read_scope(reader *r, const datum *entry, berth_key_view *key) {
+    const datum *queues = datum_get(r, entry, "queues"), *topics = datum_get(r, entry, "topics");
+    key->queues = datum_strings(r, queues);
+    key->topics = datum_strings(r, topics);
     if (key->role == BERTH_ROLE_SUBMITTER && !key->queues.count)
-        node_fail(r, entry, "a submitter needs queues, the list of those that it may use");
-    if (queues && key->role != BERTH_ROLE_SUBMITTER) node_fail(r, queues, "only a submitter is limited to queues");
-    if (topics && key->role != BERTH_ROLE_PLUGIN) node_fail(r, topics, "only a plugin is limited to topics");
+        datum_fail(r, entry, "a submitter needs queues, the list of those that it may use");
+    if (queues && key->role != BERTH_ROLE_SUBMITTER) datum_fail(r, queues, "only a submitter is limited to queues");
+    if (topics && key->role != BERTH_ROLE_PLUGIN) datum_fail(r, topics, "only a plugin is limited to topics");
     for (uint32_t i = 0; !r->failed && i < key->topics.count; i++)
         if (!starts_a_topic(key->topics.items[i]))
-            node_fail(r, topics, "\"%s\" is not the start of any topic", key->topics.items[i]);
+            datum_fail(r, topics, "\"%s\" is not the start of any topic", key->topics.items[i]);
 }
 
-static void refuse_repeat(reader *r, const node *entry, GHashTable *seen, const char *what, const char *value) {
+static void refuse_repeat(reader *r, const datum *entry, GHashTable *seen, const char *what, const char *value) {
     const char *earlier = g_hash_table_lookup(seen, value);
-    if (earlier) node_fail(r, entry, "its %s is used twice, first at %s", what, earlier);
-    g_hash_table_insert(seen, (char *)value, (char *)node_source(r, entry));
+    if (earlier) datum_fail(r, entry, "its %s is used twice, first at %s", what, earlier);
+    g_hash_table_insert(seen, (char *)value, (char *)datum_source(r, entry));
 }
 
 int keys_read_list(const char *path, berth_key_view_list *keys, berth_arena *arena, berth_error *err) {
-    input *unused = input_new();
-    reader r = {.in = unused, .arena = arena, .file = text_file_name(path), .err = err};
+    reader r = {.arena = arena, .file = text_file_name(path), .err = err};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    const node *root = node_refuse_unknown(&r, config_parse(&r, path, arena), WORDS("keys"));
-    NODE_EACH(&r, entry, node_items(&r, node_need(&r, root, "keys"))) {
+    const datum *root = datum_refuse_unknown(&r, config_parse(&r, path, arena), WORDS("keys"));
+    DATUM_EACH(&r, entry, datum_items(&r, datum_need(&r, root, "keys"))) {
         berth_key_view *key = BERTH_ADD(arena, *keys);
         key->name =
             config_begin_entry(&r, entry, "key", WORDS("name", "public", "role", "user", "queues", "topics")).name;
-        key->public_key = node_text(&r, node_need(&r, entry, "public"), "");
+        key->public_key = datum_text(&r, datum_need(&r, entry, "public"), "");
         if (!is_key(key->public_key))
-            node_fail(&r, entry, "public must be the %d characters of the key's .pub file", KEY_LETTERS);
-        key->role = node_word(&r, node_need(&r, entry, "role"), WORDS("observer", "submitter", "plugin", "admin"),
-                              BERTH_ROLE_OBSERVER);
-        key->user = node_name(&r, node_get(&r, entry, "user"), NULL);
+            datum_fail(&r, entry, "public must be the %d characters of the key's .pub file", KEY_LETTERS);
+        key->role = datum_word(&r, datum_need(&r, entry, "role"), WORDS("observer", "submitter", "plugin", "admin"),
+                               BERTH_ROLE_OBSERVER);
+        key->user = datum_name(&r, datum_get(&r, entry, "user"), NULL);
         read_scope(&r, entry, key);
         refuse_repeat(&r, entry, seen, "name", key->name);
         refuse_repeat(&r, entry, seen, "public key", key->public_key);
     }
-    input_free(unused);
     return r.failed ? -1 : 0;
 }

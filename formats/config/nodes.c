@@ -1,51 +1,46 @@
-/* Reads the nodes of berth.cfg. A node that names its flavors carries their labels too, so that a selector which
- * chooses the flavor also matches the node; those are added last, since a later file may define the flavor. */
-#include "formats/config/config.h"
+/* Reads the nodes of berth.cfg. */
+#include "formats/config/sections.h"
 
 #include "formats/kubernetes/kubernetes.h"
 
-#include <string.h>
-
-enum { MAX_NODES_MIB = 256 };
-
-static void add_flavor(reader *r, const node *value, berth_node_spec *machine) {
-    const char *flavor = node_name(r, value, "");
+static void add_flavor(reader *r, const datum *value, berth_node_spec *machine) {
+    const char *flavor = datum_name(r, value, "");
     for (uint32_t i = 0; i < machine->flavors.count; i++)
         if (g_str_equal(machine->flavors.items[i], flavor))
-            node_fail(r, value, "flavor \"%s\" is listed twice", flavor);
+            datum_fail(r, value, "flavor \"%s\" is listed twice", flavor);
     catalog_require(r, value, BERTH_OBJECT_KIND_FLAVOR, flavor);
     BERTH_PUSH(r->arena, machine->flavors, flavor);
 }
 
-static void read_flavors(reader *r, const node *entry, berth_node_spec *machine) {
-    const node *one = node_get(r, entry, "flavor"), *several = node_get(r, entry, "flavors");
-    node_refuse_together(r, several, one);
+static void read_flavors(reader *r, const datum *entry, berth_node_spec *machine) {
+    const datum *one = datum_get(r, entry, "flavor"), *several = datum_get(r, entry, "flavors");
+    datum_refuse_together(r, several, one);
     if (one) add_flavor(r, one, machine);
-    NODE_EACH(r, item, node_items_up_to(r, several, MANIFEST_MAX_ENTRIES)) { add_flavor(r, item, machine); }
+    DATUM_EACH(r, item, datum_items_up_to(r, several, MANIFEST_MAX_ENTRIES)) { add_flavor(r, item, machine); }
 }
 
-static berth_strings read_device_ids(reader *r, const node *list) {
+static berth_strings read_device_ids(reader *r, const datum *list) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    berth_strings ids = node_strings(r, list);
+    berth_strings ids = datum_strings(r, list);
     for (uint32_t i = 0; i < ids.count; i++)
         if (!g_hash_table_add(seen, (char *)ids.items[i]))
-            node_fail(r, list, "device_ids: \"%.64s\" is listed twice", ids.items[i]);
+            datum_fail(r, list, "device_ids: \"%.64s\" is listed twice", ids.items[i]);
     return ids;
 }
 
-void config_read_node(reader *r, const node *entry) {
-    identity id = config_begin_entry(
+void config_read_node(reader *r, const datum *entry) {
+    object_identity id = config_begin_entry(
         r, entry, "node", WORDS("name", "count", "capacity", "flavor", "flavors", "labels", "taints", "device_ids"));
-    berth_node_spec pattern = {.name = id.name, .source = node_source(r, entry)};
-    pattern.capacity = config_amounts(r, node_need(r, entry, "capacity"));
-    pattern.labels = config_labels(r, node_get(r, entry, "labels"));
-    pattern.taints = config_taints(r, node_get(r, entry, "taints"));
-    pattern.device_ids = read_device_ids(r, node_get(r, entry, "device_ids"));
+    berth_node_spec pattern = {.name = id.name, .source = datum_source(r, entry)};
+    pattern.capacity = datum_amounts(r, datum_need(r, entry, "capacity"));
+    pattern.labels = config_labels(r, datum_get(r, entry, "labels"));
+    pattern.taints = config_taints(r, datum_get(r, entry, "taints"));
+    pattern.device_ids = read_device_ids(r, datum_get(r, entry, "device_ids"));
     read_flavors(r, entry, &pattern);
-    const node *numbered = node_get(r, entry, "count");
-    int64_t count = node_integer(r, numbered, 1, INPUT_MAX_NODES, 1);
+    const datum *numbered = datum_get(r, entry, "count");
+    int64_t count = datum_integer(r, numbered, 1, INPUT_MAX_NODES, 1);
     if (r->in->config.nodes.count + count > INPUT_MAX_NODES)
-        node_fail(r, entry, "more than %d nodes in all", INPUT_MAX_NODES);
+        datum_fail(r, entry, "more than %d nodes in all", INPUT_MAX_NODES);
     for (int i = 1; i <= count && !r->failed; i++) {
         berth_node_spec *machine = berth_alloc(r->arena, sizeof *machine);
         *machine = pattern;
@@ -53,59 +48,4 @@ void config_read_node(reader *r, const node *entry) {
         r->subject = berth_format(r->arena, "node \"%s\"", id.name);
         catalog_define(r, &id, BERTH_OBJECT_KIND_NODE, machine);
     }
-}
-
-static int inherit_labels(berth_arena *arena, berth_node_spec *machine, const berth_flavor *flavor, berth_error *err) {
-    for (uint32_t i = 0; i < flavor->labels.count; i++) {
-        berth_label label = flavor->labels.items[i];
-        const char *own = berth_label_of(&machine->labels, label.name);
-        if (!own)
-            BERTH_PUSH(arena, machine->labels, label);
-        else if (!g_str_equal(own, label.value))
-            return berth_fail(err, "%s: node \"%s\" has the label %s=%s, but its flavor \"%s\" has %s=%s",
-                              machine->source, machine->name, label.name, own, flavor->name, label.name, label.value);
-    }
-    if (machine->labels.count <= CONFIG_MAX_LABELS) return 0;
-    return berth_fail(err, "%s: node \"%s\" has more than %d labels with those of its flavors", machine->source,
-                      machine->name, CONFIG_MAX_LABELS);
-}
-
-/* With an allowance for what frames it in a message. */
-static size_t text_size(const char *text) { return text ? strlen(text) + 8 : 0; }
-
-static size_t lists_size(const berth_node_spec *machine) {
-    size_t size = 0;
-    for (uint32_t i = 0; i < machine->labels.count; i++)
-        size += text_size(machine->labels.items[i].name) + text_size(machine->labels.items[i].value);
-    for (uint32_t i = 0; i < machine->taints.count; i++) {
-        const berth_taint *taint = machine->taints.items[i];
-        size += text_size(taint->key) + text_size(taint->value) + text_size(taint->effect);
-    }
-    for (uint32_t i = 0; i < machine->capacity.count; i++) size += text_size(machine->capacity.items[i].name);
-    for (uint32_t i = 0; i < machine->flavors.count; i++) size += text_size(machine->flavors.items[i]);
-    for (uint32_t i = 0; i < machine->device_ids.count; i++) size += text_size(machine->device_ids.items[i]);
-    return size;
-}
-
-int config_finish_nodes(input *in, berth_error *err) {
-    g_autoptr(GHashTable) flavors = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < in->config.flavors.count; i++)
-        g_hash_table_insert(flavors, (char *)in->config.flavors.items[i]->name, in->config.flavors.items[i]);
-    size_t each = 0, total = 0;
-    for (uint32_t i = 0; i < in->config.nodes.count; i++) {
-        berth_node_spec *machine = in->config.nodes.items[i];
-        const berth_node_spec *before = i ? in->config.nodes.items[i - 1] : NULL;
-        const bool of_one_entry = before && before->source == machine->source;
-        if (of_one_entry) machine->labels = before->labels;
-        machine->labels.capacity = 0; /* the list is shared until it grows */
-        for (uint32_t k = 0; !of_one_entry && k < machine->flavors.count; k++)
-            if (inherit_labels(in->arena, machine, g_hash_table_lookup(flavors, machine->flavors.items[k]), err))
-                return -1;
-        if (!of_one_entry) each = lists_size(machine);
-        total += each;
-        if (total > (size_t)MAX_NODES_MIB << 20)
-            return berth_fail(err, "%s: the nodes, written out one by one, take more than the limit of %d MiB",
-                              machine->source, MAX_NODES_MIB);
-    }
-    return 0;
 }

@@ -1,5 +1,5 @@
 /* Reads the cohorts and queues of berth.cfg, with their quota. */
-#include "formats/config/config.h"
+#include "formats/config/sections.h"
 
 #include "formats/kubernetes/kubernetes.h"
 #include "schemas/codec/codec.h"
@@ -8,118 +8,119 @@
 #define GROUP_KEYS "flavor", QUOTA_KEYS, "flavors"
 #define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups"
 
-static berth_amounts read_limit(reader *r, const node *value, const berth_amounts *nominal) {
-    berth_amounts limit = config_amounts(r, value);
+static berth_amounts read_limit(reader *r, const datum *value, const berth_amounts *nominal) {
+    berth_amounts limit = datum_amounts(r, value);
     for (uint32_t i = 0; i < limit.count; i++)
         if (!berth_amount_of(nominal, limit.items[i].name))
-            node_fail(r, value, "%s names %s, which \"quota\" does not", value->key, limit.items[i].name);
+            datum_fail(r, value, "%s names %s, which \"quota\" does not", value->key, limit.items[i].name);
     return limit;
 }
 
 /* The first flavor of a group says which resources it covers. */
-static void cover(reader *r, const node *at, berth_resource_group *group, const berth_amounts *nominal) {
+static void cover(reader *r, const datum *at, berth_resource_group *group, const berth_amounts *nominal) {
     if (!group->flavors.count)
         for (uint32_t i = 0; i < nominal->count; i++) BERTH_PUSH(r->arena, group->resources, nominal->items[i].name);
     bool same = nominal->count == group->resources.count;
     for (uint32_t i = 0; same && i < group->resources.count; i++)
         same = berth_amount_of(nominal, group->resources.items[i]) != NULL;
-    if (!nominal->count) node_fail(r, at, "quota is empty");
-    if (!same) node_fail(r, at, "each flavor in a list must have quota for the same resources (0 will do)");
+    if (!nominal->count) datum_fail(r, at, "quota is empty");
+    if (!same) datum_fail(r, at, "each flavor in a list must have quota for the same resources (0 will do)");
 }
 
-static void read_quota(reader *r, const node *map, const node *name, berth_resource_group *group) {
-    berth_flavor_quota quota = {.flavor = node_name(r, name, "default")};
+static void read_quota(reader *r, const datum *map, const datum *name, berth_resource_group *group) {
+    berth_flavor_quota quota = {.flavor = datum_name(r, name, "default")};
     for (uint32_t i = 0; i < group->flavors.count; i++)
         if (g_str_equal(group->flavors.items[i]->flavor, quota.flavor))
-            node_fail(r, map, "flavor \"%s\" is listed twice", quota.flavor);
+            datum_fail(r, map, "flavor \"%s\" is listed twice", quota.flavor);
     catalog_require(r, name ? name : map, BERTH_OBJECT_KIND_FLAVOR, quota.flavor);
-    quota.nominal = config_amounts(r, node_need(r, map, "quota"));
-    quota.borrowing_limit = read_limit(r, node_get(r, map, "borrowing_limit"), &quota.nominal);
-    quota.lending_limit = read_limit(r, node_get(r, map, "lending_limit"), &quota.nominal);
+    quota.nominal = datum_amounts(r, datum_need(r, map, "quota"));
+    quota.borrowing_limit = read_limit(r, datum_get(r, map, "borrowing_limit"), &quota.nominal);
+    quota.lending_limit = read_limit(r, datum_get(r, map, "lending_limit"), &quota.nominal);
     cover(r, map, group, &quota.nominal);
     *BERTH_ADD(r->arena, group->flavors) = quota;
 }
 
-static const node *first_of(reader *r, const node *map, const char *const *keys) {
-    const node *found = NULL;
-    for (; *keys && !found; keys++) found = node_get(r, map, *keys);
+static const datum *first_of(reader *r, const datum *map, const char *const *keys) {
+    const datum *found = NULL;
+    for (; *keys && !found; keys++) found = datum_get(r, map, *keys);
     return found;
 }
 
-static void read_group(reader *r, const node *map, berth_resource_group *group) {
-    const node *flavors = node_get(r, map, "flavors");
-    node_refuse_together(r, flavors, first_of(r, map, WORDS("flavor", QUOTA_KEYS)));
-    if (!flavors) read_quota(r, map, node_get(r, map, "flavor"), group);
-    NODE_EACH(r, item, node_items_up_to(r, flavors, MANIFEST_MAX_ENTRIES)) {
-        node_refuse_unknown(r, item, WORDS("name", QUOTA_KEYS));
-        read_quota(r, item, node_need(r, item, "name"), group);
+static void read_group(reader *r, const datum *map, berth_resource_group *group) {
+    const datum *flavors = datum_get(r, map, "flavors");
+    datum_refuse_together(r, flavors, first_of(r, map, WORDS("flavor", QUOTA_KEYS)));
+    if (!flavors) read_quota(r, map, datum_get(r, map, "flavor"), group);
+    DATUM_EACH(r, item, datum_items_up_to(r, flavors, MANIFEST_MAX_ENTRIES)) {
+        datum_refuse_unknown(r, item, WORDS("name", QUOTA_KEYS));
+        read_quota(r, item, datum_need(r, item, "name"), group);
     }
-    if (!group->flavors.count) node_fail(r, flavors, "flavors is empty");
+    if (!group->flavors.count) datum_fail(r, flavors, "flavors is empty");
 }
 
-static void read_groups(reader *r, const node *list, berth_queue_spec *queue) {
+static void read_groups(reader *r, const datum *list, berth_queue_spec *queue) {
     g_autoptr(GHashTable) covered = g_hash_table_new(g_str_hash, g_str_equal);
-    NODE_EACH(r, item, node_items_up_to(r, list, MANIFEST_MAX_ENTRIES)) {
+    DATUM_EACH(r, item, datum_items_up_to(r, list, MANIFEST_MAX_ENTRIES)) {
         berth_resource_group *group = BERTH_ADD(r->arena, queue->groups);
-        read_group(r, node_refuse_unknown(r, item, WORDS(GROUP_KEYS)), group);
+        read_group(r, datum_refuse_unknown(r, item, WORDS(GROUP_KEYS)), group);
         for (uint32_t i = 0; i < group->resources.count; i++)
             if (!g_hash_table_add(covered, (char *)group->resources.items[i]))
-                node_fail(r, item, "%s is in two resource groups", group->resources.items[i]);
+                datum_fail(r, item, "%s is in two resource groups", group->resources.items[i]);
     }
 }
 
 /* What cohorts and queues have in common. */
-static berth_queue_spec *read_member(reader *r, const identity *id) {
-    const node *entry = id->at;
+static berth_queue_spec *read_member(reader *r, const object_identity *id) {
+    const datum *entry = id->at;
     berth_queue_spec *queue = berth_alloc(r->arena, sizeof *queue);
     queue->name = id->name;
-    queue->source = node_source(r, entry);
-    queue->weight = node_number(r, node_get(r, entry, "weight"), 1);
-    const node *parent = node_get(r, entry, "parent");
-    queue->parent = node_name(r, parent, NULL);
+    queue->source = datum_source(r, entry);
+    queue->weight = datum_number(r, datum_get(r, entry, "weight"), 1);
+    const datum *parent = datum_get(r, entry, "parent");
+    queue->parent = datum_name(r, parent, NULL);
     if (queue->parent) catalog_require(r, parent, BERTH_OBJECT_KIND_COHORT, queue->parent);
-    const node *groups = node_get(r, entry, "resource_groups");
-    const node *single = first_of(r, entry, WORDS(GROUP_KEYS));
-    node_refuse_together(r, groups, single);
+    const datum *groups = datum_get(r, entry, "resource_groups");
+    const datum *single = first_of(r, entry, WORDS(GROUP_KEYS));
+    datum_refuse_together(r, groups, single);
     if (single) read_group(r, entry, BERTH_ADD(r->arena, queue->groups));
     read_groups(r, groups, queue);
     return queue;
 }
 
-void config_read_cohort(reader *r, const node *entry) {
-    identity id = config_begin_entry(r, entry, "cohort", WORDS(COHORT_KEYS));
+void config_read_cohort(reader *r, const datum *entry) {
+    object_identity id = config_begin_entry(r, entry, "cohort", WORDS(COHORT_KEYS));
     catalog_define(r, &id, BERTH_OBJECT_KIND_COHORT, read_member(r, &id));
 }
 
-static berth_selector *read_namespaces(reader *r, const node *list) {
+static berth_selector *read_namespaces(reader *r, const datum *list) {
     if (!list) return NULL;
     berth_selector *selector = berth_alloc(r->arena, sizeof *selector);
     *BERTH_ADD(r->arena, selector->requirements) = (berth_requirement){
-        .key = "kubernetes.io/metadata.name", .operator_ = BERTH_LABEL_OPERATOR_IN, .values = node_strings(r, list)};
+        .key = "kubernetes.io/metadata.name", .operator_ = BERTH_LABEL_OPERATOR_IN, .values = datum_strings(r, list)};
     return selector;
 }
 
-void config_read_queue(reader *r, const node *entry) {
-    identity id = config_begin_entry(r, entry, "queue",
-                                     WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces",
-                                           "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
-                                           "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
+void config_read_queue(reader *r, const datum *entry) {
+    object_identity id =
+        config_begin_entry(r, entry, "queue",
+                           WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces", "preempt",
+                                 "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
+                                 "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
     berth_queue_spec *queue = read_member(r, &id);
-    queue->strategy = node_word(r, node_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
-    queue->min_runtime = node_duration(r, node_get(r, entry, "min_runtime"), 0);
-    queue->stop = node_word(r, node_get(r, entry, "stop"), codec_words_stop_policy, 0);
-    queue->namespaces = read_namespaces(r, node_get(r, entry, "namespaces"));
-    queue->preempt = manifest_preempt(r, node_get(r, entry, "preempt"));
+    queue->strategy = datum_word(r, datum_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
+    queue->min_runtime = datum_duration(r, datum_get(r, entry, "min_runtime"), 0);
+    queue->stop = datum_word(r, datum_get(r, entry, "stop"), codec_words_stop_policy, 0);
+    queue->namespaces = read_namespaces(r, datum_get(r, entry, "namespaces"));
+    queue->preempt = manifest_preempt(r, datum_get(r, entry, "preempt"));
     /* A queue that could not take back what it lends would be better off outside its cohort. */
-    const node *reclaim = node_get(r, entry, "reclaim");
+    const datum *reclaim = datum_get(r, entry, "reclaim");
     queue->reclaim = reclaim ? manifest_reclaim(r, reclaim) : BERTH_PREEMPTION_ANY;
     /* Where jobs are never evicted otherwise, they are not for this either. */
     queue->loans =
-        node_boolean(r, node_get(r, entry, "loans"), queue->parent && queue->reclaim != BERTH_PREEMPTION_NEVER);
-    queue->preempt_while_borrowing = node_boolean(r, node_get(r, entry, "preempt_while_borrowing"), false);
-    queue->borrowing_victim_ceiling = node_priority(r, node_get(r, entry, "borrowing_victim_ceiling"));
-    queue->next_flavor_before_borrowing = node_boolean(r, node_get(r, entry, "next_flavor_before_borrowing"), false);
-    queue->preempt_before_next_flavor = node_boolean(r, node_get(r, entry, "preempt_before_next_flavor"), false);
-    queue->preference = node_word(r, node_get(r, entry, "preference"), codec_words_preference, 0);
+        datum_boolean(r, datum_get(r, entry, "loans"), queue->parent && queue->reclaim != BERTH_PREEMPTION_NEVER);
+    queue->preempt_while_borrowing = datum_boolean(r, datum_get(r, entry, "preempt_while_borrowing"), false);
+    queue->borrowing_victim_ceiling = datum_priority(r, datum_get(r, entry, "borrowing_victim_ceiling"));
+    queue->next_flavor_before_borrowing = datum_boolean(r, datum_get(r, entry, "next_flavor_before_borrowing"), false);
+    queue->preempt_before_next_flavor = datum_boolean(r, datum_get(r, entry, "preempt_before_next_flavor"), false);
+    queue->preference = datum_word(r, datum_get(r, entry, "preference"), codec_words_preference, 0);
     catalog_define(r, &id, BERTH_OBJECT_KIND_QUEUE, queue);
 }

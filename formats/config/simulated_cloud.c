@@ -1,5 +1,5 @@
 /* Matches the `simulation` section to the pools, which matters only when a simulation starts. */
-#include "formats/config/config.h"
+#include "formats/config/sections.h"
 
 static int check_described(const berth_simulated_cloud *cloud, const berth_pool_spec *pool, berth_error *err) {
     g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);

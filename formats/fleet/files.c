@@ -1,8 +1,8 @@
 /* Reads ParallelCluster's files with a JSON parser, since a request must tell 12 from 12.0 and from "12". */
 #include "formats/fleet/fleet.h"
 
-#include "formats/tree/name_list.h"
-#include "formats/tree/text_file.h"
+#include "formats/fleet/launch_entry.h"
+#include "formats/tree/tree.h"
 
 #include <glib.h>
 #include <stdlib.h>

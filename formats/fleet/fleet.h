@@ -2,7 +2,17 @@
  */
 #pragma once
 
-#include "formats/fleet/launch_entry.h"
+#include <berth/launch.h>
+#include <jansson.h>
+
+/* A compute resource of fleet-config.json. Text lives in the arena, and is NULL if absent. */
+typedef struct {
+    bool is_fleet; /* CreateFleet, and not RunInstances */
+    const char *capacity_type;
+    const char *block; /* a reservation of any other capacity type is no block */
+    const char *strategy, *max_price;
+    berth_strings types, subnets;
+} ec2_entry;
 
 typedef struct {
     const char *name; /* for messages */

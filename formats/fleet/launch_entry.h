@@ -1,18 +1,7 @@
 /* The parts of the request builder. The reader of fleet-config.json shares them, so what it accepts can be launched. */
 #pragma once
 
-#include <berth/launch.h>
-
-#include <jansson.h>
-
-/* A compute resource of fleet-config.json. Text lives in the arena, and is NULL if absent. */
-typedef struct {
-    bool is_fleet; /* CreateFleet, and not RunInstances */
-    const char *capacity_type;
-    const char *block; /* a reservation of any other capacity type is no block */
-    const char *strategy, *max_price;
-    berth_strings types, subnets;
-} ec2_entry;
+#include "formats/fleet/fleet.h"
 
 /* An error names the key at fault, and leaves the place to the caller. */
 int ec2_entry_read(const json_t *resource, berth_arena *arena, ec2_entry *entry, berth_error *err);

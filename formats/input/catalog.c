@@ -1,7 +1,7 @@
 /* Keeps one definition of each object across all files. A replacement takes the place of what it replaces. */
 #include "formats/input/catalog.h"
 
-#include "formats/tree/name_list.h"
+#include "formats/tree/tree.h"
 #include "schemas/codec/codec.h"
 
 #include <string.h>
@@ -44,7 +44,7 @@ void catalog_free(catalog *self) {
 }
 
 /* The index that the object takes in its list: `count` if it is new. */
-static uint32_t claim(reader *r, const identity *id, const char *kind, uint32_t count) {
+static uint32_t claim(reader *r, const object_identity *id, const char *kind, uint32_t count) {
     GHashTable *definitions = r->in->catalog->definitions;
     const char *key = id->namespace_ ? berth_format(r->arena, "%s/%s/%s", kind, id->namespace_, id->name)
                                      : berth_format(r->arena, "%s/%s", kind, id->name);
@@ -54,11 +54,11 @@ static uint32_t claim(reader *r, const identity *id, const char *kind, uint32_t 
         known->index = count;
         g_hash_table_insert(definitions, (char *)key, known);
     } else if (id->exclusive) {
-        node_fail(r, id->at, "defined twice, first at %s", known->source);
+        datum_fail(r, id->at, "defined twice, first at %s", known->source);
     } else {
-        node_warn(r, id->at, "defined twice; this replaces the one at %s", known->source);
+        datum_warn(r, id->at, "defined twice; this replaces the one at %s", known->source);
     }
-    known->source = node_source(r, id->at);
+    known->source = datum_source(r, id->at);
     return known->index;
 }
 
@@ -69,7 +69,7 @@ static uint32_t claim(reader *r, const identity *id, const char *kind, uint32_t 
         (list).items[index] = (value);                                                                                 \
     } while (0)
 
-void catalog_define(reader *r, const identity *id, berth_object_kind kind, void *object) {
+void catalog_define(reader *r, const object_identity *id, berth_object_kind kind, void *object) {
     berth_config *config = &r->in->config;
     const char *word = codec_words_object_kind[kind];
     switch (kind) {
@@ -85,7 +85,7 @@ void catalog_define(reader *r, const identity *id, berth_object_kind kind, void 
     }
 }
 
-void catalog_define_policy(reader *r, const identity *id, berth_policy policy) {
+void catalog_define_policy(reader *r, const object_identity *id, berth_policy policy) {
     claim(r, id, "policy", 0);
     r->in->config.policy = berth_alloc(r->arena, sizeof policy);
     *r->in->config.policy = policy;
@@ -100,7 +100,7 @@ void catalog_settle_policy(input *in) {
     if (!in->config.policy) in->config.policy = in->catalog->suggested;
 }
 
-void catalog_define_job(reader *r, const identity *id, job_origin origin, berth_submission *job) {
+void catalog_define_job(reader *r, const object_identity *id, job_origin origin, berth_submission *job) {
     catalog *self = r->in->catalog;
     job_entry entry = {job, origin};
     if (origin.owner)
@@ -111,8 +111,8 @@ void catalog_define_job(reader *r, const identity *id, job_origin origin, berth_
         PUT(r, id, origin.kind, self->jobs, entry);
 }
 
-void catalog_require(reader *r, const node *at, berth_object_kind kind, const char *name) {
-    const char *place = berth_format(r->arena, "%s: %s", node_source(r, at), r->subject ? r->subject : "it");
+void catalog_require(reader *r, const datum *at, berth_object_kind kind, const char *name) {
+    const char *place = berth_format(r->arena, "%s: %s", datum_source(r, at), r->subject ? r->subject : "it");
     BERTH_PUSH(r->arena, r->in->catalog->references, (reference){place, kind, name});
 }
 

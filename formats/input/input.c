@@ -1,7 +1,8 @@
 /* The life of an input, and the default settings. */
 #include "formats/input/input.h"
 
-#include "formats/config/config.h"
+#include "formats/input/catalog.h"
+#include "formats/tree/tree.h"
 
 input *input_new(void) {
     input *in = g_new0(input, 1);
@@ -32,8 +33,12 @@ void input_free(input *in) {
     g_free(in);
 }
 
+reader input_reader(input *in, const char *path, berth_error *err) {
+    return (reader){.in = in, .arena = in->arena, .warnings = &in->warnings, .file = text_file_name(path), .err = err};
+}
+
 int input_finish(input *in, berth_error *err) {
-    if (catalog_check_references(in, err) || config_finish_nodes(in, err)) return -1;
+    if (catalog_check_references(in, err) || catalog_finish_nodes(in, err)) return -1;
     catalog_settle_policy(in);
     catalog_list_jobs(in);
     return 0;

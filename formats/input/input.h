@@ -6,7 +6,7 @@
 /* One that runs elsewhere is started by someone else, and gets its settings when it joins. */
 typedef enum { RUNS_IN_HOST, RUNS_IN_PROCESS, RUNS_ELSEWHERE } plugin_place;
 
-enum { MOST_REPLICAS = 64, INPUT_MAX_NODES = 100000 };
+enum { MOST_REPLICAS = 64, INPUT_MAX_NODES = 100000, INPUT_MAX_LABELS = 256 };
 
 typedef struct {
     const char *name;
@@ -49,7 +49,7 @@ typedef struct {
     BERTH_LIST(berth_period *) relative; /* those of its periods that count from the simulation's start */
 } simulation_settings;
 
-typedef struct {
+typedef struct input {
     berth_arena *arena; /* holds everything below */
     berth_config config;
     berth_submission_list jobs;
@@ -64,14 +64,41 @@ typedef struct {
 input *input_new(void);
 void input_free(input *in);
 
-/* Adds a file of Kubernetes and Kueue manifests, in YAML or JSON, or a YuniKorn queues.yaml; "-" is standard input.
- * After a failure the input is fit only for input_free. */
-int input_read_manifests(input *in, const char *path, berth_error *err);
-/* Adds a berth.cfg, with the files that it imports. */
-int input_read_config(input *in, const char *path, berth_error *err);
 /* Call once after the last file, before using the jobs. Checks the references of a berth.cfg, and orders the jobs so
  * that, where Kueue breaks a tie by uid, their ids will. */
 int input_finish(input *in, berth_error *err);
-/* Call once, before a simulation that begins at `start`. Fails unless the `simulation` section describes every pool's
- * types and block. The result has an entry for each pool. */
-berth_simulated_cloud *input_simulated_cloud(input *in, berth_time start, berth_error *err);
+
+/* What follows is for the readers: the catalog of what the files read so far define, by kind and name. */
+
+struct datum;
+struct reader;
+
+/* A reader that adds the file to the input. */
+struct reader input_reader(input *in, const char *path, berth_error *err);
+
+/* Which object a definition is of. */
+typedef struct {
+    const struct datum *at;
+    const char *name;
+    const char *namespace_; /* NULL for a kind that has none */
+    bool exclusive;         /* whether an earlier definition is an error, and not merely replaced */
+} object_identity;
+
+/* Where a job came from. */
+typedef struct {
+    const char *kind;  /* "Workload" or "Job" */
+    const char *uid;   /* never NULL */
+    const char *owner; /* the name of the Job that a Workload was made for, or NULL */
+    bool generated;    /* whether its name is only a prefix, which others may share */
+} job_origin;
+
+/* Adds an object to the input's list of that kind. */
+void catalog_define(struct reader *r, const object_identity *id, berth_object_kind kind, void *object);
+void catalog_define_policy(struct reader *r, const object_identity *id, berth_policy policy);
+/* The order to use if no file gives a policy. */
+void catalog_suggest_order(struct reader *r, berth_order order);
+/* `job` is NULL for one that has ended, which still replaces an earlier definition. */
+void catalog_define_job(struct reader *r, const object_identity *id, job_origin origin, berth_submission *job);
+
+/* Notes that some file must define this flavor, cohort or queue. The flavor `default` is supplied if none does. */
+void catalog_require(struct reader *r, const struct datum *at, berth_object_kind kind, const char *name);

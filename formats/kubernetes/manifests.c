@@ -1,8 +1,6 @@
 /* Finds the objects in a file of manifests and hands each to the reader of its kind. */
-#include "formats/kubernetes/kubernetes.h"
+#include "formats/kubernetes/kinds.h"
 
-#include "formats/tree/text_file.h"
-#include "formats/tree/yaml.h"
 #include "formats/yunikorn/yunikorn.h"
 
 #include <string.h>
@@ -43,73 +41,73 @@ static const known_kind *find_kind(const char *kind, const char *version) {
 }
 
 static void read_identity(reader *r, const known_kind *known, manifest *m) {
-    m->metadata = node_need(r, m->root, "metadata");
-    const node *prefix = node_get(r, m->metadata, "generateName");
-    m->generated = known->naming == GENERATABLE && prefix && !node_get(r, m->metadata, "name");
-    m->id.name = node_need_name(r, m->metadata, m->generated ? "generateName" : "name");
+    m->metadata = datum_need(r, m->root, "metadata");
+    const datum *prefix = datum_get(r, m->metadata, "generateName");
+    m->generated = known->naming == GENERATABLE && prefix && !datum_get(r, m->metadata, "name");
+    m->id.name = datum_need_name(r, m->metadata, m->generated ? "generateName" : "name");
     size_t length = strlen(m->id.name);
     if (m->generated && g_str_has_suffix(m->id.name, "-"))
         m->id.name = berth_format(r->arena, "%.*s", (int)length - 1, m->id.name);
     if (known->naming != CLUSTER_WIDE)
-        m->id.namespace_ = node_name(r, node_get(r, m->metadata, "namespace"), "default");
+        m->id.namespace_ = datum_name(r, datum_get(r, m->metadata, "namespace"), "default");
     r->subject = berth_format(r->arena, "%s \"%s\"", known->kind, m->id.name);
-    node_warn_unknown(r, m->metadata,
-                      WORDS("name", "namespace", "labels", "annotations", "generateName", "uid", "creationTimestamp",
-                            "resourceVersion", "generation", "ownerReferences", "finalizers", "managedFields",
-                            "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"));
+    datum_warn_unknown(r, m->metadata,
+                       WORDS("name", "namespace", "labels", "annotations", "generateName", "uid", "creationTimestamp",
+                             "resourceVersion", "generation", "ownerReferences", "finalizers", "managedFields",
+                             "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"));
 }
 
-static void read_known(reader *r, const node *root, const known_kind *known, const char *version) {
+static void read_known(reader *r, const datum *root, const known_kind *known, const char *version) {
     manifest m = {.id = {.at = root, .name = ""}, .root = root, .v1beta1 = g_str_has_suffix(version, "/v1beta1")};
     r->subject = known->kind;
     if (known->naming != UNNAMED) {
         read_identity(r, known, &m);
-        node_warn_unknown(r, root,
-                          WORDS("apiVersion", "kind", "metadata", "spec", "status", "value", "description",
-                                "globalDefault", "preemptionPolicy"));
+        datum_warn_unknown(r, root,
+                           WORDS("apiVersion", "kind", "metadata", "spec", "status", "value", "description",
+                                 "globalDefault", "preemptionPolicy"));
     }
     if (!g_strv_contains(known->versions, version)) {
         g_autofree char *versions = g_strjoinv(", ", (char **)known->versions);
-        node_fail(r, root, "apiVersion \"%.64s\" is not supported (supported: %s)", version, versions);
+        datum_fail(r, root, "apiVersion \"%.64s\" is not supported (supported: %s)", version, versions);
     }
-    m.spec = node_get(r, root, "spec");
-    m.status = node_get(r, root, "status");
+    m.spec = datum_get(r, root, "spec");
+    m.status = datum_get(r, root, "status");
     known->read(r, &m);
     r->subject = NULL;
 }
 
 /* The API server leaves kind and version out of the items of a JobList and the like, so they are handed down. */
-static void read_object(reader *r, const node *root, const char *kind, const char *version) {
-    kind = node_text(r, node_get(r, root, "kind"), kind);
-    version = node_text(r, node_get(r, root, "apiVersion"), version);
+static void read_object(reader *r, const datum *root, const char *kind, const char *version) {
+    kind = datum_text(r, datum_get(r, root, "kind"), kind);
+    version = datum_text(r, datum_get(r, root, "apiVersion"), version);
     if (!*kind || (!*version && !g_str_equal(kind, "List"))) {
-        node_fail(r, root, "not a Kubernetes manifest: it has no \"%s\"", *kind ? "apiVersion" : "kind");
+        datum_fail(r, root, "not a Kubernetes manifest: it has no \"%s\"", *kind ? "apiVersion" : "kind");
         return;
     }
     const known_kind *known = find_kind(kind, version);
     if (known) {
         read_known(r, root, known, version);
-    } else if (g_str_equal(kind, "List") || (g_str_has_suffix(kind, "List") && node_get(r, root, "items"))) {
+    } else if (g_str_equal(kind, "List") || (g_str_has_suffix(kind, "List") && datum_get(r, root, "items"))) {
         g_autofree char *item_kind = g_strndup(kind, strlen(kind) - strlen("List"));
-        NODE_EACH(r, item, node_items(r, node_get(r, root, "items"))) {
+        DATUM_EACH(r, item, datum_items(r, datum_get(r, root, "items"))) {
             read_object(r, item, item_kind, *item_kind ? version : "");
         }
     } else {
-        node_warn(r, root, "kind \"%.64s\" of %.64s is not one that Berth reads, and is skipped", kind, version);
+        datum_warn(r, root, "kind \"%.64s\" of %.64s is not one that Berth reads, and is skipped", kind, version);
     }
 }
 
-static void read_document(reader *r, const node *document) {
-    if (document->kind == NODE_MAP && node_get(r, document, "partitions") && !node_get(r, document, "kind")) {
+static void read_document(reader *r, const datum *document) {
+    if (document->kind == DATUM_MAP && datum_get(r, document, "partitions") && !datum_get(r, document, "kind")) {
         yunikorn_read(r, document);
         return;
     }
-    nodes objects = document->kind == NODE_LIST ? document->children : (nodes){&document, 1, 0};
-    NODE_EACH(r, object, objects) { read_object(r, object, "", ""); }
+    datum_list objects = document->kind == DATUM_LIST ? document->children : (datum_list){&document, 1, 0};
+    DATUM_EACH(r, object, objects) { read_object(r, object, "", ""); }
 }
 
 int input_read_manifests(input *in, const char *path, berth_error *err) {
-    reader r = {.in = in, .arena = in->arena, .file = text_file_name(path), .err = err};
+    reader r = input_reader(in, path, err);
     yaml_read(&r, path, read_document);
     return r.failed ? -1 : 0;
 }

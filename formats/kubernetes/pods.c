@@ -1,110 +1,110 @@
 /* Reads a pod template into a pod set and the command that its pods run. */
-#include "formats/kubernetes/kubernetes.h"
+#include "formats/kubernetes/kinds.h"
 
 #include <string.h>
 
 static const char required_key[] = "requiredDuringSchedulingIgnoredDuringExecution";
 
-static void read_environment(reader *r, const node *container, berth_command *command) {
+static void read_environment(reader *r, const datum *container, berth_command *command) {
     if (r->verbatim) return;
-    node_unsupported(r, node_get(r, container, "envFrom"), "those variables are not set");
-    NODE_EACH(r, variable, node_items(r, node_get(r, container, "env"))) {
-        const char *name = node_text(r, node_need(r, variable, "name"), "");
-        if (!*name || strchr(name, '=')) node_fail(r, variable, "\"%.64s\" is not the name of a variable", name);
-        const node *from = node_get(r, variable, "valueFrom");
+    datum_unsupported(r, datum_get(r, container, "envFrom"), "those variables are not set");
+    DATUM_EACH(r, variable, datum_items(r, datum_get(r, container, "env"))) {
+        const char *name = datum_text(r, datum_need(r, variable, "name"), "");
+        if (!*name || strchr(name, '=')) datum_fail(r, variable, "\"%.64s\" is not the name of a variable", name);
+        const datum *from = datum_get(r, variable, "valueFrom");
         if (from) {
-            node_warn(r, from, "valueFrom is not honoured: %.64s is not set", name);
+            datum_warn(r, from, "valueFrom is not honoured: %.64s is not set", name);
             continue;
         }
-        const char *value = node_text(r, node_get(r, variable, "value"), "");
+        const char *value = datum_text(r, datum_get(r, variable, "value"), "");
         BERTH_PUSH(r->arena, command->environment, berth_format(r->arena, "%s=%s", name, value));
     }
 }
 
-static void read_command(reader *r, const node *container, berth_command *command) {
-    command->argv = node_strings(r, node_get(r, container, "command"));
-    NODE_EACH(r, argument, node_items(r, node_get(r, container, "args"))) {
-        BERTH_PUSH(r->arena, command->argv, node_text(r, argument, ""));
+static void read_command(reader *r, const datum *container, berth_command *command) {
+    command->argv = datum_strings(r, datum_get(r, container, "command"));
+    DATUM_EACH(r, argument, datum_items(r, datum_get(r, container, "args"))) {
+        BERTH_PUSH(r->arena, command->argv, datum_text(r, argument, ""));
     }
     read_environment(r, container, command);
-    const char *directory = node_text(r, node_get(r, container, "workingDir"), "");
-    const char *image = node_text(r, node_get(r, container, "image"), "");
+    const char *directory = datum_text(r, datum_get(r, container, "workingDir"), "");
+    const char *image = datum_text(r, datum_get(r, container, "image"), "");
     command->directory = *directory ? directory : NULL;
     command->image = *image ? image : NULL;
 }
 
-static void warn_not_run(reader *r, const node *container) {
-    const node *command = node_get(r, container, "command");
-    node_unsupported(r, command ? command : node_get(r, container, "args"),
-                     "only the first of a pod's containers is run, and no init container");
+static void warn_not_run(reader *r, const datum *container) {
+    const datum *command = datum_get(r, container, "command");
+    datum_unsupported(r, command ? command : datum_get(r, container, "args"),
+                      "only the first of a pod's containers is run, and no init container");
 }
 
-static void read_containers(reader *r, const node *pod, berth_command *command) {
-    const node *list = node_need(r, pod, "containers");
-    nodes containers = node_items(r, list);
+static void read_containers(reader *r, const datum *pod, berth_command *command) {
+    const datum *list = datum_need(r, pod, "containers");
+    datum_list containers = datum_items(r, list);
     if (!containers.count) {
-        node_fail(r, list, "containers is empty");
+        datum_fail(r, list, "containers is empty");
         return;
     }
     read_command(r, containers.items[0], command);
     if (r->verbatim) return;
     for (uint32_t i = 1; i < containers.count; i++) warn_not_run(r, containers.items[i]);
-    NODE_EACH(r, container, node_items(r, node_get(r, pod, "initContainers"))) { warn_not_run(r, container); }
+    DATUM_EACH(r, container, datum_items(r, datum_get(r, pod, "initContainers"))) { warn_not_run(r, container); }
 }
 
-static void read_placement(reader *r, const node *pod, berth_pod_set *set) {
-    set->node_selector = node_labels(r, node_get(r, pod, "nodeSelector"));
-    set->tolerations = manifest_tolerations(r, node_get(r, pod, "tolerations"));
-    const node *terms = node_path(r, pod, WORDS("affinity", "nodeAffinity", required_key, "nodeSelectorTerms"));
-    NODE_EACH(r, term, node_items(r, terms)) {
-        node_warn_unknown(r, term, WORDS("matchExpressions", "matchFields"));
+static void read_placement(reader *r, const datum *pod, berth_pod_set *set) {
+    set->node_selector = datum_labels(r, datum_get(r, pod, "nodeSelector"));
+    set->tolerations = manifest_tolerations(r, datum_get(r, pod, "tolerations"));
+    const datum *terms = datum_path(r, pod, WORDS("affinity", "nodeAffinity", required_key, "nodeSelectorTerms"));
+    DATUM_EACH(r, term, datum_items(r, terms)) {
+        datum_warn_unknown(r, term, WORDS("matchExpressions", "matchFields"));
         BERTH_PUSH(r->arena, set->affinity, manifest_selector(r, term));
     }
 }
 
-static void warn_unknown_in_containers(reader *r, const node *list) {
-    NODE_EACH(r, container, node_items(r, list)) {
-        node_warn_unknown(r, container,
-                          WORDS("name", "image", "command", "args", "resources", "env", "envFrom", "workingDir",
-                                "restartPolicy", "restartPolicyRules", "resizePolicy", "imagePullPolicy",
-                                "volumeMounts", "volumeDevices", "ports", "securityContext", "lifecycle",
-                                "livenessProbe", "readinessProbe", "startupProbe", "terminationMessagePath",
-                                "terminationMessagePolicy", "stdin", "stdinOnce", "tty"));
+static void warn_unknown_in_containers(reader *r, const datum *list) {
+    DATUM_EACH(r, container, datum_items(r, list)) {
+        datum_warn_unknown(r, container,
+                           WORDS("name", "image", "command", "args", "resources", "env", "envFrom", "workingDir",
+                                 "restartPolicy", "restartPolicyRules", "resizePolicy", "imagePullPolicy",
+                                 "volumeMounts", "volumeDevices", "ports", "securityContext", "lifecycle",
+                                 "livenessProbe", "readinessProbe", "startupProbe", "terminationMessagePath",
+                                 "terminationMessagePolicy", "stdin", "stdinOnce", "tty"));
     }
 }
 
 /* The keys of Kubernetes 1.34. Berth reads few of them, but a misspelt one would leave a job without its requests. */
-static void warn_unknown(reader *r, const node *pod) {
-    node_warn_unknown(r, pod,
-                      WORDS("containers", "initContainers", "restartPolicy", "nodeSelector", "tolerations", "affinity",
-                            "resources", "overhead", "resourceClaims", "priorityClassName", "priority",
-                            "preemptionPolicy", "runtimeClassName", "terminationGracePeriodSeconds",
-                            "activeDeadlineSeconds", "volumes", "securityContext", "schedulerName", "schedulingGates",
-                            "topologySpreadConstraints", "nodeName", "serviceAccountName", "serviceAccount",
-                            "automountServiceAccountToken", "imagePullSecrets", "dnsPolicy", "dnsConfig", "hostname",
-                            "hostnameOverride", "setHostnameAsFQDN", "subdomain", "hostAliases", "hostNetwork",
-                            "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace", "enableServiceLinks",
-                            "readinessGates", "ephemeralContainers", "os"));
-    warn_unknown_in_containers(r, node_get(r, pod, "containers"));
-    warn_unknown_in_containers(r, node_get(r, pod, "initContainers"));
+static void warn_unknown(reader *r, const datum *pod) {
+    datum_warn_unknown(r, pod,
+                       WORDS("containers", "initContainers", "restartPolicy", "nodeSelector", "tolerations", "affinity",
+                             "resources", "overhead", "resourceClaims", "priorityClassName", "priority",
+                             "preemptionPolicy", "runtimeClassName", "terminationGracePeriodSeconds",
+                             "activeDeadlineSeconds", "volumes", "securityContext", "schedulerName", "schedulingGates",
+                             "topologySpreadConstraints", "nodeName", "serviceAccountName", "serviceAccount",
+                             "automountServiceAccountToken", "imagePullSecrets", "dnsPolicy", "dnsConfig", "hostname",
+                             "hostnameOverride", "setHostnameAsFQDN", "subdomain", "hostAliases", "hostNetwork",
+                             "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace", "enableServiceLinks",
+                             "readinessGates", "ephemeralContainers", "os"));
+    warn_unknown_in_containers(r, datum_get(r, pod, "containers"));
+    warn_unknown_in_containers(r, datum_get(r, pod, "initContainers"));
 }
 
-static void warn_unsupported(reader *r, const node *pod) {
-    node_unsupported(r, node_get(r, pod, "resourceClaims"),
-                     r->verbatim ? "claimed devices are not charged"
-                                 : "claimed devices are neither charged nor provided");
-    node_unsupported(r, node_get(r, pod, "runtimeClassName"), "the overhead of the class is not charged");
+static void warn_unsupported(reader *r, const datum *pod) {
+    datum_unsupported(r, datum_get(r, pod, "resourceClaims"),
+                      r->verbatim ? "claimed devices are not charged"
+                                  : "claimed devices are neither charged nor provided");
+    datum_unsupported(r, datum_get(r, pod, "runtimeClassName"), "the overhead of the class is not charged");
 }
 
 /* A job has one grace period, so it takes the longest of its pod sets. */
-static void read_grace(reader *r, const node *pod, berth_job_spec *spec) {
-    const node *seconds = node_get(r, pod, "terminationGracePeriodSeconds");
-    berth_time grace = node_integer(r, seconds, 0, INT32_MAX, 0) * 1000;
+static void read_grace(reader *r, const datum *pod, berth_job_spec *spec) {
+    const datum *seconds = datum_get(r, pod, "terminationGracePeriodSeconds");
+    berth_time grace = datum_integer(r, seconds, 0, INT32_MAX, 0) * 1000;
     if (seconds) spec->grace = (berth_optional){true, MAX(grace, spec->grace.value)};
 }
 
-berth_pod_set *manifest_add_pod_set(reader *r, const node *template, berth_submission *job) {
-    const node *pod = node_need(r, template, "spec");
+berth_pod_set *manifest_add_pod_set(reader *r, const datum *template, berth_submission *job) {
+    const datum *pod = datum_need(r, template, "spec");
     berth_pod_set *set = BERTH_ADD(r->arena, job->spec->pod_sets);
     read_containers(r, pod, BERTH_ADD(r->arena, job->commands));
     manifest_pod_requests(r, pod, set);

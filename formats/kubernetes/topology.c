@@ -1,18 +1,18 @@
 /* Reads where a job's pods should be kept together. Kueue says so for each pod set, and a Berth job has one label for
  * all of them, so the first that is required wins, or else the first that is preferred. */
-#include "formats/kubernetes/kubernetes.h"
+#include "formats/kubernetes/kinds.h"
 
 #define KUEUE_PREFIX "kueue.x-k8s.io/podset-"
 
 static const char one_label[] = "all of a job's pods are kept together by one node label";
 
-static void ask(reader *r, const node *value, bool required, berth_job_spec *spec) {
-    const char *label = node_text(r, value, "");
+static void ask(reader *r, const datum *value, bool required, berth_job_spec *spec) {
+    const char *label = datum_text(r, value, "");
     if (!*label) return;
     bool wins = !spec->topology || (required && !spec->topology_required);
     if (spec->topology && !g_str_equal(spec->topology, label))
-        node_warn(r, value, "topology %.64s is not honoured: %s, which is %.64s", wins ? spec->topology : label,
-                  one_label, wins ? label : spec->topology);
+        datum_warn(r, value, "topology %.64s is not honoured: %s, which is %.64s", wins ? spec->topology : label,
+                   one_label, wins ? label : spec->topology);
     if (!wins) return;
     spec->topology = label;
     spec->topology_required = required;
@@ -23,25 +23,25 @@ void manifest_job_topology(reader *r, const manifest *m, berth_job_spec *spec) {
     ask(r, manifest_annotation(r, m, "berth/prefer-topology"), false, spec);
 }
 
-void manifest_pod_topology(reader *r, const node *template, berth_job_spec *spec) {
-    NODE_EACH(r, entry, node_entries(r, node_path(r, template, WORDS("metadata", "annotations")))) {
+void manifest_pod_topology(reader *r, const datum *template, berth_job_spec *spec) {
+    DATUM_EACH(r, entry, datum_entries(r, datum_path(r, template, WORDS("metadata", "annotations")))) {
         if (g_str_equal(entry->key, KUEUE_PREFIX "required-topology"))
             ask(r, entry, true, spec);
         else if (g_str_equal(entry->key, KUEUE_PREFIX "preferred-topology"))
             ask(r, entry, false, spec);
         else if (g_str_has_prefix(entry->key, KUEUE_PREFIX) &&
                  !g_str_equal(entry->key, KUEUE_PREFIX "unconstrained-topology"))
-            node_unsupported(r, entry, one_label);
+            datum_unsupported(r, entry, one_label);
     }
 }
 
-void manifest_topology_request(reader *r, const node *request, berth_job_spec *spec) {
-    ask(r, node_get(r, request, "required"), true, spec);
-    ask(r, node_get(r, request, "preferred"), false, spec);
-    NODE_EACH(r, entry, node_entries(r, request)) {
+void manifest_topology_request(reader *r, const datum *request, berth_job_spec *spec) {
+    ask(r, datum_get(r, request, "required"), true, spec);
+    ask(r, datum_get(r, request, "preferred"), false, spec);
+    DATUM_EACH(r, entry, datum_entries(r, request)) {
         if (!g_strv_contains(
                 WORDS("required", "preferred", "unconstrained", "podIndexLabel", "subGroupIndexLabel", "subGroupCount"),
                 entry->key))
-            node_unsupported(r, entry, one_label);
+            datum_unsupported(r, entry, one_label);
     }
 }

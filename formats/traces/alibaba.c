@@ -39,10 +39,10 @@ void trace_read_alibaba(trace_table *rows) {
 
 static void read_node(trace_table *rows, const char *gpu, berth_node_spec *machine) {
     reader *r = &rows->from->base;
-    const node name = {
-        .kind = NODE_SCALAR, .line = rows->from->place.line, .key = "sn", .text = trace_cell(rows, "sn")};
+    const datum name = {
+        .kind = DATUM_SCALAR, .line = rows->from->place.line, .key = "sn", .text = trace_cell(rows, "sn")};
     if (!name.text) trace_cell_refuse(rows, "sn", "the node's name");
-    *machine = (berth_node_spec){.name = node_name(r, name.text ? &name : NULL, ""), .source = node_source(r, &name)};
+    *machine = (berth_node_spec){.name = datum_name(r, name.text ? &name : NULL, ""), .source = datum_source(r, &name)};
     const int64_t cpu = amount(rows, "cpu_milli", INT32_MAX), memory = amount(rows, "memory_mib", INT32_MAX);
     const int64_t gpus = amount(rows, "gpu", MAX_GPUS);
     BERTH_PUSH(r->arena, machine->capacity, (berth_named_amount){"cpu", cpu});

@@ -5,45 +5,45 @@
 
 enum { MAX_CHOICES = 1000 };
 
-nodes distribution_read_choices(reader *r, const node *map, distribution *self) {
-    node_refuse_unknown(r, map, WORDS("one_of", "weights"));
-    const nodes choices = node_items_up_to(r, node_need(r, map, "one_of"), MAX_CHOICES);
-    const nodes weights = node_items(r, node_get(r, map, "weights"));
-    if (!choices.count) node_fail(r, map, "\"one_of\" needs a value to choose");
+datum_list distribution_read_choices(reader *r, const datum *map, distribution *self) {
+    datum_refuse_unknown(r, map, WORDS("one_of", "weights"));
+    const datum_list choices = datum_items_up_to(r, datum_need(r, map, "one_of"), MAX_CHOICES);
+    const datum_list weights = datum_items(r, datum_get(r, map, "weights"));
+    if (!choices.count) datum_fail(r, map, "\"one_of\" needs a value to choose");
     if (weights.count && weights.count != choices.count)
-        node_fail(r, map, "\"weights\" needs one number for each value of \"one_of\"");
+        datum_fail(r, map, "\"weights\" needs one number for each value of \"one_of\"");
     self->law = ONE_OF;
     int64_t sum = 0;
     for (uint32_t i = 0; i < choices.count && !r->failed; i++) {
-        sum += node_integer(r, weights.count ? weights.items[i] : NULL, 1, INT32_MAX, 1);
+        sum += datum_integer(r, weights.count ? weights.items[i] : NULL, 1, INT32_MAX, 1);
         BERTH_PUSH(r->arena, self->weights, sum);
     }
     return choices;
 }
 
-static void read_law(reader *r, const node *map, value_reader *read, distribution *self) {
-    const node *mean = node_get(r, map, "mean"), *median = node_get(r, map, "median");
-    node_refuse_unknown(r, map,
-                        mean     ? WORDS("mean", "min", "max")
-                        : median ? WORDS("median", "sigma", "min", "max")
-                                 : WORDS("min", "max", "mean", "median", "one_of"));
+static void read_law(reader *r, const datum *map, value_reader *read, distribution *self) {
+    const datum *mean = datum_get(r, map, "mean"), *median = datum_get(r, map, "median");
+    datum_refuse_unknown(r, map,
+                         mean     ? WORDS("mean", "min", "max")
+                         : median ? WORDS("median", "sigma", "min", "max")
+                                  : WORDS("min", "max", "mean", "median", "one_of"));
     self->law = mean ? EXPONENTIAL : median ? LOGNORMAL : UNIFORM;
     self->centre = (double)read(r, mean ? mean : median);
-    if (median) self->sigma = node_number(r, node_need(r, map, "sigma"), 0);
-    const node *most = self->law == UNIFORM ? node_need(r, map, "max") : node_get(r, map, "max");
-    self->least = (double)read(r, node_get(r, map, "min"));
+    if (median) self->sigma = datum_number(r, datum_need(r, map, "sigma"), 0);
+    const datum *most = self->law == UNIFORM ? datum_need(r, map, "max") : datum_get(r, map, "max");
+    self->least = (double)read(r, datum_get(r, map, "min"));
     if (most) self->most = (double)read(r, most);
-    if (self->least > self->most) node_fail(r, map, "\"min\" is above \"max\"");
+    if (self->least > self->most) datum_fail(r, map, "\"min\" is above \"max\"");
 }
 
-distribution distribution_read(reader *r, const node *value, value_reader *read, int64_t most) {
+distribution distribution_read(reader *r, const datum *value, value_reader *read, int64_t most) {
     distribution self = {.most = (double)most};
-    if (!value || value->kind != NODE_MAP)
+    if (!value || value->kind != DATUM_MAP)
         self.centre = (double)read(r, value);
-    else if (!node_get(r, value, "one_of"))
+    else if (!datum_get(r, value, "one_of"))
         read_law(r, value, read, &self);
     else
-        NODE_EACH(r, item, distribution_read_choices(r, value, &self)) {
+        DATUM_EACH(r, item, distribution_read_choices(r, value, &self)) {
             BERTH_PUSH(r->arena, self.values, read(r, item));
         }
     return self;

@@ -1,6 +1,5 @@
 /* Puts a recording to a configuration: tenants become queues, and resources get the names that it has for them. */
 #include "formats/traces/reader.h"
-#include "formats/tree/name_list.h"
 #include "schemas/codec/codec.h"
 
 #include <math.h>

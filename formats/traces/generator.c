@@ -1,9 +1,7 @@
 /* Makes a trace from classes of jobs. Each class draws from a stream of its own, seeded by its name, so changing one
  * class leaves the jobs of the others as they were. */
-#include "formats/config/config.h"
 #include "formats/traces/distribution.h"
 #include "formats/traces/reader.h"
-#include "formats/tree/yaml.h"
 
 typedef struct {
     const char *name, *user;
@@ -18,63 +16,63 @@ typedef struct {
     bool checkpoints;
 } job_class;
 
-static int64_t read_span(reader *r, const node *value) {
-    const berth_time span = node_duration(r, value, 0);
-    if (value && span > TRACE_MAX_SPAN) node_fail(r, value, "\"%s\" may be at most 100 years", value->key);
+static int64_t read_span(reader *r, const datum *value) {
+    const berth_time span = datum_duration(r, value, 0);
+    if (value && span > TRACE_MAX_SPAN) datum_fail(r, value, "\"%s\" may be at most 100 years", value->key);
     return span;
 }
 
-static int64_t read_count(reader *r, const node *value) { return node_integer(r, value, 1, TRACE_MAX_PODS, 1); }
+static int64_t read_count(reader *r, const datum *value) { return datum_integer(r, value, 1, TRACE_MAX_PODS, 1); }
 
-static distribution read_spans(reader *r, const node *value) {
+static distribution read_spans(reader *r, const datum *value) {
     return distribution_read(r, value, read_span, TRACE_MAX_SPAN);
 }
 
-static void read_sizes(reader *r, const node *requests, job_class *self) {
-    nodes choices = {&requests, 1, 0};
-    if (requests && requests->kind == NODE_MAP && node_get(r, requests, "one_of"))
+static void read_sizes(reader *r, const datum *requests, job_class *self) {
+    datum_list choices = {&requests, 1, 0};
+    if (requests && requests->kind == DATUM_MAP && datum_get(r, requests, "one_of"))
         choices = distribution_read_choices(r, requests, &self->size);
     for (uint32_t i = 0; i < choices.count; i++) {
-        berth_amounts size = config_amounts(r, choices.items[i]);
+        berth_amounts size = datum_amounts(r, choices.items[i]);
         if (!size.count) BERTH_PUSH(r->arena, size, (berth_named_amount){"cpu", berth_resource_scale("cpu")});
         BERTH_PUSH(r->arena, self->sizes, size);
         BERTH_PUSH(r->arena, self->size.values, i);
     }
 }
 
-static berth_strings read_queues(reader *r, const node *entry) {
-    const node *one = node_get(r, entry, "queue"), *several = node_get(r, entry, "queues");
-    node_refuse_together(r, several, one);
-    berth_strings queues = node_strings(r, several);
-    if (!queues.count) BERTH_PUSH(r->arena, queues, node_text(r, one, NULL));
+static berth_strings read_queues(reader *r, const datum *entry) {
+    const datum *one = datum_get(r, entry, "queue"), *several = datum_get(r, entry, "queues");
+    datum_refuse_together(r, several, one);
+    berth_strings queues = datum_strings(r, several);
+    if (!queues.count) BERTH_PUSH(r->arena, queues, datum_text(r, one, NULL));
     return queues;
 }
 
-static job_class read_class(reader *r, const node *entry, berth_time span) {
-    job_class self = {.name = node_need_name(r, entry, "name")};
+static job_class read_class(reader *r, const datum *entry, berth_time span) {
+    job_class self = {.name = datum_need_name(r, entry, "name")};
     r->subject = berth_format(r->arena, "class \"%s\"", self.name);
-    node_refuse_unknown(r, entry,
-                        WORDS("name", "queue", "queues", "user", "every", "count", "from", "until", "duration", "pods",
-                              "requests", "priority", "time_limit", "time_limit_factor", "checkpoints",
-                              "wait_for_block"));
+    datum_refuse_unknown(r, entry,
+                         WORDS("name", "queue", "queues", "user", "every", "count", "from", "until", "duration", "pods",
+                               "requests", "priority", "time_limit", "time_limit_factor", "checkpoints",
+                               "wait_for_block"));
     self.queues = read_queues(r, entry);
-    self.user = node_text(r, node_get(r, entry, "user"), self.name);
-    self.every = read_spans(r, node_need(r, entry, "every"));
-    self.count = node_integer(r, node_get(r, entry, "count"), 1, TRACE_MAX_JOBS, INT64_MAX);
-    self.from = read_span(r, node_get(r, entry, "from"));
-    self.until = node_get(r, entry, "until") ? read_span(r, node_get(r, entry, "until")) : span;
+    self.user = datum_text(r, datum_get(r, entry, "user"), self.name);
+    self.every = read_spans(r, datum_need(r, entry, "every"));
+    self.count = datum_integer(r, datum_get(r, entry, "count"), 1, TRACE_MAX_JOBS, INT64_MAX);
+    self.from = read_span(r, datum_get(r, entry, "from"));
+    self.until = datum_get(r, entry, "until") ? read_span(r, datum_get(r, entry, "until")) : span;
     if (self.count == INT64_MAX && self.until == TRACE_MAX_SPAN)
-        node_fail(r, entry, "its jobs never stop coming; give it \"count\" or \"until\", or the file a \"span\"");
-    self.duration = read_spans(r, node_need(r, entry, "duration"));
-    self.pods = distribution_read(r, node_get(r, entry, "pods"), read_count, TRACE_MAX_PODS);
-    read_sizes(r, node_get(r, entry, "requests"), &self);
-    self.priority = node_priority(r, node_get(r, entry, "priority")).value;
-    self.time_limit = read_spans(r, node_get(r, entry, "time_limit"));
-    self.limit_factor = node_number(r, node_get(r, entry, "time_limit_factor"), 0);
-    if (self.limit_factor > 0 && node_get(r, entry, "time_limit"))
-        node_fail(r, entry, "give \"time_limit\" or \"time_limit_factor\", not both");
-    self.checkpoints = node_boolean(r, node_get(r, entry, "checkpoints"), false);
-    self.block_wait = read_span(r, node_get(r, entry, "wait_for_block"));
+        datum_fail(r, entry, "its jobs never stop coming; give it \"count\" or \"until\", or the file a \"span\"");
+    self.duration = read_spans(r, datum_need(r, entry, "duration"));
+    self.pods = distribution_read(r, datum_get(r, entry, "pods"), read_count, TRACE_MAX_PODS);
+    read_sizes(r, datum_get(r, entry, "requests"), &self);
+    self.priority = datum_priority(r, datum_get(r, entry, "priority")).value;
+    self.time_limit = read_spans(r, datum_get(r, entry, "time_limit"));
+    self.limit_factor = datum_number(r, datum_get(r, entry, "time_limit_factor"), 0);
+    if (self.limit_factor > 0 && datum_get(r, entry, "time_limit"))
+        datum_fail(r, entry, "give \"time_limit\" or \"time_limit_factor\", not both");
+    self.checkpoints = datum_boolean(r, datum_get(r, entry, "checkpoints"), false);
+    self.block_wait = read_span(r, datum_get(r, entry, "wait_for_block"));
     return self;
 }
 
@@ -115,17 +113,17 @@ static void generate(trace_reader *self, const job_class *kind, uint32_t seed) {
     for (uint32_t i = 0; i < kind->queues.count && room >= 0; i++)
         stream(self, kind, kind->queues.items[i], seed, TRACE_MAX_JOBS, true);
     if (self->result.load.arrivals.count == before)
-        node_warn(&self->base, &self->place, "no job of it arrives before \"until\" or the end of \"span\"");
+        datum_warn(&self->base, &self->place, "no job of it arrives before \"until\" or the end of \"span\"");
 }
 
-static void read_document(reader *r, const node *root) {
+static void read_document(reader *r, const datum *root) {
     trace_reader *self = (trace_reader *)r;
-    node_refuse_unknown(r, root, WORDS("seed", "start", "span", "classes"));
-    const uint32_t seed = (uint32_t)node_integer(r, node_get(r, root, "seed"), 0, UINT32_MAX, 1);
-    const berth_time span = node_get(r, root, "span") ? read_span(r, node_get(r, root, "span")) : TRACE_MAX_SPAN;
-    if (node_get(r, root, "start")) self->result.load.start = node_time(r, node_get(r, root, "start"));
+    datum_refuse_unknown(r, root, WORDS("seed", "start", "span", "classes"));
+    const uint32_t seed = (uint32_t)datum_integer(r, datum_get(r, root, "seed"), 0, UINT32_MAX, 1);
+    const berth_time span = datum_get(r, root, "span") ? read_span(r, datum_get(r, root, "span")) : TRACE_MAX_SPAN;
+    if (datum_get(r, root, "start")) self->result.load.start = datum_time(r, datum_get(r, root, "start"));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    NODE_EACH(r, entry, node_items(r, node_need(r, root, "classes"))) {
+    DATUM_EACH(r, entry, datum_items(r, datum_need(r, root, "classes"))) {
         const job_class kind = read_class(r, entry, span);
         self->place.line = entry->line;
         if (!g_hash_table_add(names, (char *)kind.name)) trace_fail(self, "it is defined twice");

@@ -1,12 +1,10 @@
 /* Collects the jobs of a trace, whatever its format. */
 #include "formats/traces/reader.h"
-#include "formats/tree/text_file.h"
 
 #include <inttypes.h>
 
 trace_reader trace_begin(input *in, const char *path, berth_error *err) {
-    return (trace_reader){.base = {.in = in, .arena = in->arena, .file = text_file_name(path), .err = err},
-                          .place = {.line = 1}};
+    return (trace_reader){.base = input_reader(in, path, err), .place = {.line = 1}};
 }
 
 static const char *keep(berth_arena *arena, const char *text) { return text ? berth_format(arena, "%s", text) : NULL; }
@@ -19,7 +17,7 @@ berth_submission *trace_add(trace_reader *self, berth_time at, berth_time durati
     berth_submission *job = berth_alloc(arena, sizeof *job);
     *job = (berth_submission){.name = name ? keep(arena, name) : "job",
                               .spec = berth_alloc(arena, sizeof *job->spec),
-                              .source = node_source(&self->base, &self->place)};
+                              .source = datum_source(&self->base, &self->place)};
     *job->spec = (berth_job_spec){.namespace_ = "default", .queue = keep(arena, tenant), .duration = MAX(duration, 1)};
     *BERTH_ADD(arena, job->spec->pod_sets) = (berth_pod_set){.name = "main", .count = 1};
     BERTH_PUSH(arena, self->result.load.arrivals, (arrival){at, user ? keep(arena, user) : "unknown", job});

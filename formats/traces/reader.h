@@ -2,7 +2,6 @@
 #pragma once
 
 #include "formats/traces/traces.h"
-#include "formats/tree/tree.h"
 
 enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 512, TRACE_SECOND = 1000 };
 
@@ -12,39 +11,23 @@ enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 
 #define TRACE_GPU "gpu"
 #define TRACE_MODEL_LABEL "gpu-model"
 
-typedef struct {
-    reader base;
-    node place; /* the line at hand */
-    recording result;
-    bool dated;             /* arrivals are in time since 1970, until trace_finish */
-    berth_amounts left_out; /* how many, by reason */
-} trace_reader;
+#define trace_fail(self, ...) datum_fail(&(self)->base, &(self)->place, __VA_ARGS__)
 
-#define trace_fail(self, ...) node_fail(&(self)->base, &(self)->place, __VA_ARGS__)
+/* jobs.c */
 
-/* trace_jobs.c */
-
-trace_reader trace_begin(input *in, const char *path, berth_error *err);
-/* Adds a job of one pod that asks for nothing. The texts are copied, and may be NULL. A duration of 0 becomes 1 ms. */
-berth_submission *trace_add(trace_reader *self, berth_time at, berth_time duration, const char *name, const char *user,
-                            const char *tenant);
 static inline berth_pod_set *trace_pods(const berth_submission *job) { return job->spec->pod_sets.items[0]; }
 /* Adds a request to each pod, unless the amount is 0. The name must last. */
 void trace_ask(trace_reader *self, berth_submission *job, const char *resource, berth_amount amount);
 /* Splits whole GPUs over the job's pods. If they do not divide, the first pods get one more, as a set of their own, so
  * this comes after the other requests. */
 void trace_spread_gpus(trace_reader *self, berth_submission *job, int64_t gpus);
-/* Counts a job that cannot be replayed. The reason follows "left out 3 jobs that". */
-void trace_leave_out(trace_reader *self, const char *reason);
-/* Orders the arrivals and warns of those left out. Fails if the reader has, or if there is no job. */
-int trace_finish(trace_reader *self, recording *result);
 
-/* trace_text.c */
+/* text.c */
 
 /* The clean text of a file that may be gzipped, for g_free. */
 char *trace_text(const char *path, berth_error *err);
 
-/* trace_table.c */
+/* table.c */
 
 /* Rows under a header, cut out of the text in place. Column names are matched in any case. */
 typedef struct {
@@ -67,7 +50,7 @@ bool trace_table_next(trace_table *self);
 /* NULL if the cell is empty or there is no such column. */
 const char *trace_cell(const trace_table *self, const char *column);
 
-/* trace_cells.c */
+/* cells.c */
 
 /* Fails, saying what the cell should be. */
 void trace_cell_refuse(trace_table *self, const char *column, const char *expected);
@@ -81,7 +64,7 @@ berth_time trace_cell_span(trace_table *self, const char *column, berth_time fal
 /* ISO 8601, in UTC unless it has a zone, or seconds since 1970. */
 berth_time trace_cell_date(trace_table *self, const char *column);
 
-/* trace_fit.c */
+/* fit.c */
 
 /* The first GPU resource that the configuration names, or else TRACE_GPU. */
 const char *trace_gpu_name(const berth_config *config);

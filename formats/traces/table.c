@@ -85,8 +85,8 @@ void trace_table_warn_unknown(trace_table *self, const char *const *known) {
     for (uint32_t i = 0; i < self->header.count; i++) {
         g_autofree char *column = g_ascii_strdown(self->header.items[i], -1);
         if (*column && !g_strv_contains(known, column))
-            node_warn(&self->from->base, &self->from->place, "unknown column \"%.64s\" is ignored (known: %s)",
-                      self->header.items[i], all);
+            datum_warn(&self->from->base, &self->from->place, "unknown column \"%.64s\" is ignored (known: %s)",
+                       self->header.items[i], all);
     }
 }
 

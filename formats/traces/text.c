@@ -1,6 +1,5 @@
 /* Reads the file of a trace through zlib, which passes plain files on. The limits are on what comes out. */
 #include "formats/traces/reader.h"
-#include "formats/tree/text_file.h"
 
 #include <errno.h>
 #include <unistd.h>

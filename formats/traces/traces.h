@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/input/input.h"
+#include "formats/tree/tree.h"
 
 typedef struct {
     berth_time at; /* from the start of the trace */
@@ -47,3 +48,21 @@ int trace_read_nodes(input *in, const char *path, berth_error *err);
 /* Copies the jobs into a finished input's arena, with its queues and its name for GPUs. An input that has nodes and no
  * queue gets the queue `default`, with all of them as its quota. */
 int trace_fit(input *in, const recording *recorded, const trace_fitting *how, trace *result, berth_error *err);
+
+/* Builds a recording, job by job. The simulator reads a journal with it. */
+typedef struct {
+    reader base;
+    datum place; /* the line at hand */
+    recording result;
+    bool dated;             /* arrivals are in time since 1970, until trace_finish */
+    berth_amounts left_out; /* how many, by reason */
+} trace_reader;
+
+trace_reader trace_begin(input *in, const char *path, berth_error *err);
+/* Adds a job of one pod that asks for nothing. The texts are copied, and may be NULL. A duration of 0 becomes 1 ms. */
+berth_submission *trace_add(trace_reader *self, berth_time at, berth_time duration, const char *name, const char *user,
+                            const char *tenant);
+/* Counts a job that cannot be replayed. The reason follows "left out 3 jobs that". */
+void trace_leave_out(trace_reader *self, const char *reason);
+/* Orders the arrivals and warns of those left out. Fails if the reader has, or if there is no job. */
+int trace_finish(trace_reader *self, recording *result);

@@ -1,5 +1,5 @@
 /* Lists the first few of some names. */
-#include "formats/tree/name_list.h"
+#include "formats/tree/tree.h"
 
 #include <glib.h>
 

@@ -1,9 +1,8 @@
 /* Builds trees from libfyaml's events. Its own documents are not used, because they copy what an alias names without
  * limit and search lists to find keys. Here an alias shares the tree that it names and is charged for its full size,
  * so whatever walks the result does bounded work. */
-#include "formats/tree/yaml.h"
+#include "formats/tree/tree.h"
 
-#include "formats/tree/text_file.h"
 #include "formats/tree/yaml_events.h"
 
 #include <string.h>
@@ -14,11 +13,11 @@ enum {
     MAX_KEYS = 10000,     /* of a map */
     MAX_ANCHORS = 500000, /* of a document */
     MAX_ALIASED_MIB = 256,
-    NODE_BYTES = 64, /* what a key or a value counts for when it is aliased, beside its text */
+    DATUM_BYTES = 64, /* what a key or a value counts for when it is aliased, beside its text */
 };
 
 typedef struct {
-    node value;
+    datum value;
     size_t size;
     int height;
 } anchor;
@@ -36,7 +35,7 @@ typedef struct {
     int deepest;    /* within the value being built */
 } builder;
 
-#define fail_here(b, ...) node_fail((b)->r, &(b)->events.place, __VA_ARGS__)
+#define fail_here(b, ...) datum_fail((b)->r, &(b)->events.place, __VA_ARGS__)
 
 static const char *token_text(builder *b, struct fy_token *token) {
     size_t length = 0;
@@ -48,41 +47,41 @@ static const char *token_text(builder *b, struct fy_token *token) {
 
 static void reach(builder *b, int depth) {
     b->deepest = MAX(b->deepest, depth);
-    if (depth > NODE_MAX_DEPTH) fail_here(b, "nested more than %d levels deep", NODE_MAX_DEPTH);
+    if (depth > DATUM_MAX_DEPTH) fail_here(b, "nested more than %d levels deep", DATUM_MAX_DEPTH);
 }
 
-static void fill_scalar(builder *b, node *value, struct fy_event *event) {
+static void fill_scalar(builder *b, datum *value, struct fy_event *event) {
     struct fy_token *token = event->scalar.value;
     const char *text = token_text(b, token);
     bool plain = !token || (fy_token_scalar_style(token) == FYSS_PLAIN && !event->scalar.tag);
     if (plain && g_strv_contains(WORDS("", "~", "null", "Null", "NULL"), text)) return;
-    value->kind = NODE_SCALAR;
+    value->kind = DATUM_SCALAR;
     value->text = text;
     value->plain = plain;
 }
 
-static void fill_alias(builder *b, node *value, struct fy_event *event, int depth) {
+static void fill_alias(builder *b, datum *value, struct fy_event *event, int depth) {
     const char *name = token_text(b, event->alias.anchor);
     const anchor *named = g_hash_table_lookup(b->anchors, name);
     if (!named) {
-        node_fail(b->r, value, "alias *%.64s names no complete anchor before it", name);
+        datum_fail(b->r, value, "alias *%.64s names no complete anchor before it", name);
         return;
     }
-    const node place = *value;
+    const datum place = *value;
     *value = named->value;
     value->line = place.line;
     value->key = place.key;
     b->size += named->size;
     b->aliased += named->size;
     if (b->aliased > (size_t)MAX_ALIASED_MIB << 20)
-        node_fail(b->r, value, "aliases expand to more than the limit of %d MiB", MAX_ALIASED_MIB);
+        datum_fail(b->r, value, "aliases expand to more than the limit of %d MiB", MAX_ALIASED_MIB);
     reach(b, depth + named->height);
 }
 
-static void build(builder *b, node *value, struct fy_event *event, int depth);
+static void build(builder *b, datum *value, struct fy_event *event, int depth);
 
 /* Builds what comes next in a collection. False at its end. */
-static bool build_next(builder *b, node *value, int depth) {
+static bool build_next(builder *b, datum *value, int depth) {
     struct fy_event *event = yaml_events_next(&b->events);
     if (!event) return false;
     bool ends = event->type == FYET_SEQUENCE_END || event->type == FYET_MAPPING_END;
@@ -92,25 +91,25 @@ static bool build_next(builder *b, node *value, int depth) {
 }
 
 /* The same, for a value that is to last. NULL at the end. */
-static node *next_value(builder *b, const char *key, int depth) {
-    node value = {.key = key};
+static datum *next_value(builder *b, const char *key, int depth) {
+    datum value = {.key = key};
     if (!build_next(b, &value, depth)) return NULL;
     if (++b->values > MAX_VALUES) fail_here(b, "more than the limit of %d values; split the file", MAX_VALUES);
     return memcpy(berth_alloc(b->arena, sizeof value), &value, sizeof value);
 }
 
 /* Takes the children from `first` on. A list that grew in the arena would leave three times its size there. */
-static void take_children(builder *b, node *parent, guint first) {
+static void take_children(builder *b, datum *parent, guint first) {
     const guint count = b->children->len - first;
-    parent->children = (nodes){berth_alloc(b->arena, count * sizeof(void *)), count, 0};
+    parent->children = (datum_list){berth_alloc(b->arena, count * sizeof(void *)), count, 0};
     for (guint i = 0; i < count; i++) parent->children.items[i] = b->children->pdata[first + i];
     g_ptr_array_set_size(b->children, (gint)first);
 }
 
-static void fill_list(builder *b, node *list, int depth) {
+static void fill_list(builder *b, datum *list, int depth) {
     const guint first = b->children->len;
-    list->kind = NODE_LIST;
-    for (node *item; (item = next_value(b, list->key, depth + 1));) g_ptr_array_add(b->children, item);
+    list->kind = DATUM_LIST;
+    for (datum *item; (item = next_value(b, list->key, depth + 1));) g_ptr_array_add(b->children, item);
     take_children(b, list, first);
 }
 
@@ -121,26 +120,26 @@ static bool add_key(builder *b, GHashTable *keys, const char *key) {
 }
 
 /* A map's own keys win over merged ones, and an earlier merged map over a later one. */
-static void merge(builder *b, const node *merged, GHashTable *keys) {
-    nodes sources = merged->kind == NODE_LIST ? merged->children : (nodes){&merged, 1, 0};
-    NODE_EACH(b->r, source, sources) {
-        NODE_EACH(b->r, entry, node_entries(b->r, source)) {
-            if (add_key(b, keys, entry->key)) g_ptr_array_add(b->children, (node *)entry);
+static void merge(builder *b, const datum *merged, GHashTable *keys) {
+    datum_list sources = merged->kind == DATUM_LIST ? merged->children : (datum_list){&merged, 1, 0};
+    DATUM_EACH(b->r, source, sources) {
+        DATUM_EACH(b->r, entry, datum_entries(b->r, source)) {
+            if (add_key(b, keys, entry->key)) g_ptr_array_add(b->children, (datum *)entry);
         }
     }
 }
 
-static void fill_map(builder *b, node *map, int depth) {
+static void fill_map(builder *b, datum *map, int depth) {
     const guint first = b->children->len;
-    map->kind = NODE_MAP;
+    map->kind = DATUM_MAP;
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
-    const node *merged = NULL;
-    for (node key = {0}; build_next(b, &key, depth + 1); key = (node){0}) {
-        if (key.kind != NODE_SCALAR)
-            node_fail(b->r, &key, "a key must be text (is this a template that is not filled in?)");
+    const datum *merged = NULL;
+    for (datum key = {0}; build_next(b, &key, depth + 1); key = (datum){0}) {
+        if (key.kind != DATUM_SCALAR)
+            datum_fail(b->r, &key, "a key must be text (is this a template that is not filled in?)");
         else if (!add_key(b, keys, key.text))
-            node_fail(b->r, &key, "duplicate key \"%.64s\" (is a \"---\" or a \"-\" missing?)", key.text);
-        node *value = next_value(b, key.text, depth + 1);
+            datum_fail(b->r, &key, "duplicate key \"%.64s\" (is a \"---\" or a \"-\" missing?)", key.text);
+        datum *value = next_value(b, key.text, depth + 1);
         if (!value) break;
         value->line = key.line;
         if (g_strcmp0(key.text, "<<") == 0)
@@ -158,11 +157,11 @@ static void add_anchor(builder *b, struct fy_token *name, anchor named) {
                         memcpy(berth_alloc(b->arena, sizeof named), &named, sizeof named));
 }
 
-static void build(builder *b, node *value, struct fy_event *event, int depth) {
+static void build(builder *b, datum *value, struct fy_event *event, int depth) {
     value->line = b->events.place.line;
     size_t size_before = b->size;
     int deepest_before = b->deepest;
-    b->size += NODE_BYTES;
+    b->size += DATUM_BYTES;
     b->deepest = 0;
     reach(b, depth);
     switch (event->type) {
@@ -177,15 +176,15 @@ static void build(builder *b, node *value, struct fy_event *event, int depth) {
     b->deepest = MAX(b->deepest, deepest_before);
 }
 
-static void read_documents(builder *b, void (*visit)(reader *r, const node *document)) {
+static void read_documents(builder *b, void (*visit)(reader *r, const datum *document)) {
     bool empty = true;
     for (struct fy_event *event; (event = yaml_events_next(&b->events));) {
         enum fy_event_type type = event->type;
         fy_parser_event_free(b->events.parser, event);
         if (type == FYET_STREAM_END) break;
         if (type != FYET_DOCUMENT_START) continue;
-        const node *document = next_value(b, NULL, 1);
-        if (document && !b->r->failed && document->kind != NODE_NULL) {
+        const datum *document = next_value(b, NULL, 1);
+        if (document && !b->r->failed && document->kind != DATUM_NULL) {
             visit(b->r, document);
             empty = false;
         }
@@ -193,12 +192,12 @@ static void read_documents(builder *b, void (*visit)(reader *r, const node *docu
         b->anchored = 0;
         berth_arena_clear(b->arena);
     }
-    if (empty) node_warn(b->r, NULL, "the file is empty");
+    if (empty) datum_warn(b->r, NULL, "the file is empty");
 }
 
-void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const node *document)) {
+void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const datum *document)) {
     if (strlen(text) > (size_t)MAX_FILE_MIB << 20)
-        node_fail(r, &(node){.line = 1}, "larger than the limit of %d MiB", MAX_FILE_MIB);
+        datum_fail(r, &(datum){.line = 1}, "larger than the limit of %d MiB", MAX_FILE_MIB);
     g_autoptr(GHashTable) anchors = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) children = g_ptr_array_new();
     builder b = {.r = r, .arena = berth_arena_new(), .anchors = anchors, .children = children};
@@ -208,7 +207,7 @@ void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const 
     berth_arena_free(b.arena);
 }
 
-void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const node *document)) {
+void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const datum *document)) {
     g_autofree char *text = text_file_read(path, MAX_FILE_MIB, r->err);
     r->failed |= !text;
     if (text) yaml_read_text(r, text, visit);

@@ -24,10 +24,10 @@ static const char *next_object(const char *text) {
 static ssize_t feed(void *context, void *buffer, size_t room) {
     yaml_events *self = context;
     if (self->bytes > (size_t)MAX_LOOKAHEAD_MIB << 20)
-        node_fail(self->r, &self->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
+        datum_fail(self->r, &self->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
     if (self->punctuation > MAX_LOOKAHEAD_PUNCTUATION)
-        node_fail(self->r, &self->place, "the next value has more than the limit of %d punctuation marks",
-                  MAX_LOOKAHEAD_PUNCTUATION);
+        datum_fail(self->r, &self->place, "the next value has more than the limit of %d punctuation marks",
+                   MAX_LOOKAHEAD_PUNCTUATION);
     if (self->r->failed) return 0;
     if (self->rest == self->json && *self->json) {
         *(char *)buffer = MARKER[self->marked++];
@@ -59,12 +59,12 @@ static const char *find(const char *text, const char *pattern) {
 static void screen(reader *r, const char *text) {
     const char *directive = strstr(text, "%TAG") ? find(text, "^%TAG") : NULL;
     if (directive)
-        node_fail(r, &(node){.line = text_file_line_number(text, directive)}, "%%TAG directives are not supported");
+        datum_fail(r, &(datum){.line = text_file_line_number(text, directive)}, "%%TAG directives are not supported");
     const char *key = strchr(text, '\t') ? find(text, "^[-?: \\t]*\\?\\s") : NULL;
     const char *tab = key ? find(key, ": *\\t") : NULL;
     if (tab)
-        node_fail(r, &(node){.line = text_file_line_number(text, tab)},
-                  "a tab cannot follow \":\" in a file that starts a key with \"?\"; replace it with a space");
+        datum_fail(r, &(datum){.line = text_file_line_number(text, tab)},
+                   "a tab cannot follow \":\" in a file that starts a key with \"?\"; replace it with a space");
 }
 
 /* The start of the first line if the text is JSON, and otherwise its end. */
@@ -103,8 +103,8 @@ static void fail_syntax(yaml_events *self) {
     void *cursor = NULL;
     const struct fy_diag_error *error = fy_diag_errors_iterate(self->diagnostics, &cursor);
     if (error && error->line > 0) self->place.line = (uint32_t)error->line;
-    node_fail(self->r, &self->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
-              syntax_hint(self));
+    datum_fail(self->r, &self->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
+               syntax_hint(self));
 }
 
 struct fy_event *yaml_events_next(yaml_events *self) {
@@ -151,9 +151,9 @@ const char *yaml_events_text(yaml_events *self, struct fy_token *token, berth_ar
     *length = fy_token_get_text_length(token);
     if (style == FYSS_SINGLE_QUOTED && text->len > *length) halve_quotes(text);
     if (text->len != *length)
-        node_fail(self->r, &self->place,
-                  "the YAML library would misread how this value is folded over lines; write it on one line, or "
-                  "after \"|\"");
+        datum_fail(self->r, &self->place,
+                   "the YAML library would misread how this value is folded over lines; write it on one line, or "
+                   "after \"|\"");
     *length = text->len;
     return memcpy(berth_alloc(arena, text->len + 1), text->str, text->len);
 }

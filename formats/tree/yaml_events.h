@@ -7,7 +7,7 @@
 
 typedef struct {
     reader *r;
-    node place; /* the line last seen */
+    datum place; /* the line last seen */
     struct fy_parser *parser;
     struct fy_diag *diagnostics;
     const char *text, *rest;

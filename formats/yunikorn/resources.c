@@ -1,6 +1,6 @@
 /* The resources of queues.yaml. Its quantities are stricter than Kubernetes': whole numbers, with `m` for vcore alone.
  * Two maps are compared only on the types that both name. */
-#include "formats/yunikorn/yunikorn.h"
+#include "formats/yunikorn/parts.h"
 
 #include <string.h>
 
@@ -19,33 +19,33 @@ static quantity_exact unit_of(const char *resource, const char *suffix) {
     return g_str_equal(suffix, "m") && g_str_equal(resource, "cpu");
 }
 
-static berth_amount read_quantity(reader *r, const node *entry, const char *resource) {
-    g_autofree char *text = g_strstrip(g_strdup(node_text(r, entry, "")));
+static berth_amount read_quantity(reader *r, const datum *entry, const char *resource) {
+    g_autofree char *text = g_strstrip(g_strdup(datum_text(r, entry, "")));
     size_t length = strspn(text, G_CSET_DIGITS);
     quantity_exact unit = unit_of(resource, text + length + strspn(text + length, " \t"));
     if (!length || !unit)
-        node_fail(r, entry,
-                  "%s: \"%.64s\" is not a whole number with an optional unit (k M G T P E, Ki Mi Gi Ti Pi Ei, or m "
-                  "for vcore)",
-                  entry->key, text);
+        datum_fail(r, entry,
+                   "%s: \"%.64s\" is not a whole number with an optional unit (k M G T P E, Ki Mi Gi Ti Pi Ei, or m "
+                   "for vcore)",
+                   entry->key, text);
     g_autofree char *digits = g_strndup(text, length);
     gint64 number = 0;
     berth_amount amount = 0;
     if (!g_ascii_string_to_signed(digits, 10, 0, INT64_MAX, &number, NULL) ||
         __builtin_mul_overflow(number, unit, &amount))
-        node_fail(r, entry, "%s: \"%.64s\" is too large", entry->key, text);
+        datum_fail(r, entry, "%s: \"%.64s\" is too large", entry->key, text);
     return amount;
 }
 
-berth_amounts yunikorn_amounts(reader *r, const node *map) {
+berth_amounts yunikorn_amounts(reader *r, const datum *map) {
     berth_amounts amounts = {0};
-    nodes entries = node_entries(r, map);
-    if (entries.count > YUNIKORN_MAX_TYPES) node_fail(r, map, "more than %d resource types", YUNIKORN_MAX_TYPES);
-    NODE_EACH(r, entry, entries) {
-        const char *resource = node_resource(r, entry, entry->key);
+    datum_list entries = datum_entries(r, map);
+    if (entries.count > YUNIKORN_MAX_TYPES) datum_fail(r, map, "more than %d resource types", YUNIKORN_MAX_TYPES);
+    DATUM_EACH(r, entry, entries) {
+        const char *resource = datum_resource(r, entry, entry->key);
         if (g_str_equal(entry->key, "cpu")) resource = literal_cpu;
         if (g_str_equal(entry->key, "vcore")) resource = "cpu";
-        if (berth_amount_of(&amounts, resource)) node_fail(r, entry, "%s is given twice", resource);
+        if (berth_amount_of(&amounts, resource)) datum_fail(r, entry, "%s is given twice", resource);
         BERTH_PUSH(r->arena, amounts, (berth_named_amount){resource, read_quantity(r, entry, resource)});
     }
     return amounts;
@@ -67,20 +67,20 @@ void yunikorn_add(berth_arena *arena, berth_amounts *sum, const berth_amounts *m
     }
 }
 
-void yunikorn_check_within(reader *r, const node *at, const char *what, const berth_amounts *amounts, const char *whose,
-                           const berth_amounts *bounds) {
+void yunikorn_check_within(reader *r, const datum *at, const char *what, const berth_amounts *amounts,
+                           const char *whose, const berth_amounts *bounds) {
     for (uint32_t i = 0; i < amounts->count; i++) {
         berth_named_amount each = amounts->items[i];
         const berth_amount *bound = berth_amount_of(bounds, each.name);
         if (bound && each.value > *bound)
-            node_fail(r, at, "%s (%s %s) is more than %s (%s)", what,
-                      g_str_equal(each.name, "cpu") ? "vcore" : each.name,
-                      berth_amount_text(r->arena, each.name, each.value), whose,
-                      berth_amount_text(r->arena, each.name, *bound));
+            datum_fail(r, at, "%s (%s %s) is more than %s (%s)", what,
+                       g_str_equal(each.name, "cpu") ? "vcore" : each.name,
+                       berth_amount_text(r->arena, each.name, each.value), whose,
+                       berth_amount_text(r->arena, each.name, *bound));
     }
 }
 
-static void check_maxima(reader *r, const node *at, const char *what, const berth_amounts *amounts,
+static void check_maxima(reader *r, const datum *at, const char *what, const berth_amounts *amounts,
                          const yunikorn_queue *from) {
     for (const yunikorn_queue *above = from; above; above = above->parent) {
         g_autofree char *whose = g_strdup_printf("the max of \"%s\"", above->path);
@@ -88,25 +88,25 @@ static void check_maxima(reader *r, const node *at, const char *what, const bert
     }
 }
 
-static berth_amounts read_map(yunikorn_file *file, const node *map) {
+static berth_amounts read_map(yunikorn_file *file, const datum *map) {
     reader *r = file->r;
     berth_amounts amounts = yunikorn_amounts(r, map);
     for (uint32_t i = 0; i < amounts.count; i++) g_hash_table_add(file->types, (char *)amounts.items[i].name);
     if (g_hash_table_size(file->types) > YUNIKORN_MAX_TYPES)
-        node_fail(r, map, "the file names more than %d resource types", YUNIKORN_MAX_TYPES);
-    const node *cpu = node_get(r, map, "cpu");
+        datum_fail(r, map, "the file names more than %d resource types", YUNIKORN_MAX_TYPES);
+    const datum *cpu = datum_get(r, map, "cpu");
     if (cpu && g_hash_table_add(file->warned, (char *)literal_cpu))
-        node_warn(r, cpu, "cpu is not vcore in this file, so it is read as %s; write vcore for processors",
-                  literal_cpu);
+        datum_warn(r, cpu, "cpu is not vcore in this file, so it is read as %s; write vcore for processors",
+                   literal_cpu);
     return amounts;
 }
 
 void yunikorn_read_resources(yunikorn_file *file, yunikorn_queue *queue) {
     reader *r = file->r;
-    const node *resources = node_refuse_unknown(r, node_get(r, queue->at, "resources"), WORDS("guaranteed", "max"));
-    const node *guaranteed = node_get(r, resources, "guaranteed"), *max = node_get(r, resources, "max");
+    const datum *resources = datum_refuse_unknown(r, datum_get(r, queue->at, "resources"), WORDS("guaranteed", "max"));
+    const datum *guaranteed = datum_get(r, resources, "guaranteed"), *max = datum_get(r, resources, "max");
     if (!queue->parent && (guaranteed || max))
-        node_fail(r, resources, "the root cannot have resources, since it has whatever the nodes have");
+        datum_fail(r, resources, "the root cannot have resources, since it has whatever the nodes have");
     queue->guaranteed = read_map(file, guaranteed);
     queue->max = read_map(file, max);
     yunikorn_check_within(r, guaranteed, "guaranteed", &queue->guaranteed, "its max", &queue->max);

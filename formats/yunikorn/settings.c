@@ -1,87 +1,87 @@
 /* The settings of queues.yaml beside its tree and resources: reads those that Berth honours, and warns of each of the
  * others once, where it first makes a difference. */
-#include "formats/yunikorn/yunikorn.h"
+#include "formats/yunikorn/parts.h"
 
 static const char no_users[] = "only the queues of a submitter's key limit who may use a queue";
 
-static void warn_once(yunikorn_file *file, const node *setting, const char *consequence) {
+static void warn_once(yunikorn_file *file, const datum *setting, const char *consequence) {
     if (!setting || g_hash_table_contains(file->warned, setting->key)) return;
     uint32_t before = file->r->in->warnings.count;
-    node_unsupported(file->r, setting, consequence);
+    datum_unsupported(file->r, setting, consequence);
     if (file->r->in->warnings.count > before) g_hash_table_add(file->warned, (char *)setting->key);
 }
 
 /* NULL for a setting that says what Berth does anyway. */
-static const node *unless(const node *setting, const char *text) {
+static const datum *unless(const datum *setting, const char *text) {
     return setting && setting->text && g_str_equal(setting->text, text) ? NULL : setting;
 }
 
-void yunikorn_warn_partition(yunikorn_file *file, const node *partition) {
+void yunikorn_warn_partition(yunikorn_file *file, const datum *partition) {
     reader *r = file->r;
-    warn_once(file, node_get(r, partition, "placementrules"),
+    warn_once(file, datum_get(r, partition, "placementrules"),
               "a job names its leaf by path, and no queue is created for it");
-    warn_once(file, node_get(r, partition, "nodesortpolicy"),
+    warn_once(file, datum_get(r, partition, "nodesortpolicy"),
               "the placer's setting \"policy\" chooses nodes (\"best-fit\" for binpacking, \"spread\" for fair)");
-    warn_once(file, node_get(r, partition, "usergroupresolver"), no_users);
-    const node *shrinks = node_path(r, partition, WORDS("preemption", "quotapreemptionenabled"));
-    if (node_boolean(r, shrinks, false)) warn_once(file, shrinks, "lowering a max evicts nothing");
+    warn_once(file, datum_get(r, partition, "usergroupresolver"), no_users);
+    const datum *shrinks = datum_path(r, partition, WORDS("preemption", "quotapreemptionenabled"));
+    if (datum_boolean(r, shrinks, false)) warn_once(file, shrinks, "lowering a max evicts nothing");
 }
 
 void yunikorn_warn_queue(yunikorn_file *file, const yunikorn_queue *queue) {
     reader *r = file->r;
-    warn_once(file, unless(node_get(r, queue->at, "submitacl"), "*"), no_users);
-    warn_once(file, unless(node_get(r, queue->at, "adminacl"), "*"), no_users);
+    warn_once(file, unless(datum_get(r, queue->at, "submitacl"), "*"), no_users);
+    warn_once(file, unless(datum_get(r, queue->at, "adminacl"), "*"), no_users);
     warn_once(file, queue->limits, "there are no caps for a user or a group");
-    warn_once(file, unless(node_get(r, queue->at, "maxapplications"), "0"), "only resources limit how many jobs run");
-    warn_once(file, node_get(r, queue->at, "childtemplate"), "no queue is created for a job");
+    warn_once(file, unless(datum_get(r, queue->at, "maxapplications"), "0"), "only resources limit how many jobs run");
+    warn_once(file, datum_get(r, queue->at, "childtemplate"), "no queue is created for a job");
 }
 
 /* A bad value gives the default, which is the first word. */
-static int read_word(reader *r, const node *value, const char *const *words, bool any_case) {
-    const char *text = node_text(r, value, *words);
+static int read_word(reader *r, const datum *value, const char *const *words, bool any_case) {
+    const char *text = datum_text(r, value, *words);
     for (int i = 0; words[i]; i++)
         if (any_case ? g_ascii_strcasecmp(text, words[i]) == 0 : g_str_equal(text, words[i])) return i;
-    node_warn(r, value, "%s: \"%.64s\" is not one of its values, and is read as %s", value->key, text, *words);
+    datum_warn(r, value, "%s: \"%.64s\" is not one of its values, and is read as %s", value->key, text, *words);
     return 0;
 }
 
-static int64_t read_offset(reader *r, const node *value) {
+static int64_t read_offset(reader *r, const datum *value) {
     gint64 offset = 0;
-    const char *text = node_text(r, value, "0");
+    const char *text = datum_text(r, value, "0");
     if (g_ascii_string_to_signed(text, 10, INT32_MIN, INT32_MAX, &offset, NULL)) return offset;
-    node_warn(r, value, "%s: \"%.64s\" is not a 32-bit integer, and is read as 0", value->key, text);
+    datum_warn(r, value, "%s: \"%.64s\" is not a 32-bit integer, and is read as 0", value->key, text);
     return 0;
 }
 
-static void warn_properties(yunikorn_file *file, const node *map) {
+static void warn_properties(yunikorn_file *file, const datum *map) {
     enum { FAIR = 1 };
     reader *r = file->r;
-    const node *sort = node_get(r, map, "application.sort.policy"), *victims = node_get(r, map, "preemption.policy");
+    const datum *sort = datum_get(r, map, "application.sort.policy"), *victims = datum_get(r, map, "preemption.policy");
     if (read_word(r, sort, WORDS("fifo", "fair", "stateaware"), false) == FAIR)
         warn_once(file, sort, "the jobs of a leaf go by priority and then by age");
     if (read_word(r, victims, WORDS("default", "fence", "disabled"), true))
         warn_once(file, victims, "a guarantee is reclaimed from any queue that is above its own");
-    warn_once(file, node_get(r, map, "preemption.delay"), "a guarantee is reclaimed at once");
-    warn_once(file, node_get(r, map, "quota.preemption.delay"), "lowering a max evicts nothing");
+    warn_once(file, datum_get(r, map, "preemption.delay"), "a guarantee is reclaimed at once");
+    warn_once(file, datum_get(r, map, "quota.preemption.delay"), "lowering a max evicts nothing");
     const char *retried = "a job that does not fit is tried again when room is freed";
-    warn_once(file, unless(node_get(r, map, "application.unschedasks.backoff"), "0"), retried);
-    warn_once(file, node_get(r, map, "application.unschedasks.backoff.delay"), retried);
+    warn_once(file, unless(datum_get(r, map, "application.unschedasks.backoff"), "0"), retried);
+    warn_once(file, datum_get(r, map, "application.unschedasks.backoff.delay"), retried);
 }
 
 void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_queue_spec *spec, bool is_leaf) {
     reader *r = file->r;
-    const node *map = node_warn_unknown(r, node_get(r, queue->at, "properties"),
-                                        WORDS("priority.policy", "priority.offset", "application.sort.priority",
-                                              "application.sort.policy", "preemption.policy", "preemption.delay",
-                                              "quota.preemption.delay", "application.unschedasks.backoff",
-                                              "application.unschedasks.backoff.delay"));
+    const datum *map = datum_warn_unknown(r, datum_get(r, queue->at, "properties"),
+                                          WORDS("priority.policy", "priority.offset", "application.sort.priority",
+                                                "application.sort.policy", "preemption.policy", "preemption.delay",
+                                                "quota.preemption.delay", "application.unschedasks.backoff",
+                                                "application.unschedasks.backoff.delay"));
     warn_properties(file, map);
-    spec->priority_fence = read_word(r, node_get(r, map, "priority.policy"), WORDS("default", "fence"), true);
-    spec->priority_offset = read_offset(r, node_get(r, map, "priority.offset"));
-    const node *sort = node_get(r, map, "application.sort.priority");
+    spec->priority_fence = read_word(r, datum_get(r, map, "priority.policy"), WORDS("default", "fence"), true);
+    spec->priority_offset = read_offset(r, datum_get(r, map, "priority.offset"));
+    const datum *sort = datum_get(r, map, "application.sort.priority");
     queue->share_first =
         sort ? read_word(r, sort, WORDS("enabled", "disabled"), true) : queue->parent && queue->parent->share_first;
     spec->share_before_priority = queue->share_first;
     if (is_leaf && queue->share_first && g_hash_table_add(file->warned, (char *)"application.sort.priority"))
-        node_warn(r, queue->at, "application.sort.priority is not honoured inside a leaf: its jobs go by priority");
+        datum_warn(r, queue->at, "application.sort.priority is not honoured inside a leaf: its jobs go by priority");
 }

@@ -1,6 +1,6 @@
 /* Reads YuniKorn's queues.yaml: one partition's parents become cohorts and its leaves queues, all named by path.
  * A broken rule refuses the file, as it does in YuniKorn, unless it is about a setting that Berth does not use. */
-#include "formats/yunikorn/yunikorn.h"
+#include "formats/yunikorn/parts.h"
 
 #include <string.h>
 
@@ -11,13 +11,13 @@ static const char *lower(reader *r, const char *text) {
     return berth_format(r->arena, "%s", folded);
 }
 
-static const char *read_name(reader *r, const node *map) {
-    const node *value = node_need(r, map, "name");
-    const char *name = node_text(r, value, "");
-    size_t length = strspn(name, NODE_PATH_LETTERS);
+static const char *read_name(reader *r, const datum *map) {
+    const datum *value = datum_need(r, map, "name");
+    const char *name = datum_text(r, value, "");
+    size_t length = strspn(name, DATUM_PATH_LETTERS);
     if (!length || name[length] || length > MAX_NAME)
-        node_fail(r, value, "\"%.80s\" is not a queue's name (1 to %d letters, digits and _ : # / @ -, with no dots)",
-                  name, MAX_NAME);
+        datum_fail(r, value, "\"%.80s\" is not a queue's name (1 to %d letters, digits and _ : # / @ -, with no dots)",
+                   name, MAX_NAME);
     return lower(r, name);
 }
 
@@ -25,12 +25,12 @@ static void enter(yunikorn_file *file, const yunikorn_queue *queue) {
     file->r->subject = file->advisor.subject = berth_format(file->r->arena, "queue \"%s\"", queue->path);
 }
 
-static void define(yunikorn_file *file, yunikorn_queue *queue, const node *place, bool is_leaf) {
+static void define(yunikorn_file *file, yunikorn_queue *queue, const datum *place, bool is_leaf) {
     reader *r = file->r;
     berth_queue_spec *spec = berth_alloc(r->arena, sizeof *spec);
     *spec = (berth_queue_spec){.name = queue->path,
                                .parent = queue->parent ? queue->parent->path : NULL,
-                               .source = node_source(r, place),
+                               .source = datum_source(r, place),
                                .weight = 1,
                                .elastic = true,
                                .strategy = BERTH_STRATEGY_BEST_EFFORT_FIFO,
@@ -39,30 +39,30 @@ static void define(yunikorn_file *file, yunikorn_queue *queue, const node *place
         if (yunikorn_any_positive(&queue->guaranteed)) spec->guaranteed = queue->guaranteed;
         if (yunikorn_any_positive(&queue->max)) spec->max = queue->max;
     } else if (queue->guaranteed.count || queue->max.count) {
-        node_warn(r, place, "the resources of a queue named root are ignored, as they are in YuniKorn");
+        datum_warn(r, place, "the resources of a queue named root are ignored, as they are in YuniKorn");
     }
     yunikorn_read_properties(file, queue, spec, is_leaf);
-    if (++file->queues > MAX_QUEUES) node_fail(r, place, "more than %d queues", MAX_QUEUES);
-    catalog_define(r, &(identity){.at = place, .name = spec->name},
+    if (++file->queues > MAX_QUEUES) datum_fail(r, place, "more than %d queues", MAX_QUEUES);
+    catalog_define(r, &(object_identity){.at = place, .name = spec->name},
                    is_leaf ? BERTH_OBJECT_KIND_QUEUE : BERTH_OBJECT_KIND_COHORT, spec);
 }
 
-static berth_amounts read_queue(yunikorn_file *file, yunikorn_queue *queue, const node *children);
+static berth_amounts read_queue(yunikorn_file *file, yunikorn_queue *queue, const datum *children);
 
 /* Returns the sum of their guarantees. */
-static berth_amounts read_children(yunikorn_file *file, const yunikorn_queue *parent, const node *list) {
+static berth_amounts read_children(yunikorn_file *file, const yunikorn_queue *parent, const datum *list) {
     reader *r = file->r;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     berth_amounts sum = {0};
-    NODE_EACH(r, item, node_items(r, list)) {
+    DATUM_EACH(r, item, datum_items(r, list)) {
         const char *name = read_name(r, item);
         if (!g_hash_table_add(names, (char *)name))
-            node_fail(r, item, "two of its queues are named \"%s\" (letter case is ignored)", name);
+            datum_fail(r, item, "two of its queues are named \"%s\" (letter case is ignored)", name);
         yunikorn_queue child = {.parent = parent,
                                 .at = item,
-                                .limits = node_get(r, item, "limits"),
+                                .limits = datum_get(r, item, "limits"),
                                 .path = berth_format(r->arena, "%s.%s", parent->path, name)};
-        berth_amounts part = read_queue(file, &child, node_get(r, item, "queues"));
+        berth_amounts part = read_queue(file, &child, datum_get(r, item, "queues"));
         yunikorn_add(r->arena, &sum, &part);
         enter(file, parent);
     }
@@ -70,18 +70,18 @@ static berth_amounts read_children(yunikorn_file *file, const yunikorn_queue *pa
 }
 
 /* Returns what the queue counts for among its parent's guarantees. */
-static berth_amounts read_queue(yunikorn_file *file, yunikorn_queue *queue, const node *children) {
+static berth_amounts read_queue(yunikorn_file *file, yunikorn_queue *queue, const datum *children) {
     reader *r = file->r;
     enter(file, queue);
-    node_refuse_unknown(r, queue->at,
-                        WORDS("name", "queues", "parent", "resources", "maxapplications", "submitacl", "adminacl",
-                              "properties", "childtemplate", "limits"));
+    datum_refuse_unknown(r, queue->at,
+                         WORDS("name", "queues", "parent", "resources", "maxapplications", "submitacl", "adminacl",
+                               "properties", "childtemplate", "limits"));
     yunikorn_read_resources(file, queue);
-    bool declared = node_boolean(r, node_get(r, queue->at, "parent"), false);
-    bool childless = !node_items(r, children).count;
+    bool declared = datum_boolean(r, datum_get(r, queue->at, "parent"), false);
+    bool childless = !datum_items(r, children).count;
     define(file, queue, queue->at ? queue->at : children, queue->parent && childless && !declared);
     if (!queue->parent && childless)
-        node_warn(r, queue->at, "it has no queues below it, and jobs run only in leaves, so list some");
+        datum_warn(r, queue->at, "it has no queues below it, and jobs run only in leaves, so list some");
     yunikorn_warn_queue(file, queue);
     g_autoptr(GHashTable) limited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     queue->limited = limited;
@@ -92,58 +92,58 @@ static berth_amounts read_queue(yunikorn_file *file, yunikorn_queue *queue, cons
 }
 
 /* NULL if the list is to be put below a root. */
-static const node *find_root(reader *r, const node *list) {
-    nodes top = node_items(r, list);
-    const char *name = top.count == 1 ? node_text(r, node_get(r, top.items[0], "name"), "") : "";
+static const datum *find_root(reader *r, const datum *list) {
+    datum_list top = datum_items(r, list);
+    const char *name = top.count == 1 ? datum_text(r, datum_get(r, top.items[0], "name"), "") : "";
     if (g_ascii_strcasecmp(name, "root") != 0) return NULL;
-    if (!g_str_equal(name, "root")) node_fail(r, top.items[0], "the root must be spelled \"root\", not \"%s\"", name);
+    if (!g_str_equal(name, "root")) datum_fail(r, top.items[0], "the root must be spelled \"root\", not \"%s\"", name);
     return top.items[0];
 }
 
-static void read_partition(yunikorn_file *file, const node *partition) {
+static void read_partition(yunikorn_file *file, const datum *partition) {
     reader *r = file->r;
-    const node *preemption =
-        node_refuse_unknown(r, node_get(r, partition, "preemption"), WORDS("enabled", "quotapreemptionenabled"));
-    bool preempts = node_boolean(r, node_get(r, preemption, "enabled"), true);
+    const datum *preemption =
+        datum_refuse_unknown(r, datum_get(r, partition, "preemption"), WORDS("enabled", "quotapreemptionenabled"));
+    bool preempts = datum_boolean(r, datum_get(r, preemption, "enabled"), true);
     file->reclaim = preempts ? BERTH_PREEMPTION_ANY : BERTH_PREEMPTION_NEVER;
-    const node *list = node_need(r, partition, "queues");
+    const datum *list = datum_need(r, partition, "queues");
     yunikorn_queue root = {.at = find_root(r, list), .path = "root"};
-    root.limits = node_get(r, root.at, "limits");
-    if (!root.limits) root.limits = node_get(r, partition, "limits");
+    root.limits = datum_get(r, root.at, "limits");
+    if (!root.limits) root.limits = datum_get(r, partition, "limits");
     yunikorn_warn_partition(file, partition);
     yunikorn_check_partition(&file->advisor, partition, root.at);
-    read_queue(file, &root, root.at ? node_get(r, root.at, "queues") : list);
+    read_queue(file, &root, root.at ? datum_get(r, root.at, "queues") : list);
 }
 
-static const char *partition_name(reader *r, const node *partition) {
-    const char *name = node_text(r, node_get(r, partition, "name"), "");
+static const char *partition_name(reader *r, const datum *partition) {
+    const char *name = datum_text(r, datum_get(r, partition, "name"), "");
     return *name ? lower(r, name) : "default";
 }
 
-static const node *choose_partition(reader *r, const node *list) {
+static const datum *choose_partition(reader *r, const datum *list) {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    const node *chosen = NULL;
-    NODE_EACH(r, partition, node_items(r, list)) {
-        node_refuse_unknown(
+    const datum *chosen = NULL;
+    DATUM_EACH(r, partition, datum_items(r, list)) {
+        datum_refuse_unknown(
             r, partition,
             WORDS("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy", "usergroupresolver"));
         const char *name = partition_name(r, partition);
         if (!g_hash_table_add(names, (char *)name))
-            node_fail(r, partition, "two partitions are named \"%.64s\" (letter case is ignored)", name);
+            datum_fail(r, partition, "two partitions are named \"%.64s\" (letter case is ignored)", name);
         if (!chosen || g_str_equal(name, "default")) chosen = partition;
     }
-    if (!chosen) node_fail(r, list, "partitions is empty");
-    NODE_EACH(r, partition, node_items(r, list)) {
+    if (!chosen) datum_fail(r, list, "partitions is empty");
+    DATUM_EACH(r, partition, datum_items(r, list)) {
         if (partition != chosen)
-            node_warn(r, partition, "partition \"%.64s\" is not honoured: only one is used, which is \"%.64s\"",
-                      partition_name(r, partition), partition_name(r, chosen));
+            datum_warn(r, partition, "partition \"%.64s\" is not honoured: only one is used, which is \"%.64s\"",
+                       partition_name(r, partition), partition_name(r, chosen));
     }
     return chosen;
 }
 
-void yunikorn_read(reader *r, const node *document) {
-    node_refuse_unknown(r, document, WORDS("partitions", "checksum"));
-    const node *partition = choose_partition(r, node_get(r, document, "partitions"));
+void yunikorn_read(reader *r, const datum *document) {
+    datum_refuse_unknown(r, document, WORDS("partitions", "checksum"));
+    const datum *partition = choose_partition(r, datum_get(r, document, "partitions"));
     g_autoptr(GHashTable) warned = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
     berth_error advice;

@@ -1,6 +1,8 @@
 /* Reads the host's files again. All that can fail comes before the first change, so objects and keys change together
  * or not at all. The settings stay those of the start. */
 #include "base/log.h"
+#include "formats/config/config.h"
+#include "formats/kubernetes/kubernetes.h"
 #include "host/serve/host.h"
 #include "host/serve/local_node.h"
 

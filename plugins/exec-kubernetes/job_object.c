@@ -1,8 +1,8 @@
 /* Reads and edits a Job's JSON. What it asks for comes from the same reader as in `berth plan`. */
 #include "job_object.h"
 
-#include "formats/kubernetes/kubernetes.h"
-#include "formats/tree/json_tree.h"
+#include "formats/kubernetes/kinds.h"
+#include "formats/tree/tree.h"
 #include "job_placement.h"
 
 #include <string.h>
@@ -97,11 +97,11 @@ berth_submission *job_read(const json_t *object, berth_arena *arena, berth_error
         return NULL;
     }
     reader r = {.in = &(input){.arena = arena}, .arena = arena, .file = "Job", .err = err, .verbatim = true};
-    manifest m = {.root = node_from_json(arena, own)};
-    m.metadata = node_get(&r, m.root, "metadata");
-    m.spec = node_get(&r, m.root, "spec");
-    m.id.name = node_need_name(&r, m.metadata, "name");
-    m.id.namespace_ = node_need_name(&r, m.metadata, "namespace");
+    manifest m = {.root = datum_from_json(arena, own)};
+    m.metadata = datum_get(&r, m.root, "metadata");
+    m.spec = datum_get(&r, m.root, "spec");
+    m.id.name = datum_need_name(&r, m.metadata, "name");
+    m.id.namespace_ = datum_need_name(&r, m.metadata, "namespace");
     berth_submission *job = manifest_job(&r, &m);
     job->source = NULL;
     job->commands = (berth_command_list){0};

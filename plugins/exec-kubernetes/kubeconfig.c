@@ -2,8 +2,7 @@
  * entries in use are judged. No message quotes a credential. */
 #include "kubeconfig.h"
 
-#include "formats/tree/text_file.h"
-#include "formats/tree/yaml.h"
+#include "formats/tree/tree.h"
 
 #include <string.h>
 
@@ -28,8 +27,8 @@ int secret_read(const secret *source, char **text, berth_error *err) {
 
 static const char *filled(const char *text) { return text && *text ? text : NULL; }
 
-static const char *text_of(reader *r, const node *map, const char *key) {
-    return filled(node_text(r, node_get(r, map, key), NULL));
+static const char *text_of(reader *r, const datum *map, const char *key) {
+    return filled(datum_text(r, datum_get(r, map, key), NULL));
 }
 
 static const char *beside_file(search *s, const char *path) {
@@ -38,60 +37,60 @@ static const char *beside_file(search *s, const char *path) {
     return berth_format(s->r.arena, "%s/%s", folder, path);
 }
 
-static secret read_pem(search *s, const node *map, const char *key) {
+static secret read_pem(search *s, const datum *map, const char *key) {
     reader *r = &s->r;
     const char *data_key = berth_format(r->arena, "%s-data", key), *data = text_of(r, map, data_key);
     if (!data) return (secret){.file = beside_file(s, text_of(r, map, key))};
     gsize size = 0;
     g_autofree guchar *bytes = g_base64_decode(data, &size);
     const char *pem = berth_format(r->arena, "%.*s", (int)size, (const char *)bytes);
-    if (!strstr(pem, "-----BEGIN ")) node_fail(r, node_get(r, map, data_key), "%s is not PEM in base64", data_key);
+    if (!strstr(pem, "-----BEGIN ")) datum_fail(r, datum_get(r, map, data_key), "%s is not PEM in base64", data_key);
     return (secret){.text = pem};
 }
 
-static void refuse(reader *r, const node *map, const char *const *keys, const char *advice) {
+static void refuse(reader *r, const datum *map, const char *const *keys, const char *advice) {
     for (; *keys; keys++) {
-        const node *value = node_get(r, map, *keys);
+        const datum *value = datum_get(r, map, *keys);
         if (value && (value->children.count || filled(value->text)))
-            node_fail(r, value, "%s is not supported; %s", *keys, advice);
+            datum_fail(r, value, "%s is not supported; %s", *keys, advice);
     }
 }
 
-static void read_cluster(search *s, const node *cluster) {
+static void read_cluster(search *s, const datum *cluster) {
     reader *r = &s->r;
-    const char *server = node_text(r, node_need(r, cluster, "server"), "");
+    const char *server = datum_text(r, datum_need(r, cluster, "server"), "");
     if (!g_regex_match_simple("^https://[^/?#@\\s]+(/[^?#\\s]*)?\\z", server, G_REGEX_RAW, 0))
-        node_fail(r, cluster, "server must be an https:// URL without a user or a query");
-    if (node_boolean(r, node_get(r, cluster, "insecure-skip-tls-verify"), false))
-        node_fail(r, cluster,
-                  "Berth always verifies the server; replace insecure-skip-tls-verify by certificate-authority");
+        datum_fail(r, cluster, "server must be an https:// URL without a user or a query");
+    if (datum_boolean(r, datum_get(r, cluster, "insecure-skip-tls-verify"), false))
+        datum_fail(r, cluster,
+                   "Berth always verifies the server; replace insecure-skip-tls-verify by certificate-authority");
     refuse(r, cluster, WORDS("tls-server-name"), "name the server as its certificate does");
     s->config->server = berth_format(r->arena, "%.*s", (int)strlen(server) - g_str_has_suffix(server, "/"), server);
     s->config->proxy = text_of(r, cluster, "proxy-url");
     s->config->authority = read_pem(s, cluster, "certificate-authority");
 }
 
-static void read_program(search *s, const node *exec) {
+static void read_program(search *s, const datum *exec) {
     reader *r = &s->r;
     credential_program *program = &s->config->program;
-    const char *command = node_text(r, node_need(r, exec, "command"), "");
+    const char *command = datum_text(r, datum_need(r, exec, "command"), "");
     BERTH_PUSH(r->arena, program->arguments, strchr(command, '/') ? beside_file(s, command) : command);
-    NODE_EACH(r, argument, node_items(r, node_get(r, exec, "args"))) {
-        BERTH_PUSH(r->arena, program->arguments, node_text(r, argument, ""));
+    DATUM_EACH(r, argument, datum_items(r, datum_get(r, exec, "args"))) {
+        BERTH_PUSH(r->arena, program->arguments, datum_text(r, argument, ""));
     }
-    NODE_EACH(r, variable, node_items(r, node_get(r, exec, "env"))) {
-        const char *name = node_text(r, node_need(r, variable, "name"), "");
-        if (!*name || strchr(name, '=')) node_fail(r, variable, "a variable's name cannot be empty or contain \"=\"");
+    DATUM_EACH(r, variable, datum_items(r, datum_get(r, exec, "env"))) {
+        const char *name = datum_text(r, datum_need(r, variable, "name"), "");
+        if (!*name || strchr(name, '=')) datum_fail(r, variable, "a variable's name cannot be empty or contain \"=\"");
         BERTH_PUSH(r->arena, program->environment,
-                   (berth_label){name, node_text(r, node_get(r, variable, "value"), "")});
+                   (berth_label){name, datum_text(r, datum_get(r, variable, "value"), "")});
     }
-    program->api_version = node_text(r, node_need(r, exec, "apiVersion"), "");
-    program->wants_cluster = node_boolean(r, node_get(r, exec, "provideClusterInfo"), false);
+    program->api_version = datum_text(r, datum_need(r, exec, "apiVersion"), "");
+    program->wants_cluster = datum_boolean(r, datum_get(r, exec, "provideClusterInfo"), false);
     if (!g_strcmp0(text_of(r, exec, "interactiveMode"), "Always"))
-        node_fail(r, exec, "its program needs a terminal, and Berth has none; use another kind of credential");
+        datum_fail(r, exec, "its program needs a terminal, and Berth has none; use another kind of credential");
 }
 
-static void read_user(search *s, const node *user) {
+static void read_user(search *s, const datum *user) {
     reader *r = &s->r;
     kubeconfig *config = s->config;
     s->has_user = true;
@@ -101,41 +100,41 @@ static void read_user(search *s, const node *user) {
     config->certificate = read_pem(s, user, "client-certificate");
     config->key = read_pem(s, user, "client-key");
     if (!(config->certificate.text || config->certificate.file) != !(config->key.text || config->key.file))
-        node_fail(r, user, "a client certificate and its key must be given together");
-    if (node_get(r, user, "exec")) read_program(s, node_get(r, user, "exec"));
+        datum_fail(r, user, "a client certificate and its key must be given together");
+    if (datum_get(r, user, "exec")) read_program(s, datum_get(r, user, "exec"));
 }
 
 /* The body of an entry: a "cluster" among the "clusters". */
-static const node *entry_named(reader *r, const node *document, const char *kind, const char *name) {
-    NODE_EACH(r, entry, node_items(r, node_get(r, document, berth_format(r->arena, "%ss", kind)))) {
-        if (name && !g_strcmp0(text_of(r, entry, "name"), name)) return node_need(r, entry, kind);
+static const datum *entry_named(reader *r, const datum *document, const char *kind, const char *name) {
+    DATUM_EACH(r, entry, datum_items(r, datum_get(r, document, berth_format(r->arena, "%ss", kind)))) {
+        if (name && !g_strcmp0(text_of(r, entry, "name"), name)) return datum_need(r, entry, kind);
     }
     return NULL;
 }
 
-static void find_current_context(reader *r, const node *document) {
+static void find_current_context(reader *r, const datum *document) {
     search *s = (search *)r;
     if (!s->context) s->context = text_of(r, document, "current-context");
 }
 
-static void find_context(reader *r, const node *document) {
+static void find_context(reader *r, const datum *document) {
     search *s = (search *)r;
-    const node *context = s->cluster ? NULL : entry_named(r, document, "context", s->context);
+    const datum *context = s->cluster ? NULL : entry_named(r, document, "context", s->context);
     if (!context) return;
-    s->cluster = node_text(r, node_need(r, context, "cluster"), "");
+    s->cluster = datum_text(r, datum_need(r, context, "cluster"), "");
     s->user = text_of(r, context, "user");
 }
 
-static void find_cluster_and_user(reader *r, const node *document) {
+static void find_cluster_and_user(reader *r, const datum *document) {
     search *s = (search *)r;
-    const node *cluster = s->config->server ? NULL : entry_named(r, document, "cluster", s->cluster);
-    const node *user = s->has_user ? NULL : entry_named(r, document, "user", s->user);
+    const datum *cluster = s->config->server ? NULL : entry_named(r, document, "cluster", s->cluster);
+    const datum *user = s->has_user ? NULL : entry_named(r, document, "user", s->user);
     if (cluster) read_cluster(s, cluster);
     if (user) read_user(s, user);
 }
 
 /* A list of files may name some that do not exist. */
-static int read_each(search *s, char **paths, void (*visit)(reader *r, const node *document)) {
+static int read_each(search *s, char **paths, void (*visit)(reader *r, const datum *document)) {
     for (char **path = paths; *path && !s->r.failed; path++) {
         if (paths[1] && !g_file_test(*path, G_FILE_TEST_EXISTS)) continue;
         s->r.file = s->path = *path;
@@ -146,8 +145,7 @@ static int read_each(search *s, char **paths, void (*visit)(reader *r, const nod
 
 static int read_files(const char *list, const char *context, berth_arena *arena, kubeconfig *config, berth_error *err) {
     g_auto(GStrv) paths = g_strsplit(list, ":", -1);
-    input in = {.arena = arena};
-    search s = {.r = {.in = &in, .arena = arena, .err = err}, .config = config, .context = context};
+    search s = {.r = {.arena = arena, .err = err}, .config = config, .context = context};
     if (read_each(&s, paths, find_current_context)) return -1;
     if (!s.context) return berth_fail(err, "%s has no current-context; name one with the setting \"context\"", list);
     if (read_each(&s, paths, find_context)) return -1;

@@ -1,8 +1,8 @@
 /* Keeps of a Node or a pod only what Berth needs, as the readers of manifests understand it. */
 #include "nodes_view.h"
 
-#include "formats/kubernetes/kubernetes.h"
-#include "formats/tree/json_tree.h"
+#include "formats/kubernetes/kinds.h"
+#include "formats/tree/tree.h"
 
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
 
@@ -16,16 +16,16 @@ known_node *known_node_read(berth_plugin *plugin, const json_t *object) {
     input *in = input_new();
     const char *name = berth_format(in->arena, "%s", text_or_empty(JSON_TEXT(object, "metadata", "name")));
     reader r = {.in = in, .arena = in->arena, .file = "Kubernetes", .subject = name, .err = &err};
-    const node *root = node_from_json(berth_scratch(plugin), object);
+    const datum *root = datum_from_json(berth_scratch(plugin), object);
     manifest m = {.id = {.at = root, .name = name},
                   .root = root,
-                  .metadata = node_get(&r, root, "metadata"),
-                  .spec = node_get(&r, root, "spec"),
-                  .status = node_get(&r, root, "status")};
+                  .metadata = datum_get(&r, root, "metadata"),
+                  .spec = datum_get(&r, root, "spec"),
+                  .status = datum_get(&r, root, "status")};
     known_node known = {.read = in,
-                        .uid = node_text(&r, node_get(&r, m.metadata, "uid"), ""),
+                        .uid = datum_text(&r, datum_get(&r, m.metadata, "uid"), ""),
                         .name = name,
-                        .instance = instance_in(node_text(&r, node_get(&r, m.spec, "providerID"), "")),
+                        .instance = instance_in(datum_text(&r, datum_get(&r, m.spec, "providerID"), "")),
                         .is_ready = manifest_condition(&r, &m, "Ready", true) != NULL,
                         .is_cordoned = json_is_true(JSON_AT(object, "spec", "unschedulable")),
                         .is_marked = JSON_AT(object, "metadata", "annotations", POOL_NODE_MARK) != NULL};
@@ -60,7 +60,7 @@ static GArray *requests_of(berth_plugin *plugin, const json_t *object) {
                 .subject = JSON_TEXT(object, "metadata", "name"),
                 .err = &err};
     berth_pod_set set = {0};
-    manifest_pod_requests(&r, node_from_json(in.arena, json_object_get(object, "spec")), &set);
+    manifest_pod_requests(&r, datum_from_json(in.arena, json_object_get(object, "spec")), &set);
     if (r.failed) berth_log_at(plugin, BERTH_LOG_WARNING, "a pod's requests are not counted in full: %s", err.message);
     BERTH_PUSH(in.arena, set.requests, (berth_named_amount){"pods", 1});
     GArray *requests = g_array_sized_new(FALSE, FALSE, sizeof(berth_named_amount), set.requests.count);

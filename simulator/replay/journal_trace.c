@@ -1,6 +1,5 @@
 /* Takes jobs from the events that retention has left, and the configuration from the state that they lead to. */
 #include "simulator/replay/journal_trace.h"
-#include "formats/traces/reader.h"
 #include "host/journal/journal.h"
 #include "model/core/core.h"
 

@@ -1,5 +1,6 @@
 /* Replays a trace. Plugins that act run on the loop and read its clock, so an instant is over when no message is left
  * and no round is due, and the next is the earliest of the arrivals and all timers. */
+#include "formats/config/config.h"
 #include "simulator/replay/replay.h"
 #include "simulator/replay/virtual.h"
 

@@ -1,4 +1,5 @@
 /* Runs the host, its clock and its jobs. A job ends after its duration, which is within its time limit. */
+#include "formats/config/config.h"
 #include "tests/oracle/run.h"
 
 enum { MOST_ROUNDS = 5000 };

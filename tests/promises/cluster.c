@@ -1,4 +1,5 @@
 /* Random clusters and jobs. Every job can run once the others have ended, so a run must end them all. */
+#include "formats/config/config.h"
 #include "tests/promises/world.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* Runs the host. Whatever takes real time is waited for to its end, so that it cannot change the order of events. */
+#include "formats/config/config.h"
 #include "tests/promises/world.h"
 
 /* Fewer than the ledger would put a stop to. */
