@@ -1,1 +1,16 @@
-# Unit tests in C.
+# Unit tests in C, which need no host. The C files of each of these folders make one program, whose main runs every
+# UNIT_TEST in them. `make test-unit UNIT='*lane*'` selects tests by name.
+
+UNIT_FOLDERS := $(foreach folder,base schemas model host,$(if $(wildcard tests/$(folder)/*.c),$(folder)))
+UNIT_RUNS := $(UNIT_FOLDERS:%=test-unit/%)
+UNIT_USES_host := host/ledger host/store formats
+
+.PHONY: test-unit $(UNIT_RUNS)
+
+test test-unit: $(UNIT_RUNS)
+$(UNIT_RUNS): test-unit/%: $(BUILD)/tests/unit-%
+	@echo '  TEST $*'; said=$$($< $(if $(UNIT),'$(UNIT)') 2>&1) || { printf '%s\n' "$$said" >&2; false; }
+
+$(UNIT_FOLDERS:%=$(BUILD)/tests/unit-%): $(BUILD)/tests/unit-%: $$(call own_objects,tests/$$* tests/unit) \
+		$$(call objects,$$(UNIT_USES_$$*)) $(LIBRARY_OBJECTS)
+	$(call say,LINK); $(LINK) $^ $(call libs,cmocka $(PROGRAM_DEPS)) -o $@
