@@ -196,7 +196,7 @@ static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
     const turn *last = job->turn;
     const berth_booking *booked = berth_job_booking(job);
     return last && last->turn == deferral->turn && deferral->turn != BERTH_TURN_PARK &&
-           deferral->cause == job->peers->cause && (deferral->cause || !g_strcmp0(last->reason, deferral->reason)) &&
+           deferral->cause == job->twins->cause && (deferral->cause || !g_strcmp0(last->reason, deferral->reason)) &&
            (!deferral->booking || (codec_same(&codec_booking, deferral->booking, booked) && !job_home(job)->spoiled)) &&
            last->wake == deferral->wake && !last->bookmarks.count && !deferral->bookmarks.count &&
            (deferral->turn != BERTH_TURN_LEAD || job_home(job)->leader == job);

@@ -37,8 +37,7 @@ static int check_joiner(const call *self, member *plugin, const char *post, bert
     if (plugin && changeover_admit(self->host, plugin, request, err)) return -1;
     if (request->admitted_only && (request->kind == BERTH_PLUGIN_KIND_DECIDES || request->topics.count))
         return berth_fail(err, "plugin \"%s\" takes part in rounds, so it cannot be admitted_only", request->name);
-    const int oldest = request->kind == BERTH_PLUGIN_KIND_DECIDES ? MODEL_VERSION : OLDEST_MODEL_THAT_ACTS;
-    if (request->model && (request->model < oldest || request->model > MODEL_VERSION))
+    if (request->model && request->model != MODEL_VERSION)
         return berth_fail_as(err, "conflict",
                              "plugin \"%s\" folds events by model %" PRId64 ", but the host by model %d", request->name,
                              request->model, MODEL_VERSION);

@@ -82,6 +82,8 @@ BERTH_API berth_amount berth_top(const berth_queue *queue, berth_slot slot);
 /* How far up its tree the queue must reach to add the amount; 0 if it need not borrow. `local`, unless NULL, says
  * whether the room was found below the root. */
 BERTH_API int berth_level(const berth_queue *queue, berth_slot slot, berth_amount amount, bool *local);
+/* The highest berth_level of any of the amounts. */
+BERTH_API int berth_demand_level(const berth_queue *queue, const berth_demand *demand);
 /* Whether each amount is at most berth_available. */
 BERTH_API bool berth_fits(const berth_queue *queue, const berth_demand *demand);
 /* Whether it uses more than its quota of any slot. */

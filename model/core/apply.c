@@ -1,4 +1,4 @@
-/* The fold: what each event does to the state. The host, every replica and a restart all go through here.
+/* The fold: what each event does to the state. The host, every plugin and a restart all go through here.
  * The ledger has judged an event before it exists, so the checks here only catch a damaged history. */
 #include "model/core/state.h"
 
@@ -83,7 +83,7 @@ static void defer(berth_job *job, const berth_event_job_deferred *event) {
     queue->latest = job->turn ? job : NULL;
     if (queue->leader == job && gives_up) queue->leader = NULL;
     if (event->turn == BERTH_TURN_LEAD) queue->leader = job;
-    line_park(job->peers, event->turn == BERTH_TURN_PARK ? event->seq : 0, event->cause);
+    line_park(job->twins, event->turn == BERTH_TURN_PARK ? event->seq : 0, event->cause);
     if (event->turn != BERTH_TURN_BLOCK) line_touch(queue);
 }
 
@@ -283,9 +283,9 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
     case BERTH_EVENT_QUEUE_HELD:
     case BERTH_EVENT_QUEUE_RELEASED: return queues_exist(state, event->body);
     case BERTH_EVENT_JOB_SUBMITTED: return ((const job_event *)event->body)->job > state->last_job;
-    case BERTH_EVENT_JOB_DEFERRED: return job && job->peers && job_home(job);
+    case BERTH_EVENT_JOB_DEFERRED: return job && job->twins && job_home(job);
     case BERTH_EVENT_JOB_CLAIMED:
-        return job && job->peers && job_home(job) &&
+        return job && job->twins && job_home(job) &&
                ((const berth_event_job_claimed *)event->body)->claim->pod_sets.count ==
                    job->shape->lane->spec->pod_sets.count;
     case BERTH_EVENT_JOB_ADMITTED:

@@ -1,5 +1,5 @@
 /* An excerpt's events are folded as any others are. A job that is admitted is first made from its entry, and stands in
- * no line. Such a replica lists its jobs in the order in which it came to know them. */
+ * no line. Such a state lists its jobs in the order in which it came to know them. */
 #include "model/core/excerpt.h"
 
 #include <inttypes.h>
@@ -36,30 +36,30 @@ bool excerpt_describe(const berth_state *state, const berth_event *event, berth_
     }
 }
 
-static int learn(berth_state *replica, const berth_excerpt_entry *entry, berth_error *err) {
+static int learn(berth_state *state, const berth_excerpt_entry *entry, berth_error *err) {
     const berth_job_id id = ((const berth_event_job_admitted *)entry->event.body)->job;
-    const berth_job *like = berth_find_job(replica, entry->like);
-    if (berth_find_job(replica, id) || !(like || entry->spec) || !entry->name || !entry->user)
+    const berth_job *like = berth_find_job(state, entry->like);
+    if (berth_find_job(state, id) || !(like || entry->spec) || !entry->name || !entry->user)
         return berth_fail(err, "the excerpt's record of job %" PRId64 " is damaged", id);
     berth_job *job =
-        like ? job_of_shape(replica, id, entry->name, like->shape) : job_new(replica, id, entry->name, entry->spec);
-    job->user = g_string_chunk_insert_const(replica->names, entry->user);
+        like ? job_of_shape(state, id, entry->name, like->shape) : job_new(state, id, entry->name, entry->spec);
+    job->user = g_string_chunk_insert_const(state->names, entry->user);
     JOB_SET_RARE_TEXT(job, origin, entry->origin);
     job->priority = entry->priority;
     job->queued = entry->queued;
     return 0;
 }
 
-int excerpt_apply(berth_state *replica, const berth_excerpt_entry *entry, berth_error *err) {
+int excerpt_apply(berth_state *state, const berth_excerpt_entry *entry, berth_error *err) {
     const berth_event *event = &entry->event;
     if (event->topic == BERTH_EVENT_JOB_FORGOTTEN) return 1;
-    if (event->topic == BERTH_EVENT_JOB_FINISHED && !subject(replica, event)) return 0;
-    if (event->topic == BERTH_EVENT_JOB_ADMITTED && learn(replica, entry, err)) return -1;
-    replica->seq = MAX(replica->seq, ((const berth_event_header *)event->body)->seq - 1);
-    return state_apply(replica, event, err) ? -1 : 1;
+    if (event->topic == BERTH_EVENT_JOB_FINISHED && !subject(state, event)) return 0;
+    if (event->topic == BERTH_EVENT_JOB_ADMITTED && learn(state, entry, err)) return -1;
+    state->seq = MAX(state->seq, ((const berth_event_header *)event->body)->seq - 1);
+    return state_apply(state, event, err) ? -1 : 1;
 }
 
-void excerpt_forget(berth_state *replica, const berth_event *event) {
+void excerpt_forget(berth_state *state, const berth_event *event) {
     if (event->topic == BERTH_EVENT_JOB_REQUEUED || event->topic == BERTH_EVENT_JOB_FINISHED)
-        job_free(subject(replica, event));
+        job_free(subject(state, event));
 }

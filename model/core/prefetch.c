@@ -26,17 +26,17 @@ static void approach(const berth_state *state, berth_job_id id, uint32_t steps_l
     case 5: job_prefetch(job); break;
     case 4:
         fetch(job->shape, sizeof *job->shape);
-        fetch(job->peers, sizeof *job->peers);
+        fetch(job->twins, sizeof *job->twins);
         job_prefetch(job->behind);
         grant_prefetch(job);
         break;
     case 3:
-        fetch(job->shape->lane, job->peers ? SPEC_BYTES : sizeof(lane));
-        if (job->peers) fetch(job->shape->spec, SPEC_BYTES);
+        fetch(job->shape->lane, job->twins ? SPEC_BYTES : sizeof(lane));
+        if (job->twins) fetch(job->shape->spec, SPEC_BYTES);
         break;
     case 2: fetch(job_home(job), sizeof(berth_queue)); break;
     default:
-        if (job->peers && job_home(job)) fetch_queue(job_home(job));
+        if (job->twins && job_home(job)) fetch_queue(job_home(job));
     }
 }
 

@@ -1,5 +1,5 @@
 /* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from.
- * The copies of a job share its image, since a restart is spent on reading images, once for each replica. */
+ * The copies of a job share its image, since a restart is spent on reading images, once for each plugin. */
 #include "model/core/jobs/grant_copy.h"
 #include "model/core/state.h"
 
@@ -58,8 +58,8 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .booking = (berth_booking *)berth_job_booking(job),
         .spoiled = berth_job_booking(job) ? job_home(job)->spoiled : 0,
         .parked = line_is_parked(job),
-        .parked_at = job->peers ? job->peers->parked : 0,
-        .cause = job->peers ? job->peers->cause : BERTH_CAUSE_OTHER,
+        .parked_at = job->twins ? job->twins->parked : 0,
+        .cause = job->twins ? job->twins->cause : BERTH_CAUSE_OTHER,
     };
     if (job->turn) describe_turn(job, image, arena);
 }
@@ -296,12 +296,12 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     JOB_SET_RARE(job, loan_level, image->loan_level);
     JOB_SET_RARE(job, first_booked, image->first_booked);
     line_join(job);
-    if (job->peers && job_home(job) && image->claim) claim_make(job, image->claim);
-    if (job->peers && job_home(job) && image->booking) booking_make(job, image->booking);
+    if (job->twins && job_home(job) && image->claim) claim_make(job, image->claim);
+    if (job->twins && job_home(job) && image->booking) booking_make(job, image->booking);
     if (berth_job_booking(job)) job_home(job)->spoiled = image->spoiled;
-    if (job->peers && image->deferral) restore_turn(job, image);
+    if (job->twins && image->deferral) restore_turn(job, image);
     const int64_t parked = image->parked_at || !image->parked ? image->parked_at : state->seq;
-    if (job->peers && (parked || image->cause)) line_park(job->peers, parked, image->cause);
+    if (job->twins && (parked || image->cause)) line_park(job->twins, parked, image->cause);
 }
 
 /* The copies' assignments are the arena's. */

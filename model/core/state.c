@@ -28,7 +28,7 @@ berth_state *state_new(void) {
     state->booked = g_ptr_array_new();
     state->awaited = g_hash_table_new(NULL, NULL);
     state->booked_nodes = g_hash_table_new(NULL, NULL);
-    state->peers = peers_new();
+    state->twins = twins_new();
     state->trial = g_array_new(FALSE, FALSE, sizeof(trial_step));
     state->bytes = g_string_sized_new(512);
     state->scratch = berth_arena_new();
@@ -44,7 +44,7 @@ void state_free(berth_state *state) {
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
     for (int table = 0; table < FLEET_TABLES; table++) g_tree_destroy(state->fleet[table]);
-    g_hash_table_destroy(state->peers);
+    g_hash_table_destroy(state->twins);
     g_hash_table_destroy(state->claimed);
     g_hash_table_destroy(state->spelled);
     g_hash_table_destroy(state->shapes);

@@ -16,8 +16,6 @@
 
 /* Rises whenever the same events would fold into a different state. */
 enum { MODEL_VERSION = 2 };
-/* Since this version, only what serves the rounds has changed, so a plugin that acts still sees the truth. */
-enum { OLDEST_MODEL_THAT_ACTS = 1 };
 
 /* A job rebounds if it evicts others to get in and is then evicted within this time. Jobs can do that to each other in
  * a circle, each within the rules, so one that has rebounded this often in a row evicts no more. */
@@ -152,7 +150,7 @@ struct berth_job {
     bool has_evicted; /* since it was last evicted itself */
     int64_t priority;
     berth_time queued;
-    peers *peers; /* NULL unless it is in line */
+    twins *twins; /* NULL unless it is in line */
     berth_job *ahead, *behind;
     turn *turn;
     berth_queue *queue; /* while it holds quota */
@@ -214,7 +212,7 @@ struct berth_state {
     berth_jobs stopping, claimants, loans;
     tree_list trees; /* by the name of the root */
     job_table jobs;
-    GHashTable *lanes, *shapes, *peers;
+    GHashTable *lanes, *shapes, *twins;
     bool is_excerpt;     /* it searches for no victims, so has little use for the full specs of admitted jobs */
     GHashTable *spelled; /* the shapes whose full specs may have to be freed */
     /* Multimaps: */

@@ -31,7 +31,7 @@ void view_prospects(const view_context *self, berth_job *job, berth_reply_explan
 
 int view_explanation(const view_context *self, const berth_request_job_explain *request, berth_reply_explanation *reply,
                      berth_error *err) {
-    if (request->submission) return berth_fail(err, "a replica cannot answer a dry run; use berth_request");
+    if (request->submission) return berth_fail(err, "a plugin's state cannot answer a dry run; use berth_request");
     berth_job *job = lookup_job(self->state, request->job, err);
     if (!job) return -1;
     outlook at = outlook_new(self->state, self->now, self->arena);

@@ -76,7 +76,7 @@ bool explain_remove_evictable(const subject *self) {
 /* If the scheduler has given the job a turn, it has already looked for victims. */
 static bool might_preempt(const subject *self) {
     const berth_job *job = self->job;
-    if (job->claim || (job->turn && !job_woken(job)) || (job->peers && job->peers->parked)) return false;
+    if (job->claim || (job->turn && !job_woken(job)) || (job->twins && job->twins->parked)) return false;
     size_t mark = berth_trial_mark(self->state);
     bool helps = explain_remove_evictable(self) && fits_now(self, &(berth_booking){0});
     berth_trial_undo(self->state, mark);
@@ -104,9 +104,9 @@ static void note_awaited(const subject *self, berth_reply_explanation *reply) {
 static int64_t count_rivals(const subject *self, bool room_now) {
     int64_t rivals = 0;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, self->state->peers);
+    g_hash_table_iter_init(&each, self->state->twins);
     for (void *data = NULL; g_hash_table_iter_next(&each, &data, NULL);) {
-        const peers *group = data;
+        const twins *group = data;
         if (group->lane->queue != self->queue || group->lane->stopped || (room_now && group->parked)) continue;
         for (const berth_job *job = group->first; job && job != self->job && line_goes_before(job, self->job);
              job = job->behind)

@@ -1,4 +1,4 @@
-/* Answers to queries, for the host and for any replica. They point into the state, and are valid until its next event.
+/* Answers to queries, for the host and for any plugin. They point into the state, and are valid until its next event.
  */
 #pragma once
 

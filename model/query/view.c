@@ -33,7 +33,7 @@ int view_answer(const view_context *self, berth_topic topic, const void *request
     case BERTH_REQUEST_QUEUE_LIST: *(berth_reply_queues *)reply = view_queues(self, request); return 0;
     case BERTH_REQUEST_FLEET_LIST: *(berth_reply_fleet *)reply = view_fleet(self, request); return 0;
     case BERTH_REQUEST_USAGE_READ: *(berth_reply_usage *)reply = view_usage(self, request); return 0;
-    default: return berth_fail(err, "a replica cannot answer %s; use berth_request", codec_topics[topic].name);
+    default: return berth_fail(err, "a plugin's state cannot answer %s; use berth_request", codec_topics[topic].name);
     }
 }
 

@@ -21,13 +21,13 @@ static const char *why_claiming(const berth_job *job, berth_arena *arena) {
 
 static const char *why_in_line(outlook *at, const berth_job *job) {
     const berth_queue *queue = job_home(job);
-    const turn *verdict = job->turn || !job->peers->parked ? job->turn : job->peers->first->turn;
+    const turn *verdict = job->turn || !job->twins->parked ? job->turn : job->twins->first->turn;
     const char *reason = NULL;
     if (job->claim && job->turn) return why_claiming(job, at->arena);
     const bool is_strict = queue->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
     const berth_job *head = is_strict && !line_is_parked(job) ? berth_queue_head(queue) : job;
     if (head != job) return berth_format(at->arena, "behind %s in line", lookup_mention(head, at->arena));
-    if (verdict && verdict->reason && (verdict->turn == BERTH_TURN_LEAD || !job_woken(job->peers->first)))
+    if (verdict && verdict->reason && (verdict->turn == BERTH_TURN_LEAD || !job_woken(job->twins->first)))
         return verdict->reason;
     if (job_obstacle(at, job, &reason)) return reason;
     if (verdict && verdict->reason) return verdict->reason;

@@ -16,7 +16,7 @@ typedef struct {
     group *group;
     berth_bid bid;           /* of the job that it has reached, which is NULL past the end */
     berth_proposal proposal; /* the bid's */
-    berth_job *other;        /* the first job of the next peers in line, or NULL */
+    berth_job *other;        /* the first job of the next twins in line, or NULL */
     bool on_nodes;
 } cursor;
 
@@ -50,11 +50,11 @@ static group *group_of(sequel *self, tree *of) {
 
 static bool any_job(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const least_need *need) { return true; }
 
-static berth_job *next_peers(const berth_job *first) {
+static berth_job *next_twins(const berth_job *first) {
     return line_find(job_home(first), (line_span){.after = first}, any_job, NULL);
 }
 
-static bool is_new(const berth_job *job) { return !job->peers->parked && !job->turn && !job->claim; }
+static bool is_new(const berth_job *job) { return !job->twins->parked && !job->turn && !job->claim; }
 
 static void begin(sequel *self, const berth_admission *admission) {
     berth_job *job = berth_find_job(self->round->state, admission->job);
@@ -64,15 +64,9 @@ static void begin(sequel *self, const berth_admission *admission) {
     at->group->lacking--;
     at->proposal = (berth_proposal){.mode = BERTH_MODE_FIT, .pod_sets = admission->pod_sets};
     at->bid = (berth_bid){.job = job, .queue = job_home(job), .proposal = &at->proposal};
-    at->other = next_peers(job);
+    at->other = next_twins(job);
     at->on_nodes = berth_needs_places(job->state, &admission->pod_sets);
     BERTH_PUSH(self->round->arena, self->cursors, at);
-}
-
-static bool borrows(const berth_bid *bid) {
-    for (uint32_t i = 0; i < bid->demand.count; i++)
-        if (berth_level(bid->queue, bid->demand.items[i].slot, bid->demand.items[i].amount, NULL)) return true;
-    return false;
 }
 
 /* Moves on to the next job, if any. Returns false if that needs a turn of its own. */
@@ -84,14 +78,14 @@ static bool step(cursor *at, berth_arena *arena) {
     job_prefetch(next->behind);
     if (!is_new(next) || next->shape->lane != last->shape->lane) return false;
     if (next == at->other)
-        at->other = next_peers(next);
+        at->other = next_twins(next);
     else if (at->other && line_goes_before(at->other, next))
         return false;
     at->proposal.job = next->id;
     if ((next->shape != last->shape || !at->bid.demand.count) &&
         berth_job_demand(next, &at->proposal.pod_sets, arena, &at->bid.demand, &ignored))
         return false;
-    return !borrows(&at->bid);
+    return !berth_demand_level(at->bid.queue, &at->bid.demand);
 }
 
 static bool is_live(const cursor *at) { return at->bid.job && !at->group->ended && !at->group->lacking; }

@@ -200,10 +200,9 @@ static void name_awaited(forecaster *self, berth_booking *forecast) {
         start = MAX(start, each->end);
     }
     forecast->start = start == BERTH_NEVER ? 0 : start;
+    forecast->level = berth_demand_level(self->queue, &demand);
     berth_demand ceilings = {0};
     for (uint32_t i = 0; i < demand.count; i++) {
-        int level = berth_level(self->queue, demand.items[i].slot, demand.items[i].amount, NULL);
-        forecast->level = MAX(forecast->level, level);
         const berth_portion ceiling = {demand.items[i].slot, ceiling_for(self, demand.items[i])};
         if (ceiling.amount != BERTH_UNLIMITED) BERTH_PUSH(self->arena, ceilings, ceiling);
     }

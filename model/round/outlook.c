@@ -97,14 +97,7 @@ const berth_pod *probe_pod(probe *self) {
     return &self->pod;
 }
 
-int probe_level(const probe *self) {
-    int level = 0;
-    for (uint32_t i = 0; i < self->demand.count; i++) {
-        const int reach = berth_level(self->queue, self->demand.items[i].slot, self->demand.items[i].amount, NULL);
-        level = MAX(level, reach);
-    }
-    return level;
-}
+int probe_level(const probe *self) { return berth_demand_level(self->queue, &self->demand); }
 
 passer probe_passer(const probe *self, int level) {
     const least_need *need = self->need;

@@ -77,7 +77,7 @@ static void note_room(inquiry *self, probe *tried, berth_cause cause) {
     self->could_evict |= could;
     self->on_nodes |= could && probe_pod(tried)->backed.count;
     if (cause == BERTH_CAUSE_QUOTA) note_quota(self, tried);
-    if (could && self->job->peers && self->job->peers->cause == BERTH_CAUSE_BOOKING)
+    if (could && self->job->twins && self->job->twins->cause == BERTH_CAUSE_BOOKING)
         self->booked = first_keeping(tried);
     if (cause == BERTH_CAUSE_NODES || !probe_has_nodes(tried)) note_nodes(self, tried, could);
 }

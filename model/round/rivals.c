@@ -124,7 +124,7 @@ static bool has_rival(contest *self, bool has_new) {
         return (has_new && other->spec->reclaim == BERTH_PREEMPTION_ANY && !other->spec->preempt_while_borrowing) ||
                (has_starter(self) && line_find(other, (line_span){0}, is_rival, self));
     const berth_job *head = berth_queue_head(other);
-    if (!head || head->claim || (head->turn && !head->peers->cause)) return false;
+    if (!head || head->claim || (head->turn && !head->twins->cause)) return false;
     const least_need need = need_of(head);
     return is_rival(self, &need);
 }

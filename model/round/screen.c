@@ -325,9 +325,9 @@ static bool has_plain_head(screen *self) {
         return true;
     }
     if (queue->summary && queue->summary->is_settled) return false;
-    const bool is_led = queue->leader && line_has(queue->leader) && !queue->leader->peers->parked;
+    const bool is_led = queue->leader && line_has(queue->leader) && !queue->leader->twins->parked;
     berth_job *first = is_led ? queue->leader : line_first(queue);
-    if (!first->peers->parked && line_has(first)) self->head = first;
+    if (!first->twins->parked && line_has(first)) self->head = first;
     return self->head;
 }
 
@@ -377,7 +377,7 @@ screening *screen_heads(outlook *at, const berth_round_open *open, visit_order *
 
 void screen_pass_over(screening *self, const berth_job *head) {
     screen *queue = self->by_queue[job_home(head)->number];
-    const bool simply_fits = head != queue->due && queue->ways && queue->fits && head->peers->cause;
+    const bool simply_fits = head != queue->due && queue->ways && queue->fits && head->twins->cause;
     if (!simply_fits && (!queue->scan || (queue->scanned && line_goes_before(queue->scanned, head))))
         note_scan(queue, head, queue->scan ? queue->scan->began : self->seq);
 }

@@ -25,7 +25,7 @@ static bool repeats_parking(const berth_job *job, const berth_deferral *deferral
     const turn *last = job->turn;
     const bool loses_claim = job->claim && !berth_job_awaits_victims(job) && !berth_job_awaits_others(job);
     return deferral->turn == BERTH_TURN_PARK && job_home(job)->spec->strategy != BERTH_STRATEGY_STRICT_FIFO &&
-           deferral->cause == job->peers->cause && deferral->booking == berth_job_booking(job) && !loses_claim &&
+           deferral->cause == job->twins->cause && deferral->booking == berth_job_booking(job) && !loses_claim &&
            deferral->wake == (last ? last->wake : 0) &&
            (deferral->cause || (last && !g_strcmp0(last->reason, deferral->reason)));
 }
@@ -43,9 +43,9 @@ void visit_record(visit_round *round, screening *screened) {
     for (uint32_t i = 0; i < deferrals->count; i++) {
         berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = berth_find_job(round->state, deferral->job);
-        if (job->peers->parked && has_lost_race(round, job, deferral)) continue;
+        if (job->twins->parked && has_lost_race(round, job, deferral)) continue;
         name_cause(round, job, deferral);
-        if (job->peers->parked && repeats_parking(job, deferral))
+        if (job->twins->parked && repeats_parking(job, deferral))
             screen_pass_over(screened, job);
         else
             deferrals->items[kept++] = deferral;

@@ -14,7 +14,7 @@ typedef struct round_visitor round_visitor;
 
 round_visitor *visitor_new(void);
 void visitor_free(round_visitor *visitor);
-/* Forgets the round under way. Call it when the replica has been replaced. */
+/* Forgets the round under way. Call it when the state has been replaced. */
 void visitor_reset(round_visitor *visitor);
 /* Starts a round in place of any other. Returns its heads, or the decisions if there are none. `ordering` may be
  * NULL. */

@@ -85,5 +85,5 @@ bool need_is_uncovered(const least_need *need) {
 }
 
 bool need_was_refused(const least_need *need) {
-    return need->exact && need->parked && need->job->peers->cause == BERTH_CAUSE_OTHER;
+    return need->exact && need->parked && need->job->twins->cause == BERTH_CAUSE_OTHER;
 }

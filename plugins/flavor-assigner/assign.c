@@ -60,10 +60,7 @@ static rating probe(inquiry *q, const question *asked, int level) {
         if (berth_job_queue(victim) == q->queue) result.grade = PREEMPT;
         berth_trial_remove(victim);
     }
-    for (uint32_t i = 0; i < asked->need.count; i++) {
-        int reach = berth_level(q->queue, asked->need.items[i].slot, asked->need.items[i].amount, NULL);
-        if (reach > result.level) result.level = reach;
-    }
+    result.level = berth_demand_level(q->queue, &asked->need);
     berth_trial_undo(q->state, mark);
     return result;
 }

@@ -158,10 +158,7 @@ static bool take_claim(const inquiry *q, berth_proposal *proposal) {
         berth_trial_occupy(q->job, &claim->pod_sets, q->arena, &ignored))
         return false;
     *proposal = (berth_proposal){.job = berth_job_number(q->job), .mode = BERTH_MODE_FIT, .pod_sets = claim->pod_sets};
-    for (uint32_t i = 0; i < demand.count; i++) {
-        int level = berth_level(q->queue, demand.items[i].slot, demand.items[i].amount, NULL);
-        if (level > proposal->level) proposal->level = level;
-    }
+    proposal->level = berth_demand_level(q->queue, &demand);
     return true;
 }
 

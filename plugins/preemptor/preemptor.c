@@ -51,10 +51,7 @@ static int answer(berth_plugin *self, const berth_search *question, berth_time n
 
     size_t mark = berth_trial_mark(s.state);
     berth_trial_remove(job); /* its own claim is room for it */
-    for (uint32_t i = 0; i < s.need.count; i++) {
-        const int level = berth_level(s.queue, s.need.items[i].slot, s.need.items[i].amount, NULL);
-        s.level = MAX(s.level, level);
-    }
+    s.level = berth_demand_level(s.queue, &s.need);
     if (s.pod_sets.count) berth_trial_keep_nodes(job, s.level, now, s.arena);
     run(&s);
     berth_trial_undo(s.state, mark);

@@ -118,7 +118,7 @@ def test_replies_follow_the_schemas(berth, serve):
         validate(answer, reply)
 
 
-@pytest.mark.parametrize("model", [0, 1], ids=["without a replica", "with a replica"])
+@pytest.mark.parametrize("model", [0, 2], ids=["without the state", "with the state"])
 def test_what_a_plugin_hears_follows_the_schemas(berth, serve, model):
     plugin = berth.dealer()
     join = {"name": "watcher", "kind": "acts", "pid": os.getpid(), "model": model, "topics": ROUND_TOPICS}

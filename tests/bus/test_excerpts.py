@@ -12,7 +12,7 @@ def host(berth):
 
 
 def join(berth, **more):
-    plugin, request = berth.dealer(), {"name": "thin", "kind": "acts", "model": 1, "admitted_only": True, **more}
+    plugin, request = berth.dealer(), {"name": "thin", "kind": "acts", "model": 2, "admitted_only": True, **more}
     return plugin, ask(plugin, "request.plugin.join", **request)
 
 

@@ -57,7 +57,7 @@ def test_a_seed_gives_the_same_events_every_time(berth):
         ("launch", "promise 6: a second machine"),
         ("disk", "promise 2: exec-simulated knows"),
         ("gap", "promise 3: a gap"),
-        ("replica", "promise 3: a replica differs"),
+        ("copy", "promise 3: a plugin's state differs"),
         ("excerpt", "promise 3: the excerpts give another job"),
         ("fold", "promise 3: the fold of all events differs"),
         ("decision", "promise 5: replacing plugins"),

@@ -52,7 +52,7 @@ def test_copies_keep_their_own_places_times_and_changes_through_a_snapshot(berth
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])
-def test_every_replica_has_all_parts_of_a_snapshot_after_a_restart(berth, end):
+def test_every_plugin_has_all_parts_of_a_snapshot_after_a_restart(berth, end):
     serve(berth, 4, 20)
     jobs = berth.submit("-q", "a", "--hold", "--copies", 5000, "--", "true")
     if end == "kill":

@@ -44,7 +44,7 @@ static const berth_proposal *proposal_for(run *self, const berth_job *job) {
  * it victims, which it takes at the next, provided that the bounds let it through. */
 static bool awaits_next_wake(const run *self, outlook *at, const berth_job *job) {
     const least_need need = need_of(job);
-    return job->peers->parked && self->rearranged >= tree_woken(job_home(job)->tree) &&
+    return job->twins->parked && self->rearranged >= tree_woken(job_home(job)->tree) &&
            need_might_evict(at, &need, HEED_RIVALS, NULL);
 }
 

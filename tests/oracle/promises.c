@@ -9,11 +9,8 @@ static void excuse_all(run *self) {
 static int64_t level_of(run *self, const berth_job *job, const berth_assignment_list *pod_sets) {
     berth_demand demand;
     berth_error err;
-    int level = 0;
     if (berth_job_demand(job, pod_sets, self->host.ledger->scratch, &demand, &err)) fail(self, "%s", err.message);
-    for (uint32_t i = 0; i < demand.count; i++)
-        level = MAX(level, berth_level(job_home(job), demand.items[i].slot, demand.items[i].amount, NULL));
-    return level;
+    return berth_demand_level(job_home(job), &demand);
 }
 
 /* The job takes room now, or else by `booking`. One that claims passes every booking, and a booking never keeps

@@ -34,12 +34,9 @@ static bool would_delay_a_booking(const attempt *tried, berth_time now) {
     berth_state *state = tried->job->state;
     const berth_queue *queue = job_home(tried->job);
     passer who = {.job = tried->job, .end = job_end_from(tried->job, now)};
-    for (uint32_t i = 0; i < tried->demand.count; i++) {
-        const berth_portion part = tried->demand.items[i];
-        who.level = MAX(who.level, berth_level(queue, part.slot, part.amount, NULL));
-    }
+    who.level = berth_demand_level(queue, &tried->demand);
     const least_need need = need_of(tried->job);
-    if (need_may_take_loan(&need) && tried->job == tried->job->peers->first &&
+    if (need_may_take_loan(&need) && tried->job == tried->job->twins->first &&
         job_home(tried->job)->spec->strategy != BERTH_STRATEGY_STRICT_FIFO)
         who = passer_on_loan(who, now);
     const berth_bookings all = berth_all_bookings(state, tried->arena);

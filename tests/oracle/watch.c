@@ -49,7 +49,7 @@ static bool may_have_a_turn(const berth_job *job) {
     if (job->held || job->rare->not_before) return false;
     if (queue->spec->strategy != BERTH_STRATEGY_STRICT_FIFO) return true;
     for (const berth_job *other = job->state->oldest; other; other = other->newer)
-        if (other != job && other->peers && job_home(other) == queue && line_goes_before(other, job)) return false;
+        if (other != job && other->twins && job_home(other) == queue && line_goes_before(other, job)) return false;
     return true;
 }
 

@@ -194,7 +194,8 @@ void audit_state(world *self) {
     witness_audit(self);
     for (guint i = 0; i < members->len; i++) {
         const berth_plugin *plugin = ((const member *)members->pdata[i])->local->local;
-        if (!plugin->loan && !plugin->descriptor->admitted_only) check_same(self, parts, plugin->replica, "a replica");
+        if (!plugin->loan && !plugin->descriptor->admitted_only)
+            check_same(self, parts, plugin->replica, "a plugin's state");
     }
 }
 

@@ -67,7 +67,7 @@ void drive_settle(world *self) {
     berth_arena_clear(server->ledger->scratch);
 }
 
-/* The newcomer keeps a replica, so the two runs of a seed also compare that with the state which is lent. */
+/* The newcomer keeps a copy of the state, so the two runs of a seed also compare that with the state which is lent. */
 void drive_replace_plugin(world *self, guint which) {
     host *server = &self->host;
     member *plugin = server->roster->members->pdata[which % server->roster->members->len];

@@ -64,7 +64,7 @@ static void launch_twice(world *self) {
                 &(berth_event_launch_planned){.seq = self->fold->seq + 1, .launch = &launch});
 }
 
-static void spoil_a_replica(world *self) {
+static void spoil_a_copy(world *self) {
     drive_replace_plugin(self, 0);
     ((const member *)self->host.roster->members->pdata[0])->local->local->replica->epoch++;
 }
@@ -88,7 +88,7 @@ void sabotage(world *self) {
     if (g_str_equal(what, "launch")) launch_twice(self);
     if (g_str_equal(what, "disk")) publish_early(self);
     if (g_str_equal(what, "gap")) hide_an_event(self);
-    if (g_str_equal(what, "replica")) spoil_a_replica(self);
+    if (g_str_equal(what, "copy")) spoil_a_copy(self);
     if (g_str_equal(what, "excerpt")) spoil_an_excerpt(self);
     if (g_str_equal(what, "fold")) self->fold->epoch++;
     if (g_str_equal(what, "decision") && self->replaces_plugins) force_modestly(self);

@@ -36,14 +36,14 @@ void witness_audit(world *self) {
     const ledger *books = self->host.ledger;
     hub_heartbeat(self->host.hub, books->state);
     host_pump(&self->host);
-    const berth_state *replica = self->witness->replica;
+    const berth_state *copy = self->witness->replica;
     uint32_t admitted = 0;
     for (const berth_job *job = books->state->oldest; job; job = job->newer) {
         if (!job_holds_quota(job)) continue;
-        const berth_job *known = berth_find_job(replica, job->id);
+        const berth_job *known = berth_find_job(copy, job->id);
         if (!known || !looks_the_same(job, known, books->scratch))
             broken(self, 3, "the excerpts give another job %" PRId64, job->id);
         admitted++;
     }
-    if (replica->jobs.count != admitted) broken(self, 3, "the excerpts leave a job that is not admitted");
+    if (copy->jobs.count != admitted) broken(self, 3, "the excerpts leave a job that is not admitted");
 }

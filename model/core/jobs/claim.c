@@ -28,7 +28,7 @@ void claims_note_stop(const berth_job *victim, int change) {
     for (const GSList *each = claimants_of(victim); each; each = each->next) {
         berth_job *job = each->data;
         count_stopping(job, change);
-        if (job->peers) line_park(job->peers, job->peers->parked, job->peers->cause);
+        if (job->twins) line_park(job->twins, job->twins->parked, job->twins->cause);
     }
 }
 

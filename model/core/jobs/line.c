@@ -1,20 +1,20 @@
 /* The order in which jobs wait: those with a claim first, then by priority, queue time and id.
  *
- * Equal jobs form one list of peers, a lane orders those lists, and a queue its lanes. Parking and waking only note
+ * Equal jobs form one list of twins, a lane orders those lists, and a queue its lanes. Parking and waking only note
  * the time, so neither costs anything for each job held. */
 #include "model/core/state.h"
 
-static guint peers_hash(gconstpointer key) {
-    const peers *group = key;
+static guint twins_hash(gconstpointer key) {
+    const twins *group = key;
     return g_direct_hash(group->shape) ^ (guint)group->priority;
 }
 
-static gboolean peers_equal(gconstpointer a, gconstpointer b) {
-    const peers *x = a, *y = b;
+static gboolean twins_equal(gconstpointer a, gconstpointer b) {
+    const twins *x = a, *y = b;
     return x->shape == y->shape && x->priority == y->priority;
 }
 
-GHashTable *peers_new(void) { return g_hash_table_new(peers_hash, peers_equal); }
+GHashTable *twins_new(void) { return g_hash_table_new(twins_hash, twins_equal); }
 
 bool line_goes_before(const berth_job *a, const berth_job *b) {
     if (!a->claim != !b->claim) return a->claim;
@@ -52,19 +52,19 @@ static void unlist(lane *self) {
     self->queue->state->in_line--;
 }
 
-static void step_out(peers *group) {
+static void step_out(twins *group) {
     unlist(group->lane);
     lane_remove(group);
 }
 
-static void stand(peers *group) {
+static void stand(twins *group) {
     unlist(group->lane);
     if (group->first) lane_insert(group);
     list(group->lane);
 }
 
 /* New jobs belong at the end and evicted ones near the front. Any others tend to come in runs. */
-static berth_job *job_ahead_of(const peers *group, const berth_job *job) {
+static berth_job *job_ahead_of(const twins *group, const berth_job *job) {
     if (!group->first || line_goes_before(job, group->first)) return NULL;
     if (line_goes_before(group->last, job)) return group->last;
     berth_job *ahead = group->finger && group->finger != group->last ? group->finger : group->first;
@@ -73,19 +73,19 @@ static berth_job *job_ahead_of(const peers *group, const berth_job *job) {
     return ahead;
 }
 
-static peers *peers_for(const berth_job *job) {
-    const peers key = {.shape = job->shape, .priority = job->priority};
-    peers *group = job->claim ? NULL : g_hash_table_lookup(job->state->peers, &key);
+static twins *twins_for(const berth_job *job) {
+    const twins key = {.shape = job->shape, .priority = job->priority};
+    twins *group = job->claim ? NULL : g_hash_table_lookup(job->state->twins, &key);
     if (group) return group;
     lane *of = job->claim ? &job->claim->grant->charged->claims : job->shape->lane;
     group = g_malloc(sizeof *group + of->dims * sizeof *group->least);
     *group = key;
     group->lane = of;
-    if (!job->claim) g_hash_table_add(job->state->peers, group);
+    if (!job->claim) g_hash_table_add(job->state->twins, group);
     return group;
 }
 
-static void count_in(peers *group, int change) {
+static void count_in(twins *group, int change) {
     group->size += change;
     if (group->lane->listed) group->lane->queue->summary = NULL;
     for (uint32_t i = 0; i < group->lane->dims; i++)
@@ -93,8 +93,8 @@ static void count_in(peers *group, int change) {
 }
 
 void line_join(berth_job *job) {
-    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->peers) return;
-    peers *group = job->peers = peers_for(job);
+    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->twins) return;
+    twins *group = job->twins = twins_for(job);
     count_in(group, 1);
     job->ahead = job_ahead_of(group, job);
     if (group->first && !job->ahead) step_out(group);
@@ -107,13 +107,13 @@ void line_join(berth_job *job) {
     if (group->lane->listed) line_touch(group->lane->queue);
 }
 
-static void dissolve(berth_state *state, peers *group) {
-    if (group->lane == group->shape->lane) g_hash_table_remove(state->peers, group);
+static void dissolve(berth_state *state, twins *group) {
+    if (group->lane == group->shape->lane) g_hash_table_remove(state->twins, group);
     g_free(group);
 }
 
 void line_leave(berth_job *job) {
-    peers *group = job->peers;
+    twins *group = job->twins;
     if (!group) return;
     job_clear_turn(job);
     if (berth_job_booking(job)) booking_drop(job_home(job));
@@ -128,11 +128,11 @@ void line_leave(berth_job *job) {
         job_prefetch(group->first->behind);
     else
         dissolve(job->state, group);
-    job->peers = NULL;
+    job->twins = NULL;
     job->ahead = job->behind = NULL;
 }
 
-void line_park(peers *group, int64_t seq, berth_cause cause) {
+void line_park(twins *group, int64_t seq, berth_cause cause) {
     lane_remove(group);
     group->parked = seq;
     group->cause = cause;
@@ -140,10 +140,10 @@ void line_park(peers *group, int64_t seq, berth_cause cause) {
     lane_insert(group);
 }
 
-bool line_has(const berth_job *job) { return job->peers && job->peers->lane->listed && !job->shape->lane->stopped; }
+bool line_has(const berth_job *job) { return job->twins && job->twins->lane->listed && !job->shape->lane->stopped; }
 
 bool line_is_parked(const berth_job *job) {
-    return line_has(job) && job->peers->parked && job->peers->parked >= tree_woken(job_home(job)->tree);
+    return line_has(job) && job->twins->parked && job->twins->parked >= tree_woken(job_home(job)->tree);
 }
 
 void line_touch(berth_queue *queue) {

@@ -10,7 +10,7 @@
 
 __extension__ typedef __int128 wide_sum __attribute__((aligned(8)));
 
-typedef struct peers peers;
+typedef struct twins twins;
 typedef struct lane_ways lane_ways;
 typedef struct line_summary line_summary;
 
@@ -23,7 +23,7 @@ typedef struct {
     bool stopped;         /* its local queue is */
     bool listed;          /* among its queue's lanes, as it is while it has jobs that may get a turn */
     int64_t shapes, pending;
-    peers *root, *first;
+    twins *root, *first;
     wide_sum *sums;  /* of the amounts of its jobs in line */
     lane_ways *ways; /* a cache that goes with the layout */
     berth_arena *ways_arena;
@@ -39,16 +39,16 @@ typedef struct {
 } shape;
 
 /* The waiting jobs of one shape and priority, in order. They fare alike, so they are parked as one. */
-struct peers {
+struct twins {
     shape *shape;
     int64_t priority;
     berth_job *first, *last;
     berth_job *finger; /* the latest to join, near which the next is likely to belong */
-    lane *lane;        /* its shape's; a job with a claim has no peers, and is in its queue's lane of claims */
+    lane *lane;        /* its shape's; a job with a claim has no twins, and is in its queue's lane of claims */
     int64_t parked;    /* the seq at which it was, or 0 */
     uint32_t size;
     berth_cause cause; /* of that */
-    peers *left, *right;
+    twins *left, *right;
     /* The least of each in the branch that it heads: */
     int64_t least_parked;
     berth_time least_limit, least_queued;
@@ -97,19 +97,19 @@ berth_queue *spec_queue(const berth_state *state, const berth_job_spec *spec, bo
 
 /* lane.c */
 /* Whatever orders a group or goes into its least may change only while it is out of its lane. */
-void lane_insert(peers *group);
-void lane_remove(peers *group);
+void lane_insert(twins *group);
+void lane_remove(twins *group);
 least_need need_of(const berth_job *job);
 /* The first job of the first group within the span for which the test holds, or NULL. */
 berth_job *lane_find(const lane *self, line_span span, line_test *test, void *context);
 
 /* line.c */
-GHashTable *peers_new(void);
+GHashTable *twins_new(void);
 /* Puts a pending job in line, unless it is held or backing off. */
 void line_join(berth_job *job);
 void line_leave(berth_job *job);
 /* A `seq` of 0 makes them as new. */
-void line_park(peers *group, int64_t seq, berth_cause cause);
+void line_park(twins *group, int64_t seq, berth_cause cause);
 /* Takes all lanes out of their queues, and puts them where the new layout says. */
 void line_dissolve(berth_state *state);
 void line_form(berth_state *state);

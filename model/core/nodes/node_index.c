@@ -2,7 +2,7 @@
  *
  * The nodes of a family that are alike in capacity and use share a bin. The bins are the leaves of a binary tree, each
  * of whose rows holds the most that a bin below it has free of each resource, and then the most that one lacks. A
- * change only marks its node, so a replica that places nothing pays nothing more. Where a bin stands in the tree
+ * change only marks its node, so a plugin that places nothing pays nothing more. Where a bin stands in the tree
  * depends on history, so nothing may depend on the order in which bins are visited. */
 #include "base/arena.h"
 #include "model/core/state.h"

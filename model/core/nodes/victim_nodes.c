@@ -46,7 +46,7 @@ struct clearing_index {
 typedef struct {
     const berth_job *job;
     berth_amount here, in_all;
-} holder;
+} occupant;
 
 static int cheapest_first(gconstpointer a, gconstpointer b) {
     const estimate *x = a, *y = b;
@@ -118,9 +118,9 @@ static clearing_index *index_of(berth_state *state) {
     return self;
 }
 
-static holder holder_of(const berth_job *job, const berth_node *node, berth_resource resource) {
+static occupant occupant_of(const berth_job *job, const berth_node *node, berth_resource resource) {
     const spots *taken = &job_charge(job)->taken;
-    holder found = {.job = job};
+    occupant found = {.job = job};
     for (uint32_t i = 0; i < taken->count; i++) {
         if (taken->items[i].resource != resource || taken->items[i].device != NO_DEVICE) continue;
         found.in_all = berth_add(found.in_all, taken->items[i].amount);
@@ -130,7 +130,7 @@ static holder holder_of(const berth_job *job, const berth_node *node, berth_reso
 }
 
 static int first_to_go(gconstpointer a, gconstpointer b) {
-    const berth_job *x = ((const holder *)a)->job, *y = ((const holder *)b)->job;
+    const berth_job *x = ((const occupant *)a)->job, *y = ((const occupant *)b)->job;
     berth_time first = x->started ? x->started : BERTH_NEVER, second = y->started ? y->started : BERTH_NEVER;
     if (x->priority != y->priority) return x->priority < y->priority ? -1 : 1;
     if (first != second) return first > second ? -1 : 1;
@@ -139,23 +139,23 @@ static int first_to_go(gconstpointer a, gconstpointer b) {
 
 /* Lists the jobs that could go, and returns how much they must free. It reads the jobs, since the node's own sums
  * include trial changes. */
-static berth_amount survey(const node_record *record, berth_need need, GArray *holders) {
+static berth_amount survey(const node_record *record, berth_need need, GArray *occupants) {
     const berth_node *node = record->node;
     berth_amount lacking = need.amount - node->capacity[need.resource];
     for (uint32_t i = 0; i < record->claimants.count; i++)
-        lacking = berth_add(lacking, holder_of(record->claimants.items[i], node, need.resource).here);
-    g_array_set_size(holders, 0);
+        lacking = berth_add(lacking, occupant_of(record->claimants.items[i], node, need.resource).here);
+    g_array_set_size(occupants, 0);
     for (uint32_t i = 0; i < node->jobs.count; i++) {
         if (node->jobs.items[i]->status == BERTH_JOB_STATE_STOPPING) continue;
-        holder each = holder_of(node->jobs.items[i], node, need.resource);
+        occupant each = occupant_of(node->jobs.items[i], node, need.resource);
         lacking = berth_add(lacking, each.here);
-        if (!job_is_protected(each.job)) g_array_append_val(holders, each);
+        if (!job_is_protected(each.job)) g_array_append_val(occupants, each);
     }
-    g_array_sort(holders, first_to_go);
+    g_array_sort(occupants, first_to_go);
     return lacking;
 }
 
-static berth_amount take(estimate *sum, const holder *victim) {
+static berth_amount take(estimate *sum, const occupant *victim) {
     sum->priority = MAX(sum->priority, victim->job->priority);
     if (victim->job->started) {
         sum->size += (double)victim->in_all;
@@ -165,11 +165,11 @@ static berth_amount take(estimate *sum, const holder *victim) {
 }
 
 /* Takes `first`, and then others in order. Returns whether that frees enough. */
-static bool work_out(estimate *made, const GArray *holders, const holder *first, berth_amount lacking) {
+static bool work_out(estimate *made, const GArray *occupants, const occupant *first, berth_amount lacking) {
     made->priority = INT64_MIN;
     lacking -= take(made, first);
-    for (guint i = 0; lacking > 0 && i < holders->len; i++) {
-        const holder *each = &g_array_index(holders, holder, i);
+    for (guint i = 0; lacking > 0 && i < occupants->len; i++) {
+        const occupant *each = &g_array_index(occupants, occupant, i);
         if (each != first && each->here) lacking -= take(made, each);
     }
     made->start = made->size > 0 ? made->start / made->size : 0;
@@ -183,16 +183,16 @@ static GTree *tree_of(const ranking *self, berth_queue *queue) {
     return found;
 }
 
-static void rank(const ranking *self, const node_record *record, GArray *holders) {
+static void rank(const ranking *self, const node_record *record, GArray *occupants) {
     g_hash_table_remove(self->by_node, record->node);
     if (!record->node->spec || record->node->capacity[self->need.resource] < self->need.amount) return;
-    berth_amount lacking = survey(record, self->need, holders);
+    berth_amount lacking = survey(record, self->need, occupants);
     estimate *all = NULL;
-    for (guint i = 0; i < holders->len; i++) {
-        const holder *first = &g_array_index(holders, holder, i);
+    for (guint i = 0; i < occupants->len; i++) {
+        const occupant *first = &g_array_index(occupants, occupant, i);
         estimate made = {.node = record->node, .tree = tree_of(self, first->job->queue), .next = all}, *same = all;
         while (same && same->tree != made.tree) same = same->next;
-        if (same || !work_out(&made, holders, first, lacking)) continue;
+        if (same || !work_out(&made, occupants, first, lacking)) continue;
         all = g_memdup2(&made, sizeof made);
         g_tree_insert(all->tree, all, NULL);
     }
@@ -215,9 +215,9 @@ static ranking *ranking_named(const clearing_index *index, berth_need need) {
 static const ranking *ranking_for(berth_state *state, berth_need need) {
     const clearing_index *index = index_of(state);
     ranking *self = ranking_named(index, need);
-    g_autoptr(GArray) holders = g_array_new(FALSE, FALSE, sizeof(holder));
+    g_autoptr(GArray) occupants = g_array_new(FALSE, FALSE, sizeof(occupant));
     for (const GList *at = index->recent.tail; at && ((node_record *)at->data)->touched > self->as_of; at = at->prev)
-        rank(self, at->data, holders);
+        rank(self, at->data, occupants);
     self->as_of = index->touches;
     return self;
 }

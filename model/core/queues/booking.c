@@ -91,7 +91,7 @@ void booking_enter(berth_job *job, const berth_booking *booking) {
         spoil(job_home(job));
         line_wake(job_home(job));
     }
-    /* Past use is compared at the event's time, since only the replicas that decide know a round's. */
+    /* Past use is compared at the event's time, since only the plugins that decide know a round's. */
     const berth_time now = job->state->now;
     job->state->now = job->state->time;
     for (uint32_t i = 0; !stays && i < queue->booked_nodes.count; i++)

@@ -59,6 +59,15 @@ int berth_level(const berth_queue *queue, berth_slot slot, berth_amount amount, 
     return queue->height;
 }
 
+int berth_demand_level(const berth_queue *queue, const berth_demand *demand) {
+    int level = 0;
+    for (uint32_t i = 0; i < demand->count; i++) {
+        const int reach = berth_level(queue, demand->items[i].slot, demand->items[i].amount, NULL);
+        level = MAX(level, reach);
+    }
+    return level;
+}
+
 bool berth_is_borrower(const berth_queue *queue) {
     for (uint32_t i = 0; i < queue->tree->slots.count; i++) {
         const cell *own = &queue->cells[queue->tree->slots.items[i]];
