@@ -1,5 +1,8 @@
-/* The loop of a plugin that has a thread or a process to itself: its socket, its descriptors and its timer. */
+/* The loop of a plugin that has a thread or a process to itself: its socket, its reports and its `wake`. */
+#include "base/loop.h"
 #include "bus/runtime/runtime.h"
+
+#include <glib-unix.h>
 
 /* Keeps a flood of state from starving the plugin's descriptors. */
 enum { MESSAGES_PER_TURN = 64 };
@@ -30,32 +33,6 @@ void runtime_settle(berth_plugin *self) {
 
 void berth_wake_at(berth_plugin *self, berth_time time) { self->wake_at = time; }
 
-static watch *find_watch(const berth_plugin *self, int fd) {
-    for (guint i = 0; i < self->watches->len; i++)
-        if (g_array_index(self->watches, watch, i).fd == fd) return &g_array_index(self->watches, watch, i);
-    return NULL;
-}
-
-void berth_unwatch(berth_plugin *self, int fd) {
-    const watch *found = find_watch(self, fd);
-    if (found) g_array_remove_index_fast(self->watches, (guint)(found - &g_array_index(self->watches, watch, 0)));
-}
-
-void berth_watch(berth_plugin *self, int fd, berth_watch_fn *call, void *context) {
-    watch fresh = {fd, call, context};
-    berth_unwatch(self, fd);
-    g_array_append_val(self->watches, fresh);
-}
-
-/* An earlier callback of this turn may have closed the descriptor and given its number to another watch. */
-static void call_if_readable(berth_plugin *self, int fd) {
-    berth_error err;
-    const watch *found = runtime_may_call(self) ? find_watch(self, fd) : NULL;
-    if (!found || zmq_poll(&(zmq_pollitem_t){.fd = fd, .events = ZMQ_POLLIN}, 1, 0) != 1) return;
-    runtime_check(self, found->call(self, found->context, &err), &err);
-    berth_arena_clear(self->scratch);
-}
-
 void runtime_monitor(berth_plugin *self, void *context) {
     const char *address = "inproc://monitor";
     self->monitor = zmq_socket(context, ZMQ_PAIR);
@@ -64,39 +41,58 @@ void runtime_monitor(berth_plugin *self, void *context) {
         g_error("cannot monitor a socket: %s", zmq_strerror(errno));
 }
 
+static int monitor_fd(void *plugin) { return wire_fd(((berth_plugin *)plugin)->monitor); }
+
+static berth_time monitor_patience(void *plugin) { return wire_patience(((berth_plugin *)plugin)->monitor); }
+
 /* The request waits in the socket until there is a host again. */
-static void rejoin(berth_plugin *self) {
+static void rejoin(void *plugin) {
+    berth_plugin *self = plugin;
+    if (wire_patience(self->monitor)) return;
     for (wire_message loss; wire_receive(self->monitor, false, &loss);) wire_close(&loss);
-    while (runtime_receive(self)) {
-    }
+    while (runtime_receive(self)) self->heard_at = runtime_steady();
     if (self->term) runtime_stand_down(self);
     runtime_join(self);
     berth_arena_clear(self->scratch);
 }
 
+static int socket_fd(void *plugin) { return wire_fd(((berth_plugin *)plugin)->socket); }
+
+/* It also ends the wait when `wake` is due, when the lease runs out, and in time to probe a silent host. */
+static berth_time socket_patience(void *plugin) {
+    const berth_plugin *self = plugin;
+    berth_time wait = MIN(self->wake_at - berth_now(self), WIRE_HEARTBEAT_MS);
+    if (self->lease) wait = MIN(wait, self->renewed_at + self->lease - runtime_steady());
+    return wire_patience(self->socket) ? wait : 0;
+}
+
+static void receive(void *plugin) {
+    berth_plugin *self = plugin;
+    int count = 0;
+    while (count < MESSAGES_PER_TURN && runtime_receive(self)) count++;
+    if (count) self->heard_at = runtime_steady();
+}
+
+static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *stopped) {
+    *(bool *)stopped = true;
+    return G_SOURCE_CONTINUE;
+}
+
 void runtime_serve(berth_plugin *self, int stop_fd) {
-    enum { SOCKET, MONITOR, STOP, WATCHES };
+    static const loop_task losses = {monitor_fd, monitor_patience, rejoin};
+    static const loop_task messages = {socket_fd, socket_patience, receive};
+    bool stopped = false;
+    /* Its priority leaves everything else out of the turn in which it comes. */
+    GSource *stop = g_unix_fd_source_new(stop_fd, G_IO_IN);
+    g_source_set_priority(stop, G_PRIORITY_HIGH);
+    g_source_set_callback(stop, G_SOURCE_FUNC(on_stop), &stopped, NULL);
+    g_source_attach(stop, self->loop);
+    GSource *sources[] = {stop, loop_add(self->loop, &losses, self), loop_add(self->loop, &messages, self)};
     while (!self->failed) {
-        guint count = WATCHES + self->watches->len;
-        g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
-        zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
-        items[SOCKET] = (zmq_pollitem_t){.socket = self->socket, .events = ZMQ_POLLIN};
-        items[MONITOR] = (zmq_pollitem_t){.socket = self->monitor, .fd = -1, .events = ZMQ_POLLIN};
-        items[STOP] = (zmq_pollitem_t){.fd = stop_fd, .events = ZMQ_POLLIN};
-        for (guint i = WATCHES; i < count; i++)
-            items[i] =
-                (zmq_pollitem_t){.fd = g_array_index(self->watches, watch, i - WATCHES).fd, .events = ZMQ_POLLIN};
-        berth_time wait = self->wake_at - berth_now(self);
-        if (self->lease) wait = MIN(wait, self->renewed_at + self->lease - runtime_steady());
-        if (zmq_poll(items, (int)count, CLAMP(wait, 0, WIRE_HEARTBEAT_MS)) < 0) continue;
-        if (items[STOP].revents) return;
-        if (items[MONITOR].revents) rejoin(self);
-        if (items[SOCKET].revents) self->heard_at = runtime_steady();
+        g_main_context_iteration(self->loop, TRUE);
+        if (stopped) break;
         if (self->monitor) runtime_probe(self);
-        for (guint i = WATCHES; i < count; i++)
-            if (items[i].revents) call_if_readable(self, items[i].fd);
-        for (int i = 0; i < MESSAGES_PER_TURN && runtime_receive(self); i++) {
-        }
         runtime_settle(self);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) loop_remove(sources[i]);
 }

@@ -1,6 +1,7 @@
 /* What a plugin's runtime does with each message from the host.
  * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
 #include "bus/runtime/runtime.h"
+#include "base/loop.h"
 #include "model/core/core.h"
 
 #include <inttypes.h>
@@ -80,7 +81,9 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
                            .heard_at = runtime_steady(),
-                           .watches = g_array_new(FALSE, FALSE, sizeof(watch)),
+                           .loop = g_main_context_new(),
+                           .watches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)loop_remove),
+                           .timers = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)loop_remove, g_free),
                            .requests = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (const berth_handler *each = descriptor->handlers; each && each->topic; each++)
         self->handlers[each->topic] = each->call;
@@ -104,7 +107,9 @@ void runtime_free(berth_plugin *self) {
     visitor_free(self->visitor);
     state_free(self->loading);
     g_hash_table_destroy(self->requests);
-    g_array_unref(self->watches);
+    g_hash_table_destroy(self->watches);
+    g_hash_table_destroy(self->timers);
+    g_main_context_unref(self->loop);
     berth_arena_free(self->scratch);
     berth_arena_free(self->lasting);
     berth_arena_free(self->report_arena);

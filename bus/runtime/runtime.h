@@ -8,12 +8,6 @@
 #include <berth/plugin.h>
 
 typedef struct {
-    int fd;
-    berth_watch_fn *call;
-    void *context;
-} watch;
-
-typedef struct {
     berth_reply_fn *call;
     void *context;
 } awaited;
@@ -41,7 +35,9 @@ struct berth_plugin {
     int64_t next_part;
     bool in_step; /* false from a gap until the next snapshot */
     berth_time wake_at;
-    GArray *watches;
+    GMainContext *loop;   /* turned only by runtime_serve */
+    GHashTable *watches;  /* their sources, by descriptor */
+    GHashTable *timers;   /* berth_timer, by its source */
     GHashTable *requests; /* awaited, by tag */
     uint32_t last_tag;
     berth_arena *report_arena;
@@ -78,13 +74,13 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
 /* Takes a callback's result, and tells the host if it is a failure. */
 void runtime_check(berth_plugin *self, int result, const berth_error *err);
 
-/* runtime_calls.c */
+/* calls.c */
 /* Calls the topic's handler, if there is one and the plugin is in office. */
 void runtime_call(berth_plugin *self, berth_topic topic, const void *body);
 /* The same for an event that has just been applied, and then `job_changed`. */
 void runtime_call_for_event(berth_plugin *self, const berth_event *event);
 
-/* runtime_term.c */
+/* term.c */
 /* A clock that is never set, and runs on while the machine sleeps. */
 berth_time runtime_steady(void);
 void runtime_start(berth_plugin *self);

@@ -30,7 +30,8 @@ void runtime_stand_down(berth_plugin *self) {
     runtime_send_reports(self);
     /* What `stop` has asked must not be answered to a plugin that is gone. */
     g_hash_table_remove_all(self->requests);
-    g_array_set_size(self->watches, 0);
+    g_hash_table_remove_all(self->watches);
+    g_hash_table_remove_all(self->timers);
     self->wake_at = BERTH_NEVER;
     self->data = NULL;
     if (self->term)

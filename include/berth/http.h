@@ -1,25 +1,21 @@
-/* Any number of libcurl's transfers behind one file descriptor. Times are those of g_get_monotonic_time. */
+/* Runs any number of libcurl's transfers on the loop of a plugin that acts. In libberth-support. */
 #ifndef BERTH_HTTP_H
 #define BERTH_HTTP_H
 
-#include <berth/values.h>
+#include <berth/plugin.h>
 #include <curl/curl.h>
 
-typedef struct http_loop http_loop;
+typedef struct berth_http berth_http;
 
-/* `transfer` is the handle's CURLOPT_PRIVATE. */
-typedef void http_ended(void *transfer, CURLcode outcome);
+/* `transfer` is the handle's CURLOPT_PRIVATE. The callback removes the handle. */
+typedef void berth_http_ended(void *transfer, CURLcode outcome);
 
-/* `watched` is one more descriptor that makes the loop's readable, or -1. */
-BERTH_API http_loop *http_loop_new(int watched, berth_error *err);
-/* Its transfers must have been removed. */
-BERTH_API void http_loop_free(http_loop *self);
-/* For adding and removing transfers. */
-BERTH_API CURLM *http_loop_multi(const http_loop *self);
-BERTH_API int http_loop_fd(const http_loop *self);
-/* Makes the descriptor readable from then on, in place of the time last given. BERTH_NEVER cancels. */
-BERTH_API void http_loop_wake_at(http_loop *self, int64_t when);
-/* Makes the callbacks. Returns whether the watched descriptor is readable. */
-BERTH_API bool http_loop_step(http_loop *self, http_ended *ended);
+BERTH_API berth_http *berth_http_new(berth_plugin *plugin, berth_http_ended *ended, berth_error *err);
+/* In `stop` at the latest, and not from a callback of its own. Its transfers must have been removed. */
+BERTH_API void berth_http_free(berth_http *self);
+/* Starts a transfer. No callback is made before this returns. */
+BERTH_API int berth_http_add(berth_http *self, CURL *easy, berth_error *err);
+/* Gives the handle back, and cancels its transfer if that has not ended. Not for use in libcurl's own callbacks. */
+BERTH_API void berth_http_remove(berth_http *self, CURL *easy);
 
 #endif

@@ -57,7 +57,7 @@ typedef struct {
     /* For a plugin that decides, called once, before any state arrives. For one that acts, called each time that it
      * becomes the active holder, and followed by `synced`; a standby gets no callback. */
     int (*start)(berth_plugin *self, berth_error *err);
-    /* Called once for each `start` that succeeded. Its data, watches and timer are then forgotten. */
+    /* Called once for each `start` that succeeded. Its data, watches and timers are then forgotten. */
     void (*stop)(berth_plugin *self);
     /* Its state has been replaced by a snapshot: at first, and after any gap. Events, reports and replies may have
      * been missed, so a plugin that acts compares the whole state with the world here. */
@@ -131,8 +131,8 @@ BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_l
 
 /* The time of day, which can jump; under `berth simulate`, the virtual time. */
 BERTH_API berth_time berth_now(const berth_plugin *self);
-/* NULL, except under `berth simulate`. There the clock is virtual, no watch is called, and a plugin must leave the real
- * world alone. */
+/* NULL, except under `berth simulate`. There the clock is virtual, no watch or timer is called, and a plugin must leave
+ * the real world alone. */
 BERTH_API const berth_simulated_cloud *berth_simulation(const berth_plugin *self);
 /* Replaces the time at which `wake` is called, once. BERTH_NEVER cancels it. */
 BERTH_API void berth_wake_at(berth_plugin *self, berth_time time);
@@ -141,7 +141,21 @@ typedef int berth_watch_fn(berth_plugin *self, void *context, berth_error *err);
 /* Calls back whenever the descriptor is readable, until berth_unwatch, which must come before it is closed. A second
  * watch of a descriptor replaces the first. */
 BERTH_API void berth_watch(berth_plugin *self, int fd, berth_watch_fn *call, void *context);
+enum { BERTH_READABLE = 1 << 0, BERTH_WRITABLE = 1 << 1 };
+/* The same, for any of these conditions. An error or a hang-up counts as either. */
+BERTH_API void berth_watch_for(berth_plugin *self, int fd, unsigned conditions, berth_watch_fn *call, void *context);
 BERTH_API void berth_unwatch(berth_plugin *self, int fd);
+
+/* A timer beside `wake`, for a part of the plugin that waits for the real world. Its clock never jumps. */
+typedef struct berth_timer berth_timer;
+/* It lasts until berth_timer_free, which its own callback may call, or until `stop` has returned. */
+BERTH_API berth_timer *berth_timer_new(berth_plugin *self, void (*ring)(void *context), void *context);
+/* Takes NULL too. */
+BERTH_API void berth_timer_free(berth_timer *timer);
+/* Has it ring once, after this span, in place of the time last given. BERTH_NEVER cancels it. */
+BERTH_API void berth_timer_set(berth_timer *timer, berth_time span);
+/* The same, unless it is set to ring sooner. */
+BERTH_API void berth_timer_within(berth_timer *timer, berth_time span);
 
 /* Gets the reply's struct, or NULL and the refusal. It is called exactly once, with a refusal of code "unavailable"
  * if the plugin loses touch with the host or is about to stop. The request may then have been carried out. Reply

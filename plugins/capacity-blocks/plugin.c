@@ -66,6 +66,7 @@ static void on_answer(void *context, const berth_ec2_result *result) {
     block->asking = false;
     block->answered = berth_now(block->plugin);
     block->unreported = true;
+    berth_wake_at(block->plugin, block->answered);
 }
 
 /* These two return when they are next due. A report that is lost with the connection is repeated by `synced`. */
@@ -105,11 +106,6 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     }
     berth_wake_at(self, berth_ec2_step_simulated(all->client) ? now : next);
     return 0;
-}
-
-static int on_readable(berth_plugin *self, void *context, berth_error *err) {
-    berth_ec2_step(context);
-    return wake(self, err);
 }
 
 static tracker *track(berth_plugin *self, const char *id) {
@@ -173,14 +169,12 @@ static int start(berth_plugin *self, berth_error *err) {
     if (!all.client) return -1;
     all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
     berth_set_data(self, g_memdup2(&all, sizeof all));
-    berth_watch(self, berth_ec2_fd(all.client), on_readable, all.client);
     return 0;
 }
 
 static void stop(berth_plugin *self) {
     follower *all = berth_data(self);
     all->stopping = true;
-    berth_unwatch(self, berth_ec2_fd(all->client));
     berth_ec2_free(all->client);
     g_hash_table_destroy(all->trackers);
     g_free(all);

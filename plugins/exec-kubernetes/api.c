@@ -1,4 +1,4 @@
-/* Gives requests their turns. Every one is started, and answered, from the loop's own callback, so that a callback may
+/* Gives requests their turns. Every one is started, and answered, from the plugin's loop, so that a callback may
  * send more. A request that is not open is in `waiting` or `watches`, and an open one in `open`. */
 #include "api_call.h"
 
@@ -13,15 +13,16 @@ struct api {
     berth_time request_timeout, watch_timeout;
     int64_t page_size;
     credentials *credentials;
-    http_loop *loop;
+    berth_http *http;
+    berth_timer *next_step;
     GQueue waiting, watches, open;
     int turns_taken;
 };
 
-static void wake(void *context) { http_loop_wake_at(((api *)context)->loop, 0); }
+static void wake(void *context) { berth_timer_set(((api *)context)->next_step, 0); }
 
 static void close_call(api *self, api_call *call) {
-    curl_multi_remove_handle(http_loop_multi(self->loop), call->easy);
+    berth_http_remove(self->http, call->easy);
     self->turns_taken -= !call->streamed;
     g_queue_remove(&self->open, call);
 }
@@ -33,14 +34,14 @@ static void on_ended(void *transfer, CURLcode outcome) {
         credentials_refused(self->credentials, call->sent);
     close_call(self, call);
     api_call_free(call);
+    wake(self);
 }
 
 static int open_call(api *self, api_call *call, berth_error *err) {
     g_auto(papers) shown = {0};
     if (credentials_read(self->credentials, &shown, err) || api_call_open(call, &shown, self->config.proxy, err))
         return -1;
-    CURLMcode added = curl_multi_add_handle(http_loop_multi(self->loop), call->easy);
-    if (added != CURLM_OK) return berth_fail(err, "libcurl cannot make a request: %s", curl_multi_strerror(added));
+    if (berth_http_add(self->http, call->easy, err)) return -1;
     self->turns_taken += !call->streamed;
     g_queue_push_tail(&self->open, call);
     return 0;
@@ -59,17 +60,14 @@ static void start_calls(api *self, GQueue *line) {
     }
 }
 
-static int on_readable(G_GNUC_UNUSED berth_plugin *plugin, void *context, G_GNUC_UNUSED berth_error *err) {
+static void step(void *context) {
     api *self = context;
-    http_loop_wake_at(self->loop, BERTH_NEVER);
-    http_loop_step(self->loop, on_ended);
     for (GList *each = self->open.head, *next; each; each = next) {
         next = each->next;
         if (!api_call_stream(each->data)) on_ended(each->data, CURLE_OK);
     }
     start_calls(self, &self->watches);
     start_calls(self, &self->waiting);
-    return 0;
 }
 
 static int read_span(const berth_plugin *plugin, const char *name, const char *otherwise, berth_time *span,
@@ -94,14 +92,14 @@ api *api_new(berth_plugin *plugin, berth_error *err) {
     api *self = g_new(api, 1);
     *self = (api){.plugin = plugin, .arena = berth_arena_new()};
     if (!configure(self, err) && !kubeconfig_load(plugin, self->arena, &self->config, err))
-        self->loop = http_loop_new(-1, err);
-    if (!self->loop) {
+        self->http = berth_http_new(plugin, on_ended, err);
+    if (!self->http) {
         berth_arena_free(self->arena);
         g_free(self);
         return NULL;
     }
     self->credentials = credentials_new(plugin, &self->config, wake, self);
-    berth_watch(plugin, http_loop_fd(self->loop), on_readable, self);
+    self->next_step = berth_timer_new(plugin, step, self);
     return self;
 }
 
@@ -114,8 +112,8 @@ void api_free(api *self) {
         call->replied(call->context, &(api_reply){.failure = "the plugin is stopping", .stopping = true});
         api_call_free(call);
     }
-    berth_unwatch(self->plugin, http_loop_fd(self->loop));
-    http_loop_free(self->loop);
+    berth_timer_free(self->next_step);
+    berth_http_free(self->http);
     credentials_free(self->credentials);
     berth_arena_free(self->arena);
     g_free(self);
@@ -150,6 +148,7 @@ void api_watch(api *self, const char *path, api_streamed *streamed, api_replied 
     g_autofree char *timed = g_strdup_printf("%s&timeoutSeconds=%d", path, (int)(self->watch_timeout / 1000));
     api_call *call = call_new(self, &(api_request){.path = timed}, replied, context);
     call->streamed = streamed;
+    call->reader = self->next_step;
     call->timeout += self->watch_timeout;
     g_queue_push_tail(&self->watches, call);
 }

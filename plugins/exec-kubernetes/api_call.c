@@ -25,6 +25,7 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *context) {
         return 0;
     }
     g_string_append_len(self->received, bytes, (gssize)(size * count));
+    if (self->reader) berth_timer_set(self->reader, 0);
     return size * count;
 }
 

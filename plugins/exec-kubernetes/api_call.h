@@ -8,6 +8,7 @@
 
 typedef struct {
     api *server;
+    berth_timer *reader; /* of a watch: rung when bytes have come, for api_call_stream */
     char *method, *url, *content_type, *body, *as_user;
     berth_time timeout;
     api_streamed *streamed; /* NULL unless it is a watch */

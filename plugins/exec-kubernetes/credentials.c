@@ -2,7 +2,6 @@
 #include "credentials.h"
 
 #include "api.h"
-#include "timer.h"
 #include <berth/process.h>
 
 /* An answer stands for at least this long, however bad, so that the program is not run for each request. */
@@ -14,7 +13,7 @@ struct credentials {
     const kubeconfig *config;
     void (*settled)(void *context);
     void *context;
-    timer *check;
+    berth_timer *check;
     berth_secret_program *running; /* or NULL */
     int64_t answered, renew_at;    /* monotonic */
     json_t *status;                /* of the last ExecCredential, or NULL and a failure */
@@ -59,7 +58,7 @@ static void check_program(void *context) {
     berth_error err;
     const int result = berth_secret_program_check(self->running, &err);
     if (result == 1) {
-        timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
+        berth_timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
         return;
     }
     if (result)
@@ -102,7 +101,7 @@ static void start_program(credentials *self) {
     json_decref(g_steal_pointer(&self->status));
     self->running = berth_secret_program_start(arguments, environment, &err);
     if (self->running)
-        timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
+        berth_timer_within(self->check, BERTH_SECRET_PROGRAM_CHECK_MS);
     else
         fail(self, err.message);
 }
@@ -114,13 +113,13 @@ credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, voi
                           .config = config,
                           .settled = settled,
                           .context = context,
-                          .check = timer_new(plugin, check_program, self)};
+                          .check = berth_timer_new(plugin, check_program, self)};
     return self;
 }
 
 void credentials_free(credentials *self) {
     berth_secret_program_free(self->running);
-    timer_free(self->check);
+    berth_timer_free(self->check);
     json_decref(self->status);
     g_free(self);
 }

@@ -7,7 +7,6 @@
 #include "job_object.h"
 #include "job_pods.h"
 #include "nodes.h"
-#include "timer.h"
 
 #include <glib.h>
 
@@ -45,13 +44,13 @@ struct executor {
     GHashTable *by_uid, *by_job; /* of those that have one */
     GQueue line;                 /* to be looked at */
     GSequence *alarms;           /* soonest first */
-    timer *worker;
+    berth_timer *worker;
     int busy;
     GPtrArray *strangers; /* to be adopted */
     GHashTable *refused;
     bool adopting;
     GQueue waiting; /* whose reason to ask for next */
-    timer *asker;
+    berth_timer *asker;
     bool asking;
 };
 

@@ -2,8 +2,6 @@
  * again, since only a whole listing shows that nothing was missed. One request is open at a time, or else the timer. */
 #include "mirror.h"
 
-#include "timer.h"
-
 #include <glib.h>
 
 enum { FIRST_PAUSE = 250, LONGEST_PAUSE = 8000, HTTP_GONE = 410 };
@@ -23,7 +21,7 @@ struct mirror {
     uint64_t listing;
     char *version; /* to watch from; NULL when it must list */
     bool is_current;
-    timer *next;
+    berth_timer *next;
     berth_time pause; /* after the next failure */
     int64_t watch_began;
     json_t *error; /* the Status with which the server ended the watch */
@@ -51,7 +49,7 @@ static void start_over(mirror *self, const char *doing, long status, const char 
     }
     set_version(self, NULL);
     set_current(self, false);
-    timer_within(self->next, self->pause);
+    berth_timer_within(self->next, self->pause);
     self->pause = MIN(2 * self->pause, LONGEST_PAUSE);
 }
 
@@ -102,7 +100,7 @@ static void on_watch_ended(void *context, const api_reply *reply) {
         return;
     }
     note_recovery(self);
-    timer_within(self->next, FIRST_PAUSE - (g_get_monotonic_time() - self->watch_began) / 1000);
+    berth_timer_within(self->next, FIRST_PAUSE - (g_get_monotonic_time() - self->watch_began) / 1000);
 }
 
 static void watch(mirror *self) {
@@ -179,7 +177,7 @@ mirror *mirror_new(api *server, const mirror_spec *spec) {
                      .query = g_strconcat(spec->path, "?", parameter(arena, "labelSelector", spec->label_selector),
                                           parameter(arena, "fieldSelector", spec->field_selector), NULL),
                      .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                     .next = timer_new(plugin, proceed, self),
+                     .next = berth_timer_new(plugin, proceed, self),
                      .pause = FIRST_PAUSE};
     proceed(self);
     return self;
@@ -187,7 +185,7 @@ mirror *mirror_new(api *server, const mirror_spec *spec) {
 
 void mirror_free(mirror *self) {
     if (!self) return;
-    timer_free(self->next);
+    berth_timer_free(self->next);
     g_hash_table_destroy(self->known);
     g_free(self->kind);
     g_free(self->query);

@@ -8,8 +8,9 @@
 enum { LEAST_DELAY_MS = 100, OBJECTS_PER_MS = 50 };
 
 void nodes_tend(kube_nodes *self) {
-    timer_within(self->next_pass,
-                 LEAST_DELAY_MS + (g_hash_table_size(self->nodes) + g_hash_table_size(self->pods)) / OBJECTS_PER_MS);
+    berth_timer_within(self->next_pass,
+                       LEAST_DELAY_MS +
+                           (g_hash_table_size(self->nodes) + g_hash_table_size(self->pods)) / OBJECTS_PER_MS);
 }
 
 bool pod_is_foreign(const kube_nodes *self, const known_pod *pod) {
@@ -19,7 +20,7 @@ bool pod_is_foreign(const kube_nodes *self, const known_pod *pod) {
 bool node_is_lost(const kube_nodes *self, const known_node *node) {
     if (node->is_ready) return false;
     berth_time left = self->grace - (g_get_monotonic_time() - node->unready_since) / 1000;
-    if (left > 0) timer_within(self->next_pass, left);
+    if (left > 0) berth_timer_within(self->next_pass, left);
     return left <= 0;
 }
 
@@ -79,7 +80,7 @@ kube_nodes *nodes_start(api *server, berth_time grace, const nodes_hooks *hooks)
                          .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_node_free),
                          .pods = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_pod_free),
                          .by_instance = g_hash_table_new(g_str_hash, g_str_equal),
-                         .next_pass = timer_new(api_plugin(server), make_pass, self),
+                         .next_pass = berth_timer_new(api_plugin(server), make_pass, self),
                          .errands = errands_new()};
     self->node_mirror = mirror_new(server, &(mirror_spec){.path = "/api/v1/nodes",
                                                           .changed = on_node_changed,
@@ -100,7 +101,7 @@ void nodes_stop(kube_nodes *self) {
     if (!self) return;
     mirror_free(self->node_mirror);
     mirror_free(self->pod_mirror);
-    timer_free(self->next_pass);
+    berth_timer_free(self->next_pass);
     g_hash_table_destroy(self->errands);
     g_hash_table_destroy(self->by_instance);
     g_hash_table_destroy(self->nodes);

@@ -46,7 +46,7 @@ void errand_run(kube_nodes *self, const char *uid, const char *doing, const api_
     }
     if (known->is_open || known->retry_at == BERTH_NEVER) return;
     if (known->retry_at > g_get_monotonic_time()) {
-        timer_within(self->next_pass, RETRY_MS);
+        berth_timer_within(self->next_pass, RETRY_MS);
         return;
     }
     g_free(known->doing);

@@ -4,7 +4,6 @@
 #include "formats/input/input.h"
 #include "mirror.h"
 #include "nodes.h"
-#include "timer.h"
 
 #include <glib.h>
 
@@ -37,7 +36,7 @@ struct kube_nodes {
     mirror *node_mirror, *pod_mirror;
     GHashTable *nodes, *pods; /* by uid; only pods that are on a Node and have not ended */
     GHashTable *by_instance;  /* some of `nodes` */
-    timer *next_pass;
+    berth_timer *next_pass;
     char *told; /* a digest of the last report, or NULL if the host may lack it */
     bool is_reported;
     GHashTable *errands; /* by uid: the changes of Nodes and pods that are under way or have failed */

@@ -63,7 +63,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
     work_open(self);
     self->strangers = g_ptr_array_new();
     self->refused = g_hash_table_new(NULL, NULL);
-    self->asker = timer_new(plugin, reasons_ask, self);
+    self->asker = berth_timer_new(plugin, reasons_ask, self);
     berth_set_data(plugin, self);
     return 0;
 }
@@ -74,7 +74,7 @@ static void stop(berth_plugin *plugin) {
     mirror_free(self->jobs);
     job_pods_stop(self->pods);
     nodes_stop(self->nodes);
-    timer_free(self->asker);
+    berth_timer_free(self->asker);
     g_queue_clear(&self->waiting);
     g_hash_table_destroy(self->refused);
     g_ptr_array_unref(self->strangers);
@@ -87,7 +87,7 @@ static void stop(berth_plugin *plugin) {
 static void on_current(void *context, bool is_current) {
     executor *self = context;
     if (!is_current) return;
-    timer_within(self->worker, 0);
+    berth_timer_within(self->worker, 0);
     nodes_tend(self->nodes);
 }
 

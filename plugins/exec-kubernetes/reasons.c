@@ -20,7 +20,7 @@ static void on_listed(berth_plugin *plugin, const void *reply, const berth_error
     const berth_reply_jobs *listed = reply;
     for (uint32_t i = 0; listed && i < listed->jobs.count; i++) take_reason(self, listed->jobs.items[i]);
     self->asking = false;
-    if (self->waiting.length) timer_within(self->asker, self->status_interval);
+    if (self->waiting.length) berth_timer_within(self->asker, self->status_interval);
 }
 
 void reasons_ask(void *context) {
@@ -40,7 +40,7 @@ void reasons_follow(tie *self) {
     if (self->turn) return;
     g_queue_push_head(&self->owner->waiting, self);
     self->turn = self->owner->waiting.head;
-    timer_within(self->owner->asker, self->owner->status_interval);
+    berth_timer_within(self->owner->asker, self->owner->status_interval);
 }
 
 void reasons_drop(tie *self) {

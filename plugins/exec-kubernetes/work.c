@@ -15,7 +15,7 @@ static void enqueue(tie *self, void (*push)(GQueue *, void *)) {
     if (self->in_line) return;
     self->in_line = true;
     push(&self->owner->line, self);
-    timer_within(self->owner->worker, 0);
+    berth_timer_within(self->owner->worker, 0);
 }
 
 void work_on(tie *self) { enqueue(self, g_queue_push_tail); }
@@ -60,17 +60,17 @@ static void work(void *context) {
     for (int steps = 0; steps < STEPS_AT_A_TIME && self->line.length && self->busy < MOST_BUSY; steps++)
         look_at(g_queue_pop_head(&self->line), now);
     adopt_strangers(self);
-    if (self->line.length && self->busy < MOST_BUSY) timer_within(self->worker, 0);
-    if (next_alarm(self)) timer_within(self->worker, MAX(0, next_alarm(self)->due - now));
+    if (self->line.length && self->busy < MOST_BUSY) berth_timer_within(self->worker, 0);
+    if (next_alarm(self)) berth_timer_within(self->worker, MAX(0, next_alarm(self)->due - now));
 }
 
 void work_open(executor *self) {
     self->alarms = g_sequence_new(NULL);
-    self->worker = timer_new(self->plugin, work, self);
+    self->worker = berth_timer_new(self->plugin, work, self);
 }
 
 void work_close(executor *self) {
-    timer_free(self->worker);
+    berth_timer_free(self->worker);
     g_sequence_free(self->alarms);
     g_queue_clear(&self->line);
 }
@@ -84,7 +84,7 @@ void work_end(tie *self) {
     self->busy = false;
     self->owner->busy--;
     work_first_on(self);
-    timer_within(self->owner->worker, 0);
+    berth_timer_within(self->owner->worker, 0);
 }
 
 void work_fail(tie *self, const char *failure, bool refused) {

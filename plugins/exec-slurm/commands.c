@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,7 +35,7 @@ struct command_runner {
     berth_plugin *plugin;
     const settings *config;
     GQueue line;
-    int timer;
+    berth_timer *timer;
     GPid child;      /* 0 unless the head is running */
     gint64 deadline; /* monotonic */
     const char *killed_for;
@@ -56,11 +55,6 @@ static void queued_free(void *data) {
     g_strfreev(it->argv);
     g_free(it->input);
     g_free(it);
-}
-
-static void set_timer(const command_runner *self, berth_time span) {
-    struct itimerspec when = {.it_value = {.tv_sec = span / 1000, .tv_nsec = span % 1000 * 1000000 + 1}};
-    timerfd_settime(self->timer, 0, &when, NULL);
 }
 
 static void stream_close(stream *it) {
@@ -88,7 +82,7 @@ static int on_readable(berth_plugin *plugin G_GNUC_UNUSED, void *context, berth_
     else if (size == 0 || (errno != EAGAIN && errno != EINTR))
         stream_close(it);
     if (it->text->len > MOST_OUTPUT) kill_child(self, "it printed more than 1 GiB");
-    if (self->output.fd < 0 && self->errors.fd < 0) set_timer(self, 0);
+    if (self->output.fd < 0 && self->errors.fd < 0) berth_timer_set(self->timer, 0);
     return 0;
 }
 
@@ -163,7 +157,7 @@ static int spawn_as(command_runner *self, const queued *head, identity *who, ber
     stream_open(&self->errors, errors);
     self->killed_for = NULL;
     self->deadline = g_get_monotonic_time() + self->config->command_timeout * 1000;
-    set_timer(self, self->config->command_timeout);
+    berth_timer_set(self->timer, self->config->command_timeout);
     return 0;
 }
 
@@ -183,7 +177,7 @@ static void finish(command_runner *self, const char *output, const char *complai
         g_strdelimit(g_strstrip(cut), "\r\n", ' ');
         failure = g_str_has_prefix(cut, name) ? g_strdup(cut) : g_strdup_printf("%s: %s", name, cut);
     }
-    set_timer(self, 0);
+    berth_timer_set(self->timer, 0);
     if (head->done)
         head->done(self->plugin, &(command_result){output, failure, unanswered}, head->context);
     else if (failure)
@@ -202,7 +196,7 @@ static bool tells_of_silence(const char *complaint) {
 static void reap(command_runner *self) {
     int status = 0;
     if (waitpid(self->child, &status, WNOHANG) == 0) {
-        set_timer(self, REAP_AFTER);
+        berth_timer_set(self->timer, REAP_AFTER);
         return;
     }
     self->child = 0;
@@ -216,30 +210,26 @@ static void reap(command_runner *self) {
         finish(self, output, *errors ? errors : failure->message, WIFSIGNALED(status) || tells_of_silence(errors));
 }
 
-static int on_timer(berth_plugin *plugin G_GNUC_UNUSED, void *context, berth_error *err) {
+static void on_timer(void *context) {
     command_runner *self = context;
-    uint64_t ticks = 0;
-    if (read(self->timer, &ticks, sizeof ticks) < 0) return 0;
+    berth_error err;
     if (self->child) {
         if (g_get_monotonic_time() >= self->deadline) kill_child(self, "it gave no answer within command_timeout");
         if (self->output.fd < 0 && self->errors.fd < 0) reap(self);
-    } else if (self->line.length && spawn(self, g_queue_peek_head(&self->line), err) < 0) {
+    } else if (self->line.length && spawn(self, g_queue_peek_head(&self->line), &err) < 0) {
         self->child = 0;
-        finish(self, "", err->message, false);
+        finish(self, "", err.message, false);
     }
-    return 0;
 }
 
-command_runner *commands_new(berth_plugin *plugin, const settings *config, berth_error *err) {
-    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    if (timer < 0) {
-        berth_fail(err, "cannot create a timer: %s", g_strerror(errno));
-        return NULL;
-    }
+command_runner *commands_new(berth_plugin *plugin, const settings *config) {
     command_runner *self = g_new(command_runner, 1);
     stream closed = {.runner = self, .fd = -1};
-    *self = (command_runner){.plugin = plugin, .config = config, .timer = timer, .output = closed, .errors = closed};
-    berth_watch(plugin, timer, on_timer, self);
+    *self = (command_runner){.plugin = plugin,
+                             .config = config,
+                             .timer = berth_timer_new(plugin, on_timer, self),
+                             .output = closed,
+                             .errors = closed};
     return self;
 }
 
@@ -251,8 +241,7 @@ void commands_free(command_runner *self) {
         g_string_free(self->errors.text, TRUE);
     }
     g_queue_clear_full(&self->line, queued_free);
-    berth_unwatch(self->plugin, self->timer);
-    close(self->timer);
+    berth_timer_free(self->timer);
     g_free(self);
 }
 
@@ -265,5 +254,5 @@ void commands_run(command_runner *self, const command *what, command_done_fn *do
         it->argv[0] = g_build_filename(self->config->bin, what->argv[0], NULL);
     }
     g_queue_push_tail(&self->line, it);
-    if (!self->child) set_timer(self, 0);
+    if (!self->child) berth_timer_set(self->timer, 0);
 }

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef void command_done_fn(berth_plugin *plugin, const command_result *result, void *context);
 
-command_runner *commands_new(berth_plugin *plugin, const settings *config, berth_error *err);
+command_runner *commands_new(berth_plugin *plugin, const settings *config);
 /* Kills the command that is running and drops the rest, without calling back. */
 void commands_free(command_runner *self);
 

@@ -44,7 +44,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
     *self = (executor){.plugin = plugin, .arena = berth_arena_new(), .next_poll = BERTH_NEVER};
     berth_set_data(plugin, self);
     if (settings_load(plugin, self->arena, &self->config, err) == 0)
-        self->commands = commands_new(plugin, &self->config, err);
+        self->commands = commands_new(plugin, &self->config);
     if (!self->commands || nodes_start(self, err) < 0) {
         executor_free(self);
         return -1;

@@ -54,13 +54,6 @@ static int on_launch_ended(berth_plugin *plugin, const berth_event_launch_ended 
     return on_change(plugin, event, err);
 }
 
-static int on_cloud(berth_plugin *plugin, void *context, berth_error *err G_GNUC_UNUSED) {
-    manager *self = context;
-    self->state = berth_replica(plugin);
-    berth_ec2_step(self->cloud);
-    return 0;
-}
-
 static GHashTable *table_new(GDestroyNotify free_memo) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_memo);
 }
@@ -93,14 +86,12 @@ static int start(berth_plugin *plugin, berth_error *err) {
                       .started = berth_now(plugin),
                       .due = BERTH_NEVER};
     berth_set_data(plugin, self);
-    berth_watch(plugin, berth_ec2_fd(cloud), on_cloud, self);
     return 0;
 }
 
 static void stop(berth_plugin *plugin) {
     manager *self = berth_data(plugin);
     self->stopping = true;
-    berth_unwatch(plugin, berth_ec2_fd(self->cloud));
     berth_ec2_free(self->cloud);
     g_hash_table_destroy(self->pools);
     g_hash_table_destroy(self->launches);

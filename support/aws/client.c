@@ -9,7 +9,9 @@
 enum { DEFAULT_BACKOFF = 1000, DEFAULT_TIMEOUT = 30000 };
 
 struct berth_ec2 {
-    ec2_simulated *simulated; /* if it is set, the next two are not */
+    ec2_simulated *simulated; /* if it is set, the next four are not */
+    berth_plugin *plugin;
+    berth_timer *next_step;
     ec2_credentials *credentials;
     ec2_transport *transport;
     ec2_buckets buckets;
@@ -37,28 +39,6 @@ static bool is_region(const char *region, berth_error *err) {
 
 int berth_ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
 
-static berth_ec2 *connected(const berth_ec2_options *options, berth_error *err) {
-    g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();
-    if (!is_region(region, err)) return NULL;
-    ec2_credentials *credentials = ec2_credentials_new(region);
-    berth_time timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
-    ec2_transport *transport = ec2_transport_new(region, timeout, ec2_credentials_fd(credentials), err);
-    if (!transport) {
-        ec2_credentials_free(credentials);
-        return NULL;
-    }
-    berth_ec2 *self = g_new(berth_ec2, 1);
-    *self = (berth_ec2){.credentials = credentials,
-                        .transport = transport,
-                        .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
-    return self;
-}
-
-berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
-    if (!berth_simulation(plugin)) return connected(options, err);
-    return g_memdup2(&(berth_ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(berth_ec2));
-}
-
 char *berth_ec2_new_token(berth_ec2 *self) {
     return self->simulated ? ec2_simulated_token(self->simulated) : g_uuid_string_random();
 }
@@ -74,19 +54,19 @@ void berth_ec2_free(berth_ec2 *self) {
         if (e->call->body) ec2_call_fail(e->call, BERTH_EC2_NO_ANSWER, "Cancelled", "the EC2 client was closed");
         finish(e);
     }
+    if (self->credentials) berth_unwatch(self->plugin, ec2_credentials_fd(self->credentials));
+    berth_timer_free(self->next_step);
     g_clear_pointer(&self->simulated, ec2_simulated_free);
     g_clear_pointer(&self->credentials, ec2_credentials_free);
     g_clear_pointer(&self->transport, ec2_transport_free);
     g_free(self);
 }
 
-int berth_ec2_fd(const berth_ec2 *self) { return self->simulated ? -1 : ec2_transport_fd(self->transport); }
-
 void ec2_submit(berth_ec2 *self, ec2_call *call, berth_ec2_done *done, void *context) {
     entry *e = berth_alloc(call->arena, sizeof *e);
     *e = (entry){.client = self, .call = call, .done = done, .context = context};
     g_queue_push_tail(&self->entries, e);
-    if (!self->simulated) ec2_transport_wake_at(self->transport, 0);
+    if (!self->simulated) berth_timer_set(self->next_step, 0);
 }
 
 static void on_reply(void *context, const ec2_reply *reply) {
@@ -96,6 +76,7 @@ static void on_reply(void *context, const ec2_reply *reply) {
     ec2_next next = ec2_call_advance(call, reply);
     ec2_buckets_refund(&e->client->buckets, call->action, asked - (call->result.instances.count - before));
     if (next == EC2_RENEW_CREDENTIALS) ec2_credentials_reject(e->client->credentials);
+    berth_timer_set(e->client->next_step, 0);
     e->due = 0;
     if (next == EC2_BACK_OFF)
         e->due = berth_add(g_get_monotonic_time(), ec2_backoff(e->client->first_backoff, call->failures));
@@ -157,7 +138,7 @@ static GQueue sweep(berth_ec2 *self, int64_t now) {
             wake = MIN(wake, e->due);
         }
     }
-    ec2_transport_wake_at(self->transport, wake);
+    berth_timer_set(self->next_step, wake == BERTH_NEVER ? wake : (wake - now) / 1000 + 1);
     return ended;
 }
 
@@ -170,10 +151,37 @@ bool berth_ec2_step_simulated(berth_ec2 *self) {
     return true;
 }
 
-void berth_ec2_step(berth_ec2 *self) {
-    bool lookup_ended = ec2_transport_step(self->transport);
+static void step(berth_ec2 *self, bool lookup_ended) {
     int64_t now = g_get_monotonic_time();
     if (lookup_ended || any_due(self, now)) send_due(self, now);
     GQueue ended = sweep(self, now);
     for (entry *e; (e = g_queue_pop_head(&ended));) finish(e);
+}
+
+static void on_time(void *context) { step(context, false); }
+
+static int on_lookup_ended(G_GNUC_UNUSED berth_plugin *plugin, void *context, G_GNUC_UNUSED berth_error *err) {
+    step(context, true);
+    return 0;
+}
+
+static berth_ec2 *connected(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
+    g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();
+    if (!is_region(region, err)) return NULL;
+    berth_time timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
+    ec2_transport *transport = ec2_transport_new(plugin, region, timeout, err);
+    if (!transport) return NULL;
+    berth_ec2 *self = g_new(berth_ec2, 1);
+    *self = (berth_ec2){.plugin = plugin,
+                        .credentials = ec2_credentials_new(region),
+                        .transport = transport,
+                        .next_step = berth_timer_new(plugin, on_time, self),
+                        .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
+    berth_watch(plugin, ec2_credentials_fd(self->credentials), on_lookup_ended, self);
+    return self;
+}
+
+berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
+    if (!berth_simulation(plugin)) return connected(plugin, options, err);
+    return g_memdup2(&(berth_ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(berth_ec2));
 }

@@ -12,7 +12,7 @@
 #include <string.h>
 
 struct ec2_transport {
-    http_loop *loop;
+    berth_http *http;
     berth_time timeout;
     char *url, *scope, *ca_bundle;
     GHashTable *transfers;
@@ -50,19 +50,29 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *context) {
 
 static void transfer_free(void *data) {
     transfer *t = data;
-    curl_multi_remove_handle(http_loop_multi(t->transport->loop), t->easy);
+    berth_http_remove(t->transport->http, t->easy);
     curl_easy_cleanup(t->easy);
     curl_slist_free_all(t->headers);
     g_string_free(t->received, TRUE);
     g_free(t);
 }
 
-ec2_transport *ec2_transport_new(const char *region, berth_time timeout, int watched, berth_error *err) {
+static void deliver(void *data, CURLcode outcome) {
+    transfer *t = data;
+    ec2_reply reply = {.body = t->received->str, .size = t->received->len};
+    curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &reply.status);
+    if (t->too_large) g_snprintf(t->failure, sizeof t->failure, "the reply exceeds %d MiB", EC2_XML_MAX_BYTES >> 20);
+    if (outcome != CURLE_OK) reply.failure = *t->failure ? t->failure : curl_easy_strerror(outcome);
+    t->replied(t->context, &reply);
+    g_hash_table_remove(t->transport->transfers, t);
+}
+
+ec2_transport *ec2_transport_new(berth_plugin *plugin, const char *region, berth_time timeout, berth_error *err) {
     g_autofree char *url = endpoint(region, err);
-    http_loop *loop = url ? http_loop_new(watched, err) : NULL;
-    if (!loop) return NULL;
+    berth_http *http = url ? berth_http_new(plugin, deliver, err) : NULL;
+    if (!http) return NULL;
     ec2_transport *self = g_new(ec2_transport, 1);
-    *self = (ec2_transport){.loop = loop,
+    *self = (ec2_transport){.http = http,
                             .timeout = timeout,
                             .url = g_steal_pointer(&url),
                             .scope = g_strdup_printf("aws:amz:%s:ec2", region),
@@ -73,16 +83,12 @@ ec2_transport *ec2_transport_new(const char *region, berth_time timeout, int wat
 
 void ec2_transport_free(ec2_transport *self) {
     g_hash_table_destroy(self->transfers);
-    http_loop_free(self->loop);
+    berth_http_free(self->http);
     g_free(self->url);
     g_free(self->scope);
     g_free(self->ca_bundle);
     g_free(self);
 }
-
-int ec2_transport_fd(const ec2_transport *self) { return http_loop_fd(self->loop); }
-
-void ec2_transport_wake_at(ec2_transport *self, int64_t when) { http_loop_wake_at(self->loop, when); }
 
 static void sign(transfer *t, const ec2_keys *keys) {
     curl_easy_setopt(t->easy, CURLOPT_AWS_SIGV4, t->transport->scope);
@@ -119,21 +125,8 @@ int ec2_transport_send(ec2_transport *self, const ec2_keys *keys, const char *bo
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
     sign(t, keys);
-    CURLMcode added = curl_multi_add_handle(http_loop_multi(self->loop), easy);
     g_hash_table_add(self->transfers, t);
-    if (added == CURLM_OK) return 0;
+    if (berth_http_add(self->http, easy, err) == 0) return 0;
     g_hash_table_remove(self->transfers, t);
-    return berth_fail(err, "libcurl cannot make a request: %s", curl_multi_strerror(added));
+    return -1;
 }
-
-static void deliver(void *data, CURLcode outcome) {
-    transfer *t = data;
-    ec2_reply reply = {.body = t->received->str, .size = t->received->len};
-    curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &reply.status);
-    if (t->too_large) g_snprintf(t->failure, sizeof t->failure, "the reply exceeds %d MiB", EC2_XML_MAX_BYTES >> 20);
-    if (outcome != CURLE_OK) reply.failure = *t->failure ? t->failure : curl_easy_strerror(outcome);
-    t->replied(t->context, &reply);
-    g_hash_table_remove(t->transport->transfers, t);
-}
-
-bool ec2_transport_step(ec2_transport *self) { return http_loop_step(self->loop, deliver); }

@@ -1,7 +1,9 @@
-/* Signed form POSTs to EC2's endpoint, behind one file descriptor. Times are those of g_get_monotonic_time. */
+/* Signed form POSTs to EC2's endpoint, on a plugin's loop. */
 #pragma once
 
 #include "support/aws/credentials/credentials.h"
+
+#include <berth/plugin.h>
 
 typedef struct ec2_transport ec2_transport;
 
@@ -14,15 +16,10 @@ typedef struct {
 
 typedef void ec2_replied(void *context, const ec2_reply *reply);
 
-/* Reads the endpoint and trust variables. `watched` is one more descriptor that makes the transport's readable. */
-ec2_transport *ec2_transport_new(const char *region, berth_time timeout, int watched, berth_error *err);
+/* Reads the endpoint and trust variables. */
+ec2_transport *ec2_transport_new(berth_plugin *plugin, const char *region, berth_time timeout, berth_error *err);
 /* Drops the requests under way without calling back. */
 void ec2_transport_free(ec2_transport *self);
-int ec2_transport_fd(const ec2_transport *self);
-/* Makes the descriptor readable from then on, in place of the time last given. BERTH_NEVER cancels. */
-void ec2_transport_wake_at(ec2_transport *self, int64_t when);
-/* Makes the callbacks. Returns whether the watched descriptor is readable. */
-bool ec2_transport_step(ec2_transport *self);
 /* `body` must last until the callback. libcurl silently repeats a request whose reused connection dies; `once` takes
  * a new connection, so that every lost reply is reported. */
 int ec2_transport_send(ec2_transport *self, const ec2_keys *keys, const char *body, bool once, ec2_replied *replied,

@@ -1,116 +1,99 @@
-/* Drives libcurl's multi-socket interface from an epoll set. One timerfd serves libcurl's deadline and the caller's. */
+/* Drives libcurl's multi-socket interface with a watch for each of its sockets and a timer for its deadline. */
 #include <berth/http.h>
-
-#include <errno.h>
 #include <glib.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-#include <unistd.h>
 
-enum { EVENTS_PER_STEP = 64 }; /* any more leave the descriptor readable */
-
-struct http_loop {
+struct berth_http {
+    berth_plugin *plugin;
+    berth_http_ended *ended;
     CURLM *multi;
-    int epoll, timer, watched;
-    int64_t curl_due, caller_due;
+    berth_timer *deadline;
+    GHashTable *connections; /* by descriptor */
 };
 
-static void arm(const http_loop *self) {
-    int64_t due = MAX(1, MIN(self->curl_due, self->caller_due));
-    struct itimerspec setting = {0};
-    if (due != BERTH_NEVER) setting.it_value = (struct timespec){due / G_USEC_PER_SEC, due % G_USEC_PER_SEC * 1000};
-    timerfd_settime(self->timer, TFD_TIMER_ABSTIME, &setting, NULL);
+typedef struct {
+    berth_http *http;
+    curl_socket_t fd;
+} connection;
+
+static void act(berth_http *self, curl_socket_t fd) {
+    int left = 0;
+    curl_multi_socket_action(self->multi, fd, 0, &left);
+    for (const CURLMsg *message; (message = curl_multi_info_read(self->multi, &left));) {
+        char *transfer = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+        if (message->msg == CURLMSG_DONE) self->ended(transfer, message->data.result);
+    }
 }
 
-static int watch(const http_loop *self, int fd, uint32_t events) {
-    struct epoll_event event = {.events = events, .data.fd = fd};
-    if (epoll_ctl(self->epoll, EPOLL_CTL_MOD, fd, &event) == 0) return 0;
-    return epoll_ctl(self->epoll, EPOLL_CTL_ADD, fd, &event);
-}
-
-/* Reporting a failure would end the multi handle for good; a socket that is not watched merely times out. */
-static int on_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int what, void *context, void *tag G_GNUC_UNUSED) {
-    const http_loop *self = context;
-    if (what == CURL_POLL_REMOVE)
-        epoll_ctl(self->epoll, EPOLL_CTL_DEL, fd, NULL);
-    else
-        watch(self, fd, (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0));
+static int on_ready(G_GNUC_UNUSED berth_plugin *plugin, void *context, G_GNUC_UNUSED berth_error *err) {
+    const connection *ready = context;
+    act(ready->http, ready->fd);
     return 0;
 }
 
-static int on_deadline(CURLM *multi G_GNUC_UNUSED, long milliseconds, void *context) {
-    http_loop *self = context;
-    self->curl_due = milliseconds < 0 ? BERTH_NEVER : g_get_monotonic_time() + milliseconds * 1000;
-    arm(self);
+static void connection_free(void *data) {
+    connection *it = data;
+    berth_unwatch(it->http->plugin, it->fd);
+    g_free(it);
+}
+
+static int follow_socket(G_GNUC_UNUSED CURL *easy, curl_socket_t fd, int what, void *context, G_GNUC_UNUSED void *tag) {
+    berth_http *self = context;
+    g_hash_table_remove(self->connections, GINT_TO_POINTER(fd));
+    if (what == CURL_POLL_REMOVE) return 0;
+    connection *it = g_memdup2(&(connection){self, fd}, sizeof *it);
+    g_hash_table_insert(self->connections, GINT_TO_POINTER(fd), it);
+    berth_watch_for(self->plugin, fd,
+                    (what & CURL_POLL_IN ? BERTH_READABLE : 0) | (what & CURL_POLL_OUT ? BERTH_WRITABLE : 0), on_ready,
+                    it);
     return 0;
 }
 
-http_loop *http_loop_new(int watched, berth_error *err) {
+static int follow_deadline(G_GNUC_UNUSED CURLM *multi, long milliseconds, void *context) {
+    berth_timer_set(((berth_http *)context)->deadline, milliseconds < 0 ? BERTH_NEVER : milliseconds);
+    return 0;
+}
+
+/* libcurl does not announce a deadline again if it finds that it was woken a little early. */
+static void on_deadline(void *context) {
+    berth_http *self = context;
+    long next = -1;
+    act(self, CURL_SOCKET_TIMEOUT);
+    curl_multi_timeout(self->multi, &next);
+    follow_deadline(self->multi, next, self);
+}
+
+berth_http *berth_http_new(berth_plugin *plugin, berth_http_ended *ended, berth_error *err) {
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    http_loop *self = g_new(http_loop, 1);
-    *self = (http_loop){.multi = curl_multi_init(),
-                        .epoll = epoll_create1(EPOLL_CLOEXEC),
-                        .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-                        .watched = watched,
-                        .curl_due = BERTH_NEVER,
-                        .caller_due = BERTH_NEVER};
-    if (!self->multi || watch(self, self->timer, EPOLLIN) < 0 || (watched >= 0 && watch(self, watched, EPOLLIN) < 0)) {
-        berth_fail(err, "cannot set up an HTTP client: %s", g_strerror(errno));
-        http_loop_free(self);
+    berth_http *self = g_new(berth_http, 1);
+    *self = (berth_http){.plugin = plugin,
+                         .ended = ended,
+                         .multi = curl_multi_init(),
+                         .deadline = berth_timer_new(plugin, on_deadline, self),
+                         .connections = g_hash_table_new_full(NULL, NULL, NULL, connection_free)};
+    if (!self->multi) {
+        berth_fail(err, "libcurl cannot set up an HTTP client");
+        berth_http_free(self);
         return NULL;
     }
-    curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, follow_socket);
     curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
-    curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, on_deadline);
+    curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, follow_deadline);
     curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
     return self;
 }
 
-void http_loop_free(http_loop *self) {
+void berth_http_free(berth_http *self) {
     curl_multi_cleanup(self->multi);
     curl_global_cleanup();
-    if (self->epoll >= 0) close(self->epoll);
-    if (self->timer >= 0) close(self->timer);
+    g_hash_table_destroy(self->connections);
+    berth_timer_free(self->deadline);
     g_free(self);
 }
 
-CURLM *http_loop_multi(const http_loop *self) { return self->multi; }
-
-int http_loop_fd(const http_loop *self) { return self->epoll; }
-
-void http_loop_wake_at(http_loop *self, int64_t when) {
-    self->caller_due = when;
-    arm(self);
+int berth_http_add(berth_http *self, CURL *easy, berth_error *err) {
+    const CURLMcode added = curl_multi_add_handle(self->multi, easy);
+    return added == CURLM_OK ? 0 : berth_fail(err, "libcurl cannot make a request: %s", curl_multi_strerror(added));
 }
 
-static int curl_events(uint32_t events) {
-    return (events & (EPOLLIN | EPOLLHUP) ? CURL_CSELECT_IN : 0) | (events & EPOLLOUT ? CURL_CSELECT_OUT : 0) |
-           (events & EPOLLERR ? CURL_CSELECT_ERR : 0);
-}
-
-bool http_loop_step(http_loop *self, http_ended *ended) {
-    struct epoll_event events[EVENTS_PER_STEP];
-    int count = epoll_wait(self->epoll, events, EVENTS_PER_STEP, 0), left = 0;
-    bool watched = false;
-    for (int i = 0; i < count; i++) {
-        int fd = events[i].data.fd;
-        if (fd == self->watched)
-            watched = true;
-        else if (fd != self->timer)
-            curl_multi_socket_action(self->multi, fd, curl_events(events[i].events), &left);
-    }
-    if (self->curl_due <= g_get_monotonic_time()) {
-        /* libcurl does not announce a deadline again if it finds that it was woken a little early. */
-        long next = -1;
-        curl_multi_socket_action(self->multi, CURL_SOCKET_TIMEOUT, 0, &left);
-        curl_multi_timeout(self->multi, &next);
-        on_deadline(self->multi, next, self);
-    }
-    for (const CURLMsg *message; (message = curl_multi_info_read(self->multi, &left));) {
-        char *transfer = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        if (message->msg == CURLMSG_DONE) ended(transfer, message->data.result);
-    }
-    arm(self);
-    return watched;
-}
+void berth_http_remove(berth_http *self, CURL *easy) { curl_multi_remove_handle(self->multi, easy); }

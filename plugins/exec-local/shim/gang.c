@@ -9,7 +9,7 @@
 
 #include <berth/values.h>
 #include <errno.h>
-#include <poll.h>
+#include <glib-unix.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -78,7 +78,7 @@ static char *run(gang *self, pod *member) {
     return failure;
 }
 
-static bool asked_to_stop(void) { return poll(&(struct pollfd){.fd = SHIM_STOP_FD, .events = POLLIN}, 1, 0) > 0; }
+static bool asked_to_stop(void) { return g_poll(&(GPollFD){.fd = SHIM_STOP_FD, .events = G_IO_IN}, 1, 0) > 0; }
 
 static bool watch_signals(gang *self) {
     sigset_t watched;
@@ -147,12 +147,25 @@ static void collect_exits(gang *self) {
     }
 }
 
-static void await_change(gang *self) {
-    struct pollfd sources[] = {{.fd = self->signals, .events = POLLIN}, {.fd = SHIM_STOP_FD, .events = POLLIN}};
-    berth_time left = self->deadline - now();
-    poll(sources, self->verdict.outcome ? 1 : 2, (int)CLAMP(left, 0, G_MAXINT));
-    for (struct signalfd_siginfo got; read(self->signals, &got, sizeof got) > 0;)
+static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
+    gang *self = data;
+    for (struct signalfd_siginfo got; read(fd, &got, sizeof got) > 0;)
         if (got.ssi_signo != SIGCHLD) self->fatal_signal = (int)got.ssi_signo;
+    return G_SOURCE_CONTINUE;
+}
+
+/* These two only end the wait, since exits must be collected first. A request to stop stays readable. */
+static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, G_GNUC_UNUSED void *data) {
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_deadline(G_GNUC_UNUSED void *data) { return G_SOURCE_CONTINUE; }
+
+static void await_change(const gang *self) {
+    const berth_time left = self->deadline - now();
+    const guint timeout = g_timeout_add((guint)CLAMP(left, 0, G_MAXINT), on_deadline, NULL);
+    g_main_context_iteration(NULL, TRUE);
+    g_source_remove(timeout);
 }
 
 static void pass_deadline(gang *self) {
@@ -182,6 +195,8 @@ static void kill_strays(void) {
 }
 
 const verdict *gang_wait(gang *self) {
+    g_unix_fd_add(self->signals, G_IO_IN, on_signal, self);
+    g_unix_fd_add(SHIM_STOP_FD, G_IO_IN, on_stop, NULL);
     while (g_hash_table_size(self->running)) {
         await_change(self);
         collect_exits(self);
