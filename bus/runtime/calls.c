@@ -19,7 +19,7 @@ static void tell_of_change(berth_plugin *self, const berth_job *job) {
 }
 
 static void tell_of_machine(berth_plugin *self, const berth_event_instance_changed *event) {
-    const berth_node *node = berth_find_node(self->replica, event->instance->node);
+    const berth_node *node = berth_find_node(self->state, event->instance->node);
     if (!node) return;
     const berth_jobs *jobs = berth_node_jobs(node);
     for (uint32_t i = 0; i < jobs->count; i++)
@@ -43,7 +43,7 @@ static bool changes_its_job(berth_topic topic) {
 void runtime_call_for_event(berth_plugin *self, const berth_event *event) {
     const berth_job *job = NULL;
     if (event->topic == BERTH_EVENT_JOB_SUBMITTED || event_is_about_a_job(event->topic))
-        job = berth_find_job(self->replica, ((const berth_event_job_held *)event->body)->job);
+        job = berth_find_job(self->state, ((const berth_event_job_held *)event->body)->job);
     if (job && !concerns(self, job)) return;
     runtime_call(self, event->topic, event->body);
     if (changes_its_job(event->topic)) tell_of_change(self, job);

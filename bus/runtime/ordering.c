@@ -5,7 +5,7 @@
 
 int berth_visit_heads(berth_plugin *self, const berth_ordering *ordering, const berth_round_open *open,
                       berth_error *err) {
-    outgoing next = visitor_open(self->visitor, ordering, self->replica, open);
+    outgoing next = visitor_open(self->visitor, ordering, self->state, open);
     return berth_publish(self, next.topic, next.body, err);
 }
 

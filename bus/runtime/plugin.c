@@ -7,7 +7,7 @@ void *berth_data(const berth_plugin *self) { return self->data; }
 
 void berth_set_data(berth_plugin *self, void *data) { self->data = data; }
 
-berth_state *berth_replica(const berth_plugin *self) { return self->replica; }
+berth_state *berth_replica(const berth_plugin *self) { return self->state; }
 
 berth_arena *berth_scratch(const berth_plugin *self) { return self->scratch; }
 
@@ -22,8 +22,8 @@ bool berth_executes(const berth_plugin *self, const berth_job *job) {
 }
 
 bool berth_executes_flavor(const berth_plugin *self, const char *flavor) {
-    const berth_flavor *found = berth_find_flavor(self->replica, flavor);
-    return found && executors_agree(self->welcome->executor, flavor_executor(self->replica, found));
+    const berth_flavor *found = berth_find_flavor(self->state, flavor);
+    return found && executors_agree(self->welcome->executor, flavor_executor(self->state, found));
 }
 
 const char *berth_setting(const berth_plugin *self, const char *name, const char *otherwise) {

@@ -1,5 +1,6 @@
 /* What a plugin's runtime does with each message from the host.
- * A plugin is never called with a replica that has missed an event: a gap stops all calls until a fresh snapshot. */
+ * A plugin is never called with a copy of the state that has missed an event: a gap stops all calls until a fresh
+ * snapshot. */
 #include "bus/runtime/runtime.h"
 #include "base/loop.h"
 #include "model/core/core.h"
@@ -23,13 +24,13 @@ void runtime_tell_fault(berth_plugin *self, const char *message, bool fatal) {
 }
 
 void runtime_check(berth_plugin *self, int result, const berth_error *err) {
-    berth_trial_undo(self->replica, 0);
+    berth_trial_undo(self->state, 0);
     if (result) runtime_tell_fault(self, err->message, false);
 }
 
 static void answer(berth_plugin *self, const awaited *request, const void *reply, const berth_error *refusal) {
     request->call(self, reply, refusal, request->context);
-    berth_trial_undo(self->replica, 0);
+    berth_trial_undo(self->state, 0);
 }
 
 void runtime_abandon_requests(berth_plugin *self) {
@@ -48,7 +49,7 @@ void runtime_join(berth_plugin *self) {
     berth_request_plugin_join request = {.name = plugin->name,
                                          .kind = plugin->kind,
                                          .pid = getpid(),
-                                         .model = self->loan ? 0 : MODEL_VERSION,
+                                         .model = self->ledger_state ? 0 : MODEL_VERSION,
                                          .machine = g_get_host_name(),
                                          .stands_by = true,
                                          .term = self->term,
@@ -68,7 +69,7 @@ void runtime_join(berth_plugin *self) {
 }
 
 berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock,
-                          berth_state *loan) {
+                          berth_state *ledger_state) {
     berth_plugin *self = g_new(berth_plugin, 1);
     *self = (berth_plugin){.descriptor = descriptor,
                            .socket = socket,
@@ -76,8 +77,8 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .scratch = berth_arena_new(),
                            .lasting = berth_arena_new(),
                            .report_arena = berth_arena_new(),
-                           .replica = state_new(),
-                           .loan = loan,
+                           .state = state_new(),
+                           .ledger_state = ledger_state,
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
                            .heard_at = runtime_steady(),
@@ -91,8 +92,8 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
     return self;
 }
 
-static void drop_replica(const berth_plugin *self) {
-    if (self->replica != self->loan) state_free(self->replica);
+static void drop_state(const berth_plugin *self) {
+    if (self->state != self->ledger_state) state_free(self->state);
 }
 
 void runtime_free(berth_plugin *self) {
@@ -103,7 +104,7 @@ void runtime_free(berth_plugin *self) {
         zmq_close(self->monitor);
     }
     zmq_close(self->socket);
-    drop_replica(self);
+    drop_state(self);
     visitor_free(self->visitor);
     state_free(self->loading);
     g_hash_table_destroy(self->requests);
@@ -159,15 +160,15 @@ static void take_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
 
 static void take_state(berth_plugin *self, berth_state *state) {
     visitor_reset(self->visitor);
-    drop_replica(self);
-    self->replica = state;
+    drop_state(self);
+    self->state = state;
     self->in_step = true;
     runtime_announce(self);
 }
 
 static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     take_welcome(self, welcome);
-    if (self->loan && !self->failed) take_state(self, self->loan);
+    if (self->ledger_state && !self->failed) take_state(self, self->ledger_state);
 }
 
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
@@ -194,7 +195,7 @@ static bool listens(const berth_plugin *self, const berth_event *event) {
 }
 
 bool runtime_hear(berth_plugin *self, const berth_event *event) {
-    if (!listens(self, event) || !self->loan || !self->in_step || self->failed) return false;
+    if (!listens(self, event) || !self->ledger_state || !self->in_step || self->failed) return false;
     runtime_call_for_event(self, event);
     berth_arena_clear(self->scratch);
     return true;
@@ -203,15 +204,15 @@ bool runtime_hear(berth_plugin *self, const berth_event *event) {
 static void on_batch(berth_plugin *self, berth_state_batch *batch) {
     berth_error err;
     if (!self->in_step) return;
-    if (batch->seq != self->replica->seq + 1) {
+    if (batch->seq != self->state->seq + 1) {
         runtime_join(self);
         return;
     }
     batch_number(batch);
     for (uint32_t i = 0; i < batch->events.count && !self->failed; i++) {
         const berth_event *event = &batch->events.items[i];
-        prefetch_ahead(self->replica, batch->events.items, batch->events.count, i, prefetch_event);
-        if (state_apply(self->replica, event, &err))
+        prefetch_ahead(self->state, batch->events.items, batch->events.count, i, prefetch_event);
+        if (state_apply(self->state, event, &err))
             runtime_tell_fault(self, err.message, true);
         else if (listens(self, event))
             runtime_call_for_event(self, event);
@@ -221,25 +222,25 @@ static void on_batch(berth_plugin *self, berth_state_batch *batch) {
 static void on_excerpt(berth_plugin *self, const berth_state_excerpt *excerpt) {
     berth_error err;
     if (!self->in_step) return;
-    if (excerpt->after > self->replica->seq || excerpt->seq <= self->replica->seq) {
+    if (excerpt->after > self->state->seq || excerpt->seq <= self->state->seq) {
         runtime_join(self);
         return;
     }
     for (uint32_t i = 0; i < excerpt->entries.count && !self->failed; i++) {
         const berth_excerpt_entry *entry = excerpt->entries.items[i];
-        prefetch_ahead(self->replica, excerpt, excerpt->entries.count, i, entry_subject);
-        const int applied = excerpt_apply(self->replica, entry, &err);
+        prefetch_ahead(self->state, excerpt, excerpt->entries.count, i, entry_subject);
+        const int applied = excerpt_apply(self->state, entry, &err);
         if (applied < 0) runtime_tell_fault(self, err.message, true);
         if (applied <= 0) continue;
         if (listens(self, &entry->event)) runtime_call_for_event(self, &entry->event);
-        excerpt_forget(self->replica, &entry->event);
+        excerpt_forget(self->state, &entry->event);
     }
-    self->replica->seq = excerpt->seq;
+    self->state->seq = excerpt->seq;
 }
 
-/* Whatever the host sent before a heartbeat has arrived before it, so a replica that differs has lost something. */
+/* Whatever the host sent before a heartbeat has arrived before it, so a copy that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
-    if (!self->in_step || (!self->loan && beat->seq != self->replica->seq))
+    if (!self->in_step || (!self->ledger_state && beat->seq != self->state->seq))
         runtime_join(self);
     else
         runtime_tell_alive(self);
@@ -247,8 +248,8 @@ static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
 
 static void on_round(berth_plugin *self, berth_topic topic, const void *body) {
     const berth_stamp *stamp = *(const berth_stamp *const *)body;
-    state_foresee(self->replica, stamp->now, false);
-    if (self->in_step && stamp->seq == self->replica->seq) runtime_call(self, topic, body);
+    state_foresee(self->state, stamp->now, false);
+    if (self->in_step && stamp->seq == self->state->seq) runtime_call(self, topic, body);
 }
 
 static void on_notice(berth_plugin *self, const berth_notice *notice) {

@@ -1,5 +1,5 @@
-/* Runs one plugin on one socket: joins the bus, keeps its replica in step, unless it is lent the state, and calls it
- * back. The same code serves a plugin on the host's loop, on a thread and in a process of its own. */
+/* Runs one plugin on one socket: joins the bus, keeps its copy of the state in step, unless it shares the ledger's, and
+ * calls it back. The same code serves a plugin on the host's loop, on a thread and in a process of its own. */
 #pragma once
 
 #include "bus/wire/wire.h"
@@ -28,8 +28,8 @@ struct berth_plugin {
     berth_time renewed_at, heard_at; /* by runtime_steady */
     bool probing;                    /* it has asked a silent host whether it is still on the bus */
     berth_error failure;             /* why, if it has */
-    berth_state *replica;            /* what its callbacks see */
-    berth_state *loan; /* the ledger's own state, which becomes `replica` in place of a snapshot; or NULL */
+    berth_state *state;              /* what its callbacks see */
+    berth_state *ledger_state;       /* the ledger's own state, which becomes `state` in place of a snapshot; or NULL */
     round_visitor *visitor;
     berth_state *loading; /* a snapshot that is not yet whole */
     int64_t next_part;
@@ -44,16 +44,16 @@ struct berth_plugin {
     berth_request_job_report reports;
 };
 
-/* Takes over the socket, and asks to join. With a `loan`, it must run on the thread that changes that state, and be
- * given each event by runtime_hear. */
+/* Takes over the socket, and asks to join. With a `ledger_state`, it must run on the thread that changes that state,
+ * and be given each event by runtime_hear. */
 berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socket, const berth_time *clock,
-                          berth_state *loan);
+                          berth_state *ledger_state);
 /* Fails on a setting that the plugin does not declare. */
 int runtime_check_settings(const berth_plugin_descriptor *descriptor, const berth_labels *settings, berth_error *err);
 void runtime_free(berth_plugin *self);
 /* Handles one message, if there is one. */
 bool runtime_receive(berth_plugin *self);
-/* Tells of an event that has just been applied to the state that it is lent. False if the plugin takes no interest. */
+/* Tells of an event that has just been applied to the state that it shares. False if the plugin takes no interest. */
 bool runtime_hear(berth_plugin *self, const berth_event *event);
 /* Calls `wake` if its time has come, and sends the reports that have gathered. */
 void runtime_settle(berth_plugin *self);

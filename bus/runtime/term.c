@@ -17,7 +17,7 @@ berth_time runtime_steady(void) {
 void runtime_start(berth_plugin *self) {
     berth_error err;
     self->started = !self->descriptor->start || self->descriptor->start(self, &err) == 0;
-    berth_trial_undo(self->replica, 0);
+    berth_trial_undo(self->state, 0);
     if (!self->started) runtime_tell_fault(self, err.message, true);
 }
 
@@ -26,7 +26,7 @@ void runtime_stand_down(berth_plugin *self) {
     self->started = false;
     runtime_abandon_requests(self);
     if (started && self->descriptor->stop) self->descriptor->stop(self);
-    berth_trial_undo(self->replica, 0);
+    berth_trial_undo(self->state, 0);
     runtime_send_reports(self);
     /* What `stop` has asked must not be answered to a plugin that is gone. */
     g_hash_table_remove_all(self->requests);
@@ -62,8 +62,8 @@ static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, con
 
 void runtime_tell_alive(berth_plugin *self) {
     berth_time now = runtime_steady();
-    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){.seq = self->replica->seq},
-                  on_answered, g_memdup2(&now, sizeof now));
+    berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){.seq = self->state->seq}, on_answered,
+                  g_memdup2(&now, sizeof now));
 }
 
 /* Over a link that was cut, only sending shows that the other end has let go. */

@@ -1,6 +1,6 @@
 /* The executor's state, and the parts that work on it.
  *
- * All that must outlast a restart is in Berth's replica or on the Jobs. Nothing is decided while the API server is out
+ * All that must outlast a restart is in Berth's state or on the Jobs. Nothing is decided while the API server is out
  * of touch, and every write names the version of the Job that it was decided on. */
 #pragma once
 

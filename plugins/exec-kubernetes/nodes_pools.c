@@ -9,7 +9,7 @@ typedef struct {
     kube_nodes *self;
     berth_arena *arena;
     berth_instance_list reports;
-    GHashTable *claimed;  /* the Nodes of known machines */
+    GHashTable *known;    /* the Nodes of known machines */
     GHashTable *draining; /* by name: the Nodes that are cordoned and still Ready */
 } pass;
 
@@ -95,7 +95,7 @@ static void delete_leftovers(const pass *p) {
     void *value = NULL;
     for (g_hash_table_iter_init(&each, p->self->nodes); g_hash_table_iter_next(&each, NULL, &value);) {
         const known_node *node = value;
-        if (node->is_marked && !node->is_ready && !g_hash_table_contains(p->claimed, node)) delete_node(p, node);
+        if (node->is_marked && !node->is_ready && !g_hash_table_contains(p->known, node)) delete_node(p, node);
     }
 }
 
@@ -107,15 +107,15 @@ static bool is_ours(const kube_nodes *self, const berth_instance *instance, cons
 
 /* A report that is lost is made again by the pass after `synced`. */
 void nodes_tend_pools(kube_nodes *self) {
-    g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) draining = g_hash_table_new(g_str_hash, g_str_equal);
-    pass p = {.self = self, .arena = berth_scratch(self->plugin), .claimed = claimed, .draining = draining};
+    pass p = {.self = self, .arena = berth_scratch(self->plugin), .known = known, .draining = draining};
     berth_instance_list instances = berth_all_instances(berth_replica(self->plugin), p.arena);
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *instance = instances.items[i];
         if (!instance->id) continue;
         known_node *node = g_hash_table_lookup(self->by_instance, instance->id);
-        if (node) g_hash_table_add(claimed, node);
+        if (node) g_hash_table_add(known, node);
         if (is_ours(self, instance, node)) tend_machine(&p, instance, node);
     }
     if (g_hash_table_size(draining)) empty_and_delete(&p);

@@ -1,4 +1,4 @@
-/* What the files about Nodes share. All of it is rebuilt from the API server and the replica. */
+/* What the files about Nodes share. All of it is rebuilt from the API server and the state. */
 #pragma once
 
 #include "formats/input/input.h"

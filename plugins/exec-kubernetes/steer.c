@@ -232,7 +232,7 @@ static void fail_job(tie *self) {
 }
 
 /* For a Job without a job that waits or runs. Whether Berth is done with it. */
-static bool steer_unclaimed(tie *self) {
+static bool steer_without_job(tie *self) {
     if (is_gone(self)) return true;
     if (job_is_decided(self->object)) {
         json_auto_t *wanted = json_deep_copy(self->object);
@@ -266,5 +266,5 @@ void steer(tie *self) {
     reasons_drop(self);
     /* The answer to an adoption can come before its event. */
     if (self->job && !self->ending) return;
-    if (steer_unclaimed(self)) tie_free(self);
+    if (steer_without_job(self)) tie_free(self);
 }

@@ -1,5 +1,5 @@
-/* Compares each attempt in the replica with its shim and its claim, and acts on the difference.
- * A shim is spawned only for an attempt that has neither, so none runs twice. Its files stay until the replica shows
+/* Compares each attempt in the state with its shim and its receipt, and acts on the difference.
+ * A shim is spawned only for an attempt that has neither, so none runs twice. Its files stay until the state shows
  * that it is over, so an outcome that the ledger missed is reported again. */
 #include "attempts.h"
 
@@ -20,7 +20,7 @@ typedef struct {
     attempt_id id;
     shim_link shim;
     bool fetching;
-    char *rejection; /* why no shim could claim it; once this is reported, it must not start after all */
+    char *rejection; /* why no shim could write its receipt; once this is reported, it must not start after all */
 } attempt;
 
 static guint hash_id(const void *id) { return g_int64_hash(&((const attempt_id *)id)->job); }
@@ -110,7 +110,7 @@ static void fetch_record(const executor *self, attempt *it) {
                   g_memdup2(&it->id, sizeof it->id));
 }
 
-static void report_end(const executor *self, attempt_id id, const berth_job *job, const claim *found) {
+static void report_end(const executor *self, attempt_id id, const berth_job *job, const receipt *found) {
     berth_arena *scratch = berth_scratch(self->plugin);
     berth_report end = found->end;
     if (!found->ended)
@@ -121,7 +121,7 @@ static void report_end(const executor *self, attempt_id id, const berth_job *job
     report(self, id, end);
 }
 
-static void settle_unclaimed(const executor *self, attempt *it, const berth_job *job) {
+static void settle_without_receipt(const executor *self, attempt *it, const berth_job *job) {
     if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING)
         report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
     else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
@@ -133,10 +133,10 @@ static void settle_unclaimed(const executor *self, attempt *it, const berth_job 
 }
 
 static int reconcile(executor *self, attempt_id id, berth_error *err) {
-    /* The shim is looked for first: only once it is known to be gone is its claim final. */
+    /* The shim is looked for first: only once it is known to be gone is its receipt final. */
     attempt *it = find_or_adopt(self, id, err);
-    claim found;
-    if (!it || claim_read(&self->config, id, berth_scratch(self->plugin), &found, err) < 0) return -1;
+    receipt found;
+    if (!it || receipt_read(&self->config, id, berth_scratch(self->plugin), &found, err) < 0) return -1;
     const berth_job *job = job_of(self, id);
     if (job && found.started && berth_job_status(job) == BERTH_JOB_STATE_PROVISIONING)
         report(self, id, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
@@ -153,7 +153,7 @@ static int reconcile(executor *self, attempt_id id, berth_error *err) {
     } else if (found.exists) {
         report_end(self, id, job, &found);
     } else {
-        settle_unclaimed(self, it, job);
+        settle_without_receipt(self, it, job);
     }
     return 0;
 }
@@ -178,14 +178,14 @@ void attempts_reconcile_all(executor *self) {
             attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
 }
 
-/* The rejection counts only if the shim made no claim. One that was adopted leaves none, and is simply replaced. */
+/* The rejection counts only if the shim made no receipt. One that was adopted leaves none, and is simply replaced. */
 static void shim_ended(const executor *self, attempt *it) {
     epoll_ctl(self->shims, EPOLL_CTL_DEL, it->shim.alive, NULL);
     bool was_child = it->shim.child != 0;
     int status = shim_reap(&it->shim);
     if (!was_child) return;
     const char *cause = WIFEXITED(status) ? g_strerror(WEXITSTATUS(status)) : g_strsignal(WTERMSIG(status));
-    reject(it, berth_format(berth_scratch(self->plugin), "its shim could not claim the attempt in %s: %s",
+    reject(it, berth_format(berth_scratch(self->plugin), "its shim could not write a receipt in %s: %s",
                             self->config.run, cause));
 }
 

@@ -1,4 +1,4 @@
-/* Brings the attempts on this machine into line with the replica. */
+/* Brings the attempts on this machine into line with the state. */
 #pragma once
 
 #include "files.h"
@@ -7,9 +7,11 @@ typedef struct {
     berth_plugin *plugin;
     berth_arena *arena; /* holds `config` */
     settings config;
-    int run_lock;         /* the run directory */
-    bool in_charge;       /* whether it holds that lock; until then it does nothing */
-    int shims;            /* an epoll of the links to all shims */
+    int run_lock;   /* the run directory */
+    bool in_charge; /* whether it holds that lock; until then it does nothing */
+    /* An epoll of the links to all shims, which is one watch. With a watch each, every turn of the loop would cost
+     * time for every shim, and there may be thousands. */
+    int shims;
     GHashTable *attempts; /* by attempt_id */
 } executor;
 
@@ -17,7 +19,7 @@ typedef struct {
 GHashTable *attempts_new(void);
 /* Starts, adopts, stops, reports or clears away one attempt, as needed. May be repeated at any time. */
 void attempts_reconcile(executor *self, attempt_id id);
-/* The same for every attempt that the replica, the table or the disk knows. */
+/* The same for every attempt that the state, the table or the disk knows. */
 void attempts_reconcile_all(executor *self);
 /* Handles what makes `shims` readable. */
 void attempts_take_news(executor *self);

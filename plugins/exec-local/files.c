@@ -32,28 +32,28 @@ static bool read_outcome(const char *name, berth_outcome *outcome) {
     return false;
 }
 
-static void read_line(const char *line, berth_arena *arena, claim *found) {
+static void read_line(const char *line, berth_arena *arena, receipt *found) {
     g_auto(GStrv) words = g_strsplit(line, " ", 4);
     guint count = g_strv_length(words);
-    if (count == 2 && g_str_equal(words[0], CLAIM_SESSION)) {
+    if (count == 2 && g_str_equal(words[0], RECEIPT_SESSION)) {
         found->session = (pid_t)strtol(words[1], NULL, 10);
-    } else if (count == 1 && g_str_equal(words[0], CLAIM_STARTED)) {
+    } else if (count == 1 && g_str_equal(words[0], RECEIPT_STARTED)) {
         found->started = true;
-    } else if (count == 4 && g_str_equal(words[0], CLAIM_ENDED) && read_outcome(words[1], &found->end.outcome)) {
+    } else if (count == 4 && g_str_equal(words[0], RECEIPT_ENDED) && read_outcome(words[1], &found->end.outcome)) {
         int64_t code = strtol(words[2], NULL, 10);
         g_autofree char *bytes = g_strcompress(words[3]);
         g_autofree char *text = g_utf8_make_valid(bytes, -1);
         found->ended = true;
-        if (code != CLAIM_NO_EXIT_CODE) found->end.exit_code = (berth_optional){.set = true, .value = code};
+        if (code != RECEIPT_NO_EXIT_CODE) found->end.exit_code = (berth_optional){.set = true, .value = code};
         if (*text) found->end.message = berth_format(arena, "%s", text);
     }
 }
 
-int claim_read(const settings *config, attempt_id id, berth_arena *arena, claim *found, berth_error *err) {
+int receipt_read(const settings *config, attempt_id id, berth_arena *arena, receipt *found, berth_error *err) {
     g_autofree char *path = run_file(config, id, "claim");
     g_autofree char *text = NULL;
     g_autoptr(GError) failure = NULL;
-    *found = (claim){.exists = g_file_get_contents(path, &text, NULL, &failure)};
+    *found = (receipt){.exists = g_file_get_contents(path, &text, NULL, &failure)};
     if (!found->exists)
         return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ? 0 : berth_fail(err, "%s", failure->message);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

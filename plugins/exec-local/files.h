@@ -16,14 +16,14 @@ typedef struct {
     bool exists, started, ended;
     pid_t session;
     berth_report end;
-} claim;
+} receipt;
 
 /* `kind` is "alive", "stop" or "claim". Both results are to be freed. */
 char *run_file(const settings *config, attempt_id id, const char *kind);
 char *log_directory(const settings *config, berth_job_id job);
 
-/* A claim that does not exist is no error. */
-int claim_read(const settings *config, attempt_id id, berth_arena *arena, claim *found, berth_error *err);
+/* A receipt that does not exist is no error. */
+int receipt_read(const settings *config, attempt_id id, berth_arena *arena, receipt *found, berth_error *err);
 /* An array of the attempt_id of every run file. */
 GArray *run_files_list(const settings *config);
 void run_files_remove(const settings *config, attempt_id id);

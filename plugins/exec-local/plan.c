@@ -134,11 +134,11 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
 
     const berth_job_spec *spec = berth_job_wants(job);
     attempt_id id = {berth_job_number(job), berth_job_attempt(job)};
-    g_autofree char *claim_path = run_file(config, id, "claim");
+    g_autofree char *receipt_path = run_file(config, id, "claim");
     g_autofree char *logs = log_directory(config, id.job);
     GVariantDict plan;
     g_variant_dict_init(&plan, NULL);
-    g_variant_dict_insert(&plan, "claim", "^ay", claim_path);
+    g_variant_dict_insert(&plan, "claim", "^ay", receipt_path);
     g_variant_dict_insert(&plan, "logs", "^ay", logs);
     g_variant_dict_insert(&plan, "attempt", "x", id.number);
     g_variant_dict_insert(&plan, "time-limit", "x", spec->time_limit);

@@ -4,15 +4,15 @@
  *                     once the pods have started. It is a lock that can be waited for and that names no process: at
  *                     its end of file no shim exists or is on its way.
  *   ID.ATTEMPT.stop   A FIFO on which any byte asks the shim to stop the attempt.
- *   ID.ATTEMPT.claim  Created exclusively by the shim, and on disk before any pod starts. The shim appends lines to
- *                     it, of which only complete ones count. */
+ *   ID.ATTEMPT.claim  The receipt. The shim creates it exclusively, and it is on disk before any pod starts. The shim
+ * appends lines to it, of which only complete ones count. */
 #pragma once
 
 /* The descriptors that the shim is born with. The plan is a file in memory, since it holds the environment. */
 enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
 
 /* The plan is a GVariant dictionary:
- *   claim, logs          ay   the claim file and the directory of logs
+ *   claim, logs          ay   the receipt and the directory of logs
  *   attempt              x
  *   time-limit, grace    x    milliseconds; a limit of 0 is none
  *   signal               i    what asks a pod to stop
@@ -22,9 +22,9 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
  *                        variables that it alone gets */
 #define PLAN_POD_SET "(aayaayayxaaay)"
 
-/* The lines of a claim, in order: `session SID`, `started`, and `ended OUTCOME EXIT_CODE MESSAGE`. The outcome is
+/* The lines of a receipt, in order: `session SID`, `started`, and `ended OUTCOME EXIT_CODE MESSAGE`. The outcome is
  * its name on the bus, and the message is escaped as in C. */
-#define CLAIM_SESSION "session"
-#define CLAIM_STARTED "started"
-#define CLAIM_ENDED "ended"
-#define CLAIM_NO_EXIT_CODE (-1)
+#define RECEIPT_SESSION "session"
+#define RECEIPT_STARTED "started"
+#define RECEIPT_ENDED "ended"
+#define RECEIPT_NO_EXIT_CODE (-1)

@@ -1,5 +1,5 @@
 /* An executor that starts nothing: a job runs for its stated duration, or else until it is stopped.
- * An attempt's end follows from the replica alone, so the timers are a cache that `synced` rebuilds. */
+ * An attempt's end follows from the state alone, so the timers are a cache that `synced` rebuilds. */
 #include <berth/fleet.h>
 #include <berth/plugin.h>
 #include <glib.h>

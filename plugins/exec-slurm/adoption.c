@@ -37,7 +37,7 @@ static gboolean is_due(void *key G_GNUC_UNUSED, void *retry, void *now) {
 
 static bool is_ripe(const executor *self, const slurm_job *found) {
     int64_t record = member_number(found->record, "job_id");
-    return found->phase == PHASE_HELD && !found->claimed && !is_marked(found) &&
+    return found->phase == PHASE_HELD && !found->matched && !is_marked(found) &&
            !g_hash_table_contains(self->jobs->refusals, &record) && !*member_text(found->record, "dependency") &&
            member_number(found->record, "eligible_time") <= berth_now(self->plugin) / 1000;
 }
@@ -51,14 +51,14 @@ static bool take_turn(GHashTable *live, const slurm_job *found) {
     return !most || (int64_t)count <= most;
 }
 
-void adopt_unclaimed(executor *self) {
+void adopt_unmatched(executor *self) {
     const job_listing *queue = self->jobs->queue;
     berth_arena *scratch = berth_scratch(self->plugin);
     berth_time now = berth_now(self->plugin);
     g_hash_table_foreach_remove(self->jobs->refusals, is_due, &now);
     g_autoptr(GHashTable) live = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < queue->all.count; i++)
-        if (queue->all.items[i]->claimed && queue->all.items[i]->phase != PHASE_ENDED)
+        if (queue->all.items[i]->matched && queue->all.items[i]->phase != PHASE_ENDED)
             take_turn(live, queue->all.items[i]);
 
     berth_amounts largest = shape_largest_node(self, scratch);

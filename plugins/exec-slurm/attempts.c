@@ -1,4 +1,4 @@
-/* Takes a job that has not ended one step toward what the replica says. A Slurm job is released only once it is
+/* Takes a job that has not ended one step toward what the state says. A Slurm job is released only once it is
  * pinned, and an attempt is reported as over only once Slurm has it held or ended. */
 #include "tracking.h"
 

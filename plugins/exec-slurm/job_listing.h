@@ -17,7 +17,7 @@ typedef struct {
     const json_t *record; /* shared by the tasks of an array that Slurm has not told apart yet */
     int64_t number;       /* the id of a record of its own, or 0 */
     job_phase phase;
-    bool claimed; /* by one of Berth's jobs */
+    bool matched; /* with one of Berth's jobs */
 } slurm_job;
 
 typedef struct {

@@ -61,7 +61,7 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
     bool over = !job || berth_job_has_ended(job) ||
                 (!berth_job_origin(job) && berth_job_status(job) == BERTH_JOB_STATE_PENDING);
     slurm_job *found = job ? job_listing_find(self->jobs->queue, job, self->jobs->queue->arena) : NULL;
-    if (found) found->claimed = true;
+    if (found) found->matched = true;
     if (!over) {
         attempt_advance(self, it, job, found);
         return false;
@@ -76,7 +76,7 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
 static void cancel_strays(executor *self) {
     for (uint32_t i = 0; i < self->jobs->queue->all.count; i++) {
         const slurm_job *found = self->jobs->queue->all.items[i];
-        if (!found->claimed && found->phase == PHASE_HELD && is_marked(found)) step_batch(self, CANCEL, found->id);
+        if (!found->matched && found->phase == PHASE_HELD && is_marked(found)) step_batch(self, CANCEL, found->id);
     }
 }
 
@@ -94,7 +94,7 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
         jobs->ask = (berth_integers){0};
         g_hash_table_foreach_remove(jobs->tracked, visit, self);
         cancel_strays(self);
-        if (self->nodes_known) adopt_unclaimed(self);
+        if (self->nodes_known) adopt_unmatched(self);
         reasons_fetch(self);
     }
     step_end(self);

@@ -1,5 +1,5 @@
 /* The half of exec-slurm that keeps Slurm's nodes and Berth's in step. Each step follows from the latest listing and
- * the replica alone, so one that fails or is interrupted is taken again at the next poll. */
+ * the state alone, so one that fails or is interrupted is taken again at the next poll. */
 #pragma once
 
 #include "executor.h"

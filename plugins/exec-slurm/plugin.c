@@ -1,5 +1,5 @@
 /* An executor that lets Slurm run the jobs. Slurm sends no events, so it is polled, one poll at a time; Berth's events
- * only bring the next poll forward. Nothing is kept that the replica and Slurm cannot give again. */
+ * only bring the next poll forward. Nothing is kept that the state and Slurm cannot give again. */
 #include "jobs.h"
 
 /* Lets a burst of events share one poll. */

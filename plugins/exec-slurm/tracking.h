@@ -68,8 +68,8 @@ void stopping_advance(executor *self, tracked *it, const berth_job *job, const s
 
 /* adoption.c */
 
-/* Offers the host the held jobs that no job of Berth's has claimed. */
-void adopt_unclaimed(executor *self);
+/* Offers the host the held jobs that match no job of Berth's. */
+void adopt_unmatched(executor *self);
 
 /* shape.c */
 

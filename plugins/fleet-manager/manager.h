@@ -1,6 +1,6 @@
-/* fleet-manager compares the replica with EC2 and closes the gap. docs/operators/fleet.md has the rules.
+/* fleet-manager compares the state with EC2 and closes the gap. docs/operators/fleet.md has the rules.
  *
- * It launches and terminates only what the replica says, and the replica holds only what is durable. All that is kept
+ * It launches and terminates only what the state says, and the state holds only what is durable. All that is kept
  * here is timers and calls under way, so losing it costs time and never a machine. */
 #pragma once
 

@@ -1,5 +1,5 @@
-/* Terminates instances that carry all of this host's tags and that no node or open launch claims. The tags are checked
- * here again, so that nothing rests on EC2 having applied a filter. */
+/* Terminates instances that carry all of this host's tags and that no node or open launch accounts for. The tags are
+ * checked here again, so that nothing rests on EC2 having applied a filter. */
 #include "manager.h"
 
 typedef struct {
@@ -13,14 +13,14 @@ static bool is_ours(const manager *self, const berth_ec2_instance *seen) {
 }
 
 /* Instance ids and launch tokens, which cannot be mistaken for each other. */
-static GHashTable *claims_of(const manager *self, berth_arena *arena) {
-    GHashTable *claims = g_hash_table_new(g_str_hash, g_str_equal);
+static GHashTable *known_ids(const manager *self, berth_arena *arena) {
+    GHashTable *known = g_hash_table_new(g_str_hash, g_str_equal);
     berth_instance_list instances = berth_all_instances(self->state, arena);
     berth_launch_list launches = berth_all_launches(self->state, arena);
     for (uint32_t i = 0; i < instances.count; i++)
-        if (instances.items[i]->id) g_hash_table_add(claims, (char *)instances.items[i]->id);
-    for (uint32_t i = 0; i < launches.count; i++) g_hash_table_add(claims, (char *)launches.items[i]->token);
-    return claims;
+        if (instances.items[i]->id) g_hash_table_add(known, (char *)instances.items[i]->id);
+    for (uint32_t i = 0; i < launches.count; i++) g_hash_table_add(known, (char *)launches.items[i]->token);
+    return known;
 }
 
 static gboolean is_forgotten(void *id G_GNUC_UNUSED, void *memo, void *context) {
@@ -39,13 +39,13 @@ static void on_terminated(void *context, const berth_ec2_result *result) {
 void orphans_collect(manager *self, const berth_ec2_result *listing) {
     berth_arena *arena = berth_scratch(self->plugin);
     berth_time now = berth_now(self->plugin);
-    g_autoptr(GHashTable) claims = claims_of(self, arena);
+    g_autoptr(GHashTable) known = known_ids(self, arena);
     berth_strings ids = {0};
     for (uint32_t i = 0; i < listing->instances.count; i++) {
         const berth_ec2_instance *seen = &listing->instances.items[i];
         if (!is_ours(self, seen) || !g_strcmp0(seen->state, "terminated") || !g_strcmp0(seen->state, "shutting-down") ||
-            g_hash_table_contains(claims, seen->id) ||
-            g_hash_table_contains(claims, berth_label_of(&seen->tags, TAG_LAUNCH))) {
+            g_hash_table_contains(known, seen->id) ||
+            g_hash_table_contains(known, berth_label_of(&seen->tags, TAG_LAUNCH))) {
             g_hash_table_remove(self->orphans, seen->id);
             continue;
         }
@@ -54,7 +54,7 @@ void orphans_collect(manager *self, const berth_ec2_result *listing) {
         memo->expected = berth_add(now, self->settings.poll_interval);
         if (now < memo->due) continue;
         memo->due = berth_add(now, self->settings.poll_interval);
-        berth_log(self->plugin, "terminating orphan %s of pool %s, which no node claims", seen->id,
+        berth_log(self->plugin, "terminating orphan %s of pool %s, which belongs to no node", seen->id,
                   berth_label_of(&seen->tags, TAG_POOL));
         BERTH_PUSH(arena, ids, seen->id);
     }

@@ -1,8 +1,8 @@
 /* What each path answers. The API has no views of its own: it gives the replies of the bus as `-o json` prints them.
  *
- * Lists and explanations are made from the replica, so that they take no time from the host's loop. The host is still
- * asked for its status first. Its reply follows every event before it, so the replica is then up to date, and a plugin
- * that has lost the host says so instead of showing the past. */
+ * Lists and explanations are made from the plugin's copy of the state, so that they take no time from the host's loop.
+ * The host is still asked for its status first. Its reply follows every event before it, so that copy is then up to
+ * date, and a plugin that has lost the host says so instead of showing the past. */
 #include "web.h"
 
 #include <berth/timeline.h>
@@ -114,7 +114,7 @@ static void read_usage(parameters *given, any_request *request) {
     request->usage.limit = read_limit(given);
 }
 
-static void answer_from_replica(berth_plugin *self, exchange *asked, G_GNUC_UNUSED const berth_reply_status *status) {
+static void answer_from_state(berth_plugin *self, exchange *asked, G_GNUC_UNUSED const berth_reply_status *status) {
     berth_error err;
     const void *reply =
         berth_query(berth_replica(self), asked->route->topic, asked->request, asked->time, berth_scratch(self), &err);
@@ -160,12 +160,12 @@ static const route routes[] = {
     {.path = "/metrics", .answer = answer_metrics},
     {"/api/status", BERTH_REQUEST_HOST_STATUS, BERTH_REPLY_STATUS, read_nothing, NULL},
     {"/api/plugins", BERTH_REQUEST_PLUGIN_LIST, BERTH_REPLY_PLUGINS, read_nothing, NULL},
-    {"/api/explain", BERTH_REQUEST_JOB_EXPLAIN, BERTH_REPLY_EXPLANATION, read_explain, answer_from_replica},
-    {"/api/jobs", BERTH_REQUEST_JOB_LIST, BERTH_REPLY_JOBS, read_jobs, answer_from_replica},
-    {"/api/queues", BERTH_REQUEST_QUEUE_LIST, BERTH_REPLY_QUEUES, read_queues, answer_from_replica},
-    {"/api/nodes", BERTH_REQUEST_NODE_LIST, BERTH_REPLY_NODES, read_nodes, answer_from_replica},
-    {"/api/fleet", BERTH_REQUEST_FLEET_LIST, BERTH_REPLY_FLEET, read_fleet, answer_from_replica},
-    {"/api/usage", BERTH_REQUEST_USAGE_READ, BERTH_REPLY_USAGE, read_usage, answer_from_replica},
+    {"/api/explain", BERTH_REQUEST_JOB_EXPLAIN, BERTH_REPLY_EXPLANATION, read_explain, answer_from_state},
+    {"/api/jobs", BERTH_REQUEST_JOB_LIST, BERTH_REPLY_JOBS, read_jobs, answer_from_state},
+    {"/api/queues", BERTH_REQUEST_QUEUE_LIST, BERTH_REPLY_QUEUES, read_queues, answer_from_state},
+    {"/api/nodes", BERTH_REQUEST_NODE_LIST, BERTH_REPLY_NODES, read_nodes, answer_from_state},
+    {"/api/fleet", BERTH_REQUEST_FLEET_LIST, BERTH_REPLY_FLEET, read_fleet, answer_from_state},
+    {"/api/usage", BERTH_REQUEST_USAGE_READ, BERTH_REPLY_USAGE, read_usage, answer_from_state},
     {.path = "/api/bookings", .read = read_bookings, .answer = answer_bookings},
 };
 

@@ -194,8 +194,8 @@ void audit_state(world *self) {
     witness_audit(self);
     for (guint i = 0; i < members->len; i++) {
         const berth_plugin *plugin = ((const member *)members->pdata[i])->local->local;
-        if (!plugin->loan && !plugin->descriptor->admitted_only)
-            check_same(self, parts, plugin->replica, "a plugin's state");
+        if (!plugin->ledger_state && !plugin->descriptor->admitted_only)
+            check_same(self, parts, plugin->state, "a plugin's state");
     }
 }
 
@@ -203,7 +203,7 @@ void audit_visibility(const world *self, int64_t durable) {
     const GPtrArray *members = self->host.roster->members;
     for (guint i = 0; i < members->len; i++) {
         const member *each = members->pdata[i];
-        if (each->kind != BERTH_PLUGIN_KIND_DECIDES && each->local->local->replica->seq > durable)
+        if (each->kind != BERTH_PLUGIN_KIND_DECIDES && each->local->local->state->seq > durable)
             broken(self, 2, "%s knows of an event that is not on disk", each->setting.name);
     }
 }

@@ -66,14 +66,14 @@ static void launch_twice(world *self) {
 
 static void spoil_a_copy(world *self) {
     drive_replace_plugin(self, 0);
-    ((const member *)self->host.roster->members->pdata[0])->local->local->replica->epoch++;
+    ((const member *)self->host.roster->members->pdata[0])->local->local->state->epoch++;
 }
 
 static void spoil_an_excerpt(world *self) {
     berth_job_id id = force_modestly(self);
     host_commit(&self->host);
     host_pump(&self->host);
-    berth_find_job(self->witness->replica, id)->priority++;
+    berth_find_job(self->witness->state, id)->priority++;
 }
 
 void sabotage(world *self) {

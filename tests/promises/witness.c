@@ -36,7 +36,7 @@ void witness_audit(world *self) {
     const ledger *books = self->host.ledger;
     hub_heartbeat(self->host.hub, books->state);
     host_pump(&self->host);
-    const berth_state *copy = self->witness->replica;
+    const berth_state *copy = self->witness->state;
     uint32_t admitted = 0;
     for (const berth_job *job = books->state->oldest; job; job = job->newer) {
         if (!job_holds_quota(job)) continue;

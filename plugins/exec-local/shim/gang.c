@@ -35,7 +35,7 @@ gang *gang_new(GVariant *plan) {
                    .running = g_hash_table_new(g_int_hash, g_int_equal),
                    .deadline = BERTH_NEVER,
                    .signals = -1,
-                   .verdict.exit_code = CLAIM_NO_EXIT_CODE};
+                   .verdict.exit_code = RECEIPT_NO_EXIT_CODE};
     g_variant_lookup(plan, "time-limit", "x", &self->time_limit);
     g_variant_lookup(plan, "grace", "x", &self->grace);
     g_variant_lookup(plan, "signal", "i", &self->stop_signal);
@@ -68,7 +68,7 @@ static void end(gang *self, const char *outcome, int exit_code, char *message) {
 
 static bool reject(gang *self, char *cause) {
     signal_all(self, SIGKILL);
-    end(self, "rejected", CLAIM_NO_EXIT_CODE, cause);
+    end(self, "rejected", RECEIPT_NO_EXIT_CODE, cause);
     return false;
 }
 
@@ -95,7 +95,7 @@ bool gang_start(gang *self) {
     if (!watch_signals(self) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return reject(self, g_strdup_printf("cannot watch processes: %s", g_strerror(errno)));
     if (asked_to_stop()) {
-        end(self, "stopped", CLAIM_NO_EXIT_CODE, NULL);
+        end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
         return false;
     }
     for (guint i = 0; i < self->pods->len; i++) {
@@ -107,7 +107,7 @@ bool gang_start(gang *self) {
 }
 
 static void lose(gang *self) {
-    end(self, "lost", CLAIM_NO_EXIT_CODE,
+    end(self, "lost", RECEIPT_NO_EXIT_CODE,
         g_strdup_printf("its shim got signal %d (%s)", self->fatal_signal, g_strsignal(self->fatal_signal)));
 }
 
@@ -173,7 +173,7 @@ static void pass_deadline(gang *self) {
         signal_all(self, SIGKILL);
         self->deadline = BERTH_NEVER;
     } else {
-        end(self, "timed-out", CLAIM_NO_EXIT_CODE, NULL);
+        end(self, "timed-out", RECEIPT_NO_EXIT_CODE, NULL);
     }
 }
 
@@ -201,7 +201,7 @@ const verdict *gang_wait(gang *self) {
         await_change(self);
         collect_exits(self);
         if (!g_hash_table_size(self->running)) break;
-        if (asked_to_stop()) end(self, "stopped", CLAIM_NO_EXIT_CODE, NULL);
+        if (asked_to_stop()) end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
         if (self->fatal_signal) lose(self);
         if (now() >= self->deadline) pass_deadline(self);
     }

@@ -1,6 +1,6 @@
 /* berth-shim: the parent of one attempt's pods, which outlives the host. protocol.h says how it is started.
- * No pod starts before the claim is on disk, and the outcome is on disk before the shim ends. If there can be no
- * claim, its exit status is the errno. */
+ * No pod starts before the receipt is on disk, and the outcome is on disk before the shim ends. If there can be no
+ * receipt, its exit status is the errno. */
 #include "../protocol.h"
 #include "gang.h"
 
@@ -25,11 +25,11 @@ static bool sync_parent(const char *path) {
     return synced;
 }
 
-/* Returns the open claim, or minus the errno. */
-static int claim_attempt(const char *path) {
+/* Returns the open receipt, or minus the errno. */
+static int open_receipt(const char *path) {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     if (fd < 0) return -errno;
-    if (dprintf(fd, CLAIM_SESSION " %d\n", getsid(0)) > 0 && fsync(fd) == 0 && sync_parent(path)) return fd;
+    if (dprintf(fd, RECEIPT_SESSION " %d\n", getsid(0)) > 0 && fsync(fd) == 0 && sync_parent(path)) return fd;
     int cause = errno;
     close(fd);
     unlink(path);
@@ -37,13 +37,14 @@ static int claim_attempt(const char *path) {
 }
 
 /* A start that could not be announced is no reason to abandon the pods: their outcome is still reported. */
-static bool announce_start(int claim) {
-    return dprintf(claim, CLAIM_STARTED "\n") > 0 && write(SHIM_ALIVE_FD, "\n", 1) == 1;
+static bool announce_start(int receipt) {
+    return dprintf(receipt, RECEIPT_STARTED "\n") > 0 && write(SHIM_ALIVE_FD, "\n", 1) == 1;
 }
 
-static bool record_end(int claim, const verdict *end) {
+static bool record_end(int receipt, const verdict *end) {
     g_autofree char *message = g_strescape(end->message ? end->message : "", NULL);
-    return dprintf(claim, CLAIM_ENDED " %s %d %s\n", end->outcome, end->exit_code, message) > 0 && fsync(claim) == 0;
+    return dprintf(receipt, RECEIPT_ENDED " %s %d %s\n", end->outcome, end->exit_code, message) > 0 &&
+           fsync(receipt) == 0;
 }
 
 int main(void) {
@@ -53,12 +54,12 @@ int main(void) {
         g_printerr("berth-shim: this program is started by the plugin exec-local; run jobs with `berth submit`\n");
         return EINVAL;
     }
-    int claim = claim_attempt(path);
-    if (claim < 0) return -claim;
+    int receipt = open_receipt(path);
+    if (receipt < 0) return -receipt;
 
     gang *pods = gang_new(plan);
-    if (gang_start(pods)) announce_start(claim);
-    int status = record_end(claim, gang_wait(pods)) ? 0 : errno;
+    if (gang_start(pods)) announce_start(receipt);
+    int status = record_end(receipt, gang_wait(pods)) ? 0 : errno;
     gang_free(pods);
     return status;
 }
