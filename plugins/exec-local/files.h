@@ -18,7 +18,7 @@ typedef struct {
     berth_report end;
 } receipt;
 
-/* `kind` is "alive", "stop" or "claim". Both results are to be freed. */
+/* `kind` is "alive", "stop" or "claim", which is the receipt. Both results are to be freed. */
 char *run_file(const settings *config, attempt_id id, const char *kind);
 char *log_directory(const settings *config, berth_job_id job);
 

@@ -4,8 +4,8 @@
  *                     once the pods have started. It is a lock that can be waited for and that names no process: at
  *                     its end of file no shim exists or is on its way.
  *   ID.ATTEMPT.stop   A FIFO on which any byte asks the shim to stop the attempt.
- *   ID.ATTEMPT.claim  The receipt. The shim creates it exclusively, and it is on disk before any pod starts. The shim
- * appends lines to it, of which only complete ones count. */
+ *   ID.ATTEMPT.claim  The receipt. The shim creates it exclusively, and it is on disk before any pod starts. The
+ *                     shim appends lines to it, of which only complete ones count. */
 #pragma once
 
 /* The descriptors that the shim is born with. The plan is a file in memory, since it holds the environment. */

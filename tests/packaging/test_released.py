@@ -102,5 +102,5 @@ def test_no_built_in_plugin_calls_or_copies_what_is_private_to_the_library():
         objects += [BUILD / "obj" / c.relative_to(ROOT).with_suffix(".o") for c in (ROOT / folder).rglob("*.c")]
     private = {name for name in names("--defined-only", "--extern-only", *objects) if not name.startswith("berth_")}
     assert {"codec_topics", "state_apply"} <= private
-    for plugin in (BUILD / "lib" / "berth").glob("*.so"):
+    for plugin in [*(BUILD / "lib" / "berth").glob("*.so"), BUILD / "lib" / "libberth-support.so"]:
         assert not names(plugin) & private, plugin.name

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import harness
 import pytest
+from cloud import BLOCK, block
 from harness import BUILD, ROOT, TIMEOUT, flavor, team, workload
 
 
@@ -53,6 +55,7 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(berth, tmp_path)
     root = stage / "opt/berth"
     assert files(root) == {
         *("bin/berth", "lib/libberth.so", "lib/libberth.so.1", "lib/berth/berth-shim", "lib/pkgconfig/berth.pc"),
+        *("lib/libberth-support.so", "lib/libberth-support.so.1", "lib/pkgconfig/berth-support.pc"),
         *(f"lib/berth/{plugin.name}.so" for plugin in (ROOT / "plugins").iterdir()),
         *(f"include/berth/{header.name}" for header in (ROOT / "include/berth").iterdir()),
         "include/berth/messages.h",
@@ -85,11 +88,44 @@ def test_each_installed_header_compiles_alone(prefix):
     run("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *flags, "-xc", *headers)
 
 
-def test_the_library_exports_only_versioned_names_of_its_own(prefix):
-    listing = run("nm", "-D", "--defined-only", "--with-symbol-versions", prefix / "lib/libberth.so").stdout
+@pytest.mark.parametrize(
+    "library, node, example",
+    [("libberth.so", "BERTH", "berth_publish"), ("libberth-support.so", "BERTH_SUPPORT", "berth_ec2_launch")],
+)
+def test_a_library_exports_only_versioned_names_of_its_own(prefix, library, node, example):
+    listing = run("nm", "-D", "--defined-only", "--with-symbol-versions", prefix / "lib" / library).stdout
     names = {line.split()[2] for line in listing.splitlines() if line.split()[1] != "A"}
-    assert "berth_publish@@BERTH_1" in names
-    assert [name for name in names if not re.fullmatch(r"berth_\w+@@BERTH_\d+", name)] == []
+    assert f"{example}@@{node}_1" in names
+    assert [name for name in names if not re.fullmatch(rf"berth_\w+@@{node}_\d+", name)] == []
+
+
+def build_a_copy(name, prefix, folder):
+    """Builds a built-in plugin from a copy of its folder, with nothing of Berth's but the installation."""
+    source = shutil.copytree(ROOT / "plugins" / name, folder / name)
+    packages = prefix / "lib/pkgconfig/berth-support.pc", "glib-2.0", "jansson", "libcurl"
+    flags = run("pkg-config", "--cflags", "--libs", *packages).stdout.split()
+    run("cc", "-D_GNU_SOURCE", "-Werror", "-fPIC", "-shared", *source.glob("*.c"), *flags, "-o", "copy.so", cwd=source)
+    return source / "copy.so"
+
+
+def test_a_plugin_that_calls_ec2_builds_against_an_installation_and_gets_the_libraries_of_its_host(berth, cloud, prefix):
+    copy = build_a_copy("capacity-blocks", prefix, berth.tmp)
+    cloud.ec2.block(BLOCK, "p5.48xlarge", 2)
+    config = Path(cloud.configure([block()]))
+    # With the other plugin away, only the copy can bring the support library into the host.
+    text = re.sub(r'name = "fleet-manager";', r'\g<0> runs = "elsewhere";', config.read_text())
+    config.write_text(re.sub(r'name = "capacity-blocks";', rf'\g<0> path = "{copy}"; runs = "host";', text))
+    berth.serve("-c", config, "--executor", "simulated")
+    berth.until(lambda: [each for each in berth.json("blocks") if each.get("state") == "active"], "the block")
+    mapped = Path(f"/proc/{berth.pid}/maps").read_text()
+    assert str(copy) in mapped and f"{BUILD.resolve()}/lib/libberth-support.so.1" in mapped
+    assert str(prefix.resolve()) not in mapped
+
+
+def test_a_host_whose_plugins_need_no_support_has_no_libcurl(berth):
+    berth.serve()
+    mapped = Path(f"/proc/{berth.pid}/maps").read_text()
+    assert "exec-local.so" in mapped and "libcurl" not in mapped
 
 
 def test_the_installed_program_runs_a_command(installed):

@@ -23,7 +23,7 @@ def objection(section, was, value):
     if section in CLOSED:
         return "cannot be added"
     if section == "symbols" and value in was.values():
-        return "must go in a new node of mk/libberth.map"
+        return "must go in a new node of its library's map in mk/"
     if section.startswith(("message ", "type ")) and value.startswith("required"):
         return "must be optional"
     if c_api.SIZE in was and c_api.offset(value) < was.get(c_api.ROOM, was[c_api.SIZE]):

@@ -19,7 +19,7 @@ def output(*command):
 
 
 def library():
-    listing = output("nm", "-D", "--defined-only", BUILD / "lib" / "libberth.so.1")
+    listing = output("nm", "-D", "--defined-only", *(BUILD / "lib").glob("libberth*.so.1"))
     return {"symbols": dict(re.findall(r"(berth_\w+)@+(\w+)", listing))}
 
 
