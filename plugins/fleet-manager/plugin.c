@@ -54,7 +54,7 @@ static int on_launch_ended(berth_plugin *plugin, const berth_event_launch_ended 
     return on_change(plugin, event, err);
 }
 
-static GHashTable *table_new(GDestroyNotify free_memo) {
+static GHashTable *memos_new(GDestroyNotify free_memo) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_memo);
 }
 
@@ -78,10 +78,10 @@ static int start(berth_plugin *plugin, berth_error *err) {
                       .cloud = cloud,
                       .settings = read,
                       .owner = g_steal_pointer(&owner),
-                      .pools = table_new(pool_memo_free),
-                      .launches = table_new(g_free),
-                      .machines = table_new(g_free),
-                      .orphans = table_new(g_free),
+                      .pools = memos_new(pool_memo_free),
+                      .launches = memos_new(g_free),
+                      .machines = memos_new(g_free),
+                      .orphans = memos_new(g_free),
                       .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
                       .started = berth_now(plugin),
                       .due = BERTH_NEVER};
