@@ -21,7 +21,7 @@ include mk/setup.mk
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
-PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig libfyaml yaml-0.1
+PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig yaml-0.1
 SUPPORT_DEPS := libcurl expat $(PROGRAM_DEPS)
 DEPS_OF_exec-kubernetes := libcurl jansson
 DEPS_OF_exec-slurm := jansson gio-2.0
@@ -129,15 +129,6 @@ $(SUPPORT): $(call objects,support formats) $(LIBRARY) mk/libberth-support.map
 
 $(BUILD)/bin/berth: $(call own_objects,cli cli/common) $(call objects,simulator host formats) $(LIBRARY_OBJECTS)
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
-
-# It reads Jobs and Nodes with the readers of manifests, and takes from the archives only what those need.
-$(BUILD)/obj/formats.a: $(call objects,formats)
-	$(call say,AR  ); rm -f $@; $(AR) rcs $@ $^
-$(call objects,plugins/exec-kubernetes): CPPFLAGS += $(PRIVATE_FLAGS)
-$(BUILD)/lib/berth/exec-kubernetes.so: $(call objects,plugins/exec-kubernetes) $(BUILD)/obj/formats.a \
-		$(SUPPORT) $(LIBRARY)
-	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ \
-		$(call libs,glib-2.0 libcurl jansson libfyaml yaml-0.1 libconfig) -o $@
 
 $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
 

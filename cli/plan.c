@@ -113,7 +113,8 @@ static int run(cli *self) {
     int64_t rounds = 0;
     berth_time now = wire_now();
     if (cli_parse(self, options) || cli_integer(self, "--rounds", rounds_text, 1, &rounds)) return -1;
-    if (now_text && timestamp_parse(now_text, &now, self->err)) return cli_usage(self, "--now: %s", self->err->message);
+    if (now_text && berth_time_parse(now_text, &now, self->err))
+        return cli_usage(self, "--now: %s", self->err->message);
     if (!self->config && !self->files) return cli_usage(self, "-f FILE or -c FILE is needed");
     if (cli_read_files(self, self->config, self->files)) return -1;
 

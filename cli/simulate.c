@@ -112,7 +112,7 @@ static int parse(cli *self, request *given) {
     if (cli_parse(self, options) || parse_format(self, format, &given->format) ||
         parse_fitting(self, maps, factor, &given->fitting) || cli_duration(self, "--until", until, &given->until))
         return -1;
-    if (start && timestamp_parse(start, &given->start, self->err))
+    if (start && berth_time_parse(start, &given->start, self->err))
         return cli_usage(self, "--start: %s", self->err->message);
     if (start && given->start <= 0) return cli_usage(self, "--start must be after 1970-01-01T00:00:00Z");
     if (!given->path) return cli_usage(self, "--trace FILE is needed");

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     berth_amounts amounts = {0};
     berth_time time;
     quantity_parse_list(text, arena, &amounts, &err);
-    timestamp_parse(text, &time, &err);
+    berth_time_parse(text, &time, &err);
     if (!berth_duration_parse(text, &time, &err)) berth_duration_text(arena, time);
     berth_arena_free(arena);
     return 0;

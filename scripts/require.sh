@@ -19,7 +19,6 @@ build      libglib2.0-dev       library glib-2.0
 build      libsqlite3-dev       library sqlite3
 build      zlib1g-dev           library zlib
 build      libconfig-dev        library libconfig
-build      libfyaml-dev         library libfyaml
 build      libyaml-dev          library yaml-0.1
 build      libjansson-dev       library jansson
 build      libcurl4-openssl-dev library libcurl

@@ -22,7 +22,8 @@ void manifest_read_configuration(reader *r, const manifest *m);
 void manifest_read_node(reader *r, const manifest *m);
 void manifest_read_workload(reader *r, const manifest *m);
 void manifest_read_job(reader *r, const manifest *m);
-/* What a Job asks for, without adding it to the input. */
+/* These two read an object without adding it to the input. */
+berth_node_spec *manifest_node(reader *r, const manifest *m);
 berth_submission *manifest_job(reader *r, const manifest *m);
 /* Adds what a Workload's status says to its job. False if it neither waits nor holds quota. */
 bool manifest_standing(reader *r, const manifest *m, berth_submission *job);

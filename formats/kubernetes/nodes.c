@@ -21,7 +21,7 @@ static berth_amounts read_capacity(reader *r, const manifest *m) {
     return capacity;
 }
 
-void manifest_read_node(reader *r, const manifest *m) {
+berth_node_spec *manifest_node(reader *r, const manifest *m) {
     datum_warn_unknown(
         r, m->spec,
         WORDS("taints", "unschedulable", "podCIDR", "podCIDRs", "providerID", "externalID", "configSource"));
@@ -32,5 +32,9 @@ void manifest_read_node(reader *r, const manifest *m) {
     machine->taints = manifest_taints(r, datum_get(r, m->spec, "taints"));
     machine->capacity = read_capacity(r, m);
     machine->state = read_state(r, m);
-    catalog_define(r, &m->id, BERTH_OBJECT_KIND_NODE, machine);
+    return machine;
+}
+
+void manifest_read_node(reader *r, const manifest *m) {
+    catalog_define(r, &m->id, BERTH_OBJECT_KIND_NODE, manifest_node(r, m));
 }

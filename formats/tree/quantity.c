@@ -119,7 +119,7 @@ int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amo
     return 0;
 }
 
-int timestamp_parse(const char *text, berth_time *time, berth_error *err) {
+int berth_time_parse(const char *text, berth_time *time, berth_error *err) {
     g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(text, NULL);
     if (!parsed) return berth_fail(err, "\"%.64s\" is not a time such as 2026-01-31T12:00:00Z", text);
     if (g_date_time_to_unix(parsed) < 0) return berth_fail(err, "\"%.64s\" is before 1970", text);

@@ -1,7 +1,7 @@
 /* Quantities and times as users write them. Errors name the text and the cause, and the caller adds the place. */
 #pragma once
 
-#include <berth/values.h>
+#include <berth/manifests.h>
 
 /* The most resources in one list. */
 enum { QUANTITY_MAX_RESOURCES = 256 };
@@ -24,5 +24,3 @@ int quantity_parse(const char *resource, const char *text, berth_amount *amount,
 /* Appends the entries of "cpu=2,memory=1Gi". A resource that is already in the list is an error, and so are
  * millibytes. */
 int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amounts, berth_error *err);
-/* An RFC 3339 time. */
-int timestamp_parse(const char *text, berth_time *time, berth_error *err);

@@ -7,13 +7,14 @@
 enum { MAX_NAME = 253, MAX_WARNINGS = 1000 };
 
 const char *datum_source(reader *r, const datum *at) {
+    if (!r->file) return NULL;
     g_autofree char *file = g_utf8_make_valid(r->file, -1);
     return berth_format(r->arena, "%s:%u", file, at ? at->line : 1);
 }
 
 static BERTH_PRINTF(3, 0) const char *describe(reader *r, const datum *at, const char *format, va_list arguments) {
     g_autoptr(GString) raw = g_string_new(datum_source(r, at));
-    g_string_append(raw, ": ");
+    if (r->file) g_string_append(raw, ": ");
     if (r->subject) g_string_append_printf(raw, "%s: ", r->subject);
     g_string_append_vprintf(raw, format, arguments);
     g_autofree char *valid = g_utf8_make_valid(raw->str, -1);
@@ -209,7 +210,7 @@ berth_time datum_duration(reader *r, const datum *value, berth_time fallback) {
 berth_time datum_time(reader *r, const datum *value) {
     berth_error cause;
     berth_time time = 0;
-    if (holds(r, value, DATUM_SCALAR) && timestamp_parse(value->text, &time, &cause)) fail_with(r, value, &cause);
+    if (holds(r, value, DATUM_SCALAR) && berth_time_parse(value->text, &time, &cause)) fail_with(r, value, &cause);
     return time;
 }
 

@@ -7,7 +7,6 @@
 #include "formats/tree/quantity.h"
 #include "formats/tree/text_file.h"
 
-#include <berth/messages.h>
 #include <glib.h>
 #include <jansson.h>
 
@@ -31,8 +30,8 @@ typedef struct reader {
     struct input *in; /* what the file adds to, or NULL; this module does not look into it */
     berth_arena *arena;
     berth_strings *warnings; /* NULL to drop them */
-    const char *file;
-    const char *subject; /* the object being read, for messages, or NULL */
+    const char *file;        /* NULL for what comes from none */
+    const char *subject;     /* the object being read, for messages, or NULL */
     berth_error *err;
     bool failed;
     bool verbatim; /* whether the object goes to Kubernetes whole, which honours what Berth would not */
@@ -59,7 +58,7 @@ static inline const datum *datum_next(const reader *r, datum_cursor *cursor) {
     return !r->failed && cursor->index < cursor->list.count ? cursor->list.items[cursor->index++] : NULL;
 }
 
-/* "file:line" */
+/* "file:line", or NULL without a file. */
 const char *datum_source(reader *r, const datum *at);
 void datum_fail(reader *r, const datum *at, const char *format, ...) BERTH_PRINTF(3, 4);
 void datum_warn(reader *r, const datum *at, const char *format, ...) BERTH_PRINTF(3, 4);

@@ -1,6 +1,5 @@
-/* Builds trees from libfyaml's events. Its own documents are not used, because they copy what an alias names without
- * limit and search lists to find keys. Here an alias shares the tree that it names and is charged for its full size,
- * so whatever walks the result does bounded work. */
+/* Builds trees from libyaml's events, and stops at the first that passes a limit. An alias shares the tree that it
+ * names and is charged for its full size, so whatever walks the result does bounded work. */
 #include "formats/tree/tree.h"
 
 #include "formats/tree/yaml_events.h"
@@ -9,6 +8,8 @@
 
 enum {
     MAX_FILE_MIB = 128,
+    MAX_TEXT_MIB = 4,
+    MAX_TAG = 1024,       /* bytes; a directive can make a long one of a few letters */
     MAX_VALUES = 4000000, /* of a file, not counting keys */
     MAX_KEYS = 10000,     /* of a map */
     MAX_ANCHORS = 500000, /* of a document */
@@ -37,12 +38,12 @@ typedef struct {
 
 #define fail_here(b, ...) datum_fail((b)->r, &(b)->events.place, __VA_ARGS__)
 
-static const char *token_text(builder *b, struct fy_token *token) {
-    size_t length = 0;
-    const char *text = token ? yaml_events_text(&b->events, token, b->arena, &length) : "";
-    if (!g_utf8_validate_len(text, length, NULL)) fail_here(b, "a value holds a NUL or an invalid character");
+static const char *keep_text(builder *b, const yaml_char_t *text, size_t length) {
+    if (length > (size_t)MAX_TEXT_MIB << 20) fail_here(b, "a value is longer than the limit of %d MiB", MAX_TEXT_MIB);
+    if (memchr(text, '\0', length)) fail_here(b, "a value holds a NUL");
+    if (!length || b->r->failed) return "";
     b->size += length;
-    return text;
+    return memcpy(berth_alloc(b->arena, length + 1), text, length);
 }
 
 static void reach(builder *b, int depth) {
@@ -50,18 +51,25 @@ static void reach(builder *b, int depth) {
     if (depth > DATUM_MAX_DEPTH) fail_here(b, "nested more than %d levels deep", DATUM_MAX_DEPTH);
 }
 
-static void fill_scalar(builder *b, datum *value, struct fy_event *event) {
-    struct fy_token *token = event->scalar.value;
-    const char *text = token_text(b, token);
-    bool plain = !token || (fy_token_scalar_style(token) == FYSS_PLAIN && !event->scalar.tag);
+/* A tag of a type other than text undoes the quotes, as in !!int "3", and so does "!", as PyYAML writes it. */
+static bool is_plain(const yaml_event_t *event) {
+    const char *tag = (const char *)event->data.scalar.tag;
+    return event->data.scalar.plain_implicit ||
+           (tag &&
+            g_strv_contains(
+                WORDS(YAML_NULL_TAG, YAML_BOOL_TAG, YAML_INT_TAG, YAML_FLOAT_TAG, "tag:yaml.org,2002:merge"), tag));
+}
+
+static void fill_scalar(builder *b, datum *value, const yaml_event_t *event) {
+    const char *text = keep_text(b, event->data.scalar.value, event->data.scalar.length);
+    const bool plain = is_plain(event);
     if (plain && g_strv_contains(WORDS("", "~", "null", "Null", "NULL"), text)) return;
     value->kind = DATUM_SCALAR;
     value->text = text;
     value->plain = plain;
 }
 
-static void fill_alias(builder *b, datum *value, struct fy_event *event, int depth) {
-    const char *name = token_text(b, event->alias.anchor);
+static void fill_alias(builder *b, datum *value, const char *name, int depth) {
     const anchor *named = g_hash_table_lookup(b->anchors, name);
     if (!named) {
         datum_fail(b->r, value, "alias *%.64s names no complete anchor before it", name);
@@ -78,15 +86,15 @@ static void fill_alias(builder *b, datum *value, struct fy_event *event, int dep
     reach(b, depth + named->height);
 }
 
-static void build(builder *b, datum *value, struct fy_event *event, int depth);
+static void build(builder *b, datum *value, const yaml_event_t *event, int depth);
 
 /* Builds what comes next in a collection. False at its end. */
 static bool build_next(builder *b, datum *value, int depth) {
-    struct fy_event *event = yaml_events_next(&b->events);
-    if (!event) return false;
-    bool ends = event->type == FYET_SEQUENCE_END || event->type == FYET_MAPPING_END;
-    if (!ends) build(b, value, event, depth);
-    fy_parser_event_free(b->events.parser, event);
+    yaml_event_t event;
+    if (!yaml_events_next(&b->events, &event)) return false;
+    const bool ends = event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
+    if (!ends) build(b, value, &event, depth);
+    yaml_event_delete(&event);
     return !ends;
 }
 
@@ -142,7 +150,7 @@ static void fill_map(builder *b, datum *map, int depth) {
         datum *value = next_value(b, key.text, depth + 1);
         if (!value) break;
         value->line = key.line;
-        if (g_strcmp0(key.text, "<<") == 0)
+        if (key.plain && g_str_equal(key.text, "<<"))
             merged = value;
         else
             g_ptr_array_add(b->children, value);
@@ -151,40 +159,58 @@ static void fill_map(builder *b, datum *map, int depth) {
     take_children(b, map, first);
 }
 
-static void add_anchor(builder *b, struct fy_token *name, anchor named) {
+static void add_anchor(builder *b, const yaml_char_t *name, anchor named) {
     if (++b->anchored > MAX_ANCHORS) fail_here(b, "more than the limit of %d anchors in one document", MAX_ANCHORS);
-    g_hash_table_insert(b->anchors, (char *)token_text(b, name),
+    g_hash_table_insert(b->anchors, (char *)keep_text(b, name, strlen((const char *)name)),
                         memcpy(berth_alloc(b->arena, sizeof named), &named, sizeof named));
 }
 
-static void build(builder *b, datum *value, struct fy_event *event, int depth) {
+static void check_tag(builder *b, const yaml_char_t *tag) {
+    if (tag && strlen((const char *)tag) > MAX_TAG) fail_here(b, "a tag is longer than the limit of %d bytes", MAX_TAG);
+}
+
+static void build(builder *b, datum *value, const yaml_event_t *event, int depth) {
     value->line = b->events.place.line;
     size_t size_before = b->size;
     int deepest_before = b->deepest;
     b->size += DATUM_BYTES;
     b->deepest = 0;
     reach(b, depth);
-    switch (event->type) {
-    case FYET_ALIAS: fill_alias(b, value, event, depth); break;
-    case FYET_SCALAR: fill_scalar(b, value, event); break;
-    case FYET_SEQUENCE_START: fill_list(b, value, depth); break;
-    case FYET_MAPPING_START: fill_map(b, value, depth); break;
-    default: fail_here(b, "not valid YAML or JSON: it ends too early");
+    const yaml_char_t *name = NULL;
+    if (event->type == YAML_ALIAS_EVENT) {
+        fill_alias(b, value, (const char *)event->data.alias.anchor, depth);
+    } else if (event->type == YAML_SCALAR_EVENT) {
+        name = event->data.scalar.anchor;
+        check_tag(b, event->data.scalar.tag);
+        fill_scalar(b, value, event);
+    } else if (event->type == YAML_SEQUENCE_START_EVENT) {
+        name = event->data.sequence_start.anchor;
+        check_tag(b, event->data.sequence_start.tag);
+        fill_list(b, value, depth);
+    } else {
+        name = event->data.mapping_start.anchor;
+        check_tag(b, event->data.mapping_start.tag);
+        fill_map(b, value, depth);
     }
-    struct fy_token *name = event->type == FYET_ALIAS ? NULL : fy_event_get_anchor_token(event);
     if (name) add_anchor(b, name, (anchor){*value, b->size - size_before, b->deepest - depth});
     b->deepest = MAX(b->deepest, deepest_before);
 }
 
+/* Passes over the next event, and tells whether it was of that type. */
+static bool pass(builder *b, yaml_event_type_t type) {
+    yaml_event_t event;
+    if (!yaml_events_next(&b->events, &event)) return false;
+    const bool matches = event.type == type;
+    yaml_event_delete(&event);
+    return matches;
+}
+
 static void read_documents(builder *b, void (*visit)(reader *r, const datum *document)) {
     bool empty = true;
-    for (struct fy_event *event; (event = yaml_events_next(&b->events));) {
-        enum fy_event_type type = event->type;
-        fy_parser_event_free(b->events.parser, event);
-        if (type == FYET_STREAM_END) break;
-        if (type != FYET_DOCUMENT_START) continue;
+    pass(b, YAML_STREAM_START_EVENT);
+    while (pass(b, YAML_DOCUMENT_START_EVENT)) {
         const datum *document = next_value(b, NULL, 1);
-        if (document && !b->r->failed && document->kind != DATUM_NULL) {
+        if (pass(b, YAML_DOCUMENT_END_EVENT) && document->kind != DATUM_NULL) {
             visit(b->r, document);
             empty = false;
         }

@@ -1,159 +1,177 @@
-/* Feeds libfyaml. It holds every token of what might turn out to be a key, at 200 bytes each, before it gives an event.
- * So it gets the text in pieces, and no more once it has taken too much. Tokens are counted by punctuation, since
- * there is a mark in or beside each. */
+/* Feeds libyaml, and words its errors. It reads YAML 1.1, as Kubernetes does, and JSON is not quite a part of that. So
+ * JSON is spelled as YAML on the way in, each token on the line that it had. A JSON parser would give no lines. */
 #include "formats/tree/yaml_events.h"
-
-#include "formats/tree/text_file.h"
 
 #include <string.h>
 
-enum { MAX_LOOKAHEAD_MIB = 4, MAX_LOOKAHEAD_PUNCTUATION = 400000, PIECE_BYTES = 1 << 16 };
+enum {
+    MAX_DIRECTIVES = 100,     /* of a document; libyaml compares each with all before it */
+    MAX_RESPELLED = 32 << 20, /* bytes of a string; however a longer one is escaped, it is past the limit of a text */
+};
 
-/* JSON on one line might be a key, so libfyaml would look ahead to its end. After this it can only be a document. */
-static const char MARKER[] = "--- ";
+static const char *past_space(const char *text) { return text + strspn(text, " \t\n"); }
 
-/* Where the next object starts if only a line break comes before it, as jq prints them; otherwise the end. */
-static const char *next_object(const char *text) {
-    for (char last = 0; *text; text++) {
-        if (*text == '{' && last == '}' && text[-1] == '\n') break;
-        if (!g_ascii_isspace(*text)) last = *text;
-    }
-    return text;
+static void copy(yaml_events *self, size_t length) {
+    g_string_append_len(self->pending, self->rest, (gssize)length);
+    self->rest += length;
 }
 
-static ssize_t feed(void *context, void *buffer, size_t room) {
+/* The UTF-16 unit of an escape such as \u00e9, or 0. */
+static gunichar escaped_unit(const char *text) {
+    if (strncmp(text, "\\u", 2) != 0) return 0;
+    gunichar unit = 0;
+    for (int i = 2; i < 6; i++) {
+        if (!g_ascii_isxdigit(text[i])) return 0;
+        unit = unit << 4 | (gunichar)g_ascii_xdigit_value(text[i]);
+    }
+    return unit;
+}
+
+/* YAML has no pairs of surrogates, and takes some characters for line breaks or refuses them unless they are escaped.
+ */
+static void take_letter(yaml_events *self) {
+    const gunichar letter = g_utf8_get_char(self->rest), high = escaped_unit(self->rest);
+    const gunichar low = high >> 10 == 0xd800 >> 10 ? escaped_unit(self->rest + 6) : 0;
+    if (low >> 10 == 0xdc00 >> 10) {
+        g_string_append_printf(self->pending, "\\U%08x", 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)));
+        self->rest += 12;
+    } else if ((letter >= 0x7f && letter < 0xa0) || letter == 0x2028 || letter == 0x2029 || letter >> 1 == 0x7fff) {
+        g_string_append_printf(self->pending, "\\u%04x", letter);
+        self->rest = g_utf8_next_char(self->rest);
+    } else {
+        copy(self, (size_t)(g_utf8_next_char(self->rest + (letter == '\\')) - self->rest));
+    }
+}
+
+/* Without "?" before it, a key must be short and on the line of its colon. */
+static bool take_string(yaml_events *self) {
+    const char *end = self->rest + 1;
+    for (; *end != '"'; end++) {
+        end += *end == '\\';
+        if (!*end || *end == '\n' || end - self->rest > MAX_RESPELLED) return false;
+    }
+    if (*past_space(end + 1) == ':') g_string_append(self->pending, "? ");
+    while (self->rest <= end) take_letter(self);
+    return true;
+}
+
+/* Values may follow each other as jq prints them, and each is then a document. Tabs may stand around them. */
+static bool take_outermost(yaml_events *self) {
+    const char *next = self->rest + strspn(self->rest, " \t");
+    if (*next == '{' || *next == '[') {
+        g_string_append(self->pending, self->part.has_value && self->rest[-1] == '\n' ? "--- " : " ");
+        self->part.has_value = true;
+        self->part.depth++;
+    } else if (*next && *next != '\n') {
+        return false;
+    }
+    self->rest = next;
+    copy(self, *next != '\0');
+    return true;
+}
+
+/* False if what comes next is no token of JSON. Those before it mean in YAML what they did. */
+static bool take_json(yaml_events *self) {
+    if (!self->part.depth) return take_outermost(self);
+    const char first = *self->rest;
+    if (first == '"') return take_string(self);
+    size_t length = strspn(self->rest, " \t\n,:");
+    if (strchr("{}[]", first)) {
+        self->part.depth += strchr("{[", first) ? 1 : -1;
+        length = 1;
+    }
+    if (!length) {
+        while (g_ascii_isalnum(self->rest[length]) || (self->rest[length] && strchr("+-.", self->rest[length])))
+            length++;
+        if (!strchr(",]}", *past_space(self->rest + length))) return false;
+    }
+    copy(self, length);
+    return true;
+}
+
+static void take_line(yaml_events *self) {
+    self->part.is_yaml = true;
+    if (strncmp(self->rest, "%TAG", 4) == 0 && ++self->part.directives > MAX_DIRECTIVES)
+        datum_fail(self->r, &(datum){.line = text_file_line_number(self->text, self->rest)},
+                   "more than the limit of %d directives before one document", MAX_DIRECTIVES);
+    const size_t length = strcspn(self->rest, "\n");
+    copy(self, length + (self->rest[length] == '\n'));
+}
+
+static void take(yaml_events *self) {
+    const bool starts_line = self->rest == self->text || self->rest[-1] == '\n';
+    if (starts_line && strncmp(self->rest, "---", 3) == 0 && g_ascii_isspace(self->rest[3])) {
+        memset(&self->part, 0, sizeof self->part);
+        copy(self, 3);
+    } else if (self->part.is_yaml || !take_json(self)) {
+        take_line(self);
+    }
+}
+
+static int feed(void *context, unsigned char *buffer, size_t room, size_t *size) {
     yaml_events *self = context;
-    if (self->bytes > (size_t)MAX_LOOKAHEAD_MIB << 20)
-        datum_fail(self->r, &self->place, "the next value is longer than the limit of %d MiB", MAX_LOOKAHEAD_MIB);
-    if (self->punctuation > MAX_LOOKAHEAD_PUNCTUATION)
-        datum_fail(self->r, &self->place, "the next value has more than the limit of %d punctuation marks",
-                   MAX_LOOKAHEAD_PUNCTUATION);
-    if (self->r->failed) return 0;
-    if (self->rest == self->json && *self->json) {
-        *(char *)buffer = MARKER[self->marked++];
-        if (!MARKER[self->marked]) {
-            self->marked = 0;
-            self->json = next_object(self->json);
-        }
-        return 1;
+    if (self->given == self->pending->len) {
+        g_string_truncate(self->pending, 0);
+        self->given = 0;
+        while (*self->rest && self->pending->len < room) take(self);
     }
-    const size_t size = MIN(MIN(room, PIECE_BYTES), (size_t)(self->json - self->rest));
-    memcpy(buffer, self->rest, size);
-    for (size_t i = 0; i < size; i++) self->punctuation += g_ascii_ispunct(self->rest[i]);
-    self->bytes += size;
-    self->rest += size;
-    return (ssize_t)size;
-}
-
-/* Where a regular expression first matches, or NULL. */
-static const char *find(const char *text, const char *pattern) {
-    g_autoptr(GRegex) expression = g_regex_new(pattern, G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    int start = 0;
-    g_regex_match(expression, text, 0, &match);
-    return g_match_info_matches(match) && g_match_info_fetch_pos(match, 0, &start, NULL) ? text + start : NULL;
-}
-
-/* libfyaml 0.7 compares each %TAG with all before it, and corrupts its memory if it objects to a tab in a key that
- * follows "?". Nothing that Berth reads has a use for either. */
-static void screen(reader *r, const char *text) {
-    const char *directive = strstr(text, "%TAG") ? find(text, "^%TAG") : NULL;
-    if (directive)
-        datum_fail(r, &(datum){.line = text_file_line_number(text, directive)}, "%%TAG directives are not supported");
-    const char *key = strchr(text, '\t') ? find(text, "^[-?: \\t]*\\?\\s") : NULL;
-    const char *tab = key ? find(key, ": *\\t") : NULL;
-    if (tab)
-        datum_fail(r, &(datum){.line = text_file_line_number(text, tab)},
-                   "a tab cannot follow \":\" in a file that starts a key with \"?\"; replace it with a space");
-}
-
-/* The start of the first line if the text is JSON, and otherwise its end. */
-static const char *first_json(const char *text) {
-    const char *start = text + strspn(text, " \n");
-    if (*start != '{' && *start != '[') return strchr(start, '\0');
-    while (start > text && start[-1] == ' ') start--;
-    return start;
+    *size = MIN(room, self->pending->len - self->given);
+    memcpy(buffer, self->pending->str + self->given, *size);
+    self->given += *size;
+    return !self->r->failed;
 }
 
 void yaml_events_open(yaml_events *self, reader *r, const char *text) {
-    struct fy_diag_cfg quiet = {.level = FYET_ERROR, .module_mask = UINT_MAX};
-    *self = (yaml_events){.r = r, .place.line = 1, .text = text, .rest = text, .json = first_json(text)};
-    screen(r, text);
-    self->diagnostics = fy_diag_create(&quiet);
-    fy_diag_set_collect_errors(self->diagnostics, true);
-    self->parser = fy_parser_create(&(struct fy_parse_cfg){
-        .flags = FYPCF_QUIET | FYPCF_JSON_NONE | FYPCF_SLOPPY_FLOW_INDENTATION, .diag = self->diagnostics});
-    if (!self->parser || fy_parser_set_input_callback(self->parser, self, feed)) g_error("out of memory");
+    *self = (yaml_events){.r = r, .place.line = 1, .text = text, .rest = text, .pending = g_string_new(NULL)};
+    if (!yaml_parser_initialize(&self->parser)) g_error("out of memory");
+    yaml_parser_set_input(&self->parser, feed, self);
 }
 
 void yaml_events_close(yaml_events *self) {
-    fy_parser_destroy(self->parser);
-    fy_diag_destroy(self->diagnostics);
+    yaml_parser_delete(&self->parser);
+    g_string_free(self->pending, TRUE);
 }
 
-/* Names the slips that libfyaml blames on something else. */
-static const char *syntax_hint(const yaml_events *self) {
+/* Names the slips that show only as something else, between the last event and the line of the problem. */
+static const char *syntax_hint(const yaml_events *self, uint32_t last) {
     const char *line = text_file_line(self->text, self->place.line);
-    if (g_str_has_prefix(line + strspn(line, " \t"), "//")) return "; remove the comment, or start it with #";
-    const char *found = g_strstr_len(line, (gssize)strcspn(line, "\n"), "\xc2\xa0");
-    return found ? "; replace the no-break space (U+00A0) in this line with a space" : "";
-}
-
-static void fail_syntax(yaml_events *self) {
-    void *cursor = NULL;
-    const struct fy_diag_error *error = fy_diag_errors_iterate(self->diagnostics, &cursor);
-    if (error && error->line > 0) self->place.line = (uint32_t)error->line;
-    datum_fail(self->r, &self->place, "not valid YAML or JSON: %s%s", error ? error->msg : "it ends too early",
-               syntax_hint(self));
-}
-
-struct fy_event *yaml_events_next(yaml_events *self) {
-    if (self->r->failed) return NULL;
-    struct fy_event *event = fy_parser_parse(self->parser);
-    self->bytes = self->punctuation = 0;
-    if (!event) fail_syntax(self);
-    const struct fy_mark *mark = event ? fy_event_start_mark(event) : NULL;
-    if (mark) self->place.line = (uint32_t)mark->line + 1;
-    return event;
-}
-
-static GString *join_pieces(struct fy_token *token) {
-    GString *text = g_string_new(NULL);
-    struct fy_token_iter *pieces = fy_token_iter_create(token);
-    const struct fy_iter_chunk *piece = NULL;
-    int failed = !pieces;
-    while (!failed && (piece = fy_token_iter_chunk_next(pieces, piece, &failed)))
-        g_string_append_len(text, piece->str, (gssize)piece->len);
-    if (failed) g_error("out of memory");
-    fy_token_iter_destroy(pieces);
-    return text;
-}
-
-/* libfyaml 0.7 turns a run of n escaped quotes into 2n - 1. */
-static void halve_quotes(GString *text) {
-    size_t kept = 0;
-    for (size_t i = 0; i < text->len; i++) {
-        text->str[kept++] = text->str[i];
-        i += text->str[i] == '\'' && text->str[i + 1] == '\'';
+    for (uint32_t number = self->place.line; number <= last; number++, line = text_file_line(line, 2)) {
+        if (strncmp(line + strspn(line, " \t"), "//", 2) == 0)
+            return berth_format(self->r->arena, "; remove the comment in line %u, or start it with #", number);
+        if (memmem(line, strcspn(line, "\n"), "\xc2\xa0", 2))
+            return berth_format(self->r->arena, "; replace the no-break space (U+00A0) in line %u with a space",
+                                number);
     }
-    g_string_truncate(text, kept);
+    return "";
 }
 
-/* libfyaml 0.7 decodes a few quoted and folded values wrongly. Its scanner has their true length, to which
- * fy_token_get_text would cut or pad them in silence, so the two are compared. */
-const char *yaml_events_text(yaml_events *self, struct fy_token *token, berth_arena *arena, size_t *length) {
-    const enum fy_scalar_style style = fy_token_scalar_style(token);
-    if (fy_token_get_type(token) != FYTT_SCALAR || style == FYSS_PLAIN) {
-        const char *text = fy_token_get_text(token, length);
-        return text && *length ? memcpy(berth_alloc(arena, *length + 1), text, *length) : "";
+/* A token that goes wrong is blamed where it starts, since a quote that is left open shows only much later. */
+static void fail_syntax(const yaml_events *self) {
+    const yaml_parser_t *parser = &self->parser;
+    if (parser->error == YAML_MEMORY_ERROR) g_error("out of memory");
+    if (self->r->failed) return;
+    datum at = {.line = (uint32_t)parser->problem_mark.line + 1};
+    const uint32_t found = at.line;
+    const char *problem = parser->problem;
+    if (parser->error == YAML_READER_ERROR) {
+        at.line = text_file_line_number(self->text, g_utf8_strchr(self->text, -1, (gunichar)parser->problem_value));
+        problem = berth_format(self->r->arena, "%s (U+%04X)", problem, (unsigned)parser->problem_value);
+    } else if (parser->error == YAML_SCANNER_ERROR && parser->context) {
+        at.line = (uint32_t)parser->context_mark.line + 1;
+        problem = berth_format(self->r->arena, "%s, %s in line %u", parser->context, problem, found);
+    } else if (parser->context) {
+        problem = berth_format(self->r->arena, "%s %s that starts in line %zu", problem, parser->context,
+                               parser->context_mark.line + 1);
     }
-    g_autoptr(GString) text = join_pieces(token);
-    *length = fy_token_get_text_length(token);
-    if (style == FYSS_SINGLE_QUOTED && text->len > *length) halve_quotes(text);
-    if (text->len != *length)
-        datum_fail(self->r, &self->place,
-                   "the YAML library would misread how this value is folded over lines; write it on one line, or "
-                   "after \"|\"");
-    *length = text->len;
-    return memcpy(berth_alloc(arena, text->len + 1), text->str, text->len);
+    datum_fail(self->r, &at, "not valid YAML or JSON: %s%s", problem, syntax_hint(self, found));
+}
+
+bool yaml_events_next(yaml_events *self, yaml_event_t *event) {
+    if (self->r->failed) return false;
+    if (!yaml_parser_parse(&self->parser, event)) {
+        fail_syntax(self);
+        return false;
+    }
+    self->place.line = (uint32_t)event->start_mark.line + 1;
+    return true;
 }

@@ -9,7 +9,7 @@ enum { MOST_AT_ONCE = 8, MOST_PER_PAGE = 10000 };
 struct api {
     berth_plugin *plugin;
     berth_arena *arena; /* holds the configuration */
-    kubeconfig config;
+    berth_kubeconfig config;
     berth_time request_timeout, watch_timeout;
     int64_t page_size;
     credentials *credentials;

@@ -10,7 +10,7 @@
 
 struct credentials {
     berth_plugin *plugin;
-    const kubeconfig *config;
+    const berth_kubeconfig *config;
     void (*settled)(void *context);
     void *context;
     berth_timer *check;
@@ -69,17 +69,17 @@ static void check_program(void *context) {
     self->settled(self->context);
 }
 
-static json_t *describe_cluster(const kubeconfig *config) {
+static json_t *describe_cluster(const berth_kubeconfig *config) {
     g_autofree char *authority = NULL;
     berth_error told_by_the_next_request;
-    secret_read(&config->authority, &authority, &told_by_the_next_request);
+    berth_secret_read(&config->authority, &authority, &told_by_the_next_request);
     g_autofree char *data = authority ? g_base64_encode((const guchar *)authority, strlen(authority)) : NULL;
     return json_pack("{ss ss* ss*}", "server", config->server, "certificate-authority-data", data, "proxy-url",
                      config->proxy);
 }
 
-static char **environment_for(const kubeconfig *config) {
-    const credential_program *program = &config->program;
+static char **environment_for(const berth_kubeconfig *config) {
+    const berth_credential_program *program = &config->program;
     char **environment = g_get_environ();
     for (uint32_t i = 0; i < program->environment.count; i++)
         environment = g_environ_setenv(environment, program->environment.items[i].name,
@@ -106,7 +106,7 @@ static void start_program(credentials *self) {
         fail(self, err.message);
 }
 
-credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, void (*settled)(void *context),
+credentials *credentials_new(berth_plugin *plugin, const berth_kubeconfig *config, void (*settled)(void *context),
                              void *context) {
     credentials *self = g_new(credentials, 1);
     *self = (credentials){.plugin = plugin,
@@ -131,15 +131,16 @@ bool credentials_prepare(credentials *self) {
 }
 
 int credentials_read(const credentials *self, papers *read, berth_error *err) {
-    kubeconfig config = *self->config;
+    berth_kubeconfig config = *self->config;
     if (config.program.arguments.count && !self->status) return berth_fail(err, "%s", self->failure.message);
     if (JSON_TEXT(self->status, "token")) config.token.text = JSON_TEXT(self->status, "token");
     if (JSON_TEXT(self->status, "clientKeyData")) {
         config.certificate.text = JSON_TEXT(self->status, "clientCertificateData");
         config.key.text = JSON_TEXT(self->status, "clientKeyData");
     }
-    if (secret_read(&config.token, &read->token, err) || secret_read(&config.certificate, &read->certificate, err) ||
-        secret_read(&config.key, &read->key, err) || secret_read(&config.authority, &read->authority, err))
+    if (berth_secret_read(&config.token, &read->token, err) ||
+        berth_secret_read(&config.certificate, &read->certificate, err) ||
+        berth_secret_read(&config.key, &read->key, err) || berth_secret_read(&config.authority, &read->authority, err))
         return -1;
     if (read->token) g_strstrip(read->token);
     return 0;

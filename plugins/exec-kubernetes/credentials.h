@@ -16,7 +16,7 @@ void papers_clear(papers *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(papers, papers_clear)
 
 /* `config` must outlive it. `settled` is called each time that a program has ended. */
-credentials *credentials_new(berth_plugin *plugin, const kubeconfig *config, void (*settled)(void *context),
+credentials *credentials_new(berth_plugin *plugin, const berth_kubeconfig *config, void (*settled)(void *context),
                              void *context);
 void credentials_free(credentials *self);
 /* Whether credentials_read can answer now. If not, the program is running. */

@@ -1,11 +1,10 @@
 /* Reads and edits a Job's JSON. What it asks for comes from the same reader as in `berth plan`. */
 #include "job_object.h"
 
-#include "formats/kubernetes/kinds.h"
-#include "formats/tree/tree.h"
 #include "job_placement.h"
 
-#include <string.h>
+#include <berth/manifests.h>
+#include <glib.h>
 
 bool job_is_labelled(const json_t *object) {
     const json_t *labels = JSON_AT(object, "metadata", "labels");
@@ -96,17 +95,5 @@ berth_submission *job_read(const json_t *object, berth_arena *arena, berth_error
         berth_fail(err, "its pods set nodeName, which bypasses placement; use a nodeSelector instead");
         return NULL;
     }
-    reader r = {.in = &(input){.arena = arena}, .arena = arena, .file = "Job", .err = err, .verbatim = true};
-    manifest m = {.root = datum_from_json(arena, own)};
-    m.metadata = datum_get(&r, m.root, "metadata");
-    m.spec = datum_get(&r, m.root, "spec");
-    m.id.name = datum_need_name(&r, m.metadata, "name");
-    m.id.namespace_ = datum_need_name(&r, m.metadata, "namespace");
-    berth_submission *job = manifest_job(&r, &m);
-    job->source = NULL;
-    job->commands = (berth_command_list){0};
-    if (!r.failed) return job;
-    const char *after_line = strstr(err->message, ": ");
-    if (after_line) berth_fail(err, "%s", berth_format(arena, "%s", after_line + strlen(": ")));
-    return NULL;
+    return berth_manifest_job(own, arena, err);
 }

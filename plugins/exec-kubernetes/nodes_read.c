@@ -1,10 +1,14 @@
 /* Keeps of a Node or a pod only what Berth needs, as the readers of manifests understand it. */
 #include "nodes_view.h"
 
-#include "formats/kubernetes/kinds.h"
-#include "formats/tree/tree.h"
+#include "job_object.h"
+
+#include <berth/manifests.h>
+#include <string.h>
 
 static const char *text_or_empty(const char *text) { return text ? text : ""; }
+
+static const char *kept(berth_arena *arena, const char *text) { return berth_format(arena, "%s", text_or_empty(text)); }
 
 /* A provider id is aws:///ZONE/ID. */
 static const char *instance_in(const char *provider_id) {
@@ -13,32 +17,21 @@ static const char *instance_in(const char *provider_id) {
 
 known_node *known_node_read(berth_plugin *plugin, const json_t *object) {
     berth_error err;
-    input *in = input_new();
-    const char *name = berth_format(in->arena, "%s", text_or_empty(JSON_TEXT(object, "metadata", "name")));
-    reader r = {.in = in, .arena = in->arena, .file = "Kubernetes", .subject = name, .err = &err};
-    const datum *root = datum_from_json(berth_scratch(plugin), object);
-    manifest m = {.id = {.at = root, .name = name},
-                  .root = root,
-                  .metadata = datum_get(&r, root, "metadata"),
-                  .spec = datum_get(&r, root, "spec"),
-                  .status = datum_get(&r, root, "status")};
-    known_node known = {.read = in,
-                        .uid = datum_text(&r, datum_get(&r, m.metadata, "uid"), ""),
-                        .name = name,
-                        .instance = instance_in(datum_text(&r, datum_get(&r, m.spec, "providerID"), "")),
-                        .is_ready = manifest_condition(&r, &m, "Ready", true) != NULL,
+    berth_arena *arena = berth_arena_new();
+    known_node known = {.arena = arena,
+                        .uid = kept(arena, JSON_TEXT(object, "metadata", "uid")),
+                        .name = kept(arena, JSON_TEXT(object, "metadata", "name")),
+                        .instance = instance_in(kept(arena, JSON_TEXT(object, "spec", "providerID"))),
+                        .spec = berth_manifest_node(object, arena, &err),
+                        .is_ready = job_condition(object, "Ready") != NULL,
                         .is_cordoned = json_is_true(JSON_AT(object, "spec", "unschedulable")),
                         .is_marked = JSON_AT(object, "metadata", "annotations", POOL_NODE_MARK) != NULL};
-    manifest_read_node(&r, &m);
-    if (r.failed)
-        berth_log_at(plugin, BERTH_LOG_WARNING, "a Node is passed over: %s", err.message);
-    else
-        known.spec = in->config.nodes.items[0];
+    if (!known.spec) berth_log_at(plugin, BERTH_LOG_WARNING, "a Node is passed over: %s: %s", known.name, err.message);
     return g_memdup2(&known, sizeof known);
 }
 
 void known_node_free(void *data) {
-    input_free(((known_node *)data)->read);
+    berth_arena_free(((known_node *)data)->arena);
     g_free(data);
 }
 
@@ -53,20 +46,15 @@ static void clear_request(void *data) { g_free((char *)((berth_named_amount *)da
 
 static GArray *requests_of(berth_plugin *plugin, const json_t *object) {
     berth_error err;
-    input in = {.arena = berth_scratch(plugin)};
-    reader r = {.in = &in,
-                .arena = in.arena,
-                .file = "Kubernetes",
-                .subject = JSON_TEXT(object, "metadata", "name"),
-                .err = &err};
-    berth_pod_set set = {0};
-    manifest_pod_requests(&r, datum_from_json(in.arena, json_object_get(object, "spec")), &set);
-    if (r.failed) berth_log_at(plugin, BERTH_LOG_WARNING, "a pod's requests are not counted in full: %s", err.message);
-    BERTH_PUSH(in.arena, set.requests, (berth_named_amount){"pods", 1});
-    GArray *requests = g_array_sized_new(FALSE, FALSE, sizeof(berth_named_amount), set.requests.count);
+    berth_amounts read = {0};
+    if (berth_manifest_pod_requests(object, berth_scratch(plugin), &read, &err))
+        berth_log_at(plugin, BERTH_LOG_WARNING, "a pod's requests are not counted in full: %s: %s",
+                     text_or_empty(JSON_TEXT(object, "metadata", "name")), err.message);
+    BERTH_PUSH(berth_scratch(plugin), read, (berth_named_amount){"pods", 1});
+    GArray *requests = g_array_sized_new(FALSE, FALSE, sizeof(berth_named_amount), read.count);
     g_array_set_clear_func(requests, clear_request);
-    for (uint32_t i = 0; i < set.requests.count; i++) {
-        berth_named_amount request = {g_strdup(text_or_empty(set.requests.items[i].name)), set.requests.items[i].value};
+    for (uint32_t i = 0; i < read.count; i++) {
+        berth_named_amount request = {g_strdup(text_or_empty(read.items[i].name)), read.items[i].value};
         g_array_append_val(requests, request);
     }
     return requests;

@@ -1,7 +1,6 @@
 /* What the files about Nodes share. All of it is rebuilt from the API server and the state. */
 #pragma once
 
-#include "formats/input/input.h"
 #include "mirror.h"
 #include "nodes.h"
 
@@ -12,7 +11,7 @@
 #define POOL_NODE_MARK "berth/pool-node"
 
 typedef struct {
-    input *read; /* its arena holds the texts */
+    berth_arena *arena; /* holds the texts */
     const char *uid, *name;
     const char *instance;        /* the EC2 id in its provider id, or NULL */
     const berth_node_spec *spec; /* NULL if it could not be read */

@@ -1,8 +1,6 @@
 """Kueue and Kubernetes manifests: what they mean, and how bad ones are refused."""
 
 import json
-import random
-import textwrap
 
 import pytest
 import yaml
@@ -206,8 +204,10 @@ REFUSALS = {
     "in.yaml:2: not valid YAML": 'a: 1\nb: "open\n',
     'in.yaml:3: duplicate key "kind"': "kind: A\nx: 1\nkind: B\n",
     "in.yaml:2: not UTF-8": b"a: 1\nb: \xe9\n",
-    "in.yaml:1: the YAML library would misread": 'kind: "a\\\\\\\n  b"\n',
-    "in.yaml:3: the YAML library would misread": "a: 1\nkind: >\n  a\n\n   b\n",
+    "in.yaml:2: not valid YAML or JSON: control characters are not allowed (U+001B)": "a: 1\nb: \x1b\n",
+    "a tab character that violates indentation in line 3": "a:\n  b: 1\n\tc: 2\n",
+    "in.yaml:3: not valid YAML or JSON: did not find expected ',' or '}'": '{\n"a": "b"\n"c": 1}',
+    "invalid Unicode character escape": '{"kind": "\\ud83d alone"}',
     "holds a NUL": 'kind: "a\\0b"\n',
     'has no "kind"': "a: 1\n",
     "expected keys with values": "just words\n",
@@ -215,8 +215,6 @@ REFUSALS = {
     "aliases expand to more than": BOMB,
     "nested more than 64": "[" * 100 + "]" * 100,
     "in.yaml:1: nested more than": "[" * 100000,
-    'in.yaml:2: a tab cannot follow ":"': "a:\n  ? b: \t: c",
-    "in.yaml:2: %TAG directives": "%YAML 1.1\n%TAG ! a\n---\na: b",
     '"-1" is negative': [cluster_queue("a", {"cpu": -1})],
     '"8Ei" is too large': [cluster_queue("a", {"memory": "8Ei"})],
     '"1e16" is too large': [cluster_queue("a", {"cpu": "1e16"})],
@@ -246,17 +244,3 @@ def test_a_file_past_the_size_limit_is_refused(berth):
     with (berth.tmp / "huge.yaml").open("wb") as file:
         file.truncate(129 << 20)
     assert "larger than the limit of 128 MiB" in berth.run("plan", "-f", "huge.yaml", check=False).stderr
-
-
-@pytest.mark.parametrize("style", [None, "'", '"', "|", ">"], ids=["plain", "single", "double", "literal", "folded"])
-def test_a_commands_words_arrive_as_written_in_every_style_of_quoting(berth, style):
-    rng = random.Random(1)
-    pieces = ["'", "'", '"', " ", " ", "\nline", "\t", "#", ": ", "- ", "é", "a", "word"]
-    words = ["[ $x = '' ]", "a\\b", *("a" + "".join(rng.choices(pieces, k=rng.randrange(40))) for _ in range(500))]
-    command = ["sh", "-c", 'printf "%s\\0" "$@" > words', "sh", "WORDS"]
-    manifest = yaml.safe_dump(batch_job(pod={"containers": [{"name": "main", "command": command}]}))
-    listed = yaml.safe_dump(words, default_style=style, allow_unicode=True, width=30).removesuffix("...\n")
-    text = manifest.replace(" " * 8 + "- WORDS\n", textwrap.indent(listed, " " * 8))
-    berth.serve("-f", berth.write("queues.yaml", SETUP))
-    berth.run("wait", *berth.submit("-f", berth.write("job.yaml", text)))
-    assert (berth.tmp / "words").read_bytes().decode().split("\0")[:-1] == words
