@@ -138,6 +138,10 @@ static const char *syntax_hint(const yaml_events *self, uint32_t last) {
     for (uint32_t number = self->place.line; number <= last; number++, line = text_file_line(line, 2)) {
         if (strncmp(line + strspn(line, " \t"), "//", 2) == 0)
             return berth_format(self->r->arena, "; remove the comment in line %u, or start it with #", number);
+        if (strncmp(line, "```", 3) == 0) return "; remove the ``` that came with it from a page";
+        if (number == last && self->parser.error == YAML_SCANNER_ERROR && !self->parser.flow_level &&
+            line[strspn(line, " ")] == '\t')
+            return "; indent with spaces, not tabs";
         if (memmem(line, strcspn(line, "\n"), "\xc2\xa0", 2))
             return berth_format(self->r->arena, "; replace the no-break space (U+00A0) in line %u with a space",
                                 number);

@@ -208,6 +208,8 @@ REFUSALS = {
     "a tab character that violates indentation in line 3": "a:\n  b: 1\n\tc: 2\n",
     "in.yaml:3: not valid YAML or JSON: did not find expected ',' or '}'": '{\n"a": "b"\n"c": 1}',
     "invalid Unicode character escape": '{"kind": "\\ud83d alone"}',
+    "indent with spaces, not tabs": "a:\n\tb: 1\n",
+    "remove the ```": "```yaml\na: 1\n```\n",
     "holds a NUL": 'kind: "a\\0b"\n',
     'has no "kind"': "a: 1\n",
     "expected keys with values": "just words\n",
