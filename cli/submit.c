@@ -8,49 +8,102 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The values of the flags that take more than setting one field. */
 typedef struct {
-    const char *queue, *namespace_, *name, *pods, *copies, *priority, *priority_class;
-    const char *time_limit, *duration, *grace, *key, *require_topology, *prefer_topology, *block_wait, *image,
-        *executor;
+    const char *queue, *pods, *priority_class, *key, *require_topology, *prefer_topology, *image;
     char **requests, **files, **selectors, **tolerations;
-    gboolean hold, ignore_image, non_preemptible, checkpoints, dry_run;
+    gboolean ignore_image, dry_run;
 } flags;
 
-static int parse(cli *self, flags *given) {
-    const GOptionEntry options[] = {
-        OPTION_TEXT("queue", 'q', &given->queue, "QUEUE",
-                    "A local queue of the namespace, or a queue (default: default)"),
-        OPTION_TEXT("namespace", 'n', &given->namespace_, "NAME", "The namespace (default: default)"),
-        OPTION_LIST("requests", 'r', &given->requests, "LIST",
-                    "What each pod needs, such as cpu=2,memory=1Gi (default: cpu=1)"),
-        OPTION_TEXT("pods", 0, &given->pods, "N", "Start N pods, together or not at all"),
-        OPTION_TEXT("copies", 0, &given->copies, "N", "Make N independent jobs"),
-        OPTION_TEXT("name", 0, &given->name, "NAME", "A name to show (default: the program's)"),
-        OPTION_TEXT("priority", 0, &given->priority, "P", "Higher goes first (default: 0)"),
-        OPTION_TEXT("priority-class", 0, &given->priority_class, "NAME",
-                    "Take the priority from a WorkloadPriorityClass"),
-        OPTION_TEXT("time-limit", 0, &given->time_limit, "SPAN", "Fail an attempt that runs longer, such as 2h"),
-        OPTION_TEXT("grace", 0, &given->grace, "SPAN", "The time between the signal to stop and the kill"),
-        OPTION_TEXT("duration", 0, &given->duration, "SPAN", "How long the job runs under the simulated executor"),
-        OPTION_LIST("selector", 0, &given->selectors, "KEY=VALUE", "Run only where this label is; may be repeated"),
-        OPTION_LIST("tolerate", 0, &given->tolerations, "KEY[=VALUE]", "Tolerate this taint; may be repeated"),
-        OPTION_TEXT("require-topology", 0, &given->require_topology, "KEY",
-                    "Keep all pods to one value of this node label"),
-        OPTION_TEXT("prefer-topology", 0, &given->prefer_topology, "KEY", "The same, if there is room for that"),
-        OPTION_FLAG("non-preemptible", 0, &given->non_preemptible, "Never evict this job for another"),
-        OPTION_FLAG("checkpoints", 0, &given->checkpoints, "It saves its work, so a Capacity Block may end under it"),
-        OPTION_TEXT("wait-for-block", 0, &given->block_wait, "SPAN",
-                    "Buy no machines if a Capacity Block starts within this time"),
-        OPTION_FLAG("dry-run", 0, &given->dry_run, "Queue nothing, and say what `berth explain` would"),
-        OPTION_FLAG("hold", 0, &given->hold, "Keep the job out of the line until `berth release`"),
-        OPTION_TEXT("idempotency-key", 0, &given->key, "TEXT",
-                    "A repeat with the same key prints the same ids and adds no job"),
-        OPTION_TEXT("image", 0, &given->image, "IMAGE", "Run the command in this container image, on Kubernetes"),
-        OPTION_TEXT("executor", 0, &given->executor, "NAME", "Which of the host's executors runs it, such as slurm"),
-        OPTION_LIST("file", 'f', &given->files, "FILE", "Submit Job and Workload manifests; may be repeated"),
-        OPTION_FLAG("ignore-image", 0, &given->ignore_image,
-                    "Run the commands of manifests without their container images"),
-        {0}};
+typedef enum { AS_SWITCH, AS_TEXT, AS_LIST, AS_NUMBER, AS_OPTIONAL } flag_form;
+
+typedef struct {
+    const char *name;
+    char letter;
+    enum { IN_SPEC, IN_JOB, IN_FLAGS } within;
+    size_t offset;
+    flag_form form;
+    const char *value; /* as the help calls it; a number that it calls SPAN is a duration */
+    const char *help;
+    int64_t least; /* of any other number */
+} flag;
+
+/* The type of the field says how the flag is read, and one that is not listed here does not compile. */
+/* clang-format off */
+#define FIELD(place, type, field) place, offsetof(type, field), _Generic(((type *)0)->field, bool: AS_SWITCH, \
+    gboolean: AS_SWITCH, const char *: AS_TEXT, char **: AS_LIST, int64_t: AS_NUMBER, berth_optional: AS_OPTIONAL)
+/* clang-format on */
+#define SPEC(field) FIELD(IN_SPEC, berth_job_spec, field)
+#define JOB(field) FIELD(IN_JOB, berth_submission, field)
+#define OWN(field) FIELD(IN_FLAGS, flags, field)
+
+/* A line with SPEC or JOB is all that a flag needs. The help, the man page and the completion follow. */
+static const flag all_flags[] = {
+    {"queue", 'q', OWN(queue), "QUEUE", .help = "A local queue of the namespace, or a queue (default: default)"},
+    {"namespace", 'n', SPEC(namespace_), "NAME", .help = "The namespace (default: default)"},
+    {"requests", 'r', OWN(requests), "LIST", .help = "What each pod needs, such as cpu=2,memory=1Gi (default: cpu=1)"},
+    {"pods", 0, OWN(pods), "N", .help = "Start N pods, together or not at all"},
+    {"copies", 0, JOB(copies), "N", .help = "Make N independent jobs", .least = 1},
+    {"name", 0, JOB(name), "NAME", .help = "A name to show (default: the program's)"},
+    {"priority", 0, JOB(priority), "P", .help = "Higher goes first (default: 0)", .least = INT64_MIN},
+    {"priority-class", 0, OWN(priority_class), "NAME", .help = "Take the priority from a WorkloadPriorityClass"},
+    {"time-limit", 0, SPEC(time_limit), "SPAN", .help = "Fail an attempt that runs longer, such as 2h"},
+    {"grace", 0, SPEC(grace), "SPAN", .help = "The time between the signal to stop and the kill"},
+    {"duration", 0, SPEC(duration), "SPAN", .help = "How long the job runs under the simulated executor"},
+    {"selector", 0, OWN(selectors), "KEY=VALUE", .help = "Run only where this label is; may be repeated"},
+    {"tolerate", 0, OWN(tolerations), "KEY[=VALUE]", .help = "Tolerate this taint; may be repeated"},
+    {"require-topology", 0, OWN(require_topology), "KEY", .help = "Keep all pods to one value of this node label"},
+    {"prefer-topology", 0, OWN(prefer_topology), "KEY", .help = "The same, if there is room for that"},
+    {"non-preemptible", 0, SPEC(non_preemptible), .help = "Never evict this job for another"},
+    {"checkpoints", 0, SPEC(checkpoints), .help = "It saves its work, so a Capacity Block may end under it"},
+    {"wait-for-block", 0, SPEC(block_wait), "SPAN",
+     .help = "Buy no machines if a Capacity Block starts within this time"},
+    {"dry-run", 0, OWN(dry_run), .help = "Queue nothing, and say what `berth explain` would"},
+    {"hold", 0, JOB(held), .help = "Keep the job out of the line until `berth release`"},
+    {"idempotency-key", 0, OWN(key), "TEXT", .help = "A repeat with the same key prints the same ids and adds no job"},
+    {"image", 0, OWN(image), "IMAGE", .help = "Run the command in this container image, on Kubernetes"},
+    {"executor", 0, SPEC(executor), "NAME", .help = "Which of the host's executors runs it, such as slurm"},
+    {"file", 'f', OWN(files), "FILE", .help = "Submit Job and Workload manifests; may be repeated"},
+    {"ignore-image", 0, OWN(ignore_image), .help = "Run the commands of manifests without their container images"},
+};
+
+enum { FLAGS = G_N_ELEMENTS(all_flags) };
+
+/* What was given for a flag that sets a field. */
+typedef struct {
+    const char *text;
+    gboolean is_on;
+} flag_value;
+
+static GOptionEntry option_of(const flag *each, flags *given, flag_value *value) {
+    void *own = each->within == IN_FLAGS ? (char *)given + each->offset : NULL;
+    if (each->form == AS_SWITCH)
+        return (GOptionEntry)OPTION_FLAG(each->name, each->letter, own ? own : &value->is_on, each->help);
+    if (each->form == AS_LIST) return (GOptionEntry)OPTION_LIST(each->name, each->letter, own, each->value, each->help);
+    return (GOptionEntry)OPTION_TEXT(each->name, each->letter, own ? own : &value->text, each->value, each->help);
+}
+
+static int set_field(cli *self, const flag *each, const char *text, berth_submission *job) {
+    void *field = (each->within == IN_SPEC ? (char *)job->spec : (char *)job) + each->offset;
+    int64_t *number = field;
+    switch (each->form) {
+    case AS_SWITCH: *(bool *)field = true; return 0;
+    case AS_TEXT: *(const char **)field = text; return 0;
+    case AS_OPTIONAL:
+        ((berth_optional *)field)->set = true;
+        number = &((berth_optional *)field)->value;
+        break;
+    case AS_NUMBER: break;
+    case AS_LIST: g_assert_not_reached();
+    }
+    const char *what = berth_format(self->arena, "--%s", each->name);
+    return g_str_equal(each->value, "SPAN") ? cli_duration(self, what, text, number)
+                                            : cli_integer(self, what, text, each->least, number);
+}
+
+static int parse(cli *self, flags *given, flag_value *values) {
+    GOptionEntry options[FLAGS + 1] = {0};
+    for (size_t i = 0; i < FLAGS; i++) options[i] = option_of(&all_flags[i], given, &values[i]);
     if (cli_parse(self, options)) return -1;
     /* It travels as text, in which all stray bytes would become one character, and so two keys one. */
     if (given->key && !g_utf8_validate(given->key, -1, NULL))
@@ -133,31 +186,19 @@ static int apply_placement(cli *self, const flags *given, berth_job_spec *spec) 
 }
 
 /* Flags win over what a manifest says. */
-static int apply_flags(cli *self, const flags *given, berth_submission *job) {
+static int apply_flags(cli *self, const flags *given, const flag_value *values, berth_submission *job) {
     berth_job_spec *spec = job->spec;
     if (given->queue) {
         spec->queue = given->queue;
         spec->local_queue = NULL;
     }
-    if (given->namespace_) spec->namespace_ = given->namespace_;
-    if (given->executor) spec->executor = given->executor;
-    if (given->name) job->name = given->name;
     if (given->priority_class) {
         job->priority_class = given->priority_class;
         job->priority.set = false;
     }
-    if (given->priority) job->priority.set = true;
-    if (given->grace) spec->grace.set = true;
-    if (given->hold) job->held = true;
-    if (given->non_preemptible) spec->non_preemptible = true;
-    if (given->checkpoints) spec->checkpoints = true;
-    if (apply_placement(self, given, spec) || cli_integer(self, "--copies", given->copies, 1, &job->copies) ||
-        cli_integer(self, "--priority", given->priority, INT64_MIN, &job->priority.value) ||
-        cli_duration(self, "--time-limit", given->time_limit, &spec->time_limit) ||
-        cli_duration(self, "--wait-for-block", given->block_wait, &spec->block_wait) ||
-        cli_duration(self, "--duration", given->duration, &spec->duration))
-        return -1;
-    return cli_duration(self, "--grace", given->grace, &spec->grace.value);
+    for (size_t i = 0; i < FLAGS; i++)
+        if ((values[i].text || values[i].is_on) && set_field(self, &all_flags[i], values[i].text, job)) return -1;
+    return apply_placement(self, given, spec);
 }
 
 static int fail_with_key(cli *self, const char *advice, const char *key) {
@@ -188,11 +229,13 @@ static int rehearse(cli *self, const flags *given, const berth_submission_list *
 
 static int run(cli *self) {
     flags given = {0};
+    flag_value values[FLAGS] = {0};
     berth_request_job_submit request = {.environment = cli_strings(environ)};
-    if (parse(self, &given) || (given.files ? from_files : from_command_line)(self, &given, &request.submissions))
+    if (parse(self, &given, values) ||
+        (given.files ? from_files : from_command_line)(self, &given, &request.submissions))
         return -1;
     for (uint32_t i = 0; i < request.submissions.count; i++)
-        if (apply_flags(self, &given, request.submissions.items[i])) return -1;
+        if (apply_flags(self, &given, values, request.submissions.items[i])) return -1;
     if (given.dry_run) return rehearse(self, &given, &request.submissions);
     g_autofree char *directory = get_current_dir_name();
     if (!directory) return berth_fail(self->err, "cannot find the working directory: %s", g_strerror(errno));
