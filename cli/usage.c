@@ -1,5 +1,6 @@
 /* berth usage: hours and cost by queue, user and flavor, and what pools have cost in all. */
 #include "base/csv.h"
+#include "base/money.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/common/common.h"
@@ -41,7 +42,7 @@ static berth_account_list regroup(const berth_account_list *accounts, grouping b
         }
         sum->gpu_hours += each->gpu_hours;
         sum->cpu_hours += each->cpu_hours;
-        sum->cost += each->cost;
+        MONEY_CHARGE(sum, MONEY_OF(each));
     }
     return grouped;
 }

@@ -1,11 +1,10 @@
 /* Reads the `fleet` section of berth.cfg into pools. A pool carries a copy of its part of ParallelCluster's files, so
  * a launch does not depend on what they hold later. */
+#include "base/money.h"
 #include "formats/config/sections.h"
 
 #include "formats/fleet/fleet.h"
 #include "model/core/core.h"
-
-#include <math.h>
 
 enum { MAX_POOLS = 1000, TEN_MINUTES = 10 * 60 * 1000 };
 
@@ -38,9 +37,9 @@ static double read_price(reader *r, const datum *value) {
     const char *text = datum_text(r, value, "0");
     char *end = NULL;
     double price = g_ascii_strtod(text, &end);
-    if (end == text || *end || !isfinite(price) || price < 0)
+    if (end == text || *end || !(price >= 0 && price <= MONEY_DEAREST_PRICE))
         datum_fail(r, value, "price: \"%.64s\" is not what a node costs an hour, such as 1.25", text);
-    return price;
+    return money_number(money_from_number(price));
 }
 
 static void read_limits(reader *r, const datum *entry, berth_pool_spec *pool) {

@@ -1,4 +1,5 @@
 /* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
+#include "base/money.h"
 #include "base/source.h"
 #include "host/ledger/ledger.h"
 
@@ -16,7 +17,9 @@ static int check_pool(const ledger *self, const berth_config *config, const bert
     if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
     if (!pool->block && !pool->max_nodes) return berth_fail(err, "needs a maximum number of nodes");
     if (pool->max_nodes && pool->min_nodes > pool->max_nodes) return berth_fail(err, "has a minimum above its maximum");
-    return pool->price < 0 ? berth_fail(err, "has a negative price") : 0;
+    if (pool->price < 0) return berth_fail(err, "has a negative price");
+    return pool->price <= MONEY_DEAREST_PRICE ? 0
+                                              : berth_fail(err, "needs a price of at most %.0f", MONEY_DEAREST_PRICE);
 }
 
 int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err) {

@@ -1,5 +1,6 @@
 /* Works out a run's figures, as JSON. The table and the page show these and compute none of their own.
  * A figure that is not defined, such as a mean of nothing, is null. */
+#include "base/money.h"
 #include "simulator/report/tally.h"
 
 #include <math.h>
@@ -80,21 +81,26 @@ static json_t *describe_evictions(const tally *self) {
                      "by_pool", each_entry(self->pool_losses, describe_loss));
 }
 
+static int64_t milliseconds(double hours) { return (int64_t)MIN(hours * 3600e3 + 0.5, 0x1p62); }
+
 static json_t *describe_cost(const tally *self) {
     json_t *pools = json_object();
-    double total = 0, idle_nodes = 0, idle_gpus = 0;
+    money total = 0;
+    double idle_nodes = 0, idle_gpus = 0;
     for (uint32_t i = 0; i < self->usage.bills.count; i++) {
         const berth_bill *bill = self->usage.bills.items[i];
-        const double idle_cost = bill->node_hours > 0 ? bill->cost * bill->idle_node_hours / bill->node_hours : 0;
-        total += bill->cost;
+        const money cost = MONEY_OF(bill);
+        const money idle_cost = money_part(cost, milliseconds(bill->idle_node_hours), milliseconds(bill->node_hours));
+        total = money_add(total, cost);
         idle_nodes += bill->prepaid ? bill->idle_node_hours : 0;
         idle_gpus += bill->prepaid ? bill->idle_gpu_hours : 0;
         json_object_set_new(pools, bill->pool,
                             json_pack("{sb sf sf sf so so}", "prepaid", bill->prepaid, "node_hours", bill->node_hours,
                                       "idle_node_hours", bill->idle_node_hours, "idle_gpu_hours", bill->idle_gpu_hours,
-                                      "cost", number(bill->cost), "idle_cost", number(idle_cost)));
+                                      "cost", number(money_number(cost)), "idle_cost",
+                                      number(money_number(idle_cost))));
     }
-    return json_pack("{so sf sf so}", "total", number(total), "idle_prepaid_node_hours", idle_nodes,
+    return json_pack("{so sf sf so}", "total", number(money_number(total)), "idle_prepaid_node_hours", idle_nodes,
                      "idle_prepaid_gpu_hours", idle_gpus, "by_pool", pools);
 }
 

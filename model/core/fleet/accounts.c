@@ -1,4 +1,5 @@
 /* Hours and money. Sums are part of the state, so they outlast the jobs and the history that they came from. */
+#include "base/money.h"
 #include "model/core/state.h"
 
 static double hours(berth_time span) { return span > 0 ? (double)span / 3600e3 : 0; }
@@ -19,20 +20,33 @@ static berth_bill *bill_of(GTree *bills, const char *pool) {
     return found ? found : records_put(bills, g_strdup(pool), &codec_bill, &(berth_bill){.pool = pool});
 }
 
-/* The largest fraction of its node that a pod takes, and the flavor that it takes it under. */
-static double fraction_of(const berth_job *job, const grant_place *place, const char **flavor) {
-    double largest = 0;
+/* What the pods of a set take of one resource, and what the node of one of them has. */
+typedef struct {
+    const char *flavor; /* NULL if they take nothing */
+    berth_amount amount, capacity;
+    int64_t pods;
+} node_part;
+
+static double fraction_of(node_part part) {
+    return part.capacity ? (double)part.amount / (double)part.pods / (double)part.capacity : 0;
+}
+
+/* The resource of which a pod takes the largest fraction of its node. */
+static node_part largest_part(const berth_job *job, const grant_place *place) {
+    node_part largest = {0};
     for (uint32_t i = 0; i < job->grant->item_count; i++) {
         const grant_item *item = &job->grant->items[i];
         const slot_name *name = job->state->slots->pdata[item->slot];
         if (item->pod_set != place->pod_set || !berth_flavor_nodes(job->state, name->flavor)->count) continue;
         berth_amount capacity = berth_node_capacity(place->node, berth_find_resource(job->state, name->resource));
-        double fraction =
-            capacity ? (double)item->amount / (double)job->grant->counts[item->pod_set] / (double)capacity : 0;
-        if (fraction > largest) *flavor = name->flavor;
-        largest = MAX(largest, fraction);
+        const node_part part = {name->flavor, item->amount, capacity, job->grant->counts[item->pod_set]};
+        if (fraction_of(part) > fraction_of(largest)) largest = part;
     }
     return largest;
+}
+
+static money node_price(const berth_pool_spec *pool, berth_time span) {
+    return pool ? money_for(money_from_number(pool->price), span) : 0;
 }
 
 static void add_attempt(GTree *accounts, GTree *bills, const berth_job *job, berth_time end) {
@@ -46,11 +60,12 @@ static void add_attempt(GTree *accounts, GTree *bills, const berth_job *job, ber
     }
     for (uint32_t i = 0; span > 0 && i < given->place_count; i++) {
         const berth_pool_spec *pool = given->places[i].node->pool;
-        const char *flavor = NULL;
-        double used = pool ? span * fraction_of(job, &given->places[i], &flavor) : 0;
-        if (!pool || !flavor) continue;
-        account_of(accounts, job, flavor)->cost += used * pool->price;
-        bill_of(bills, pool->name)->used_node_hours += used;
+        const node_part part = pool ? largest_part(job, &given->places[i]) : (node_part){0};
+        if (!pool || !part.flavor) continue;
+        berth_account *account = account_of(accounts, job, part.flavor);
+        const money of_set = money_part(node_price(pool, end - job->started), part.amount, part.capacity);
+        MONEY_CHARGE(account, money_part(of_set, 1, part.pods));
+        bill_of(bills, pool->name)->used_node_hours += span * fraction_of(part);
     }
 }
 
@@ -61,9 +76,9 @@ void accounts_end_attempt(const berth_job *job) {
 static void advance(const berth_state *state, berth_bill *bill, berth_time now) {
     const berth_pool_spec *pool = berth_find_pool(state, bill->pool);
     const berth_block *block = pool ? berth_find_block(state, pool->block) : NULL;
-    double paid = (double)bill->nodes * hours((block && block->end ? MIN(now, block->end) : now) - bill->time);
-    bill->node_hours += paid;
-    bill->cost += pool ? paid * pool->price : 0;
+    const berth_time span = (block && block->end ? MIN(now, block->end) : now) - bill->time;
+    bill->node_hours += (double)bill->nodes * hours(span);
+    MONEY_CHARGE(bill, money_times(node_price(pool, span), bill->nodes));
     bill->time = now;
 }
 
