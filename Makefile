@@ -22,14 +22,14 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
 PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig yaml-0.1
-SUPPORT_DEPS := libcurl expat $(PROGRAM_DEPS)
+SUPPORT_DEPS := glib-2.0 jansson yaml-0.1 libcurl expat
 DEPS_OF_exec-kubernetes := libcurl jansson
 DEPS_OF_exec-slurm := jansson gio-2.0
 DEPS_OF_web := libmicrohttpd
 PLUGINS := $(notdir $(wildcard plugins/*))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
-DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(SUPPORT_DEPS) 2>/dev/null))
+DEP_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PROGRAM_DEPS) $(SUPPORT_DEPS) 2>/dev/null))
 # Plugins get only the public headers.
 PUBLIC_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/include $(DEP_FLAGS)
 PRIVATE_FLAGS := -I. -I$(BUILD)/gen

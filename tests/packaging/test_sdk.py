@@ -104,11 +104,19 @@ def build_a_copy(name, prefix, folder):
     source = shutil.copytree(ROOT / "plugins" / name, folder / name)
     packages = prefix / "lib/pkgconfig/berth-support.pc", "glib-2.0", "jansson", "libcurl"
     flags = run("pkg-config", "--cflags", "--libs", *packages).stdout.split()
-    run("cc", "-D_GNU_SOURCE", "-Werror", "-fPIC", "-shared", *source.glob("*.c"), *flags, "-o", "copy.so", cwd=source)
+    strict = "-D_GNU_SOURCE", "-Werror", "-Wl,--no-undefined"
+    run("cc", *strict, "-fPIC", "-shared", *source.glob("*.c"), *flags, "-o", "copy.so", cwd=source)
     return source / "copy.so"
 
 
-def test_a_plugin_that_calls_ec2_builds_against_an_installation_and_gets_the_libraries_of_its_host(berth, cloud, prefix):
+def test_the_kubernetes_executor_builds_against_an_installation_and_checks_its_settings(installed, prefix):
+    entry = f'name = "exec-kubernetes"; path = "{build_a_copy("exec-kubernetes", prefix, installed.tmp)}";'
+    entry += ' settings = { page_size = "0"; };'
+    config = installed.write("berth.cfg", f'executor = "kubernetes"; plugins = ({{ {entry} }});')
+    assert 'setting "page_size" must be a whole number' in installed.run("check", "-c", config, check=False).stderr
+
+
+def test_a_cloud_plugin_builds_against_an_installation_and_gets_the_libraries_of_its_host(berth, cloud, prefix):
     copy = build_a_copy("capacity-blocks", prefix, berth.tmp)
     cloud.ec2.block(BLOCK, "p5.48xlarge", 2)
     config = Path(cloud.configure([block()]))
