@@ -1,5 +1,5 @@
 # Unit tests in C, which need no host. The C files of each of these folders make one program, whose main runs every
-# UNIT_TEST in them. `make test-unit UNIT='*lane*'` selects tests by name.
+# UNIT_TEST in them. `make test-unit ONLY='*lane*'` selects tests by name.
 
 UNIT_FOLDERS := $(foreach folder,base schemas model host,$(if $(wildcard tests/$(folder)/*.c),$(folder)))
 UNIT_RUNS := $(UNIT_FOLDERS:%=test-unit/%)
@@ -9,7 +9,8 @@ UNIT_USES_host := host/ledger host/store formats
 
 test test-unit: $(UNIT_RUNS)
 $(UNIT_RUNS): test-unit/%: $(BUILD)/tests/unit-%
-	@echo '  TEST $*'; said=$$($< $(if $(UNIT),'$(UNIT)') 2>&1) || { printf '%s\n' "$$said" >&2; false; }
+	@said=$$($< $(if $(ONLY),'$(ONLY)') 2>&1) || { printf '%s\n' "$$said" >&2; false; } && \
+		printf '%s\n' "$$said" | sed -n 's/^\[  PASSED  \]/  TEST $*:/p'
 
 $(UNIT_FOLDERS:%=$(BUILD)/tests/unit-%): $(BUILD)/tests/unit-%: $$(call own_objects,tests/$$* tests/unit) \
 		$$(call objects,$$(UNIT_USES_$$*)) $(LIBRARY_OBJECTS)
