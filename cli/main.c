@@ -1,7 +1,7 @@
 /* Finds the command, runs it and turns its result into the exit status. */
 #include "base/terminal.h"
+#include "base/version.h"
 #include "cli/common/common.h"
-#include "host/serve/serve.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -120,7 +120,7 @@ static int run(cli *self) {
 
     const host_options host = {.input = self->input, .isolate = isolate, .ignore_image = true};
     plan result = {0};
-    const int status = host_plan(&host, now, rounds, &result, self->err);
+    const int status = replay_plan(&host, now, rounds, &result, self->err);
     terminal_warn(&self->input->warnings);
     if (status == 0) (self->json ? print_json : print_table)(&result);
     return status;

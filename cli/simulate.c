@@ -2,7 +2,7 @@
 #include "base/terminal.h"
 #include "cli/common/common.h"
 #include "formats/tree/tree.h"
-#include "simulator/replay/journal_trace.h"
+#include "simulator/replay/replay.h"
 #include "simulator/report/report.h"
 
 #include <math.h>
@@ -164,7 +164,7 @@ static int replay(const request *given, trial *each, berth_error *err) {
                       .jobs = each->load.arrivals.count + each->input->jobs.count};
     const spectator viewer = progress_spectator(&shown);
     return flush_warnings(each->input,
-                          host_simulate(&options, &each->load, start, berth_add(start, given->until), &viewer, err));
+                          replay_trace(&options, &each->load, start, berth_add(start, given->until), &viewer, err));
 }
 
 /* The figures come first, so that a file which cannot be written does not lose a long run. */

@@ -47,7 +47,7 @@ static int carry_out(ledger *books, berth_topic topic, void *body, berth_error *
     }
     case BERTH_ROUND_DECISIONS:
         state_foresee(books->state, books->now, false);
-        ledger_decide(books, body);
+        ledger_decide(books, body, &(berth_strings){0});
         return 0;
     default: return 0;
     }

@@ -3,7 +3,7 @@
 
 PREFIX ?= /usr/local
 INSTALL ?= install
-VERSION = $(shell sed -n 's/^.define BERTH_VERSION "\(.*\)"/\1/p' host/serve/serve.h)
+VERSION = $(shell sed -n 's/^.define BERTH_VERSION "\(.*\)"/\1/p' base/version.h)
 ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 HEADERS := $(wildcard include/berth/*.h) $(BUILD)/include/berth/messages.h
 LIBRARY_NAMES := berth berth-support

@@ -1,6 +1,8 @@
 /* What the readers make of users' files: objects, jobs and the host's own settings. */
 #pragma once
 
+#include "base/strings.h"
+
 #include <berth/messages.h>
 
 /* One that runs elsewhere is started by someone else, and gets its settings when it joins. */
@@ -27,6 +29,8 @@ typedef struct {
 typedef struct {
     const char *executor;               /* "local" for the plugin exec-local, and so on */
     berth_strings executors;            /* the others, which flavors and stored jobs name */
+    berth_strings local_executors;      /* those, in use or not, that run pods on the host's machine only */
+    bool has_engine;                    /* the default one reports the nodes of an engine */
     BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */
     berth_strings disabled;             /* standard plugins not to load */
     berth_time retention;               /* how long ended jobs and past events are kept */
@@ -42,6 +46,10 @@ typedef struct {
     berth_time plugin_timeout; /* how long a plugin may be silent */
     bus_settings bus;
 } host_settings;
+
+static inline bool settings_have_executor(const host_settings *self, const char *name) {
+    return !g_strcmp0(self->executor, name) || strings_have(&self->executors, name);
+}
 
 /* The `simulation` section, which only the simulator uses. */
 typedef struct {

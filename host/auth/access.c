@@ -7,6 +7,7 @@
 
 #include <pwd.h>
 #include <unistd.h>
+#include <zmq.h>
 
 #define BY_KEY "key:"
 #define BY_UID "uid:"
@@ -45,11 +46,11 @@ static char *admit_key(const GString *credentials, const keyring *keys, bool sub
 static char *admit(const GPtrArray *request, const keyring *keys, bool has_group) {
     GString *const *frames = (GString *const *)request->pdata;
     if (request->len <= ZAP_MECHANISM) return NULL;
-    const char *door = frames[ZAP_DOMAIN]->str;
-    if (g_str_has_prefix(door, DOOR_LOCAL))
-        return admit_user(frames[ZAP_ADDRESS]->str, has_group && g_str_equal(door, DOOR_LOCAL));
+    const char *domain = frames[ZAP_DOMAIN]->str;
+    if (g_str_has_prefix(domain, DOMAIN_LOCAL))
+        return admit_user(frames[ZAP_ADDRESS]->str, has_group && g_str_equal(domain, DOMAIN_LOCAL));
     if (request->len <= ZAP_CREDENTIALS || !g_str_equal(frames[ZAP_MECHANISM]->str, "CURVE")) return NULL;
-    return admit_key(frames[ZAP_CREDENTIALS], keys, g_str_equal(door, DOOR_TCP));
+    return admit_key(frames[ZAP_CREDENTIALS], keys, g_str_equal(domain, DOMAIN_TCP));
 }
 
 static void free_frame(void *frame) { g_string_free(frame, true); }
@@ -80,12 +81,9 @@ void access_authenticate(void *zap, const keyring *keys, bool has_group) {
     }
 }
 
-void access_mark(channel *from, const wire_message *message) {
-    from->identity = g_strdup(zmq_msg_gets(&message->name, "User-Id"));
-    from->remote = from->identity && g_str_has_prefix(from->identity, BY_KEY);
+const char *access_public_key(const char *identity) {
+    return identity && g_str_has_prefix(identity, BY_KEY) ? identity + strlen(BY_KEY) : NULL;
 }
-
-const char *access_public_key(const channel *from) { return from->remote ? from->identity + strlen(BY_KEY) : NULL; }
 
 static principal local_user(const char *identity) {
     char *rest = NULL;
@@ -97,13 +95,12 @@ static principal local_user(const char *identity) {
                        .pid = pid};
 }
 
-int access_identify(const channel *from, const keyring *keys, principal *who, berth_arena *arena, berth_error *err) {
-    if (!from->remote) {
-        *who = from->identity ? local_user(from->identity)
-                              : (principal){.role = BERTH_ROLE_ADMIN, .user = g_get_user_name()};
+int access_identify(const char *identity, const keyring *keys, principal *who, berth_arena *arena, berth_error *err) {
+    if (!access_public_key(identity)) {
+        *who = identity ? local_user(identity) : (principal){.role = BERTH_ROLE_ADMIN, .user = g_get_user_name()};
         return 0;
     }
-    const berth_key_view *key = keyring_find(keys, access_public_key(from));
+    const berth_key_view *key = keyring_find(keys, access_public_key(identity));
     if (!key) return berth_fail_as(err, "denied", "this key has been revoked");
     *who = (principal){
         .role = key->role, .user = key->user ? key->user : berth_format(arena, BY_KEY "%s", key->name), .key = key};

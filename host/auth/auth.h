@@ -1,15 +1,30 @@
 /* Who is on a connection, and what they may do. */
 #pragma once
 
-#include "formats/input/input.h"
-#include "host/auth/keyring.h"
-#include "host/hub/channel.h"
+#include "model/core/core.h"
 
+/* keyring.c: the keys that the host lets in over TCP */
+typedef struct {
+    const char *path;   /* of the keys file; NULL if there is none */
+    char *revoked_path; /* in the state directory */
+    berth_arena *arena;
+    berth_key_view_list keys;
+    GHashTable *in_force; /* those that are not revoked, by public key */
+} keyring;
+
+keyring *keyring_read(const char *path, const char *state_dir, berth_error *err);
+void keyring_free(keyring *self);
+/* NULL if the key is unknown or revoked. */
+const berth_key_view *keyring_find(const keyring *self, const char *public_key);
+/* A copy in which the key is revoked, once that is on disk. The keys file is not read, so it cannot get in the way. */
+keyring *keyring_without(const keyring *self, const char *name, berth_error *err);
+
+/* access.c */
 /* The ZAP domains of the host's listeners. */
-#define DOOR_LOCAL "local"
-#define DOOR_LOCAL_EVENTS "local-events"
-#define DOOR_TCP "tcp"
-#define DOOR_TCP_EVENTS "tcp-events"
+#define DOMAIN_LOCAL "local"
+#define DOMAIN_LOCAL_EVENTS "local-events"
+#define DOMAIN_TCP "tcp"
+#define DOMAIN_TCP_EVENTS "tcp-events"
 
 /* The sender of a message. It lasts while the message is handled. */
 typedef struct {
@@ -20,12 +35,36 @@ typedef struct {
     int64_t pid;               /* this one as 0 inside the host */
 } principal;
 
-/* access.c */
-/* Answers the ZAP requests that wait on the socket. */
+/* Answers the ZAP requests that wait on the socket. Each connection that is let in gets an identity, which ZeroMQ
+ * gives as the "User-Id" of its messages. One inside the host has NULL. */
 void access_authenticate(void *zap, const keyring *keys, bool has_group);
-/* Notes on the channel whose connection the message came by. */
-void access_mark(channel *from, const wire_message *message);
-/* The public key of a channel that came over TCP, or NULL. */
-const char *access_public_key(const channel *from);
+/* The public key of a connection that came over TCP, or NULL. */
+const char *access_public_key(const char *identity);
 /* Fails if the sender's key is no longer in force. */
-int access_identify(const channel *from, const keyring *keys, principal *who, berth_arena *arena, berth_error *err);
+int access_identify(const char *identity, const keyring *keys, principal *who, berth_arena *arena, berth_error *err);
+
+/* permit.c */
+/* Who may send a topic, besides admins: these roles, and a plugin whose key names it in the way given. No prefix gives
+ * away environments, output, or what users and admins do to jobs and objects, and no key's topics make it an admin. */
+typedef enum {
+    ADMINS_ONLY = 0,
+    OBSERVERS = 1 << BERTH_ROLE_OBSERVER,
+    SUBMITTERS = 1 << BERTH_ROLE_SUBMITTER,
+    PLUGIN_KEYS = 1 << BERTH_ROLE_PLUGIN,
+    BY_PREFIX = 1 << 8,
+    BY_FULL_NAME = 1 << 9,
+} permission;
+
+/* Each fails unless the sender may. */
+int permit_topic(const principal *who, const char *deed, const char *topic, permission open_to, berth_error *err);
+int permit_join(const principal *who, const berth_request_plugin_join *request, berth_error *err);
+int permit_job(const principal *who, const berth_state *state, berth_job_id id, berth_error *err);
+int permit_jobs(const principal *who, const berth_state *state, const berth_integers *ids, berth_error *err);
+int permit_priority(const principal *who, const berth_state *state, int64_t priority, berth_arena *arena,
+                    berth_error *err);
+/* To submit commands, which would run as `uid`. */
+int permit_commands(const principal *who, berth_optional uid, berth_error *err);
+/* The user to whose jobs the sender is limited, or NULL if it sees all. */
+const char *permit_only_user(const principal *who);
+/* Unset if it has no account on this machine. */
+berth_optional principal_uid(const principal *who);

@@ -1,6 +1,6 @@
 /* A keyring never changes. Revoked public keys are kept in the state directory, one on a line, so that neither a
  * restart nor a keys file that still lists them lets them back in. */
-#include "host/auth/keyring.h"
+#include "host/auth/auth.h"
 
 #include "formats/config/keys.h"
 #include "schemas/codec/codec.h"

@@ -1,6 +1,5 @@
 /* Gives the plugins that have joined their copies of the state. One snapshot is made at a time, for all who wanted one
  * of its scope when it began. The batches of the meantime follow its last part. */
-#include "host/hub/catch_up.h"
 #include "host/hub/hub.h"
 
 static void begin(hub *bus) {
@@ -15,9 +14,9 @@ static void begin(hub *bus) {
     if (first) bus->snapshot = snapshot_stream_open(bus->state, first->scope);
 }
 
-static bool is_wanted(const hub *bus) {
+static bool has_footing(const hub *bus, peer_footing footing) {
     for (guint i = 0; i < bus->peers->len; i++)
-        if (((const peer *)bus->peers->pdata[i])->footing == PEER_GETS_SNAPSHOT) return true;
+        if (((const peer *)bus->peers->pdata[i])->footing == footing) return true;
     return false;
 }
 
@@ -38,13 +37,18 @@ static void share_out(hub *bus, stream_news news, GBytes *part) {
 /* A snapshot shows all events up to its own, so it waits for the disk as they do. */
 static bool is_durable(const hub *bus) { return bus->snapshot && bus->durable >= snapshot_stream_seq(bus->snapshot); }
 
+static int stream_fd(void *data) {
+    const hub *bus = data;
+    return is_durable(bus) ? snapshot_stream_fd(bus->snapshot) : -1;
+}
+
 void catch_up_tend(hub *bus) {
     enum { TURN_US = 1000 };
     const gint64 end = g_get_monotonic_time() + TURN_US;
     for (;;) {
-        if (!is_wanted(bus)) g_clear_pointer(&bus->snapshot, snapshot_stream_close);
+        if (!has_footing(bus, PEER_GETS_SNAPSHOT)) g_clear_pointer(&bus->snapshot, snapshot_stream_close);
         if (!bus->snapshot) begin(bus);
-        if (!is_durable(bus) || (catch_up_fd(bus) >= 0 && g_get_monotonic_time() > end)) return;
+        if (!is_durable(bus) || (stream_fd(bus) >= 0 && g_get_monotonic_time() > end)) return;
         g_autoptr(GBytes) part = NULL;
         const stream_news news = snapshot_stream_next(bus->snapshot, &part);
         if (news == STREAM_WAITS) return;
@@ -52,4 +56,12 @@ void catch_up_tend(hub *bus) {
     }
 }
 
-int catch_up_fd(const hub *bus) { return is_durable(bus) ? snapshot_stream_fd(bus->snapshot) : -1; }
+static berth_time patience(void *data) {
+    const hub *bus = data;
+    if (!bus->snapshot) return has_footing(bus, PEER_AWAITS_SNAPSHOT) ? 0 : BERTH_NEVER;
+    return !has_footing(bus, PEER_GETS_SNAPSHOT) || (is_durable(bus) && stream_fd(data) < 0) ? 0 : BERTH_NEVER;
+}
+
+static void run(void *bus) { catch_up_tend(bus); }
+
+const loop_task catch_up_task = {stream_fd, patience, run};

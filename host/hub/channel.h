@@ -12,7 +12,7 @@ typedef struct {
     size_t taken;        /* and that have been taken from it */
     bool has_heard;      /* of an event since it last settled, so it may have set its timer or made a report */
     bool remote;         /* it came over TCP, so a pid that it gives means nothing here */
-    char *identity;      /* as access.c gave it to the connection; NULL inside the host */
+    char *identity;      /* as it was let in; NULL inside the host */
 } channel;
 
 /* Each message from the ROUTER comes with a channel of its own, so two may lead to one sender. */

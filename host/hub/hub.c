@@ -16,10 +16,10 @@ void *hub_dial(void *context, const char *address) {
     return NULL;
 }
 
-hub *hub_new(const char *socket_dir, const bus_settings *settings, berth_state *state, bool has_disk,
-             berth_error *err) {
+hub *hub_new(GMainContext *loop, berth_state *state, bool has_listeners, bool has_disk) {
     hub *self = g_new(hub, 1);
     *self = (hub){.context = zmq_ctx_new(),
+                  .loop = loop,
                   .local = g_ptr_array_new_with_free_func(channel_unref),
                   .peers = g_ptr_array_new_with_free_func(peer_free),
                   .state = state,
@@ -27,11 +27,11 @@ hub *hub_new(const char *socket_dir, const bus_settings *settings, berth_state *
                   .seq = state->seq,
                   .durable = state->seq,
                   .scratch = berth_arena_new()};
-    zmq_ctx_set(self->context, ZMQ_IO_THREADS, socket_dir != NULL);
+    zmq_ctx_set(self->context, ZMQ_IO_THREADS, has_listeners);
     self->router = hub_socket(self->context, ZMQ_ROUTER, HUB_HIGH_WATER);
     wire_set(self->router, ZMQ_ROUTER_MANDATORY, 1);
     zmq_bind(self->router, HUB_INPROC);
-    if (socket_dir && doors_open(self, socket_dir, settings, err)) hub_free(g_steal_pointer(&self));
+    self->catching_up = loop_add(loop, &catch_up_task, self);
     return self;
 }
 
@@ -47,14 +47,10 @@ void hub_free(hub *self) {
     g_ptr_array_unref(self->local);
     snapshot_stream_close(self->snapshot);
     excerpts_clear(&self->excerpts);
-    keyring_free(self->keys);
-    g_free(self->secret_key);
-    g_free(self->tcp_requests);
-    g_free(self->tcp_events);
+    loop_remove(self->catching_up);
     berth_arena_free(self->scratch);
     zmq_close(self->router);
     for (outlet_id id = 0; id < OUTLETS; id++) publisher_close(self, id);
-    g_clear_pointer(&self->zap, zmq_close);
     zmq_ctx_term(self->context);
     g_free(self);
 }

@@ -2,7 +2,7 @@
  * an event before it is on disk. */
 #pragma once
 
-#include "host/auth/auth.h"
+#include "base/loop.h"
 #include "host/hub/excerpts.h"
 #include "host/hub/peers.h"
 #include "host/hub/snapshot_stream.h"
@@ -12,14 +12,18 @@ enum { HUB_HIGH_WATER = 200000 };
 
 typedef enum { OUTLET_LOCAL, OUTLET_TCP, OUTLETS } outlet_id;
 
-/* A socket that publishes events. Both are NULL while it is closed. */
+/* A socket that publishes events. All is NULL while it is closed. */
 typedef struct {
+    hub *hub;
     void *socket;
     GHashTable *subscriptions;
+    GSource *source;
 } outlet;
 
 struct hub {
     void *context, *router;
+    GMainContext *loop;
+    GSource *catching_up;
     berth_state *state; /* the ledger's */
     bool has_disk;      /* without one, all is as durable as it will be as soon as it is applied */
     outlet outlets[OUTLETS];
@@ -31,26 +35,20 @@ struct hub {
     snapshot_stream *snapshot; /* that plugins which have joined are being sent, or NULL */
     excerpts excerpts;
     berth_arena *scratch;
-
-    /* Unset in a hub that does not listen. */
-    void *zap;
-    keyring *keys;
-    bool has_group;
-    char *secret_key, *tcp_requests, *tcp_events;
 };
 
 #define HUB_INPROC "inproc://hub"
 
 /* hub.c */
-/* With a directory, it also listens on the sockets there. */
-hub *hub_new(const char *socket_dir, const bus_settings *settings, berth_state *state, bool has_disk, berth_error *err);
+/* It listens only inside the process, and can be made to listen outside if it `has_listeners`. */
+hub *hub_new(GMainContext *loop, berth_state *state, bool has_listeners, bool has_disk);
 void hub_free(hub *self);
 channel *channel_ref(channel *self);
 void channel_unref(void *self);
 void *hub_socket(void *context, int type, int high_water);
 /* A socket for a plugin of this process to talk on, connected to `address`. */
 void *hub_dial(void *context, const char *address);
-/* Runs a plugin on the host's loop, with the ledger's own state if it `borrows` and otherwise with a replica. */
+/* Runs a plugin on the host's loop, with the ledger's own state if it `borrows` and otherwise with a copy. */
 channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock, bool borrows);
 /* Takes each event as soon as the ledger has applied it, for the plugins that borrow and for the excerpts. */
 void hub_hear(void *context, const berth_event *event);
@@ -61,27 +59,23 @@ void hub_remove_local(hub *self, channel *local);
 /* Each of these is sent once everything committed so far is durable. */
 void hub_reply(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag);
 void hub_notify(hub *self, const char *topic, GBytes *notice);
-void hub_heartbeat(hub *self, const berth_state *state);
+void hub_heartbeat(hub *self);
 /* Takes a committed batch, which decision plugins get at once. */
 void hub_commit(hub *self, GBytes *batch, int64_t seq);
 /* Sends what was waiting for the events up to `durable`. */
 void hub_release(hub *self, int64_t durable);
 void outbox_clear(hub *self);
 
-/* doors.c */
-/* Listens on the sockets in `dir`, and on TCP if the settings say so. */
-int doors_open(hub *self, const char *dir, const bus_settings *settings, berth_error *err);
-/* Disconnects every subscriber on TCP. Those whose keys are still good come back by themselves after doors_reopen. */
-void doors_expel_subscribers(hub *self);
-/* False if it should be called again shortly. */
-bool doors_reopen(hub *self);
+/* catch_up.c */
+/* Sends the plugins that have joined what can be sent of a snapshot now, and starts the next if one is wanted. It may
+ * drop peers. The state must be between two batches. */
+void catch_up_tend(hub *bus);
+extern const loop_task catch_up_task;
 
 /* publisher.c */
 /* Returns the outlet's new socket, which is not yet bound. */
 void *publisher_open(hub *self, outlet_id id);
 void publisher_close(hub *self, outlet_id id);
 void publisher_announce(hub *self, berth_topic topic, GBytes *body);
-/* Notes who subscribes to what. True if someone has just subscribed. */
-bool publisher_listen(hub *self);
 void publisher_send(hub *self, GBytes *batch);
 void publisher_notify(hub *self, GBytes *topic, GBytes *notice);

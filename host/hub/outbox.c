@@ -29,7 +29,7 @@ static void broadcast(hub *self, const letter *news, bool to_deciders) {
     /* Backwards, since sending drops a peer that has gone. */
     for (guint i = self->peers->len; i-- > 0;) {
         peer *each = self->peers->pdata[i];
-        if ((each->kind == BERTH_PLUGIN_KIND_DECIDES) != to_deciders || !is_for(news, each)) continue;
+        if ((each->said->kind == BERTH_PLUGIN_KIND_DECIDES) != to_deciders || !is_for(news, each)) continue;
         if (news->topic == BERTH_HEARTBEAT) {
             each->asked_seq = news->seq;
             if (!each->asked_at) each->asked_at = g_get_monotonic_time();
@@ -85,11 +85,12 @@ void hub_commit(hub *self, GBytes *batch, int64_t seq) {
     post(self, NULL, BERTH_STATE_BATCH, batch, NULL);
 }
 
-void hub_heartbeat(hub *self, const berth_state *state) {
+void hub_heartbeat(hub *self) {
+    const berth_state *state = self->state;
     berth_heartbeat beat = {state->epoch, state->seq, state_prev(state, self->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_HEARTBEAT, &beat, CODEC_FULL);
     berth_arena_clear(self->scratch);
-    post_excerpt(self, true); /* so that every replica can tell a loss by the heartbeat's seq */
+    post_excerpt(self, true); /* so that every plugin can tell a loss by the heartbeat's seq */
     post(self, NULL, BERTH_HEARTBEAT, body, NULL);
 }
 

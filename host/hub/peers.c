@@ -1,15 +1,11 @@
 /* Keeps track of the plugins that have joined. */
-#include "host/hub/catch_up.h"
 #include "host/hub/hub.h"
 
 void peer_free(void *data) {
     peer *self = data;
     channel_unref(self->channel);
     g_queue_clear_full(&self->bundle, (GDestroyNotify)g_bytes_unref);
-    g_free(self->name);
-    g_free(self->post);
-    g_free(self->machine);
-    g_strfreev(self->notices);
+    berth_arena_free(self->arena);
     g_free(self);
 }
 
@@ -59,7 +55,7 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
     bool is_state = plugin && topic == peer_feed(plugin);
     if (is_state && plugin->footing == PEER_GETS_SNAPSHOT) {
         g_queue_push_tail(&plugin->bundle, g_bytes_ref(body));
-    } else if (is_state && to->route && plugin->ready && plugin->kind == BERTH_PLUGIN_KIND_DECIDES) {
+    } else if (is_state && to->route && plugin->ready && plugin->said->kind == BERTH_PLUGIN_KIND_DECIDES) {
         g_queue_push_tail(&plugin->bundle, g_bytes_ref(body));
         if (plugin->bundle.length == LARGEST_BUNDLE) send_bundle(self, plugin);
     } else if (!plugin || send_bundle(self, plugin)) {
@@ -70,24 +66,17 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
 void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
               const berth_reply_welcome *welcome, GBytes *tag) {
     peer *former = hub_peer(self, from), *fresh = g_new(peer, 1);
+    berth_arena *arena = berth_arena_new();
     *fresh = (peer){.channel = channel_ref(from),
-                    .name = g_strdup(request->name),
-                    .post = g_strdup(post),
-                    .machine = g_strdup(request->machine),
-                    .stands_by = request->stands_by,
-                    .needs_command = request->needs_command,
-                    .needs_image = request->needs_image,
-                    .needs_pods_apart = request->needs_pods_apart,
+                    .arena = arena,
+                    .said = codec_copy(arena, &codec_request_plugin_join, request),
+                    .post = berth_format(arena, "%s", post),
                     .standby = welcome->standby,
-                    .kind = request->kind,
-                    .pid = request->pid,
-                    .footing = request->model ? PEER_AWAITS_SNAPSHOT : PEER_HAS_NO_REPLICA,
+                    .footing = request->model ? PEER_AWAITS_SNAPSHOT : PEER_KEEPS_NO_STATE,
                     .scope = request->admitted_only ? SNAPSHOT_ADMITTED_JOBS : SNAPSHOT_ALL_JOBS,
                     .seq = self->seq};
     for (uint32_t i = 0; i < request->topics.count; i++)
         fresh->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
-    fresh->notices = g_new0(char *, request->notices.count + 1);
-    for (uint32_t i = 0; i < request->notices.count; i++) fresh->notices[i] = g_strdup(request->notices.items[i]);
     g_ptr_array_remove(self->peers, former);
     g_ptr_array_add(self->peers, fresh);
 
@@ -102,14 +91,22 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
 void hub_drop_process(hub *self, int64_t pid) {
     for (guint i = self->peers->len; i-- > 0;) {
         const peer *each = self->peers->pdata[i];
-        if (each->pid == pid && !each->channel->remote) g_ptr_array_remove_index(self->peers, i);
+        if (each->said->pid == pid && !each->channel->remote) g_ptr_array_remove_index(self->peers, i);
     }
 }
 
-bool hub_serves(const hub *self, berth_topic topic) {
+static bool serves(const hub *self, berth_topic topic) {
     for (guint i = 0; i < self->peers->len; i++)
         if (peer_decides(self->peers->pdata[i], topic)) return true;
     return false;
+}
+
+berth_topic hub_missing_stage(const hub *self) {
+    static const berth_topic stages[] = {BERTH_ROUND_OPEN, BERTH_ROUND_HEADS, BERTH_ROUND_SEARCH,
+                                         BERTH_ROUND_PROPOSALS};
+    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
+        if (!serves(self, stages[i])) return stages[i];
+    return BERTH_NO_TOPIC;
 }
 
 void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders) {
@@ -117,7 +114,8 @@ void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders) {
     for (guint i = self->peers->len; i-- > 0;) {
         const peer *each = self->peers->pdata[i];
         if (each->ready && !each->standby && each->handles[topic] &&
-            (to_deciders || each->kind != BERTH_PLUGIN_KIND_DECIDES))
-            (each->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply)(self, each->channel, topic, body, NULL);
+            (to_deciders || each->said->kind != BERTH_PLUGIN_KIND_DECIDES))
+            (each->said->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply)(self, each->channel, topic, body,
+                                                                                   NULL);
     }
 }

@@ -6,22 +6,18 @@
 
 typedef struct hub hub;
 
-typedef enum { PEER_HAS_NO_REPLICA, PEER_AWAITS_SNAPSHOT, PEER_GETS_SNAPSHOT, PEER_FOLLOWS } peer_footing;
+typedef enum { PEER_KEEPS_NO_STATE, PEER_AWAITS_SNAPSHOT, PEER_GETS_SNAPSHOT, PEER_FOLLOWS } peer_footing;
 
 /* A plugin that has joined. */
 typedef struct {
     channel *channel;
-    char *name;
-    char *post;    /* the name that the host knows it by, which a swap keeps */
-    char *machine; /* as it says, or NULL */
-    berth_plugin_kind kind;
-    int64_t pid;
+    berth_arena *arena;                    /* holds these two */
+    const berth_request_plugin_join *said; /* what it joined with */
+    const char *post;                      /* the name that the host knows it by, which a swap keeps */
     bool handles[CODEC_TOPICS];
-    GStrv notices; /* the prefixes that it listens for */
     peer_footing footing;
-    snapshot_scope scope; /* of its replica */
+    snapshot_scope scope; /* of its copy of the state */
     bool ready;
-    bool stands_by, needs_command, needs_image, needs_pods_apart; /* as in its request to join */
     bool standby;                    /* it takes no part in rounds yet, or does not hold its post */
     int64_t seq;                     /* of its snapshot, or of when it joined */
     bool answers;                    /* it has answered a heartbeat */
@@ -35,16 +31,16 @@ typedef struct {
 
 /* Whether it has been sent its whole snapshot, if it takes one. */
 static inline bool peer_has_caught_up(const peer *self) {
-    return self->footing == PEER_HAS_NO_REPLICA || self->footing == PEER_FOLLOWS;
+    return self->footing == PEER_KEEPS_NO_STATE || self->footing == PEER_FOLLOWS;
 }
 
 /* Whether it can be asked this question of a round now. */
 static inline bool peer_decides(const peer *self, berth_topic topic) {
-    return self->ready && peer_has_caught_up(self) && !self->standby && self->kind == BERTH_PLUGIN_KIND_DECIDES &&
+    return self->ready && peer_has_caught_up(self) && !self->standby && self->said->kind == BERTH_PLUGIN_KIND_DECIDES &&
            self->handles[topic];
 }
 
-/* The topic that keeps its replica up. */
+/* The topic that keeps its copy of the state up. */
 static inline berth_topic peer_feed(const peer *self) {
     return self->scope == SNAPSHOT_ADMITTED_JOBS ? BERTH_STATE_EXCERPT : BERTH_STATE_BATCH;
 }
@@ -55,8 +51,8 @@ peer *hub_peer(const hub *self, const channel *from);
 void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
               const berth_reply_welcome *welcome, GBytes *tag);
 void hub_drop_process(hub *self, int64_t pid);
-/* Whether a decision plugin that handles the topic is ready. */
-bool hub_serves(const hub *self, berth_topic topic);
+/* A topic of rounds that no ready plugin decides on, or BERTH_NO_TOPIC. */
+berth_topic hub_missing_stage(const hub *self);
 /* To every ready plugin that handles the topic, or only to those that take no part in deciding. */
 void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders);
 /* Sends at once, except a batch for a deciding process, which joins its bundle. A peer that has gone is dropped; one

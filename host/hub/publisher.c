@@ -15,20 +15,6 @@ static void recount(hub *self) {
         if (each->socket) g_hash_table_foreach(each->subscriptions, note_wanted, self);
 }
 
-void *publisher_open(hub *self, outlet_id id) {
-    outlet *fresh = &self->outlets[id];
-    fresh->socket = hub_socket(self->context, ZMQ_XPUB, HUB_HIGH_WATER);
-    fresh->subscriptions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    wire_set(fresh->socket, ZMQ_XPUB_VERBOSE, 1);
-    return fresh->socket;
-}
-
-void publisher_close(hub *self, outlet_id id) {
-    g_clear_pointer(&self->outlets[id].socket, zmq_close);
-    g_clear_pointer(&self->outlets[id].subscriptions, g_hash_table_destroy);
-    recount(self);
-}
-
 /* Whatever else a subscriber sends is thrown away. */
 static bool take_subscriptions(const outlet *from) {
     bool joined = false;
@@ -44,12 +30,34 @@ static bool take_subscriptions(const outlet *from) {
     return joined;
 }
 
-bool publisher_listen(hub *self) {
-    bool joined = false;
-    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
-        if (each->socket) joined |= take_subscriptions(each);
+static int outlet_fd(void *self) { return wire_fd(((outlet *)self)->socket); }
+
+static berth_time outlet_patience(void *self) { return wire_patience(((outlet *)self)->socket); }
+
+/* A heartbeat tells a new subscriber that its subscription has taken hold. */
+static void listen_to(void *data) {
+    const outlet *self = data;
+    const bool joined = take_subscriptions(self);
+    recount(self->hub);
+    if (joined) hub_heartbeat(self->hub);
+}
+
+void *publisher_open(hub *self, outlet_id id) {
+    static const loop_task task = {outlet_fd, outlet_patience, listen_to};
+    outlet *fresh = &self->outlets[id];
+    fresh->hub = self;
+    fresh->source = loop_add(self->loop, &task, fresh);
+    fresh->socket = hub_socket(self->context, ZMQ_XPUB, HUB_HIGH_WATER);
+    fresh->subscriptions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    wire_set(fresh->socket, ZMQ_XPUB_VERBOSE, 1);
+    return fresh->socket;
+}
+
+void publisher_close(hub *self, outlet_id id) {
+    g_clear_pointer(&self->outlets[id].source, loop_remove);
+    g_clear_pointer(&self->outlets[id].socket, zmq_close);
+    g_clear_pointer(&self->outlets[id].subscriptions, g_hash_table_destroy);
     recount(self);
-    return joined;
 }
 
 void publisher_announce(hub *self, berth_topic topic, GBytes *body) {

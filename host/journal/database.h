@@ -70,12 +70,12 @@ int64_t journal_writer_due(const journal_writer *self);
 /* Does the pruning and checkpointing that is due. It is apart from the commit so that no answer waits for it. */
 int journal_writer_tidy(journal_writer *self, berth_error *err);
 
-struct journal {
-    int lock, mark, news;
+typedef struct {
+    store face;
+    int lock, mark;
     sqlite3 *reading;
     sqlite3_stmt *select_oldest, *select_record;
-    GArray *collected;      /* writes since the last flush */
-    size_t parts_in_flight; /* bytes */
+    GArray *collected; /* writes since the last flush */
 
     GThread *thread;
     journal_writer *writer; /* belongs to the thread */
@@ -84,12 +84,14 @@ struct journal {
     GCond wake;
     GArray *flushed;
     int64_t durable;
-    size_t parts_landed; /* bytes, since journal_durable last looked */
+    size_t parts_landed; /* bytes, since `durable` last looked */
     bool closing, failed;
     berth_error failure;
-};
+} journal;
 
-/* journal_load, on any connection. */
-int journal_read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err);
-/* Opens the loop's connection. */
+static inline journal *journal_of(store *face) { return (journal *)face; }
+
+/* What the store's `load` reads, on any connection. */
+int journal_read_state(sqlite3 *db, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);
+/* Opens the loop's connection, and gives the store its ways to read. */
 int journal_start_reading(journal *self, const char *path, berth_error *err);

@@ -59,7 +59,7 @@ static void announce(journal *self, size_t parts_landed, const berth_error *fail
     else
         self->durable = journal_writer_seq(self->writer);
     g_mutex_unlock(&self->mutex);
-    eventfd_write(self->news, 1);
+    eventfd_write(self->face.fd, 1);
 }
 
 static int commit(journal *self, GArray *writes, berth_error *err) {
@@ -115,22 +115,12 @@ static int open_files(journal *self, const char *state_dir, journal_retention re
 static int start(journal *self, const char *state_dir, journal_retention retention, berth_error *err) {
     self->lock = journal_lock(state_dir, err);
     if (self->lock < 0) return -1;
-    self->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (self->news < 0) return berth_fail_as(err, "unavailable", "cannot make an eventfd: %s", g_strerror(errno));
+    self->face.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (self->face.fd < 0) return berth_fail_as(err, "unavailable", "cannot make an eventfd: %s", g_strerror(errno));
     if (open_files(self, state_dir, retention, err) < 0) return -1;
     self->durable = journal_writer_seq(self->writer);
     start_thread(self);
     return 0;
-}
-
-journal *journal_open(const char *state_dir, journal_retention retention, berth_error *err) {
-    journal *self = g_new(journal, 1);
-    *self = (journal){.lock = -1, .mark = -1, .news = -1, .collected = new_writes(), .flushed = new_writes()};
-    g_mutex_init(&self->mutex);
-    g_cond_init(&self->wake);
-    if (start(self, state_dir, retention, err) == 0) return self;
-    journal_close(self);
-    return NULL;
 }
 
 static void hand_over(journal *self, bool closing) {
@@ -141,13 +131,13 @@ static void hand_over(journal *self, bool closing) {
     g_cond_signal(&self->wake);
 }
 
-void journal_close(journal *self) {
-    if (!self) return;
+static void close_journal(store *face) {
+    journal *self = journal_of(face);
     hand_over(self, true);
     if (self->thread) g_thread_join(self->thread);
     journal_disconnect(self->reading);
     journal_writer_close(self->writer);
-    if (self->news >= 0) close(self->news);
+    if (self->face.fd >= 0) close(self->face.fd);
     if (self->mark >= 0) close(self->mark);
     if (self->lock >= 0) close(self->lock);
     free_writes(self->collected);
@@ -157,48 +147,67 @@ void journal_close(journal *self) {
     g_free(self);
 }
 
-void journal_append(journal *self, int64_t first_seq, int64_t last_seq, berth_time time, GBytes *batch) {
-    journal_write write = {
-        .kind = JOURNAL_BATCH, .key = first_seq, .last_seq = last_seq, .time = time, .data = g_bytes_ref(batch)};
-    g_array_append_val(self->collected, write);
+static void collect(store *face, journal_write write) {
+    if (write.data) g_bytes_ref(write.data);
+    g_array_append_val(journal_of(face)->collected, write);
 }
 
-void journal_put_record(journal *self, int64_t id, GBytes *record) {
-    journal_write write = {.kind = JOURNAL_PUT_RECORD, .key = id, .data = g_bytes_ref(record)};
-    g_array_append_val(self->collected, write);
+static void put_record(void *id, void *record, void *face) {
+    collect(face, (journal_write){.kind = JOURNAL_PUT_RECORD, .key = (int64_t)GPOINTER_TO_SIZE(id), .data = record});
 }
 
-void journal_drop_record(journal *self, int64_t id) {
-    journal_write write = {.kind = JOURNAL_DROP_RECORD, .key = id};
-    g_array_append_val(self->collected, write);
+static void put_batch(store *face, const store_batch *batch) {
+    g_hash_table_foreach(batch->new_records, put_record, face);
+    collect(face, (journal_write){.kind = JOURNAL_BATCH,
+                                  .key = batch->first_seq,
+                                  .last_seq = batch->last_seq,
+                                  .time = batch->time,
+                                  .data = batch->events});
+    for (guint i = 0; i < batch->dead_records->len; i++)
+        collect(face,
+                (journal_write){.kind = JOURNAL_DROP_RECORD, .key = g_array_index(batch->dead_records, int64_t, i)});
 }
 
-void journal_put_part(journal *self, int64_t seq, int64_t number, GBytes *part, bool is_last) {
-    journal_write write = {
-        .kind = is_last ? JOURNAL_LAST_PART : JOURNAL_PART, .key = seq, .part = number, .data = g_bytes_ref(part)};
-    g_array_append_val(self->collected, write);
-    self->parts_in_flight += g_bytes_get_size(part);
+static void put_part(store *face, int64_t seq, int64_t number, GBytes *part, bool is_last) {
+    collect(face, (journal_write){
+                      .kind = is_last ? JOURNAL_LAST_PART : JOURNAL_PART, .key = seq, .part = number, .data = part});
+    face->parts_in_flight += g_bytes_get_size(part);
 }
 
-size_t journal_parts_in_flight(const journal *self) { return self->parts_in_flight; }
+static bool has_unflushed(store *face) { return journal_of(face)->collected->len > 0; }
 
-bool journal_has_unflushed(const journal *self) { return self->collected->len > 0; }
+static void flush(store *face) { hand_over(journal_of(face), false); }
 
-void journal_flush(journal *self) {
-    if (journal_has_unflushed(self)) hand_over(self, false);
-}
-
-int journal_fd(const journal *self) { return self->news; }
-
-int journal_durable(journal *self, int64_t *seq, berth_error *err) {
+static int durable(store *face, int64_t *seq, berth_error *err) {
+    journal *self = journal_of(face);
     eventfd_t ignored = 0;
-    eventfd_read(self->news, &ignored); /* before the state is read, so that no news is lost */
+    eventfd_read(self->face.fd, &ignored); /* before the state is read, so that no news is lost */
     g_mutex_lock(&self->mutex);
     *seq = self->durable;
-    self->parts_in_flight -= self->parts_landed;
+    self->face.parts_in_flight -= self->parts_landed;
     self->parts_landed = 0;
     bool failed = self->failed;
     if (failed) *err = self->failure;
     g_mutex_unlock(&self->mutex);
     return failed ? -1 : 0;
+}
+
+store *journal_open(const char *state_dir, journal_retention retention, berth_error *err) {
+    journal *self = g_new(journal, 1);
+    *self = (journal){.face = {.commit = put_batch,
+                               .put_part = put_part,
+                               .has_unflushed = has_unflushed,
+                               .flush = flush,
+                               .fd = -1,
+                               .durable = durable,
+                               .close = close_journal},
+                      .lock = -1,
+                      .mark = -1,
+                      .collected = new_writes(),
+                      .flushed = new_writes()};
+    g_mutex_init(&self->mutex);
+    g_cond_init(&self->wake);
+    if (start(self, state_dir, retention, err) == 0) return &self->face;
+    close_journal(&self->face);
+    return NULL;
 }

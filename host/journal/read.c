@@ -7,13 +7,13 @@
 
 typedef struct {
     sqlite3 *db;
-    journal_reader *reader;
+    store_reader *reader;
     void *context;
     int64_t next;  /* the event or the part that must come next */
     int64_t parts; /* of the snapshot */
 } scan;
 
-/* Returns what a journal_reader does. */
+/* Returns what a store_reader does. */
 typedef int row_reader(scan *self, sqlite3_stmt *row, berth_error *err);
 
 /* Every query of a blob starts with these columns. */
@@ -64,7 +64,7 @@ static int read_pack(scan *self, sqlite3_stmt *row, berth_error *err) {
     return left == 0 ? 0 : damaged(self->db, "event", self->next, "is cut short", err);
 }
 
-static int read_batches(sqlite3 *db, int64_t from, journal_reader *on_batch, void *context, berth_error *err) {
+static int read_batches(sqlite3 *db, int64_t from, store_reader *on_batch, void *context, berth_error *err) {
     scan batches = {.db = db, .reader = on_batch, .context = context, .next = from};
     return scan_rows(&batches, "SELECT first_seq, checksum, data FROM batches WHERE last_seq >= ? ORDER BY last_seq",
                      read_pack, err);
@@ -81,7 +81,7 @@ static int read_part(scan *self, sqlite3_stmt *row, berth_error *err) {
     return self->reader(self->context, data, size, err);
 }
 
-static int read_snapshot(sqlite3 *db, journal_reader *on_part, void *context, berth_error *err) {
+static int read_snapshot(sqlite3 *db, store_reader *on_part, void *context, berth_error *err) {
     scan parts = {.db = db, .reader = on_part, .context = context};
     int result = scan_rows(
         &parts, "SELECT seq, checksum, data, part, parts FROM snapshot WHERE part >= ? ORDER BY part", read_part, err);
@@ -89,8 +89,7 @@ static int read_snapshot(sqlite3 *db, journal_reader *on_part, void *context, be
     return result;
 }
 
-int journal_read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_batch, void *context,
-                       berth_error *err) {
+int journal_read_state(sqlite3 *db, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err) {
     int64_t covered = 0;
     if (journal_number(db, "SELECT " JOURNAL_SNAPSHOT_SEQ, &covered, err) < 0) return -1;
     int result = read_snapshot(db, on_part, context, err);
@@ -98,12 +97,12 @@ int journal_read_state(sqlite3 *db, journal_reader *on_part, journal_reader *on_
     return MIN(result, 0);
 }
 
-int journal_load(journal *self, journal_reader *on_part, journal_reader *on_batch, void *context, berth_error *err) {
+static int load(store *face, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err) {
+    journal *self = journal_of(face);
     return journal_read_state(self->reading, on_part, on_batch, context, err);
 }
 
-int journal_inspect(const char *path, journal_reader *on_part, journal_reader *on_batch, void *context,
-                    berth_error *err) {
+int journal_inspect(const char *path, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err) {
     sqlite3 *db = journal_connect_read_only(path, err);
     int64_t oldest = 0;
     const bool failed = !db || journal_exec(db, "BEGIN", err) < 0 || read_snapshot(db, on_part, context, err) < 0 ||
@@ -113,17 +112,19 @@ int journal_inspect(const char *path, journal_reader *on_part, journal_reader *o
     return failed ? -1 : 0;
 }
 
-int64_t journal_oldest(journal *self) {
+static int64_t oldest_event(store *face) {
+    journal *self = journal_of(face);
     int64_t oldest = sqlite3_step(self->select_oldest) == SQLITE_ROW ? sqlite3_column_int64(self->select_oldest, 0) : 1;
     sqlite3_reset(self->select_oldest);
     return oldest;
 }
 
-int journal_replay(journal *self, int64_t from, journal_reader *on_batch, void *context, berth_error *err) {
+static int replay(store *face, int64_t from, store_reader *on_batch, void *context, berth_error *err) {
+    journal *self = journal_of(face);
     /* One transaction, so that history pruned meanwhile does not look like damage. */
     if (journal_exec(self->reading, "BEGIN", err) < 0) return -1;
     from = MAX(from, 1);
-    int64_t oldest = journal_oldest(self);
+    int64_t oldest = oldest_event(face);
     int result = from >= oldest
                      ? read_batches(self->reading, from, on_batch, context, err)
                      : berth_fail_as(err, "expired", "event %" PRId64 " has expired; the history starts at %" PRId64,
@@ -132,7 +133,8 @@ int journal_replay(journal *self, int64_t from, journal_reader *on_batch, void *
     return MIN(result, 0);
 }
 
-GBytes *journal_record(journal *self, int64_t id, berth_error *err) {
+static GBytes *read_record(store *face, int64_t id, berth_error *err) {
+    journal *self = journal_of(face);
     GBytes *record = NULL;
     const char *data = NULL;
     size_t size = 0;
@@ -152,6 +154,10 @@ GBytes *journal_record(journal *self, int64_t id, berth_error *err) {
 }
 
 int journal_start_reading(journal *self, const char *path, berth_error *err) {
+    self->face.load = load;
+    self->face.replay = replay;
+    self->face.oldest = oldest_event;
+    self->face.record = read_record;
     self->reading = journal_connect(path, err);
     if (!self->reading) return -1;
     if (journal_prepare(self->reading, "SELECT id, checksum, data FROM records WHERE id = ?", &self->select_record,

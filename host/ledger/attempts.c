@@ -1,5 +1,5 @@
 /* What becomes of a job when its executor reports on an attempt. Quota is freed only here, once the attempt is gone. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 #include <inttypes.h>
 

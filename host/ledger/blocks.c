@@ -1,5 +1,5 @@
 /* The ledger's side of Capacity Blocks: their jobs are warned as one closes, and evicted once it drains. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static bool is_in_block(const berth_job *job, const void *block) {
     for (uint32_t i = 0; i < job->grant->place_count; i++) {

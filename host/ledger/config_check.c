@@ -1,6 +1,5 @@
 /* Whether a configuration can be laid out: sound queues, trees without cycles, and sums that fit in 64 bits. */
-#include "base/source.h"
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 enum {
     MAX_DEPTH = 64,

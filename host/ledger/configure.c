@@ -1,5 +1,5 @@
 /* Changes to the configured objects, and what follows from them for jobs. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static void warn(const ledger *self, berth_strings *warnings, const char *source, const char *text) {
     BERTH_PUSH(self->scratch, *warnings, source ? berth_format(self->scratch, "%s: %s", source, text) : text);

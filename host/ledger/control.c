@@ -1,5 +1,5 @@
 /* What users do to jobs and queues that exist. Repeating any of these changes nothing more. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static const char *ending(const ledger *self, const berth_job *job) {
     return berth_format(self->scratch, "%s has already ended (%s)", ledger_mention(self, job),

@@ -1,8 +1,5 @@
 /* The ledger's own check of a round's decisions. It trusts nothing in them, and works out every charge itself. */
-#include "base/log.h"
-#include "bus/wire/wire.h"
-#include "host/ledger/ledger.h"
-#include "model/core/core.h"
+#include "host/ledger/rules.h"
 
 #include <inttypes.h>
 
@@ -14,9 +11,10 @@ static berth_job *waiting_job(const ledger *self, berth_job_id id, berth_error *
     return NULL;
 }
 
-static void refuse(ledger *self, const char *what, berth_job_id id, const berth_error *cause) {
+static void refuse(ledger *self, const char *what, berth_job_id id, const berth_error *cause, berth_strings *warnings) {
     berth_error ignored;
-    log_at(BERTH_LOG_WARNING, "berth", "refused the %s job %" PRId64 ": %s", what, id, cause->message);
+    BERTH_PUSH(self->scratch, *warnings,
+               berth_format(self->scratch, "refused the %s job %" PRId64 ": %s", what, id, cause->message));
     if (waiting_job(self, id, &ignored))
         EMIT(self, job_deferred, .job = id, .turn = BERTH_TURN_PARK,
              .reason = berth_format(self->scratch, "the ledger refused a plugin's decision: %s", cause->message));
@@ -203,20 +201,21 @@ static bool is_repeat(const berth_job *job, const berth_deferral *deferral) {
 }
 
 /* Deferrals can cause each other in a circle, which would fill the journal. Each new booking may give a job a turn. */
-static bool goes_in_circles(ledger *self, const berth_job *job) {
+static bool goes_in_circles(ledger *self, const berth_job *job, berth_strings *warnings) {
     enum { MOST_DEFERRALS = 1000 };
     if (self->last_deferral != self->state->seq) g_hash_table_remove_all(self->deferrals);
     guint count = GPOINTER_TO_UINT(g_hash_table_lookup(self->deferrals, job)) + 1;
     guint most = MOST_DEFERRALS + self->state->backfilling.count;
     g_hash_table_insert(self->deferrals, (void *)job, GUINT_TO_POINTER(count));
     if (count == most)
-        log_at(BERTH_LOG_WARNING, "berth", "%s has had %u turns in which nothing changed, and waits for a change",
-               ledger_mention(self, job), count);
+        BERTH_PUSH(self->scratch, *warnings,
+                   berth_format(self->scratch, "%s has had %u turns in which nothing changed, and waits for a change",
+                                ledger_mention(self, job), count));
     return count >= most;
 }
 
-static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
-    if (goes_in_circles(self, job)) {
+static void defer(ledger *self, const berth_job *job, berth_deferral deferral, berth_strings *warnings) {
+    if (goes_in_circles(self, job, warnings)) {
         bool is_strict = job_home(job)->spec->strategy == BERTH_STRATEGY_STRICT_FIFO;
         const berth_booking *kept = berth_job_booking(job);
         deferral.turn = is_strict ? BERTH_TURN_BLOCK : BERTH_TURN_PARK;
@@ -229,28 +228,28 @@ static void defer(ledger *self, const berth_job *job, berth_deferral deferral) {
     self->last_deferral = self->state->seq;
 }
 
-static void defer_all(ledger *self, const berth_deferral_list *deferrals) {
+static void defer_all(ledger *self, const berth_deferral_list *deferrals, berth_strings *warnings) {
     berth_error ignored;
     for (uint32_t i = 0; i < deferrals->count; i++) {
         const berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = waiting_job(self, deferral->job, &ignored);
-        if (job && !is_repeat(job, deferral)) defer(self, job, *deferral);
+        if (job && !is_repeat(job, deferral)) defer(self, job, *deferral, warnings);
     }
 }
 
-void ledger_decide(ledger *self, const berth_round_decisions *decisions) {
+void ledger_decide(ledger *self, const berth_round_decisions *decisions, berth_strings *warnings) {
     berth_jobs doomed = {0};
     berth_eviction_list claims = {0};
     berth_error err;
     for (uint32_t i = 0; i < decisions->evictions.count; i++)
         if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
-            refuse(self, "evictions for", decisions->evictions.items[i]->by, &err);
+            refuse(self, "evictions for", decisions->evictions.items[i]->by, &err, warnings);
     for (uint32_t i = 0; i < decisions->admissions.count; i++) {
         prefetch_ahead(self->state, &decisions->admissions, decisions->admissions.count, i, prefetch_admission);
         if (admit(self, decisions->admissions.items[i], &doomed, &err))
-            refuse(self, "admission of", decisions->admissions.items[i]->job, &err);
+            refuse(self, "admission of", decisions->admissions.items[i]->job, &err, warnings);
     }
     /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
     for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
-    defer_all(self, &decisions->deferrals);
+    defer_all(self, &decisions->deferrals, warnings);
 }

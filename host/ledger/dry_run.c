@@ -1,6 +1,5 @@
 /* Explains a job that exists only for the length of the call: it joins no line, emits no event and uses up no id. */
-#include "host/ledger/ledger.h"
-#include "model/query/query.h"
+#include "host/ledger/rules.h"
 
 static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_arena *arena) {
     if (g_str_equal(reply->estimate, "now")) return "it would be admitted";
@@ -11,22 +10,24 @@ static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_
     return "it would wait, although there is room";
 }
 
-int ledger_dry_run(ledger *books, const berth_request_job_explain *request, berth_reply_explanation *reply,
-                   berth_error *err) {
+int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const submitter *from,
+                   berth_reply_explanation *reply, berth_error *err) {
     berth_submission *wanted = request->submission;
-    if (ledger_vet(books, wanted, request->ignore_image, err)) return -1;
-    berth_job_id last = books->state->last_job;
-    berth_job *job = job_new(books->state, last + 1, wanted->name, wanted->spec);
+    const berth_request_job_submit as_submitted = {.submissions = {&wanted, 1, 0},
+                                                   .ignore_image = request->ignore_image};
+    if (vet_request(self, &as_submitted, from, &(berth_strings){0}, err)) return -1;
+    berth_job_id last = self->state->last_job;
+    berth_job *job = job_new(self->state, last + 1, wanted->name, wanted->spec);
     job->priority = wanted->priority.value;
-    job->queued = books->now;
+    job->queued = self->now;
     job->held = wanted->held;
-    view_prospects(&(view_context){books->state, books->now, books->scratch}, job, reply);
+    view_prospects(&(view_context){self->state, self->now, self->scratch}, job, reply);
     /* The verdicts point into the job's spec, which goes with it. */
     reply->name = wanted->name;
-    reply->reason = rehearsed_reason(reply, books->scratch);
-    *reply = *(berth_reply_explanation *)codec_copy(books->scratch, &codec_reply_explanation, reply);
+    reply->reason = rehearsed_reason(reply, self->scratch);
+    *reply = *(berth_reply_explanation *)codec_copy(self->scratch, &codec_reply_explanation, reply);
     job_free(job);
-    books->state->last_job = last;
-    if (wanted->copies > 1) BERTH_PUSH(books->scratch, reply->notes, "this is about the first of the copies");
+    self->state->last_job = last;
+    if (wanted->copies > 1) BERTH_PUSH(self->scratch, reply->notes, "this is about the first of the copies");
     return 0;
 }

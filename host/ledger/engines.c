@@ -1,5 +1,5 @@
 /* What executors find in their engines: jobs that users have put there, and nodes. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static berth_job_id adopt(ledger *self, const char *executor, const berth_adoption *adoption, berth_error *err) {
     const berth_job *known = g_hash_table_lookup(self->origins, adoption->origin);

@@ -1,16 +1,8 @@
 /* Which executor runs what. A job has one for life: the one that it names, or else the host's default. */
-#include "base/source.h"
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
-const char *executor_of_plugin(const host_settings *settings, const char *plugin) {
-    return g_str_has_prefix(plugin, "exec-") ? plugin + strlen("exec-") : settings->executor;
-}
-
-/* These are asked before any executor has joined, and of ones that run elsewhere, so they go by the name. */
-bool executor_is_local(const char *name) { return !g_strcmp0(name, "local"); }
-bool executor_brings_nodes(const char *name) { return !g_strcmp0(name, "slurm") || !g_strcmp0(name, "kubernetes"); }
-
-void executor_note(ledger *self, const char *name, executor_needs needs) {
+void ledger_note_executor(ledger *self, const char *name, const berth_request_plugin_join *plugin) {
+    const executor_needs needs = {plugin->needs_command, plugin->needs_image, plugin->needs_pods_apart};
     if (name) g_hash_table_insert(self->executors, g_strdup(name), g_memdup2(&needs, sizeof needs));
 }
 
@@ -53,14 +45,8 @@ static const char *executor_for(const ledger *self, const berth_submission *job,
     return first;
 }
 
-bool executor_is_configured(const host_settings *settings, const char *name) {
-    for (uint32_t i = 0; i < settings->executors.count; i++)
-        if (g_str_equal(settings->executors.items[i], name)) return true;
-    return !g_strcmp0(settings->executor, name);
-}
-
 static bool is_known(const ledger *self, const char *name) {
-    return !self->settings->executor || executor_is_configured(self->settings, name) ||
+    return !self->settings->executor || settings_have_executor(self->settings, name) ||
            g_hash_table_contains(self->executors, name);
 }
 

@@ -1,7 +1,6 @@
 /* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
 #include "base/money.h"
-#include "base/source.h"
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static const berth_flavor *flavor_after(const ledger *self, const berth_config *config, const char *name) {
     for (uint32_t i = 0; i < config->flavors.count; i++)
@@ -11,9 +10,11 @@ static const berth_flavor *flavor_after(const ledger *self, const berth_config *
 
 static int check_pool(const ledger *self, const berth_config *config, const berth_pool_spec *pool, berth_error *err) {
     const berth_flavor *flavor = flavor_after(self, config, pool->flavor);
-    if (executor_is_local(flavor && flavor->executor ? flavor->executor : self->settings->executor))
+    const char *executor = flavor && flavor->executor ? flavor->executor : self->settings->executor;
+    if (strings_have(&self->settings->local_executors, executor))
         return berth_fail(
-            err, "cannot be combined with exec-local, which runs every job on this machine; choose another executor");
+            err, "cannot be combined with exec-%s, which runs every job on this machine; choose another executor",
+            executor);
     if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
     if (!pool->block && !pool->max_nodes) return berth_fail(err, "needs a maximum number of nodes");
     if (pool->max_nodes && pool->min_nodes > pool->max_nodes) return berth_fail(err, "has a minimum above its maximum");

@@ -1,6 +1,6 @@
 /* Takes in a job that was already running when its manifest was written. It is charged as it stands, even beyond a
  * quota or a node, since refusing it would not stop it. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static int check_places(const ledger *self, const berth_assignment *given, berth_error *err) {
     if (given->places.count && given->places.count != given->count)

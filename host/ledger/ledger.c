@@ -1,6 +1,5 @@
-/* Turns accepted commands into events, and events into batches for the journal. */
-#include "host/ledger/ledger.h"
-#include "model/core/core.h"
+/* Turns accepted commands into events, and events into batches for the store. */
+#include "host/ledger/rules.h"
 
 #include <inttypes.h>
 
@@ -28,10 +27,10 @@ static int load_batch(void *context, const void *data, size_t size, berth_error 
     return 0;
 }
 
-ledger *ledger_open(journal *store, const host_settings *settings, berth_error *err) {
+ledger *ledger_open(store *kept_in, const host_settings *settings, berth_error *err) {
     ledger *self = g_new(ledger, 1);
     *self = (ledger){.state = state_new(),
-                     .journal = store,
+                     .store = kept_in,
                      .settings = settings,
                      .scratch = berth_arena_new(),
                      .buckets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -39,7 +38,7 @@ ledger *ledger_open(journal *store, const host_settings *settings, berth_error *
                      .head_arena = berth_arena_new(),
                      .new_records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
                      .dead_records = g_array_new(FALSE, FALSE, sizeof(int64_t))};
-    int failed = store && journal_load(store, load_part, load_batch, self, err);
+    int failed = kept_in && kept_in->load(kept_in, load_part, load_batch, self, err);
     upkeep_open(self);
     if (failed) ledger_close(g_steal_pointer(&self));
     return self;
@@ -82,24 +81,15 @@ void ledger_emit(ledger *self, berth_topic topic, void *body) {
     if (self->audience) self->audience(self->audience_context, &event);
 }
 
-static void put_record(void *id, void *record, void *store) {
-    journal_put_record(store, (int64_t)GPOINTER_TO_SIZE(id), record);
-}
-
-static void store(ledger *self, GBytes *batch) {
-    g_hash_table_foreach(self->new_records, put_record, self->journal);
-    journal_append(self->journal, self->head.seq, self->state->seq, self->head.time, batch);
-    for (guint i = 0; i < self->dead_records->len; i++)
-        journal_drop_record(self->journal, g_array_index(self->dead_records, int64_t, i));
-}
-
 GBytes *ledger_commit(ledger *self) {
     if (!self->head.seq) return NULL;
     GString *bytes = g_string_sized_new(self->events->len + 256);
     codec_encode_batch(bytes, &codec_state_batch, &self->head, (uint32_t)(self->state->seq - self->head.seq + 1),
                        self->events);
     GBytes *batch = g_string_free_to_bytes(bytes);
-    if (self->journal) store(self, batch);
+    if (self->store)
+        self->store->commit(self->store, &(store_batch){self->head.seq, self->state->seq, self->head.time, batch,
+                                                        self->new_records, self->dead_records});
     if (g_hash_table_size(self->new_records)) g_hash_table_remove_all(self->new_records);
     g_array_set_size(self->dead_records, 0);
     g_string_truncate(self->events, 0);

@@ -1,7 +1,5 @@
 /* The ledger's side of nodes: checking their descriptions and changing their states. */
-#include "base/arena.h"
-#include "base/source.h"
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 

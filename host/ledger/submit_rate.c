@@ -1,6 +1,6 @@
-/* Limits how fast each user submits, with a bucket of jobs that refills steadily. Buckets go by the monotonic clock
+/* Limits how fast each user submits, with a bucket of jobs that refills steadily. Buckets go by a steady clock
  * and are not journalled: a host starts with all of them full. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,7 +10,9 @@ typedef struct {
     int64_t at;   /* when that was so, in microseconds */
 } bucket;
 
-int submit_rate_charge(ledger *self, const char *user, int64_t jobs, berth_error *err) {
+int submit_rate_charge(ledger *self, const submitter *from, int64_t jobs, berth_error *err) {
+    if (!from->asked_at) return 0;
+    const char *user = from->user;
     const int64_t rate = self->settings->submit_rate, burst = self->settings->submit_burst;
     if (jobs > burst)
         return berth_fail_as(err, "limit", "%" PRId64 " jobs are more than submit_burst, %" PRId64 "; submit fewer",
@@ -20,7 +22,7 @@ int submit_rate_charge(ledger *self, const char *user, int64_t jobs, berth_error
         own = g_new0(bucket, 1);
         g_hash_table_insert(self->buckets, g_strdup(user), own);
     }
-    const int64_t now = g_get_monotonic_time();
+    const int64_t now = from->asked_at;
     const double spent = fmax(0, own->spent - (double)(now - own->at) / G_USEC_PER_SEC * (double)rate) + (double)jobs;
     if (spent > (double)burst)
         return berth_fail_as(err, "limit",

@@ -1,7 +1,7 @@
 /* What the ledger does unasked: it ends back-offs, claims and minimum run times, lets gated jobs start, erases records
  * and forgets ended jobs.
  * The indexes that make this cheap follow from the state alone, and are rebuilt at each start. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
 

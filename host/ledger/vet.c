@@ -1,5 +1,5 @@
 /* Checks a submission against the limits and the state, and fills in its queue, priority and executor. */
-#include "host/ledger/ledger.h"
+#include "host/ledger/rules.h"
 
 #include <inttypes.h>
 
@@ -128,7 +128,7 @@ static int complete(const ledger *self, berth_submission *job, const submitter *
     return resolve_priority(self, job, err);
 }
 
-int submission_check_size(const ledger *self, const berth_request_job_submit *request, berth_error *err) {
+static int check_size(const ledger *self, const berth_request_job_submit *request, berth_error *err) {
     int64_t jobs = 0, bytes = 0, shared = 0;
     for (uint32_t i = 0; i < request->environment.count; i++)
         shared += (int64_t)strlen(request->environment.items[i]) + 2;
@@ -152,7 +152,7 @@ int submission_check_size(const ledger *self, const berth_request_job_submit *re
     return jobs ? 0 : berth_fail(err, "there are no jobs to submit");
 }
 
-int submission_vet(const ledger *self, berth_submission *job, const submitter *from, bool ignore_image,
+static int vet_job(const ledger *self, berth_submission *job, const submitter *from, bool ignore_image,
                    berth_strings *warnings, berth_error *err) {
     if (!job->name) job->name = "job";
     if (strlen(job->name) > MAX_NAME)
@@ -163,7 +163,37 @@ int submission_vet(const ledger *self, berth_submission *job, const submitter *f
     return 0;
 }
 
-int ledger_vet(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err) {
-    if (submission_vet(self, job, &(submitter){0}, ignore_image, &(berth_strings){0}, err)) return -1;
-    return submission_check_size(self, &(berth_request_job_submit){.submissions = {&job, 1, 0}}, err);
+static int check_queue(const ledger *self, const berth_submission *job, const submitter *from, berth_error *err) {
+    if (!from->queues.count) return 0;
+    bool stopped = false;
+    const char *queue = spec_queue(self->state, job->spec, &stopped)->spec->name;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (uint32_t i = 0; i < from->queues.count; i++) {
+        if (g_str_equal(from->queues.items[i], queue)) return 0;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", from->queues.items[i]);
+    }
+    return berth_fail_as(err, "denied", "this key may not submit to queue \"%s\" (its queues: %s)", queue, names->str);
+}
+
+static int check_account(const ledger *self, const berth_submission *job, const submitter *from, berth_error *err) {
+    const char *executor = job->spec->executor ? job->spec->executor : self->settings->executor;
+    if (!from->cannot_run || !executor_needs_of(self, executor).command) return 0;
+    return berth_fail_as(err, "denied", "%s", from->cannot_run);
+}
+
+int vet_request(const ledger *self, const berth_request_job_submit *request, const submitter *from,
+                berth_strings *warnings, berth_error *err) {
+    for (uint32_t i = 0; i < request->submissions.count; i++) {
+        berth_submission *job = request->submissions.items[i];
+        if (vet_job(self, job, from, request->ignore_image, warnings, err) || check_queue(self, job, from, err) ||
+            check_account(self, job, from, err))
+            return -1;
+    }
+    return check_size(self, request, err);
+}
+
+int64_t submitted_jobs(const berth_request_job_submit *request) {
+    int64_t total = 0;
+    for (uint32_t i = 0; i < request->submissions.count; i++) total += submission_copies(request->submissions.items[i]);
+    return total;
 }

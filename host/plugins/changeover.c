@@ -1,23 +1,21 @@
 /* Loads, unloads, swaps and scales plugins on a live host, one change at a time. A newcomer is a standby until all
  * newcomers have caught up and, if they act, one has started in place of the holder. Nothing is removed before then,
- * and only by changeover_tend: between rounds, and never beneath a call into a plugin on the loop. */
-#include "base/log.h"
-#include "host/plugins/posts.h"
-#include "host/serve/host.h"
+ * and only by plugins_tend: between rounds, and never beneath a call into a plugin on the loop. */
+#include "host/plugins/hosted.h"
 
 #include <inttypes.h>
 
 /* How many times plugin_timeout a holder has to stop and its successor to start. */
 enum { HANDOVER_FACTOR = 4 };
 
-static int check_order(const host *self, const change_order *order, berth_error *err) {
+static int check_order(const plugins *self, const change_order *order, berth_error *err) {
     const char *name = order->name;
-    if (!self->state_dir) return berth_fail_as(err, "unavailable", "this host is only planning");
+    if (!self->setup.state_dir) return berth_fail_as(err, "unavailable", "this host is only planning");
     if (self->change.asker) return berth_fail_as(err, "conflict", "another change of plugins is under way");
-    if (roster_expected(self->roster, name))
+    if (hosted_elsewhere(self, name))
         return berth_fail_as(err, "conflict", "\"%s\" runs elsewhere; start and stop it there with `berth plugin run`",
                              name);
-    bool known = roster_named(self->roster, name) != NULL;
+    bool known = hosted_named(self, name) != NULL;
     if (order->verb == CHANGE_LOAD && known)
         return berth_fail_as(err, "conflict", "there is a plugin \"%s\" already; swap it instead", name);
     if (order->verb != CHANGE_LOAD && !known)
@@ -29,7 +27,7 @@ static int check_order(const host *self, const change_order *order, berth_error 
     return 0;
 }
 
-static berth_labels merge_settings(const member *old, const berth_labels *changes, berth_arena *arena) {
+static berth_labels merge_settings(const hosted *old, const berth_labels *changes, berth_arena *arena) {
     berth_labels merged = {0};
     for (uint32_t i = 0; old && i < old->setting.settings.count; i++)
         if (!berth_label_of(changes, old->setting.settings.items[i].name))
@@ -40,36 +38,37 @@ static berth_labels merge_settings(const member *old, const berth_labels *change
 }
 
 /* Marks all but `kept` of a plugin's replicas as leaving, standbys first, and returns how many it has. */
-static int64_t mark_leavers(const roster *all, const char *name, int64_t kept) {
+static int64_t mark_leavers(const plugins *self, const char *name, int64_t kept) {
     int64_t count = 0;
     for (int active = 1; active >= 0; active--)
-        for (guint i = 0; i < all->members->len; i++) {
-            member *each = all->members->pdata[i];
-            const peer *joined = roster_peer(all, each);
+        for (guint i = 0; i < self->hosted->len; i++) {
+            hosted *each = self->hosted->pdata[i];
+            const peer *joined = hosted_peer(self, each);
             if (!each->retired && g_str_equal(each->setting.name, name) && active == (joined && !joined->standby))
                 each->leaving = ++count > kept;
         }
     return count;
 }
 
-static void undo(roster *all) {
-    for (guint i = all->members->len; i-- > 0;) {
-        member *each = all->members->pdata[i];
+static void undo(plugins *self) {
+    for (guint i = self->hosted->len; i-- > 0;) {
+        hosted *each = self->hosted->pdata[i];
         each->leaving = false;
-        if (each->arriving) roster_retire(all, each);
+        if (each->arriving) hosted_retire(self, each);
     }
 }
 
-int changeover_begin(host *self, const change_order *order, channel *asker, GBytes *tag, berth_error *err) {
+int plugins_change(plugins *self, const change_order *order, channel *asker, GBytes *tag, berth_arena *arena,
+                   berth_error *err) {
     if (check_order(self, order, err)) return -1;
-    const member *old = roster_named(self->roster, order->name);
-    berth_labels settings = merge_settings(old, &order->settings, self->ledger->scratch);
+    const hosted *old = hosted_named(self, order->name);
+    berth_labels settings = merge_settings(old, &order->settings, arena);
     bool scales = order->verb == CHANGE_SCALE;
-    int64_t present = mark_leavers(self->roster, order->name, scales ? order->replicas : 0);
+    int64_t present = mark_leavers(self, order->name, scales ? order->replicas : 0);
     int64_t wanted = scales ? order->replicas - present : order->path ? MAX(1, present) : 0;
     for (int64_t i = 0; i < wanted; i++) {
-        if (roster_add(self->roster, order->name, scales ? old->path : order->path, &settings, err) == 0) continue;
-        undo(self->roster);
+        if (hosted_add(self, order->name, scales ? old->path : order->path, &settings, err) == 0) continue;
+        undo(self);
         return -1;
     }
     self->change = (changeover){.name = g_intern_string(order->name),
@@ -79,7 +78,7 @@ int changeover_begin(host *self, const change_order *order, channel *asker, GByt
     return 0;
 }
 
-static int check_newcomer(const member *old, const member *fresh, berth_error *err) {
+static int check_newcomer(const hosted *old, const hosted *fresh, berth_error *err) {
     if (old->kind != fresh->kind)
         return berth_fail(err, "its kind is \"%s\", not \"%s\"", codec_words_plugin_kind[fresh->kind],
                           codec_words_plugin_kind[old->kind]);
@@ -89,41 +88,40 @@ static int check_newcomer(const member *old, const member *fresh, berth_error *e
     return 0;
 }
 
-int changeover_admit(host *self, member *plugin, const berth_request_plugin_join *request, berth_error *err) {
+int changeover_admit(plugins *self, hosted *plugin, const berth_request_plugin_join *request, berth_error *err) {
     if (plugin->retired) return berth_fail_as(err, "conflict", "\"%s\" has been unloaded", plugin->setting.name);
     plugin->kind = request->kind;
     memset(plugin->handles, 0, sizeof plugin->handles);
     for (uint32_t i = 0; i < request->topics.count; i++)
         plugin->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
-    const member *old = roster_named(self->roster, plugin->setting.name);
+    const hosted *old = hosted_named(self, plugin->setting.name);
     return plugin->arriving && old ? check_newcomer(old, plugin, err) : 0;
 }
 
-void changeover_discard(host *self) {
+void changeover_discard(plugins *self) {
     if (self->change.asker) channel_unref(self->change.asker);
-    if (self->change.handing_over) holders_release(self);
+    if (self->change.handing_over) posts_release(self);
     g_bytes_unref(self->change.tag);
     self->change = (changeover){0};
 }
 
-static void conclude(host *self, berth_topic topic, const void *reply) {
+static void conclude(plugins *self, berth_topic topic, const void *reply) {
     g_autoptr(GBytes) body = wire_encode(topic, reply, CODEC_FULL);
     hub_reply(self->hub, self->change.asker, topic, body, self->change.tag);
     changeover_discard(self);
 }
 
-static void give_up(host *self, const member *fresh, const char *cause) {
+static void give_up(plugins *self, const hosted *fresh, const char *cause) {
     const char *name = self->change.name;
-    g_autofree char *stays =
-        roster_named(self->roster, name) ? g_strdup_printf("; \"%s\" stays as it was", name) : NULL;
+    g_autofree char *stays = hosted_named(self, name) ? g_strdup_printf("; \"%s\" stays as it was", name) : NULL;
     g_autofree char *text = g_strdup_printf("cannot load %s: %s%s", fresh->path, cause, stays ? stays : "");
     log_at(BERTH_LOG_ERROR, "berth", "%s", text);
-    undo(self->roster);
+    undo(self);
     conclude(self, BERTH_REPLY_ERROR, &(berth_reply_error){"invalid", text});
 }
 
-static void log_change(const host *self) {
-    const member *plugin = roster_named(self->roster, self->change.name);
+static void log_change(const plugins *self) {
+    const hosted *plugin = hosted_named(self, self->change.name);
     if (!plugin)
         log_at(BERTH_LOG_INFO, "berth", "plugin \"%s\" is unloaded", self->change.name);
     else if (self->change.replaces)
@@ -132,15 +130,15 @@ static void log_change(const host *self) {
         log_at(BERTH_LOG_INFO, "berth", "plugin \"%s\" is scaled", self->change.name);
 }
 
-static void take_over(host *self) {
-    for (guint i = self->roster->members->len; i-- > 0;) {
-        member *each = self->roster->members->pdata[i];
-        if (each->arriving && each->kind == BERTH_PLUGIN_KIND_DECIDES) roster_peer(self->roster, each)->standby = false;
+static void take_over(plugins *self) {
+    for (guint i = self->hosted->len; i-- > 0;) {
+        hosted *each = self->hosted->pdata[i];
+        if (each->arriving && each->kind == BERTH_PLUGIN_KIND_DECIDES) hosted_peer(self, each)->standby = false;
         each->arriving = false;
-        if (each->leaving) roster_retire(self->roster, each);
+        if (each->leaving) hosted_retire(self, each);
     }
     log_change(self);
-    berth_topic missing = rounds_missing_stage(self);
+    berth_topic missing = hub_missing_stage(self->hub);
     g_autofree char *text = missing ? g_strdup_printf("nothing is admitted until a plugin that handles %s joins",
                                                       codec_topics[missing].name)
                                     : NULL;
@@ -149,16 +147,16 @@ static void take_over(host *self) {
 }
 
 typedef struct {
-    const member *any; /* NULL if there are none */
+    const hosted *any; /* NULL if there are none */
     bool ended, caught_up, holds;
 } newcomers;
 
-static newcomers survey(const roster *all) {
+static newcomers survey(const plugins *self) {
     newcomers found = {.caught_up = true};
-    for (guint i = 0; i < all->members->len; i++) {
-        const member *each = all->members->pdata[i];
+    for (guint i = 0; i < self->hosted->len; i++) {
+        const hosted *each = self->hosted->pdata[i];
         if (!each->arriving) continue;
-        const peer *joined = roster_peer(all, each);
+        const peer *joined = hosted_peer(self, each);
         found.any = each;
         found.ended |= !each->pid;
         found.caught_up &= joined && joined->ready;
@@ -167,9 +165,9 @@ static newcomers survey(const roster *all) {
     return found;
 }
 
-static void advance(host *self) {
+static void advance(plugins *self, bool between_rounds) {
     changeover *change = &self->change;
-    newcomers fresh = survey(self->roster);
+    newcomers fresh = survey(self);
     bool needs_post = fresh.any && change->replaces && fresh.any->kind != BERTH_PLUGIN_KIND_DECIDES && !fresh.holds;
     if (fresh.any && *change->failure.code) {
         give_up(self, fresh.any, change->failure.message);
@@ -179,15 +177,18 @@ static void advance(host *self) {
         if (monotonic_now() > change->deadline) give_up(self, fresh.any, "the active plugin does not stop");
     } else if (needs_post && fresh.caught_up) {
         change->handing_over = true;
-        change->deadline =
-            monotonic_now() + HANDOVER_FACTOR * (self->ledger->settings->plugin_timeout + WIRE_HEARTBEAT_MS);
-        holders_reserve(self, roster_peer(self->roster, fresh.any));
-    } else if (fresh.caught_up && !self->rounds.open) {
+        change->deadline = monotonic_now() + HANDOVER_FACTOR * (self->settings->plugin_timeout + WIRE_HEARTBEAT_MS);
+        posts_reserve(self, hosted_peer(self, fresh.any));
+    } else if (fresh.caught_up && between_rounds) {
         take_over(self);
     }
 }
 
-void changeover_tend(host *self) {
-    if (self->change.asker) advance(self);
-    holders_tend(self);
+void plugins_tend(plugins *self, bool between_rounds) {
+    for (guint i = self->hosted->len; i-- > 0;) {
+        hosted *each = self->hosted->pdata[i];
+        if (each->retired && g_atomic_int_get(&each->thread_ended)) g_ptr_array_remove_index(self->hosted, i);
+    }
+    if (self->change.asker) advance(self, between_rounds);
+    posts_tend(self);
 }

@@ -1,28 +1,28 @@
-/* Starts and ends the plugins of the lineup. Waking a thread costs more than deciding, so decision plugins
+/* Starts and ends the plugins that the host runs. Waking a thread costs more than deciding, so decision plugins
  * in the host are called from its loop. Those that act may wait for the world, and get a thread each. */
-#include "host/plugins/posts.h"
+#include "host/plugins/hosted.h"
 
-#include <poll.h>
+#include <errno.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 static void *run_thread(void *data) {
-    member *plugin = data;
+    hosted *plugin = data;
     runtime_serve(plugin->runtime, plugin->stop_fd);
     /* A closed socket would take it off the bus before the host has read why it has given up. */
-    while (poll(&(struct pollfd){.fd = plugin->stop_fd, .events = POLLIN}, 1, -1) < 0) {
-    }
+    while (eventfd_read(plugin->stop_fd, &(eventfd_t){0}) < 0 && errno == EINTR) continue;
     runtime_free(plugin->runtime);
     g_atomic_int_set(&plugin->thread_ended, true);
     return NULL;
 }
 
-static member *member_new(roster *self, const plugin_setting *setting) {
-    member *plugin = g_new(member, 1);
-    *plugin = (member){.setting = *setting,
+static hosted *hosted_new(plugins *self, const plugin_setting *setting) {
+    hosted *plugin = g_new(hosted, 1);
+    *plugin = (hosted){.owner = self,
+                       .setting = *setting,
                        .arena = berth_arena_new(),
-                       .path = lineup_path(setting),
+                       .path = selection_path(setting),
                        .stop_fd = -1,
                        .pidfd = -1,
                        .restart_at = BERTH_NEVER};
@@ -32,12 +32,12 @@ static member *member_new(roster *self, const plugin_setting *setting) {
         BERTH_PUSH(plugin->arena, plugin->setting.settings,
                    (berth_label){berth_format(plugin->arena, "%s", setting->settings.items[i].name),
                                  berth_format(plugin->arena, "%s", setting->settings.items[i].value)});
-    g_ptr_array_add(self->members, plugin);
+    g_ptr_array_add(self->hosted, plugin);
     return plugin;
 }
 
-static void member_free(void *data) {
-    member *plugin = data;
+static void hosted_free(void *data) {
+    hosted *plugin = data;
     if (plugin->thread) {
         eventfd_write(plugin->stop_fd, 1);
         g_thread_join(plugin->thread);
@@ -49,8 +49,9 @@ static void member_free(void *data) {
     g_free(plugin);
 }
 
-static int launch(roster *self, member *plugin, const berth_time *clock, berth_error *err) {
-    if (plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(self, plugin, err);
+static int launch(plugins *self, hosted *plugin, berth_error *err) {
+    const berth_time *clock = self->setup.clock;
+    if (plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(plugin, err);
     const berth_plugin_descriptor *descriptor = loader_open(plugin->path, err);
     if (!descriptor) return -1;
     if (clock || descriptor->kind == BERTH_PLUGIN_KIND_DECIDES) {
@@ -61,7 +62,7 @@ static int launch(roster *self, member *plugin, const berth_time *clock, berth_e
         return 0;
     }
     /* A standby on a second thread would guard against nothing. */
-    if (roster_named(self, plugin->setting.name) != plugin) return supervisor_spawn(self, plugin, err);
+    if (hosted_named(self, plugin->setting.name) != plugin) return supervisor_spawn(plugin, err);
     if ((plugin->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0) return berth_fail(err, "%s", g_strerror(errno));
     plugin->descriptor = descriptor;
     plugin->runtime = runtime_new(descriptor, hub_dial(self->hub->context, HUB_INPROC), NULL, NULL);
@@ -69,56 +70,61 @@ static int launch(roster *self, member *plugin, const berth_time *clock, berth_e
     return 0;
 }
 
-static int launch_replicas(roster *self, const plugin_setting *setting, const berth_time *clock, berth_error *err) {
+static int launch_replicas(plugins *self, plugin_setting *setting, berth_error *err) {
     if (setting->runs == RUNS_ELSEWHERE) {
         g_array_append_vals(self->expected, setting, 1);
         return 0;
     }
+    const bool reads_virtual_clock = self->setup.cloud && selection_provides(setting) & BERTH_PROVIDES_SIMULATION;
+    if (self->setup.isolate && !reads_virtual_clock) setting->runs = RUNS_IN_PROCESS;
     for (int64_t i = 0; i < MAX(1, setting->replicas); i++)
-        if (launch(self, member_new(self, setting), clock, err)) return lineup_blame(setting, err);
+        if (launch(self, hosted_new(self, setting), err)) return selection_blame(setting, err);
     return 0;
 }
 
-roster *roster_start(hub *bus, const char *socket_dir, const GArray *lineup, const berth_time *clock,
-                     berth_error *err) {
-    roster *self = g_new(roster, 1);
-    *self = (roster){.hub = bus,
-                     .address = socket_dir ? wire_address(socket_dir, WIRE_CONTROL_SOCKET, err) : NULL,
-                     .members = g_ptr_array_new_with_free_func(member_free),
-                     .expected = g_array_new(FALSE, FALSE, sizeof(plugin_setting))};
-    holders_open(self);
-    for (guint i = 0; self && i < lineup->len; i++)
-        if (launch_replicas(self, &g_array_index(lineup, plugin_setting, i), clock, err))
-            roster_stop(g_steal_pointer(&self));
+plugins *plugins_start(const plugins_setup *setup, berth_error *err) {
+    plugins *self = g_new(plugins, 1);
+    *self = (plugins){.setup = *setup,
+                      .hub = setup->hub,
+                      .settings = setup->settings,
+                      .address = setup->socket_dir ? wire_address(setup->socket_dir, WIRE_CONTROL_SOCKET, err) : NULL,
+                      .hosted = g_ptr_array_new_with_free_func(hosted_free),
+                      .expected = g_array_new(FALSE, FALSE, sizeof(plugin_setting))};
+    posts_open(self);
+    g_autoptr(GArray) selected = selection_make(setup->settings, setup->wanted);
+    for (guint i = 0; self && i < selected->len; i++)
+        if (launch_replicas(self, &g_array_index(selected, plugin_setting, i), err))
+            plugins_stop(g_steal_pointer(&self));
     return self;
 }
 
-void roster_stop(roster *self) {
+void plugins_stop(plugins *self) {
     if (!self) return;
-    g_ptr_array_unref(self->members);
+    changeover_discard(self);
+    g_ptr_array_unref(self->hosted);
     g_array_unref(self->expected);
-    holders_close(self);
+    posts_close(self);
     g_free(self->address);
     g_free(self);
 }
 
-int roster_add(roster *self, const char *name, const char *path, const berth_labels *settings, berth_error *err) {
+int hosted_add(plugins *self, const char *name, const char *path, const berth_labels *settings, berth_error *err) {
     plugin_setting setting = {
         .name = g_intern_string(name), .path = path, .runs = RUNS_IN_PROCESS, .settings = *settings};
-    member *plugin = member_new(self, &setting);
+    hosted *plugin = hosted_new(self, &setting);
     plugin->arriving = true;
-    if (supervisor_spawn(self, plugin, err) == 0) return 0;
-    g_ptr_array_remove(self->members, plugin);
+    if (supervisor_spawn(plugin, err) == 0) return 0;
+    g_ptr_array_remove(self->hosted, plugin);
     return -1;
 }
 
-void roster_retire(roster *self, member *plugin) {
+void hosted_retire(plugins *self, hosted *plugin) {
     if (plugin->local) hub_remove_local(self->hub, plugin->local);
     if (!plugin->pid && !plugin->thread) {
-        g_ptr_array_remove(self->members, plugin);
+        g_ptr_array_remove(self->hosted, plugin);
         return;
     }
-    g_ptr_array_remove(self->hub->peers, roster_peer(self, plugin));
+    g_ptr_array_remove(self->hub->peers, hosted_peer(self, plugin));
     if (plugin->thread)
         eventfd_write(plugin->stop_fd, 1);
     else
@@ -128,32 +134,32 @@ void roster_retire(roster *self, member *plugin) {
     plugin->absence = 0;
 }
 
-static bool is(const member *plugin, const channel *from, const char *name, int64_t pid) {
+static bool is(const hosted *plugin, const channel *from, const char *name, int64_t pid) {
     if (from->remote) return false;
     if (plugin->local || from->local) return plugin->local == from;
     return plugin->descriptor ? pid == getpid() && g_str_equal(plugin->descriptor->name, name)
                               : pid && pid == plugin->pid;
 }
 
-member *roster_find(const roster *self, const channel *from, const char *name, int64_t pid) {
-    for (guint i = 0; i < self->members->len; i++)
-        if (is(self->members->pdata[i], from, name, pid)) return self->members->pdata[i];
+hosted *hosted_find(const plugins *self, const channel *from, const char *name, int64_t pid) {
+    for (guint i = 0; i < self->hosted->len; i++)
+        if (is(self->hosted->pdata[i], from, name, pid)) return self->hosted->pdata[i];
     return NULL;
 }
 
-member *roster_member(const roster *self, const peer *joined) {
-    return roster_find(self, joined->channel, joined->name, joined->pid);
+hosted *hosted_as(const plugins *self, const peer *joined) {
+    return hosted_find(self, joined->channel, joined->said->name, joined->said->pid);
 }
 
-member *roster_named(const roster *self, const char *name) {
-    for (guint i = 0; i < self->members->len; i++) {
-        member *each = self->members->pdata[i];
+hosted *hosted_named(const plugins *self, const char *name) {
+    for (guint i = 0; i < self->hosted->len; i++) {
+        hosted *each = self->hosted->pdata[i];
         if (!each->retired && !each->arriving && g_str_equal(each->setting.name, name)) return each;
     }
     return NULL;
 }
 
-const plugin_setting *roster_expected(const roster *self, const char *name) {
+const plugin_setting *hosted_elsewhere(const plugins *self, const char *name) {
     for (guint i = 0; i < self->expected->len; i++) {
         const plugin_setting *each = &g_array_index(self->expected, plugin_setting, i);
         if (g_str_equal(each->name, name)) return each;
@@ -161,18 +167,29 @@ const plugin_setting *roster_expected(const roster *self, const char *name) {
     return NULL;
 }
 
-peer *roster_peer(const roster *self, const member *plugin) {
+peer *hosted_peer(const plugins *self, const hosted *plugin) {
     for (guint i = 0; i < self->hub->peers->len; i++) {
         peer *each = self->hub->peers->pdata[i];
-        if (is(plugin, each->channel, each->name, each->pid)) return each;
+        if (is(plugin, each->channel, each->said->name, each->said->pid)) return each;
     }
     return NULL;
 }
 
-const member *roster_laggard(const roster *self) {
-    for (guint i = 0; i < self->members->len; i++) {
-        const peer *joined = roster_peer(self, self->members->pdata[i]);
-        if (!joined || !joined->ready) return self->members->pdata[i];
+const char *plugins_laggard(const plugins *self) {
+    for (guint i = 0; i < self->hosted->len; i++) {
+        const hosted *each = self->hosted->pdata[i];
+        const peer *joined = hosted_peer(self, each);
+        if (!joined || !joined->ready) return each->setting.name;
     }
     return NULL;
+}
+
+berth_strings plugins_lacking(const plugins *self, uint32_t wanted, berth_arena *arena) {
+    berth_strings names = {0};
+    g_autoptr(GArray) selected = selection_make(&(host_settings){0}, wanted & ~BERTH_PROVIDES_STAGE);
+    for (guint i = 0; i < selected->len; i++) {
+        const char *name = g_array_index(selected, plugin_setting, i).name;
+        if (!hosted_named(self, name) && !hosted_elsewhere(self, name)) BERTH_PUSH(arena, names, name);
+    }
+    return names;
 }

@@ -1,8 +1,9 @@
 /* Finds plugins' files and opens them. */
-#include "host/plugins/plugins.h"
-#include "host/serve/serve.h"
+#include "base/version.h"
+#include "host/plugins/hosted.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <unistd.h>
 
 static char *in_lib(const char *path) {
@@ -28,18 +29,43 @@ char *loader_find(const char *file) {
     return g_canonicalize_filename(file, NULL);
 }
 
-char *loader_built_in_names(void) {
+GList *loader_installed(void) {
     g_autofree char *folder = in_lib("berth");
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
-    GList *sorted = NULL;
-    for (const char *file = NULL; files && (file = g_dir_read_name(files));)
-        if (g_str_has_suffix(file, ".so"))
-            sorted = g_list_insert_sorted(sorted, g_strndup(file, strlen(file) - strlen(".so")), (GCompareFunc)strcmp);
-    GString *names = g_string_new(sorted ? NULL : "none");
-    for (const GList *each = sorted; each; each = each->next)
-        g_string_append_printf(names, "%s%s", each->prev ? ", " : "", (const char *)each->data);
-    g_list_free_full(sorted, g_free);
-    return g_string_free(names, FALSE);
+    GList *names = NULL;
+    for (const char *file = NULL; files && (file = g_dir_read_name(files));) {
+        if (!g_str_has_suffix(file, ".so")) continue;
+        g_autofree char *name = g_strndup(file, strlen(file) - strlen(".so"));
+        names = g_list_insert_sorted(names, (char *)g_intern_string(name), (GCompareFunc)strcmp);
+    }
+    return names;
+}
+
+static bool read_at(GBytes *file, uint64_t offset, void *into, size_t size) {
+    const void *found = g_bytes_get_region(file, size, offset, 1);
+    if (found) memcpy(into, found, size);
+    return found;
+}
+
+/* Loading a plugin would run its code and bring in its libraries. The numbers of a descriptor need no relocation. */
+uint32_t loader_provides(const char *path) {
+    static const char SECTION[] = "berth_plugin";
+    g_autoptr(GMappedFile) mapped =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : g_bytes_new(NULL, 0);
+    ElfW(Ehdr) head;
+    ElfW(Shdr) names, each;
+    if (!read_at(file, 0, &head, sizeof head) ||
+        !read_at(file, head.e_shoff + head.e_shstrndx * sizeof names, &names, sizeof names))
+        return 0;
+    for (size_t i = 0; i < head.e_shnum && read_at(file, head.e_shoff + i * sizeof each, &each, sizeof each); i++) {
+        char name[sizeof SECTION];
+        berth_plugin_descriptor plugin;
+        if (read_at(file, names.sh_offset + each.sh_name, name, sizeof name) &&
+            memcmp(name, SECTION, sizeof name) == 0 && read_at(file, each.sh_offset, &plugin, sizeof plugin))
+            return plugin.abi == BERTH_ABI ? plugin.provides : 0;
+    }
+    return 0;
 }
 
 /* The program and libberth share private structs, so they must be of one build. A plugin's rpath may lead to another

@@ -1,41 +1,9 @@
-/* The plugins that this host starts: where each comes from, where it runs, and keeping it running. */
+/* The plugins of a host: which of them it runs and where, who may join the hub, and which of those that act is active.
+ */
 #pragma once
 
+#include "formats/input/input.h"
 #include "host/hub/hub.h"
-#include "host/plugins/selection.h"
-
-typedef struct {
-    plugin_setting setting;
-    berth_arena *arena; /* of its settings */
-    char *path;
-    const berth_plugin_descriptor *descriptor; /* NULL if it runs in a process */
-    GThread *thread;
-    berth_plugin *runtime; /* of the thread */
-    int stop_fd;
-    gint thread_ended; /* atomic */
-    GPid pid;
-    int pidfd; /* readable once the process has ended, or -1 */
-    berth_time restart_at, started, backoff;
-    berth_time absence;     /* for how long its process has run without being on the bus */
-    channel *local;         /* if it runs on the loop */
-    berth_plugin_kind kind; /* this and `handles` are from when it last joined */
-    bool handles[CODEC_TOPICS];
-    bool arriving; /* it has yet to take over, and is not started again if it ends */
-    bool leaving;  /* it is retired if the change under way succeeds */
-    bool retired;  /* it is off the bus for good, and is forgotten once its process or thread has ended */
-} member;
-
-/* How long a process that has been asked to end is given. */
-enum { SUPERVISOR_PATIENCE_MS = 5000 };
-
-typedef struct {
-    hub *hub;
-    char *address;      /* of the hub, for processes */
-    GPtrArray *members; /* one for each replica that the host runs */
-    GArray *expected;   /* the plugin_setting of each plugin that runs elsewhere */
-    GHashTable *posts;  /* by name; see holders.h */
-    GHashTable *fenced; /* the routes of the holders that were dropped for their silence */
-} roster;
 
 /* loader.c */
 /* Opens a plugin's file and checks its ABI. It stays loaded until the process ends. */
@@ -45,42 +13,82 @@ char *loader_built_in(const char *name);
 bool loader_is_built_in(const char *name);
 /* The absolute path of a plugin's file, or of the built-in plugin of that name if there is no such file. */
 char *loader_find(const char *file);
-/* All their names, for a message and then for g_free. */
-char *loader_built_in_names(void);
 
-/* roster.c */
-/* Starts the plugins that lineup_choose gave. With a `clock`, those of this process all run on the loop and read that.
- */
-roster *roster_start(hub *bus, const char *socket_dir, const GArray *lineup, const berth_time *clock, berth_error *err);
-void roster_stop(roster *self);
-/* Starts a process for a member that is arriving. */
-int roster_add(roster *self, const char *name, const char *path, const berth_labels *settings, berth_error *err);
-/* Takes a member off the bus and ends it, without waiting. It may be freed at once. */
-void roster_retire(roster *self, member *plugin);
-/* The member that a plugin which has joined is, or NULL if it was started by someone else. */
-member *roster_find(const roster *self, const channel *from, const char *name, int64_t pid);
-member *roster_member(const roster *self, const peer *joined);
-/* The first member of that name that is neither arriving nor retired, or NULL. */
-member *roster_named(const roster *self, const char *name);
-/* The setting of the plugin of that name that runs elsewhere, or NULL. */
-const plugin_setting *roster_expected(const roster *self, const char *name);
-/* The member as it has joined, or NULL. */
-peer *roster_peer(const roster *self, const member *plugin);
-/* The first member that has not yet joined and caught up, or NULL. */
-const member *roster_laggard(const roster *self);
+/* selection.c */
+/* Fills in what the settings say of executors, from the flavors, the stored jobs and the plugins' descriptors. */
+void plugins_survey(input *in, const berth_state *stored, berth_arena *arena);
+/* What plugins must provide, as BERTH_PROVIDES_ flags. */
+uint32_t plugins_wanted(const input *in, const berth_state *stored, berth_arena *arena);
+/* Opens the files of those that would be started here, and checks their settings. */
+int plugins_check(const host_settings *settings, uint32_t wanted, berth_error *err);
+/* Leaves in the settings only the plugins that cannot act on the real world. Warnings are added to the input's. */
+void plugins_disarm(input *in);
+/* The executor that provides a simulation, or NULL. */
+const char *plugins_simulated_executor(void);
+/* The executor that the plugin of this name is: NAME for exec-NAME, and otherwise the default. */
+const char *executor_of_plugin(const host_settings *settings, const char *plugin);
 
-/* roster_view.c */
-berth_plugin_view_list roster_view(const roster *self, berth_arena *arena);
+/* hosted.c */
+typedef struct plugins plugins;
+
+typedef struct {
+    hub *hub;
+    const host_settings *settings;
+    uint32_t wanted;
+    bool isolate;                       /* each runs in a child process */
+    const char *state_dir, *socket_dir; /* either may be NULL */
+    const berth_time *clock;            /* if set, those of this process all run on the loop and read it */
+    berth_simulated_cloud *cloud;
+    const bool *started;  /* until then, a plugin's failure is the host's */
+    berth_error *failure; /* where that goes */
+    /* Told of each plugin that takes an executor's post. */
+    void (*on_executor)(void *context, const char *executor, const berth_request_plugin_join *plugin);
+    void *context;
+} plugins_setup;
+
+plugins *plugins_start(const plugins_setup *setup, berth_error *err);
+void plugins_stop(plugins *self);
+/* The name of one that the host has started and that has not yet caught up, or NULL. */
+const char *plugins_laggard(const plugins *self);
+/* The names of the installed plugins that would provide these for pools, but do not run. */
+berth_strings plugins_lacking(const plugins *self, uint32_t wanted, berth_arena *arena);
+
+/* joining.c */
+/* Lets a plugin in, and answers it. */
+int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *request, GBytes *tag,
+                 berth_arena *arena, berth_error *err);
+/* Takes a plugin's word that it has failed. True if the round under way cannot go on. */
+bool plugins_fault(plugins *self, const peer *from, const berth_request_plugin_fault *request);
 
 /* health.c */
-/* Called once for each heartbeat. Kills or drops the plugins that have been silent for longer than `limit`. */
-void health_check(const roster *self, berth_time limit);
-void health_note_answer(peer *from, int64_t seq);
+void plugins_note_ready(plugins *self, peer *from);
+void plugins_note_alive(plugins *self, peer *from, int64_t seq);
+/* Called once for each heartbeat. Kills or drops those that have been silent for longer than plugin_timeout. */
+void plugins_check_health(plugins *self);
 
-/* supervisor.c */
-int supervisor_spawn(const roster *self, member *plugin, berth_error *err);
-/* Reaps the processes that have ended and starts again those that are due. Fails if one has just ended. */
-int supervisor_tend(const roster *self, berth_error *err);
-/* When supervisor_tend is next due, unless a pidfd is readable sooner. */
-berth_time supervisor_deadline(const roster *self);
-void supervisor_end(member *plugin);
+/* posts.c: the plugins of one name that act share a post, as do those of one executor. One holds it, and the others
+ * stand by. */
+void posts_resign(plugins *self, int64_t term);
+/* Fails if the sender acts but does not hold its post. One that was dropped for its silence may not even stand by. */
+int posts_check(const plugins *self, const channel *from, bool may_stand_by, berth_error *err);
+
+/* changeover.c */
+typedef enum { CHANGE_LOAD, CHANGE_UNLOAD, CHANGE_SWAP, CHANGE_SCALE } change_verb;
+
+typedef struct {
+    change_verb verb;
+    const char *name;
+    const char *path;      /* this and `settings` are for a load or a swap */
+    berth_labels settings; /* an empty value removes one */
+    int64_t replicas;      /* for scaling */
+} change_order;
+
+/* Unless this fails, `asker` is answered later. */
+int plugins_change(plugins *self, const change_order *order, channel *asker, GBytes *tag, berth_arena *arena,
+                   berth_error *err);
+/* Completes the change under way or gives it up, if the time has come, and fills vacant posts. */
+void plugins_tend(plugins *self, bool between_rounds);
+
+/* view.c */
+/* Those on the hub come first, in its order. */
+berth_plugin_view_list plugins_view(const plugins *self, berth_arena *arena);

@@ -1,16 +1,46 @@
-/* Works out which plugins a host runs, and where, from its settings and from what it has stored. */
-#include "host/plugins/selection.h"
-#include "base/source.h"
-#include "host/ledger/ledger.h"
-#include "host/plugins/plugins.h"
+/* Works out which plugins a host runs, from its settings, from what it has stored and from what each plugin provides.
+ * It knows none by name. */
+#include "host/plugins/hosted.h"
 
 #include <berth/fleet.h>
 
-static const char *const standard[] = {"fair-share", "flavor-assigner", "preemptor", "placer"};
+#define EXECUTOR "exec-"
+
+enum { FOR_POOLS = BERTH_PROVIDES_MACHINES | BERTH_PROVIDES_BLOCKS };
+
+static const char *executor_named(const char *plugin) {
+    return g_str_has_prefix(plugin, EXECUTOR) ? plugin + strlen(EXECUTOR) : NULL;
+}
+
+const char *executor_of_plugin(const host_settings *settings, const char *plugin) {
+    return executor_named(plugin) ? executor_named(plugin) : settings->executor;
+}
+
+char *selection_path(const plugin_setting *plugin) {
+    return plugin->path ? g_strdup(plugin->path) : loader_built_in(plugin->name);
+}
+
+uint32_t selection_provides(const plugin_setting *plugin) {
+    g_autofree char *installed = loader_built_in(plugin->name);
+    const uint32_t own = plugin->path ? loader_provides(plugin->path) : 0;
+    return own ? own : loader_provides(installed);
+}
+
+int selection_blame(const plugin_setting *plugin, berth_error *err) {
+    if (!plugin->path && !loader_is_built_in(plugin->name)) {
+        g_autoptr(GList) installed = loader_installed();
+        g_autoptr(GString) known = g_string_new(installed ? NULL : "none");
+        for (const GList *each = installed; each; each = each->next)
+            g_string_append_printf(known, "%s%s", each->prev ? ", " : "", (const char *)each->data);
+        berth_fail(err, "%s; a plugin that is not built in needs a path in berth.cfg (built in: %s)", err->message,
+                   known->str);
+    }
+    berth_fail(err, "plugin \"%s\": %s", plugin->name, err->message);
+    return source_blame(plugin->source, err);
+}
 
 static void enlist(GArray *chosen, const host_settings *settings, plugin_setting setting) {
-    for (uint32_t i = 0; i < settings->disabled.count; i++)
-        if (g_str_equal(settings->disabled.items[i], setting.name)) return;
+    if (strings_have(&settings->disabled, setting.name)) return;
     setting.name = g_intern_string(setting.name);
     guint at = 0;
     while (at < chosen->len && g_array_index(chosen, plugin_setting, at).name != setting.name) at++;
@@ -18,23 +48,57 @@ static void enlist(GArray *chosen, const host_settings *settings, plugin_setting
     g_array_index(chosen, plugin_setting, at) = setting;
 }
 
-static void add_needs(cloud_needs *needs, const berth_pool_spec_list *pools) {
-    needs->fleet |= pools->count > 0;
-    for (uint32_t i = 0; i < pools->count; i++) needs->blocks |= pools->items[i]->block != NULL;
+static void enlist_providers(GArray *chosen, const host_settings *settings, uint32_t wanted) {
+    g_autoptr(GList) installed = wanted ? loader_installed() : NULL;
+    for (const GList *each = installed; each; each = each->next) {
+        const plugin_setting plugin = {.name = each->data};
+        if (selection_provides(&plugin) & wanted) enlist(chosen, settings, plugin);
+    }
 }
 
-cloud_needs lineup_cloud_needs(const input *in, const berth_state *stored, berth_arena *arena) {
-    cloud_needs needs = {.fleet = berth_all_instances(stored, arena).count > 0};
-    /* The ledger refuses pools with this executor, and that is the error to show. */
-    if (executor_is_local(in->settings.executor) && !in->settings.executors.count) return needs;
-    berth_pool_spec_list pools = berth_all_pools(stored, arena);
-    add_needs(&needs, &pools);
-    add_needs(&needs, &in->config.pools);
-    return needs;
+static void enlist_executor(GArray *chosen, const host_settings *settings, const char *name) {
+    g_autofree char *plugin = g_strconcat(EXECUTOR, name, NULL);
+    enlist(chosen, settings, (plugin_setting){.name = plugin});
+}
+
+static bool has_work(const plugin_setting *plugin, const host_settings *settings, uint32_t wanted) {
+    if (executor_named(plugin->name)) return settings_have_executor(settings, executor_named(plugin->name));
+    const uint32_t for_pools = selection_provides(plugin) & FOR_POOLS;
+    return !for_pools || for_pools & wanted;
+}
+
+GArray *selection_make(const host_settings *settings, uint32_t wanted) {
+    GArray *chosen = g_array_new(FALSE, FALSE, sizeof(plugin_setting));
+    enlist_providers(chosen, settings, wanted & BERTH_PROVIDES_STAGE);
+    if (settings->executor) enlist_executor(chosen, settings, settings->executor);
+    for (uint32_t i = 0; i < settings->executors.count; i++)
+        enlist_executor(chosen, settings, settings->executors.items[i]);
+    enlist_providers(chosen, settings, wanted & BERTH_PROVIDES_MACHINES);
+    enlist_providers(chosen, settings, wanted & BERTH_PROVIDES_BLOCKS);
+    for (uint32_t i = 0; i < settings->plugins.count; i++)
+        if (has_work(&settings->plugins.items[i], settings, wanted))
+            enlist(chosen, settings, settings->plugins.items[i]);
+    return chosen;
+}
+
+static uint32_t wanted_by(const berth_pool_spec_list *pools) {
+    uint32_t wanted = 0;
+    for (uint32_t i = 0; i < pools->count; i++) wanted |= pools->items[i]->block ? FOR_POOLS : BERTH_PROVIDES_MACHINES;
+    return wanted;
+}
+
+uint32_t plugins_wanted(const input *in, const berth_state *stored, berth_arena *arena) {
+    const uint32_t wanted =
+        BERTH_PROVIDES_STAGE | (berth_all_instances(stored, arena).count ? BERTH_PROVIDES_MACHINES : 0);
+    /* The ledger refuses pools with such an executor, and that is the error to show. */
+    if (strings_have(&in->settings.local_executors, in->settings.executor) && !in->settings.executors.count)
+        return wanted;
+    const berth_pool_spec_list pools = berth_all_pools(stored, arena);
+    return wanted | wanted_by(&pools) | wanted_by(&in->config.pools);
 }
 
 static void add_executor(input *in, const char *name) {
-    if (name && !executor_is_configured(&in->settings, name))
+    if (name && !settings_have_executor(&in->settings, name))
         BERTH_PUSH(in->arena, in->settings.executors, berth_format(in->arena, "%s", name));
 }
 
@@ -42,7 +106,7 @@ static gboolean names_executor(G_GNUC_UNUSED void *key, void *each, G_GNUC_UNUSE
     return ((const lane *)each)->spec->executor != NULL;
 }
 
-void lineup_find_executors(input *in, const berth_state *stored, berth_arena *arena) {
+static void find_executors(input *in, const berth_state *stored, berth_arena *arena) {
     const berth_flavor_list kept = state_config(stored, arena).flavors;
     for (uint32_t i = 0; i < in->config.flavors.count; i++) add_executor(in, in->config.flavors.items[i]->executor);
     for (uint32_t i = 0; i < kept.count; i++) {
@@ -56,63 +120,63 @@ void lineup_find_executors(input *in, const berth_state *stored, berth_arena *ar
         if (!job_has_ended(job)) add_executor(in, job->shape->lane->spec->executor);
 }
 
-static void enlist_executor(GArray *chosen, const host_settings *settings, const char *name) {
-    g_autofree char *plugin = g_strconcat("exec-", name, NULL);
-    enlist(chosen, settings, (plugin_setting){.name = plugin});
+static void note_executor(input *in, const plugin_setting *plugin) {
+    const char *name = executor_named(plugin->name);
+    const uint32_t provides = name ? selection_provides(plugin) : 0;
+    if (provides & BERTH_PROVIDES_OWN_NODE) BERTH_PUSH(in->arena, in->settings.local_executors, name);
+    in->settings.has_engine |= provides & BERTH_PROVIDES_NODES && !g_strcmp0(name, in->settings.executor);
 }
 
-static bool is_unused(const char *name, const host_settings *settings, cloud_needs cloud) {
-    if (g_str_equal(name, "fleet-manager")) return !cloud.fleet;
-    if (g_str_equal(name, "capacity-blocks")) return !cloud.blocks;
-    return g_str_has_prefix(name, "exec-") && !executor_is_configured(settings, name + strlen("exec-"));
+void plugins_survey(input *in, const berth_state *stored, berth_arena *arena) {
+    if (in->settings.executor) find_executors(in, stored, arena);
+    g_autoptr(GList) installed = loader_installed();
+    for (const GList *each = installed; each; each = each->next)
+        note_executor(in, &(plugin_setting){.name = each->data});
+    for (uint32_t i = 0; i < in->settings.plugins.count; i++) note_executor(in, &in->settings.plugins.items[i]);
 }
 
-static GArray *enlist_all(const host_settings *settings, cloud_needs cloud) {
-    GArray *chosen = g_array_new(FALSE, FALSE, sizeof(plugin_setting));
-    for (size_t i = 0; i < G_N_ELEMENTS(standard); i++) enlist(chosen, settings, (plugin_setting){.name = standard[i]});
-    if (settings->executor) enlist_executor(chosen, settings, settings->executor);
-    for (uint32_t i = 0; i < settings->executors.count; i++)
-        enlist_executor(chosen, settings, settings->executors.items[i]);
-    if (cloud.fleet) enlist(chosen, settings, (plugin_setting){.name = "fleet-manager"});
-    if (cloud.blocks) enlist(chosen, settings, (plugin_setting){.name = "capacity-blocks"});
-    /* The settings of a plugin that has no work, such as an executor that nothing names, are not used. */
-    for (uint32_t i = 0; i < settings->plugins.count; i++) {
-        const plugin_setting *each = &settings->plugins.items[i];
-        if (!is_unused(each->name, settings, cloud)) enlist(chosen, settings, *each);
+const char *plugins_simulated_executor(void) {
+    g_autoptr(GList) installed = loader_installed();
+    for (const GList *each = installed; each; each = each->next)
+        if (executor_named(each->data) &&
+            selection_provides(&(plugin_setting){.name = each->data}) & BERTH_PROVIDES_SIMULATION)
+            return executor_named(each->data);
+    return NULL;
+}
+
+/* Nobody could join from elsewhere, so such a plugin gets a process here. One that acts would act on the real world. */
+static bool adapt(input *in, plugin_setting *plugin) {
+    if (selection_provides(plugin) & BERTH_PROVIDES_SIMULATION) {
+        const bool is_able = plugin->path && loader_provides(plugin->path) & BERTH_PROVIDES_SIMULATION;
+        *plugin = (plugin_setting){.name = plugin->name,
+                                   .path = is_able ? plugin->path : NULL,
+                                   .settings = plugin->settings,
+                                   .source = plugin->source};
+        return true;
     }
-    return chosen;
-}
-
-bool lineup_can_be_simulated(const char *name) {
-    return g_strv_contains((const char *const[]){"exec-simulated", "fleet-manager", "capacity-blocks", NULL}, name);
-}
-
-GArray *lineup_choose(const host_options *options, cloud_needs cloud) {
-    GArray *chosen = enlist_all(&options->input->settings, cloud);
-    for (guint i = 0; options->isolate && i < chosen->len; i++) {
-        plugin_setting *each = &g_array_index(chosen, plugin_setting, i);
-        const bool reads_virtual_clock = options->cloud && lineup_can_be_simulated(each->name);
-        if (each->runs == RUNS_IN_HOST && !reads_virtual_clock) each->runs = RUNS_IN_PROCESS;
+    berth_error unloadable;
+    g_autofree char *path = selection_path(plugin);
+    const berth_plugin_descriptor *descriptor = loader_open(path, &unloadable);
+    if (!descriptor && plugin->runs == RUNS_ELSEWHERE) {
+        selection_blame(plugin, &unloadable);
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena, "%s; it runs elsewhere, and is left out here", unloadable.message));
+        return false;
     }
-    return chosen;
+    if (plugin->runs == RUNS_ELSEWHERE) plugin->runs = RUNS_IN_PROCESS;
+    return !descriptor || descriptor->kind == BERTH_PLUGIN_KIND_DECIDES;
 }
 
-char *lineup_path(const plugin_setting *plugin) {
-    return plugin->path ? g_strdup(plugin->path) : loader_built_in(plugin->name);
-}
-
-int lineup_blame(const plugin_setting *plugin, berth_error *err) {
-    if (!plugin->path && !loader_is_built_in(plugin->name)) {
-        g_autofree char *known = loader_built_in_names();
-        berth_fail(err, "%s; a plugin that is not built in needs a path in berth.cfg (built in: %s)", err->message,
-                   known);
-    }
-    berth_fail(err, "plugin \"%s\": %s", plugin->name, err->message);
-    return source_blame(plugin->source, err);
+void plugins_disarm(input *in) {
+    host_settings *settings = &in->settings;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < settings->plugins.count; i++)
+        if (adapt(in, &settings->plugins.items[i])) settings->plugins.items[kept++] = settings->plugins.items[i];
+    settings->plugins.count = kept;
 }
 
 static int check_plugin(const plugin_setting *setting, berth_error *err) {
-    g_autofree char *path = lineup_path(setting);
+    g_autofree char *path = selection_path(setting);
     const berth_plugin_descriptor *descriptor = loader_open(path, err);
     if (!descriptor || runtime_check_settings(descriptor, &setting->settings, err)) return -1;
     if (!descriptor->check) return 0;
@@ -124,11 +188,11 @@ static int check_plugin(const plugin_setting *setting, berth_error *err) {
     return result;
 }
 
-int lineup_check(const host_settings *settings, cloud_needs cloud, berth_error *err) {
-    g_autoptr(GArray) chosen = enlist_all(settings, cloud);
+int plugins_check(const host_settings *settings, uint32_t wanted, berth_error *err) {
+    g_autoptr(GArray) chosen = selection_make(settings, wanted);
     for (guint i = 0; i < chosen->len; i++) {
         const plugin_setting *each = &g_array_index(chosen, plugin_setting, i);
-        if (each->runs != RUNS_ELSEWHERE && check_plugin(each, err)) return lineup_blame(each, err);
+        if (each->runs != RUNS_ELSEWHERE && check_plugin(each, err)) return selection_blame(each, err);
     }
     return 0;
 }

@@ -1,6 +1,5 @@
 /* Plugins in child processes: starting them, noticing their end and starting them again, later each time. */
-#include "base/source.h"
-#include "host/serve/host.h"
+#include "host/plugins/hosted.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -29,70 +28,82 @@ static pid_t start_child(const char *const *argv) {
     return child;
 }
 
-int supervisor_spawn(const roster *self, member *plugin, berth_error *err) {
-    const char *argv[] = {"berth", "plugin", "run", plugin->path, "--connect", self->address, NULL};
-    if (access(plugin->path, R_OK)) return berth_fail(err, "cannot load %s: %s", plugin->path, g_strerror(errno));
-    pid_t child = start_child(argv);
-    if (child < 0) return berth_fail(err, "cannot start a process: %s", g_strerror(errno));
-    plugin->pid = child;
-    plugin->pidfd = pidfd_open(plugin->pid, 0);
-    plugin->started = monotonic_now();
-    plugin->absence = 0;
-    plugin->restart_at = BERTH_NEVER;
-    return 0;
-}
-
-static void forget_process(member *plugin) {
-    if (plugin->pidfd >= 0) close(plugin->pidfd);
+static void forget_process(hosted *plugin) {
+    close(plugin->pidfd);
     plugin->pidfd = -1;
     plugin->pid = 0;
 }
 
-static void back_off(member *plugin) {
+static void back_off(hosted *plugin) {
     berth_time now = monotonic_now();
     plugin->backoff = now - plugin->started > LONGEST_BACKOFF_MS ? 0 : plugin->backoff;
     plugin->backoff = CLAMP(2 * plugin->backoff, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     plugin->restart_at = now + plugin->backoff;
 }
 
-int supervisor_tend(const roster *self, berth_error *err) {
-    for (guint i = self->members->len; i-- > 0;) {
-        member *plugin = self->members->pdata[i];
-        if (plugin->retired && g_atomic_int_get(&plugin->thread_ended)) {
-            g_ptr_array_remove_index(self->members, i);
-            continue;
-        }
-        int status = 0;
-        if (plugin->pid && waitpid(plugin->pid, &status, WNOHANG) == plugin->pid) {
-            hub_drop_process(self->hub, plugin->pid);
-            forget_process(plugin);
-            if (plugin->retired) {
-                g_ptr_array_remove_index(self->members, i);
-                continue;
-            }
-            if (plugin->arriving) continue;
-            back_off(plugin);
-            berth_fail(err, "plugin \"%s\" ended with %s %d", plugin->setting.name,
-                       WIFEXITED(status) ? "status" : "signal",
-                       WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-            return source_blame(plugin->setting.source, err);
-        }
-        if (plugin->restart_at != BERTH_NEVER && plugin->restart_at <= monotonic_now() &&
-            supervisor_spawn(self, plugin, err)) {
-            back_off(plugin);
-            return lineup_blame(&plugin->setting, err);
-        }
+static void complain(const hosted *plugin, const berth_error *err) {
+    const plugins_setup *setup = &plugin->owner->setup;
+    if (*setup->started && !setup->clock)
+        log_at(BERTH_LOG_ERROR, "berth", "%s; it will be started again", err->message);
+    else if (!*setup->failure->code)
+        *setup->failure = *err;
+}
+
+static void reap(hosted *plugin) {
+    int status = 0;
+    if (waitpid(plugin->pid, &status, WNOHANG) != plugin->pid) return;
+    hub_drop_process(plugin->owner->hub, plugin->pid);
+    forget_process(plugin);
+    if (plugin->retired) {
+        g_ptr_array_remove(plugin->owner->hosted, plugin);
+    } else if (!plugin->arriving) {
+        berth_error err;
+        back_off(plugin);
+        berth_fail(&err, "plugin \"%s\" ended with %s %d", plugin->setting.name,
+                   WIFEXITED(status) ? "status" : "signal", WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+        source_blame(plugin->setting.source, &err);
+        complain(plugin, &err);
     }
+}
+
+static void tend(void *data) {
+    hosted *plugin = data;
+    berth_error err;
+    if (plugin->pid) {
+        reap(plugin);
+    } else if (supervisor_spawn(plugin, &err)) {
+        back_off(plugin);
+        selection_blame(&plugin->setting, &err);
+        complain(plugin, &err);
+    }
+}
+
+static int process_fd(void *plugin) { return ((hosted *)plugin)->pidfd; }
+
+static berth_time patience(void *plugin) { return loop_until(((hosted *)plugin)->restart_at); }
+
+int supervisor_spawn(hosted *plugin, berth_error *err) {
+    static const loop_task task = {process_fd, patience, tend};
+    const char *argv[] = {"berth", "plugin", "run", plugin->path, "--connect", plugin->owner->address, NULL};
+    if (access(plugin->path, R_OK)) return berth_fail(err, "cannot load %s: %s", plugin->path, g_strerror(errno));
+    const pid_t child = start_child(argv);
+    if (child < 0) return berth_fail(err, "cannot start a process: %s", g_strerror(errno));
+    if ((plugin->pidfd = pidfd_open(child, 0)) < 0) {
+        berth_fail(err, "cannot watch a process: %s", g_strerror(errno));
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        return -1;
+    }
+    plugin->pid = child;
+    plugin->started = monotonic_now();
+    plugin->absence = 0;
+    plugin->restart_at = BERTH_NEVER;
+    if (!plugin->source) plugin->source = loop_add(plugin->owner->hub->loop, &task, plugin);
     return 0;
 }
 
-berth_time supervisor_deadline(const roster *self) {
-    berth_time first = BERTH_NEVER;
-    for (guint i = 0; i < self->members->len; i++) first = MIN(first, ((member *)self->members->pdata[i])->restart_at);
-    return first;
-}
-
-void supervisor_end(member *plugin) {
+void supervisor_end(hosted *plugin) {
+    loop_remove(plugin->source);
     if (!plugin->pid) return;
     kill(plugin->pid, SIGTERM);
     if (poll(&(struct pollfd){.fd = plugin->pidfd, .events = POLLIN}, 1, SUPERVISOR_PATIENCE_MS) != 1)

@@ -1,6 +1,5 @@
 /* The plugins as `berth plugins` shows them: those on the bus, then those that should be. */
-#include "host/auth/auth.h"
-#include "host/plugins/plugins.h"
+#include "host/plugins/hosted.h"
 
 static const char *health_word(const peer *each) {
     if (each->standby) return "standby";
@@ -9,24 +8,21 @@ static const char *health_word(const peer *each) {
     return each->silence ? "silent" : "ok";
 }
 
-static const char *place_word(const member *plugin) {
+static const char *place_word(const hosted *plugin) {
     if (!plugin) return "elsewhere";
     if (plugin->local) return "loop";
     return plugin->thread ? "thread" : "process";
 }
 
-static void describe(const roster *self, const peer *each, berth_plugin_view *view, berth_arena *arena) {
-    const member *plugin = roster_member(self, each);
-    const berth_key_view *key =
-        each->channel->remote ? keyring_find(self->hub->keys, access_public_key(each->channel)) : NULL;
-    *view = (berth_plugin_view){.name = plugin ? plugin->setting.name : each->name,
-                                .kind = each->kind,
-                                .pid = each->pid,
+static void describe(const plugins *self, const peer *each, berth_plugin_view *view, berth_arena *arena) {
+    const hosted *plugin = hosted_as(self, each);
+    *view = (berth_plugin_view){.name = plugin ? plugin->setting.name : each->said->name,
+                                .kind = each->said->kind,
+                                .pid = each->said->pid,
                                 .runs = place_word(plugin),
                                 .ready = each->ready,
                                 .active = each->ready && !each->standby,
-                                .machine = each->channel->remote ? each->machine : NULL,
-                                .key = key ? key->name : NULL,
+                                .machine = each->channel->remote ? each->said->machine : NULL,
                                 .path = plugin ? plugin->path : NULL,
                                 .health = health_word(each),
                                 .asked = each->asked,
@@ -42,7 +38,7 @@ static bool has_joined(const hub *bus, const char *name) {
     return false;
 }
 
-berth_plugin_view_list roster_view(const roster *self, berth_arena *arena) {
+berth_plugin_view_list plugins_view(const plugins *self, berth_arena *arena) {
     berth_plugin_view_list views = {0};
     for (guint i = 0; i < self->hub->peers->len; i++) {
         berth_plugin_view *view = BERTH_ADD(arena, views);

@@ -7,7 +7,7 @@
 struct division {
     const berth_state *state;
     berth_arena *arena;
-    GHashTable *owners;            /* tree to the index of its replica */
+    GHashTable *owners;            /* tree to the index of its copy of the state */
     berth_round_decisions **parts; /* by replica */
     uint32_t count, unanswered;    /* of the replicas that were asked */
 };
@@ -18,8 +18,8 @@ static void deal(division *self, const tree *each, berth_round_open *opens, uint
     self->count = MAX(self->count, replica + 1);
 }
 
-division *division_open(crew *members, const berth_state *state, const berth_round_open *open) {
-    uint32_t replicas = crew_size(members, STAGE_ORDER);
+division *division_open(seating *seats, const berth_state *state, const berth_round_open *open) {
+    uint32_t replicas = seating_size(seats, STAGE_ORDER);
     division *self = g_new(division, 1);
     *self = (division){.state = state, .arena = berth_arena_new(), .owners = g_hash_table_new(NULL, NULL), .count = 1};
     self->parts = berth_alloc(self->arena, replicas * sizeof(void *));
@@ -34,7 +34,7 @@ division *division_open(crew *members, const berth_state *state, const berth_rou
         berth_round_open part = *open;
         if (self->count > 1) part.trees = opens[i].trees;
         g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &part, CODEC_SPARSE);
-        crew_ask(members, crew_seat(members, STAGE_ORDER, i), BERTH_ROUND_OPEN, body);
+        seating_ask(seats, seating_seat(seats, STAGE_ORDER, i), BERTH_ROUND_OPEN, body);
     }
     return self;
 }

@@ -8,7 +8,7 @@
 
 struct relay {
     hub *hub;
-    crew *crew;
+    seating *seating;
     GHashTable *exchanges; /* a set, which owns them */
 };
 
@@ -34,9 +34,9 @@ static void exchange_free(void *data) {
     g_free(data);
 }
 
-relay *relay_new(hub *bus, crew *members) {
+relay *relay_new(hub *bus, seating *seats) {
     relay *self = g_new(relay, 1);
-    *self = (relay){bus, members, g_hash_table_new_full(NULL, NULL, exchange_free, NULL)};
+    *self = (relay){bus, seats, g_hash_table_new_full(NULL, NULL, exchange_free, NULL)};
     return self;
 }
 
@@ -67,7 +67,7 @@ static void ask_next(const relay *self, seat *replica) {
     const share *part = g_queue_peek_head(&replica->backlog);
     if (replica->owes || !part) return;
     g_autoptr(GBytes) body = encode_share(part);
-    crew_ask(self->crew, replica, crew_topic(part->whole->to), body);
+    seating_ask(self->seating, replica, seating_topic(part->whole->to), body);
 }
 
 static const berth_queue *queue_at(const exchange *whole, const berth_state *state, uint32_t position) {
@@ -78,7 +78,7 @@ static const berth_queue *queue_at(const exchange *whole, const berth_state *sta
 
 /* Deals the queues out like cards. Each asker begins at a replica of its own, so small questions spread too. */
 static void scatter(const relay *self, exchange *whole, const berth_state *state) {
-    uint32_t replicas = crew_size(self->crew, whole->to), next = 0;
+    uint32_t replicas = seating_size(self->seating, whole->to), next = 0;
     uint32_t count = whole->heads ? whole->heads->heads.count : whole->search->searches.count;
     share *shares = berth_alloc(whole->arena, replicas * sizeof *shares);
     for (uint32_t i = 0; i < count; i++) {
@@ -92,7 +92,7 @@ static void scatter(const relay *self, exchange *whole, const berth_state *state
     }
     whole->unanswered = MIN(next + 1, replicas);
     for (uint32_t i = 0; i < whole->unanswered; i++) {
-        seat *replica = crew_seat(self->crew, whole->to, whole->asker->index + i);
+        seat *replica = seating_seat(self->seating, whole->to, whole->asker->index + i);
         shares[i].whole = whole;
         g_queue_push_tail(&replica->backlog, &shares[i]);
         ask_next(self, replica);

@@ -7,9 +7,9 @@
 
 typedef struct relay relay;
 
-relay *relay_new(hub *bus, crew *members);
+relay *relay_new(hub *bus, seating *seats);
 void relay_free(relay *self);
-/* Forgets all that is under way. The crew is dismissed with it. */
+/* Forgets all that is under way. The seating is dismissed with it. */
 void relay_clear(relay *self);
 /* Shares out a question among the replicas of the stage `to`, unless it is not of the `round`. */
 int relay_question(relay *self, const berth_state *state, const berth_stamp *round, seat *asker, stage to,

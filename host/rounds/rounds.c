@@ -1,115 +1,105 @@
 /* Drives rounds, one at a time. The state does not change while one is open, so every stage sees the same. */
+#include "host/rounds/rounds.h"
 #include "base/log.h"
+#include "host/rounds/division.h"
+#include "host/rounds/relay.h"
 #include "host/rounds/scans.h"
-#include "host/serve/host.h"
 
 #include <inttypes.h>
 
-berth_topic rounds_missing_stage(const host *self) {
-    static const berth_topic stages[] = {BERTH_ROUND_OPEN, BERTH_ROUND_HEADS, BERTH_ROUND_SEARCH,
-                                         BERTH_ROUND_PROPOSALS};
-    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
-        if (!hub_serves(self->hub, stages[i])) return stages[i];
-    return BERTH_NO_TOPIC;
+void rounds_init(rounds *self) {
+    self->seating = seating_new(self->hub);
+    self->relay = relay_new(self->hub, self->seating);
+    self->scans = scans_new();
+    self->arena = berth_arena_new();
 }
 
-bool rounds_due(const host *self) {
-    const berth_state *state = self->ledger->state;
-    if (self->rounds.open) return crew_is_broken(self->rounds.crew) && !rounds_missing_stage(self);
-    return self->started && !self->rounds.deadline && state->in_line &&
-           (state->changed > self->rounds.since || self->rounds.scanning) && !rounds_missing_stage(self);
+bool rounds_due(const rounds *self) {
+    const berth_state *state = self->hub->state;
+    if (self->open) return seating_is_broken(self->seating) && !hub_missing_stage(self->hub);
+    return !self->deadline && state->in_line && (state->changed > self->since || self->scanning) &&
+           !hub_missing_stage(self->hub);
 }
 
-static void end_try(rounds *round, berth_time pause_until) {
-    round->open = false;
-    round->deadline = pause_until;
-    crew_dismiss(round->crew);
-    relay_clear(round->relay);
-    g_clear_pointer(&round->division, division_free);
-    round->unplaced = NULL;
-    berth_arena_clear(round->arena);
+static void end_try(rounds *self, berth_time pause_until) {
+    self->open = false;
+    self->deadline = pause_until;
+    seating_dismiss(self->seating);
+    relay_clear(self->relay);
+    g_clear_pointer(&self->division, division_free);
+    self->unplaced = NULL;
+    berth_arena_clear(self->arena);
 }
 
-static void give_up(rounds *round, berth_time pause_until) {
-    end_try(round, pause_until);
-    round->stamp.try_++;
+static void give_up(rounds *self, berth_time pause_until) {
+    end_try(self, pause_until);
+    self->stamp.try_++;
 }
 
-static void back_off(rounds *round) {
+static void back_off(rounds *self) {
     enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 9 };
-    give_up(round, monotonic_now() + (FIRST_PAUSE_MS << MIN(round->stamp.try_, MOST_DOUBLINGS)));
+    give_up(self, monotonic_now() + (FIRST_PAUSE_MS << MIN(self->stamp.try_, MOST_DOUBLINGS)));
 }
 
 /* By then a replica that is really frozen has been ended or dropped. */
-static berth_time end_of_suspicion(const host *self) {
+static berth_time end_of_suspicion(const rounds *self) {
     enum { GRACE_MS = 5 * WIRE_HEARTBEAT_MS };
-    return berth_add(monotonic_now() + GRACE_MS, self->ledger->settings->plugin_timeout);
+    return berth_add(monotonic_now() + GRACE_MS, self->settings->plugin_timeout);
 }
 
-static void abandon(rounds *round, const char *cause) {
-    log_at(BERTH_LOG_WARNING, "berth", "round %" PRId64 " %s, and will be run again", round->stamp.round, cause);
-    give_up(round, 0);
+static void abandon(rounds *self, const char *cause) {
+    log_at(BERTH_LOG_WARNING, "berth", "round %" PRId64 " %s, and will be run again", self->stamp.round, cause);
+    give_up(self, 0);
 }
 
 /* Returns whether any stage has replicas. */
-static bool gather_crew(host *self) {
-    rounds *round = &self->rounds;
-    if (!round->crew) {
-        round->crew = crew_new(self->hub);
-        round->relay = relay_new(self->hub, round->crew);
-        round->scans = scans_new();
-        round->arena = berth_arena_new();
-    }
+static bool seat_stages(rounds *self) {
     bool shared = false;
-    for (stage each = 0; each < STAGE_PLACE; each++) shared |= crew_gather(round->crew, each) > 1;
+    for (stage each = 0; each < STAGE_PLACE; each++) shared |= seating_gather(self->seating, each) > 1;
     return shared;
 }
 
 /* Requests that change the state wait for the round's end, so its admissions are bounded. */
-static int64_t most_cycles(const host *self) {
+static int64_t most_cycles(const rounds *self) {
     enum { MOST_CYCLES = 32, MOST_ADMISSIONS = 8192 };
-    const int64_t lines = MAX(1, MIN(self->ledger->state->in_line, self->ledger->state->queue_count));
-    return self->rounds.takes_one_cycle ? 0 : MIN(MOST_CYCLES, MOST_ADMISSIONS / lines);
+    const int64_t lines = MAX(1, MIN(self->hub->state->in_line, self->hub->state->queue_count));
+    return self->takes_one_cycle ? 0 : MIN(MOST_CYCLES, MOST_ADMISSIONS / lines);
 }
 
-void rounds_open(host *self) {
+void rounds_open(rounds *self, berth_time now) {
     enum { MOST_DOUBLINGS = 4 };
-    rounds *round = &self->rounds;
-    const berth_state *state = self->ledger->state;
-    if (round->open) abandon(round, "lost a plugin");
-    round->stamp = (berth_stamp){.epoch = state->epoch,
-                                 .round = round->completed + 1,
-                                 .try_ = round->stamp.try_,
-                                 .seq = state->seq,
-                                 .now = MAX(self->ledger->now, state->time)};
-    round->open = true;
+    const berth_state *state = self->hub->state;
+    if (self->open) abandon(self, "lost a plugin");
+    self->stamp = (berth_stamp){.epoch = state->epoch,
+                                .round = self->completed + 1,
+                                .try_ = self->stamp.try_,
+                                .seq = state->seq,
+                                .now = MAX(now, state->time)};
+    self->open = true;
     /* A round that is slow rather than lost gets longer each time. */
-    round->deadline =
-        monotonic_now() + (self->ledger->settings->round_timeout << MIN(round->stamp.try_, MOST_DOUBLINGS));
-    const bool is_shared = gather_crew(self);
-    const berth_round_open open = {.stamp = &round->stamp,
-                                   .since = round->since,
+    self->deadline = monotonic_now() + (self->settings->round_timeout << MIN(self->stamp.try_, MOST_DOUBLINGS));
+    const bool is_shared = seat_stages(self);
+    const berth_round_open open = {.stamp = &self->stamp,
+                                   .since = self->since,
                                    .cycles = most_cycles(self),
-                                   .scans = scans_current(round->scans, state, self->ledger->scratch)};
+                                   .scans = scans_current(self->scans, state, self->arena)};
     g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &open, CODEC_SPARSE);
     if (is_shared)
-        round->division = division_open(round->crew, state, &open);
+        self->division = division_open(self->seating, state, &open);
     else
-        crew_ask(round->crew, crew_seat(round->crew, STAGE_ORDER, 0), BERTH_ROUND_OPEN, body);
+        seating_ask(self->seating, seating_seat(self->seating, STAGE_ORDER, 0), BERTH_ROUND_OPEN, body);
     hub_forward(self->hub, BERTH_ROUND_OPEN, body, false);
 }
 
-static void conclude(host *self, const berth_round_decisions *decisions) {
-    rounds *round = &self->rounds;
-    state_foresee(self->ledger->state, round->stamp.now, false);
-    ledger_decide(self->ledger, decisions);
-    round->scanning = scans_update(round->scans, self->ledger->state, &decisions->scans);
-    end_try(round, 0);
-    round->since = round->stamp.seq;
-    round->completed++;
-    round->stamp = (berth_stamp){0};
-    round->skips_placer = false;
-    host_commit(self);
+static void conclude(rounds *self, const berth_round_decisions *decisions) {
+    state_foresee(self->hub->state, self->stamp.now, false);
+    self->decide(self->context, decisions);
+    self->scanning = scans_update(self->scans, self->hub->state, &decisions->scans);
+    end_try(self, 0);
+    self->since = self->stamp.seq;
+    self->completed++;
+    self->stamp = (berth_stamp){0};
+    self->skips_placer = false;
 }
 
 static bool has_places(const berth_round_decisions *decisions) {
@@ -123,24 +113,23 @@ static GBytes *copy_body(wire_message *message) {
     return g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));
 }
 
-static int take_decisions(host *self, seat *from, wire_message *message, berth_error *err) {
-    rounds *round = &self->rounds;
-    if (round->unplaced) return 0;
-    const berth_round_decisions *decisions = wire_body(message, round->arena, err);
+static int take_decisions(rounds *self, seat *from, wire_message *message, berth_error *err) {
+    if (self->unplaced) return 0;
+    const berth_round_decisions *decisions = wire_body(message, self->arena, err);
     if (!decisions) return -1;
-    if (!berth_same_round(decisions->stamp, &round->stamp)) return 0;
-    if (round->division && !(decisions = division_take(round->division, from, decisions))) return 0;
+    if (!berth_same_round(decisions->stamp, &self->stamp)) return 0;
+    if (self->division && !(decisions = division_take(self->division, from, decisions))) return 0;
     g_autoptr(GBytes) body =
-        round->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
+        self->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
     hub_forward(self->hub, BERTH_ROUND_DECISIONS, body, false);
-    if (round->skips_placer || !has_places(decisions) || !crew_gather(round->crew, STAGE_PLACE)) {
+    if (self->skips_placer || !has_places(decisions) || !seating_gather(self->seating, STAGE_PLACE)) {
         conclude(self, decisions);
         return 0;
     }
     /* Each place narrows the next, so a round has one placer, and replicas take turns. */
-    round->unplaced = decisions;
-    crew_ask(round->crew, crew_seat(round->crew, STAGE_PLACE, (uint64_t)round->stamp.round), BERTH_ROUND_DECISIONS,
-             body);
+    self->unplaced = decisions;
+    seating_ask(self->seating, seating_seat(self->seating, STAGE_PLACE, (uint64_t)self->stamp.round),
+                BERTH_ROUND_DECISIONS, body);
     return 0;
 }
 
@@ -150,12 +139,11 @@ static void adopt_places(berth_admission *decided, const berth_admission *placed
         decided->pod_sets.items[i]->places = placed->pod_sets.items[i]->places;
 }
 
-static int take_placements(host *self, wire_message *message, berth_error *err) {
-    rounds *round = &self->rounds;
-    const berth_round_placements *placements = wire_body(message, self->ledger->scratch, err);
+static int take_placements(rounds *self, wire_message *message, berth_error *err) {
+    const berth_round_placements *placements = wire_body(message, self->arena, err);
     if (!placements) return -1;
-    if (!round->unplaced || !berth_same_round(placements->stamp, &round->stamp)) return 0;
-    const berth_round_decisions *decisions = round->unplaced;
+    if (!self->unplaced || !berth_same_round(placements->stamp, &self->stamp)) return 0;
+    const berth_round_decisions *decisions = self->unplaced;
     for (uint32_t i = 0; i < MIN(decisions->admissions.count, placements->admissions.count); i++)
         adopt_places(decisions->admissions.items[i], placements->admissions.items[i]);
     g_autoptr(GBytes) body = copy_body(message);
@@ -167,85 +155,89 @@ static int take_placements(host *self, wire_message *message, berth_error *err) 
 /* A stage asks the one after it, and answers the one before. */
 typedef struct {
     stage from, to;
-} route;
+} hop;
 
-static route route_of(berth_topic topic) {
+static hop hop_of(berth_topic topic) {
     switch (topic) {
-    case BERTH_ROUND_HEADS: return (route){STAGE_ORDER, STAGE_ASSIGN};
-    case BERTH_ROUND_SEARCH: return (route){STAGE_ASSIGN, STAGE_PREEMPT};
-    case BERTH_ROUND_VICTIMS: return (route){STAGE_PREEMPT, STAGE_ASSIGN};
-    case BERTH_ROUND_PROPOSALS: return (route){STAGE_ASSIGN, STAGE_ORDER};
-    case BERTH_ROUND_DECISIONS: return (route){STAGE_ORDER, STAGE_PLACE};
-    default: return (route){STAGE_PLACE, STAGES};
+    case BERTH_ROUND_HEADS: return (hop){STAGE_ORDER, STAGE_ASSIGN};
+    case BERTH_ROUND_SEARCH: return (hop){STAGE_ASSIGN, STAGE_PREEMPT};
+    case BERTH_ROUND_VICTIMS: return (hop){STAGE_PREEMPT, STAGE_ASSIGN};
+    case BERTH_ROUND_PROPOSALS: return (hop){STAGE_ASSIGN, STAGE_ORDER};
+    case BERTH_ROUND_DECISIONS: return (hop){STAGE_ORDER, STAGE_PLACE};
+    default: return (hop){STAGE_PLACE, STAGES};
     }
 }
 
 /* Between single plugins a message need not even be decoded: they tell a late one by its stamp themselves. */
-static void pass_on(host *self, route way, wire_message *message) {
+static void pass_on(rounds *self, hop way, wire_message *message) {
     g_autoptr(GBytes) body = copy_body(message);
-    seat *to = crew_seat(self->rounds.crew, way.to, 0);
+    seat *to = seating_seat(self->seating, way.to, 0);
     if (way.to > way.from)
-        crew_ask(self->rounds.crew, to, message->topic, body);
+        seating_ask(self->seating, to, message->topic, body);
     else
         hub_send(self->hub, to->channel, message->topic, body, NULL);
     hub_forward(self->hub, message->topic, body, false);
 }
 
-static int take_relayed(host *self, seat *sender, route way, wire_message *message, berth_error *err) {
-    rounds *round = &self->rounds;
+static int take_relayed(rounds *self, seat *sender, hop way, wire_message *message, berth_error *err) {
     int failed = way.to > way.from
-                     ? relay_question(round->relay, self->ledger->state, &round->stamp, sender, way.to, message, err)
-                     : relay_answer(round->relay, sender, message, err);
+                     ? relay_question(self->relay, self->hub->state, &self->stamp, sender, way.to, message, err)
+                     : relay_answer(self->relay, sender, message, err);
     if (!failed) return 0;
     log_at(BERTH_LOG_WARNING, "berth", "refused %s: %s", codec_topics[message->topic].name, err->message);
-    crew_suspect(round->crew, sender, end_of_suspicion(self));
-    back_off(round);
+    seating_suspect(self->seating, sender, end_of_suspicion(self));
+    back_off(self);
     return -1;
 }
 
-int rounds_take(host *self, const peer *from, wire_message *message, berth_error *err) {
-    rounds *round = &self->rounds;
-    if (!from || from->standby || from->kind != BERTH_PLUGIN_KIND_DECIDES || message->topic == BERTH_ROUND_OPEN)
+int rounds_take(rounds *self, const peer *from, wire_message *message, berth_error *err) {
+    if (from->standby || from->said->kind != BERTH_PLUGIN_KIND_DECIDES)
         return berth_fail_as(err, "denied", "%s cannot be sent by this peer", codec_topics[message->topic].name);
-    if (round->crew) crew_trust(round->crew, from);
-    route way = route_of(message->topic);
-    seat *sender = round->open ? crew_find(round->crew, way.from, from) : NULL;
+    seating_trust(self->seating, from);
+    hop way = hop_of(message->topic);
+    seat *sender = self->open ? seating_find(self->seating, way.from, from) : NULL;
     if (!sender) return 0;
     if (message->topic == BERTH_ROUND_DECISIONS) return take_decisions(self, sender, message, err);
     if (message->topic == BERTH_ROUND_PLACEMENTS) return take_placements(self, message, err);
-    if (round->division) return take_relayed(self, sender, way, message, err);
+    if (self->division) return take_relayed(self, sender, way, message, err);
     pass_on(self, way, message);
     return 0;
 }
 
-static void blame(host *self) {
-    rounds *round = &self->rounds;
+static void blame(rounds *self) {
     berth_time until = end_of_suspicion(self);
-    for (stage each = 0; round->division && each < STAGE_PLACE; each++) crew_blame(round->crew, each, until);
-    if (round->unplaced) round->skips_placer = !crew_blame(round->crew, STAGE_PLACE, until);
+    for (stage each = 0; self->division && each < STAGE_PLACE; each++) seating_blame(self->seating, each, until);
+    if (self->unplaced) self->skips_placer = !seating_blame(self->seating, STAGE_PLACE, until);
 }
 
-void rounds_fail(host *self) {
-    if (!self->rounds.open) return;
+void rounds_fail(rounds *self) {
+    if (!self->open) return;
     blame(self);
-    back_off(&self->rounds);
+    back_off(self);
 }
 
-bool rounds_expire(host *self) {
-    rounds *round = &self->rounds;
-    bool late = monotonic_now() >= round->deadline;
-    if (!round->open && late) round->deadline = 0;
-    if (!round->open || (!late && !crew_is_broken(round->crew) && !rounds_missing_stage(self))) return false;
+berth_time rounds_patience(const rounds *self) {
+    if (self->open && (seating_is_broken(self->seating) || hub_missing_stage(self->hub))) return 0;
+    return self->deadline ? loop_until(self->deadline) : BERTH_NEVER;
+}
+
+bool rounds_expire(rounds *self) {
+    if (rounds_patience(self) > 0) return false;
+    const bool late = monotonic_now() >= self->deadline;
+    if (!self->open) {
+        self->deadline = 0;
+        return false;
+    }
     if (late) blame(self);
-    abandon(round, late ? "got no result" : "lost a plugin");
+    abandon(self, late ? "got no result" : "lost a plugin");
     return true;
 }
 
-void rounds_close(host *self) {
-    if (!self->rounds.crew) return;
-    end_try(&self->rounds, 0);
-    g_tree_destroy(self->rounds.scans);
-    berth_arena_free(self->rounds.arena);
-    relay_free(self->rounds.relay);
-    crew_free(self->rounds.crew);
+void rounds_close(rounds *self) {
+    if (!self->seating) return;
+    end_try(self, 0);
+    g_tree_destroy(self->scans);
+    berth_arena_free(self->arena);
+    relay_free(self->relay);
+    seating_free(self->seating);
 }

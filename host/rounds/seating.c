@@ -4,15 +4,13 @@
  * rightly counts as another. */
 #include "host/rounds/seating.h"
 
-#include "host/serve/host.h"
-
-struct crew {
+struct seating {
     hub *hub;
     GArray *seats[STAGES];
     GHashTable *suspects; /* channel to the berth_time at which it is tried again */
 };
 
-berth_topic crew_topic(stage which) {
+berth_topic seating_topic(stage which) {
     static const berth_topic topics[STAGES] = {BERTH_ROUND_OPEN, BERTH_ROUND_HEADS, BERTH_ROUND_SEARCH,
                                                BERTH_ROUND_DECISIONS};
     return topics[which];
@@ -24,9 +22,9 @@ static void vacate(void *data) {
     channel_unref(self->channel);
 }
 
-crew *crew_new(hub *bus) {
-    crew *self = g_new(crew, 1);
-    *self = (crew){.hub = bus, .suspects = g_hash_table_new_full(NULL, NULL, channel_unref, g_free)};
+seating *seating_new(hub *bus) {
+    seating *self = g_new(seating, 1);
+    *self = (seating){.hub = bus, .suspects = g_hash_table_new_full(NULL, NULL, channel_unref, g_free)};
     for (stage each = 0; each < STAGES; each++) {
         self->seats[each] = g_array_new(FALSE, FALSE, sizeof(seat));
         g_array_set_clear_func(self->seats[each], vacate);
@@ -34,15 +32,15 @@ crew *crew_new(hub *bus) {
     return self;
 }
 
-void crew_free(crew *self) {
+void seating_free(seating *self) {
     for (stage each = 0; each < STAGES; each++) g_array_unref(self->seats[each]);
     g_hash_table_destroy(self->suspects);
     g_free(self);
 }
 
-static bool serves(const peer *plugin, stage which) { return peer_decides(plugin, crew_topic(which)); }
+static bool serves(const peer *plugin, stage which) { return peer_decides(plugin, seating_topic(which)); }
 
-static bool is_suspect(const crew *self, const peer *plugin) {
+static bool is_suspect(const seating *self, const peer *plugin) {
     return g_hash_table_size(self->suspects) && g_hash_table_contains(self->suspects, plugin->channel);
 }
 
@@ -50,7 +48,7 @@ static gboolean has_lapsed(G_GNUC_UNUSED void *key, void *until, G_GNUC_UNUSED v
     return *(berth_time *)until <= monotonic_now();
 }
 
-static uint32_t seat_all(crew *self, stage which, bool suspects_too) {
+static uint32_t seat_all(seating *self, stage which, bool suspects_too) {
     uint32_t able = 0;
     for (guint i = 0; i < self->hub->peers->len; i++) {
         const peer *each = self->hub->peers->pdata[i];
@@ -63,29 +61,29 @@ static uint32_t seat_all(crew *self, stage which, bool suspects_too) {
     return able;
 }
 
-uint32_t crew_gather(crew *self, stage which) {
+uint32_t seating_gather(seating *self, stage which) {
     if (g_hash_table_size(self->suspects)) g_hash_table_foreach_remove(self->suspects, has_lapsed, NULL);
     uint32_t able = seat_all(self, which, false);
-    return crew_size(self, which) ? able : seat_all(self, which, true);
+    return seating_size(self, which) ? able : seat_all(self, which, true);
 }
 
-void crew_dismiss(crew *self) {
+void seating_dismiss(seating *self) {
     for (stage each = 0; each < STAGES; each++) g_array_set_size(self->seats[each], 0);
 }
 
-uint32_t crew_size(const crew *self, stage which) { return self->seats[which]->len; }
+uint32_t seating_size(const seating *self, stage which) { return self->seats[which]->len; }
 
-seat *crew_seat(const crew *self, stage which, uint64_t number) {
-    return &g_array_index(self->seats[which], seat, number % crew_size(self, which));
+seat *seating_seat(const seating *self, stage which, uint64_t number) {
+    return &g_array_index(self->seats[which], seat, number % seating_size(self, which));
 }
 
-seat *crew_find(const crew *self, stage which, const peer *plugin) {
-    for (uint32_t i = 0; i < crew_size(self, which); i++)
-        if (crew_seat(self, which, i)->channel == plugin->channel) return crew_seat(self, which, i);
+seat *seating_find(const seating *self, stage which, const peer *plugin) {
+    for (uint32_t i = 0; i < seating_size(self, which); i++)
+        if (seating_seat(self, which, i)->channel == plugin->channel) return seating_seat(self, which, i);
     return NULL;
 }
 
-static peer *occupant(const crew *self, const seat *place) {
+static peer *occupant(const seating *self, const seat *place) {
     for (guint i = 0; i < self->hub->peers->len; i++) {
         peer *each = self->hub->peers->pdata[i];
         if (each->channel == place->channel) return each->ready ? each : NULL;
@@ -93,7 +91,7 @@ static peer *occupant(const crew *self, const seat *place) {
     return NULL;
 }
 
-void crew_ask(crew *self, seat *to, berth_topic topic, GBytes *body) {
+void seating_ask(seating *self, seat *to, berth_topic topic, GBytes *body) {
     peer *plugin = occupant(self, to);
     to->owes = true;
     if (!plugin) return;
@@ -101,27 +99,27 @@ void crew_ask(crew *self, seat *to, berth_topic topic, GBytes *body) {
     hub_send(self->hub, to->channel, topic, body, NULL);
 }
 
-bool crew_is_broken(const crew *self) {
+bool seating_is_broken(const seating *self) {
     for (stage which = 0; which < STAGES; which++)
-        for (uint32_t i = 0; i < crew_size(self, which); i++)
-            if (crew_seat(self, which, i)->owes && !occupant(self, crew_seat(self, which, i))) return true;
+        for (uint32_t i = 0; i < seating_size(self, which); i++)
+            if (seating_seat(self, which, i)->owes && !occupant(self, seating_seat(self, which, i))) return true;
     return false;
 }
 
-void crew_suspect(crew *self, const seat *culprit, berth_time until) {
+void seating_suspect(seating *self, const seat *culprit, berth_time until) {
     g_hash_table_insert(self->suspects, channel_ref(culprit->channel), g_memdup2(&until, sizeof until));
 }
 
-bool crew_blame(crew *self, stage which, berth_time until) {
-    for (uint32_t i = 0; i < crew_size(self, which); i++) {
-        const seat *each = crew_seat(self, which, i);
-        if (each->owes && !each->awaits) crew_suspect(self, each, until);
+bool seating_blame(seating *self, stage which, berth_time until) {
+    for (uint32_t i = 0; i < seating_size(self, which); i++) {
+        const seat *each = seating_seat(self, which, i);
+        if (each->owes && !each->awaits) seating_suspect(self, each, until);
     }
     for (guint i = 0; i < self->hub->peers->len; i++)
         if (serves(self->hub->peers->pdata[i], which) && !is_suspect(self, self->hub->peers->pdata[i])) return true;
     return false;
 }
 
-void crew_trust(crew *self, const peer *plugin) {
+void seating_trust(seating *self, const peer *plugin) {
     if (is_suspect(self, plugin)) g_hash_table_remove(self->suspects, plugin->channel);
 }

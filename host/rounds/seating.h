@@ -11,29 +11,29 @@ typedef struct {
     uint32_t index;  /* among the seats of its stage */
     bool owes;       /* it has been asked, and has not answered */
     uint32_t awaits; /* answers to its own questions */
-    GQueue backlog;  /* for the relay; the crew only empties it */
+    GQueue backlog;  /* for the relay; the seating only empties it */
 } seat;
 
-typedef struct crew crew;
+typedef struct seating seating;
 
-crew *crew_new(hub *bus);
-void crew_free(crew *self);
+seating *seating_new(hub *bus);
+void seating_free(seating *self);
 /* The topic that asks the stage. */
-berth_topic crew_topic(stage which);
+berth_topic seating_topic(stage which);
 /* Seats the stage's replicas, which is done once in a try. Returns how many could serve, seated or not. */
-uint32_t crew_gather(crew *self, stage which);
-void crew_dismiss(crew *self);
-uint32_t crew_size(const crew *self, stage which);
+uint32_t seating_gather(seating *self, stage which);
+void seating_dismiss(seating *self);
+uint32_t seating_size(const seating *self, stage which);
 /* Counting goes round, so any number will do. The stage must have a seat. */
-seat *crew_seat(const crew *self, stage which, uint64_t number);
+seat *seating_seat(const seating *self, stage which, uint64_t number);
 /* NULL if the plugin has no seat in the stage. */
-seat *crew_find(const crew *self, stage which, const peer *plugin);
-void crew_ask(crew *self, seat *to, berth_topic topic, GBytes *body);
+seat *seating_find(const seating *self, stage which, const peer *plugin);
+void seating_ask(seating *self, seat *to, berth_topic topic, GBytes *body);
 /* Whether one that owes an answer has left the bus or joined it anew. */
-bool crew_is_broken(const crew *self);
+bool seating_is_broken(const seating *self);
 /* The plugin is passed over until then, by the monotonic clock, if others can serve. */
-void crew_suspect(crew *self, const seat *culprit, berth_time until);
+void seating_suspect(seating *self, const seat *culprit, berth_time until);
 /* Suspects those who hold up the stage. Returns whether a plugin that is not suspected could serve it. */
-bool crew_blame(crew *self, stage which, berth_time until);
+bool seating_blame(seating *self, stage which, berth_time until);
 /* The plugin has been heard from. */
-void crew_trust(crew *self, const peer *plugin);
+void seating_trust(seating *self, const peer *plugin);

@@ -1,7 +1,7 @@
 /* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
 #include "formats/config/keys.h"
 #include "host/serve/host.h"
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 
 #include <grp.h>
 
@@ -20,10 +20,10 @@ static int check(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
     books->now = wire_now();
-    lineup_find_executors(in, books->state, books->scratch);
+    plugins_survey(in, books->state, books->scratch);
     warn_of_group(in, in->settings.bus.group);
     if (check_keys(&in->settings.bus, books->scratch, err) ||
-        lineup_check(&in->settings, lineup_cloud_needs(in, books->state, books->scratch), err))
+        plugins_check(&in->settings, plugins_wanted(in, books->state, books->scratch), err))
         return -1;
     local_node_describe(in, books->state, self->options->local_node);
     EMIT(books, host_started, .epoch = 1, .executor = in->settings.executor);

@@ -1,52 +1,64 @@
 /* The running host: one thread that takes messages, drives rounds and commits their results. */
 #pragma once
 
+#include "base/log.h"
 #include "host/ledger/ledger.h"
-#include "host/plugins/changeover.h"
+#include "host/plugins/plugins.h"
 #include "host/rounds/rounds.h"
 #include "host/serve/clock.h"
 #include "host/serve/compaction.h"
+#include "host/serve/listeners.h"
 #include "host/serve/serve.h"
 
-struct host {
+typedef struct host {
     const host_options *options;
-    const char *state_dir; /* NULL if nothing is kept */
-    journal *journal;
-    ledger *ledger;
-    hub *hub;
-    roster *roster;
-    rounds rounds;
-    changeover change;
-    compaction compaction;
-    bool started;             /* until then, a plugin's fault is the host's, and clients wait */
+    const char *state_dir;    /* NULL if nothing is kept */
     bool virtual_time;        /* the ledger's clock is set by the caller, */
     berth_time virtual_start; /* at first to this; */
     char *socket_dir;         /* and its sockets, if any, are here */
-    GQueue waiting;           /* requests that came at the wrong moment */
+    int signal_fd;            /* or -1 */
+
+    store *store;
+    ledger *ledger;
+    hub *hub;
+    listeners listeners;
+    plugins *plugins;
+    rounds rounds;
+    compaction compaction;
+    GMainContext *loop;
+    GPtrArray *tasks;
+
+    bool started;   /* until then, a plugin's fault is the host's, and clients wait */
+    GQueue waiting; /* requests that came at the wrong moment */
     host_clock clock;
     berth_time upkeep_at, heartbeat_at;
-    berth_time flush_at; /* the latest at which the journal is handed what has gathered, or 0 if nothing has */
+    berth_time flush_at; /* the latest at which the store is handed what has gathered, or 0 if nothing has */
     bool is_awaited;     /* someone waits for an answer that may depend on that */
-    int signal_fd;       /* or -1 */
     bool stopping, reload_wanted;
     berth_error failure; /* ends the host, if it has a code */
-};
+} host;
 
-/* loop.c */
-/* Opens the journal if there is a state directory, listens in `socket_dir` if there is one, and starts the plugins.
- * Returns once all of them have caught up. Whatever happens, host_close follows. */
+static inline bool host_has_round_due(const host *self) { return self->started && rounds_due(&self->rounds); }
+
+/* host.c */
+/* The caller has filled in the fields up to `signal_fd`. Opens the journal if there is a state directory, listens in
+ * `socket_dir` if there is one, and starts the plugins. Returns once all of them have caught up. Whatever happens,
+ * host_close follows. */
 int host_open(host *self, const char *socket_dir, berth_error *err);
 void host_close(host *self);
 /* Commits the events that the ledger has made. */
 void host_commit(host *self);
 /* Delivers messages between the host and the plugins on its loop until there are none. */
 void host_pump(host *self);
+
+/* loop.c */
+void host_add_tasks(host *self);
 /* Waits for a message, the disk, a signal or a deadline, unless `at_once`, and handles what came. */
 int host_turn(host *self, bool at_once, berth_error *err);
 /* A descriptor that is readable after SIGINT or SIGTERM, and SIGHUP if asked. Call it before any thread starts. */
 int host_watch_signals(bool hangups);
 
-/* startup.c */
+/* load.c */
 /* Applies the input's objects and jobs, and commits them with the start of a new epoch, or commits nothing. */
 int host_load_input(host *self, berth_error *err);
 /* Its two halves, which commit nothing. Warnings are added to the input's. */
@@ -61,14 +73,8 @@ void host_reload(host *self);
 /* Adds to the input a warning for each of its settings that differs from `old`. */
 void reload_compare_settings(const host_settings *old, input *in);
 
-/* key_requests.c */
-/* Puts the keys in force, and takes them over. Fails if they are NULL. */
-int keys_change(hub *bus, keyring *fresh);
-
-/* requests.c */
+/* requests/dispatch.c */
 /* Handles a message from a client or a plugin, now or as soon as the state may change. Takes over the message. */
 void requests_take(host *self, channel *from, wire_message *message);
 void requests_resume(host *self);
 void requests_discard(host *self);
-
-static inline berth_time monotonic_now(void) { return g_get_monotonic_time() / 1000; }

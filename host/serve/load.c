@@ -30,7 +30,8 @@ int host_submit_jobs(host *self, berth_error *err) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *directory = g_get_current_dir();
     berth_strings environment = {(const char **)environ, self->state_dir ? g_strv_length(environ) : 0, 0};
-    const submitter owner = {.user = g_get_user_name(), .uid = {.set = true, .value = geteuid()}, .trusted = true};
+    const submitter owner = {
+        .user = g_get_user_name(), .uid = {.set = true, .value = geteuid()}, .runs_the_host = true, .trusted = true};
     for (uint32_t i = 0; i < in->jobs.count; i++) {
         berth_submission *job = checked(books, &codec_submission, in->jobs.items[i], err);
         if (!job) return berth_fail(err, "%s: %s", in->jobs.items[i]->source, err->message);

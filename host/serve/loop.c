@@ -1,6 +1,4 @@
-/* Puts the host together, and moves messages through it. */
-#include "base/log.h"
-#include "host/hub/catch_up.h"
+/* What the host waits for, as tasks on its loop. The hub, the listeners and the plugins' processes add their own. */
 #include "host/serve/host.h"
 
 #include <signal.h>
@@ -11,8 +9,6 @@ enum {
     MESSAGES_PER_TURN = 256, /* these two keep a flood of requests from starving rounds and the disk */
     REQUESTS_MS = 5,
     GATHERING_MS = 4,
-    STARTUP_PATIENCE_MS = 120000,
-    REOPEN_MS = 10,
 };
 
 int host_watch_signals(bool hangups) {
@@ -27,78 +23,91 @@ int host_watch_signals(bool hangups) {
     return signalfd(-1, &stops, SFD_CLOEXEC);
 }
 
-void host_commit(host *self) {
-    if (self->ledger->head.seq) self->upkeep_at = ledger_upkeep(self->ledger);
-    g_autoptr(GBytes) batch = ledger_commit(self->ledger);
-    if (!batch) return;
-    hub_commit(self->hub, batch, self->ledger->state->seq);
-    if (!self->journal) hub_release(self->hub, self->ledger->state->seq);
+static int signal_fd(void *self) { return ((host *)self)->signal_fd; }
+
+static void take_signal(void *data) {
+    host *self = data;
+    struct signalfd_siginfo taken;
+    if (read(self->signal_fd, &taken, sizeof taken) != sizeof taken) return;
+    self->reload_wanted |= taken.ssi_signo == SIGHUP;
+    self->stopping |= taken.ssi_signo != SIGHUP;
 }
 
-static void pump_channel(host *self, channel *local) {
-    while (local->unread && runtime_receive(local->local)) local->unread--;
-    local->has_heard = false;
-    runtime_settle(local->local);
-    for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
-        local->taken++;
-        requests_take(self, local, &message);
-    }
+static berth_time read_clock(host *self) {
+    if (!self->virtual_time)
+        self->ledger->now = host_clock_read(&self->clock, self->ledger->state->time, wire_now(), monotonic_now());
+    return self->ledger->now;
 }
 
-static bool has_local_mail(const hub *bus) {
-    for (guint i = 0; i < bus->local->len; i++) {
-        const channel *local = bus->local->pdata[i];
-        if (local->unread || local->has_heard || local->taken < local->local->sent) return true;
-    }
-    return false;
-}
-
-void host_pump(host *self) {
-    do {
-        for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
-        requests_resume(self);
-    } while (has_local_mail(self->hub));
-}
-
-static void take_requests(host *self) {
-    wire_message message;
-    const berth_time end = monotonic_now() + REQUESTS_MS;
-    for (int i = 0; i < MESSAGES_PER_TURN && monotonic_now() < end && wire_receive(self->hub->router, true, &message);
-         i++) {
-        channel *from = g_rc_box_new0(channel);
-        *from = (channel){.socket = self->hub->router,
-                          .route = g_bytes_new(zmq_msg_data(&message.route), zmq_msg_size(&message.route))};
-        access_mark(from, &message);
-        requests_take(self, from, &message);
-        channel_unref(from);
-    }
-}
+/* The disk */
 
 /* Each commit wakes the disk, the journal's thread and the executor. So while rounds follow one another and no answer
  * waits, their batches are gathered for a moment. */
-static void flush_journal(host *self) {
-    const bool is_busy = self->rounds.open || rounds_due(self);
-    if (!self->journal || !journal_has_unflushed(self->journal)) return;
+static void flush(host *self) {
+    if (!self->store || !self->store->has_unflushed(self->store)) return;
     if (!self->flush_at) self->flush_at = monotonic_now() + GATHERING_MS;
+    const bool is_busy = self->rounds.open || host_has_round_due(self);
     if (is_busy && !self->is_awaited && monotonic_now() < self->flush_at) return;
-    journal_flush(self->journal);
+    self->store->flush(self->store);
     self->flush_at = 0;
     self->is_awaited = false;
 }
 
-static long patience(const host *self) {
-    berth_time until_round = self->rounds.deadline ? self->rounds.deadline : BERTH_NEVER;
-    berth_time until_upkeep = self->virtual_time || self->rounds.open ? BERTH_NEVER : self->upkeep_at;
-    berth_time chores = MIN(supervisor_deadline(self->roster), self->flush_at ? self->flush_at : BERTH_NEVER);
-    berth_time steady = MIN(MIN(self->heartbeat_at, until_round), chores) - monotonic_now(),
-               wall = until_upkeep - wire_now();
-    return MAX(0, MIN(steady, wall));
+static int disk_fd(void *self) { return ((host *)self)->store->fd; }
+
+static berth_time until_flush(void *data) {
+    const host *self = data;
+    return self->flush_at ? loop_until(self->flush_at) : BERTH_NEVER;
+}
+
+static void release_durable(void *data) {
+    host *self = data;
+    int64_t durable = 0;
+    if (self->store->durable(self->store, &durable, &self->failure) == 0) hub_release(self->hub, durable);
+}
+
+static int snapshot_fd(void *data) {
+    const host *self = data;
+    return compaction_fd(&self->compaction, self->ledger);
+}
+
+static berth_time until_compaction(void *data) {
+    const host *self = data;
+    return self->started && compaction_has_work(&self->compaction, self->ledger) ? 0 : BERTH_NEVER;
+}
+
+static void compact(void *data) {
+    host *self = data;
+    compaction_tend(&self->compaction, self->ledger);
+}
+
+/* Time */
+
+static berth_time until_round_expires(void *self) { return rounds_patience(&((host *)self)->rounds); }
+
+static void expire_round(void *data) {
+    host *self = data;
+    if (rounds_expire(&self->rounds) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
+}
+
+static berth_time until_upkeep(void *data) {
+    host *self = data;
+    if (!self->started || self->rounds.open || self->upkeep_at == BERTH_NEVER) return BERTH_NEVER;
+    const berth_time left = self->upkeep_at - read_clock(self);
+    return self->virtual_time && left > 0 ? BERTH_NEVER : left;
+}
+
+static void keep_up(void *data) {
+    host *self = data;
+    read_clock(self);
+    self->upkeep_at = ledger_upkeep(self->ledger);
+    host_commit(self);
 }
 
 /* Once for each time that the clock falls behind, and not for the small steps of a time service. */
 static void report_clock(host *self) {
     enum { NOTICED_MS = 5000 };
-    const berth_time lag = self->ledger->now - wire_now();
+    const berth_time lag = read_clock(self) - wire_now();
     if (lag > NOTICED_MS && !self->clock.behind)
         log_at(BERTH_LOG_WARNING, "berth",
                "the clock is %s behind the journal; the host's time runs slowly until it has caught up",
@@ -106,124 +115,63 @@ static void report_clock(host *self) {
     self->clock.behind = lag > (self->clock.behind ? 0 : NOTICED_MS);
 }
 
-static void keep_time(host *self, bool greet) {
-    if (!self->virtual_time)
-        self->ledger->now = host_clock_read(&self->clock, self->ledger->state->time, wire_now(), monotonic_now());
-    if (rounds_expire(self) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
-    if (self->started && !self->rounds.open && self->upkeep_at <= self->ledger->now) {
-        self->upkeep_at = ledger_upkeep(self->ledger);
-        host_commit(self);
+static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)->heartbeat_at); }
+
+static void beat(void *data) {
+    host *self = data;
+    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    plugins_check_health(self->plugins);
+    if (!self->virtual_time) report_clock(self);
+    hub_heartbeat(self->hub);
+}
+
+/* Requests */
+
+static int router_fd(void *self) { return wire_fd(((host *)self)->hub->router); }
+
+static berth_time until_request(void *self) { return wire_patience(((host *)self)->hub->router); }
+
+static void take_requests(void *data) {
+    host *self = data;
+    wire_message message;
+    const berth_time end = monotonic_now() + REQUESTS_MS;
+    read_clock(self);
+    for (int i = 0; i < MESSAGES_PER_TURN && monotonic_now() < end && wire_receive(self->hub->router, true, &message);
+         i++) {
+        channel *from = g_rc_box_new0(channel);
+        const char *identity = zmq_msg_gets(&message.name, "User-Id");
+        *from = (channel){.socket = self->hub->router,
+                          .route = g_bytes_new(zmq_msg_data(&message.route), zmq_msg_size(&message.route)),
+                          .remote = access_public_key(identity),
+                          .identity = g_strdup(identity)};
+        requests_take(self, from, &message);
+        channel_unref(from);
     }
-    bool due = monotonic_now() >= self->heartbeat_at;
-    if (due) {
-        self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-        health_check(self->roster, self->ledger->settings->plugin_timeout);
-        if (!self->virtual_time) report_clock(self);
-    }
-    if (due || greet) hub_heartbeat(self->hub, self->ledger->state);
 }
 
-static void tend_processes(host *self) {
-    berth_error err;
-    if (supervisor_tend(self->roster, &err) == 0) return;
-    if (self->started && !self->virtual_time)
-        log_at(BERTH_LOG_ERROR, "berth", "%s; it will be started again", err.message);
-    else if (!*self->failure.code)
-        self->failure = err;
-}
-
-static void take_signal(host *self) {
-    struct signalfd_siginfo taken;
-    if (read(self->signal_fd, &taken, sizeof taken) != sizeof taken) return;
-    self->reload_wanted |= taken.ssi_signo == SIGHUP;
-    self->stopping |= taken.ssi_signo != SIGHUP;
-}
-
-/* The socket may be NULL. */
-static zmq_pollitem_t readable(void *socket) {
-    return (zmq_pollitem_t){.socket = socket, .fd = -1, .events = ZMQ_POLLIN};
+void host_add_tasks(host *self) {
+    static const loop_task always[] = {
+        {signal_fd, NULL, take_signal}, {NULL, until_round_expires, expire_round}, {NULL, until_upkeep, keep_up},
+        {NULL, until_heartbeat, beat},  {router_fd, until_request, take_requests},
+    };
+    static const loop_task with_store[] = {{disk_fd, until_flush, release_durable},
+                                           {snapshot_fd, until_compaction, compact}};
+    self->upkeep_at = BERTH_NEVER;
+    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    self->tasks = g_ptr_array_new_with_free_func((GDestroyNotify)loop_remove);
+    for (size_t i = 0; self->store && i < G_N_ELEMENTS(with_store); i++)
+        g_ptr_array_add(self->tasks, loop_add(self->loop, &with_store[i], self));
+    for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
+        g_ptr_array_add(self->tasks, loop_add(self->loop, &always[i], self));
 }
 
 int host_turn(host *self, bool at_once, berth_error *err) {
-    enum { ROUTER, ZAP, EVENTS, TCP_EVENTS, DISK, SIGNALS, CATCH_UP, COMPACTION, PROCESSES };
-    if (self->journal && self->started) compaction_tend(&self->compaction, self->ledger);
-    guint count = PROCESSES + self->roster->members->len;
-    g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(zmq_pollitem_t), count);
-    zmq_pollitem_t *items = (zmq_pollitem_t *)g_array_set_size(room, count)->data;
-    items[ROUTER] = readable(self->hub->router);
-    const long most = doors_reopen(self->hub) ? LONG_MAX : REOPEN_MS;
-    items[ZAP] = readable(self->hub->zap);
-    items[EVENTS] = readable(self->hub->outlets[OUTLET_LOCAL].socket);
-    items[TCP_EVENTS] = readable(self->hub->outlets[OUTLET_TCP].socket);
-    items[DISK] = (zmq_pollitem_t){.fd = self->journal ? journal_fd(self->journal) : -1, .events = ZMQ_POLLIN};
-    items[CATCH_UP] = (zmq_pollitem_t){.fd = catch_up_fd(self->hub), .events = ZMQ_POLLIN};
-    items[COMPACTION] = (zmq_pollitem_t){.fd = compaction_fd(&self->compaction, self->ledger), .events = ZMQ_POLLIN};
-    items[SIGNALS] = (zmq_pollitem_t){.fd = self->signal_fd, .events = ZMQ_POLLIN};
-    for (guint i = PROCESSES; i < count; i++)
-        items[i] = (zmq_pollitem_t){.fd = ((member *)self->roster->members->pdata[i - PROCESSES])->pidfd,
-                                    .events = ZMQ_POLLIN};
-    flush_journal(self);
+    flush(self);
     if (!self->rounds.open) hub_send_bundles(self->hub);
-    if (zmq_poll(items, (int)count, at_once ? 0 : MIN(most, patience(self))) < 0) return 0;
-
-    if (items[SIGNALS].revents) take_signal(self);
-    if (items[ZAP].revents) access_authenticate(self->hub->zap, self->hub->keys, self->hub->has_group);
-    bool greet = (items[EVENTS].revents || items[TCP_EVENTS].revents) && publisher_listen(self->hub);
-    int64_t durable = 0;
-    if (items[DISK].revents) {
-        if (journal_durable(self->journal, &durable, err)) return -1;
-        hub_release(self->hub, durable);
-    }
-    catch_up_tend(self->hub);
-    keep_time(self, greet);
-    if (items[ROUTER].revents) take_requests(self);
-    tend_processes(self);
+    g_main_context_iteration(self->loop, !at_once);
+    read_clock(self);
     host_pump(self);
-    changeover_tend(self);
+    plugins_tend(self->plugins, !self->rounds.open);
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
-}
-
-static int await_plugins(host *self, berth_error *err) {
-    berth_time deadline = monotonic_now() + STARTUP_PATIENCE_MS;
-    for (bool first = true; first || roster_laggard(self->roster); first = false) {
-        if (host_turn(self, first, err)) return -1;
-        if (self->stopping) return berth_fail(err, "stopped before it was ready");
-        if (monotonic_now() > deadline && roster_laggard(self->roster))
-            return berth_fail(err, "plugin \"%s\" did not join the bus in time",
-                              roster_laggard(self->roster)->setting.name);
-    }
-    return 0;
-}
-
-int host_open(host *self, const char *socket_dir, berth_error *err) {
-    const host_settings *settings = &self->options->input->settings;
-    journal_retention retention = {settings->retention, settings->retained_bytes};
-    if (self->state_dir && !(self->journal = journal_open(self->state_dir, retention, err))) return -1;
-    if (!(self->ledger = ledger_open(self->journal, settings, err))) return -1;
-    if (!(self->hub = hub_new(socket_dir, &settings->bus, self->ledger->state, self->journal, err))) return -1;
-    self->ledger->audience = hub_hear;
-    self->ledger->audience_context = self->hub;
-    self->ledger->now = self->virtual_start;
-    self->upkeep_at = BERTH_NEVER;
-    self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
-    if (settings->executor) lineup_find_executors(self->options->input, self->ledger->state, self->ledger->scratch);
-    cloud_needs cloud = {0};
-    if (!self->virtual_time || self->options->cloud)
-        cloud = lineup_cloud_needs(self->options->input, self->ledger->state, self->ledger->scratch);
-    g_autoptr(GArray) lineup = lineup_choose(self->options, cloud);
-    self->roster = roster_start(self->hub, socket_dir, lineup, self->virtual_time ? &self->ledger->now : NULL, err);
-    return self->roster ? await_plugins(self, err) : -1;
-}
-
-void host_close(host *self) {
-    requests_discard(self);
-    changeover_discard(self);
-    compaction_abandon(&self->compaction);
-    rounds_close(self);
-    roster_stop(self->roster);
-    hub_free(self->hub);
-    ledger_close(self->ledger);
-    if (self->journal) journal_close(self->journal);
-    if (self->signal_fd >= 0) close(self->signal_fd);
 }

@@ -4,7 +4,7 @@
 #include "formats/config/config.h"
 #include "formats/kubernetes/kubernetes.h"
 #include "host/serve/host.h"
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 
 #include <sys/stat.h>
 
@@ -24,30 +24,26 @@ static int read_files(const host_options *options, input *in, berth_error *err) 
     return input_finish(in, err);
 }
 
-static void warn_unless_running(const roster *plugins, const char *name, input *in) {
-    if (!roster_named(plugins, name) && !roster_expected(plugins, name))
-        BERTH_PUSH(in->arena, in->warnings,
-                   berth_format(in->arena, "the pools need plugin \"%s\", which takes a restart", name));
-}
-
 static int reload(host *self, input *in, berth_error *err) {
     const host_settings *running = &self->options->input->settings;
     ledger *books = self->ledger;
     if (read_files(self->options, in, err)) return -1;
     reload_compare_settings(running, in);
     in->settings = *running;
-    const cloud_needs cloud = lineup_cloud_needs(in, books->state, books->scratch);
+    const uint32_t wanted = plugins_wanted(in, books->state, books->scratch);
     const bool is_node = local_node_describe(in, books->state, self->options->local_node);
     keyring *keys = keyring_read(running->bus.keys, self->state_dir, err);
     if (!keys || host_apply_objects(books, in, err)) {
         keyring_free(keys);
         return -1;
     }
-    keys_change(self->hub, keys);
+    listeners_change_keys(&self->listeners, keys);
     if (!is_node && local_node_retire(books, in, err))
         BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", err->message));
-    if (cloud.fleet) warn_unless_running(self->roster, "fleet-manager", in);
-    if (cloud.blocks) warn_unless_running(self->roster, "capacity-blocks", in);
+    const berth_strings lacking = plugins_lacking(self->plugins, wanted, in->arena);
+    for (uint32_t i = 0; i < lacking.count; i++)
+        BERTH_PUSH(in->arena, in->warnings,
+                   berth_format(in->arena, "the pools need plugin \"%s\", which takes a restart", lacking.items[i]));
     return 0;
 }
 

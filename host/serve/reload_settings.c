@@ -12,12 +12,6 @@ static const plugin_setting *find_plugin(const host_settings *settings, const ch
     return NULL;
 }
 
-static bool is_disabled(const host_settings *settings, const char *name) {
-    for (uint32_t i = 0; i < settings->disabled.count; i++)
-        if (g_str_equal(settings->disabled.items[i], name)) return true;
-    return false;
-}
-
 static bool entries_differ(const plugin_setting *a, const plugin_setting *b) {
     if (!a || !b) return a != b;
     bool differ = g_strcmp0(a->path, b->path) != 0 || a->runs != b->runs || a->replicas != b->replicas ||
@@ -40,7 +34,7 @@ static void compare_plugins(const host_settings *old, input *in) {
     g_auto(GStrv) names = g_strv_builder_end(all);
     for (char **name = names; *name; name++)
         if (!g_strv_contains((const char *const *)name + 1, *name))
-            warn_if(is_disabled(old, *name) != is_disabled(fresh, *name) ||
+            warn_if(strings_have(&old->disabled, *name) != strings_have(&fresh->disabled, *name) ||
                         entries_differ(find_plugin(old, *name), find_plugin(fresh, *name)),
                     in, berth_format(in->arena, "plugin \"%s\"", *name));
 }

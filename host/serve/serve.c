@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "host/serve/heap.h"
 #include "host/serve/host.h"
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 #include "host/serve/readiness.h"
 
 #include <inttypes.h>
@@ -11,8 +11,8 @@
 enum { BURST_US = 1000 };
 
 static void run_rounds(host *self) {
-    for (gint64 end = g_get_monotonic_time() + BURST_US; rounds_due(self) && g_get_monotonic_time() < end;) {
-        rounds_open(self);
+    for (gint64 end = g_get_monotonic_time() + BURST_US; host_has_round_due(self) && g_get_monotonic_time() < end;) {
+        rounds_open(&self->rounds, self->ledger->now);
         host_pump(self);
     }
 }
@@ -36,7 +36,7 @@ static int start(host *self, berth_error *err) {
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
     for (; shown < in->warnings.count; shown++) log_at(BERTH_LOG_WARNING, "berth", "%s", in->warnings.items[shown]);
-    berth_topic missing = rounds_missing_stage(self);
+    berth_topic missing = hub_missing_stage(self->hub);
     if (missing)
         log_at(BERTH_LOG_WARNING, "berth", "nothing is admitted until a plugin that handles %s joins",
                codec_topics[missing].name);
@@ -55,7 +55,7 @@ int host_serve(const host_options *options, const char *state_dir, berth_error *
         if (self.reload_wanted && !self.rounds.open) host_reload(&self);
         heap_tend(&memory);
         run_rounds(&self);
-        result = host_turn(&self, rounds_due(&self), err);
+        result = host_turn(&self, host_has_round_due(&self), err);
     }
     if (result == 0) compaction_prepare_restart(&self.compaction, self.ledger);
     host_close(&self);

@@ -1,7 +1,8 @@
 /* The host with a clock that stands still and no disk, saying what it would do. It has no executor: an evicted job
  * is taken to have stopped before the next round. */
 #include "base/log.h"
-#include "simulator/replay/virtual.h"
+#include "host/ledger/ledger.h"
+#include "simulator/replay/replay.h"
 
 #include <inttypes.h>
 
@@ -41,60 +42,58 @@ static void record(void *context, berth_topic topic, const void *body) {
     BERTH_PUSH(self->arena, self->stopping, event->job);
 }
 
-static void stop_evicted(host *self, recorder *seen) {
+static void stop_evicted(ledger *books, recorder *seen) {
     for (uint32_t i = 0; i < seen->stopping.count; i++) {
         const berth_job *job = berth_find_job(seen->state, seen->stopping.items[i]);
-        ledger_report(self->ledger, NULL,
+        ledger_report(books, NULL,
                       &(berth_report){.job = job->id, .attempt = job->attempts, .outcome = BERTH_OUTCOME_STOPPED});
     }
     seen->stopping.count = 0;
-    host_commit(self);
 }
 
-static int run_rounds(host *self, recorder *seen, int64_t most, berth_error *err) {
+static int run_rounds(struct host *self, recorder *seen, int64_t most, berth_error *err) {
     for (int64_t round = 0; (!most || round < most) && !seen->restless; round++) {
-        if (round) stop_evicted(self, seen);
-        if (!rounds_due(self)) break;
+        if (round) stop_evicted(virtual_ledger(self), seen);
+        const int due = virtual_advance(self, err);
+        if (due <= 0) return due;
         if (virtual_round(self, err)) return -1;
     }
     return 0;
 }
 
-static void survey(const host *self, recorder *seen) {
-    const berth_reply_queues queues = view_queues(&(view_context){self->ledger->state, self->ledger->now, seen->arena},
-                                                  &(berth_request_queue_list){0});
+static void survey(const ledger *books, recorder *seen) {
+    const berth_reply_queues queues =
+        view_queues(&(view_context){books->state, books->now, seen->arena}, &(berth_request_queue_list){0});
     seen->result->queues = ((berth_reply_queues *)codec_copy(seen->arena, &codec_reply_queues, &queues))->queues;
-    for (const berth_job *job = self->ledger->state->oldest; job; job = job->newer)
+    for (const berth_job *job = books->state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);
 }
 
 /* This is no part of the result, which reads the same wherever the plugins run. */
-static void tell_workloads(const hub *bus) {
-    for (guint i = 0; i < bus->peers->len; i++) {
-        const peer *each = bus->peers->pdata[i];
-        guint namesakes = 0;
-        for (guint k = 0; k < bus->peers->len; k++)
-            namesakes += g_str_equal(((peer *)bus->peers->pdata[k])->name, each->name);
+static void tell_workloads(berth_plugin_view_list all) {
+    for (uint32_t i = 0; i < all.count; i++) {
+        const berth_plugin_view *each = all.items[i];
+        uint32_t namesakes = 0;
+        for (uint32_t k = 0; k < all.count; k++) namesakes += g_str_equal(all.items[k]->name, each->name);
         if (namesakes > 1)
             log_at(BERTH_LOG_INFO, "berth", "a replica of %s was asked %" PRId64 " times", each->name, each->asked);
     }
 }
 
-static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
-    input *in = self->options->input;
-    recorder seen = {.arena = in->arena, .result = result, .state = self->ledger->state};
+static int make_plan(struct host *self, input *in, int64_t most, plan *result, berth_error *err) {
+    ledger *books = virtual_ledger(self);
+    recorder seen = {.arena = in->arena, .result = result, .state = books->state};
     if (virtual_load(self, err)) return -1;
-    survey(self, &seen);
-    self->rounds.takes_one_cycle = most > 0;
-    self->ledger->observer = record;
-    self->ledger->observer_context = &seen;
+    survey(books, &seen);
+    books->observer = record;
+    books->observer_context = &seen;
     int failed = run_rounds(self, &seen, most, err);
-    self->ledger->observer = NULL;
-    tell_workloads(self->hub);
+    books->observer = NULL;
+    tell_workloads(virtual_plugins(self, in->arena));
     if (seen.restless)
         BERTH_PUSH(in->arena, in->warnings,
                    berth_format(in->arena, "the plan does not settle: %s is evicted again and again", seen.restless));
-    outlook at = outlook_new(self->ledger->state, self->ledger->now, self->ledger->scratch);
+    outlook at = outlook_new(books->state, books->now, books->scratch);
     for (const berth_job *job = seen.state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_PENDING)
             BERTH_PUSH(in->arena, result->pending,
@@ -102,11 +101,13 @@ static int make_plan(host *self, int64_t most, plan *result, berth_error *err) {
     return failed;
 }
 
-int host_plan(const host_options *options, berth_time now, int64_t most, plan *result, berth_error *err) {
-    host self;
+int replay_plan(const host_options *options, berth_time now, int64_t most, plan *result, berth_error *err) {
+    host_options own = *options;
+    own.takes_one_cycle = most > 0;
     *result = (plan){0};
-    options->input->settings.executor = NULL;
-    int failed = virtual_open(&self, options, now, err) || make_plan(&self, most, result, err);
-    virtual_close(&self);
-    return failed ? -1 : 0;
+    struct host *self = virtual_open(&own, now, err);
+    if (!self) return -1;
+    const int failed = make_plan(self, own.input, most, result, err);
+    virtual_close(self);
+    return failed;
 }

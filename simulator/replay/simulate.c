@@ -1,14 +1,16 @@
 /* Replays a trace. Plugins that act run on the loop and read its clock, so an instant is over when no message is left
  * and no round is due, and the next is the earliest of the arrivals and all timers. */
 #include "formats/config/config.h"
+#include "host/ledger/ledger.h"
 #include "simulator/replay/replay.h"
-#include "simulator/replay/virtual.h"
 
 /* Plugins that poll never fall silent, so with nothing admitted or to come, this much quiet is the end. */
 enum { LONGEST_QUIET_MS = 24 * 3600 * 1000 };
 
 typedef struct {
-    host host;
+    struct host *host;
+    ledger *ledger;
+    const berth_simulated_cloud *cloud;
     const trace *load;
     const spectator *viewer;
     berth_time start, last_change;
@@ -18,8 +20,8 @@ typedef struct {
 static void observe(void *context, berth_topic topic, const void *body) {
     simulation *self = context;
     if (topic == BERTH_EVENT_JOB_SUBMITTED || topic == BERTH_EVENT_JOB_FINISHED || topic == BERTH_EVENT_JOB_STARTED)
-        self->last_change = self->host.ledger->now;
-    self->viewer->event(self->viewer->context, self->host.ledger->state, topic, body);
+        self->last_change = self->ledger->now;
+    self->viewer->event(self->viewer->context, self->ledger->state, topic, body);
 }
 
 static berth_time next_arrival(const simulation *self) {
@@ -29,7 +31,7 @@ static berth_time next_arrival(const simulation *self) {
 }
 
 static int submit_arrivals(simulation *self, berth_error *err) {
-    ledger *books = self->host.ledger;
+    ledger *books = self->ledger;
     for (; next_arrival(self) <= books->now; self->arrived++) {
         const arrival *each = &self->load->arrivals.items[self->arrived];
         berth_submission *job = codec_copy(books->scratch, &codec_submission, each->job);
@@ -44,14 +46,11 @@ static int submit_arrivals(simulation *self, berth_error *err) {
 
 /* What ends at an instant has ended before anything is decided at it. */
 static int settle(simulation *self, berth_error *err) {
-    host *server = &self->host;
     if (submit_arrivals(self, err)) return -1;
-    server->upkeep_at = ledger_upkeep(server->ledger);
-    host_commit(server);
-    for (host_pump(server); rounds_due(server);)
-        if (virtual_round(server, err)) return -1;
-    *err = server->failure;
-    return *server->failure.code ? -1 : 0;
+    int due = 0;
+    while ((due = virtual_advance(self->host, err)) > 0)
+        if (virtual_round(self->host, err)) return -1;
+    return due;
 }
 
 static berth_time last_block_end(const berth_state *state) {
@@ -90,20 +89,17 @@ static bool has_machines_to_release(const berth_state *state) {
 
 /* A block is paid for to its end and a machine until it is released, so a simulation lasts until then. */
 static berth_time next_instant(const simulation *self) {
-    const host *server = &self->host;
-    const berth_state *state = server->ledger->state;
-    berth_time next = MIN(next_arrival(self), server->upkeep_at);
-    for (guint i = 0; i < server->hub->local->len; i++)
-        next = MIN(next, ((const channel *)server->hub->local->pdata[i])->local->wake_at);
+    const berth_state *state = self->ledger->state;
+    berth_time next = MIN(next_arrival(self), virtual_next_timer(self->host));
     if (next_arrival(self) != BERTH_NEVER || has_running_jobs(state)) return next;
     berth_time end = last_block_end(state);
-    if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(server->options->cloud), LONGEST_QUIET_MS));
+    if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(self->cloud), LONGEST_QUIET_MS));
     if (state->live_jobs || has_machines_to_release(state)) end = MAX(end, self->last_change + LONGEST_QUIET_MS);
     return next <= end ? next : BERTH_NEVER;
 }
 
 static int replay(simulation *self, berth_time until, berth_error *err) {
-    ledger *books = self->host.ledger;
+    ledger *books = self->ledger;
     for (berth_time now = self->start; now != BERTH_NEVER && now <= until; now = next_instant(self)) {
         books->now = MAX(books->now, now);
         if (settle(self, err)) return -1;
@@ -114,20 +110,18 @@ static int replay(simulation *self, berth_time until, berth_error *err) {
     return 0;
 }
 
-int host_simulate(const host_options *options, const trace *load, berth_time start, berth_time until,
-                  const spectator *viewer, berth_error *err) {
+int replay_trace(const host_options *options, const trace *load, berth_time start, berth_time until,
+                 const spectator *viewer, berth_error *err) {
     simulation self = {.load = load, .viewer = viewer, .start = start, .last_change = start};
     host_options own = *options;
     if (!(own.cloud = input_simulated_cloud(own.input, start, err))) return -1;
-    own.input->settings.executor = "simulated";
-    for (uint32_t i = 0; i < own.input->config.flavors.count; i++) own.input->config.flavors.items[i]->executor = NULL;
-    int failed = virtual_open(&self.host, &own, start, err);
-    if (!failed) {
-        self.host.ledger->observer = observe;
-        self.host.ledger->observer_context = &self;
-        failed = virtual_load(&self.host, err) || replay(&self, until, err);
-        self.host.ledger->observer = NULL;
-    }
-    virtual_close(&self.host);
+    self.cloud = own.cloud;
+    if (!(self.host = virtual_open(&own, start, err))) return -1;
+    self.ledger = virtual_ledger(self.host);
+    self.ledger->observer = observe;
+    self.ledger->observer_context = &self;
+    const bool failed = virtual_load(self.host, err) || replay(&self, until, err);
+    self.ledger->observer = NULL;
+    virtual_close(self.host);
     return failed ? -1 : 0;
 }

@@ -12,14 +12,14 @@ void drive_open(run *self, const char *config) {
         !(self->options.cloud = input_simulated_cloud(in, start, &err)))
         fail(self, "%s", err.message);
     in->settings.executor = NULL;
-    if (virtual_open(&self->host, &self->options, start, &err)) fail(self, "%s", err.message);
-    self->host.ledger->observer = watch_event;
-    self->host.ledger->observer_context = self;
-    if (virtual_load(&self->host, &err)) fail(self, "%s", err.message);
+    if (!(self->host = virtual_open(&self->options, start, &err))) fail(self, "%s", err.message);
+    self->host->ledger->observer = watch_event;
+    self->host->ledger->observer_context = self;
+    if (virtual_load(self->host, &err)) fail(self, "%s", err.message);
 }
 
 void drive_close(run *self) {
-    virtual_close(&self->host);
+    virtual_close(self->host);
     input_free(self->options.input);
 }
 
@@ -44,13 +44,6 @@ static bool execute(ledger *books) {
     return books->state->seq != before;
 }
 
-static berth_time next_timer(const host *server) {
-    berth_time next = server->upkeep_at;
-    for (guint i = 0; i < server->hub->local->len; i++)
-        next = MIN(next, ((const channel *)server->hub->local->pdata[i])->local->wake_at);
-    return next;
-}
-
 static void publish(host *server) {
     server->upkeep_at = ledger_upkeep(server->ledger);
     host_commit(server);
@@ -58,15 +51,15 @@ static void publish(host *server) {
 }
 
 void drive_settle(run *self) {
-    host *server = &self->host;
+    host *server = self->host;
     berth_error err;
     for (int count = 0;; count++) {
         if (count == MOST_ROUNDS) fail(self, "rounds go on without end");
         publish(server);
         if (self->step && has_fault(self, "no-rounds")) server->rounds.since = server->ledger->state->seq;
-        if (rounds_due(server)) {
+        if (host_has_round_due(server)) {
             if (virtual_round(server, &err)) fail(self, "%s", err.message);
-        } else if (!execute(server->ledger) && next_timer(server) > server->ledger->now) {
+        } else if (!execute(server->ledger) && virtual_next_timer(server) > server->ledger->now) {
             break;
         }
     }
@@ -75,8 +68,8 @@ void drive_settle(run *self) {
 }
 
 void drive_advance(run *self) {
-    ledger *books = self->host.ledger;
-    berth_time next = next_timer(&self->host);
+    ledger *books = self->host->ledger;
+    berth_time next = virtual_next_timer(self->host);
     for (const berth_job *job = books->state->oldest; job; job = job->newer) next = MIN(next, end_of(job));
     if (next != BERTH_NEVER) books->now = MAX(books->now, next);
     execute(books);

@@ -4,9 +4,9 @@
 #include "tests/oracle/run.h"
 
 static channel *stage_named(const run *self, const char *name) {
-    const GPtrArray *members = self->host.roster->members;
+    const GPtrArray *members = self->host->plugins->hosted;
     for (guint i = 0; i < members->len; i++) {
-        const member *each = members->pdata[i];
+        const hosted *each = members->pdata[i];
         if (g_str_equal(each->setting.name, name)) return each->local;
     }
     fail(self, "there is no plugin %s", name);
@@ -20,15 +20,15 @@ static berth_event ask(const run *self, const char *name, berth_event question) 
     runtime_call(asked->local, question.topic, question.body);
     if (!wire_receive(asked->socket, false, &message)) fail(self, "%s gives no answer", name);
     asked->taken++;
-    void *body = wire_body(&message, self->host.ledger->scratch, &err);
+    void *body = wire_body(&message, self->host->ledger->scratch, &err);
     if (!body || !codec_is_round(message.topic)) fail(self, "%s fails to answer", name);
-    const berth_event answer = {message.topic, berth_copy(self->host.ledger->scratch, message.topic, body)};
+    const berth_event answer = {message.topic, berth_copy(self->host->ledger->scratch, message.topic, body)};
     wire_close(&message);
     return answer;
 }
 
 static const berth_proposal *proposal_for(run *self, const berth_job *job) {
-    const ledger *books = self->host.ledger;
+    const ledger *books = self->host->ledger;
     berth_stamp stamp = {.epoch = books->state->epoch, .try_ = self->tally.turns};
     stamp.seq = books->state->seq;
     stamp.now = books->now;
@@ -49,7 +49,7 @@ static bool awaits_next_wake(const run *self, outlook *at, const berth_job *job)
 }
 
 void evictions_check(run *self, berth_job *job) {
-    const ledger *books = self->host.ledger;
+    const ledger *books = self->host->ledger;
     const berth_proposal *proposal = proposal_for(self, job);
     if (!proposal->victims.count) return;
     visit_round round = {

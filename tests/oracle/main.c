@@ -17,7 +17,7 @@ static berth_submission_list read_jobs(run *self, const char *path) {
 
 static void submit(run *self, berth_submission **jobs, uint32_t count) {
     berth_error err;
-    if (ledger_submit(self->host.ledger, &(berth_request_job_submit){.submissions = {jobs, count, 0}},
+    if (ledger_submit(self->host->ledger, &(berth_request_job_submit){.submissions = {jobs, count, 0}},
                       &(submitter){.user = "user"}, &(berth_reply_submitted){0}, &err))
         fail(self, "%s", err.message);
 }
@@ -27,13 +27,13 @@ static int roll(run *self, uint32_t sides) { return g_rand_int_range(self->dice,
 static void cancel_any(run *self) {
     berth_job_id id = 1 + roll(self, self->records.count);
     berth_error has_ended;
-    (void)ledger_cancel(self->host.ledger, &(berth_integers){&id, 1, 0}, &(berth_strings){0}, &has_ended);
+    (void)ledger_cancel(self->host->ledger, &(berth_integers){&id, 1, 0}, &(berth_strings){0}, &has_ended);
 }
 
 /* Brings back the node that is lost, or loses one. */
 static void change_node(run *self) {
-    const berth_nodes *all = &self->host.ledger->state->nodes.all;
-    if (!all->count || self->host.ledger->state->nodes.pools.count) return;
+    const berth_nodes *all = &self->host->ledger->state->nodes.all;
+    if (!all->count || self->host->ledger->state->nodes.pools.count) return;
     berth_request_node_change change = {.state = BERTH_NODE_STATE_LOST};
     const berth_node *node = all->items[roll(self, all->count)];
     for (uint32_t i = 0; i < all->count; i++)
@@ -43,7 +43,7 @@ static void change_node(run *self) {
         }
     berth_error err;
     BERTH_PUSH(self->arena, change.nodes, node->spec->name);
-    if (ledger_change_nodes(self->host.ledger, &change, &err)) fail(self, "%s", err.message);
+    if (ledger_change_nodes(self->host->ledger, &change, &err)) fail(self, "%s", err.message);
 }
 
 static void repeat_deferrals(run *self) {

@@ -9,7 +9,7 @@ static void excuse_all(run *self) {
 static int64_t level_of(run *self, const berth_job *job, const berth_assignment_list *pod_sets) {
     berth_demand demand;
     berth_error err;
-    if (berth_job_demand(job, pod_sets, self->host.ledger->scratch, &demand, &err)) fail(self, "%s", err.message);
+    if (berth_job_demand(job, pod_sets, self->host->ledger->scratch, &demand, &err)) fail(self, "%s", err.message);
     return berth_demand_level(job_home(job), &demand);
 }
 
@@ -17,7 +17,7 @@ static int64_t level_of(run *self, const berth_job *job, const berth_assignment_
  * another queue from its own quota. */
 static void excuse_overtaken(run *self, const berth_job *job, int64_t level, const berth_booking *booking) {
     const berth_booking *rank = booking ? booking : berth_job_booking(job);
-    const berth_bookings all = berth_all_bookings(self->before, self->host.ledger->scratch);
+    const berth_bookings all = berth_all_bookings(self->before, self->host->ledger->scratch);
     for (uint32_t i = 0; i < all.count; i++) {
         const berth_booked *other = &all.items[i];
         if (other->job == job || (!booking && job_end_from(job, self->before->now) <= other->booking->start)) continue;
@@ -36,7 +36,7 @@ static void note_admission(run *self, const berth_event_job_admitted *event) {
 
 /* Under the order by history, time alone changes who outranks whom. */
 static bool may_have_lost_rank(const run *self, const berth_job *job, const berth_booking *booking) {
-    berth_arena *arena = self->host.ledger->scratch;
+    berth_arena *arena = self->host->ledger->scratch;
     const berth_bookings all = berth_all_bookings(self->before, arena);
     return self->before->policy.order == BERTH_ORDER_HISTORY && bookings_ahead(&all, job, 0, booking, arena).count;
 }
@@ -76,7 +76,7 @@ void promises_note(run *self, berth_topic topic, const void *body) {
 
 void promises_check(const run *self, const berth_job *job) {
     const record *own = record_of(self, job->id);
-    if (own->promised && own->promised <= self->host.ledger->now && !own->excused)
+    if (own->promised && own->promised <= self->host->ledger->now && !own->excused)
         fail(self, "job %" PRId64 " still waits at %" PRId64 ", and was promised %" PRId64, job->id,
-             self->host.ledger->now, own->promised);
+             self->host->ledger->now, own->promised);
 }

@@ -1,7 +1,8 @@
 /* One run of a full cluster: a real host with its plugins on a virtual clock, and the checks that watch it. */
 #pragma once
 
-#include "simulator/replay/virtual.h"
+#include "host/plugins/hosted.h"
+#include "host/serve/host.h"
 
 #include <inttypes.h>
 
@@ -18,7 +19,7 @@ typedef struct {
     GRand *dice;
     berth_arena *arena;
     host_options options;
-    host host;
+    host *host;
     berth_state *before;        /* the state without the event at hand */
     BERTH_LIST(record) records; /* by id, from 1 */
     int64_t rearranged;         /* the seq of the latest admission, claim or booking */

@@ -50,7 +50,7 @@ static bool would_delay_a_booking(const attempt *tried, berth_time now) {
 }
 
 void starts_check(run *self, berth_job *job) {
-    const ledger *books = self->host.ledger;
+    const ledger *books = self->host->ledger;
     const berth_flavor_quota_list *flavors = &job_home(job)->spec->groups.items[0]->flavors;
     const berth_pod_set *pods = berth_job_wants(job)->pod_sets.items[0];
     const size_t mark = berth_trial_mark(books->state);

@@ -38,7 +38,7 @@ void watch_event(void *context, berth_topic topic, const void *body) {
     if (topic == BERTH_EVENT_JOB_SUBMITTED) BERTH_PUSH(self->arena, self->records, (record){0});
     self->tally.evictions += topic == BERTH_EVENT_JOB_EVICTED;
     if (rearranges(topic, body)) self->rearranged = ((const berth_event_header *)body)->seq;
-    state_foresee(self->before, self->host.ledger->now, false);
+    state_foresee(self->before, self->host->ledger->now, false);
     promises_note(self, topic, body);
     deferrals_note(self, topic, body);
     if (state_apply(self->before, &(berth_event){topic, (void *)body}, &err)) fail(self, "%s", err.message);
@@ -54,7 +54,7 @@ static bool may_have_a_turn(const berth_job *job) {
 }
 
 void watch_quiet(run *self) {
-    const ledger *books = self->host.ledger;
+    const ledger *books = self->host->ledger;
     for (berth_job *job = books->state->oldest; job; job = job->newer) {
         if (job->status != BERTH_JOB_STATE_PENDING) continue;
         state_foresee(books->state, books->now, false);

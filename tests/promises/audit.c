@@ -187,22 +187,22 @@ static void check_jobs(const world *self) {
 
 void audit_state(world *self) {
     g_autoptr(GPtrArray) parts = snapshot_take(self->host.ledger->state);
-    const GPtrArray *members = self->host.roster->members;
+    const GPtrArray *members = self->host.plugins->hosted;
     check_jobs(self);
     check_same(self, parts, self->fold, "the fold of all events");
     check_restored(self, parts);
     witness_audit(self);
     for (guint i = 0; i < members->len; i++) {
-        const berth_plugin *plugin = ((const member *)members->pdata[i])->local->local;
+        const berth_plugin *plugin = ((const hosted *)members->pdata[i])->local->local;
         if (!plugin->ledger_state && !plugin->descriptor->admitted_only)
             check_same(self, parts, plugin->state, "a plugin's state");
     }
 }
 
 void audit_visibility(const world *self, int64_t durable) {
-    const GPtrArray *members = self->host.roster->members;
+    const GPtrArray *members = self->host.plugins->hosted;
     for (guint i = 0; i < members->len; i++) {
-        const member *each = members->pdata[i];
+        const hosted *each = members->pdata[i];
         if (each->kind != BERTH_PLUGIN_KIND_DECIDES && each->local->local->state->seq > durable)
             broken(self, 2, "%s knows of an event that is not on disk", each->setting.name);
     }

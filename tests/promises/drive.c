@@ -55,10 +55,10 @@ void drive_settle(world *self) {
     server->upkeep_at = ledger_upkeep(server->ledger);
     host_commit(server);
     deliver(self, durable);
-    for (int count = 0; rounds_due(server) || has_timer_due(server); count++) {
+    for (int count = 0; host_has_round_due(server) || has_timer_due(server); count++) {
         if (count == MOST_ROUNDS) broken(self, 6, "rounds go on without end");
         durable = server->ledger->state->seq;
-        if (rounds_due(server) && virtual_round(server, &err)) broken(self, 0, "%s", err.message);
+        if (host_has_round_due(server) && virtual_round(server, &err)) broken(self, 0, "%s", err.message);
         deliver(self, durable);
     }
     if (*server->failure.code) broken(self, 0, "%s", server->failure.message);
@@ -70,7 +70,7 @@ void drive_settle(world *self) {
 /* The newcomer keeps a copy of the state, so the two runs of a seed also compare that with the state which is lent. */
 void drive_replace_plugin(world *self, guint which) {
     host *server = &self->host;
-    member *plugin = server->roster->members->pdata[which % server->roster->members->len];
+    hosted *plugin = server->plugins->hosted->pdata[which % server->plugins->hosted->len];
     if (plugin->kind != BERTH_PLUGIN_KIND_DECIDES) return;
     guint position = 0;
     g_ptr_array_find(server->hub->local, plugin->local, &position);
@@ -79,5 +79,5 @@ void drive_replace_plugin(world *self, guint which) {
     /* The order in which the loop serves plugins decides whose report comes first. */
     g_ptr_array_insert(server->hub->local, (int)position,
                        g_ptr_array_steal_index(server->hub->local, server->hub->local->len - 1));
-    for (turn_once(self, true); roster_laggard(server->roster);) turn_once(self, false);
+    for (turn_once(self, true); plugins_laggard(server->plugins);) turn_once(self, false);
 }

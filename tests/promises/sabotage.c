@@ -66,7 +66,7 @@ static void launch_twice(world *self) {
 
 static void spoil_a_copy(world *self) {
     drive_replace_plugin(self, 0);
-    ((const member *)self->host.roster->members->pdata[0])->local->local->state->epoch++;
+    ((const hosted *)self->host.plugins->hosted->pdata[0])->local->local->state->epoch++;
 }
 
 static void spoil_an_excerpt(world *self) {

@@ -34,7 +34,7 @@ static bool looks_the_same(const berth_job *a, const berth_job *b, berth_arena *
 
 void witness_audit(world *self) {
     const ledger *books = self->host.ledger;
-    hub_heartbeat(self->host.hub, books->state);
+    hub_heartbeat(self->host.hub);
     host_pump(&self->host);
     const berth_state *copy = self->witness->state;
     uint32_t admitted = 0;

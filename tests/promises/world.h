@@ -1,7 +1,8 @@
 /* One seeded run: a real host with its plugins on a virtual clock, and a second set of books that audits it. */
 #pragma once
 
-#include "simulator/replay/virtual.h"
+#include "host/plugins/hosted.h"
+#include "host/serve/host.h"
 
 #define GPU "nvidia.com/gpu"
 

@@ -1,5 +1,5 @@
 /* The queue of a host that is given none. It is made afresh at every start, until a user describes it. */
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 
 static void add_flavor(input *in, const berth_state *state) {
     for (uint32_t i = 0; i < in->config.flavors.count; i++)

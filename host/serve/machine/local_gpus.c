@@ -1,6 +1,6 @@
 /* Finds NVIDIA devices through the driver's own library, NVML, which is loaded only if it is there.
  * Devices are named by UUID, because CUDA and NVML may number them differently. */
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 
 #include <dlfcn.h>
 

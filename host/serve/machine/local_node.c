@@ -1,5 +1,5 @@
 /* Describes this machine afresh at every start. What is made here is known later by its `source`. */
-#include "host/serve/local_node.h"
+#include "host/serve/machine/local_node.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -61,7 +61,7 @@ static bool is_the_only_choice(const input *in, const berth_state *state) {
 }
 
 bool local_node_describe(input *in, const berth_state *state, bool forced) {
-    const bool on_engine = !forced && executor_brings_nodes(in->settings.executor);
+    const bool on_engine = !forced && in->settings.has_engine;
     const bool is_node = forced || (!on_engine && is_the_only_choice(in, state));
     if (is_node) add_machine(in, state, forced);
     default_queue_describe(in, state, on_engine);

@@ -1,65 +1,62 @@
-/* A request on its way through a handler. A handler fills `reply` and returns 0, or returns 1 if it answers by itself.
- */
+/* A request on its way through its handler. */
 #pragma once
 
 #include "host/serve/host.h"
 
 typedef struct {
     host *host;
+    ledger *ledger; /* the host's */
     channel *from;
-    GBytes *tag;
-    berth_topic topic;
-    void *body, *reply;
     principal who;
+    peer *plugin; /* the sender, if it has joined */
+    wire_message *message;
+    GBytes *tag;
+    void *body, *reply;
 } call;
 
+/* Fills `reply` and returns 0, fails, or returns 1 if the answer is sent in another way. */
+typedef int handler(const call *self, berth_error *err);
+
 typedef enum {
-    ANY_TIME,      /* a plugin's own business */
-    ONCE_STARTED,  /* a query */
-    BETWEEN_ROUNDS /* a change, or a question about what would happen */
+    ANY_TIME,       /* a plugin's own business */
+    ONCE_STARTED,   /* a query */
+    BETWEEN_ROUNDS, /* a change, or a question about what would happen */
 } timing;
 
-/* Among those whose role permits the topic. */
-typedef enum { ANYONE, PLUGINS, EXECUTORS } senders;
+/* What a sender must be to the hub, beside having a role that is allowed the topic. */
+typedef enum {
+    CLIENT,   /* anyone but a plugin that acts and does not hold its post */
+    JOINED,   /* a plugin, which may be a standby */
+    ACTIVE,   /* a plugin that holds its post, or decides */
+    EXECUTOR, /* one that holds an executor's */
+    ANYONE,   /* even a plugin that has been deposed */
+} standing;
 
 typedef struct {
-    int (*handle)(const call *self, berth_error *err); /* NULL if the topic is no request */
+    handler *handle; /* NULL if only the host sends the topic */
+    permission open_to;
+    standing needs;
     timing when;
-    senders who;
 } route;
 
 /* routes.c */
 extern const route routes[CODEC_TOPICS];
 
-/* membership.c */
-int membership_join(const call *self, berth_error *err);
-int membership_load(const call *self, berth_error *err);
-int membership_unload(const call *self, berth_error *err);
-int membership_swap(const call *self, berth_error *err);
-int membership_ready(const call *self, berth_error *err);
-int membership_alive(const call *self, berth_error *err);
-int membership_fault(const call *self, berth_error *err);
-int membership_scale(const call *self, berth_error *err);
-int membership_resign(const call *self, berth_error *err);
+static inline berth_strings *call_warnings(const call *self) { return &((berth_reply_done *)self->reply)->warnings; }
 
-/* permit.c */
-/* Whether the sender's role lets it send the topic at all, */
-int permit_topic(const principal *who, berth_topic topic, berth_error *err);
-/* and whether it may ask for what the body does. */
-int permit_body(const call *self, berth_topic topic, berth_error *err);
-/* Says who a request.job.submit is from, or refuses if its commands could not run as that user. */
-int permit_submission(const call *self, submitter *from, berth_error *err);
-/* The user to whose jobs the sender's view is limited, or NULL if it sees all. */
-const char *permit_only_user(const principal *who);
-
-/* key_requests.c */
-int keys_list(const call *self, berth_error *err);
-int keys_revoke(const call *self, berth_error *err);
-int keys_reload(const call *self, berth_error *err);
-
-/* logs.c */
-int logs_list(const call *self, berth_error *err);
-int logs_read(const call *self, berth_error *err);
-
-/* notices.c */
-int notices_publish(const call *self, berth_error *err);
+/* jobs.c */
+handler jobs_submit, jobs_explain, jobs_list, jobs_cancel, jobs_hold, jobs_release, jobs_prioritize;
+/* Answers from the state alone. */
+handler call_query;
+/* history.c, logs.c */
+handler history_read, logs_list, logs_read;
+/* operators.c */
+handler queues_hold, queues_release, config_apply, config_delete, nodes_change, keys_list, keys_revoke, keys_reload,
+    host_status;
+/* executors.c */
+handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift;
+/* cloud.c */
+handler cloud_report_pool, cloud_plan_launch, cloud_end_launch, cloud_report_instances, cloud_report_block;
+/* plugins.c, notices.c */
+handler plugin_join, plugin_ready, plugin_alive, plugin_fault, plugin_resign, plugin_decide, plugin_list, plugin_load,
+    plugin_unload, plugin_swap, plugin_scale, notices_publish;

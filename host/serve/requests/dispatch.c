@@ -1,51 +1,65 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
-#include "base/log.h"
-#include "host/plugins/posts.h"
-#include "host/serve/call.h"
+#include "host/serve/requests/call.h"
 
 typedef struct {
     channel *from;
     wire_message message;
 } postponed;
 
-static int carry_out(call *self, wire_message *message, berth_error *err) {
-    berth_arena *arena = self->host->ledger->scratch;
-    const peer *from = hub_peer(self->host->hub, self->from);
-    if (access_identify(self->from, self->host->hub->keys, &self->who, arena, err) ||
-        permit_topic(&self->who, message->topic, err))
+static int check_standing(const call *self, standing needs, const char *topic, berth_error *err) {
+    if (needs != ANYONE && posts_check(self->host->plugins, self->from, needs == JOINED, err)) return -1;
+    if (needs == ANYONE || needs == CLIENT) return 0;
+    if (self->plugin && (needs != EXECUTOR || self->plugin->said->kind == BERTH_PLUGIN_KIND_EXECUTES)) return 0;
+    return berth_fail_as(err, "denied", "%s is only for %s that has joined", topic,
+                         needs == EXECUTOR ? "an executor" : "a plugin");
+}
+
+static int check_sender(call *self, const route *way, berth_error *err) {
+    const berth_topic topic = self->message->topic;
+    const char *name = codec_topics[topic].name;
+    if (access_identify(self->from->identity, self->host->listeners.keys, &self->who, self->ledger->scratch, err))
         return -1;
-    if (codec_is_round(message->topic)) return rounds_take(self->host, from, message, err) ? -1 : 1;
-    if (zmq_msg_size(&message->body) > CODEC_MAX_REQUEST)
-        return berth_fail_as(err, "limit", "the message is too large: it has %zu bytes, and the limit is %d MiB",
-                             zmq_msg_size(&message->body), CODEC_MAX_REQUEST >> 20);
-    if (message->topic && !routes[message->topic].handle)
-        return berth_fail_as(err, "denied", "%s is not a request: only the host sends it",
-                             codec_topics[message->topic].name);
-    if (!(self->body = wire_body(message, arena, err)) || permit_body(self, message->topic, err)) return -1;
-    if (message->topic == BERTH_REQUEST_PLUGIN_JOIN && self->who.pid)
-        ((berth_request_plugin_join *)self->body)->pid = self->who.pid;
-    if (holders_check(self->host, self->from, message->topic, err)) return -1;
-    senders who = routes[message->topic].who;
-    if (who != ANYONE && (!from || (who == EXECUTORS && from->kind != BERTH_PLUGIN_KIND_EXECUTES)))
-        return berth_fail_as(err, "denied", "%s is only for %s that has joined", codec_topics[message->topic].name,
-                             who == EXECUTORS ? "an executor" : "a plugin");
-    self->reply = berth_alloc(arena, codec_topics[codec_topics[message->topic].reply].type->size);
-    return routes[message->topic].handle(self, err);
+    if (!topic) return 0; /* decoding says what is wrong with it */
+    if (permit_topic(&self->who, "send", name, way->open_to, err)) return -1;
+    if (!way->handle) return berth_fail_as(err, "denied", "%s is not a request: only the host sends it", name);
+    return check_standing(self, way->needs, name, err);
+}
+
+static int decode(call *self, berth_error *err) {
+    const size_t size = zmq_msg_size(&self->message->body);
+    if (size > CODEC_MAX_REQUEST)
+        return berth_fail_as(err, "limit", "the message is too large: it has %zu bytes, and the limit is %d MiB", size,
+                             CODEC_MAX_REQUEST >> 20);
+    if (!(self->body = wire_body(self->message, self->ledger->scratch, err))) return -1;
+    self->reply = berth_alloc(self->ledger->scratch, codec_topics[codec_topics[self->message->topic].reply].type->size);
+    return 0;
+}
+
+/* Most messages of rounds are only passed on, so they are left as they came. */
+static int carry_out(call *self, berth_error *err) {
+    const route *way = &routes[self->message->topic];
+    if (check_sender(self, way, err) || (!codec_is_round(self->message->topic) && decode(self, err))) return -1;
+    return way->handle(self, err);
 }
 
 static void log_refusal(const call *self, const berth_error *err) {
     log_at(BERTH_LOG_DEBUG, "berth", "refused %s from %s: %s",
-           self->topic ? codec_topics[self->topic].name : "a message",
+           self->message->topic ? codec_topics[self->message->topic].name : "a message",
            self->who.user ? self->who.user : "an unknown sender", err->message);
 }
 
 static void answer(host *server, channel *from, wire_message *message) {
     g_autoptr(GBytes) tag =
         message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
-    call self = {.host = server, .from = from, .topic = message->topic, .tag = tag};
+    call self = {.host = server,
+                 .ledger = server->ledger,
+                 .from = from,
+                 .plugin = hub_peer(server->hub, from),
+                 .message = message,
+                 .tag = tag};
     berth_error err;
-    int result = carry_out(&self, message, &err);
+    int result = carry_out(&self, &err);
     berth_topic topic = result < 0 ? BERTH_REPLY_ERROR : codec_topics[message->topic].reply;
     if (result < 0) log_refusal(&self, &err);
     const berth_reply_error refusal = {err.code, err.message};

@@ -1,5 +1,5 @@
 /* Reads past events back from the journal, a page at a time. A page ends with a batch, so none is decoded twice. */
-#include "host/ledger/ledger.h"
+#include "host/serve/requests/call.h"
 
 #include <inttypes.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     berth_arena *arena;
     int64_t from;
     const berth_state *state;
-    const char *user;
+    const char *user; /* if set, only the events of that user's jobs are given, as long as those are remembered */
 } reading;
 
 /* Every event of a job starts as event.job.held does. */
@@ -37,13 +37,15 @@ static int read_batch(void *context, const void *data, size_t size, berth_error 
     return self->reply->next - self->from >= EVENTS_PER_PAGE;
 }
 
-int history_read(const ledger *self, const berth_request_history_read *request, const char *user,
-                 berth_reply_history *reply, berth_error *err) {
-    reading page = {request, reply, self->scratch, MAX(1, request->from), self->state, user};
+int history_read(const call *self, berth_error *err) {
+    const berth_request_history_read *request = self->body;
+    berth_reply_history *reply = self->reply;
+    const ledger *books = self->ledger;
+    reading page = {request, reply, books->scratch, MAX(1, request->from), books->state, permit_only_user(&self->who)};
     reply->next = page.from;
-    if (!self->journal) return berth_fail_as(err, "expired", "this host keeps no history");
-    if (page.from <= self->state->seq && journal_replay(self->journal, page.from, read_batch, &page, err) < 0)
+    if (!books->store) return berth_fail_as(err, "expired", "this host keeps no history");
+    if (page.from <= books->state->seq && books->store->replay(books->store, page.from, read_batch, &page, err) < 0)
         return -1;
-    reply->more = reply->next <= self->state->seq;
+    reply->more = reply->next <= books->state->seq;
     return 0;
 }

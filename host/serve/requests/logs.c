@@ -1,6 +1,6 @@
 /* Serves jobs' output from STATE/logs/ID/ATTEMPT.RANK.log, which only the host's user can reach. A path is made of
  * numbers alone, and a piece is small enough not to hold up a round. */
-#include "host/serve/call.h"
+#include "host/serve/requests/call.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,12 +11,14 @@ enum { PIECE = 256 << 10 };
 
 /* A job that has been forgotten has no owner, so its logs are for admins. */
 static const char *directory_of(const call *self, berth_job_id job, berth_error *err) {
-    const ledger *books = self->host->ledger;
+    const ledger *books = self->ledger;
     if (!self->host->state_dir) {
         berth_fail_as(err, "unavailable", "this host is only planning");
         return NULL;
     }
-    if (self->who.role != BERTH_ROLE_ADMIN && !ledger_job(books, job, err)) return NULL;
+    if (permit_job(&self->who, books->state, job, err) ||
+        (self->who.role != BERTH_ROLE_ADMIN && !lookup_job(books->state, job, err)))
+        return NULL;
     return berth_format(books->scratch, "%s/logs/%" PRId64, self->host->state_dir, job);
 }
 
@@ -27,7 +29,7 @@ static int cannot_read(const char *path, int cause, berth_error *err) {
 
 int logs_list(const call *self, berth_error *err) {
     const berth_request_log_list *request = self->body;
-    berth_arena *arena = self->host->ledger->scratch;
+    berth_arena *arena = self->ledger->scratch;
     const char *path = directory_of(self, request->job, err);
     if (!path) return -1;
     g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
@@ -46,7 +48,7 @@ int logs_list(const call *self, berth_error *err) {
 
 int logs_read(const call *self, berth_error *err) {
     const berth_request_log_read *request = self->body;
-    berth_arena *arena = self->host->ledger->scratch;
+    berth_arena *arena = self->ledger->scratch;
     const char *directory = directory_of(self, request->job, err);
     if (!directory) return -1;
     const char *path =

@@ -1,12 +1,12 @@
 /* Passes on the messages of plugins' own topics. They change no state and are not stored, and their prefix keeps them
  * from ever passing for one of the host's. */
-#include "host/serve/call.h"
+#include "host/serve/requests/call.h"
 
 enum { LONGEST_TOPIC = 200, LARGEST_NOTICE = 64 << 10 };
 
 static bool listens(const peer *each, const char *topic) {
-    for (char **prefix = each->notices; *prefix; prefix++)
-        if (g_str_has_prefix(topic, *prefix)) return true;
+    for (uint32_t i = 0; i < each->said->notices.count; i++)
+        if (g_str_has_prefix(topic, each->said->notices.items[i])) return true;
     return false;
 }
 
@@ -20,8 +20,9 @@ static int check_topic(const char *topic, berth_error *err) {
 int notices_publish(const call *self, berth_error *err) {
     const berth_request_notice_publish *request = self->body;
     hub *bus = self->host->hub;
-    if (check_topic(request->topic, err)) return -1;
-    const berth_notice notice = {request->topic, hub_peer(bus, self->from)->name, request->fields};
+    if (permit_topic(&self->who, "publish", request->topic, BY_PREFIX, err) || check_topic(request->topic, err))
+        return -1;
+    const berth_notice notice = {request->topic, self->plugin->said->name, request->fields};
     g_autoptr(GBytes) body = wire_encode(BERTH_NOTICE, &notice, CODEC_FULL);
     if (g_bytes_get_size(body) > LARGEST_NOTICE)
         return berth_fail_as(err, "limit", "%s: a notice may have at most %d KiB", notice.topic, LARGEST_NOTICE >> 10);

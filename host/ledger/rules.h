@@ -1,0 +1,81 @@
+/* What the files of the ledger share. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/source.h"
+#include "host/ledger/ledger.h"
+
+/* The lookups of the model, on the ledger's state and scratch. */
+static inline berth_job *ledger_job(const ledger *self, berth_job_id id, berth_error *err) {
+    return lookup_job(self->state, id, err);
+}
+static inline berth_queue *ledger_queue(const ledger *self, const char *name, berth_error *err) {
+    return lookup_queue(self->state, name, self->scratch, err);
+}
+static inline const char *ledger_known(const ledger *self, berth_object_kind kind) {
+    return lookup_known(self->state, kind, self->scratch);
+}
+static inline const char *ledger_mention(const ledger *self, const berth_job *job) {
+    return lookup_mention(job, self->scratch);
+}
+
+/* upkeep.c */
+void upkeep_open(ledger *self);
+void upkeep_close(ledger *self);
+/* Called for a job before and after each of its events. */
+void upkeep_before(ledger *self, berth_job *job, berth_topic topic);
+void upkeep_after(ledger *self, berth_job *job, berth_topic topic);
+
+/* vet.c */
+static inline int64_t submission_copies(const berth_submission *job) { return MAX(1, job->copies); }
+int64_t submitted_jobs(const berth_request_job_submit *request);
+/* Checks all that can be wrong with a request, and completes its submissions in place. */
+int vet_request(const ledger *self, const berth_request_job_submit *request, const submitter *from,
+                berth_strings *warnings, berth_error *err);
+
+/* submit_rate.c */
+/* Counts jobs against their user's rate, or fails and counts nothing. */
+int submit_rate_charge(ledger *self, const submitter *from, int64_t jobs, berth_error *err);
+
+/* executors.c */
+typedef struct {
+    bool command, image, pods_apart;
+} executor_needs;
+executor_needs executor_needs_of(const ledger *self, const char *name);
+/* Gives a submission whose queue is known its executor, and checks that this can run it. */
+int executor_choose(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);
+/* Fails if a flavor names an executor that the host does not have. */
+int executors_check(const ledger *self, const berth_flavor_list *flavors, berth_error *err);
+
+/* import.c */
+/* Whether the nodes that a running job names are defined, and one for each pod. */
+int import_check(const ledger *self, const berth_submission *job, berth_error *err);
+void import_admit(ledger *self, berth_job_id id, const berth_imported *standing);
+
+/* nodes.c */
+int nodes_check(const berth_node_spec_list *nodes, berth_error *err);
+/* Evicts the jobs of nodes that are lost or deleted. */
+void ledger_vacate(ledger *self);
+/* The same where only these nodes can have become so. */
+void ledger_vacate_nodes(ledger *self, const berth_strings *names);
+
+/* fleet.c */
+int pools_check(const ledger *self, const berth_config *config, const berth_pool_spec_list *pools, berth_error *err);
+/* Ends the pauses that are over, and returns when the next is. */
+berth_time pools_resume(ledger *self);
+
+/* blocks.c */
+/* Warns a job that has just been admitted, if its block is closing already. */
+void ledger_warn_newcomer(ledger *self, const berth_job *job);
+
+/* control.c */
+/* The jobs that hold quota and pass the test, oldest first, in the scratch arena. It costs nothing for a job that
+ * waits. */
+berth_jobs ledger_admitted(const ledger *self, bool (*test)(const berth_job *job, const void *context),
+                           const void *context);
+/* Does nothing to a job that is not admitted or is already stopping. `by` may be NULL. */
+void ledger_evict(ledger *self, const berth_job *job, const char *reason, const berth_job *by, const char *message);
+
+/* config_check.c */
+/* Whether the state's objects, with these in place of their namesakes, are sound. */
+int config_check(const berth_state *state, const berth_config *config, berth_arena *arena, berth_error *err);

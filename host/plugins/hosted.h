@@ -1,0 +1,111 @@
+/* What the files of this module share. */
+#pragma once
+
+#include "base/log.h"
+#include "base/source.h"
+#include "host/plugins/plugins.h"
+
+/* A plugin that the host itself runs, or one replica of it. Once it has joined the hub it is a peer too. */
+typedef struct {
+    plugins *owner;
+    plugin_setting setting;
+    berth_arena *arena; /* of its settings */
+    char *path;
+    const berth_plugin_descriptor *descriptor; /* NULL if it runs in a process */
+    GThread *thread;
+    berth_plugin *runtime; /* of the thread */
+    int stop_fd;
+    gint thread_ended; /* atomic */
+    GPid pid;
+    int pidfd;       /* readable once the process has ended, or -1 */
+    GSource *source; /* waits for that, and for `restart_at` */
+    berth_time restart_at, started, backoff;
+    berth_time absence;     /* for how long its process has run without being on the bus */
+    channel *local;         /* if it runs on the loop */
+    berth_plugin_kind kind; /* this and `handles` are from when it last joined */
+    bool handles[CODEC_TOPICS];
+    bool arriving; /* it has yet to take over, and is not started again if it ends */
+    bool leaving;  /* it is retired if the change under way succeeds */
+    bool retired;  /* it is off the bus for good, and is forgotten once its process or thread has ended */
+} hosted;
+
+/* How long a process that has been asked to end is given. */
+enum { SUPERVISOR_PATIENCE_MS = 5000 };
+
+/* A change of the plugins that are `arriving` or `leaving`, under way if it has an `asker`. */
+typedef struct {
+    const char *name;
+    bool replaces;       /* a newcomer that acts must take the post, and not merely stand by */
+    bool handing_over;   /* the holder has been told to make way */
+    berth_time deadline; /* for that */
+    channel *asker;
+    GBytes *tag;
+    berth_error failure; /* of a newcomer, if it has a code */
+} changeover;
+
+struct plugins {
+    plugins_setup setup;
+    hub *hub;
+    const host_settings *settings;
+    char *address; /* of the hub, for processes */
+    GPtrArray *hosted;
+    GArray *expected;   /* the plugin_setting of each plugin that runs elsewhere */
+    GHashTable *posts;  /* by name */
+    GHashTable *fenced; /* the routes of the holders that were dropped for their silence */
+    changeover change;
+};
+
+/* loader.c */
+/* The names of the plugins that are installed with Berth, in order. They are interned; the list is for g_list_free. */
+GList *loader_installed(void);
+/* What the file's descriptor provides, read without loading it. 0 if it is no plugin. */
+uint32_t loader_provides(const char *path);
+
+/* selection.c */
+/* A plugin_setting for each plugin that provides what is wanted, each executor and each plugin of the settings. */
+GArray *selection_make(const host_settings *settings, uint32_t wanted);
+/* What its file provides, or the installed one that it replaces. */
+uint32_t selection_provides(const plugin_setting *plugin);
+/* The plugin's file, for g_free. */
+char *selection_path(const plugin_setting *plugin);
+/* Names the plugin, and where it is configured, before the error's message. Returns -1. */
+int selection_blame(const plugin_setting *plugin, berth_error *err);
+
+/* hosted.c */
+/* Starts a process for a plugin that is arriving. */
+int hosted_add(plugins *self, const char *name, const char *path, const berth_labels *settings, berth_error *err);
+/* Takes it off the hub and ends it, without waiting. It may be freed at once. */
+void hosted_retire(plugins *self, hosted *plugin);
+/* What a plugin that joins is, or NULL if it was started by someone else. */
+hosted *hosted_find(const plugins *self, const channel *from, const char *name, int64_t pid);
+hosted *hosted_as(const plugins *self, const peer *joined);
+/* The first of that name that is neither arriving nor retired, or NULL. */
+hosted *hosted_named(const plugins *self, const char *name);
+/* The setting of the plugin of that name that runs elsewhere, or NULL. */
+const plugin_setting *hosted_elsewhere(const plugins *self, const char *name);
+/* As it has joined, or NULL. */
+peer *hosted_peer(const plugins *self, const hosted *plugin);
+
+/* supervisor.c */
+/* Starts its process, and starts that again whenever it ends. */
+int supervisor_spawn(hosted *plugin, berth_error *err);
+void supervisor_end(hosted *plugin);
+
+/* posts.c */
+void posts_open(plugins *self);
+void posts_close(plugins *self);
+/* Says whether a plugin that acts and is about to join must stand by. Fails if it must and cannot. */
+int posts_admit(plugins *self, channel *from, const char *name, const berth_request_plugin_join *request, bool *standby,
+                berth_error *err);
+/* Frees the posts whose holders are sure to have stopped, and appoints standbys to them. */
+void posts_tend(plugins *self);
+/* Has the holder of an arriving plugin's post make way, and keeps the post for such plugins until posts_release. */
+void posts_reserve(plugins *self, const peer *heir);
+void posts_release(plugins *self);
+/* Refuses all that a peer sends, though it is off the hub, until it joins again. */
+void posts_fence(const plugins *self, const peer *silent);
+
+/* changeover.c */
+/* Notes what a hosted plugin joins as. Fails if it is retired, or is arriving and cannot take its place. */
+int changeover_admit(plugins *self, hosted *plugin, const berth_request_plugin_join *request, berth_error *err);
+void changeover_discard(plugins *self);

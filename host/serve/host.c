@@ -1,0 +1,118 @@
+/* Puts the host together from its modules, and carries events and messages between them. */
+#include "host/serve/host.h"
+#include "host/journal/journal.h"
+
+#include <unistd.h>
+
+enum { STARTUP_PATIENCE_MS = 120000 };
+
+void host_commit(host *self) {
+    if (self->ledger->head.seq) self->upkeep_at = ledger_upkeep(self->ledger);
+    g_autoptr(GBytes) batch = ledger_commit(self->ledger);
+    if (!batch) return;
+    hub_commit(self->hub, batch, self->ledger->state->seq);
+    if (!self->store) hub_release(self->hub, self->ledger->state->seq);
+}
+
+static void pump_channel(host *self, channel *local) {
+    while (local->unread && runtime_receive(local->local)) local->unread--;
+    local->has_heard = false;
+    runtime_settle(local->local);
+    for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
+        local->taken++;
+        requests_take(self, local, &message);
+    }
+}
+
+static bool has_local_mail(const hub *bus) {
+    for (guint i = 0; i < bus->local->len; i++) {
+        const channel *local = bus->local->pdata[i];
+        if (local->unread || local->has_heard || local->taken < local->local->sent) return true;
+    }
+    return false;
+}
+
+void host_pump(host *self) {
+    do {
+        for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
+        requests_resume(self);
+    } while (has_local_mail(self->hub));
+}
+
+static void decide(void *context, const berth_round_decisions *decisions) {
+    berth_strings warnings = {0};
+    ledger_decide(context, decisions, &warnings);
+    for (uint32_t i = 0; i < warnings.count; i++) log_at(BERTH_LOG_WARNING, "berth", "%s", warnings.items[i]);
+}
+
+static void note_executor(void *context, const char *executor, const berth_request_plugin_join *plugin) {
+    ledger_note_executor(context, executor, plugin);
+}
+
+static int await_plugins(host *self, berth_error *err) {
+    berth_time deadline = monotonic_now() + STARTUP_PATIENCE_MS;
+    for (bool first = true; first || plugins_laggard(self->plugins); first = false) {
+        if (host_turn(self, first, err)) return -1;
+        if (self->stopping) return berth_fail(err, "stopped before it was ready");
+        if (monotonic_now() > deadline && plugins_laggard(self->plugins))
+            return berth_fail(err, "plugin \"%s\" did not join the bus in time", plugins_laggard(self->plugins));
+    }
+    return 0;
+}
+
+static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
+    const host_options *options = self->options;
+    ledger *books = self->ledger;
+    plugins_survey(options->input, books->state, books->scratch);
+    const bool only_decides = self->virtual_time && !options->cloud;
+    const plugins_setup setup = {
+        .hub = self->hub,
+        .settings = books->settings,
+        .wanted = only_decides ? BERTH_PROVIDES_STAGE : plugins_wanted(options->input, books->state, books->scratch),
+        .isolate = options->isolate,
+        .state_dir = self->state_dir,
+        .socket_dir = socket_dir,
+        .clock = self->virtual_time ? &books->now : NULL,
+        .cloud = options->cloud,
+        .started = &self->started,
+        .failure = &self->failure,
+        .on_executor = note_executor,
+        .context = books,
+    };
+    return (self->plugins = plugins_start(&setup, err)) ? await_plugins(self, err) : -1;
+}
+
+int host_open(host *self, const char *socket_dir, berth_error *err) {
+    const host_settings *settings = &self->options->input->settings;
+    const journal_retention retention = {settings->retention, settings->retained_bytes};
+    if (self->state_dir && !(self->store = journal_open(self->state_dir, retention, err))) return -1;
+    if (!(self->ledger = ledger_open(self->store, settings, err))) return -1;
+    self->ledger->now = self->virtual_start;
+    self->loop = g_main_context_new();
+    self->hub = hub_new(self->loop, self->ledger->state, socket_dir, self->store);
+    self->ledger->audience = hub_hear;
+    self->ledger->audience_context = self->hub;
+    self->rounds = (rounds){.hub = self->hub,
+                            .settings = settings,
+                            .decide = decide,
+                            .context = self->ledger,
+                            .takes_one_cycle = self->options->takes_one_cycle};
+    rounds_init(&self->rounds);
+    if (socket_dir && listeners_open(&self->listeners, self->hub, socket_dir, &settings->bus, err)) return -1;
+    host_add_tasks(self);
+    return start_plugins(self, socket_dir, err);
+}
+
+void host_close(host *self) {
+    g_clear_pointer(&self->tasks, g_ptr_array_unref);
+    requests_discard(self);
+    compaction_abandon(&self->compaction);
+    rounds_close(&self->rounds);
+    plugins_stop(self->plugins);
+    listeners_close(&self->listeners);
+    hub_free(self->hub);
+    g_clear_pointer(&self->loop, g_main_context_unref);
+    ledger_close(self->ledger);
+    if (self->store) self->store->close(self->store);
+    if (self->signal_fd >= 0) close(self->signal_fd);
+}

@@ -1,0 +1,94 @@
+/* What users ask about jobs and do to them: each handler checks that the sender may, then asks the ledger. */
+#include "host/serve/requests/call.h"
+
+#include <unistd.h>
+
+/* Commands run as their submitter, which only root can arrange for another user. */
+static const char *obstacle_to_commands(const call *self, berth_optional uid) {
+    const char *user = self->who.user;
+    berth_arena *arena = self->ledger->scratch;
+    if (!uid.set) return berth_format(arena, "user \"%s\" has no account on the host's machine", user);
+    if (!geteuid() || uid.value == geteuid()) return NULL;
+    return berth_format(arena,
+                        "the host runs as %s, so it cannot run commands as %s; only a host that runs as root can",
+                        g_get_user_name(), user);
+}
+
+static submitter submitter_of(const call *self) {
+    const principal *who = &self->who;
+    return (submitter){.user = who->user,
+                       .uid = principal_uid(who),
+                       .runs_the_host = g_str_equal(who->user, g_get_user_name()),
+                       .queues = who->key ? who->key->queues : (berth_strings){0},
+                       .asked_at = g_get_monotonic_time()};
+}
+
+static int permit_rank(const call *self, int64_t priority, berth_error *err) {
+    return permit_priority(&self->who, self->ledger->state, priority, self->ledger->scratch, err);
+}
+
+static int permit_own(const call *self, const berth_integers *jobs, berth_error *err) {
+    return permit_jobs(&self->who, self->ledger->state, jobs, err);
+}
+
+int jobs_submit(const call *self, berth_error *err) {
+    berth_request_job_submit *request = self->body;
+    submitter from = submitter_of(self);
+    from.cannot_run = obstacle_to_commands(self, from.uid);
+    for (uint32_t i = 0; i < request->submissions.count; i++) {
+        const berth_submission *job = request->submissions.items[i];
+        if (permit_rank(self, job->priority.value, err) ||
+            (job->commands.count && permit_commands(&self->who, from.uid, err)))
+            return -1;
+    }
+    request->ignore_image |= self->host->options->ignore_image;
+    return ledger_submit(self->ledger, request, &from, self->reply, err);
+}
+
+int call_query(const call *self, berth_error *err) {
+    const ledger *books = self->ledger;
+    return view_answer(&(view_context){books->state, books->now, books->scratch}, self->message->topic, self->body,
+                       self->reply, err);
+}
+
+int jobs_explain(const call *self, berth_error *err) {
+    berth_request_job_explain *request = self->body;
+    if (!request->job == !request->submission) return berth_fail(err, "give either a job or a submission");
+    if (request->job)
+        return permit_job(&self->who, self->ledger->state, request->job, err) ? -1 : call_query(self, err);
+    if (permit_rank(self, request->submission->priority.value, err)) return -1;
+    request->ignore_image |= self->host->options->ignore_image;
+    const submitter from = submitter_of(self);
+    return ledger_dry_run(self->ledger, request, &from, self->reply, err);
+}
+
+int jobs_list(const call *self, berth_error *err) {
+    berth_request_job_list *request = self->body;
+    const char *only = permit_only_user(&self->who);
+    if (permit_own(self, &request->jobs, err)) return -1;
+    if (only && request->user && !g_str_equal(request->user, only))
+        return berth_fail_as(err, "denied", "user %s may list only their own jobs", only);
+    if (only) request->user = only;
+    return call_query(self, err);
+}
+
+int jobs_cancel(const call *self, berth_error *err) {
+    const berth_integers *jobs = &((berth_request_job_cancel *)self->body)->jobs;
+    return permit_own(self, jobs, err) ? -1 : ledger_cancel(self->ledger, jobs, call_warnings(self), err);
+}
+
+int jobs_hold(const call *self, berth_error *err) {
+    const berth_integers *jobs = &((berth_request_job_hold *)self->body)->jobs;
+    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, true, err);
+}
+
+int jobs_release(const call *self, berth_error *err) {
+    const berth_integers *jobs = &((berth_request_job_release *)self->body)->jobs;
+    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, false, err);
+}
+
+int jobs_prioritize(const call *self, berth_error *err) {
+    const berth_request_job_prioritize *request = self->body;
+    if (permit_own(self, &request->jobs, err) || permit_rank(self, request->priority, err)) return -1;
+    return ledger_prioritize(self->ledger, &request->jobs, request->priority, err);
+}

@@ -1,0 +1,56 @@
+/* What operators do to queues, objects, nodes and keys, and ask of the host itself. */
+#include "base/version.h"
+#include "host/serve/requests/call.h"
+
+#include <unistd.h>
+
+int queues_hold(const call *self, berth_error *err) {
+    return ledger_hold_queues(self->ledger, &((berth_request_queue_hold *)self->body)->queues, true, err);
+}
+
+int queues_release(const call *self, berth_error *err) {
+    return ledger_hold_queues(self->ledger, &((berth_request_queue_release *)self->body)->queues, false, err);
+}
+
+int config_apply(const call *self, berth_error *err) {
+    return ledger_apply(self->ledger, ((berth_request_config_apply *)self->body)->config, call_warnings(self), err);
+}
+
+int config_delete(const call *self, berth_error *err) {
+    return ledger_delete(self->ledger, &((berth_request_config_delete *)self->body)->objects, call_warnings(self), err);
+}
+
+int nodes_change(const call *self, berth_error *err) { return ledger_change_nodes(self->ledger, self->body, err); }
+
+int keys_list(const call *self, G_GNUC_UNUSED berth_error *err) {
+    ((berth_reply_keys *)self->reply)->keys = self->host->listeners.keys->keys;
+    return 0;
+}
+
+int keys_revoke(const call *self, berth_error *err) {
+    listeners *all = &self->host->listeners;
+    return listeners_change_keys(all, keyring_without(all->keys, ((berth_request_key_revoke *)self->body)->name, err));
+}
+
+int keys_reload(const call *self, berth_error *err) {
+    listeners *all = &self->host->listeners;
+    if (!all->keys->path) return berth_fail(err, "the host has no keys file: its berth.cfg does not set bus.keys");
+    if (listeners_change_keys(all, keyring_read(all->keys->path, self->host->state_dir, err)) == 0) return 0;
+    return berth_fail(err, "%s; the old keys stay in force", err->message);
+}
+
+int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
+    const host *server = self->host;
+    const berth_state *state = server->ledger->state;
+    *(berth_reply_status *)self->reply =
+        (berth_reply_status){BERTH_VERSION,
+                             getpid(),
+                             state->epoch,
+                             state->seq,
+                             server->store ? server->store->oldest(server->store) : state->seq + 1,
+                             server->rounds.completed,
+                             server->rounds.open || server->rounds.deadline || host_has_round_due(server),
+                             server->listeners.tcp_requests,
+                             server->listeners.tcp_events};
+    return 0;
+}

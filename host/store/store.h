@@ -1,0 +1,52 @@
+/* Where the history is kept: batches of events, the latest snapshot and jobs' private records. The ledger commits to
+ * it, and a host that keeps nothing has none. All is called from the host's loop, and only reading waits for a disk. */
+#pragma once
+
+#include <berth/values.h>
+
+#include <glib.h>
+
+/* Gets one encoded state.snapshot or state.batch. Returns 0 to go on, 1 to stop early, or -1 to fail. */
+typedef int store_reader(void *context, const void *data, size_t size, berth_error *err);
+
+/* All that one request or round has changed. It follows the previous one without a gap. */
+typedef struct {
+    int64_t first_seq, last_seq;
+    berth_time time;
+    GBytes *events;          /* an encoded state.batch */
+    GHashTable *new_records; /* GBytes by id */
+    GArray *dead_records;    /* ids, of which no copy may stay behind */
+} store_batch;
+
+typedef struct store store;
+struct store {
+    /* Reads the parts of the latest snapshot, if any, then every later batch. Called once, before any write. */
+    int (*load)(store *self, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);
+
+    /* Writes take their own references, and are collected until `flush`. Those between two flushes become durable
+     * together or not at all. */
+    void (*commit)(store *self, const store_batch *batch);
+    /* Parts count from 0, and reflect the committed batches up to `seq`. With the last of them they replace the
+     * snapshot, which until then stays as it is. */
+    void (*put_part)(store *self, int64_t seq, int64_t number, GBytes *part, bool is_last);
+    bool (*has_unflushed)(store *self);
+    void (*flush)(store *self);
+
+    /* Is readable when `durable` has news. */
+    int fd;
+    /* The last event that is durable. Fails, now and ever after, once a write has failed. */
+    int (*durable)(store *self, int64_t *seq, berth_error *err);
+    /* The bytes of parts that were not yet durable at the last `durable`. */
+    size_t parts_in_flight;
+
+    /* Reads durable batches in order, starting with the one that holds `from` or a little before. Fails with the code
+     * "expired" if that one has been deleted. */
+    int (*replay)(store *self, int64_t from, store_reader *on_batch, void *context, berth_error *err);
+    /* The first event that `replay` still has. */
+    int64_t (*oldest)(store *self);
+    /* A durable record. Fails with the code "not-found" if there is none, or none that is whole. */
+    GBytes *(*record)(store *self, int64_t id, berth_error *err);
+
+    /* Writes what is left, and frees it. */
+    void (*close)(store *self);
+};
