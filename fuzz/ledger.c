@@ -1,5 +1,5 @@
 /* Fuzzes the ledger with a sequence of commands, reports and decisions. It must never abort, a refusal must leave no
- * event, and both a replica fed its batches and one restored from its snapshot must equal it. */
+ * event, and both a copy fed its batches and one restored from its snapshot must equal it. */
 #include "host/ledger/ledger.h"
 #include "fuzz/fuzz.h"
 
@@ -60,17 +60,17 @@ static void *decode_own(ledger *books, const codec_type *type, GBytes *bytes) {
     return value;
 }
 
-static void commit(ledger *books, berth_state *replica) {
+static void commit(ledger *books, berth_state *copy) {
     g_autoptr(GBytes) bytes = ledger_commit(books);
     if (!bytes) return;
     berth_state_batch *batch = decode_own(books, &codec_state_batch, bytes);
     batch_number(batch);
     berth_error err;
     for (uint32_t i = 0; i < batch->events.count; i++)
-        if (state_apply(replica, &batch->events.items[i], &err)) g_error("the replica refuses: %s", err.message);
+        if (state_apply(copy, &batch->events.items[i], &err)) g_error("the copy refuses: %s", err.message);
 }
 
-static void step(ledger *books, berth_state *replica, const uint8_t *data, size_t size) {
+static void step(ledger *books, berth_state *copy, const uint8_t *data, size_t size) {
     berth_topic topic;
     berth_error err;
     void *body = fuzz_message(books->scratch, data, size, &topic);
@@ -79,7 +79,7 @@ static void step(ledger *books, berth_state *replica, const uint8_t *data, size_
     else if (carry_out(books, topic, body, &err) && books->head.seq)
         g_error("a refused command left events: %s", err.message);
     ledger_upkeep(books);
-    commit(books, replica);
+    commit(books, copy);
     berth_arena_clear(books->scratch);
 }
 
@@ -90,9 +90,9 @@ static void check_equal(const GPtrArray *expected, const berth_state *state, con
     if (!same) g_error("the %s differs from the ledger's state", which);
 }
 
-static void check_copies(ledger *books, const berth_state *replica) {
+static void check_copies(ledger *books, const berth_state *copy) {
     g_autoptr(GPtrArray) parts = snapshot_take(books->state);
-    check_equal(parts, replica, "replica");
+    check_equal(parts, copy, "copy");
     berth_state *restored = state_new();
     berth_error err;
     for (guint i = 0; i < parts->len; i++)
@@ -108,18 +108,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     defaults->settings.max_jobs = MAX_JOBS;
     berth_error err;
     ledger *books = ledger_open(NULL, &defaults->settings, &err);
-    berth_state *replica = state_new();
+    berth_state *copy = state_new();
     books->now = 1767225600000;
     EMIT(books, host_started, .epoch = 1, .executor = EXECUTOR);
-    commit(books, replica);
+    commit(books, copy);
     for (size_t at = 0; at < size;) {
         const uint8_t *next = memchr(data + at, SEPARATOR, size - at);
         size_t length = next ? (size_t)(next - data) - at : size - at;
-        step(books, replica, data + at, length);
+        step(books, copy, data + at, length);
         at += length + 1;
     }
-    check_copies(books, replica);
-    state_free(replica);
+    check_copies(books, copy);
+    state_free(copy);
     ledger_close(books);
     input_free(defaults);
     return 0;

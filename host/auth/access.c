@@ -3,7 +3,7 @@
  * client says goes into it. Roles are looked up anew for each message. */
 #include "host/auth/auth.h"
 
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 
 #include <pwd.h>
 #include <unistd.h>

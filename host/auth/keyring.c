@@ -2,7 +2,7 @@
  * restart nor a keys file that still lists them lets them back in. */
 #include "host/auth/auth.h"
 
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 #include "schemas/codec/codec.h"
 
 static keyring *keyring_new(const char *path, char *revoked_path) {

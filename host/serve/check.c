@@ -1,5 +1,5 @@
 /* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 #include "host/serve/host.h"
 #include "host/serve/machine/local_node.h"
 

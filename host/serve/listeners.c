@@ -2,7 +2,7 @@
  * ROUTER serves local clients in the clear and TCP under CURVE. All of them name a ZAP domain. */
 #include "host/serve/listeners.h"
 #include "base/log.h"
-#include "formats/config/keys.h"
+#include "formats/config/config.h"
 
 #include <grp.h>
 #include <sys/stat.h>

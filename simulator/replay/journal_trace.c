@@ -1,7 +1,7 @@
 /* Takes jobs from the events that retention has left, and the configuration from the state that they lead to. */
-#include "simulator/replay/replay.h"
 #include "host/journal/journal.h"
 #include "model/core/core.h"
+#include "simulator/replay/replay.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -132,7 +132,7 @@ static void decide_with_hostility(world *self) {
         if (roll(self, 3)) decisions.evictions.count--;
     }
     state_foresee(books->state, self->now, false);
-    ledger_decide(books, &decisions, &(berth_strings){0});
+    self->host.rounds.decide(books, &decisions);
 }
 
 static void restart(world *self) {
