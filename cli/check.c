@@ -14,6 +14,8 @@ static int run(cli *self) {
     if (cli_parse(self, options)) return -1;
     if (!self->config && !self->files) return cli_usage(self, "there is nothing to check; pass -c FILE or -f FILE");
     if (cli_read_files(self, self->config, self->files)) return -1;
+    if (!self->input->has_content)
+        return berth_fail(self->err, "%s: nothing was read: it has no setting", self->config);
     if (executor) self->input->settings.executor = executor;
     if (host_check(&(host_options){.input = self->input, .local_node = local_node}, self->err)) return -1;
     terminal_warn(&self->input->warnings);

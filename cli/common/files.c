@@ -3,11 +3,14 @@
 #include "cli/common/common.h"
 #include "formats/config/config.h"
 #include "formats/kubernetes/kubernetes.h"
+#include "formats/tree/tree.h"
 
 int cli_read_files(cli *self, const char *config, char **manifests) {
     if (config && input_read_config(self->input, config, self->err)) return -1;
     for (char **path = manifests; path && *path; path++)
         if (input_read_manifests(self->input, *path, self->err)) return -1;
+    if (manifests && !self->input->has_content)
+        return berth_fail(self->err, "%s: nothing was read: it has only an empty list", text_file_name(*manifests));
     if (input_finish(self->input, self->err)) return -1;
     terminal_warn(&self->input->warnings);
     self->input->warnings.count = 0;

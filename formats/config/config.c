@@ -81,6 +81,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                                "snapshot_events", "max_jobs", "max_failed_starts", "start_backoff", "round_timeout",
                                "plugin_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet", "bus",
                                "simulation", "submit_rate", "submit_burst"));
+    in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
     read_bus(&r, datum_get(&r, root, "bus"), &in->settings.bus);
     read_plugins(&r, datum_get(&r, root, "plugins"), &in->settings);

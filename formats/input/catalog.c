@@ -85,6 +85,12 @@ void catalog_define(reader *r, const object_identity *id, berth_object_kind kind
     }
 }
 
+const char *catalog_source(reader *r, berth_object_kind kind, const char *name) {
+    g_autofree char *key = g_strconcat(codec_words_object_kind[kind], "/", name, NULL);
+    const definition *known = g_hash_table_lookup(r->in->catalog->definitions, key);
+    return known ? known->source : NULL;
+}
+
 void catalog_define_policy(reader *r, const object_identity *id, berth_policy policy) {
     claim(r, id, "policy", 0);
     r->in->config.policy = berth_alloc(r->arena, sizeof policy);

@@ -64,6 +64,7 @@ typedef struct input {
     host_settings settings;
     simulation_settings simulation;
     bool keeps_manifests;    /* set it to have each Job kept whole in its command, for Kubernetes to run */
+    bool has_content;        /* whether any file gave an object or a setting */
     berth_strings warnings;  /* each starts with file and line */
     struct catalog *catalog; /* private to the readers */
 } input;
@@ -102,6 +103,8 @@ typedef struct {
 
 /* Adds an object to the input's list of that kind. */
 void catalog_define(struct reader *r, const object_identity *id, berth_object_kind kind, void *object);
+/* Where an object that has no namespace is defined, or NULL. */
+const char *catalog_source(struct reader *r, berth_object_kind kind, const char *name);
 void catalog_define_policy(struct reader *r, const object_identity *id, berth_policy policy);
 /* The order to use if no file gives a policy. */
 void catalog_suggest_order(struct reader *r, berth_order order);

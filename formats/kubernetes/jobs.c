@@ -45,6 +45,14 @@ static void read_pod_set(reader *r, const datum *map, const datum *reclaimable, 
     manifest_topology_request(r, datum_get(r, map, "topologyRequest"), job->spec);
 }
 
+/* Kubernetes has two classes built in. They are given as numbers, so the bound on a submitter's priority applies. */
+static void resolve_built_in_class(berth_submission *job) {
+    if (job->priority_class) return;
+    if (!g_strcmp0(job->pod_priority_class, "system-cluster-critical"))
+        job->priority = (berth_optional){true, 2000000000};
+    if (!g_strcmp0(job->pod_priority_class, "system-node-critical")) job->priority = (berth_optional){true, 2000001000};
+}
+
 static void read_priority(reader *r, const manifest *m, berth_submission *job) {
     job->priority = datum_priority(r, datum_get(r, m->spec, "priority"));
     if (job->priority.set) return;
@@ -54,6 +62,7 @@ static void read_priority(reader *r, const manifest *m, berth_submission *job) {
                        ? !manifest_says(r, m->spec, "priorityClassSource", "kueue.x-k8s.io/workloadpriorityclass")
                        : manifest_says(r, reference, "kind", "PriorityClass");
     *(of_pods ? &job->pod_priority_class : &job->priority_class) = datum_name(r, name, NULL);
+    resolve_built_in_class(job);
 }
 
 void manifest_read_workload(reader *r, const manifest *m) {
@@ -99,6 +108,23 @@ static void warn_retries(reader *r, const datum *spec) {
     datum_unsupported(r, datum_get(r, spec, "successPolicy"), consequence);
 }
 
+/* Other programs use a label `queue` too. YuniKorn ignores case, and puts a name that is no path below the root. */
+static const char *yunikorn_queue(reader *r, const datum *template) {
+    static const char KEY[] = "yunikorn.apache.org/queue";
+    const datum *labels = datum_path(r, template, WORDS("metadata", "labels"));
+    const datum *value = datum_get(r, labels, KEY);
+    if (!value) value = datum_path(r, template, WORDS("metadata", "annotations", KEY));
+    const bool sure = value || datum_get(r, labels, "applicationId") ||
+                      manifest_says(r, datum_get(r, template, "spec"), "schedulerName", "yunikorn");
+    if (!value) value = datum_get(r, labels, "queue");
+    g_autofree char *name = g_ascii_strdown(datum_text(r, value, ""), -1);
+    const bool is_path = g_str_has_prefix(name, "root.");
+    if (!value || !*name || !(sure || is_path)) return NULL;
+    datum path = *value;
+    path.text = berth_format(r->arena, "%s%s", is_path ? "" : "root.", name);
+    return datum_queue_name(r, &path, NULL);
+}
+
 berth_submission *manifest_job(reader *r, const manifest *m) {
     const datum *spec = datum_need(r, m->root, "spec");
     datum_warn_unknown(r, spec,
@@ -113,6 +139,7 @@ berth_submission *manifest_job(reader *r, const manifest *m) {
     manifest_warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
     const char *queue = datum_queue_name(r, label(r, m, "berth/queue"), NULL);
+    if (!queue) queue = yunikorn_queue(r, datum_get(r, spec, "template"));
     job->spec->local_queue = datum_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue ? NULL : "default");
     if (!job->spec->local_queue) job->spec->queue = queue;
 
@@ -122,6 +149,7 @@ berth_submission *manifest_job(reader *r, const manifest *m) {
     read_parallelism(r, m, set, job->commands.items[0]);
     job->priority_class = datum_name(r, label(r, m, "kueue.x-k8s.io/priority-class"), NULL);
     job->pod_priority_class = datum_name(r, datum_path(r, template, WORDS("spec", "priorityClassName")), "");
+    resolve_built_in_class(job);
     limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
     limit_time(r, datum_get(r, spec, "activeDeadlineSeconds"), job->spec);
     return job;

@@ -4,6 +4,8 @@
 #include "formats/kubernetes/kubernetes.h"
 #include "formats/tree/tree.h"
 
+#define MANIFEST_REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+
 typedef struct {
     object_identity id;
     const datum *root, *metadata, *spec, *status;
@@ -42,6 +44,9 @@ const datum *manifest_condition(reader *r, const manifest *m, const char *type, 
 void manifest_job_topology(reader *r, const manifest *m, berth_job_spec *spec);
 void manifest_pod_topology(reader *r, const datum *template, berth_job_spec *spec);
 void manifest_topology_request(reader *r, const datum *request, berth_job_spec *spec);
+void manifest_ask_topology(reader *r, const datum *value, bool required, berth_job_spec *spec);
+/* Reads a pod template's required affinity and anti-affinity to pods. */
+void manifest_pod_neighbours(reader *r, const datum *template, berth_submission *job);
 
 berth_taint_list manifest_taints(reader *r, const datum *list);
 berth_toleration_list manifest_tolerations(reader *r, const datum *list);

@@ -14,6 +14,12 @@ typedef struct {
     void (*read)(reader *r, const manifest *m);
 } known_kind;
 
+typedef struct {
+    reader r;            /* first, since yaml_read hands back nothing else */
+    bool understood;     /* whether it has given an object, or a list that says there is none */
+    const char *skipped; /* why the first object that was not read was not, or NULL */
+} manifest_file;
+
 static const char *const kueue[] = {"kueue.x-k8s.io/v1beta1", "kueue.x-k8s.io/v1beta2", NULL};
 
 static const known_kind known_kinds[] = {
@@ -76,38 +82,73 @@ static void read_known(reader *r, const datum *root, const known_kind *known, co
     r->subject = NULL;
 }
 
+static void note_content(manifest_file *file) { file->understood = file->r.in->has_content = true; }
+
+static void read_kueue_settings(reader *r, const datum *root) {
+    const char *version = datum_text(r, datum_need(r, root, "apiVersion"), "");
+    const known_kind *known = find_kind("Configuration", version);
+    if (known)
+        read_known(r, root, known, version);
+    else
+        datum_fail(r, root, "this is not Kueue's Configuration");
+}
+
+/* Kueue and YuniKorn keep their own files in ConfigMaps. */
+static bool read_wrapped(reader *r, const datum *root, const char *kind) {
+    const datum *data = g_str_equal(kind, "ConfigMap") ? datum_get(r, root, "data") : NULL;
+    const datum *settings = datum_get(r, data, "controller_manager_config.yaml");
+    if (!settings || !settings->text || !strstr(settings->text, "config.kueue.x-k8s.io/"))
+        return yunikorn_find(r, root);
+    yaml_read_within(r, settings, read_kueue_settings);
+    return true;
+}
+
+static void skip(manifest_file *file, const datum *root, const char *kind, const char *version) {
+    reader *r = &file->r;
+    const char *why =
+        g_str_equal(kind, "ConfigMap")
+            ? "a ConfigMap is read only if it holds YuniKorn's queues.yaml or Kueue's Configuration"
+            : berth_format(r->arena, "kind \"%.64s\" of %.64s is not one that Berth reads", kind, version);
+    datum_warn(r, root, "%s; it is skipped", why);
+    if (!file->skipped) file->skipped = why;
+}
+
 /* The API server leaves kind and version out of the items of a JobList and the like, so they are handed down. */
-static void read_object(reader *r, const datum *root, const char *kind, const char *version) {
+static void read_object(manifest_file *file, const datum *root, const char *kind, const char *version) {
+    reader *r = &file->r;
     kind = datum_text(r, datum_get(r, root, "kind"), kind);
     version = datum_text(r, datum_get(r, root, "apiVersion"), version);
-    if (!*kind || (!*version && !g_str_equal(kind, "List"))) {
-        datum_fail(r, root, "not a Kubernetes manifest: it has no \"%s\"", *kind ? "apiVersion" : "kind");
-        return;
-    }
     const known_kind *known = find_kind(kind, version);
     if (known) {
         read_known(r, root, known, version);
+        note_content(file);
     } else if (g_str_equal(kind, "List") || (g_str_has_suffix(kind, "List") && datum_get(r, root, "items"))) {
         g_autofree char *item_kind = g_strndup(kind, strlen(kind) - strlen("List"));
-        DATUM_EACH(r, item, datum_items(r, datum_get(r, root, "items"))) {
-            read_object(r, item, item_kind, *item_kind ? version : "");
-        }
+        const datum_list items = datum_items(r, datum_get(r, root, "items"));
+        file->understood |= !items.count;
+        DATUM_EACH(r, item, items) { read_object(file, item, item_kind, *item_kind ? version : ""); }
+    } else if (read_wrapped(r, root, kind)) {
+        note_content(file);
+    } else if (!*kind) {
+        datum_fail(r, root, "not a Kubernetes manifest: it has no \"kind\", and it holds no queues of YuniKorn's");
+    } else if (!*version) {
+        datum_fail(r, root, "not a Kubernetes manifest: it has no \"apiVersion\"");
     } else {
-        datum_warn(r, root, "kind \"%.64s\" of %.64s is not one that Berth reads, and is skipped", kind, version);
+        skip(file, root, kind, version);
     }
 }
 
 static void read_document(reader *r, const datum *document) {
-    if (document->kind == DATUM_MAP && datum_get(r, document, "partitions") && !datum_get(r, document, "kind")) {
-        yunikorn_read(r, document);
-        return;
-    }
+    manifest_file *file = (manifest_file *)r;
     datum_list objects = document->kind == DATUM_LIST ? document->children : (datum_list){&document, 1, 0};
-    DATUM_EACH(r, object, objects) { read_object(r, object, "", ""); }
+    file->understood |= !objects.count;
+    DATUM_EACH(r, object, objects) { read_object(file, object, "", ""); }
 }
 
 int input_read_manifests(input *in, const char *path, berth_error *err) {
-    reader r = input_reader(in, path, err);
-    yaml_read(&r, path, read_document);
-    return r.failed ? -1 : 0;
+    manifest_file file = {.r = input_reader(in, path, err)};
+    yaml_read(&file.r, path, read_document);
+    if (!file.understood)
+        datum_fail(&file.r, NULL, "nothing was read: %s", file.skipped ? file.skipped : "the file is empty");
+    return file.r.failed ? -1 : 0;
 }

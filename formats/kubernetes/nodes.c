@@ -21,6 +21,24 @@ static berth_amounts read_capacity(reader *r, const manifest *m) {
     return capacity;
 }
 
+/* A node's devices are of one kind. The most numerous is taken for them, since another is mostly built into the CPU. */
+static void keep_one_kind_of_gpu(reader *r, const manifest *m, berth_amounts *capacity) {
+    const berth_named_amount *kept = NULL;
+    berth_named_amount *const end = capacity->items + capacity->count;
+    for (const berth_named_amount *each = capacity->items; each < end; each++) {
+        if (!berth_resource_is_gpu(each->name)) continue;
+        if (!kept || each->value > kept->value ||
+            (each->value == kept->value && g_str_equal(each->name, "nvidia.com/gpu")))
+            kept = each;
+    }
+    for (berth_named_amount *each = capacity->items; kept && each < end; each++) {
+        if (each == kept || !each->value || !berth_resource_is_gpu(each->name)) continue;
+        datum_warn(r, m->root, "its %s is not used: a node has one kind of GPU, which here is %s", each->name,
+                   kept->name);
+        each->value = 0;
+    }
+}
+
 berth_node_spec *manifest_node(reader *r, const manifest *m) {
     datum_warn_unknown(
         r, m->spec,
@@ -31,6 +49,7 @@ berth_node_spec *manifest_node(reader *r, const manifest *m) {
     machine->labels = datum_labels(r, datum_get(r, m->metadata, "labels"));
     machine->taints = manifest_taints(r, datum_get(r, m->spec, "taints"));
     machine->capacity = read_capacity(r, m);
+    if (machine->capacity.count) keep_one_kind_of_gpu(r, m, &machine->capacity);
     machine->state = read_state(r, m);
     return machine;
 }

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-static const char required_key[] = "requiredDuringSchedulingIgnoredDuringExecution";
-
 static void read_environment(reader *r, const datum *container, berth_command *command) {
     if (r->verbatim) return;
     datum_unsupported(r, datum_get(r, container, "envFrom"), "those variables are not set");
@@ -52,14 +50,26 @@ static void read_containers(reader *r, const datum *pod, berth_command *command)
     DATUM_EACH(r, container, datum_items(r, datum_get(r, pod, "initContainers"))) { warn_not_run(r, container); }
 }
 
+/* Each term of the affinity is one way to match, so all of them get the test. */
+static void pin(reader *r, const char *node, berth_pod_set *set) {
+    if (!set->affinity.count) BERTH_ADD(r->arena, set->affinity);
+    for (uint32_t i = 0; i < set->affinity.count; i++) {
+        berth_requirement *test = BERTH_ADD(r->arena, set->affinity.items[i]->requirements);
+        *test = (berth_requirement){.key = "metadata.name", .operator_ = BERTH_LABEL_OPERATOR_IN};
+        BERTH_PUSH(r->arena, test->values, node);
+    }
+}
+
 static void read_placement(reader *r, const datum *pod, berth_pod_set *set) {
     set->node_selector = datum_labels(r, datum_get(r, pod, "nodeSelector"));
     set->tolerations = manifest_tolerations(r, datum_get(r, pod, "tolerations"));
-    const datum *terms = datum_path(r, pod, WORDS("affinity", "nodeAffinity", required_key, "nodeSelectorTerms"));
+    const datum *terms = datum_path(r, pod, WORDS("affinity", "nodeAffinity", MANIFEST_REQUIRED, "nodeSelectorTerms"));
     DATUM_EACH(r, term, datum_items(r, terms)) {
         datum_warn_unknown(r, term, WORDS("matchExpressions", "matchFields"));
         BERTH_PUSH(r->arena, set->affinity, manifest_selector(r, term));
     }
+    const char *node = datum_name(r, datum_get(r, pod, "nodeName"), NULL);
+    if (node) pin(r, node, set);
 }
 
 static void warn_unknown_in_containers(reader *r, const datum *list) {
@@ -111,6 +121,7 @@ berth_pod_set *manifest_add_pod_set(reader *r, const datum *template, berth_subm
     read_placement(r, pod, set);
     read_grace(r, pod, job->spec);
     manifest_pod_topology(r, template, job->spec);
+    manifest_pod_neighbours(r, template, job);
     if (!r->verbatim) warn_unknown(r, pod);
     warn_unsupported(r, pod);
     return set;

@@ -60,5 +60,9 @@ berth_selector *manifest_selector(reader *r, const datum *map) {
     DATUM_EACH(r, item, datum_items(r, datum_get(r, map, "matchExpressions"))) {
         read_requirement(r, item, BERTH_ADD(r->arena, selector->requirements));
     }
+    DATUM_EACH(r, item, datum_items(r, datum_get(r, map, "matchFields"))) {
+        datum_word(r, datum_get(r, item, "key"), WORDS("metadata.name"), 0);
+        read_requirement(r, item, BERTH_ADD(r->arena, selector->requirements));
+    }
     return selector;
 }

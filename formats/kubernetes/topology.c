@@ -6,7 +6,7 @@
 
 static const char one_label[] = "all of a job's pods are kept together by one node label";
 
-static void ask(reader *r, const datum *value, bool required, berth_job_spec *spec) {
+void manifest_ask_topology(reader *r, const datum *value, bool required, berth_job_spec *spec) {
     const char *label = datum_text(r, value, "");
     if (!*label) return;
     bool wins = !spec->topology || (required && !spec->topology_required);
@@ -19,16 +19,16 @@ static void ask(reader *r, const datum *value, bool required, berth_job_spec *sp
 }
 
 void manifest_job_topology(reader *r, const manifest *m, berth_job_spec *spec) {
-    ask(r, manifest_annotation(r, m, "berth/require-topology"), true, spec);
-    ask(r, manifest_annotation(r, m, "berth/prefer-topology"), false, spec);
+    manifest_ask_topology(r, manifest_annotation(r, m, "berth/require-topology"), true, spec);
+    manifest_ask_topology(r, manifest_annotation(r, m, "berth/prefer-topology"), false, spec);
 }
 
 void manifest_pod_topology(reader *r, const datum *template, berth_job_spec *spec) {
     DATUM_EACH(r, entry, datum_entries(r, datum_path(r, template, WORDS("metadata", "annotations")))) {
         if (g_str_equal(entry->key, KUEUE_PREFIX "required-topology"))
-            ask(r, entry, true, spec);
+            manifest_ask_topology(r, entry, true, spec);
         else if (g_str_equal(entry->key, KUEUE_PREFIX "preferred-topology"))
-            ask(r, entry, false, spec);
+            manifest_ask_topology(r, entry, false, spec);
         else if (g_str_has_prefix(entry->key, KUEUE_PREFIX) &&
                  !g_str_equal(entry->key, KUEUE_PREFIX "unconstrained-topology"))
             datum_unsupported(r, entry, one_label);
@@ -36,8 +36,8 @@ void manifest_pod_topology(reader *r, const datum *template, berth_job_spec *spe
 }
 
 void manifest_topology_request(reader *r, const datum *request, berth_job_spec *spec) {
-    ask(r, datum_get(r, request, "required"), true, spec);
-    ask(r, datum_get(r, request, "preferred"), false, spec);
+    manifest_ask_topology(r, datum_get(r, request, "required"), true, spec);
+    manifest_ask_topology(r, datum_get(r, request, "preferred"), false, spec);
     DATUM_EACH(r, entry, datum_entries(r, request)) {
         if (!g_strv_contains(
                 WORDS("required", "preferred", "unconstrained", "podIndexLabel", "subGroupIndexLabel", "subGroupCount"),

@@ -7,15 +7,25 @@
 /* A smaller number is a date that a spreadsheet has turned into a count of days. */
 enum { LAST_SPREADSHEET_DAY = 100000 };
 
+bool trace_is_unknown(const char *text) {
+    const char *const *word =
+        WORDS("Unknown", "None", "N/A", "(null)", "UNLIMITED", "INFINITE", "Partition_Limit", "Partition+", "INVALID");
+    while (*word && g_ascii_strcasecmp(*word, text) != 0) word++;
+    return *word;
+}
+
 void trace_cell_refuse(trace_table *self, const char *column, const char *expected) {
     const char *text = trace_cell(self, column);
+    if (trace_cell_is_cut(self, column))
+        trace_fail(self->from, "%s is cut short, to \"%.64s\"; run sacct with -P, or widen it as in -o %s%%100", column,
+                   text, column);
     trace_fail(self->from, "%s must be %s, not \"%.64s\"", column, expected, text ? text : "");
 }
 
 /* Spreadsheets that put ";" between cells write three thousand as 3.000. */
 static bool may_group_thousands(const trace_table *self, const char *text) {
     const size_t whole = strspn(text, G_CSET_DIGITS);
-    return self->separator == ';' && whole >= 1 && whole <= 3 && *text != '0' && text[whole] == '.' &&
+    return *self->separator == ';' && whole >= 1 && whole <= 3 && *text != '0' && text[whole] == '.' &&
            strspn(text + whole + 1, G_CSET_DIGITS) == 3 && !text[whole + 4];
 }
 
@@ -67,10 +77,16 @@ berth_time trace_cell_span(trace_table *self, const char *column, berth_time fal
     return 0;
 }
 
+/* With the year first, neither slashes nor a lack of seconds leaves a doubt. */
+static GDateTime *parse_date(const char *text) {
+    g_autofree char *whole = g_strconcat(text, strlen(text) == strlen("2026-01-31T09:00") ? ":00" : "", NULL);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    return g_date_time_new_from_iso8601(g_strdelimit(whole, "/", '-'), utc);
+}
+
 berth_time trace_cell_date(trace_table *self, const char *column) {
     const char *text = trace_cell(self, column);
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    g_autoptr(GDateTime) date = text ? g_date_time_new_from_iso8601(text, utc) : NULL;
+    g_autoptr(GDateTime) date = text ? parse_date(text) : NULL;
     const double seconds = date ? (double)g_date_time_to_unix(date) : number_of(self, column);
     if (seconds > LAST_SPREADSHEET_DAY && seconds * TRACE_SECOND <= 2.0 * TRACE_MAX_SPAN)
         return llround(seconds * TRACE_SECOND);

@@ -10,6 +10,7 @@ enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 
 /* What traces call GPUs, until trace_fit gives them the configuration's name. */
 #define TRACE_GPU "gpu"
 #define TRACE_MODEL_LABEL "gpu-model"
+#define TRACE_SACCT_COMMAND "sacct -a -X -P -o JobID,User,Account,Submit,Start,End,Elapsed,Timelimit,State,AllocTRES"
 
 #define trace_fail(self, ...) datum_fail(&(self)->base, &(self)->place, __VA_ARGS__)
 
@@ -34,10 +35,11 @@ typedef struct {
     trace_reader *from;
     char *rest;
     uint32_t next_line;
-    char separator;
-    bool quotes; /* whether they may enclose a cell */
+    const char *separator;
+    const char *ruler; /* the dashes under the header, if columns have fixed widths */
+    bool quotes;       /* whether they may enclose a cell */
     berth_strings header, cells;
-    const char *loose; /* a column that is not read, whose cells may hold the separator unquoted, or NULL */
+    const uint8_t *shapes; /* of each column, if cells may hold the separator unquoted */
 } trace_table;
 
 /* Reads the header, whose first separator is the table's. Lines that are blank or start with # are skipped. */
@@ -49,9 +51,22 @@ void trace_table_warn_unknown(trace_table *self, const char *const *known);
 bool trace_table_next(trace_table *self);
 /* NULL if the cell is empty or there is no such column. */
 const char *trace_cell(const trace_table *self, const char *column);
+/* Whether it was too wide for a column of fixed width. */
+bool trace_cell_is_cut(const trace_table *self, const char *column);
+
+/* loose.c */
+
+/* Has the rows of sacct mended as they are read, by the two functions below. */
+void trace_table_loosen(trace_table *self);
+/* Makes one line of the row that comes next, and returns how many it took in. */
+uint32_t trace_join_lines(trace_table *self);
+/* Leaves a cell for each column, if the row has more and they can be told apart. */
+void trace_join_cells(trace_table *self);
 
 /* cells.c */
 
+/* Whether it is one of Slurm's words for no value, such as Unknown. */
+bool trace_is_unknown(const char *text);
 /* Fails, saying what the cell should be. */
 void trace_cell_refuse(trace_table *self, const char *column, const char *expected);
 /* The fallback that makes an empty cell an error. */

@@ -3,7 +3,8 @@
 
 static trace_format format_of_text(const char *text) {
     for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n")) text += strcspn(text, "\n");
-    if (*text == ';' || g_ascii_isdigit(*text)) return TRACE_SWF;
+    if (*text == ';' || (g_ascii_isdigit(*text) && strcspn(text, "|,:") >= strcspn(text, ";\n"))) return TRACE_SWF;
+    if (g_ascii_isdigit(*text) || g_ascii_strncasecmp(text, "JobID", 5) == 0) return TRACE_AUTO;
     const bool starts_with_key = text[strcspn(text, ":,|;\t\n")] == ':';
     return starts_with_key || *text == '{' || g_str_has_prefix(text, "---") ? TRACE_GENERATOR : TRACE_AUTO;
 }
@@ -12,11 +13,23 @@ static trace_format format_of_table(const trace_table *rows) {
     if (trace_table_has(rows, "cpu_milli")) return TRACE_ALIBABA;
     if (trace_table_has(rows, "gpu_num")) return TRACE_HELIOS;
     if (trace_table_has(rows, "submit") && trace_table_has(rows, "duration")) return TRACE_CSV;
-    if (rows->separator == '|' || trace_table_has(rows, "JobID")) return TRACE_SACCT;
+    if (*rows->separator == '|' || rows->ruler || trace_table_has(rows, "JobID") || trace_table_has(rows, "JobIDRaw") ||
+        trace_table_has(rows, "Elapsed"))
+        return TRACE_SACCT;
     return trace_table_has(rows, "submit") || trace_table_has(rows, "duration") ? TRACE_CSV : TRACE_AUTO;
 }
 
+/* No column's name starts with a digit, and some cell of every row does. */
+static bool lacks_header(const char *text) {
+    text += strspn(text, " \t\n");
+    g_autofree char *line = g_strndup(text, strcspn(text, "\n"));
+    return g_regex_match_simple("^\\d.*[|,:]|^[^#].*\\|\\d", line, 0, 0);
+}
+
 static trace_format read_table(trace_reader *self, char *text, trace_format format) {
+    if (lacks_header(text))
+        trace_fail(self, "the table starts with a row, and needs a header that names its columns; run sacct without -n "
+                         "(--noheader), or add one");
     trace_table rows = trace_table_open(self, text);
     if (format == TRACE_AUTO) format = format_of_table(&rows);
     switch (format) {

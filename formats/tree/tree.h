@@ -24,6 +24,7 @@ struct datum {
     const char *text;    /* of a scalar */
     datum_list children; /* the keys of a map are distinct */
     bool plain;          /* whether a scalar had no quotes, and so may be a number or a boolean */
+    bool literal;        /* whether it followed a |, and so has its lines as the file has them */
 };
 
 typedef struct reader {
@@ -118,6 +119,8 @@ berth_labels datum_labels(reader *r, const datum *map);
 void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const datum *document));
 /* The same, for what has been read of the reader's file. */
 void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const datum *document));
+/* The same, for a file that is the text of a value, as in a ConfigMap. */
+void yaml_read_within(reader *r, const datum *value, void (*visit)(reader *r, const datum *document));
 
 /* The tree points into `value`, which must outlast it. */
 const datum *datum_from_json(berth_arena *arena, const json_t *value);

@@ -67,6 +67,7 @@ static void fill_scalar(builder *b, datum *value, const yaml_event_t *event) {
     value->kind = DATUM_SCALAR;
     value->text = text;
     value->plain = plain;
+    value->literal = event->data.scalar.style == YAML_LITERAL_SCALAR_STYLE;
 }
 
 static void fill_alias(builder *b, datum *value, const char *name, int depth) {
@@ -231,6 +232,16 @@ void yaml_read_text(reader *r, const char *text, void (*visit)(reader *r, const 
     read_documents(&b, visit);
     yaml_events_close(&b.events);
     berth_arena_free(b.arena);
+}
+
+/* Messages give the line in the outer file where there is one, and else that of the value and the one within it. */
+void yaml_read_within(reader *r, const datum *value, void (*visit)(reader *r, const datum *document)) {
+    reader inner = *r;
+    if (!value->literal) inner.file = berth_format(r->arena, "%s: %.64s", datum_source(r, value), value->key);
+    g_autofree char *above = g_strnfill(value->literal ? value->line : 0, '\n');
+    g_autofree char *text = g_strconcat(above, datum_text(r, value, ""), NULL);
+    if (!r->failed) yaml_read_text(&inner, text, visit);
+    r->failed |= inner.failed;
 }
 
 void yaml_read(reader *r, const char *path, void (*visit)(reader *r, const datum *document)) {

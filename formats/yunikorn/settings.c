@@ -23,6 +23,8 @@ void yunikorn_warn_partition(yunikorn_file *file, const datum *partition) {
     warn_once(file, datum_get(r, partition, "nodesortpolicy"),
               "the placer's setting \"policy\" chooses nodes (\"best-fit\" for binpacking, \"spread\" for fair)");
     warn_once(file, datum_get(r, partition, "usergroupresolver"), no_users);
+    /* Only older versions have this, and statedumpfilepath, which changes no decision. */
+    warn_once(file, datum_get(r, partition, "users"), "there are no caps for a user or a group");
     const datum *shrinks = datum_path(r, partition, WORDS("preemption", "quotapreemptionenabled"));
     if (datum_boolean(r, shrinks, false)) warn_once(file, shrinks, "lowering a max evicts nothing");
 }

@@ -124,9 +124,9 @@ static const datum *choose_partition(reader *r, const datum *list) {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     const datum *chosen = NULL;
     DATUM_EACH(r, partition, datum_items(r, list)) {
-        datum_refuse_unknown(
-            r, partition,
-            WORDS("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy", "usergroupresolver"));
+        datum_refuse_unknown(r, partition,
+                             WORDS("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy",
+                                   "usergroupresolver", "statedumpfilepath", "users"));
         const char *name = partition_name(r, partition);
         if (!g_hash_table_add(names, (char *)name))
             datum_fail(r, partition, "two partitions are named \"%.64s\" (letter case is ignored)", name);

@@ -86,9 +86,13 @@ bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const 
     return !pods->affinity.count;
 }
 
-static bool selects(const berth_selector *term, const berth_labels *labels) {
-    for (uint32_t i = 0; i < term->requirements.count; i++)
-        if (!meets(term->requirements.items[i], berth_label_of(labels, term->requirements.items[i]->key))) return false;
+/* The key metadata.name stands for the node's name, as in Kubernetes' matchFields. */
+static bool selects(const berth_selector *term, const berth_node_spec *node) {
+    for (uint32_t i = 0; i < term->requirements.count; i++) {
+        const berth_requirement *test = term->requirements.items[i];
+        const char *value = berth_label_of(&node->labels, test->key);
+        if (!meets(test, !value && g_str_equal(test->key, "metadata.name") ? node->name : value)) return false;
+    }
     return true;
 }
 
@@ -98,7 +102,7 @@ bool node_selected(const berth_node *node, const berth_pod_set *pods) {
         if (g_strcmp0(berth_label_of(labels, pods->node_selector.items[i].name), pods->node_selector.items[i].value))
             return false;
     for (uint32_t i = 0; i < pods->affinity.count; i++)
-        if (selects(pods->affinity.items[i], labels)) return true;
+        if (selects(pods->affinity.items[i], node->spec)) return true;
     return !pods->affinity.count;
 }
 

@@ -128,7 +128,7 @@ def test_an_endless_file_is_refused(berth, command, limit):
 
 
 def test_bars_in_the_names_of_jobs_take_no_memory(berth):
-    rows = ("1|" + "x|" * 990 + "soon|1|cpu=1|PENDING\n") * 5000
+    rows = ("1|" + "x|" * 990 + "Unknown|1|cpu=1|PENDING\n") * 5000
     path = berth.write("input", "JobID|JobName|Submit|ElapsedRaw|ReqTRES|State\n" + rows)
     assert "holds no job" in refusal(berth, TRACE, path)
 

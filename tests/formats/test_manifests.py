@@ -195,10 +195,6 @@ def test_what_is_not_honoured_gets_a_warning_that_names_it(berth):
     assert [text for text in WARNINGS if text not in warnings] == []
 
 
-def test_an_empty_file_gets_a_warning(berth):
-    assert "in.yaml:1: the file is empty" in plan_file(berth, "").stderr
-
-
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 60))
 REFUSALS = {
     "in.yaml:2: not valid YAML": 'a: 1\nb: "open\n',
