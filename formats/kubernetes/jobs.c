@@ -152,6 +152,7 @@ berth_submission *manifest_job(reader *r, const manifest *m) {
     resolve_built_in_class(job);
     limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
     limit_time(r, datum_get(r, spec, "activeDeadlineSeconds"), job->spec);
+    if (!r->verbatim) limit_time(r, datum_path(r, template, WORDS("spec", "activeDeadlineSeconds")), job->spec);
     return job;
 }
 

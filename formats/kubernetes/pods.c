@@ -3,7 +3,38 @@
 
 #include <string.h>
 
-static void read_environment(reader *r, const datum *container, berth_command *command) {
+enum { MAX_EXPANDED_MIB = 4 };
+
+/* The variables of a container so far, and how many bytes references to them may still add. */
+typedef struct {
+    GHashTable *values;
+    int64_t room;
+} variables;
+
+/* As in Kubernetes, $(NAME) is a variable's value if it has one, and $$ is $. */
+static const char *expand(reader *r, const datum *value, variables *known) {
+    const char *text = datum_text(r, value, "");
+    if (r->verbatim || !strchr(text, '$')) return text;
+    g_autoptr(GString) result = g_string_new(NULL);
+    for (const char *last = strrchr(text, ')'); *text && !r->failed; text++) {
+        if (text[0] != '$' || text[1] != '(' || !last || last < text) {
+            g_string_append_c(result, *text);
+            text += text[0] == '$' && text[1] == '$';
+            continue;
+        }
+        const char *end = strchr(text, ')');
+        g_autofree char *name = g_strndup(text + 2, (size_t)(end - text - 2));
+        const char *found = g_hash_table_lookup(known->values, name);
+        g_string_append_len(result, found ? found : text, found ? -1 : end + 1 - text);
+        known->room -= found ? (int64_t)strlen(found) : 0;
+        if (known->room < 0)
+            datum_fail(r, value, "variables expand to more than the limit of %d MiB", MAX_EXPANDED_MIB);
+        text = end;
+    }
+    return berth_format(r->arena, "%s", result->str);
+}
+
+static void read_environment(reader *r, const datum *container, variables *known, berth_command *command) {
     if (r->verbatim) return;
     datum_unsupported(r, datum_get(r, container, "envFrom"), "those variables are not set");
     DATUM_EACH(r, variable, datum_items(r, datum_get(r, container, "env"))) {
@@ -14,17 +45,20 @@ static void read_environment(reader *r, const datum *container, berth_command *c
             datum_warn(r, from, "valueFrom is not honoured: %.64s is not set", name);
             continue;
         }
-        const char *value = datum_text(r, datum_get(r, variable, "value"), "");
+        const char *value = expand(r, datum_get(r, variable, "value"), known);
+        g_hash_table_insert(known->values, (char *)name, (char *)value);
         BERTH_PUSH(r->arena, command->environment, berth_format(r->arena, "%s=%s", name, value));
     }
 }
 
 static void read_command(reader *r, const datum *container, berth_command *command) {
-    command->argv = datum_strings(r, datum_get(r, container, "command"));
-    DATUM_EACH(r, argument, datum_items(r, datum_get(r, container, "args"))) {
-        BERTH_PUSH(r->arena, command->argv, datum_text(r, argument, ""));
-    }
-    read_environment(r, container, command);
+    g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
+    variables known = {values, MAX_EXPANDED_MIB << 20};
+    read_environment(r, container, &known, command);
+    for (const char *const *key = WORDS("command", "args"); *key; key++)
+        DATUM_EACH(r, word, datum_items(r, datum_get(r, container, *key))) {
+            BERTH_PUSH(r->arena, command->argv, expand(r, word, &known));
+        }
     const char *directory = datum_text(r, datum_get(r, container, "workingDir"), "");
     const char *image = datum_text(r, datum_get(r, container, "image"), "");
     command->directory = *directory ? directory : NULL;

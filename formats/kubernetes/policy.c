@@ -15,6 +15,9 @@ void manifest_read_priority_class(reader *r, const manifest *m) {
 void manifest_read_pod_priority_class(reader *r, const manifest *m) {
     berth_priority_class *class = read_class(r, m);
     class->is_default = datum_boolean(r, datum_get(r, m->root, "globalDefault"), false);
+    const datum *allows = manifest_annotation(r, m, "yunikorn.apache.org/allow-preemption");
+    if (!g_strcmp0(datum_text(r, allows, NULL), "false"))
+        datum_warn(r, allows, "%s is not honoured: annotate its jobs with berth/preemptible: \"false\"", allows->key);
     catalog_define(r, &m->id, BERTH_OBJECT_KIND_POD_PRIORITY_CLASS, class);
 }
 

@@ -136,7 +136,7 @@ void trace_join_cells(trace_table *self) {
     const int surplus = (int)self->cells.count - (int)columns;
     if (surplus <= 0 || surplus > MAX_SURPLUS) return;
     /* Whether the columns from one on can take all that is left, by the surplus that went before it. */
-    g_autofree shifts *completes = g_new0(shifts, columns + 1);
+    shifts *completes = g_new0(shifts, columns + 1);
     completes[columns][surplus] = true;
     for (uint32_t column = columns; column--;)
         for (int shift = surplus; shift >= 0; shift--) {
@@ -145,9 +145,9 @@ void trace_join_cells(trace_table *self) {
             for (int more = is_free ? 0 : reach(self, column, shift, surplus); more >= 0; more--)
                 completes[column][shift] |= completes[column + 1][shift + more];
         }
-    if (!completes[0][0]) return;
     shifts possible = {true};
-    for (uint32_t column = 0; column < columns; column++)
+    for (uint32_t column = 0; completes[0][0] && column < columns; column++)
         self->cells.items[column] = settle(self, column, surplus, possible, completes[column + 1]);
-    self->cells.count = columns;
+    if (completes[0][0]) self->cells.count = columns;
+    g_free(completes);
 }

@@ -21,7 +21,7 @@ berth_time sacct_span(trace_table *rows, const char *column) {
     if (dash) *dash = ':';
     if (point) *point++ = '\0';
     g_auto(GStrv) parts = g_strsplit(text, ":", 4);
-    static const berth_time UNITS[] = {24 * 3600, 3600, 60, 1};
+    static const berth_time UNITS[] = {86400, 3600, 60, 1};
     const guint count = g_strv_length(parts), first = dash ? 0 : 4 - count;
     bool valid = count >= 2 && (dash || count < 4) && (!point || !point[strspn(point, G_CSET_DIGITS)]);
     berth_time seconds = 0;

@@ -49,7 +49,9 @@ int trace_read(input *in, const char *path, trace_format format, recording *resu
     if (!text) return -1;
     trace_reader self = trace_begin(in, path, err);
     if (format == TRACE_AUTO) format = format_of_text(text);
-    if (format == TRACE_SWF)
+    if (*text == '{' && strstr(text, "\"job_id\""))
+        trace_fail(&self, "Slurm's JSON is not read; run " TRACE_SACCT_COMMAND);
+    else if (format == TRACE_SWF)
         trace_read_swf(&self, text);
     else if (format == TRACE_GENERATOR)
         trace_read_generator(&self, text);

@@ -13,9 +13,9 @@ typedef struct yunikorn_queue {
     const datum *at;     /* NULL for a root that the file leaves out */
     const datum *limits; /* a root's may be written on the partition */
     const char *path;
-    berth_amounts guaranteed, max; /* all-zero ones too */
-    bool share_first;
-    GHashTable *limited; /* "users/NAME" or "groups/NAME" to its caps */
+    berth_amounts guaranteed, max;  /* all-zero ones too */
+    bool share_first, never_victim; /* as it has or inherits them */
+    GHashTable *limited;            /* "users/NAME" or "groups/NAME" to its caps */
 } yunikorn_queue;
 
 typedef struct {
@@ -41,7 +41,7 @@ void yunikorn_add(berth_arena *arena, berth_amounts *sum, const berth_amounts *m
 /* Warn of the settings that are not honoured. */
 void yunikorn_warn_partition(yunikorn_file *file, const datum *partition);
 void yunikorn_warn_queue(yunikorn_file *file, const yunikorn_queue *queue);
-/* Reads the properties, of which a queue inherits one. */
+/* Reads the properties, of which a queue inherits some. */
 void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_queue_spec *spec, bool is_leaf);
 
 /* YuniKorn's rules for the settings that Berth does not use. */

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LEAST_LIKELY_MEMORY = 4 << 20 };
+
 /* To YuniKorn `cpu` is just another type, so it must not be taken for vcore. */
 static const char literal_cpu[] = "yunikorn.apache.org/cpu";
 
@@ -98,6 +100,11 @@ static berth_amounts read_map(yunikorn_file *file, const datum *map) {
     if (cpu && g_hash_table_add(file->warned, (char *)literal_cpu))
         datum_warn(r, cpu, "cpu is not vcore in this file, so it is read as %s; write vcore for processors",
                    literal_cpu);
+    const berth_amount *memory = berth_amount_of(&amounts, "memory");
+    if (memory && *memory && *memory < LEAST_LIKELY_MEMORY && g_hash_table_add(file->warned, (char *)"memory"))
+        datum_warn(r, map,
+                   "memory is in bytes, which makes this too little for a pod; if the file is for a YuniKorn "
+                   "before 1.0, write M after memory and m after vcore");
     return amounts;
 }
 

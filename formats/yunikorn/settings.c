@@ -58,16 +58,29 @@ static int64_t read_offset(reader *r, const datum *value) {
 static void warn_properties(yunikorn_file *file, const datum *map) {
     enum { FAIR = 1 };
     reader *r = file->r;
-    const datum *sort = datum_get(r, map, "application.sort.policy"), *victims = datum_get(r, map, "preemption.policy");
+    const datum *sort = datum_get(r, map, "application.sort.policy");
     if (read_word(r, sort, WORDS("fifo", "fair", "stateaware"), false) == FAIR)
         warn_once(file, sort, "the jobs of a leaf go by priority and then by age");
-    if (read_word(r, victims, WORDS("default", "fence", "disabled"), true))
-        warn_once(file, victims, "a guarantee is reclaimed from any queue that is above its own");
     warn_once(file, datum_get(r, map, "preemption.delay"), "a guarantee is reclaimed at once");
     warn_once(file, datum_get(r, map, "quota.preemption.delay"), "lowering a max evicts nothing");
     const char *retried = "a job that does not fit is tried again when room is freed";
     warn_once(file, unless(datum_get(r, map, "application.unschedasks.backoff"), "0"), retried);
     warn_once(file, datum_get(r, map, "application.unschedasks.backoff.delay"), retried);
+}
+
+/* A fence keeps a queue's victims within it, which around a leaf leaves none. */
+static void read_preemption(yunikorn_file *file, yunikorn_queue *queue, const datum *policy, berth_queue_spec *spec,
+                            bool is_leaf) {
+    enum { FENCE = 1, DISABLED };
+    static const berth_time CENTURY = (berth_time)36525 * 24 * 3600 * 1000;
+    const int word = read_word(file->r, policy, WORDS("default", "fence", "disabled"), true);
+    queue->never_victim = word == DISABLED || (queue->parent && queue->parent->never_victim);
+    if (is_leaf && queue->never_victim) spec->min_runtime = CENTURY;
+    if (word != FENCE || !queue->parent) return;
+    if (is_leaf)
+        spec->reclaim = BERTH_PREEMPTION_NEVER;
+    else
+        warn_once(file, policy, "below a fenced parent, a guarantee is reclaimed from any queue that is above its own");
 }
 
 void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_queue_spec *spec, bool is_leaf) {
@@ -78,6 +91,7 @@ void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_
                                                 "quota.preemption.delay", "application.unschedasks.backoff",
                                                 "application.unschedasks.backoff.delay"));
     warn_properties(file, map);
+    read_preemption(file, queue, datum_get(r, map, "preemption.policy"), spec, is_leaf);
     spec->priority_fence = read_word(r, datum_get(r, map, "priority.policy"), WORDS("default", "fence"), true);
     spec->priority_offset = read_offset(r, datum_get(r, map, "priority.offset"));
     const datum *sort = datum_get(r, map, "application.sort.priority");

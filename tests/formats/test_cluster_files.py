@@ -146,3 +146,24 @@ def test_the_priority_classes_of_kubernetes_need_no_definition(berth):
     ]
     plan = berth.plan([flavor(), *team("default", {GPU: 99}), *NODES, *jobs])
     assert [each["job"] for each in plan["admitted"]] == ["default/node"]
+
+
+def test_variables_in_a_command_are_expanded_as_in_kubernetes(berth):
+    env = [{"name": "A", "value": "a$(B)"}, {"name": "B", "value": "$(A)b"}]
+    container = {"command": ["echo", "$(B)"], "args": ["$$(A)", "$(date) $A $("], "env": env}
+    berth.serve()
+    (started,) = berth.submit("-q", "default", "-f", berth.write("job.yaml", job(containers=[container])))
+    berth.run("wait", started)
+    assert berth.run("logs", started).stdout == "a$(B)b $(A) $(date) $A $(\n"
+
+
+def test_variables_cannot_expand_without_end(berth):
+    env = [{"name": "A", "value": "x"}] + [{"name": "A", "value": "$(A)$(A)"}] * 60
+    path = berth.write("job.yaml", job(containers=[{"env": env}]))
+    assert "limit of 4 MiB" in berth.run("check", "-f", path, check=False).stderr
+
+
+def test_a_pods_deadline_limits_its_job(berth):
+    berth.serve("--executor", "simulated", "-f", berth.write("queues.yaml", [flavor(), *team("default", {GPU: 9})]))
+    (started,) = berth.submit("-f", berth.write("job.yaml", job(activeDeadlineSeconds=90)))
+    assert berth.job(started)["spec"]["time_limit"] == 90000

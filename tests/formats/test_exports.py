@@ -113,6 +113,7 @@ def test_each_shape_of_a_log_gives_the_same_job(berth, shape):
 
 
 UNCLEAR = {
+    "Slurm's JSON is not read": json.dumps({"jobs": [{"job_id": 7}]}),
     "trace:3: AllocTRES is cut short": fixed({}, AllocTRES=16),
     "trace:3: AllocGRES is cut short": fixed({**OLD, "AllocGRES": "gpu:a100_80g:4"}, AllocGRES=12),
     "trace:3: the row is not in line": fixed({}).replace("ann", "annabel"),

@@ -109,6 +109,16 @@ def test_a_guarantee_is_reclaimed_unless_the_partition_forbids_preemption(berth,
 
 
 @pytest.mark.parametrize(
+    "of_owner, of_parent, victims", [("default", "default", 1), ("fence", "default", 0), ("disabled", "Disabled", 0)]
+)
+def test_a_preemption_policy_spares_jobs(berth, of_owner, of_parent, victims):
+    owner = queue("a", guaranteed={"vcore": 4}, properties={"preemption.policy": of_owner})
+    text = tree(owner, queue("p", queue("b"), properties={"preemption.policy": of_parent}))
+    jobs = [running("root.p.b", {"cpu": 4}, name) for name in "xy"] + [waiting("root.a", {"cpu": 4})]
+    assert len(plan(berth, text, jobs)["preempted"]) == victims
+
+
+@pytest.mark.parametrize(
     "of_root, of_busy, first",
     [
         ({}, {}, "busy"),
@@ -164,7 +174,6 @@ def test_each_setting_that_is_not_honoured_gets_one_warning(berth):
     properties = {
         "application.sort.policy": "fair",
         "application.sort.priority": "disabled",
-        "preemption.policy": "fence",
         "preemption.delay": "1m",
         "quota.preemption.delay": "1m",
         "application.unschedasks.backoff": "3",
@@ -200,6 +209,8 @@ def limit(cap=1, **names):
 
 
 WARNINGS = {
+    "below a fenced parent": tree(queue("a", queue("b"), properties={"preemption.policy": "fence"})),
+    "memory is in bytes": tree(queue("a", max={"memory": 500000})),
     "cpu is not vcore": tree(queue("a", max={"cpu": 1})),
     'unknown key "priority.ofset"': tree(queue("a", properties={"priority.ofset": "1"})),
     '"Fair" is not one of its values': tree(queue("a", properties={"application.sort.policy": "Fair"})),
