@@ -31,6 +31,7 @@ static bool changes_its_job(berth_topic topic) {
     case BERTH_EVENT_JOB_SUBMITTED:
     case BERTH_EVENT_JOB_ADMITTED:
     case BERTH_EVENT_JOB_CLEARED:
+    case BERTH_EVENT_JOB_MOVED:
     case BERTH_EVENT_JOB_STARTED:
     case BERTH_EVENT_JOB_EVICTED:
     case BERTH_EVENT_JOB_CANCELLING:

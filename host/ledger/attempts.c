@@ -57,4 +57,5 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
         EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts);
     else
         retry(self, job, report);
+    if (job->status == BERTH_JOB_STATE_PENDING) detours_divert(self, job);
 }

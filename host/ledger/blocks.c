@@ -23,7 +23,9 @@ void ledger_report_block(ledger *self, berth_block *block) {
     if (codec_same(&codec_block, known, block)) return;
     bool warns = block->phase == BERTH_BLOCK_PHASE_CLOSING &&
                  (!known || known->phase != block->phase || known->drain != block->drain);
+    const machine_census census = block_takes_jobs(block) ? machines_before(self) : (machine_census){0};
     EMIT(self, block_changed, .block = block);
+    machines_after(self, &census);
     const berth_jobs inside = ledger_admitted(self, is_in_block, block->id);
     for (uint32_t i = 0; i < inside.count; i++) {
         const berth_job *job = inside.items[i];

@@ -78,7 +78,12 @@ int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, be
         executors_check(self, &config->flavors, err) || nodes_check(&config->nodes, err) ||
         ((config->queues.count || config->cohorts.count) && config_check(self->state, config, self->scratch, err)))
         return -1;
+    const bool reaches_pools = config->pools.count || config->flavors.count;
+    const machine_census census = reaches_pools ? machines_before(self) : (machine_census){0};
+    const berth_config *old = codec_copy(self->scratch, &codec_config, &(berth_config){.pools = pools});
     EMIT(self, config_applied, .config = config);
+    if (reaches_pools) pools_forget_sizes(self, old);
+    machines_after(self, &census);
     vacate_applied(self, config);
     warn_of_dangling(self, config, warnings);
     const berth_jobs drained = drains(config) ? ledger_admitted(self, is_drained, NULL) : (berth_jobs){0};
@@ -114,7 +119,9 @@ static int check_deletion(const ledger *self, const berth_object_list *objects, 
 
 int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err) {
     if (check_deletion(self, objects, err)) return -1;
+    const machine_census census = machines_before(self);
     EMIT(self, config_deleted, .objects = *objects);
+    machines_after(self, &census);
     vacate_deleted(self, objects);
     berth_config left = {0};
     records_list(self->state->objects[BERTH_OBJECT_KIND_QUEUE], &left.queues, self->scratch);

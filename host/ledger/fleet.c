@@ -37,26 +37,62 @@ static berth_pool_status *status_of(const ledger *self, const char *pool) {
     return codec_copy(self->scratch, &codec_pool_status, known ? known : &(berth_pool_status){.pool = pool});
 }
 
-static void evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
-    berth_integers ids = {0};
-    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(self->scratch, ids, node->jobs.items[i]->id);
-    integers_sort(ids.items, ids.count);
-    for (uint32_t i = 0; i < ids.count; i++)
-        ledger_evict(self, berth_find_job(self->state, ids.items[i]), reason, NULL, message);
+void pools_forget_sizes(ledger *self, const berth_config *old) {
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < old->pools.count; i++)
+        g_hash_table_insert(by_name, (char *)old->pools.items[i]->name, old->pools.items[i]);
+    const berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
+    for (uint32_t i = 0; i < pools.count; i++) {
+        const berth_pool_spec *pool = pools.items[i], *was = g_hash_table_lookup(by_name, pool->name);
+        if (was && pools_have_same_types(&was->instance_types, &pool->instance_types)) continue;
+        if (status_of(self, pool->name)->capacity.count)
+            EMIT(self, pool_changed, .status = &(berth_pool_status){.pool = pool->name});
+    }
 }
 
-/* A job that waits for a machine of a paused pool will not get one, so it goes back to its place in line for another
- * flavor. */
+/* By id. */
+static berth_jobs jobs_on(const ledger *self, const berth_node *node) {
+    berth_integers ids = {0};
+    berth_jobs jobs = {0};
+    for (uint32_t i = 0; i < node->jobs.count; i++) BERTH_PUSH(self->scratch, ids, node->jobs.items[i]->id);
+    integers_sort(ids.items, ids.count);
+    for (uint32_t i = 0; i < ids.count; i++) BERTH_PUSH(self->scratch, jobs, berth_find_job(self->state, ids.items[i]));
+    return jobs;
+}
+
+void ledger_evict_from(ledger *self, const berth_node *node, const char *reason, const char *message) {
+    const berth_jobs jobs = jobs_on(self, node);
+    for (uint32_t i = 0; i < jobs.count; i++) ledger_evict(self, jobs.items[i], reason, NULL, message);
+}
+
+static void lose_machine(ledger *self, const berth_node *node, const char *cause) {
+    const berth_jobs jobs = jobs_on(self, node);
+    const char *message = berth_format(self->scratch, "evicted because node %s was lost: %s", node->name, cause);
+    for (uint32_t i = 0; i < jobs.count; i++) {
+        const berth_job *job = jobs.items[i];
+        if (job->status != BERTH_JOB_STATE_STOPPING)
+            EMIT(self, job_evicted, .job = job->id, .attempt = job->attempts, .reason = "NodeLost", .message = message,
+                 .losses = detours_count_loss(self, job));
+    }
+}
+
+/* A job that waits for a machine that the pool will not launch goes back to its place in line for another flavor. */
 static void turn_away(ledger *self, const char *pool) {
     const berth_pool_status *status = berth_find_pool_status(self->state, pool);
-    if (!status || !status->paused_until) return;
+    if (!status || !(status->paused_until || status->short_of || self->state->nodes.with_terms.count)) return;
     const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
-    const char *message = berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)",
-                                       pool, status->pause_cause);
+    const char *cause = status->paused_until ? status->pause_cause : status->short_cause;
+    const char *message =
+        cause ? berth_format(self->scratch, "evicted because pool %s could not launch its machines (%s)", pool, cause)
+              : NULL;
     for (uint32_t i = 0; i < nodes->count; i++) {
-        const berth_instance *instance = nodes->items[i]->instance;
-        if (!instance || instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
-            evict_from(self, nodes->items[i], "PoolPaused", message);
+        const berth_node *node = nodes->items[i];
+        if (node->instance && node->instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
+        const berth_jobs jobs = jobs_on(self, node);
+        for (uint32_t k = 0; k < jobs.count; k++)
+            if (status->paused_until || pool_is_short_for(status, berth_job_wants(jobs.items[k])))
+                ledger_evict(self, jobs.items[k], "PoolPaused", NULL, message);
+        if (!node->instance && node->spec->state != BERTH_NODE_STATE_READY) machines_turn_back(self, node, pool);
     }
 }
 
@@ -70,15 +106,20 @@ static void pause_pool(ledger *self, const char *pool, berth_time span, const ch
 }
 
 int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err) {
-    if (!berth_find_pool(self->state, report->pool))
-        return berth_fail_as(err, "not-found", "there is no pool \"%s\"", report->pool);
+    const berth_pool_spec *pool = berth_find_pool(self->state, report->pool);
+    if (!pool) return berth_fail_as(err, "not-found", "there is no pool \"%s\"", report->pool);
     berth_node_spec sample = {.name = report->pool, .capacity = report->capacity}, *each = &sample;
     if (nodes_check(&(berth_node_spec_list){&each, 1, 0}, err)) return -1;
     berth_pool_status *status = status_of(self, report->pool);
-    if (report->capacity.count) status->capacity = report->capacity;
+    bool is_current =
+        !report->instance_types.count || pools_have_same_types(&report->instance_types, &pool->instance_types);
+    if (report->capacity.count && is_current) status->capacity = report->capacity;
     status->problem = report->problem;
-    if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool)))
+    if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool))) {
+        const machine_census census = machines_before(self);
         EMIT(self, pool_changed, .status = status);
+        machines_after(self, &census);
+    }
     if (report->pause)
         pause_pool(self, report->pool, report->pause, report->pause_cause ? report->pause_cause : "no cause was given");
     turn_away(self, report->pool);
@@ -90,10 +131,19 @@ berth_time pools_resume(ledger *self) {
     for (GTreeNode *at = g_tree_node_first(self->state->fleet[FLEET_POOLS]); at; at = g_tree_node_next(at)) {
         const berth_pool_status *known = berth_find_pool_status(self->state, g_tree_node_key(at));
         if (known->paused_until > self->now) next = MIN(next, known->paused_until);
-        if (!known->paused_until || known->paused_until > self->now) continue;
+        if (known->short_until > self->now) next = MIN(next, known->short_until);
+        bool resumes = known->paused_until && known->paused_until <= self->now;
+        bool restocks = known->short_until && known->short_until <= self->now;
+        if (!resumes && !restocks) continue;
         berth_pool_status *status = status_of(self, known->pool);
-        status->paused_until = 0;
-        status->pause_cause = NULL;
+        if (resumes) {
+            status->paused_until = 0;
+            status->pause_cause = NULL;
+        }
+        if (restocks) {
+            status->short_of = status->short_until = 0;
+            status->short_cause = NULL;
+        }
         EMIT(self, pool_changed, .status = status);
     }
     return next;
@@ -108,7 +158,7 @@ int ledger_plan_launch(ledger *self, berth_launch *launch, berth_error *err) {
     g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < launch->nodes.count; i++) {
         berth_node *node = berth_find_node(self->state, launch->nodes.items[i]);
-        if (!node || node->pool != pool || node->instance || !g_hash_table_add(named, node))
+        if (!node || node->pool != pool || node->instance || node->spec->state || !g_hash_table_add(named, node))
             return berth_fail_as(err, "conflict", "node \"%s\" is not a node of pool \"%s\" that is off",
                                  launch->nodes.items[i], pool->name);
     }
@@ -128,11 +178,13 @@ static void change_instance(ledger *self, const berth_instance *known, const ber
     next->drained |= report->drained && was_leaving;
     if (report->phase == BERTH_INSTANCE_PHASE_READY) next->idle_since = self->now;
     EMIT(self, instance_changed, .instance = next);
-    /* Jobs that were placed on a node while it was terminating wait for its next machine. */
+    /* Jobs that were placed on a node while it was terminating wait for its next machine, which has no terms. */
+    const berth_node *node = nodes_named(self->state, next->node);
     if (!was_leaving && (next->phase == BERTH_INSTANCE_PHASE_TERMINATING || next->phase == BERTH_INSTANCE_PHASE_OFF))
-        evict_from(self, nodes_named(self->state, next->node), "NodeLost",
-                   berth_format(self->scratch, "evicted because node %s was lost: %s", next->node,
-                                next->reason ? next->reason : "its instance is gone"));
+        lose_machine(self, node, next->reason ? next->reason : "its instance is gone");
+    if (next->phase != BERTH_INSTANCE_PHASE_OFF) return;
+    if (next->terms) machines_turn_back(self, node, next->terms->pool->name);
+    if (node->pool && node->spec->state != BERTH_NODE_STATE_READY) machines_turn_back(self, node, node->pool->name);
 }
 
 static bool is_wanted(const ledger *self, const char *name) {
@@ -174,20 +226,48 @@ static int check_answer(const ledger *self, const berth_launch *launch, const be
     return 0;
 }
 
+/* The fewest machines that any job needs for which one of these nodes was to be launched. 0 if one was for no job. */
+static int64_t smallest_demand(const ledger *self, const berth_launch *launch) {
+    int64_t least = INT64_MAX;
+    for (uint32_t i = 0; i < launch->nodes.count; i++) {
+        const berth_node *node = nodes_named(self->state, launch->nodes.items[i]);
+        int64_t most = 0;
+        for (uint32_t k = 0; node->pool_status && k < node->jobs.count; k++)
+            most = MAX(most, pool_machines_for(node->pool_status, berth_job_wants(node->jobs.items[k])));
+        least = MIN(least, most);
+    }
+    return launch->nodes.count ? least : 0;
+}
+
+/* That EC2 lacks the machines for a gang says nothing about fewer. */
+static void limit_pool(ledger *self, const char *pool, int64_t machines, berth_time span, const char *cause) {
+    berth_pool_status *status = status_of(self, pool);
+    if (!status->short_of) status->short_until = berth_add(self->now, span);
+    status->short_of = status->short_of ? MIN(status->short_of, machines) : machines;
+    status->short_cause = cause;
+    EMIT(self, pool_changed, .status = status);
+}
+
 int ledger_end_launch(ledger *self, const berth_request_launch_end *answer, berth_error *err) {
     const berth_launch *launch = records_get(self->state->fleet[FLEET_LAUNCHES], answer->token);
     if (!launch) return 0;
     if (check_answer(self, launch, &answer->instances, err)) return -1;
     const char *pool = berth_format(self->scratch, "%s", launch->pool);
+    const int64_t gang = answer->sold_out ? smallest_demand(self, launch) : 0;
     for (uint32_t i = 0; i < answer->instances.count; i++)
         change_instance(self, records_get(self->state->fleet[FLEET_INSTANCES], answer->instances.items[i]->node),
                         answer->instances.items[i]);
+    /* A node that gets no machine loses its terms, which its jobs were placed by. */
+    for (uint32_t i = 0; i < launch->nodes.count; i++) {
+        const berth_node *node = nodes_named(self->state, launch->nodes.items[i]);
+        if (node_terms(node) && !node->instance->id) machines_turn_back(self, node, pool);
+    }
     EMIT(self, launch_ended, .token = answer->token, .pool = pool, .launched = answer->instances.count,
          .code = answer->code, .message = answer->message);
+    const char *cause = berth_format(self->scratch, "%s%s%s", answer->code ? answer->code : "the launch failed",
+                                     answer->message ? ": " : "", answer->message ? answer->message : "");
     if (answer->pause)
-        pause_pool(self, pool, answer->pause,
-                   berth_format(self->scratch, "%s%s%s", answer->code ? answer->code : "the launch failed",
-                                answer->message ? ": " : "", answer->message ? answer->message : ""));
+        gang > 1 ? limit_pool(self, pool, gang, answer->pause, cause) : pause_pool(self, pool, answer->pause, cause);
     turn_away(self, pool);
     return 0;
 }

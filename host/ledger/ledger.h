@@ -26,6 +26,8 @@ typedef struct ledger {
     GHashTable *deferrals;
     int64_t last_deferral;
 
+    int64_t detours_reviewed; /* the seq at which that was last done */
+
     /* The batch under way. */
     GString *events;
     berth_state_batch head;

@@ -64,6 +64,27 @@ int pools_check(const ledger *self, const berth_config *config, const berth_pool
 /* Ends the pauses that are over, and returns when the next is. */
 berth_time pools_resume(ledger *self);
 
+/* Forgets the size of the nodes of those pools whose instance types are not as in `old`, until EC2 has been asked. */
+void pools_forget_sizes(ledger *self, const berth_config *old);
+void ledger_evict_from(ledger *self, const berth_node *node, const char *reason, const char *message);
+
+/* machines.c */
+/* How the nodes of pools are described that have a machine or a job. It is in the scratch arena. */
+typedef BERTH_LIST(berth_launch_terms *) machine_census;
+/* These two go around the events that may change a pool's nodes. */
+machine_census machines_before(ledger *self);
+void machines_after(ledger *self, const machine_census *census);
+/* Queues again the jobs that wait for the node's next machine. */
+void machines_turn_back(ledger *self, const berth_node *node, const char *pool);
+bool pools_have_same_types(const berth_strings *a, const berth_strings *b);
+
+/* detours.c */
+/* The job's count of losses, with the machine that it is losing now. */
+int64_t detours_count_loss(const ledger *self, const berth_job *job);
+/* Call once a job has been queued again. */
+void detours_divert(ledger *self, const berth_job *job);
+void detours_review(ledger *self);
+
 /* blocks.c */
 /* Warns a job that has just been admitted, if its block is closing already. */
 void ledger_warn_newcomer(ledger *self, const berth_job *job);

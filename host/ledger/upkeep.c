@@ -128,5 +128,6 @@ static berth_time forget_jobs(ledger *self) {
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
     berth_time firing = fire_timers(self), forgetting = forget_jobs(self), resuming = pools_resume(self);
+    detours_review(self);
     return MIN(MIN(firing, forgetting), resuming);
 }

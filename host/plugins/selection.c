@@ -93,7 +93,9 @@ uint32_t plugins_wanted(const input *in, const berth_state *stored, berth_arena 
     /* The ledger refuses pools with such an executor, and that is the error to show. */
     if (strings_have(&in->settings.local_executors, in->settings.executor) && !in->settings.executors.count)
         return wanted;
-    const berth_pool_spec_list pools = berth_all_pools(stored, arena);
+    berth_pool_spec_list pools = berth_all_pools(stored, arena);
+    for (uint32_t i = 0; i < stored->nodes.with_terms.count; i++)
+        BERTH_PUSH(arena, pools, node_terms(stored->nodes.with_terms.items[i])->pool);
     return wanted | wanted_by(&pools) | wanted_by(&in->config.pools);
 }
 

@@ -63,6 +63,8 @@ int host_watch_signals(bool hangups);
 int host_load_input(host *self, berth_error *err);
 /* Its two halves, which commit nothing. Warnings are added to the input's. */
 int host_apply_objects(ledger *books, input *in, berth_error *err);
+/* Removes the pools that came from the file and have left it or, where that cannot be, ends their minimum. */
+int host_retire_pools(ledger *books, input *in, const char *file, berth_error *err);
 int host_submit_jobs(host *self, berth_error *err);
 
 /* reload.c */

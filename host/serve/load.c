@@ -56,11 +56,41 @@ int host_apply_objects(ledger *books, input *in, berth_error *err) {
     return 0;
 }
 
+static bool is_from(const char *source, const char *file) {
+    return source && g_str_has_prefix(source, file) && source[strlen(file)] == ':';
+}
+
+/* A pool whose flavor has no other stays, or that flavor would become quota only. */
+int host_retire_pools(ledger *books, input *in, const char *file, berth_error *err) {
+    const berth_pool_spec_list stored = berth_all_pools(books->state, books->scratch), *given = &in->config.pools;
+    berth_object_list replaced = {0};
+    berth_config emptied = {0};
+    berth_strings warnings = {0};
+    for (uint32_t i = 0; file && i < stored.count; i++) {
+        bool is_given = false, is_replaced = false;
+        for (uint32_t k = 0; k < given->count; k++) {
+            is_given |= g_str_equal(given->items[k]->name, stored.items[i]->name);
+            is_replaced |= g_str_equal(given->items[k]->flavor, stored.items[i]->flavor);
+        }
+        if (is_given || !is_from(stored.items[i]->source, file)) continue;
+        berth_pool_spec *pool = codec_copy(books->scratch, &codec_pool_spec, stored.items[i]);
+        if (is_replaced)
+            *BERTH_ADD(books->scratch, replaced) = (berth_object){.kind = BERTH_OBJECT_KIND_POOL, .name = pool->name};
+        else if (pool->min_nodes)
+            BERTH_PUSH(books->scratch, emptied.pools, pool);
+        pool->min_nodes = 0;
+    }
+    if (emptied.pools.count && ledger_apply(books, &emptied, &warnings, err)) return -1;
+    return replaced.count ? ledger_delete(books, &replaced, &warnings, err) : 0;
+}
+
 int host_load_input(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
     EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = in->settings.executor);
-    if (host_apply_objects(books, in, err) || host_submit_jobs(self, err)) return -1;
+    if (host_apply_objects(books, in, err) || host_retire_pools(books, in, self->options->config, err) ||
+        host_submit_jobs(self, err))
+        return -1;
     host_commit(self);
     self->started = true;
     host_pump(self);

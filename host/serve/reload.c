@@ -38,7 +38,7 @@ static int reload(host *self, input *in, berth_error *err) {
         return -1;
     }
     listeners_change_keys(&self->listeners, keys);
-    if (!is_node && local_node_retire(books, in, err))
+    if (host_retire_pools(books, in, self->options->config, err) || (!is_node && local_node_retire(books, in, err)))
         BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", err->message));
     const berth_strings lacking = plugins_lacking(self->plugins, wanted, in->arena);
     for (uint32_t i = 0; i < lacking.count; i++)

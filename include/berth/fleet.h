@@ -11,7 +11,8 @@
 /* These lists are by name; their items are the state's. */
 BERTH_API berth_pool_spec_list berth_all_pools(const berth_state *state, berth_arena *arena);
 BERTH_API berth_launch_list berth_all_launches(const berth_state *state, berth_arena *arena);
-/* Every node that is not off, even if its pool has shrunk or is gone, so that berth_find_node does not find it. */
+/* Every node that is not off, even if its pool has shrunk or is gone. Such a machine has `terms`, and its node is
+ * drained and in no pool's list. */
 BERTH_API berth_instance_list berth_all_instances(const berth_state *state, berth_arena *arena);
 
 /* Each is NULL if there is none, nothing is known yet, or the name is NULL. */

@@ -28,7 +28,8 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
     [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,   [BERTH_EVENT_JOB_CLAIMED] = PENDING,
     [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
-    [BERTH_EVENT_JOB_WARNED] = ADMITTED,
+    [BERTH_EVENT_JOB_WARNED] = ADMITTED,   [BERTH_EVENT_JOB_MOVED] = PROVISIONING,
+    [BERTH_EVENT_JOB_DIVERTED] = PENDING,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -145,6 +146,7 @@ static void evict(berth_job *job, const berth_event_job_evicted *event) {
         rare->rebounds++;
     job->has_evicted = false;
     rare->evicted_by = event->by;
+    if (event->losses) rare->losses = event->losses;
     replace_text(&rare->eviction, event->message);
 }
 
@@ -159,6 +161,31 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
         JOB_SET_RARE_TEXT(job, message, event->failure);
     }
     line_join(job);
+}
+
+static void move(berth_job *job, const berth_event_job_moved *event) {
+    berth_queue *queue = job->queue;
+    const berth_time protected_until = job->rare->protected_until;
+    bookings_note_departure(job);
+    grant_release(job);
+    grant_free(job->grant);
+    job->grant = grant_new(job, queue->spec->name, &event->pod_sets);
+    grant_charge(job, queue);
+    JOB_SET_RARE(job, protected_until, protected_until);
+    bookings_note_arrival(job);
+}
+
+/* What suits a job is worked out once for its lane, so the flavors that it avoids are part of its spec. */
+static void divert(berth_job *job, const berth_event_job_diverted *event) {
+    berth_job_spec spec = *berth_job_wants(job);
+    spec.avoids = event->avoids;
+    give_up_booking(job);
+    claim_drop(job);
+    line_leave(job);
+    job_respecify(job, &spec);
+    JOB_SET_RARE(job, losses, 0);
+    line_join(job);
+    line_wake(job_home(job));
 }
 
 static void finish(berth_job *job, const berth_event_job_finished *event) {
@@ -206,6 +233,8 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         stop(job, "cancelled");
         break;
     case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
+    case BERTH_EVENT_JOB_MOVED: move(job, event->body); break;
+    case BERTH_EVENT_JOB_DIVERTED: divert(job, event->body); break;
     case BERTH_EVENT_JOB_WARNED: break;
     case BERTH_EVENT_JOB_RESUMED:
         JOB_SET_RARE(job, not_before, 0);
@@ -291,6 +320,8 @@ static bool can_follow(const berth_state *state, const berth_job *job, const ber
     case BERTH_EVENT_JOB_ADMITTED:
         return job && admitting_queue(job, admitted) &&
                admitted->pod_sets.count == job->shape->lane->spec->pod_sets.count;
+    case BERTH_EVENT_JOB_MOVED:
+        return job && ((const berth_event_job_moved *)event->body)->pod_sets.count == job->grant->pod_sets;
     case BERTH_EVENT_JOB_FINISHED: return !(LIVE & 1 << ((const berth_event_job_finished *)event->body)->state);
     default: return true;
     }

@@ -67,6 +67,10 @@ bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const 
         if (why) berth_fail(why, "its executor is %s, not %s", executor, berth_job_executor(job));
         return false;
     }
+    if (is_among(flavor->name, &job->shape->lane->spec->avoids)) {
+        if (why) berth_fail(why, "the job kept losing its machines there");
+        return false;
+    }
     for (uint32_t i = 0; i < flavor->taints.count; i++) {
         const berth_taint *taint = flavor->taints.items[i];
         if (tolerates(&pods->tolerations, taint) || tolerates(&flavor->tolerations, taint)) continue;

@@ -100,7 +100,8 @@ void objects_apply(berth_state *state, const berth_config *config) {
     bool followed = nodes->len && !changed && !new_policy && are_few(state, nodes->len);
     for (guint i = 0; i < nodes->len; i++)
         followed = replace_node(state, ((const berth_node_spec *)nodes->pdata[i])->name, nodes->pdata[i], followed);
-    if (changed || nodes->len || g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]))
+    if (changed || nodes->len || g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]) ||
+        g_tree_nnodes(state->fleet[FLEET_INSTANCES]))
         derive(state, followed);
     else
         layout_build(state);

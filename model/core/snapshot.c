@@ -48,6 +48,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .message = job->rare->message,
         .evicted_by = job->rare->evicted_by,
         .has_evicted = job->has_evicted,
+        .losses = job->rare->losses,
         .rebounds = job->rare->rebounds,
         .eviction = job->rare->eviction,
         .protected_until = job->rare->protected_until,
@@ -286,6 +287,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     job->exit_code = image->exit_code;
     JOB_SET_RARE(job, evicted_by, image->evicted_by);
     job->has_evicted = image->has_evicted;
+    JOB_SET_RARE(job, losses, image->losses);
     JOB_SET_RARE(job, rebounds, image->rebounds);
     JOB_SET_RARE_TEXT(job, eviction, image->eviction);
     JOB_SET_RARE(job, protected_until, image->protected_until);

@@ -134,7 +134,7 @@ typedef struct {
 /* What most jobs never have. */
 typedef struct {
     berth_integers after;
-    int64_t failures, rebounds, key_jobs, loan_level;
+    int64_t failures, losses, rebounds, key_jobs, loan_level;
     berth_time not_before, protected_until, first_booked;
     bool loan;
     berth_job_id evicted_by;
@@ -320,6 +320,11 @@ void bills_count_blocks(berth_state *state);
 berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena);
 
 /* pool_rules.c */
+/* Whether a flavor that the job's queue lists beside those to avoid could run it now, once others have made room. A
+ * block does not count, since it ends. */
+bool job_has_way_round(const berth_job *job, const berth_strings *avoids, berth_arena *arena);
+/* Whether the job would have enough of the pool's nodes, were it not for machines from before a change. */
+bool pool_awaits_renewal(const berth_state *state, const berth_pool_spec *pool, const berth_job_spec *spec);
 /* In RFC 3339, to the second. */
 const char *time_text(berth_arena *arena, berth_time time);
 
@@ -369,6 +374,8 @@ void quota_charge_all(berth_queue *queue, const berth_demand *demand, int sign);
 /* A pending job that is not yet in line. Ids must ascend. */
 berth_job *job_new(berth_state *state, berth_job_id id, const char *name, const berth_job_spec *spec);
 berth_job *job_of_shape(berth_state *state, berth_job_id id, const char *name, shape *of);
+/* The job must be pending and out of line. */
+void job_respecify(berth_job *job, const berth_job_spec *spec);
 /* For changing `rare`. */
 job_rarities *job_rare(berth_job *job);
 /* Sets one of those unless it has the value already, which spares most jobs the record. */

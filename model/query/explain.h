@@ -52,8 +52,8 @@ bool explain_pools(const candidate *tried, berth_verdict *verdict, bool *lasting
 bool explain_awaited_block(const candidate *tried, berth_verdict *verdict);
 /* Whether each flavor that suits one of its pod sets is a block that ends too soon. */
 bool explain_outlasts_flavors(const subject *self, const berth_verdict_list *verdicts);
-/* Whether EC2 has yet to describe a pool or a block that might take it. */
-bool explain_awaits_ec2(const subject *self, const berth_verdict_list *verdicts);
+/* Why a job that no forecast has room for may yet get nodes of a pool, or NULL. */
+const char *explain_pool_doubt(const subject *self, const berth_verdict_list *verdicts);
 /* Says which block or pause the forecast waits for. Returns whether that leaves the start unknown. */
 bool explain_note_pools(const subject *self, berth_strings *notes);
 /* Says which machines a job that is provisioning waits for. */

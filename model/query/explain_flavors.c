@@ -1,5 +1,6 @@
 /* A verdict for each pod set and flavor. As in admission, each pod set is judged on top of those before it, which get
  * the first flavors that have room. */
+#include "base/strings.h"
 #include "model/query/explain.h"
 
 static const char *first_barring_taint(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *set) {
@@ -19,11 +20,13 @@ static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
     const berth_job *job = tried->about->job;
     berth_error why;
     if (flavor && berth_flavor_suits(job, flavor, tried->set, &why)) return false;
-    const char *taint = flavor ? first_barring_taint(job, flavor, tried->set) : NULL;
+    const bool is_avoided = strings_have(&berth_job_wants(job)->avoids, tried->flavor);
+    const char *taint = flavor && !is_avoided ? first_barring_taint(job, flavor, tried->set) : NULL;
     verdict->limit = "unsuitable";
     verdict->detail =
         berth_format(arena, "flavor %s does not suit: %s", tried->flavor, flavor ? why.message : "it is not defined");
-    verdict->remedy = taint ? berth_format(arena, "submit it with --tolerate %s", taint)
+    verdict->remedy = is_avoided ? "wait for another flavor, or submit the job again"
+                      : taint    ? berth_format(arena, "submit it with --tolerate %s", taint)
                       : flavor && !executors_agree(flavor_executor(job->state, flavor), berth_job_executor(job))
                           ? "submit it to that flavor's executor"
                       : flavor ? "change the job's node selector or affinity"

@@ -57,6 +57,15 @@ static bool advise(const subject *self, const berth_pool_spec *pool, berth_verdi
     } else if (block && block->phase == BERTH_BLOCK_PHASE_UNUSABLE) {
         verdict->remedy = "give the pool another block, or use another flavor";
         return true;
+    } else if (pool_is_short_for(status, berth_job_wants(self->job)) &&
+               berth_pool_may_launch(self->state, pool, NULL)) {
+        verdict->limit = "pool";
+        verdict->remedy =
+            berth_format(self->arena, "wait for the pause to end at %s", time_text(self->arena, status->short_until));
+    } else if (pool_awaits_renewal(self->state, pool, berth_job_wants(self->job)) &&
+               berth_pool_may_launch(self->state, pool, NULL)) {
+        verdict->limit = "pool";
+        verdict->remedy = "wait for the jobs on those machines to end; `berth nodes` shows them as drained";
     } else if (block && ends_too_soon(self, pool)) {
         if (block->phase == BERTH_BLOCK_PHASE_UPCOMING)
             verdict->detail = berth_format(self->arena, "%s, and does not last long enough: it is drained at %s",
@@ -127,14 +136,22 @@ bool explain_outlasts_flavors(const subject *self, const berth_verdict_list *ver
     return false;
 }
 
-bool explain_awaits_ec2(const subject *self, const berth_verdict_list *verdicts) {
+const char *explain_pool_doubt(const subject *self, const berth_verdict_list *verdicts) {
+    const berth_job_spec *spec = berth_job_wants(self->job);
     for (uint32_t i = 0; i < verdicts->count; i++) {
         if (g_str_equal(verdicts->items[i]->limit, "unsuitable")) continue;
         const berth_pool_spec_list pools = pools_of(self, verdicts->items[i]->flavor);
-        for (uint32_t k = 0; k < pools.count; k++)
-            if (!has_shape(self, pools.items[k]) || awaits_block_view(self, pools.items[k])) return true;
+        for (uint32_t k = 0; k < pools.count; k++) {
+            const berth_pool_spec *pool = pools.items[k];
+            if (!has_shape(self, pool) || awaits_block_view(self, pool))
+                return "whether it fits is not known until EC2 has described the pools and blocks";
+            if (pool_is_short_for(berth_find_pool_status(self->state, pool->name), spec))
+                return "EC2 lacked the machines for a job of its size; smaller jobs go first until that is tried again";
+            if (pool_awaits_renewal(self->state, pool, spec))
+                return "it waits for the machines of a pool that has changed to be replaced";
+        }
     }
-    return false;
+    return NULL;
 }
 
 /* Of the nodes in the forecast, the one whose pool opens last, or else any that needs a machine. */

@@ -139,9 +139,10 @@ static const char *stoppage(const subject *self) {
 void explain_start(const subject *self, berth_reply_explanation *reply) {
     const char *stopped = stoppage(self);
     if (stopped) note(self, reply, stopped);
-    if (!self->possible && explain_awaits_ec2(self, &reply->verdicts)) {
+    const char *doubt = self->possible ? NULL : explain_pool_doubt(self, &reply->verdicts);
+    if (doubt) {
         reply->estimate = "unknown";
-        note(self, reply, "whether it fits is not known until EC2 has described the pools and blocks");
+        note(self, reply, doubt);
         return;
     }
     if (!self->possible) {

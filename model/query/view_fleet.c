@@ -16,7 +16,11 @@ static void describe_pool(const view_context *self, const berth_pool_spec *pool,
                               .price = pool->price};
     if (!pool->block || (block && block->size)) view->max_nodes = berth_pool_nodes(self->state, pool->name)->count;
     if (!berth_pool_may_launch(self->state, owner, &why)) view->obstacle = berth_format(self->arena, "%s", why.message);
+    if (!berth_find_pool(self->state, pool->name)) view->obstacle = "it was removed, and its machines go once idle";
     if (!status) return;
+    if (!view->obstacle && status->short_of)
+        view->obstacle = berth_format(self->arena, "it is paused for jobs of %" G_GINT64_FORMAT " machines or more: %s",
+                                      status->short_of, status->short_cause);
     view->capacity = status->capacity;
     view->paused_until = status->paused_until;
     view->problem = status->problem;
@@ -68,8 +72,20 @@ static void describe_block(const view_context *self, const char *id, const berth
     }
 }
 
+/* A pool that is gone is shown for as long as it has machines. */
+static berth_pool_spec_list pools_with_remains(const view_context *self) {
+    berth_pool_spec_list pools = berth_all_pools(self->state, self->arena);
+    g_autoptr(GHashTable) gone = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < self->state->nodes.with_terms.count; i++) {
+        const berth_pool_spec *pool = self->state->nodes.with_terms.items[i]->pool;
+        if (!berth_find_pool(self->state, pool->name) && g_hash_table_add(gone, (char *)pool->name))
+            BERTH_PUSH(self->arena, pools, (berth_pool_spec *)pool);
+    }
+    return pools;
+}
+
 berth_reply_fleet view_fleet(const view_context *self, const berth_request_fleet_list *request) {
-    const berth_pool_spec_list pools = berth_all_pools(self->state, self->arena);
+    const berth_pool_spec_list pools = pools_with_remains(self);
     berth_reply_fleet reply = {0};
     for (uint32_t i = 0; i < pools.count; i++) describe_pool(self, pools.items[i], BERTH_ADD(self->arena, reply.pools));
     count_machines(self, &reply.pools, request->brief);

@@ -128,6 +128,10 @@ static int synced(berth_plugin *self, berth_error *err) {
     g_hash_table_iter_init(&each, all->trackers);
     for (void *data = NULL; g_hash_table_iter_next(&each, NULL, &data);) ((tracker *)data)->wanted = false;
     berth_pool_spec_list pools = berth_all_pools(berth_replica(self), berth_scratch(self));
+    /* A machine still ends with its block when no pool names that any more. */
+    berth_instance_list machines = berth_all_instances(berth_replica(self), berth_scratch(self));
+    for (uint32_t i = 0; i < machines.count; i++)
+        if (machines.items[i]->terms) BERTH_PUSH(berth_scratch(self), pools, machines.items[i]->terms->pool);
     for (uint32_t i = 0; i < pools.count; i++) {
         if (!pools.items[i]->block) continue;
         tracker *block = track(self, pools.items[i]->block);
@@ -138,6 +142,11 @@ static int synced(berth_plugin *self, berth_error *err) {
 
 static int on_config(berth_plugin *self, const void *event G_GNUC_UNUSED, berth_error *err) {
     return synced(self, err);
+}
+
+static int on_instance(berth_plugin *self, const berth_event_instance_changed *event, berth_error *err) {
+    const berth_launch_terms *terms = event->instance->terms;
+    return terms && terms->pool->block ? synced(self, err) : 0;
 }
 
 static int read_settings(const berth_plugin *self, follower *all, berth_ec2_options *options, berth_error *err) {
@@ -185,5 +194,6 @@ BERTH_PLUGIN(.name = "capacity-blocks", .provides = BERTH_PROVIDES_BLOCKS | BERT
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
                                         "backoff", "request_timeout", "aware"),
              .check = check, .start = start, .stop = stop, .synced = synced, .wake = wake,
-             .handlers = BERTH_HANDLERS({BERTH_EVENT_CONFIG_APPLIED, on_config},
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance),
+                                        {BERTH_EVENT_CONFIG_APPLIED, on_config},
                                         {BERTH_EVENT_CONFIG_DELETED, on_config}));

@@ -52,6 +52,35 @@ static berth_instance *report(changes *plan, const berth_instance *instance, ber
     return next;
 }
 
+static berth_amount capacity_of(const berth_node_spec *shape, const char *resource) {
+    const berth_amount *amount = berth_amount_of(&shape->capacity, resource);
+    return amount ? *amount / berth_resource_scale(resource) : 0;
+}
+
+static berth_amount gpus_of(const berth_node_spec *shape) {
+    for (uint32_t i = 0; i < shape->capacity.count; i++)
+        if (berth_resource_is_gpu(shape->capacity.items[i].name)) return shape->capacity.items[i].value / BERTH_DEVICE;
+    return 0;
+}
+
+static berth_amount megabytes_of(const berth_node_spec *shape) {
+    return (capacity_of(shape, "memory") >> 20) * USABLE_MEMORY_PERCENT / 100;
+}
+
+/* scontrol would also delete a node of slurm.conf, so only a dynamic one counts as created. */
+static bool was_created(const slurm_node *node) {
+    return node->flags & NODE_DYNAMIC && berth_label_of(&node->labels, CREATED_FEATURE);
+}
+
+/* Whether it was created for other instance types than its pool has now. Slurm cannot resize a node. */
+static bool needs_recreating(const changes *plan, const slurm_node *node) {
+    const berth_node *ours = berth_find_node(berth_replica(plan->owner->plugin), node->name);
+    const berth_node_spec *shape = ours ? berth_node_config(ours) : NULL;
+    if (!shape || !capacity_of(shape, "cpu") || !was_created(node) || !(node->flags & NODE_POWERED_DOWN)) return false;
+    return node->total.cpu != capacity_of(shape, "cpu") * berth_resource_scale("cpu") ||
+           node->total.memory >> 20 != MAX(1, megabytes_of(shape)) || node->total.gpu != gpus_of(shape) * BERTH_DEVICE;
+}
+
 static bool is_busy(const slurm_node *node) { return node->allocated.cpu || node->flags & NODE_COMPLETING; }
 
 /* Takes the next step out of service, and returns whether no job can be on the node any more. */
@@ -85,7 +114,9 @@ static void join(changes *plan, const slurm_node *node, const berth_instance *in
         BERTH_PUSH(plan->arena, plan->addresses, instance->address);
     }
     bool registered = node->slurmd_started >= instance->launched - instance->launched % 1000;
-    if (node->flags & NODE_OFF || (node->slurmd_started && !registered))
+    if (!registered && needs_recreating(plan, node))
+        BERTH_PUSH(plan->arena, plan->delete, node->name);
+    else if (node->flags & NODE_OFF || (node->slurmd_started && !registered))
         forget_machine(plan, node);
     else if (!registered || !addressed || node->flags & NODE_INVALID)
         return;
@@ -132,11 +163,11 @@ static void follow_instances(changes *plan, GHashTable *with_machine) {
     }
 }
 
-/* scontrol would also delete a node of slurm.conf, so only a dynamic one counts as created. */
 static void follow_empty_node(changes *plan, const slurm_node *node, const berth_pool_spec_list *pools) {
-    bool created = node->flags & NODE_DYNAMIC && berth_label_of(&node->labels, CREATED_FEATURE);
+    bool created = was_created(node);
     const berth_pool_spec *pool = cloud_pool_of(pools, node->name);
-    if (created && !berth_find_node(berth_replica(plan->owner->plugin), node->name) && !is_busy(node))
+    bool is_dropped = created && !berth_find_node(berth_replica(plan->owner->plugin), node->name);
+    if ((is_dropped || needs_recreating(plan, node)) && !is_busy(node))
         BERTH_PUSH(plan->arena, plan->delete, node->name);
     else if (created || pool)
         forget_machine(plan, node);
@@ -153,17 +184,6 @@ static void set_state(const changes *plan, const berth_strings *names, const cha
         nodes_control(plan->owner, ARGV("scontrol", "update", batch(plan, "NodeName", names, i), state, reason));
 }
 
-static berth_amount capacity_of(const berth_node_spec *shape, const char *resource) {
-    const berth_amount *amount = berth_amount_of(&shape->capacity, resource);
-    return amount ? *amount / berth_resource_scale(resource) : 0;
-}
-
-static berth_amount gpus_of(const berth_node_spec *shape) {
-    for (uint32_t i = 0; i < shape->capacity.count; i++)
-        if (berth_resource_is_gpu(shape->capacity.items[i].name)) return shape->capacity.items[i].value / BERTH_DEVICE;
-    return 0;
-}
-
 static const char *features_of(berth_arena *arena, const berth_labels *labels) {
     const char *text = "Features=" CREATED_FEATURE;
     for (uint32_t i = 0; i < labels->count; i++)
@@ -176,13 +196,18 @@ static const char *features_of(berth_arena *arena, const berth_labels *labels) {
 /* All of them, before any has a machine, because sbatch refuses a job that no defined node could run. */
 static void create_missing(const changes *plan, const berth_nodes *nodes) {
     berth_strings missing = {0};
+    const berth_node_spec *shape = NULL;
     for (uint32_t i = 0; i < nodes->count; i++) {
-        const char *name = berth_node_config(nodes->items[i])->name;
-        if (!g_hash_table_contains(plan->owner->nodes->listing.by_name, name)) BERTH_PUSH(plan->arena, missing, name);
+        const berth_node_spec *each = berth_node_config(nodes->items[i]);
+        const berth_instance *machine = berth_node_instance(nodes->items[i]);
+        if ((machine && machine->terms && machine->terms->outdated) ||
+            g_hash_table_contains(plan->owner->nodes->listing.by_name, each->name))
+            continue;
+        BERTH_PUSH(plan->arena, missing, each->name);
+        shape = each;
     }
-    const berth_node_spec *shape = missing.count ? berth_node_config(nodes->items[0]) : NULL;
     if (!shape || !capacity_of(shape, "cpu")) return;
-    berth_amount gpus = gpus_of(shape), megabytes = (capacity_of(shape, "memory") >> 20) * USABLE_MEMORY_PERCENT / 100;
+    berth_amount gpus = gpus_of(shape), megabytes = megabytes_of(shape);
     for (uint32_t i = 0; i < missing.count; i += BATCH)
         nodes_control(plan->owner, ARGV("scontrol", "create", batch(plan, "NodeName", &missing, i), "State=CLOUD",
                                         berth_format(plan->arena, "CPUs=%" PRId64, capacity_of(shape, "cpu")),

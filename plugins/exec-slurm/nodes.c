@@ -99,6 +99,8 @@ static void report_fixed_nodes(executor *self) {
     berth_request_node_report report = {0};
     for (uint32_t i = 0; i < listing->all.count; i++) {
         const slurm_node *node = listing->all.items[i];
+        const berth_node *known = berth_find_node(berth_replica(self->plugin), node->name);
+        if (known && berth_node_pool(known)) continue;
         if (!(node->flags & NODE_FUTURE) && !berth_label_of(&node->labels, CREATED_FEATURE) &&
             !cloud_pool_of(&pools, node->name))
             describe(self, node, BERTH_ADD(berth_scratch(self->plugin), report.nodes));

@@ -45,7 +45,8 @@ static void plan(manager *self, const berth_pool_spec *pool, const berth_strings
 }
 
 static bool is_startable(const berth_node *node) {
-    return node && !berth_node_instance(node) && berth_node_status(node) != BERTH_NODE_STATE_LOST;
+    return node && !berth_node_instance(node) && berth_node_status(node) != BERTH_NODE_STATE_LOST &&
+           berth_node_config(node)->state == BERTH_NODE_STATE_READY;
 }
 
 /* `taken` holds the jobs that have been looked at and the nodes that are in a gang's launch. */
@@ -104,7 +105,8 @@ void demand_plan(manager *self) {
         const pool_memo *memo = pool_memo_of(self, pools.items[i]->name);
         if (memo->plans || !berth_pool_may_launch(self->state, pools.items[i], NULL)) continue;
         if (!memo->reporting && has_overdue_job(self, pools.items[i]))
-            pool_pause(self, pools.items[i]->name, "a job has waited too long for a machine");
+            pool_pause(self, pools.items[i]->name, self->settings.error_pause,
+                       "a job has waited too long for a machine");
         else if (manager_is_due(self, memo->launch_at))
             plan_pool(self, pools.items[i]);
     }

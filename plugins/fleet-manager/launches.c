@@ -47,6 +47,7 @@ static void end(manager *self, const berth_launch *launch, const berth_ec2_resul
         .token = launch->token,
         .code = result->code,
         .message = result->message,
+        .sold_out = result->verdict == BERTH_EC2_NO_CAPACITY,
         .pause = pause_after(self, berth_find_pool(self->state, launch->pool), result->verdict)};
     for (uint32_t i = 0; i < MIN(result->instances.count, launch->nodes.count); i++)
         *BERTH_ADD(berth_scratch(self->plugin), answer.instances) =

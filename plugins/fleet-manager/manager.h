@@ -102,8 +102,8 @@ void pool_memo_free(void *memo);
 /* Sets `problem` after a failure, unless it is set already, and clears it after a success. */
 void problem_note(manager *self, char **problem, const char *doing, const berth_ec2_result *result);
 void pools_describe(manager *self);
-/* Sends the pool's waiting jobs to their next flavor, and launches nothing for `error_pause`. */
-void pool_pause(manager *self, const char *pool, const char *cause);
+/* Sends the pool's waiting jobs to their next flavor, and launches nothing for that long. */
+void pool_pause(manager *self, const char *pool, berth_time span, const char *cause);
 
 /* demand.c */
 void demand_plan(manager *self);
@@ -131,7 +131,8 @@ void reports_send(manager *self, const berth_instance_list *reports, bool if_idl
 bool instance_is_alive(const berth_instance *instance);
 /* Whether the node is among its pool's minimum, or prepaid. */
 bool node_is_kept(const manager *self, const berth_node *node);
-/* Slows the pool down, and from the second time pauses it, so that a broken image holds no job for ever. */
+/* Slows the pool down, and from the second time pauses it ever longer, so that a broken image holds no job for ever
+ * and costs little. */
 void boot_failed(manager *self, const berth_instance *instance);
 void release_unwanted(manager *self);
 void release_terminate(manager *self);

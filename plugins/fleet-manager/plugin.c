@@ -49,6 +49,13 @@ static int on_instance(berth_plugin *plugin, const berth_event_instance_changed 
     return on_change(plugin, event, err);
 }
 
+/* The ledger forgets a pool's size when its types change, even if they have changed back before the next pass. */
+static int on_pool(berth_plugin *plugin, const berth_event_pool_changed *event, berth_error *err) {
+    if (!event->status->capacity.count)
+        g_clear_pointer(&pool_memo_of(berth_data(plugin), event->status->pool)->types, g_free);
+    return on_change(plugin, event, err);
+}
+
 static int on_launch_ended(berth_plugin *plugin, const berth_event_launch_ended *event, berth_error *err) {
     g_hash_table_remove(((manager *)berth_data(plugin))->launches, event->token);
     return on_change(plugin, event, err);
@@ -110,9 +117,9 @@ BERTH_PLUGIN(.name = "fleet-manager", .provides = BERTH_PROVIDES_MACHINES | BERT
                                         "owner"),
              .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance),
                                         BERTH_ON(event_launch_ended, on_launch_ended),
-                                        {BERTH_EVENT_LAUNCH_PLANNED, on_change}, {BERTH_EVENT_POOL_CHANGED, on_change},
-                                        {BERTH_EVENT_BLOCK_CHANGED, on_change}, {BERTH_EVENT_NODE_CHANGED, on_change},
-                                        {BERTH_EVENT_CONFIG_APPLIED, on_change},
+                                        {BERTH_EVENT_LAUNCH_PLANNED, on_change}, BERTH_ON(event_pool_changed, on_pool),
+                                        {BERTH_EVENT_JOB_MOVED, on_change}, {BERTH_EVENT_BLOCK_CHANGED, on_change},
+                                        {BERTH_EVENT_NODE_CHANGED, on_change}, {BERTH_EVENT_CONFIG_APPLIED, on_change},
                                         {BERTH_EVENT_CONFIG_DELETED, on_change}, {BERTH_EVENT_JOB_ADMITTED, on_change},
                                         {BERTH_EVENT_JOB_REQUEUED, on_change}, {BERTH_EVENT_JOB_FINISHED, on_change},
                                         {BERTH_EVENT_JOB_UNCLAIMED, on_change}));

@@ -66,18 +66,21 @@ static const char *problem_of(const manager *self, const pool_memo *memo) {
     return memo->problem ? memo->problem : self->problem;
 }
 
-static void report(manager *self, const char *pool, berth_amounts shape) {
-    pool_memo *memo = pool_memo_of(self, pool);
+static void report(manager *self, const berth_pool_spec *pool, berth_amounts shape) {
+    pool_memo *memo = pool_memo_of(self, pool->name);
     memo->reporting = true;
     berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT,
-                  &(berth_request_pool_report){.pool = pool, .capacity = shape, .problem = problem_of(self, memo)},
-                  on_reported, errand_new(self, pool, NULL));
+                  &(berth_request_pool_report){.pool = pool->name,
+                                               .capacity = shape,
+                                               .problem = problem_of(self, memo),
+                                               .instance_types = pool->instance_types},
+                  on_reported, errand_new(self, pool->name, NULL));
 }
 
-void pool_pause(manager *self, const char *pool, const char *cause) {
+void pool_pause(manager *self, const char *pool, berth_time span, const char *cause) {
     pool_memo *memo = pool_memo_of(self, pool);
     berth_request_pool_report pause = {
-        .pool = pool, .problem = problem_of(self, memo), .pause = self->settings.error_pause, .pause_cause = cause};
+        .pool = pool, .problem = problem_of(self, memo), .pause = span, .pause_cause = cause};
     memo->reporting = true;
     berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s is paused for %s: %s", pool,
                  berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);
@@ -108,7 +111,7 @@ static void on_types(void *context, const berth_ec2_result *result) {
     memo->shape_failures = 0;
     g_free(memo->types);
     memo->types = g_steal_pointer(&call->detail);
-    report(self, pool->name, shape);
+    report(self, pool, shape);
 }
 
 void pools_describe(manager *self) {
@@ -125,6 +128,6 @@ void pools_describe(manager *self) {
         }
         bool has_news = memo->types || problem_of(self, memo);
         if (has_news && !memo->reporting && g_strcmp0(status ? status->problem : NULL, problem_of(self, memo)))
-            report(self, pool->name, (berth_amounts){0});
+            report(self, pool, (berth_amounts){0});
     }
 }

@@ -2,6 +2,8 @@
  * so, and counts against its pool's maximum, until EC2 shows that its machine is gone. */
 #include "manager.h"
 
+enum { MOST_PAUSE_DOUBLINGS = 5 };
+
 machine_memo *machine_memo_of(manager *self, const char *id) {
     machine_memo *memo = memo_of(self->machines, id, sizeof(machine_memo));
     if (!memo->known_since) memo->known_since = berth_now(self->plugin);
@@ -43,7 +45,10 @@ void boot_failed(manager *self, const berth_instance *instance) {
     pool_memo *pool = pool_memo_of(self, instance->pool);
     if (pool->launch_at > berth_now(self->plugin)) return;
     pool->launch_at = manager_retry_time(self, ++pool->boot_failures);
-    if (pool->boot_failures > 1) pool_pause(self, instance->pool, "its machines keep failing to become ready");
+    if (pool->boot_failures < 2 || !berth_find_pool(self->state, instance->pool)) return;
+    berth_time span =
+        berth_multiply(self->settings.error_pause, 1 << MIN(pool->boot_failures - 2, MOST_PAUSE_DOUBLINGS));
+    pool_pause(self, instance->pool, span, "its machines keep failing to become ready");
 }
 
 /* Why the machine must go whatever runs on it, or NULL. The time in which nobody watched it is not held against it. */
@@ -60,14 +65,40 @@ static const char *fault_of(manager *self, const berth_instance *instance, const
                         berth_duration_text(arena, pool->boot_timeout));
 }
 
+static bool is_outdated(const berth_instance *instance) { return instance->terms && instance->terms->outdated; }
+
+/* How many machines each pool would have beyond its maximum, by name, once those that are outdated and idle are gone.
+ */
+static GHashTable *count_excess(const manager *self, const berth_instance_list *instances) {
+    GHashTable *excess = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (uint32_t i = 0; i < instances->count; i++) {
+        const berth_instance *instance = instances->items[i];
+        const berth_node *node = berth_find_node(self->state, instance->node);
+        if (!node || !instance->pool || !instance_is_alive(instance) ||
+            (is_outdated(instance) && !berth_node_jobs(node)->count))
+            continue;
+        bool is_first = !g_hash_table_contains(excess, instance->pool);
+        int64_t *count = memo_of(excess, instance->pool, sizeof *count);
+        *count += 1 - (is_first ? (int64_t)berth_pool_nodes(self->state, instance->pool)->count : 0);
+    }
+    return excess;
+}
+
 /* Why the machine can go unless a job has come for it meanwhile, or NULL. */
-static const char *surplus_of(manager *self, const berth_instance *instance, const berth_node *node) {
+static const char *surplus_of(manager *self, const berth_instance *instance, const berth_node *node,
+                              GHashTable *excess) {
     berth_arena *arena = berth_scratch(self->plugin);
     const berth_pool_spec *pool = berth_node_pool(node);
     const berth_block *block = berth_find_block(self->state, pool->block);
     if (berth_node_jobs(node)->count) return NULL;
     if (block && block->phase != BERTH_BLOCK_PHASE_OPEN && block->phase != BERTH_BLOCK_PHASE_CLOSING)
         return berth_format(arena, "block %s takes no more jobs", block->id);
+    if (is_outdated(instance)) return instance->terms->outdated;
+    int64_t *beyond = memo_of(excess, pool->name, sizeof *beyond);
+    if (*beyond > 0 && !node_is_kept(self, node)) {
+        --*beyond;
+        return "its pool has more machines than its maximum";
+    }
     if (instance->phase != BERTH_INSTANCE_PHASE_READY || node_is_kept(self, node) ||
         !manager_is_due(self, berth_add(instance->idle_since, pool->idle_time)))
         return NULL;
@@ -77,11 +108,13 @@ static const char *surplus_of(manager *self, const berth_instance *instance, con
 void release_unwanted(manager *self) {
     berth_instance_list instances = berth_all_instances(self->state, berth_scratch(self->plugin));
     berth_instance_list faulty = {0}, idle = {0};
+    g_autoptr(GHashTable) excess = count_excess(self, &instances);
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *instance = instances.items[i];
         if (!instance_is_alive(instance)) continue;
         const berth_node *node = berth_find_node(self->state, instance->node);
-        const char *fault = fault_of(self, instance, node), *reason = fault ? fault : surplus_of(self, instance, node);
+        const char *fault = fault_of(self, instance, node),
+                   *reason = fault ? fault : surplus_of(self, instance, node, excess);
         if (reason) report_add(self, fault ? &faulty : &idle, instance, BERTH_INSTANCE_PHASE_TERMINATING, reason);
     }
     reports_send(self, &faulty, false);

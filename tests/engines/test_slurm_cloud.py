@@ -212,6 +212,17 @@ def test_berth_creates_the_nodes_that_slurm_lacks_and_deletes_only_those(site):
     assert set(slurm.nodes()) == {"n1", "q-dy-spare-1"}
 
 
+def test_a_created_node_follows_its_pools_instance_type(site):
+    slurm, berth, ec2 = site.build({"n1": "Features=own"})
+    name = "q-dy-on-demand-1"
+    ec2.shape("g.tiny", 4, 4000, 1)
+    site.serve([on_demand(types=[TYPE], max_nodes=1)], fixed=["own"])
+    assert site.until_off(name)["cpus"] == 8
+    berth.stop()
+    site.serve([on_demand(types=["g.tiny"], max_nodes=1)], fixed=["own"])
+    berth.until(lambda: site.until_off(name)["gres"] == "gpu:1", "the node to be created again")
+
+
 def test_a_machine_whose_node_is_down_is_replaced_under_the_same_name(site):
     name = "q-st-on-demand-1"
     slurm, berth, ec2 = site.build({name: CLOUD})

@@ -228,6 +228,78 @@ def test_a_spot_interruption_requeues_the_job(berth, cloud):
     assert len(cloud.ec2.live()) == 1
 
 
+def interrupt(berth, cloud, times):
+    for _ in range(times):
+        starts = len(berth.history("event.job.started"))
+        cloud.ec2.interrupt(cloud.ec2.live("c-q-spot")[0].id)
+        berth.until(lambda: len(berth.history("event.job.started")) > starts)
+
+
+def test_the_third_interruption_sends_a_job_to_its_next_flavor_across_restarts(berth, cloud):
+    cloud.serve([spot(), on_demand()])
+    berth.until(lambda: len(statuses(berth)) == 2)
+    run(berth)
+    interrupt(berth, cloud, 2)
+    cloud.restart(kill=False)
+    assert not cloud.ec2.launched("c-q-on-demand")
+    interrupt(berth, cloud, 1)
+    assert len(cloud.ec2.live("c-q-on-demand")) == 1 and not cloud.ec2.live("c-q-spot")
+    run(berth)
+    assert len(cloud.ec2.live("c-q-spot")) == 1
+
+
+def test_a_job_returns_to_the_flavor_that_it_avoids_when_it_has_no_other(berth, cloud):
+    cloud.serve([spot(), on_demand(max_nodes=1)])
+    berth.until(lambda: len(statuses(berth)) == 2)
+    job = run(berth)
+    interrupt(berth, cloud, 3)
+    berth.run("hold", job)
+    berth.until_state(job, "pending")
+    cloud.restart(kill=False)
+    assert "kept losing its machines" in berth.json("explain", job)["verdicts"][0]["detail"]
+    berth.run("nodes", "lost", "q-dy-on-demand-1")
+    berth.run("release", job)
+    berth.until_state(job, "running")
+    assert len(cloud.ec2.live("c-q-spot")) == 1
+
+
+def test_a_gang_that_ec2_cannot_serve_leaves_the_pool_to_smaller_jobs(berth, cloud):
+    cloud.ec2.sell_out("c-q-spot", after=2)
+    cloud.serve([spot()], fleet={"capacity_pause": "1h"})
+    [gang] = berth.submit(*WHOLE_NODE, "--pods", 4)
+    berth.until(lambda: berth.history("event.job.requeued"))
+    cloud.restart(kill=False)
+    run(berth)
+    explanation = berth.json("explain", gang)
+    assert explanation["estimate"] == "unknown"
+    assert "paused for jobs of 4 machines or more" in explanation["verdicts"][0]["detail"]
+    assert berth.job(gang)["attempts"] == 1
+
+
+def test_a_gang_starts_once_ec2_has_its_machines(berth, cloud):
+    cloud.ec2.sell_out("c-q-spot", after=2)
+    cloud.serve([spot()], fleet={"capacity_pause": "100ms"})
+    [gang] = berth.submit(*WHOLE_NODE, "--pods", 4)
+    berth.until(lambda: berth.history("event.job.requeued"))
+    cloud.ec2.restock("c-q-spot")
+    berth.until_state(gang, "running")
+
+
+def test_a_job_leaves_a_booting_machine_for_a_ready_one_ahead_of_later_jobs(berth, cloud):
+    cloud.serve([on_demand(max_nodes=2)])
+    first = run(berth)
+    cloud.ec2.boot_time = math.inf
+    second, third = berth.submit(*WHOLE_NODE, "--copies", 2)
+    cloud.until_live(2)
+    berth.run("cancel", first)
+    berth.until_state(second, "running")
+    berth.until_state(third, "provisioning")
+    cloud.restart()
+    job = berth.job(second)
+    assert job["attempts"] == 1 and job["pod_sets"][0]["places"][0]["node"] == "q-dy-on-demand-1"
+    assert not berth.history("event.job.evicted")
+
+
 def test_a_stopped_machine_is_terminated_and_replaced(berth, cloud, monkeypatch):
     monkeypatch.setitem(STATE_CODES, "stopped", 80)
     cloud.serve([on_demand()])
@@ -394,16 +466,6 @@ def test_an_orphan_is_terminated_and_nothing_else_is(berth, cloud):
     cloud.until_polled()
     assert orphan.ended_at - orphan.launched >= 0.29 and f"orphan {orphan.id}" in berth.log()
     assert all(machine.is_live for machine in [own, *others])
-
-
-def test_a_pool_that_shrinks_releases_the_machines_of_its_lost_nodes(berth, cloud):
-    cloud.serve([on_demand(min_nodes=2)])
-    berth.until(lambda: len(changes(berth, "ready")) == 2)
-    berth.stop()
-    cloud.serve([on_demand(min_nodes=1)])
-    berth.until(lambda: changes(berth, "off"))
-    assert [change["node"] for change in changes(berth, "off")] == ["q-st-on-demand-2"]
-    assert len(cloud.ec2.live()) == 1
 
 
 def test_a_blocks_machine_is_kept_until_the_block_drains(berth, cloud):

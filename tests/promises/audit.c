@@ -95,6 +95,14 @@ static void note_admission(world *self, entry *job, const berth_event_job_admitt
     cloud_check_job(self, event->job, job);
 }
 
+static void note_move(world *self, entry *job, const berth_event_job_moved *event) {
+    if (job->phase != ADMITTED) broken(self, 1, "job %" PRId64 " is moved, and does not wait to start", event->job);
+    job->phase = WAITING;
+    note_admission(
+        self, job,
+        &(berth_event_job_admitted){.job = event->job, .attempt = job->attempt--, .pod_sets = event->pod_sets});
+}
+
 static void note_job_event(world *self, berth_topic topic, const void *body) {
     berth_job_id id = ((const berth_event_job_held *)body)->job;
     entry *job = &self->entries.items[id - 1];
@@ -102,6 +110,7 @@ static void note_job_event(world *self, berth_topic topic, const void *body) {
         broken(self, 1, "job %" PRId64 " has ended, and yet has an %s", id, codec_topics[topic].name);
     switch (topic) {
     case BERTH_EVENT_JOB_ADMITTED: note_admission(self, job, body); break;
+    case BERTH_EVENT_JOB_MOVED: note_move(self, job, body); break;
     case BERTH_EVENT_JOB_CLEARED: job->phase = ADMITTED; break;
     case BERTH_EVENT_JOB_STARTED:
         if (job->phase != ADMITTED) broken(self, 1, "started twice, or too early: job %" PRId64, id);

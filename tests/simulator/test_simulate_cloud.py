@@ -82,6 +82,20 @@ def test_a_pool_that_is_always_sold_out_starts_nothing_and_costs_nothing(berth):
     assert (report["jobs"]["never_started"], report["cost"]["total"]) == (1, 0)
 
 
+def test_a_long_job_gives_up_on_spot_machines_that_do_not_last(berth):
+    market = 'pools = ({ name = "q/spot"; interruption_rate = 4; });'
+    report, [job] = simulate(berth, config(berth, ["spot", "on-demand"], market), "0,4h,5h,1")
+    assert (job["state"], pool_of(job)) == ("succeeded", "on-demand")
+    assert report["evictions"]["by_reason"]["NodeLost"]["count"] <= 3
+
+
+def test_a_job_takes_a_machine_that_falls_idle_while_its_own_boots(berth):
+    cfg = config(berth, ["on-demand"], 'pools = ({ name = "q/on-demand"; boot_time = "8m"; });')
+    report, [first, second] = simulate(berth, cfg, "0,3m,1h,1", "10m,1m,1h,1")
+    assert second["nodes"] == first["nodes"] and 660 <= float(second["first_start"]) <= 665
+    assert not report["evictions"]["all"]["count"]
+
+
 def test_interruptions_follow_the_seed_and_nothing_else(berth):
     def run(seed):
         market = f'seed = {seed}; pools = ({{ name = "q/spot"; interruption_rate = 1; sell_out_chance = 0.3; }});'

@@ -59,7 +59,8 @@ static void add_attempt(GTree *accounts, GTree *bills, const berth_job *job, ber
         if (g_str_equal(name->resource, "cpu")) account_of(accounts, job, name->flavor)->cpu_hours += used;
     }
     for (uint32_t i = 0; span > 0 && i < given->place_count; i++) {
-        const berth_pool_spec *pool = given->places[i].node->pool;
+        const berth_node *node = given->places[i].node;
+        const berth_pool_spec *pool = node->pool && node_terms(node) ? node_terms(node)->pool : node->pool;
         const node_part part = pool ? largest_part(job, &given->places[i]) : (node_part){0};
         if (!pool || !part.flavor) continue;
         berth_account *account = account_of(accounts, job, part.flavor);
@@ -78,7 +79,14 @@ static void advance(const berth_state *state, berth_bill *bill, berth_time now) 
     const berth_block *block = pool ? berth_find_block(state, pool->block) : NULL;
     const berth_time span = (block && block->end ? MIN(now, block->end) : now) - bill->time;
     bill->node_hours += (double)bill->nodes * hours(span);
-    MONEY_CHARGE(bill, money_times(node_price(pool, span), bill->nodes));
+    int64_t at_list_price = bill->nodes;
+    for (uint32_t i = 0; !bill->prepaid && at_list_price && i < state->nodes.with_terms.count; i++) {
+        const berth_instance *machine = state->nodes.with_terms.items[i]->instance;
+        if (!machine || !machine->terms || !machine->id || g_strcmp0(machine->pool, bill->pool)) continue;
+        MONEY_CHARGE(bill, node_price(machine->terms->pool, span));
+        at_list_price--;
+    }
+    MONEY_CHARGE(bill, money_times(node_price(pool, span), at_list_price));
     bill->time = now;
 }
 

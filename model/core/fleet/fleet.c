@@ -34,12 +34,20 @@ void fleet_restore(berth_state *state, const berth_state_snapshot *part) {
 static void set_instance(berth_state *state, const berth_instance *instance) {
     berth_node *node = nodes_named(state, instance->node);
     bool is_off = instance->phase == BERTH_INSTANCE_PHASE_OFF;
+    /* Terms describe the node, and which nodes are held back for them depends on which are off. */
+    bool reshapes = is_off ? state->nodes.with_terms.count
+                           : node_terms(node) != instance->terms &&
+                                 !codec_same(&codec_launch_terms, node_terms(node), instance->terms);
     kinds_leave(node);
     bills_count_machine(state, node->instance, -1);
     node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);
     bills_count_machine(state, node->instance, 1);
     if (is_off) g_tree_remove(state->fleet[FLEET_INSTANCES], node->name);
     kinds_enter(node);
+    if (reshapes) {
+        nodes_build(state);
+        layout_build(state);
+    }
     /* A node that is up needs no time to boot, and does not mind a pause. */
     if (instance->phase == BERTH_INSTANCE_PHASE_READY) line_touch_nodes(state, true);
 }
@@ -74,7 +82,7 @@ static bool set_pool_status(berth_state *state, const berth_pool_status *status)
     const berth_pool_status *old = berth_find_pool_status(state, status->pool);
     bool same_nodes = old && same_amounts(&old->capacity, &status->capacity);
     put(state, FLEET_POOLS, status);
-    if (same_nodes) pools_refresh(state, status->pool, NULL);
+    if (same_nodes) pools_refresh(state);
     return same_nodes;
 }
 
@@ -82,7 +90,7 @@ static bool set_block(berth_state *state, const berth_block *block) {
     const berth_block *old = berth_find_block(state, block->id);
     bool same_nodes = old && old->size == block->size;
     put(state, FLEET_BLOCKS, block);
-    if (same_nodes) pools_refresh(state, NULL, block->id);
+    if (same_nodes) pools_refresh(state);
     return same_nodes;
 }
 

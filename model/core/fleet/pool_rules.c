@@ -1,5 +1,8 @@
 /* What pools and blocks mean for the choice of a flavor, and how to say so. */
+#include "base/strings.h"
 #include "model/core/state.h"
+
+#include <inttypes.h>
 
 const char *time_text(berth_arena *arena, berth_time time) {
     g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(time / 1000);
@@ -49,6 +52,16 @@ bool berth_flavor_is_bought(const berth_state *state, const char *flavor) {
     return bought && bought == berth_flavor_nodes(state, flavor)->count;
 }
 
+bool pool_awaits_renewal(const berth_state *state, const berth_pool_spec *pool, const berth_job_spec *spec) {
+    const berth_pool_status *status = berth_find_pool_status(state, pool->name);
+    if (!state->nodes.with_terms.count || !status) return false;
+    const berth_nodes *nodes = berth_pool_nodes(state, pool->name);
+    const int64_t needed = pool_machines_for(status, spec);
+    int64_t usable = 0;
+    for (uint32_t i = 0; i < nodes->count; i++) usable += nodes->items[i]->spec->state == BERTH_NODE_STATE_READY;
+    return usable < needed && needed <= nodes->count;
+}
+
 static const char *obstacle_of(const berth_job *job, const berth_pool_spec *pool, berth_arena *arena) {
     const berth_job_spec *spec = berth_job_wants(job);
     const berth_pool_status *status = berth_find_pool_status(job->state, pool->name);
@@ -61,6 +74,12 @@ static const char *obstacle_of(const berth_job *job, const berth_pool_spec *pool
         return berth_format(arena, "nothing is bought until EC2 has been asked about block %s",
                             job->state->nodes.unheard);
     if (!berth_pool_may_launch(job->state, pool, &why)) return berth_format(arena, "%s", why.message);
+    if (pool_is_short_for(status, spec))
+        return berth_format(arena, "pool %s is paused for jobs of %" PRId64 " machines or more: %s", pool->name,
+                            status->short_of, status->short_cause);
+    if (pool_awaits_renewal(job->state, pool, spec))
+        return berth_format(arena, "pool %s has changed, and its old machines must finish their jobs and go first",
+                            pool->name);
     for (uint32_t i = 0; i < nodes->count; i++)
         if (node_outlasts(nodes->items[i], spec)) return NULL;
     if (!nodes->count) return NULL;
@@ -86,11 +105,12 @@ const char *berth_pool_obstacle(const berth_job *job, const char *flavor, berth_
     return first;
 }
 
-/* Whether the queue lists the flavor, and its nodes could hold every pod set at the time that the state foresees. */
+/* Whether the queue lists the flavor, and it could hold every pod set at the time that the state foresees. */
 static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_arena *arena) {
     const berth_queue *queue = job_home(job);
     const berth_pod_set_list *sets = &berth_job_wants(job)->pod_sets;
     berth_assignment_list pod_sets = {0};
+    bool is_listed = false;
     for (uint32_t i = 0; i < sets->count; i++) {
         berth_assignment *given = BERTH_ADD(arena, pod_sets);
         given->count = berth_live_count(sets->items[i]);
@@ -101,9 +121,34 @@ static bool could_run(const berth_job *job, const berth_flavor *flavor, berth_ar
             if (slot == BERTH_NO_SLOT || !queue->cells[slot].listed) continue;
             if (pods_request(sets->items[i], given->count, resource) > berth_top(queue, slot)) return false;
             BERTH_PUSH(arena, given->flavors, (berth_label){resource, flavor->name});
+            is_listed = true;
         }
     }
-    return berth_needs_places(job->state, &pod_sets) && berth_could_place(job, &pod_sets, arena);
+    return is_listed && berth_could_place(job, &pod_sets, arena);
+}
+
+static bool has_block(const berth_state *state, const char *flavor) {
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++)
+        if (state->nodes.pools.items[i]->block && g_str_equal(state->nodes.pools.items[i]->flavor, flavor)) return true;
+    return false;
+}
+
+bool job_has_way_round(const berth_job *job, const berth_strings *avoids, berth_arena *arena) {
+    if (!job_home(job)) return false;
+    const berth_resource_group_list *groups = &job_home(job)->spec->groups;
+    for (uint32_t i = 0; i < groups->count; i++) {
+        bool is_needed = false, is_found = false;
+        for (uint32_t k = 0; k < groups->items[i]->flavors.count; k++) {
+            const char *name = groups->items[i]->flavors.items[k]->flavor;
+            const berth_flavor *flavor = berth_find_flavor(job->state, name);
+            if (strings_have(avoids, name))
+                is_needed = true;
+            else if (!is_found && flavor && !has_block(job->state, name))
+                is_found = could_run(job, flavor, arena);
+        }
+        if (is_needed && !is_found) return false;
+    }
+    return true;
 }
 
 const berth_block *berth_awaited_block(const berth_job *job, berth_arena *arena) {

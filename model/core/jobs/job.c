@@ -32,6 +32,16 @@ berth_job *job_new(berth_state *state, berth_job_id id, const char *name, const 
     return job;
 }
 
+void job_respecify(berth_job *job, const berth_job_spec *spec) {
+    shape *old = job->shape;
+    count(job, -1);
+    job->shape = shape_take(job->state, spec);
+    count(job, 1);
+    gpu_census_count(job->state, job->shape, 1);
+    gpu_census_count(job->state, old, -1);
+    shape_drop(job->state, old);
+}
+
 job_rarities *job_rare(berth_job *job) {
     if (job->rare == &no_rarities) job->rare = g_new0(job_rarities, 1);
     return (job_rarities *)job->rare;

@@ -106,9 +106,10 @@ typedef struct {
     berth_nodes all;
     berth_flavor_list flavors;
     berth_pool_spec_list pools;
-    bool hides_pool_node; /* a fixed node has the name that one would have */
-    const char *unheard;  /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
-    GHashTable *by_pool;  /* berth_nodes */
+    berth_nodes with_terms; /* those whose machines were launched as their pools no longer say */
+    bool hides_pool_node;   /* a fixed node has the name that one would have */
+    const char *unheard; /* a block about which EC2 has neither answered nor failed to; nothing is bought until then */
+    GHashTable *by_pool; /* berth_nodes */
     GHashTable *kinds, *family_by_key;
     GPtrArray *families;
     GPtrArray *stale;       /* the index is brought up to date only when it is used */
@@ -203,8 +204,14 @@ void gpu_census_free(gpu_census *self);
 
 /* pool_nodes.c */
 void pools_add_nodes(berth_state *state, const berth_pool_spec_list *pools, berth_node_spec_list *specs);
-/* Points the nodes of the pool or, if that is NULL, of the block at the status and block that have replaced theirs. */
-void pools_refresh(const berth_state *state, const char *pool, const char *block);
+/* Points the nodes at the statuses and blocks that have replaced theirs. */
+void pools_refresh(const berth_state *state);
+/* A node of the pool as it would be with no machine, but for its name. */
+berth_node_spec pool_pattern(const berth_state *state, const berth_pool_spec *pool, berth_arena *arena);
+/* At least how many of the pool's machines a job needs. */
+int64_t pool_machines_for(const berth_pool_status *status, const berth_job_spec *spec);
+/* Whether EC2 has lately lacked the machines for a job of this size. The status may be NULL. */
+bool pool_is_short_for(const berth_pool_status *status, const berth_job_spec *spec);
 /* The pool whose nodes this one uses: itself, or the first that shares its block. */
 const berth_pool_spec *pool_owner(const berth_state *state, const berth_pool_spec *pool);
 node_warmth node_warmth_of(const berth_node *node);
@@ -216,6 +223,12 @@ berth_time node_opens(const berth_node *node);
 /* Whether a job that is admitted now would end, or may be stopped, before the node's block is drained. */
 bool node_outlasts(const berth_node *node, const berth_job_spec *spec);
 bool node_is_available(const berth_node *node, const berth_job_spec *spec);
+
+static inline const berth_launch_terms *node_terms(const berth_node *node) {
+    return node->instance ? node->instance->terms : NULL;
+}
+
+static inline bool node_is_outdated(const berth_node *node) { return node_terms(node) && node_terms(node)->outdated; }
 
 static inline bool block_takes_jobs(const berth_block *block) {
     return block && (block->phase == BERTH_BLOCK_PHASE_OPEN || block->phase == BERTH_BLOCK_PHASE_CLOSING);

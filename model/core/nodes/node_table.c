@@ -180,7 +180,7 @@ void nodes_build(berth_state *state) {
     node_table *nodes = &state->nodes;
     victims_forget(&nodes->victims);
     if (!g_hash_table_size(nodes->by_name) && !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_NODE]) &&
-        !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]))
+        !g_tree_nnodes(state->objects[BERTH_OBJECT_KIND_POOL]) && !g_tree_nnodes(state->fleet[FLEET_INSTANCES]))
         return;
     g_hash_table_foreach(nodes->by_name, reset, NULL);
     g_hash_table_remove_all(nodes->by_flavor);
