@@ -1,4 +1,4 @@
-/* Tasks on GLib's main loop, which is the only event loop in Berth. */
+/* Tasks on GLib's main loop, on which the host and every plugin's runtime wait. */
 #pragma once
 
 #include <berth/values.h>

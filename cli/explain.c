@@ -1,4 +1,5 @@
 /* berth explain: says why a job waits, what would unblock it and when it should start. */
+#include "base/clock.h"
 #include "base/terminal.h"
 #include "cli/common/common.h"
 
@@ -43,7 +44,8 @@ static void print_verdict(const berth_verdict *verdict, berth_arena *arena) {
 }
 
 static void print_start(const berth_reply_explanation *answer, berth_arena *arena) {
-    g_autofree char *time = g_str_equal(answer->estimate, "at") ? phrase_time(answer->start, wire_now(), arena) : NULL;
+    g_autofree char *time =
+        g_str_equal(answer->estimate, "at") ? phrase_time(answer->start, clock_wall(), arena) : NULL;
     print_line(0,
                "Start:", berth_format(arena, "%s%s", time ? time : answer->estimate, answer->booked ? ", booked" : ""));
 }

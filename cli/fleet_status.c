@@ -1,8 +1,9 @@
 /* berth fleet status: lists the pools and their machines. */
+#include "base/clock.h"
 #include "cli/common/common.h"
 
 static const char *note_on(const berth_pool_view *pool, berth_arena *arena) {
-    g_autofree char *until = pool->paused_until ? phrase_time(pool->paused_until, wire_now(), arena) : NULL;
+    g_autofree char *until = pool->paused_until ? phrase_time(pool->paused_until, clock_wall(), arena) : NULL;
     const char *parts[] = {pool->shares ? berth_format(arena, "uses the nodes of %s", pool->shares) : NULL,
                            pool->obstacle, until ? berth_format(arena, "the pause ends at %s", until) : NULL,
                            pool->capacity.count ? NULL : "the size of its nodes is not known yet", pool->problem};

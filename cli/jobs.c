@@ -1,4 +1,5 @@
 /* berth jobs: lists jobs, and why those that wait do. */
+#include "base/clock.h"
 #include "base/table.h"
 #include "cli/common/common.h"
 
@@ -66,7 +67,7 @@ static void add_row(const berth_job_view *job, void *context) {
 
 static int print_table(cli *self, berth_request_job_list query) {
     g_autoptr(table) rows = table_new("ID NAME QUEUE USER STATE PRIORITY ATTEMPTS TIME REQUESTS NODES REASON");
-    listing list = {.rows = rows, .scratch = berth_arena_new(), .now = wire_now()};
+    listing list = {.rows = rows, .scratch = berth_arena_new(), .now = clock_wall()};
     const int result = cli_each_job(self, query, add_row, &list, NULL);
     berth_arena_free(list.scratch);
     if (result == 0) table_print(rows);

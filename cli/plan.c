@@ -1,4 +1,5 @@
 /* berth plan: says what the scheduler would do with some files. The JSON is an interface that other tools rely on. */
+#include "base/clock.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/common/common.h"
@@ -111,7 +112,7 @@ static int run(cli *self) {
         OPTION_FLAG("isolate", 0, &isolate, "Run each plugin in a child process"),
         {0}};
     int64_t rounds = 0;
-    berth_time now = wire_now();
+    berth_time now = clock_wall();
     if (cli_parse(self, options) || cli_integer(self, "--rounds", rounds_text, 1, &rounds)) return -1;
     if (now_text && berth_time_parse(now_text, &now, self->err))
         return cli_usage(self, "--now: %s", self->err->message);

@@ -14,11 +14,12 @@ static int carry_out(ledger *books, berth_topic topic, void *body, berth_error *
         return ledger_submit(books, body, &(submitter){.user = "user"}, &(berth_reply_submitted){0}, err);
     case BERTH_REQUEST_JOB_CANCEL:
         return ledger_cancel(books, &((berth_request_job_cancel *)body)->jobs, &warnings, err);
-    case BERTH_REQUEST_JOB_HOLD: return ledger_hold(books, &((berth_request_job_hold *)body)->jobs, true, err);
-    case BERTH_REQUEST_JOB_RELEASE: return ledger_hold(books, &((berth_request_job_release *)body)->jobs, false, err);
+    case BERTH_REQUEST_JOB_HOLD: return ledger_hold(books, &((berth_request_job_hold *)body)->jobs, true, true, err);
+    case BERTH_REQUEST_JOB_RELEASE:
+        return ledger_hold(books, &((berth_request_job_release *)body)->jobs, false, true, err);
     case BERTH_REQUEST_JOB_PRIORITIZE: {
         const berth_request_job_prioritize *request = body;
-        return ledger_prioritize(books, &request->jobs, request->priority, err);
+        return ledger_prioritize(books, &request->jobs, request->priority, true, err);
     }
     case BERTH_REQUEST_QUEUE_HOLD:
         return ledger_hold_queues(books, &((berth_request_queue_hold *)body)->queues, true, err);

@@ -50,7 +50,7 @@ static void rejoin(void *plugin) {
     berth_plugin *self = plugin;
     if (wire_patience(self->monitor)) return;
     for (wire_message loss; wire_receive(self->monitor, false, &loss);) wire_close(&loss);
-    while (runtime_receive(self)) self->heard_at = runtime_steady();
+    while (runtime_receive(self)) self->heard_at = clock_uptime();
     if (self->term) runtime_stand_down(self);
     runtime_join(self);
     berth_arena_clear(self->scratch);
@@ -62,7 +62,7 @@ static int socket_fd(void *plugin) { return wire_fd(((berth_plugin *)plugin)->so
 static berth_time socket_patience(void *plugin) {
     const berth_plugin *self = plugin;
     berth_time wait = MIN(self->wake_at - berth_now(self), WIRE_HEARTBEAT_MS);
-    if (self->lease) wait = MIN(wait, self->renewed_at + self->lease - runtime_steady());
+    if (self->lease) wait = MIN(wait, self->renewed_at + self->lease - clock_uptime());
     return wire_patience(self->socket) ? wait : 0;
 }
 
@@ -70,7 +70,7 @@ static void receive(void *plugin) {
     berth_plugin *self = plugin;
     int count = 0;
     while (count < MESSAGES_PER_TURN && runtime_receive(self)) count++;
-    if (count) self->heard_at = runtime_steady();
+    if (count) self->heard_at = clock_uptime();
 }
 
 static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *stopped) {

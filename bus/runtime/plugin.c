@@ -15,7 +15,9 @@ const char *berth_state_dir(const berth_plugin *self) { return self->welcome->st
 
 const berth_simulated_cloud *berth_simulation(const berth_plugin *self) { return self->welcome->cloud; }
 
-berth_time berth_now(const berth_plugin *self) { return self->clock ? *self->clock : wire_now(); }
+berth_time berth_now(const berth_plugin *self) {
+    return self->clock ? *self->clock : self->time_of_day ? clock_read(self->time_of_day) : clock_wall();
+}
 
 bool berth_executes(const berth_plugin *self, const berth_job *job) {
     return executors_agree(self->welcome->executor, berth_job_executor(job));

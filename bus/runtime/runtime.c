@@ -81,7 +81,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .ledger_state = ledger_state,
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
-                           .heard_at = runtime_steady(),
+                           .heard_at = clock_uptime(),
                            .loop = g_main_context_new(),
                            .watches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)loop_remove),
                            .timers = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)loop_remove, g_free),
@@ -151,6 +151,8 @@ static void take_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     self->let_in = true;
     if (!shares_state_dir(welcome, self->scratch)) welcome->state_dir = NULL;
     berth_arena_clear(self->lasting);
+    self->time_of_day = berth_alloc(self->lasting, sizeof *self->time_of_day);
+    *self->time_of_day = clock_at(welcome->now);
     self->welcome = codec_copy(self->lasting, &codec_reply_welcome, welcome);
     if (runtime_check_settings(self->descriptor, &self->welcome->settings, &err))
         runtime_tell_fault(self, err.message, true);

@@ -2,6 +2,7 @@
  * calls it back. The same code serves a plugin on the host's loop, on a thread and in a process of its own. */
 #pragma once
 
+#include "base/clock.h"
 #include "bus/wire/wire.h"
 #include "model/round/round.h"
 
@@ -16,16 +17,17 @@ struct berth_plugin {
     const berth_plugin_descriptor *descriptor;
     berth_handler_fn *handlers[CODEC_TOPICS];
     void *socket;
-    void *monitor;           /* gets a message when the socket loses its connection; NULL inside the host */
-    const berth_time *clock; /* NULL for the time of day */
-    size_t sent;             /* how many messages it has sent in all */
+    void *monitor;             /* gets a message when the socket loses its connection; NULL inside the host */
+    const berth_time *clock;   /* NULL, or a virtual one */
+    steady_clock *time_of_day; /* as the host has it */
+    size_t sent;               /* how many messages it has sent in all */
     void *data;
     berth_arena *scratch, *lasting;
     const berth_reply_welcome *welcome; /* NULL until it has been let in */
     bool let_in, started, failed;
     int64_t term;                    /* for which it holds its post, or 0 */
     berth_time lease;                /* how long after `renewed_at` it may act, or 0 for no limit */
-    berth_time renewed_at, heard_at; /* by runtime_steady */
+    berth_time renewed_at, heard_at; /* by clock_uptime */
     bool probing;                    /* it has asked a silent host whether it is still on the bus */
     berth_error failure;             /* why, if it has */
     berth_state *state;              /* what its callbacks see */
@@ -81,8 +83,6 @@ void runtime_call(berth_plugin *self, berth_topic topic, const void *body);
 void runtime_call_for_event(berth_plugin *self, const berth_event *event);
 
 /* term.c */
-/* A clock that is never set, and runs on while the machine sleeps. */
-berth_time runtime_steady(void);
 void runtime_start(berth_plugin *self);
 /* Calls `stop` if it has started, and gives up its post. */
 void runtime_stand_down(berth_plugin *self);

@@ -4,15 +4,7 @@
 #include "bus/runtime/runtime.h"
 #include "model/core/core.h"
 
-#include <time.h>
-
 enum { PROBE_AFTER_MS = 3 * WIRE_HEARTBEAT_MS };
-
-berth_time runtime_steady(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (berth_time)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 void runtime_start(berth_plugin *self) {
     berth_error err;
@@ -40,7 +32,7 @@ void runtime_stand_down(berth_plugin *self) {
 }
 
 bool runtime_may_call(berth_plugin *self) {
-    if (self->lease && runtime_steady() >= self->renewed_at + self->lease) {
+    if (self->lease && clock_uptime() >= self->renewed_at + self->lease) {
         berth_log_at(self, BERTH_LOG_WARNING, "its lease has run out, so it stops acting and joins again as a standby");
         runtime_stand_down(self);
         runtime_join(self);
@@ -61,14 +53,14 @@ static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, con
 }
 
 void runtime_tell_alive(berth_plugin *self) {
-    berth_time now = runtime_steady();
+    berth_time now = clock_uptime();
     berth_request(self, BERTH_REQUEST_PLUGIN_ALIVE, &(berth_request_plugin_alive){.seq = self->state->seq}, on_answered,
                   g_memdup2(&now, sizeof now));
 }
 
 /* Over a link that was cut, only sending shows that the other end has let go. */
 void runtime_probe(berth_plugin *self) {
-    if (self->probing || runtime_steady() - self->heard_at < PROBE_AFTER_MS) return;
+    if (self->probing || clock_uptime() - self->heard_at < PROBE_AFTER_MS) return;
     self->probing = true;
     runtime_tell_alive(self);
 }

@@ -80,9 +80,8 @@ void *wire_body(wire_message *message, berth_arena *arena, berth_error *err) {
 static void release(G_GNUC_UNUSED void *data, void *bytes) { g_bytes_unref(bytes); }
 
 static bool send_frame(void *socket, const void *data, size_t size, GBytes *owner, bool more) {
-    enum { WORTH_SHARING = 1024 };
     zmq_msg_t frame;
-    if (owner && size >= WORTH_SHARING) {
+    if (owner) {
         zmq_msg_init_data(&frame, (void *)data, size, release, g_bytes_ref(owner));
     } else {
         zmq_msg_init_size(&frame, size);
@@ -100,9 +99,13 @@ static bool send_bytes(void *socket, GBytes *bytes, bool more) {
 }
 
 bool wire_send(void *socket, GBytes *route, berth_topic topic, GBytes *body, GBytes *tag) {
-    return (!route || send_bytes(socket, route, true)) &&
+    return (!route || send_frame(socket, g_bytes_get_data(route, NULL), g_bytes_get_size(route), NULL, true)) &&
            send_frame(socket, codec_topics[topic].name, codec_topics[topic].length, NULL, true) &&
            send_bytes(socket, body, tag) && (!tag || send_bytes(socket, tag, false));
+}
+
+bool wire_send_named(void *socket, GBytes *topic, GBytes *body) {
+    return send_bytes(socket, topic, true) && send_bytes(socket, body, false);
 }
 
 GBytes *wire_encode(berth_topic topic, const void *body, codec_style style) {
@@ -110,5 +113,3 @@ GBytes *wire_encode(berth_topic topic, const void *body, codec_style style) {
     codec_encode(bytes, codec_topics[topic].type, body, style);
     return g_string_free_to_bytes(bytes);
 }
-
-berth_time wire_now(void) { return g_get_real_time() / 1000; }

@@ -37,9 +37,9 @@ berth_time wire_patience(void *socket);
  */
 void *wire_body(wire_message *message, berth_arena *arena, berth_error *err);
 
-/* Sends without waiting; false if the peer is gone or its queue is full. `route` and `tag` may be NULL. */
+/* Sends without waiting; false if the peer is gone or its queue is full. `route` and `tag` may be NULL. It keeps
+ * a reference to the body for as long as the message is queued. */
 bool wire_send(void *socket, GBytes *route, berth_topic topic, GBytes *body, GBytes *tag);
+/* The same under a topic that has no schema. */
+bool wire_send_named(void *socket, GBytes *topic, GBytes *body);
 GBytes *wire_encode(berth_topic topic, const void *body, codec_style style);
-
-/* The time of day. */
-berth_time wire_now(void);

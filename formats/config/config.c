@@ -17,6 +17,7 @@ static void read_settings(reader *r, const datum *root, host_settings *s) {
         datum_integer(r, datum_get(r, root, "max_failed_starts"), 1, INT32_MAX, s->max_failed_starts);
     s->start_backoff = datum_duration(r, datum_get(r, root, "start_backoff"), s->start_backoff);
     s->claim_timeout = config_positive_duration(r, datum_get(r, root, "claim_timeout"), s->claim_timeout);
+    s->max_grace = datum_duration(r, datum_get(r, root, "max_grace"), s->max_grace);
     s->round_timeout = config_positive_duration(r, datum_get(r, root, "round_timeout"), s->round_timeout);
     s->plugin_timeout = config_positive_duration(r, datum_get(r, root, "plugin_timeout"), s->plugin_timeout);
 }
@@ -80,7 +81,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                                "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
                                "snapshot_events", "max_jobs", "max_failed_starts", "start_backoff", "round_timeout",
                                "plugin_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet", "bus",
-                               "simulation", "submit_rate", "submit_burst"));
+                               "simulation", "submit_rate", "submit_burst", "max_grace"));
     in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
     read_bus(&r, datum_get(&r, root, "bus"), &in->settings.bus);

@@ -102,14 +102,19 @@ static berth_selector *read_namespaces(reader *r, const datum *list) {
 void config_read_queue(reader *r, const datum *entry) {
     object_identity id =
         config_begin_entry(r, entry, "queue",
-                           WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces", "preempt",
-                                 "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
+                           WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces", "users",
+                                 "groups", "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
                                  "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
     berth_queue_spec *queue = read_member(r, &id);
     queue->strategy = datum_word(r, datum_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
     queue->min_runtime = datum_duration(r, datum_get(r, entry, "min_runtime"), 0);
     queue->stop = datum_word(r, datum_get(r, entry, "stop"), codec_words_stop_policy, 0);
     queue->namespaces = read_namespaces(r, datum_get(r, entry, "namespaces"));
+    const datum *users = datum_get(r, entry, "users"), *groups = datum_get(r, entry, "groups");
+    if (users || groups) {
+        queue->access = berth_alloc(r->arena, sizeof *queue->access);
+        *queue->access = (berth_access){.users = datum_strings(r, users), .groups = datum_strings(r, groups)};
+    }
     queue->preempt = manifest_preempt(r, datum_get(r, entry, "preempt"));
     /* A queue that could not take back what it lends would be better off outside its cohort. */
     const datum *reclaim = datum_get(r, entry, "reclaim");

@@ -20,6 +20,7 @@ input *input_new(void) {
         .max_failed_starts = 5,
         .start_backoff = 1000,
         .claim_timeout = 600000,
+        .max_grace = 600000,
         .round_timeout = 5000,
         .plugin_timeout = 30000,
     };

@@ -42,6 +42,7 @@ typedef struct {
     int64_t max_failed_starts;          /* a job fails once this many attempts were rejected or lost */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
+    berth_time max_grace;               /* the longest grace period that others than admins may give a job */
     berth_time round_timeout;
     berth_time plugin_timeout; /* how long a plugin may be silent */
     bus_settings bus;

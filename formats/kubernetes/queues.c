@@ -136,6 +136,12 @@ void manifest_read_cluster_queue(reader *r, const manifest *m) {
         datum_word(r, datum_get(r, spec, "queueingStrategy"), codec_words_strategy, BERTH_STRATEGY_BEST_EFFORT_FIFO);
     queue->strategy =
         datum_word(r, manifest_annotation(r, m, "berth/strategy"), codec_words_strategy, (int)queue->strategy);
+    const datum *users = manifest_annotation(r, m, "berth/users"), *groups = manifest_annotation(r, m, "berth/groups");
+    if (users || groups) {
+        queue->access = berth_alloc(r->arena, sizeof *queue->access);
+        *queue->access = (berth_access){.users = strings_split(r->arena, datum_text(r, users, ""), ", "),
+                                        .groups = strings_split(r->arena, datum_text(r, groups, ""), ", ")};
+    }
     queue->min_runtime = datum_duration(r, manifest_annotation(r, m, "berth/min-runtime"), 0);
     queue->loans = datum_word(r, manifest_annotation(r, m, "berth/loans"), WORDS("false", "true"), 0);
     queue->stop = read_stop(r, spec);

@@ -90,7 +90,7 @@ static bool take_json(yaml_events *self) {
 }
 
 static void take_line(yaml_events *self) {
-    self->part.is_yaml = true;
+    self->part.is_yaml |= *self->rest != '#';
     if (strncmp(self->rest, "%TAG", 4) == 0 && ++self->part.directives > MAX_DIRECTIVES)
         datum_fail(self->r, &(datum){.line = text_file_line_number(self->text, self->rest)},
                    "more than the limit of %d directives before one document", MAX_DIRECTIVES);

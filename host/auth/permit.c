@@ -1,6 +1,7 @@
 /* Authorisation: whether a sender may send a topic, and about what. The table of routes says who may send which. */
 #include "host/auth/auth.h"
 
+#include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -91,4 +92,18 @@ int permit_commands(const principal *who, berth_optional uid, berth_error *err) 
                              who->key->name, who->user);
 
     return 0;
+}
+
+bool account_is_member(const char *user, const char *group) {
+    const struct passwd *account = getpwnam(user);
+    const struct group *wanted = account ? getgrnam(group) : NULL;
+    if (!wanted) return false;
+    const gid_t id = wanted->gr_gid, own = account->pw_gid;
+    int count = 0;
+    getgrouplist(user, own, NULL, &count);
+    g_autofree gid_t *all = g_new0(gid_t, count);
+    if (getgrouplist(user, own, all, &count) < 0) return false;
+    while (count-- > 0)
+        if (all[count] == id) return true;
+    return false;
 }

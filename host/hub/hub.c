@@ -27,6 +27,9 @@ hub *hub_new(GMainContext *loop, berth_state *state, bool has_listeners, bool ha
                   .seq = state->seq,
                   .durable = state->seq,
                   .scratch = berth_arena_new()};
+    self->backlogs = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, backlog_unref);
+    self->routed = backlog_new(NULL);
+    self->published = backlog_new(NULL);
     zmq_ctx_set(self->context, ZMQ_IO_THREADS, has_listeners);
     self->router = hub_socket(self->context, ZMQ_ROUTER, HUB_HIGH_WATER);
     wire_set(self->router, ZMQ_ROUTER_MANDATORY, 1);
@@ -52,6 +55,9 @@ void hub_free(hub *self) {
     zmq_close(self->router);
     for (outlet_id id = 0; id < OUTLETS; id++) publisher_close(self, id);
     zmq_ctx_term(self->context);
+    g_hash_table_destroy(self->backlogs);
+    backlog_unref(self->routed);
+    backlog_unref(self->published);
     g_free(self);
 }
 

@@ -3,12 +3,21 @@
 #pragma once
 
 #include "base/loop.h"
+#include "host/hub/backlog.h"
 #include "host/hub/excerpts.h"
 #include "host/hub/peers.h"
 #include "host/hub/snapshot_stream.h"
 
 /* Messages queued for one receiver. Past this they are dropped, and it catches up from the gap. */
 enum { HUB_HIGH_WATER = 200000 };
+/* The same in bytes. */
+enum {
+    HUB_CLIENT_BYTES = 32 << 20,
+    HUB_CROWDED_BYTES = 256 << 20,      /* once all receivers of the ROUTER have this much, */
+    HUB_CROWDED_CLIENT_BYTES = 1 << 20, /* a client may have only this */
+    HUB_PLUGIN_BYTES = 256 << 20,       /* beside its snapshot */
+    HUB_SUBSCRIBERS_BYTES = 128 << 20,  /* for all together, which share their messages */
+};
 
 typedef enum { OUTLET_LOCAL, OUTLET_TCP, OUTLETS } outlet_id;
 
@@ -17,6 +26,7 @@ typedef struct {
     hub *hub;
     void *socket;
     GHashTable *subscriptions;
+    GHashTable *connections; /* the descriptors that subscriptions have come by, of which some are closed by now */
     GSource *source;
 } outlet;
 
@@ -29,6 +39,9 @@ struct hub {
     outlet outlets[OUTLETS];
     GPtrArray *local; /* channels of the plugins on the loop */
     GPtrArray *peers;
+    GHashTable *backlogs; /* by route */
+    backlog *routed, *published;
+    gsize cut_at;  /* how much may be published and unread before subscribers are cut off */
     GQueue outbox; /* what waits for the disk, in order */
     int64_t seq, durable;
     bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any */
@@ -64,6 +77,8 @@ void hub_heartbeat(hub *self);
 void hub_commit(hub *self, GBytes *batch, int64_t seq);
 /* Sends what was waiting for the events up to `durable`. */
 void hub_release(hub *self, int64_t durable);
+/* Sends a refusal in place of each answer that still waits, since its events will never be durable. */
+void hub_refuse_waiting(hub *self, const berth_reply_error *refusal);
 void outbox_clear(hub *self);
 
 /* catch_up.c */

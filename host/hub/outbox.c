@@ -90,6 +90,7 @@ void hub_heartbeat(hub *self) {
     berth_heartbeat beat = {state->epoch, state->seq, state_prev(state, self->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_HEARTBEAT, &beat, CODEC_FULL);
     berth_arena_clear(self->scratch);
+    hub_sweep(self);
     post_excerpt(self, true); /* so that every plugin can tell a loss by the heartbeat's seq */
     post(self, NULL, BERTH_HEARTBEAT, body, NULL);
 }
@@ -99,5 +100,13 @@ void hub_release(hub *self, int64_t durable) {
     for (letter *news = NULL; (news = g_queue_peek_head(&self->outbox)) && news->seq <= durable;) {
         deliver(self, news);
         letter_free(g_queue_pop_head(&self->outbox));
+    }
+}
+
+void hub_refuse_waiting(hub *self, const berth_reply_error *refusal) {
+    g_autoptr(GBytes) body = wire_encode(BERTH_REPLY_ERROR, refusal, CODEC_FULL);
+    for (const GList *each = self->outbox.head; each; each = each->next) {
+        const letter *news = each->data;
+        if (news->to && !hub_peer(self, news->to)) hub_send(self, news->to, BERTH_REPLY_ERROR, body, news->tag);
     }
 }

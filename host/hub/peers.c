@@ -17,9 +17,43 @@ peer *hub_peer(const hub *self, const channel *from) {
     return NULL;
 }
 
+static gsize unread_by(const hub *self, const channel *reader) {
+    const backlog *known = reader->route ? g_hash_table_lookup(self->backlogs, reader->route) : NULL;
+    return known ? backlog_bytes(known) : 0;
+}
+
+static gsize allowance(const hub *self, const channel *reader) {
+    if (hub_peer(self, reader)) return HUB_PLUGIN_BYTES;
+    return backlog_bytes(self->routed) > HUB_CROWDED_BYTES ? HUB_CROWDED_CLIENT_BYTES : HUB_CLIENT_BYTES;
+}
+
+bool hub_is_clogged(const hub *self, const channel *client) {
+    return unread_by(self, client) > allowance(self, client);
+}
+
+static gboolean is_empty(G_GNUC_UNUSED void *route, void *each, G_GNUC_UNUSED void *unused) {
+    return !backlog_bytes(each);
+}
+
+void hub_sweep(hub *self) { g_hash_table_foreach_remove(self->backlogs, is_empty, NULL); }
+
+/* NULL if the reader has no room for it. A refusal has some more, so that a client learns why. A snapshot is no larger
+ * than the state, and is of no use in part. */
+static GBytes *count_unread(hub *self, const channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
+    if (!to->route || topic == BERTH_STATE_SNAPSHOT) return g_bytes_ref(body);
+    if (unread_by(self, to) >
+        allowance(self, to) * (topic == BERTH_STATE_BATCH || topic == BERTH_STATE_EXCERPT ? 1 : 2))
+        return NULL;
+    backlog *own = g_hash_table_lookup(self->backlogs, to->route);
+    if (!own) g_hash_table_insert(self->backlogs, g_bytes_ref(to->route), own = backlog_new(self->routed));
+    return backlog_add(own, body, tag ? g_bytes_get_size(tag) : 0);
+}
+
 /* False if the peer has gone, and is dropped. */
 static bool transmit(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *tag) {
-    if (wire_send(to->socket, to->route, topic, body, tag)) {
+    g_autoptr(GBytes) counted = count_unread(self, to, topic, body, tag);
+    if (!counted) return true;
+    if (wire_send(to->socket, to->route, topic, counted, tag)) {
         to->unread++;
     } else if (errno == EHOSTUNREACH) {
         g_ptr_array_remove(self->peers, hub_peer(self, to));

@@ -62,3 +62,7 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
 void hub_send_part(hub *self, peer *to, GBytes *part, bool is_last);
 /* Sends the batches that were kept for the next message to each deciding process. */
 void hub_send_bundles(hub *self);
+/* Whether a client has so much unread that it should be sent no more than a refusal. */
+bool hub_is_clogged(const hub *self, const channel *client);
+/* Forgets the backlogs that are empty. */
+void hub_sweep(hub *self);

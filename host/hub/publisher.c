@@ -1,5 +1,13 @@
 /* Publishes durable events one by one. With no subscriber for a topic, its events are not even encoded. */
+#include "base/log.h"
 #include "host/hub/hub.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 static void note_wanted(void *prefix, G_GNUC_UNUSED void *unused, void *data) {
     hub *self = data;
@@ -26,6 +34,7 @@ static bool take_subscriptions(const outlet *from) {
         frame[0] ? g_hash_table_add(from->subscriptions, g_steal_pointer(&prefix))
                  : g_hash_table_remove(from->subscriptions, prefix);
         joined |= frame[0];
+        g_hash_table_add(from->connections, GINT_TO_POINTER(zmq_msg_get(&message.name, ZMQ_SRCFD)));
     }
     return joined;
 }
@@ -49,6 +58,7 @@ void *publisher_open(hub *self, outlet_id id) {
     fresh->source = loop_add(self->loop, &task, fresh);
     fresh->socket = hub_socket(self->context, ZMQ_XPUB, HUB_HIGH_WATER);
     fresh->subscriptions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    fresh->connections = g_hash_table_new(NULL, NULL);
     wire_set(fresh->socket, ZMQ_XPUB_VERBOSE, 1);
     return fresh->socket;
 }
@@ -57,12 +67,56 @@ void publisher_close(hub *self, outlet_id id) {
     g_clear_pointer(&self->outlets[id].source, loop_remove);
     g_clear_pointer(&self->outlets[id].socket, zmq_close);
     g_clear_pointer(&self->outlets[id].subscriptions, g_hash_table_destroy);
+    g_clear_pointer(&self->outlets[id].connections, g_hash_table_destroy);
     recount(self);
 }
 
+/* The number may have been given to another connection since. */
+static bool belongs_to(const outlet *self, int connection) {
+    char endpoint[PATH_MAX] = "";
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local;
+        struct sockaddr_in tcp; /* IPv6 has its port in the same place */
+    } own = {0};
+    zmq_getsockopt(self->socket, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint});
+    if (getsockname(connection, &own.any, &(socklen_t){sizeof own})) return false;
+    g_autofree char *ending = own.any.sa_family == AF_UNIX
+                                  ? g_strdup_printf("ipc://%.*s", (int)sizeof own.local.sun_path, own.local.sun_path)
+                                  : g_strdup_printf(":%u", g_ntohs(own.tcp.sin_port));
+    return g_str_has_suffix(endpoint, ending);
+}
+
+static gboolean cut_if_stuck(void *number, G_GNUC_UNUSED void *unused, void *self) {
+    const int connection = fcntl(GPOINTER_TO_INT(number), F_DUPFD_CLOEXEC, 0);
+    if (connection < 0) return errno == EBADF;
+    const bool is_own = belongs_to(self, connection);
+    const bool is_stuck = is_own && poll(&(struct pollfd){.fd = connection, .events = POLLOUT}, 1, 0) == 0;
+    if (is_stuck) {
+        shutdown(connection, SHUT_RDWR);
+        log_at(BERTH_LOG_WARNING, "berth", "a subscriber is too far behind, and is disconnected");
+    }
+    close(connection);
+    return is_stuck || !is_own;
+}
+
+/* ZeroMQ cannot drop what waits for one subscriber, so the connections that take nothing are ended beneath it. Their
+ * subscribers come back by themselves, and see a gap. */
+static GBytes *count_unread(hub *self, GBytes *body) {
+    const gsize unread = backlog_bytes(self->published);
+    if (unread <= HUB_SUBSCRIBERS_BYTES) self->cut_at = HUB_SUBSCRIBERS_BYTES;
+    if (unread > self->cut_at) {
+        self->cut_at = unread + HUB_SUBSCRIBERS_BYTES / 8;
+        for (outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
+            if (each->socket) g_hash_table_foreach_remove(each->connections, cut_if_stuck, each);
+    }
+    return backlog_add(self->published, body, 0);
+}
+
 void publisher_announce(hub *self, berth_topic topic, GBytes *body) {
+    g_autoptr(GBytes) counted = count_unread(self, body);
     for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
-        if (each->socket) wire_send(each->socket, NULL, topic, body, NULL);
+        if (each->socket) wire_send(each->socket, NULL, topic, counted, NULL);
 }
 
 void publisher_send(hub *self, GBytes *bytes) {
@@ -82,9 +136,7 @@ void publisher_send(hub *self, GBytes *bytes) {
 }
 
 void publisher_notify(hub *self, GBytes *topic, GBytes *notice) {
-    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++) {
-        if (!each->socket) continue;
-        zmq_send(each->socket, g_bytes_get_data(topic, NULL), g_bytes_get_size(topic), ZMQ_DONTWAIT | ZMQ_SNDMORE);
-        zmq_send(each->socket, g_bytes_get_data(notice, NULL), g_bytes_get_size(notice), ZMQ_DONTWAIT);
-    }
+    g_autoptr(GBytes) counted = count_unread(self, notice);
+    for (const outlet *each = self->outlets; each < self->outlets + OUTLETS; each++)
+        if (each->socket) wire_send_named(each->socket, topic, counted);
 }

@@ -7,9 +7,11 @@
 #include "host/journal/journal.h"
 
 #include <sqlite3.h>
+#include <sys/types.h>
 
 #define JOURNAL_LOCK "host.lock"
 #define JOURNAL_MARK "journal.mark"
+#define JOURNAL_RESERVE "journal.reserve"
 
 enum { JOURNAL_PAGE = 4096, JOURNAL_BUSY_MS = 5000 };
 
@@ -18,6 +20,8 @@ typedef struct {
     uint32_t events, size;
 } journal_frame;
 
+/* Whether this errno says so. */
+bool journal_lacks_room(int cause);
 /* Opens a file to read and write, creating it for its owner alone. */
 int journal_open_private(const char *path, berth_error *err);
 /* Returns the descriptor that holds the state directory's lock. */
@@ -47,8 +51,21 @@ int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, bert
 int journal_mark_write(int fd, int64_t seq, berth_error *err);
 
 typedef struct {
-    enum { JOURNAL_BATCH, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_PART, JOURNAL_LAST_PART } kind;
-    int64_t key; /* a batch's first seq, a record's id, or a snapshot's seq */
+    int fd;
+    off_t whole;
+} journal_reserve;
+
+int journal_reserve_open(journal_reserve *self, const char *state_dir, berth_error *err);
+/* Frees a piece, which doubles with the tries of one write. False if none is left. */
+bool journal_reserve_spend(const journal_reserve *self, int tries);
+/* Makes it whole, if there is room for that. */
+store_room journal_reserve_fill(const journal_reserve *self);
+
+static inline bool journal_is_full(const berth_error *err) { return g_str_equal(err->code, STORE_FULL); }
+
+typedef struct {
+    enum { JOURNAL_BATCH, JOURNAL_JUMP, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_PART, JOURNAL_LAST_PART } kind;
+    int64_t key; /* a batch's first seq, a record's id, a snapshot's seq, or the size of a jump */
     int64_t last_seq, part;
     berth_time time;
     GBytes *data;
@@ -61,8 +78,10 @@ journal_writer *journal_writer_open(const char *path, journal_retention retentio
 void journal_writer_close(journal_writer *self);
 /* The last event that has been committed. */
 int64_t journal_writer_seq(const journal_writer *self);
-/* One transaction of journal_write. After a failure the writer may only be closed. */
+/* One transaction of journal_write. After a failure other than STORE_FULL, the writer may only be closed. */
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err);
+/* Takes the records that the last commit has dropped out of the log, unless a reader is in the way. */
+int journal_writer_scrub(journal_writer *self, berth_error *err);
 /* Whether the last failure came from damage to the file, and not from a disk that refused a write. */
 bool journal_writer_met_damage(const journal_writer *self);
 /* When journal_writer_tidy next has work, on GLib's monotonic clock. */
@@ -78,19 +97,24 @@ typedef struct {
     GArray *collected; /* writes since the last flush */
 
     GThread *thread;
-    journal_writer *writer; /* belongs to the thread */
+    journal_writer *writer; /* belongs to the thread, as do these two */
+    journal_reserve reserve;
+    store_room known_room;
 
     GMutex mutex; /* guards what follows */
     GCond wake;
     GArray *flushed;
     int64_t durable;
     size_t parts_landed; /* bytes, since `durable` last looked */
-    bool closing, failed;
+    store_room room;
+    bool closing, failed; /* while it has failed, what is flushed is dropped */
     berth_error failure;
 } journal;
 
 static inline journal *journal_of(store *face) { return (journal *)face; }
 
+/* Drops what a full disk has kept from being written. */
+void journal_forget_unwritten(journal *self);
 /* What the store's `load` reads, on any connection. */
 int journal_read_state(sqlite3 *db, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);
 /* Opens the loop's connection, and gives the store its ways to read. */

@@ -25,6 +25,8 @@ static const char TABLES[] =
     "CREATE TABLE snapshot " SNAPSHOT_COLUMNS "CREATE TABLE draft " SNAPSHOT_COLUMNS
     "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);";
 
+bool journal_lacks_room(int cause) { return cause == ENOSPC || cause == EDQUOT; }
+
 int journal_open_private(const char *path, berth_error *err) {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     return fd >= 0 ? fd : berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(errno));
@@ -48,7 +50,7 @@ static int take_lock(int fd, const char *state_dir, berth_error *err) {
 }
 
 static int sign_lock(int fd, const char *path, berth_error *err) {
-    if (ftruncate(fd, 0) == 0 && dprintf(fd, "%d\n", getpid()) > 0) return 0;
+    if (ftruncate(fd, 0) == 0 && (dprintf(fd, "%d\n", getpid()) > 0 || journal_lacks_room(errno))) return 0;
     return berth_fail_as(err, "unavailable", "cannot write %s: %s", path, g_strerror(errno));
 }
 
@@ -65,11 +67,18 @@ int journal_lock(const char *state_dir, berth_error *err) {
 }
 
 bool journal_owns(const char *name) {
-    return g_str_has_prefix(name, JOURNAL_FILE) || g_str_equal(name, JOURNAL_MARK) || g_str_equal(name, JOURNAL_LOCK);
+    return g_str_has_prefix(name, JOURNAL_FILE) || g_str_equal(name, JOURNAL_MARK) || g_str_equal(name, JOURNAL_LOCK) ||
+           g_str_equal(name, JOURNAL_RESERVE);
 }
 
 int journal_fail(sqlite3 *db, berth_error *err) {
     const char *path = sqlite3_db_filename(db, "main"), *cause = sqlite3_errmsg(db);
+    /* After a sync that has failed, what is on the disk is not known. */
+    const int code = sqlite3_extended_errcode(db);
+    if (code == SQLITE_FULL ||
+        ((code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_SHMSIZE || code == SQLITE_IOERR_SHMOPEN) &&
+         journal_lacks_room(sqlite3_system_errno(db))))
+        return berth_fail_as(err, STORE_FULL, "%s: the disk is full", path);
     switch (sqlite3_errcode(db)) {
     case SQLITE_NOTADB: return berth_fail(err, "%s is not a Berth journal: %s", path, cause);
     case SQLITE_CORRUPT: return berth_fail_as(err, "unavailable", "%s is damaged: %s; restore a backup", path, cause);

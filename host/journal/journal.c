@@ -1,5 +1,5 @@
 /* Group commit: hands the loop's writes to a thread, which commits all that was flushed while it was last on the disk.
- * After a failed commit nothing more is written, so the file always holds a prefix of the history. */
+ * After a failed commit nothing that followed it is written, so the file always holds a prefix of the history. */
 #include "host/journal/database.h"
 
 #include <errno.h>
@@ -27,7 +27,9 @@ static void free_writes(GArray *writes) {
 
 /* Waits for writes, or until the writer has tidying to do. False if these are the last. */
 static bool take_writes(journal *self, GArray *writes) {
+    enum { LOOK_FOR_ROOM_US = G_USEC_PER_SEC / 4 };
     int64_t due = journal_writer_due(self->writer);
+    if (self->known_room != STORE_HAS_ROOM) due = g_get_monotonic_time() + LOOK_FOR_ROOM_US;
     g_mutex_lock(&self->mutex);
     while (self->flushed->len == 0 && !self->closing) {
         if (due == BERTH_NEVER)
@@ -36,6 +38,7 @@ static bool take_writes(journal *self, GArray *writes) {
             break;
     }
     move_writes(writes, self->flushed);
+    if (self->failed) clear_writes(writes);
     bool more = !self->closing;
     g_mutex_unlock(&self->mutex);
     return more;
@@ -53,7 +56,8 @@ static size_t bytes_of_parts(const GArray *writes) {
 static void announce(journal *self, size_t parts_landed, const berth_error *failure) {
     g_mutex_lock(&self->mutex);
     self->parts_landed += parts_landed;
-    self->failed = failure != NULL;
+    self->failed |= failure != NULL;
+    self->room = self->known_room;
     if (failure)
         self->failure = *failure;
     else
@@ -62,31 +66,59 @@ static void announce(journal *self, size_t parts_landed, const berth_error *fail
     eventfd_write(self->face.fd, 1);
 }
 
-static int commit(journal *self, GArray *writes, berth_error *err) {
-    if (writes->len == 0) return 0;
-    if (journal_writer_commit(self->writer, writes, err) < 0 ||
-        journal_mark_write(self->mark, journal_writer_seq(self->writer), err) < 0)
+/* Whether a write that has failed is worth another try, with a piece of the reserve. */
+static bool makes_room(journal *self, int tries, const berth_error *err) {
+    if (!journal_is_full(err)) return false;
+    self->known_room = journal_reserve_spend(&self->reserve, tries) ? STORE_ON_RESERVE : STORE_NO_ROOM;
+    return self->known_room == STORE_ON_RESERVE;
+}
+
+/* A job is seen to have ended only once its environment is gone from the log too. On a full disk that is left due. */
+static int commit(journal *self, const GArray *writes, berth_error *err) {
+    for (int tries = 0; journal_writer_commit(self->writer, writes, err) < 0; tries++)
+        if (!makes_room(self, tries, err)) return -1;
+    if (journal_mark_write(self->mark, journal_writer_seq(self->writer), err) < 0 ||
+        (journal_writer_scrub(self->writer, err) < 0 && !journal_is_full(err)))
         return -1;
     announce(self, bytes_of_parts(writes), NULL);
-    clear_writes(writes);
     return 0;
+}
+
+static void look_for_room(journal *self) {
+    if (self->known_room == STORE_HAS_ROOM || journal_reserve_fill(&self->reserve) != STORE_HAS_ROOM) return;
+    self->known_room = STORE_HAS_ROOM;
+    announce(self, 0, NULL);
+}
+
+static int work(journal *self, const GArray *writes, berth_error *err) {
+    if (writes->len && commit(self, writes, err) < 0) return -1;
+    if (!writes->len) look_for_room(self);
+    return journal_writer_tidy(self->writer, err) < 0 && !journal_is_full(err) ? -1 : 0;
 }
 
 static void *write_until_closed(void *context) {
     journal *self = context;
     GArray *writes = new_writes();
     berth_error err;
-    for (bool more = true; more;) {
+    for (bool more = true; more; clear_writes(writes)) {
         more = take_writes(self, writes);
-        if (commit(self, writes, &err) < 0 || journal_writer_tidy(self->writer, &err) < 0) {
-            if (!journal_writer_met_damage(self->writer))
-                berth_fail(&err, "%s; no acknowledged job is lost: see to the disk, then start again", err.message);
-            announce(self, 0, &err);
-            break;
-        }
+        if (work(self, writes, &err) == 0) continue;
+        more &= journal_is_full(&err);
+        if (!journal_is_full(&err) && !journal_writer_met_damage(self->writer))
+            berth_fail(&err, "%s; no acknowledged job is lost: see to the disk, then start again", err.message);
+        announce(self, 0, &err);
     }
     free_writes(writes);
     return NULL;
+}
+
+void journal_forget_unwritten(journal *self) {
+    clear_writes(self->collected);
+    g_mutex_lock(&self->mutex);
+    clear_writes(self->flushed);
+    self->failed = false;
+    self->face.parts_in_flight = self->parts_landed = 0;
+    g_mutex_unlock(&self->mutex);
 }
 
 /* Signals are the loop's business, so the thread starts with all of them blocked. */
@@ -106,7 +138,9 @@ static int open_files(journal *self, const char *state_dir, journal_retention re
     struct stat file;
     const bool is_new = stat(path, &file) ? errno == ENOENT : file.st_size == 0;
     if (is_new && journal_mark_check(state_dir, mark, 0, err) < 0) return -1;
-    self->writer = journal_writer_open(path, retention, err);
+    if (journal_reserve_open(&self->reserve, state_dir, err) < 0) return -1;
+    for (int tries = 0; !(self->writer = journal_writer_open(path, retention, err)) && makes_room(self, tries, err);)
+        tries++;
     if (!self->writer || journal_mark_check(state_dir, mark, journal_writer_seq(self->writer), err) < 0) return -1;
     self->mark = journal_open_private(mark_path, err);
     return self->mark < 0 ? -1 : journal_start_reading(self, path, err);
@@ -119,6 +153,7 @@ static int start(journal *self, const char *state_dir, journal_retention retenti
     if (self->face.fd < 0) return berth_fail_as(err, "unavailable", "cannot make an eventfd: %s", g_strerror(errno));
     if (open_files(self, state_dir, retention, err) < 0) return -1;
     self->durable = journal_writer_seq(self->writer);
+    self->face.room = self->room = self->known_room = journal_reserve_fill(&self->reserve);
     start_thread(self);
     return 0;
 }
@@ -138,6 +173,7 @@ static void close_journal(store *face) {
     journal_disconnect(self->reading);
     journal_writer_close(self->writer);
     if (self->face.fd >= 0) close(self->face.fd);
+    if (self->reserve.fd >= 0) close(self->reserve.fd);
     if (self->mark >= 0) close(self->mark);
     if (self->lock >= 0) close(self->lock);
     free_writes(self->collected);
@@ -163,6 +199,7 @@ static void put_batch(store *face, const store_batch *batch) {
                                   .last_seq = batch->last_seq,
                                   .time = batch->time,
                                   .data = batch->events});
+    if (batch->jump) collect(face, (journal_write){.kind = JOURNAL_JUMP, .key = batch->jump});
     for (guint i = 0; i < batch->dead_records->len; i++)
         collect(face,
                 (journal_write){.kind = JOURNAL_DROP_RECORD, .key = g_array_index(batch->dead_records, int64_t, i)});
@@ -184,6 +221,7 @@ static int durable(store *face, int64_t *seq, berth_error *err) {
     eventfd_read(self->face.fd, &ignored); /* before the state is read, so that no news is lost */
     g_mutex_lock(&self->mutex);
     *seq = self->durable;
+    face->room = self->room;
     self->face.parts_in_flight -= self->parts_landed;
     self->parts_landed = 0;
     bool failed = self->failed;
@@ -203,6 +241,7 @@ store *journal_open(const char *state_dir, journal_retention retention, berth_er
                                .close = close_journal},
                       .lock = -1,
                       .mark = -1,
+                      .reserve.fd = -1,
                       .collected = new_writes(),
                       .flushed = new_writes()};
     g_mutex_init(&self->mutex);

@@ -25,6 +25,6 @@ int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, bert
 int journal_mark_write(int fd, int64_t seq, berth_error *err) {
     char line[sizeof "9223372036854775807\n"];
     const int length = g_snprintf(line, sizeof line, "%019" PRId64 "\n", seq);
-    if (pwrite(fd, line, (size_t)length, 0) == length) return 0;
+    if (pwrite(fd, line, (size_t)length, 0) == length || journal_lacks_room(errno)) return 0;
     return berth_fail_as(err, "unavailable", "cannot write " JOURNAL_MARK ": %s", g_strerror(errno));
 }

@@ -99,6 +99,7 @@ int journal_read_state(sqlite3 *db, store_reader *on_part, store_reader *on_batc
 
 static int load(store *face, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err) {
     journal *self = journal_of(face);
+    journal_forget_unwritten(self);
     return journal_read_state(self->reading, on_part, on_batch, context, err);
 }
 

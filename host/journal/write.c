@@ -5,17 +5,15 @@
 #include <inttypes.h>
 
 enum {
-    PACK_BYTES = 256 << 10,  /* a row is closed at this size, which bounds what a replay reads in vain */
-    CHECKPOINT_PAGES = 2048, /* a log that is reused syncs faster than one that grows */
-    SPARE_PAGES = 1024,      /* free pages that are always kept for reuse */
-    /* The log still holds erased records until it is truncated. That slows the next commits, so it waits for a lull. */
-    SCRUB_LULL_US = G_USEC_PER_SEC / 2,
-    SCRUB_LATEST_US = 10 * G_USEC_PER_SEC,
-    SCRUB_WAIT_MS = 50, /* for the loop to end a read */
+    PACK_BYTES = 256 << 10,              /* a row is closed at this size, which bounds what a replay reads in vain */
+    CHECKPOINT_PAGES = 2048,             /* a log that is reused syncs faster than one that grows */
+    SPARE_PAGES = 1024,                  /* free pages that are always kept for reuse */
+    SCRUB_AGAIN_US = G_USEC_PER_SEC / 4, /* if a reader was in the way, or the disk was full */
+    SCRUB_WAIT_MS = 50,                  /* for the loop to end a read */
     PRUNE_EVERY_US = 60 * G_USEC_PER_SEC,
 };
 
-enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PRUNE, PUT_PART, TRIM_DRAFT, STATEMENTS };
+enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PRUNE, PUT_PART, TRIM_DRAFT, JUMP, STATEMENTS };
 
 static const char *const SQL[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
@@ -25,6 +23,7 @@ static const char *const SQL[STATEMENTS] = {
     [DROP_RECORD] = "DELETE FROM records WHERE id = ?",
     [PUT_PART] = "INSERT OR REPLACE INTO draft (seq, part, parts, checksum, data) VALUES (?, ?, ?, ?, ?)",
     [TRIM_DRAFT] = "DELETE FROM draft WHERE part > ?",
+    [JUMP] = "UPDATE batches SET time = time + ?",
     /* Stops at the first row to keep, so its cost follows what it deletes. */
     [PRUNE] = ("DELETE FROM batches WHERE last_seq <= min(" JOURNAL_SNAPSHOT_SEQ ", coalesce("
                " (SELECT first_seq - 1 FROM batches WHERE last_seq > " JOURNAL_SNAPSHOT_SEQ
@@ -44,7 +43,7 @@ struct journal_writer {
     berth_time pack_time;
 
     int log_pages;
-    int64_t committed_at, prune_at, scrub_by; /* monotonic; the last two may be BERTH_NEVER */
+    int64_t packed_at, prune_at, scrub_at; /* monotonic; the last two may be BERTH_NEVER */
     bool has_committed;
 };
 
@@ -89,6 +88,7 @@ static int put_batch(journal_writer *self, const journal_write *write, berth_err
     g_string_append_len(self->pack, data, (gssize)size);
     self->seq = write->last_seq;
     self->pack_time = write->time;
+    self->packed_at = g_get_monotonic_time();
     return self->pack->len >= PACK_BYTES ? close_pack(self, err) : 0;
 }
 
@@ -109,8 +109,14 @@ static int put_record(journal_writer *self, const journal_write *write, berth_er
 }
 
 static int drop_record(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (self->scrub_by == BERTH_NEVER) self->scrub_by = g_get_monotonic_time() + SCRUB_LATEST_US;
+    if (self->scrub_at == BERTH_NEVER) self->scrub_at = 0;
     return run(self, DROP_RECORD, &write->key, 1, err);
+}
+
+static int jump(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (close_pack(self, err) < 0) return -1;
+    self->pack_time += write->key;
+    return run(self, JUMP, &write->key, 1, err);
 }
 
 /* Overwriting what is deleted doubles the writes, and only records need it. */
@@ -140,14 +146,13 @@ static int put_last_part(journal_writer *self, const journal_write *write, berth
 
 /* A reader in the way is no failure: the work stays due. */
 static int checkpoint(journal_writer *self, int mode, berth_error *err) {
+    if (mode == SQLITE_CHECKPOINT_TRUNCATE) self->scrub_at = g_get_monotonic_time() + SCRUB_AGAIN_US;
     sqlite3_busy_timeout(self->db, SCRUB_WAIT_MS);
     int status = sqlite3_wal_checkpoint_v2(self->db, NULL, mode, NULL, NULL);
     sqlite3_busy_timeout(self->db, JOURNAL_BUSY_MS);
     if (status != SQLITE_OK && status != SQLITE_BUSY) return journal_fail(self->db, err);
     self->log_pages = 0;
-    if (mode != SQLITE_CHECKPOINT_TRUNCATE) return 0;
-    self->committed_at = g_get_monotonic_time();
-    self->scrub_by = status == SQLITE_OK ? BERTH_NEVER : self->committed_at + SCRUB_LULL_US;
+    if (mode == SQLITE_CHECKPOINT_TRUNCATE && status == SQLITE_OK) self->scrub_at = BERTH_NEVER;
     return 0;
 }
 
@@ -157,24 +162,42 @@ static int take_over(journal_writer *self, berth_error *err) {
     sqlite3_db_config(self->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err) < 0 || journal_upgrade(self->db, err) < 0) return -1;
     for (int i = 0; i < STATEMENTS; i++)
-        if (journal_prepare(self->db, SQL[i], &self->statements[i], err) < 0) return -1;
+        if (!self->statements[i] && journal_prepare(self->db, SQL[i], &self->statements[i], err) < 0) return -1;
     return 0;
 }
 
-int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
+static int transact(journal_writer *self, const GArray *writes, berth_error *err) {
     static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
-        [JOURNAL_BATCH] = put_batch, [JOURNAL_PUT_RECORD] = put_record,   [JOURNAL_DROP_RECORD] = drop_record,
-        [JOURNAL_PART] = put_part,   [JOURNAL_LAST_PART] = put_last_part,
+        [JOURNAL_BATCH] = put_batch, [JOURNAL_PUT_RECORD] = put_record, [JOURNAL_DROP_RECORD] = drop_record,
+        [JOURNAL_JUMP] = jump,       [JOURNAL_PART] = put_part,         [JOURNAL_LAST_PART] = put_last_part,
     };
     if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0) return -1;
     for (guint i = 0; i < writes->len; i++) {
         const journal_write *write = &g_array_index(writes, journal_write, i);
         if (apply[write->kind](self, write, err) < 0) return -1;
     }
-    if (close_pack(self, err) < 0 || run(self, COMMIT, NULL, 0, err) < 0) return -1;
-    self->committed_at = g_get_monotonic_time();
-    self->has_committed = true;
-    return 0;
+    return close_pack(self, err) < 0 ? -1 : run(self, COMMIT, NULL, 0, err);
+}
+
+int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
+    const journal_writer before = *self;
+    if (transact(self, writes, err) == 0) {
+        self->has_committed = true;
+        return 0;
+    }
+    if (!journal_is_full(err)) return -1;
+    sqlite3_exec(self->db, "ROLLBACK", NULL, NULL, NULL);
+    sqlite3_exec(self->db, "PRAGMA secure_delete = ON", NULL, NULL, NULL);
+    g_string_truncate(self->pack, 0);
+    self->seq = before.seq;
+    self->position = before.position;
+    self->pack_time = before.pack_time;
+    self->packed_at = before.packed_at;
+    return -1;
+}
+
+int journal_writer_scrub(journal_writer *self, berth_error *err) {
+    return g_get_monotonic_time() >= self->scrub_at ? checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err) : 0;
 }
 
 bool journal_writer_met_damage(const journal_writer *self) { return sqlite3_errcode(self->db) == SQLITE_CORRUPT; }
@@ -186,33 +209,31 @@ static int shrink(journal_writer *self, berth_error *err) {
         journal_number(self->db, "PRAGMA freelist_count", &unused, err) < 0)
         return -1;
     if (unused <= MAX(SPARE_PAGES, pages / 2)) return 0;
-    self->scrub_by = 0; /* The file is cut by a checkpoint, and with it the old places of records that have moved. */
+    self->scrub_at = 0; /* The file is cut by a checkpoint, and with it the old places of records that have moved. */
     return journal_exec(self->db, "PRAGMA incremental_vacuum", err);
 }
 
+/* Age goes by the time of the batches, since the machine's clock may have jumped. */
 static int prune(journal_writer *self, berth_error *err) {
-    int64_t numbers[] = {berth_add(g_get_real_time() / 1000, -self->retention.age), self->retention.bytes};
-    if (set_erasing(self, false, err) < 0 || run(self, PRUNE, numbers, G_N_ELEMENTS(numbers), err) < 0 ||
-        shrink(self, err) < 0)
-        return -1;
-    self->prune_at = g_get_monotonic_time() + PRUNE_EVERY_US;
-    return set_erasing(self, true, err);
-}
-
-static int64_t scrub_at(const journal_writer *self) {
-    return self->scrub_by == BERTH_NEVER ? BERTH_NEVER : MIN(self->scrub_by, self->committed_at + SCRUB_LULL_US);
+    const int64_t steady = g_get_monotonic_time(),
+                  now = self->pack_time ? self->pack_time + (steady - self->packed_at) / 1000 : 0;
+    int64_t numbers[] = {berth_add(now, -self->retention.age), self->retention.bytes};
+    self->prune_at = steady + PRUNE_EVERY_US;
+    if (set_erasing(self, false, err) < 0) return -1;
+    const bool failed = run(self, PRUNE, numbers, G_N_ELEMENTS(numbers), err) < 0 || shrink(self, err) < 0;
+    return set_erasing(self, true, err) < 0 || failed ? -1 : 0;
 }
 
 /* Nothing is due before the first commit, so a host that fails to start changes nothing. */
 int64_t journal_writer_due(const journal_writer *self) {
-    return self->has_committed ? MIN(self->prune_at, scrub_at(self)) : BERTH_NEVER;
+    return self->has_committed ? MIN(self->prune_at, self->scrub_at) : BERTH_NEVER;
 }
 
 int journal_writer_tidy(journal_writer *self, berth_error *err) {
     if (!self->has_committed) return 0;
     int64_t now = g_get_monotonic_time();
     if (now >= self->prune_at && prune(self, err) < 0) return -1;
-    if (now >= scrub_at(self)) return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err);
+    if (now >= self->scrub_at) return checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err);
     return self->log_pages >= CHECKPOINT_PAGES ? checkpoint(self, SQLITE_CHECKPOINT_PASSIVE, err) : 0;
 }
 
@@ -236,7 +257,7 @@ journal_writer *journal_writer_open(const char *path, journal_retention retentio
     journal_writer *self = g_new0(journal_writer, 1);
     self->retention = retention;
     self->pack = g_string_new(NULL);
-    self->scrub_by = BERTH_NEVER;
+    self->scrub_at = BERTH_NEVER;
     self->db = journal_connect(path, err);
     if (self->db && set_up(self, err) == 0) return self;
     journal_writer_close(self);

@@ -52,22 +52,34 @@ int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warni
     return 0;
 }
 
-int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err) {
+int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err) {
     if (check_jobs(self, jobs, true, err)) return -1;
+    for (uint32_t i = 0; !held && !as_admin && i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job->held_by_admin)
+            return berth_fail_as(err, "denied", "an admin has held %s, and only an admin can release it",
+                                 ledger_mention(self, job));
+    }
     for (uint32_t i = 0; i < jobs->count; i++) {
         const berth_job *job = berth_find_job(self->state, jobs->items[i]);
-        if (job->held == held) continue;
-        held ? EMIT(self, job_held, .job = job->id) : EMIT(self, job_released, .job = job->id);
+        if (job->held == held && !(held && as_admin && !job->held_by_admin)) continue;
+        held ? EMIT(self, job_held, .job = job->id, .by_admin = as_admin) : EMIT(self, job_released, .job = job->id);
         if (held) ledger_evict(self, job, "Held", NULL, "evicted because it was held");
     }
     return 0;
 }
 
-int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, berth_error *err) {
+int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err) {
     if (check_jobs(self, jobs, true, err)) return -1;
+    for (uint32_t i = 0; !as_admin && i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job->ranked_by_admin && priority > job->priority)
+            return berth_fail_as(err, "denied", "an admin has set the priority of %s, and only an admin can raise it",
+                                 ledger_mention(self, job));
+    }
     for (uint32_t i = 0; i < jobs->count; i++)
         if (berth_find_job(self->state, jobs->items[i])->priority != priority)
-            EMIT(self, job_reprioritized, .job = jobs->items[i], .priority = priority);
+            EMIT(self, job_reprioritized, .job = jobs->items[i], .priority = priority, .by_admin = as_admin);
     return 0;
 }
 

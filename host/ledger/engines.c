@@ -9,7 +9,7 @@ static berth_job_id adopt(ledger *self, const char *executor, const berth_adopti
     job->copies = 1;
     berth_request_job_submit request = {.submissions = {&job, 1, 0}};
     berth_reply_submitted reply = {0};
-    const submitter from = {.user = adoption->user, .origin = adoption->origin};
+    const submitter from = {.user = adoption->user, .origin = adoption->origin, .is_limited = true};
     return ledger_submit(self, &request, &from, &reply, err) ? 0 : reply.jobs.items[0];
 }
 

@@ -89,11 +89,11 @@ GBytes *ledger_commit(ledger *self) {
     GBytes *batch = g_string_free_to_bytes(bytes);
     if (self->store)
         self->store->commit(self->store, &(store_batch){self->head.seq, self->state->seq, self->head.time, batch,
-                                                        self->new_records, self->dead_records});
+                                                        self->new_records, self->dead_records, self->jump});
     if (g_hash_table_size(self->new_records)) g_hash_table_remove_all(self->new_records);
     g_array_set_size(self->dead_records, 0);
     g_string_truncate(self->events, 0);
     berth_arena_clear(self->head_arena);
-    self->head.seq = 0;
+    self->head.seq = self->jump = 0;
     return batch;
 }

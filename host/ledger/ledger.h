@@ -8,6 +8,13 @@
 #include "host/store/store.h"
 #include "model/query/query.h"
 
+/* The jobs that have ended. */
+typedef struct {
+    GHashTable *users;         /* each one's, by name */
+    GTree *by_age, *by_weight; /* the same, by their oldest and by how many they are */
+    int64_t count;
+} retention;
+
 typedef struct ledger {
     berth_state *state;
     store *store; /* NULL if nothing is kept */
@@ -19,6 +26,7 @@ typedef struct ledger {
     void *observer_context;
     void (*audience)(void *context, const berth_event *event); /* the same, for the plugins */
     void *audience_context;
+    bool (*is_member)(const char *user, const char *group); /* if unset, no one is */
     int64_t snapshot_seq; /* of the last snapshot that the store has been given whole */
     GHashTable *buckets;  /* what each user has submitted lately */
 
@@ -30,6 +38,7 @@ typedef struct ledger {
 
     /* The batch under way. */
     GString *events;
+    berth_time jump;
     berth_state_batch head;
     berth_arena *head_arena;
     GHashTable *new_records; /* GBytes by id */
@@ -39,9 +48,9 @@ typedef struct ledger {
     GHashTable *keys;    /* the first job of each keyed request */
     GHashTable *origins; /* adopted jobs */
     GHashTable *records; /* how many live jobs share each */
-    GQueue ended;        /* jobs, in the order in which they ended */
-    GTree *timers;       /* jobs whose back-off, claim or minimum run time will end, by when */
-    GPtrArray *gated;    /* admitted jobs that wait for others to stop */
+    retention ended;
+    GTree *timers;    /* jobs whose back-off, claim or minimum run time will end, by when */
+    GPtrArray *gated; /* admitted jobs that wait for others to stop */
 } ledger;
 
 /* Loads the state from the store, which may be NULL. */
@@ -55,6 +64,9 @@ GBytes *ledger_commit(ledger *self);
 /* Emits whatever has become due, and returns when to be called next. */
 berth_time ledger_upkeep(ledger *self);
 
+/* Moves the ledger's time, and every time in the state, without any passing. It must be a batch of its own. */
+void ledger_jump(ledger *self, berth_time by);
+
 /* Users */
 
 typedef struct {
@@ -62,6 +74,7 @@ typedef struct {
     berth_optional uid;     /* unset if the user has no account here */
     bool runs_the_host;     /* the others' keys are kept apart from its own, and from each other's */
     const char *cannot_run; /* why no command can run as this user, or NULL */
+    bool is_limited;        /* it is no admin, so `max_grace` and who may use a queue hold for it */
     berth_strings queues;   /* that it may use; all, if there are none */
     /* Only the files given to `serve` and `plan` are: they may name queues that do not exist yet, and bring their own
      * times and admissions. */
@@ -76,8 +89,9 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
 int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const submitter *from,
                    berth_reply_explanation *reply, berth_error *err);
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
-int ledger_hold(ledger *self, const berth_integers *jobs, bool held, berth_error *err);
-int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, berth_error *err);
+/* What is done `as_admin` to a hold or a priority, others cannot undo. */
+int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err);
+int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err);
 
 /* Operators */
 

@@ -26,6 +26,18 @@ void upkeep_close(ledger *self);
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic);
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic);
 
+/* retention.c */
+void retention_open(retention *self, const berth_state *state);
+void retention_close(retention *self);
+/* Takes a job that has just ended. */
+void retention_add(retention *self, berth_job *job);
+/* Forgets those that are due, and returns when the next is. */
+berth_time retention_forget(ledger *self);
+
+/* entitlement.c */
+/* Whether the submitter may use the job's queue, namespace and grace period. An adopted job's grace is shortened. */
+int entitlement_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err);
+
 /* vet.c */
 static inline int64_t submission_copies(const berth_submission *job) { return MAX(1, job->copies); }
 int64_t submitted_jobs(const berth_request_job_submit *request);

@@ -22,10 +22,6 @@ static int soonest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
     return x->at != y->at ? compare(x->at, y->at) : compare(x->job, y->job);
 }
 
-static int by_end(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer unused) {
-    return compare(((const berth_job *)a)->ended, ((const berth_job *)b)->ended);
-}
-
 static void share_record(ledger *self, int64_t record, int change) {
     if (!record) return;
     void *key = GSIZE_TO_POINTER(record);
@@ -38,15 +34,19 @@ static void share_record(ledger *self, int64_t record, int change) {
     }
 }
 
-static void index_waits(ledger *self, berth_job *job) {
+static void index_timer(ledger *self, const berth_job *job) {
     if (timer_of(job)) g_tree_insert(self->timers, g_memdup2(&(timer){timer_of(job), job->id}, sizeof(timer)), NULL);
+}
+
+static void index_waits(ledger *self, berth_job *job) {
+    index_timer(self, job);
     if (job->rare->after.count) g_ptr_array_add(self->gated, job);
 }
 
 static void index_job(ledger *self, berth_job *job) {
     if (job->rare->key) g_hash_table_insert(self->keys, job->rare->key, job);
     if (job->rare->origin) g_hash_table_insert(self->origins, job->rare->origin, job);
-    job_has_ended(job) ? g_queue_push_tail(&self->ended, job) : share_record(self, job->record, 1);
+    if (!job_has_ended(job)) share_record(self, job->record, 1);
 }
 
 void upkeep_open(ledger *self) {
@@ -61,7 +61,7 @@ void upkeep_open(ledger *self) {
         index_job(self, job);
         index_waits(self, job);
     }
-    g_queue_sort(&self->ended, by_end, NULL);
+    retention_open(&self->ended, self->state);
 }
 
 void upkeep_close(ledger *self) {
@@ -72,7 +72,7 @@ void upkeep_close(ledger *self) {
     g_hash_table_destroy(self->deferrals);
     g_tree_destroy(self->timers);
     g_ptr_array_unref(self->gated);
-    g_queue_clear(&self->ended);
+    retention_close(&self->ended);
 }
 
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
@@ -86,7 +86,7 @@ void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
     index_waits(self, job);
     if (topic == BERTH_EVENT_JOB_SUBMITTED) index_job(self, job);
     if (topic != BERTH_EVENT_JOB_FINISHED) return;
-    g_queue_push_tail(&self->ended, job);
+    retention_add(&self->ended, job);
     share_record(self, job->record, -1);
 }
 
@@ -115,19 +115,17 @@ static berth_time fire_timers(ledger *self) {
     return BERTH_NEVER;
 }
 
-static berth_time forget_jobs(ledger *self) {
-    for (const berth_job *job = NULL; (job = g_queue_peek_head(&self->ended));) {
-        berth_time due = berth_add(job->ended, self->settings->retention);
-        if (due > self->now && self->ended.length <= self->settings->retained_jobs) return due;
-        g_queue_pop_head(&self->ended);
-        EMIT(self, job_forgotten, .job = job->id);
-    }
-    return BERTH_NEVER;
-}
-
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
-    berth_time firing = fire_timers(self), forgetting = forget_jobs(self), resuming = pools_resume(self);
+    berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
     detours_review(self);
     return MIN(MIN(firing, forgetting), resuming);
+}
+
+void ledger_jump(ledger *self, berth_time by) {
+    EMIT(self, clock_jumped, .by = by);
+    self->now += by;
+    self->jump = by;
+    g_tree_remove_all(self->timers);
+    for (const berth_job *job = self->state->oldest; job; job = job->newer) index_timer(self, job);
 }

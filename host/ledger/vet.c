@@ -163,18 +163,6 @@ static int vet_job(const ledger *self, berth_submission *job, const submitter *f
     return 0;
 }
 
-static int check_queue(const ledger *self, const berth_submission *job, const submitter *from, berth_error *err) {
-    if (!from->queues.count) return 0;
-    bool stopped = false;
-    const char *queue = spec_queue(self->state, job->spec, &stopped)->spec->name;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (uint32_t i = 0; i < from->queues.count; i++) {
-        if (g_str_equal(from->queues.items[i], queue)) return 0;
-        g_string_append_printf(names, "%s%s", i ? ", " : "", from->queues.items[i]);
-    }
-    return berth_fail_as(err, "denied", "this key may not submit to queue \"%s\" (its queues: %s)", queue, names->str);
-}
-
 static int check_account(const ledger *self, const berth_submission *job, const submitter *from, berth_error *err) {
     const char *executor = job->spec->executor ? job->spec->executor : self->settings->executor;
     if (!from->cannot_run || !executor_needs_of(self, executor).command) return 0;
@@ -185,7 +173,7 @@ int vet_request(const ledger *self, const berth_request_job_submit *request, con
                 berth_strings *warnings, berth_error *err) {
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         berth_submission *job = request->submissions.items[i];
-        if (vet_job(self, job, from, request->ignore_image, warnings, err) || check_queue(self, job, from, err) ||
+        if (vet_job(self, job, from, request->ignore_image, warnings, err) || entitlement_check(self, job, from, err) ||
             check_account(self, job, from, err))
             return -1;
     }

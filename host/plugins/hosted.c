@@ -83,6 +83,7 @@ static int launch_replicas(plugins *self, plugin_setting *setting, berth_error *
 }
 
 plugins *plugins_start(const plugins_setup *setup, berth_error *err) {
+    if (selection_check(setup->settings, setup->wanted, err)) return NULL;
     plugins *self = g_new(plugins, 1);
     *self = (plugins){.setup = *setup,
                       .hub = setup->hub,

@@ -58,12 +58,14 @@ struct plugins {
 /* loader.c */
 /* The names of the plugins that are installed with Berth, in order. They are interned; the list is for g_list_free. */
 GList *loader_installed(void);
-/* What the file's descriptor provides, read without loading it. 0 if it is no plugin. */
-uint32_t loader_provides(const char *path);
+/* What the file's descriptor provides, read without loading it. 0 if it has none, and -1 if it is damaged or absent. */
+int64_t loader_provides(const char *path);
 
 /* selection.c */
 /* A plugin_setting for each plugin that provides what is wanted, each executor and each plugin of the settings. */
 GArray *selection_make(const host_settings *settings, uint32_t wanted);
+/* Fails if an installed file is damaged, or if pools need what no plugin, or more than one, would provide. */
+int selection_check(const host_settings *settings, uint32_t wanted, berth_error *err);
 /* What its file provides, or the installed one that it replaces. */
 uint32_t selection_provides(const plugin_setting *plugin);
 /* The plugin's file, for g_free. */

@@ -62,11 +62,16 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
     berth_reply_welcome welcome = {.state_dir = self->setup.state_dir,
                                    .settings = settings_for(self, plugin, post),
                                    .standby = plugin && plugin->arriving,
-                                   .cloud = self->setup.cloud};
+                                   .cloud = self->setup.cloud,
+                                   .now = *self->setup.now};
     if (from->remote) welcome.state_mark = runtime_mark_directory(self->setup.state_dir, arena);
     if (check_joiner(self, from, request, plugin, post, err) ||
         (request->kind != BERTH_PLUGIN_KIND_DECIDES && posts_admit(self, from, post, request, &welcome.standby, err))) {
         if (plugin && plugin->arriving) self->change.failure = *err;
+        if (plugin && !*self->setup.started) {
+            *self->setup.failure = *err;
+            selection_blame(&plugin->setting, self->setup.failure);
+        }
         return -1;
     }
     if (request->kind == BERTH_PLUGIN_KIND_EXECUTES) welcome.executor = executor_of_plugin(self->settings, post);

@@ -48,7 +48,7 @@ static bool read_at(GBytes *file, uint64_t offset, void *into, size_t size) {
 }
 
 /* Loading a plugin would run its code and bring in its libraries. The numbers of a descriptor need no relocation. */
-uint32_t loader_provides(const char *path) {
+int64_t loader_provides(const char *path) {
     static const char SECTION[] = "berth_plugin";
     g_autoptr(GMappedFile) mapped =
         g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
@@ -57,7 +57,7 @@ uint32_t loader_provides(const char *path) {
     ElfW(Shdr) names, each;
     if (!read_at(file, 0, &head, sizeof head) ||
         !read_at(file, head.e_shoff + head.e_shstrndx * sizeof names, &names, sizeof names))
-        return 0;
+        return -1;
     for (size_t i = 0; i < head.e_shnum && read_at(file, head.e_shoff + i * sizeof each, &each, sizeof each); i++) {
         char name[sizeof SECTION];
         berth_plugin_descriptor plugin;

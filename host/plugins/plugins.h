@@ -38,6 +38,7 @@ typedef struct {
     bool isolate;                       /* each runs in a child process */
     const char *state_dir, *socket_dir; /* either may be NULL */
     const berth_time *clock;            /* if set, those of this process all run on the loop and read it */
+    const berth_time *now;              /* the ledger's */
     berth_simulated_cloud *cloud;
     const bool *started;  /* until then, a plugin's failure is the host's */
     berth_error *failure; /* where that goes */

@@ -22,8 +22,9 @@ char *selection_path(const plugin_setting *plugin) {
 
 uint32_t selection_provides(const plugin_setting *plugin) {
     g_autofree char *installed = loader_built_in(plugin->name);
-    const uint32_t own = plugin->path ? loader_provides(plugin->path) : 0;
-    return own ? own : loader_provides(installed);
+    const int64_t own = plugin->path ? loader_provides(plugin->path) : 0,
+                  provides = own > 0 ? own : loader_provides(installed);
+    return (uint32_t)MAX(0, provides);
 }
 
 int selection_blame(const plugin_setting *plugin, berth_error *err) {
@@ -79,6 +80,39 @@ GArray *selection_make(const host_settings *settings, uint32_t wanted) {
         if (has_work(&settings->plugins.items[i], settings, wanted))
             enlist(chosen, settings, settings->plugins.items[i]);
     return chosen;
+}
+
+static int check_provided(const host_settings *settings, uint32_t what, const char *deed, berth_error *err) {
+    g_autoptr(GArray) chosen = selection_make(settings, what);
+    const char *provider = NULL;
+    for (guint i = 0; i < chosen->len; i++) {
+        const plugin_setting *each = &g_array_index(chosen, plugin_setting, i);
+        if (!(selection_provides(each) & what)) continue;
+        if (provider)
+            return berth_fail(err, "both \"%s\" and \"%s\" would %s; remove or disable one", provider, each->name,
+                              deed);
+        provider = each->name;
+    }
+    /* One that is disabled or runs elsewhere is the operator's choice. */
+    bool is_arranged = settings->disabled.count;
+    for (uint32_t i = 0; i < settings->plugins.count; i++)
+        is_arranged |= settings->plugins.items[i].runs == RUNS_ELSEWHERE;
+    return provider || is_arranged ? 0 : berth_fail(err, "no installed plugin would %s; install Berth again", deed);
+}
+
+int selection_check(const host_settings *settings, uint32_t wanted, berth_error *err) {
+    g_autoptr(GList) installed = loader_installed();
+    for (const GList *each = installed; each; each = each->next) {
+        g_autofree char *path = loader_built_in(each->data);
+        if (loader_provides(path) < 0)
+            return berth_fail(err, "%s is damaged or cannot be read; install it again, or remove it", path);
+    }
+    if (wanted & BERTH_PROVIDES_MACHINES &&
+        check_provided(settings, BERTH_PROVIDES_MACHINES, "launch and release the pools' machines", err))
+        return -1;
+    return wanted & BERTH_PROVIDES_BLOCKS
+               ? check_provided(settings, BERTH_PROVIDES_BLOCKS, "follow Capacity Blocks", err)
+               : 0;
 }
 
 static uint32_t wanted_by(const berth_pool_spec_list *pools) {
@@ -149,7 +183,7 @@ const char *plugins_simulated_executor(void) {
 /* Nobody could join from elsewhere, so such a plugin gets a process here. One that acts would act on the real world. */
 static bool adapt(input *in, plugin_setting *plugin) {
     if (selection_provides(plugin) & BERTH_PROVIDES_SIMULATION) {
-        const bool is_able = plugin->path && loader_provides(plugin->path) & BERTH_PROVIDES_SIMULATION;
+        const bool is_able = plugin->path && MAX(0, loader_provides(plugin->path)) & BERTH_PROVIDES_SIMULATION;
         *plugin = (plugin_setting){.name = plugin->name,
                                    .path = is_able ? plugin->path : NULL,
                                    .settings = plugin->settings,
@@ -191,6 +225,7 @@ static int check_plugin(const plugin_setting *setting, berth_error *err) {
 }
 
 int plugins_check(const host_settings *settings, uint32_t wanted, berth_error *err) {
+    if (selection_check(settings, wanted, err)) return -1;
     g_autoptr(GArray) chosen = selection_make(settings, wanted);
     for (guint i = 0; i < chosen->len; i++) {
         const plugin_setting *each = &g_array_index(chosen, plugin_setting, i);

@@ -1,4 +1,5 @@
 /* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
+#include "base/clock.h"
 #include "formats/config/config.h"
 #include "host/serve/host.h"
 #include "host/serve/machine/local_node.h"
@@ -19,7 +20,7 @@ static int check_keys(const bus_settings *bus, berth_arena *arena, berth_error *
 static int check(host *self, berth_error *err) {
     input *in = self->options->input;
     ledger *books = self->ledger;
-    books->now = wire_now();
+    books->now = clock_wall();
     plugins_survey(in, books->state, books->scratch);
     warn_of_group(in, in->settings.bus.group);
     if (check_keys(&in->settings.bus, books->scratch, err) ||

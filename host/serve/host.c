@@ -2,8 +2,6 @@
 #include "host/serve/host.h"
 #include "host/journal/journal.h"
 
-#include <unistd.h>
-
 enum { STARTUP_PATIENCE_MS = 120000 };
 
 void host_commit(host *self) {
@@ -73,6 +71,7 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
         .state_dir = self->state_dir,
         .socket_dir = socket_dir,
         .clock = self->virtual_time ? &books->now : NULL,
+        .now = &books->now,
         .cloud = options->cloud,
         .started = &self->started,
         .failure = &self->failure,
@@ -82,14 +81,17 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
     return (self->plugins = plugins_start(&setup, err)) ? await_plugins(self, err) : -1;
 }
 
+store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err) {
+    return journal_open(state_dir, (journal_retention){settings->retention, settings->retained_bytes}, err);
+}
+
 int host_open(host *self, const char *socket_dir, berth_error *err) {
     const host_settings *settings = &self->options->input->settings;
-    const journal_retention retention = {settings->retention, settings->retained_bytes};
-    if (self->state_dir && !(self->store = journal_open(self->state_dir, retention, err))) return -1;
     if (!(self->ledger = ledger_open(self->store, settings, err))) return -1;
     self->ledger->now = self->virtual_start;
     self->loop = g_main_context_new();
     self->hub = hub_new(self->loop, self->ledger->state, socket_dir, self->store);
+    self->ledger->is_member = account_is_member;
     self->ledger->audience = hub_hear;
     self->ledger->audience_context = self->hub;
     self->rounds = (rounds){.hub = self->hub,
@@ -100,6 +102,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     rounds_init(&self->rounds);
     if (socket_dir && listeners_open(&self->listeners, self->hub, socket_dir, &settings->bus, err)) return -1;
     host_add_tasks(self);
+    if (!self->virtual_time) host_set_clock(self);
     return start_plugins(self, socket_dir, err);
 }
 
@@ -113,6 +116,4 @@ void host_close(host *self) {
     hub_free(self->hub);
     g_clear_pointer(&self->loop, g_main_context_unref);
     ledger_close(self->ledger);
-    if (self->store) self->store->close(self->store);
-    if (self->signal_fd >= 0) close(self->signal_fd);
 }

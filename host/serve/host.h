@@ -1,11 +1,11 @@
 /* The running host: one thread that takes messages, drives rounds and commits their results. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "host/ledger/ledger.h"
 #include "host/plugins/plugins.h"
 #include "host/rounds/rounds.h"
-#include "host/serve/clock.h"
 #include "host/serve/compaction.h"
 #include "host/serve/listeners.h"
 #include "host/serve/serve.h"
@@ -17,8 +17,8 @@ typedef struct host {
     berth_time virtual_start; /* at first to this; */
     char *socket_dir;         /* and its sockets, if any, are here */
     int signal_fd;            /* or -1 */
+    store *store;             /* NULL if nothing is kept. It stays the caller's. */
 
-    store *store;
     ledger *ledger;
     hub *hub;
     listeners listeners;
@@ -28,9 +28,12 @@ typedef struct host {
     GMainContext *loop;
     GPtrArray *tasks;
 
-    bool started;   /* until then, a plugin's fault is the host's, and clients wait */
-    GQueue waiting; /* requests that came at the wrong moment */
-    host_clock clock;
+    bool started;     /* until then, a plugin's fault is the host's, and clients wait, */
+    bool awaits_room; /* unless this is why: they are then answered, and changes are refused */
+    GQueue waiting;   /* requests that came at the wrong moment */
+    steady_clock clock;
+    berth_time clock_watched_at;
+    bool clock_is_wrong;
     berth_time upkeep_at, heartbeat_at;
     berth_time flush_at; /* the latest at which the store is handed what has gathered, or 0 if nothing has */
     bool is_awaited;     /* someone waits for an answer that may depend on that */
@@ -38,18 +41,34 @@ typedef struct host {
     berth_error failure; /* ends the host, if it has a code */
 } host;
 
-static inline bool host_has_round_due(const host *self) { return self->started && rounds_due(&self->rounds); }
+#define HOST_NO_ROOM "the host's disk is full, so it takes no changes and starts no job until there is room"
+
+static inline bool host_has_room(const host *self) { return !self->store || self->store->room == STORE_HAS_ROOM; }
+
+static inline bool host_has_round_due(const host *self) {
+    return self->started && host_has_room(self) && rounds_due(&self->rounds);
+}
 
 /* host.c */
-/* The caller has filled in the fields up to `signal_fd`. Opens the journal if there is a state directory, listens in
+/* The caller has filled in the fields up to `store`. Loads the state, listens in
  * `socket_dir` if there is one, and starts the plugins. Returns once all of them have caught up. Whatever happens,
  * host_close follows. */
 int host_open(host *self, const char *socket_dir, berth_error *err);
 void host_close(host *self);
+/* The store of a state directory. */
+store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err);
 /* Commits the events that the ledger has made. */
 void host_commit(host *self);
 /* Delivers messages between the host and the plugins on its loop until there are none. */
 void host_pump(host *self);
+
+/* time.c */
+/* Gives a host that has just loaded its state the time. */
+void host_set_clock(host *self);
+/* Brings the ledger's time up to date, and returns it. */
+berth_time host_read_clock(host *self);
+/* Called for each heartbeat: warns of a jump, and notes the time for the next start. */
+void host_watch_clock(host *self);
 
 /* loop.c */
 void host_add_tasks(host *self);
@@ -61,7 +80,9 @@ int host_watch_signals(bool hangups);
 /* load.c */
 /* Applies the input's objects and jobs, and commits them with the start of a new epoch, or commits nothing. */
 int host_load_input(host *self, berth_error *err);
-/* Its two halves, which commit nothing. Warnings are added to the input's. */
+/* The start of a new epoch alone. */
+void host_resume(host *self);
+/* The input's two halves, which commit nothing. Warnings are added to the input's. */
 int host_apply_objects(ledger *books, input *in, berth_error *err);
 /* Removes the pools that came from the file and have left it or, where that cannot be, ends their minimum. */
 int host_retire_pools(ledger *books, input *in, const char *file, berth_error *err);

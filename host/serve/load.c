@@ -84,15 +84,27 @@ int host_retire_pools(ledger *books, input *in, const char *file, berth_error *e
     return replaced.count ? ledger_delete(books, &replaced, &warnings, err) : 0;
 }
 
-int host_load_input(host *self, berth_error *err) {
-    input *in = self->options->input;
-    ledger *books = self->ledger;
-    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = in->settings.executor);
-    if (host_apply_objects(books, in, err) || host_retire_pools(books, in, self->options->config, err) ||
-        host_submit_jobs(self, err))
-        return -1;
+static void begin_epoch(ledger *books) {
+    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor);
+}
+
+static void start(host *self) {
     host_commit(self);
     self->started = true;
     host_pump(self);
+}
+
+int host_load_input(host *self, berth_error *err) {
+    begin_epoch(self->ledger);
+    input *in = self->options->input;
+    if (host_apply_objects(self->ledger, in, err) || host_retire_pools(self->ledger, in, self->options->config, err) ||
+        host_submit_jobs(self, err))
+        return -1;
+    start(self);
     return 0;
+}
+
+void host_resume(host *self) {
+    begin_epoch(self->ledger);
+    start(self);
 }

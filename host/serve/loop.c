@@ -33,12 +33,6 @@ static void take_signal(void *data) {
     self->stopping |= taken.ssi_signo != SIGHUP;
 }
 
-static berth_time read_clock(host *self) {
-    if (!self->virtual_time)
-        self->ledger->now = host_clock_read(&self->clock, self->ledger->state->time, wire_now(), monotonic_now());
-    return self->ledger->now;
-}
-
 /* The disk */
 
 /* Each commit wakes the disk, the journal's thread and the executor. So while rounds follow one another and no answer
@@ -63,17 +57,23 @@ static berth_time until_flush(void *data) {
 static void release_durable(void *data) {
     host *self = data;
     int64_t durable = 0;
-    if (self->store->durable(self->store, &durable, &self->failure) == 0) hub_release(self->hub, durable);
+    const bool had_room = host_has_room(self);
+    (void)self->store->durable(self->store, &durable, &self->failure);
+    hub_release(self->hub, durable);
+    if (had_room && !host_has_room(self)) log_at(BERTH_LOG_ERROR, "berth", "%s: " HOST_NO_ROOM, self->state_dir);
+    if (!had_room && host_has_room(self))
+        log_at(BERTH_LOG_INFO, "berth", "%s: there is room on the disk again", self->state_dir);
 }
 
 static int snapshot_fd(void *data) {
     const host *self = data;
-    return compaction_fd(&self->compaction, self->ledger);
+    return host_has_room(self) ? compaction_fd(&self->compaction, self->ledger) : -1;
 }
 
 static berth_time until_compaction(void *data) {
     const host *self = data;
-    return self->started && compaction_has_work(&self->compaction, self->ledger) ? 0 : BERTH_NEVER;
+    return self->started && host_has_room(self) && compaction_has_work(&self->compaction, self->ledger) ? 0
+                                                                                                        : BERTH_NEVER;
 }
 
 static void compact(void *data) {
@@ -83,36 +83,27 @@ static void compact(void *data) {
 
 /* Time */
 
-static berth_time until_round_expires(void *self) { return rounds_patience(&((host *)self)->rounds); }
-
-static void expire_round(void *data) {
-    host *self = data;
-    if (rounds_expire(&self->rounds) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
-}
-
 static berth_time until_upkeep(void *data) {
     host *self = data;
     if (!self->started || self->rounds.open || self->upkeep_at == BERTH_NEVER) return BERTH_NEVER;
-    const berth_time left = self->upkeep_at - read_clock(self);
+    const berth_time left = self->upkeep_at - host_read_clock(self);
     return self->virtual_time && left > 0 ? BERTH_NEVER : left;
 }
 
 static void keep_up(void *data) {
     host *self = data;
-    read_clock(self);
+    host_read_clock(self);
     self->upkeep_at = ledger_upkeep(self->ledger);
     host_commit(self);
 }
 
-/* Once for each time that the clock falls behind, and not for the small steps of a time service. */
-static void report_clock(host *self) {
-    enum { NOTICED_MS = 5000 };
-    const berth_time lag = read_clock(self) - wire_now();
-    if (lag > NOTICED_MS && !self->clock.behind)
-        log_at(BERTH_LOG_WARNING, "berth",
-               "the clock is %s behind the journal; the host's time runs slowly until it has caught up",
-               berth_duration_text(self->ledger->scratch, lag - lag % 1000));
-    self->clock.behind = lag > (self->clock.behind ? 0 : NOTICED_MS);
+static berth_time until_round_expires(void *self) { return rounds_patience(&((host *)self)->rounds); }
+
+static void expire_round(void *data) {
+    host *self = data;
+    if (rounds_expire(&self->rounds) && self->virtual_time) berth_fail(&self->failure, "a round got no result");
+    /* The next try opens at once, so this may be upkeep's only moment. */
+    if (until_upkeep(self) <= 0) keep_up(self);
 }
 
 static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)->heartbeat_at); }
@@ -121,7 +112,7 @@ static void beat(void *data) {
     host *self = data;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
     plugins_check_health(self->plugins);
-    if (!self->virtual_time) report_clock(self);
+    if (!self->virtual_time && self->started) host_watch_clock(self);
     hub_heartbeat(self->hub);
 }
 
@@ -135,7 +126,7 @@ static void take_requests(void *data) {
     host *self = data;
     wire_message message;
     const berth_time end = monotonic_now() + REQUESTS_MS;
-    read_clock(self);
+    host_read_clock(self);
     for (int i = 0; i < MESSAGES_PER_TURN && monotonic_now() < end && wire_receive(self->hub->router, true, &message);
          i++) {
         channel *from = g_rc_box_new0(channel);
@@ -169,7 +160,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     flush(self);
     if (!self->rounds.open) hub_send_bundles(self->hub);
     g_main_context_iteration(self->loop, !at_once);
-    read_clock(self);
+    host_read_clock(self);
     host_pump(self);
     plugins_tend(self->plugins, !self->rounds.open);
     *err = self->failure;

@@ -54,6 +54,7 @@ void reload_compare_settings(const host_settings *old, input *in) {
     COMPARE_NUMBER(max_failed_starts);
     COMPARE_NUMBER(start_backoff);
     COMPARE_NUMBER(claim_timeout);
+    COMPARE_NUMBER(max_grace);
     COMPARE_NUMBER(round_timeout);
     COMPARE_NUMBER(plugin_timeout);
     COMPARE_TEXT(bus.group);

@@ -6,6 +6,7 @@
 #include "host/serve/readiness.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 /* Rounds that follow one another share a look at the sockets and a hand-over to the journal. */
 enum { BURST_US = 1000 };
@@ -25,16 +26,39 @@ static int load(host *self, berth_error *err) {
     return 0;
 }
 
-static int start(host *self, berth_error *err) {
+/* What outlasts a host that the disk has failed. */
+typedef struct {
+    heap memory;
+    char *manager;   /* who is yet to hear that it is ready, or NULL */
+    bool has_loaded; /* the input is on the disk, and may since have been changed there */
+} service;
+
+static void tell_manager(service *self) {
+    readiness_announce(self->manager);
+    g_clear_pointer(&self->manager, g_free);
+}
+
+static int await_room(host *self, service *lasting, berth_error *err) {
+    if (!host_has_room(self)) log_at(BERTH_LOG_ERROR, "berth", "%s: " HOST_NO_ROOM, self->state_dir);
+    self->awaits_room = self->store->room == STORE_NO_ROOM;
+    if (self->awaits_room) tell_manager(lasting);
+    for (host_pump(self); self->store->room == STORE_NO_ROOM && !self->stopping;)
+        if (host_turn(self, false, err)) return -1;
+    self->awaits_room = false;
+    return 0;
+}
+
+static int start(host *self, service *lasting, berth_error *err) {
     input *in = self->options->input;
     uint32_t shown = in->warnings.count;
-    /* Plugins are told the path as text, and would otherwise write to another directory. */
-    if (!g_utf8_validate(self->state_dir, -1, NULL))
-        return berth_fail(err, "%s: the path is not UTF-8; set BERTH_STATE_DIR to one that is", self->state_dir);
-    g_autofree char *longest = wire_address(self->state_dir, WIRE_CONTROL_SOCKET, err);
-    if (!longest || host_open(self, self->state_dir, err) || load(self, err)) return -1;
+    if (lasting->has_loaded)
+        host_resume(self);
+    else if (load(self, err))
+        return -1;
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
+    lasting->has_loaded = true;
+    host_watch_clock(self);
     for (; shown < in->warnings.count; shown++) log_at(BERTH_LOG_WARNING, "berth", "%s", in->warnings.items[shown]);
     berth_topic missing = hub_missing_stage(self->hub);
     if (missing)
@@ -42,22 +66,51 @@ static int start(host *self, berth_error *err) {
                codec_topics[missing].name);
     log_at(BERTH_LOG_INFO, "berth", "ready in %s (queues: %u, jobs: %" PRId64 ")", self->state_dir,
            g_hash_table_size(self->ledger->state->queues), self->ledger->state->live_jobs);
+    tell_manager(lasting);
     return 0;
 }
 
-int host_serve(const host_options *options, const char *state_dir, berth_error *err) {
-    heap memory = heap_open();
-    g_autofree char *manager = readiness_take_address();
-    host self = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
-    int result = start(&self, err);
-    if (result == 0) readiness_announce(manager);
-    while (result == 0 && !self.stopping) {
-        if (self.reload_wanted && !self.rounds.open) host_reload(&self);
-        heap_tend(&memory);
-        run_rounds(&self);
-        result = host_turn(&self, host_has_round_due(&self), err);
+static int serve(host *self, service *lasting, berth_error *err) {
+    if (host_open(self, self->state_dir, err) || await_room(self, lasting, err)) return -1;
+    if (self->stopping) return 0;
+    if (start(self, lasting, err)) return -1;
+    while (!self->stopping) {
+        if (self->reload_wanted && !self->rounds.open && host_has_room(self)) host_reload(self);
+        heap_tend(&lasting->memory);
+        run_rounds(self);
+        if (host_turn(self, host_has_round_due(self), err)) return -1;
     }
-    if (result == 0) compaction_prepare_restart(&self.compaction, self.ledger);
-    host_close(&self);
+    if (host_has_room(self)) compaction_prepare_restart(&self->compaction, self->ledger);
+    return 0;
+}
+
+/* If even the reserve runs out, the state is ahead of the disk for good. The host then begins again from what is
+ * durable, as it would after a crash. */
+static int serve_through_full_disks(const host *blank, service *lasting, berth_error *err) {
+    input *in = blank->options->input;
+    const berth_config given = in->config;
+    for (;; in->config = given) {
+        host self = *blank;
+        const int result = serve(&self, lasting, err);
+        const bool is_full = result && g_str_equal(err->code, STORE_FULL);
+        if (is_full) hub_refuse_waiting(self.hub, &(berth_reply_error){"unavailable", HOST_NO_ROOM});
+        host_close(&self);
+        if (!is_full || self.stopping) return result;
+    }
+}
+
+int host_serve(const host_options *options, const char *state_dir, berth_error *err) {
+    /* Plugins are told the path as text, and would otherwise write to another directory. */
+    if (!g_utf8_validate(state_dir, -1, NULL))
+        return berth_fail(err, "%s: the path is not UTF-8; set BERTH_STATE_DIR to one that is", state_dir);
+    g_autofree char *longest = wire_address(state_dir, WIRE_CONTROL_SOCKET, err);
+    if (!longest) return -1;
+    service lasting = {.memory = heap_open(), .manager = readiness_take_address()};
+    host blank = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
+    blank.store = host_open_store(&options->input->settings, state_dir, err);
+    const int result = blank.store ? serve_through_full_disks(&blank, &lasting, err) : -1;
+    if (blank.store) blank.store->close(blank.store);
+    close(blank.signal_fd);
+    g_free(lasting.manager);
     return result;
 }

@@ -16,11 +16,18 @@ typedef struct {
     GBytes *events;          /* an encoded state.batch */
     GHashTable *new_records; /* GBytes by id */
     GArray *dead_records;    /* ids, of which no copy may stay behind */
+    berth_time jump;         /* by which the times of this batch and all before it have moved, for their age */
 } store_batch;
+
+/* A store that runs out of room first lives on a reserve. */
+typedef enum { STORE_HAS_ROOM, STORE_ON_RESERVE, STORE_NO_ROOM } store_room;
+/* The code of the error of a write that found no room at all. */
+#define STORE_FULL "full"
 
 typedef struct store store;
 struct store {
-    /* Reads the parts of the latest snapshot, if any, then every later batch. Called once, before any write. */
+    /* Reads the parts of the latest snapshot, if any, then every later batch. What is not durable is dropped,
+     * so it is called before any write, or after STORE_FULL. */
     int (*load)(store *self, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);
 
     /* Writes take their own references, and are collected until `flush`. Those between two flushes become durable
@@ -34,10 +41,12 @@ struct store {
 
     /* Is readable when `durable` has news. */
     int fd;
-    /* The last event that is durable. Fails, now and ever after, once a write has failed. */
+    /* The last event that is durable. Fails once a write has failed: for ever or, with STORE_FULL, until `load`. */
     int (*durable)(store *self, int64_t *seq, berth_error *err);
     /* The bytes of parts that were not yet durable at the last `durable`. */
     size_t parts_in_flight;
+    /* As of then, too. */
+    store_room room;
 
     /* Reads durable batches in order, starting with the one that holds `from` or a little before. Fails with the code
      * "expired" if that one has been deleted. */

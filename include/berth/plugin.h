@@ -129,7 +129,8 @@ BERTH_API void berth_notify(berth_plugin *self, const char *topic, const berth_l
 
 /* For plugins that act */
 
-/* The time of day, which can jump; under `berth simulate`, the virtual time. */
+/* The time of day as the host has it, which does not follow jumps of the clock; under `berth simulate`, the virtual
+ * time. */
 BERTH_API berth_time berth_now(const berth_plugin *self);
 /* NULL, except under `berth simulate`. There the clock is virtual, no watch or timer is called, and a plugin must leave
  * the real world alone. */

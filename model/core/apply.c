@@ -247,15 +247,17 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
     case BERTH_EVENT_JOB_HELD:
         job->held = true;
+        job->held_by_admin = ((const berth_event_job_held *)event->body)->by_admin;
         give_up_booking(job);
         claim_drop(job);
         line_leave(job);
         break;
     case BERTH_EVENT_JOB_RELEASED:
-        job->held = false;
+        job->held = job->held_by_admin = false;
         line_join(job);
         break;
     case BERTH_EVENT_JOB_REPRIORITIZED:
+        job->ranked_by_admin |= ((const berth_event_job_reprioritized *)event->body)->by_admin;
         reprioritize(job, ((const berth_event_job_reprioritized *)event->body)->priority);
         break;
     default: job_free(job); return;
@@ -300,6 +302,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_LAUNCH_ENDED:
     case BERTH_EVENT_INSTANCE_CHANGED:
     case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
+    case BERTH_EVENT_CLOCK_JUMPED: state_shift(state, ((const berth_event_clock_jumped *)event->body)->by); break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }

@@ -147,6 +147,7 @@ struct berth_job {
     shape *shape;
     berth_job_state status;
     bool held, cancelling, removed;
+    bool held_by_admin, ranked_by_admin;
     bool has_evicted; /* since it was last evicted itself */
     int64_t priority;
     berth_time queued;
@@ -246,6 +247,9 @@ void batch_number(berth_state_batch *batch);
 bool event_is_about_a_job(berth_topic topic);
 /* The one way in which state changes. Fails, changing nothing, if the event cannot follow the state. */
 int state_apply(berth_state *state, const berth_event *event, berth_error *err);
+
+/* shift.c */
+void state_shift(berth_state *state, berth_time by);
 
 /* snapshot.c */
 typedef enum { SNAPSHOT_ALL_JOBS, SNAPSHOT_ADMITTED_JOBS } snapshot_scope;

@@ -7,4 +7,4 @@ if [ "$(id -u)" != 0 ]; then
     exit 1
 fi
 # Slurm binds to whatever the host name resolves to, and resolves nothing while there is only one address.
-exec unshare --net --uts sh -ec 'ip link set lo up; ip addr add 127.0.0.2/8 dev lo; hostname localhost; exec "$@"' sh "$@"
+exec unshare --net --uts --mount sh -ec 'ip link set lo up; ip addr add 127.0.0.2/8 dev lo; hostname localhost; exec "$@"' sh "$@"

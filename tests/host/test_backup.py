@@ -93,7 +93,7 @@ def test_a_backup_is_private_and_holds_what_plugins_keep_but_no_logs(berth):
         (berth.state_dir / name).write_text(name)
     berth.run("backup", "copy")
     copy = berth.tmp / "copy"
-    assert files(copy) == {"journal.db", "kubernetes-host-id", "slurm/7"}
+    assert files(copy) == {"journal.db", "clock", "kubernetes-host-id", "slurm/7"}
     assert (copy / "slurm/7").read_text() == "slurm/7"
     assert not any(path.stat().st_mode & 0o077 for path in (copy, *copy.rglob("*")))
 

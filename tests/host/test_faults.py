@@ -61,8 +61,7 @@ def exit_status(berth):
     return berth._end(0)
 
 
-@pytest.mark.parametrize("fault, cause", [("full", "disk is full"), ("sync", "disk I/O error")])
-def test_a_failing_disk_stops_the_host_before_it_acknowledges_and_loses_nothing(berth, faults, fault, cause):
+def test_a_failing_sync_stops_the_host_before_it_acknowledges_and_loses_nothing(berth, faults):
     faults.serve()
     two_running_and_one_waiting(berth)
     before, history = states(berth), berth.history()
@@ -70,18 +69,18 @@ def test_a_failing_disk_stops_the_host_before_it_acknowledges_and_loses_nothing(
     client.send_multipart([b"request.host.status", msgpack.packb({})])
     receive(client)
 
-    faults.set(fault)
+    faults.set("sync")
     client.send_multipart([b"request.job.submit", msgpack.packb(submission("once"))])
     assert exit_status(berth) == 1
     assert not client.poll(100)
     client.close()
-    assert f"journal.db: {cause}" in berth.log().replace("database or ", "")
+    assert "journal.db: disk I/O error" in berth.log()
     assert "no acknowledged job is lost" in berth.log()
 
     refused = berth.run("serve", "--executor", "simulated", env=faults.env, check=False)
     assert refused.returncode == 1 and "journal.db" in refused.stderr
 
-    faults.set(fault, 0)
+    faults.set("sync", 0)
     faults.serve()
     assert before.items() <= states(berth).items()
     assert berth.history()[:len(history)] == history
@@ -90,7 +89,30 @@ def test_a_failing_disk_stops_the_host_before_it_acknowledges_and_loses_nothing(
     assert states(berth) == {**before, job: "pending"}
 
 
-@pytest.mark.parametrize("fault, cause", [("full", "No space left"), ("sync", "disk I/O error")])
+@pytest.mark.parametrize("mode", [[], ["--isolate"]], ids=["one process", "isolated"])
+def test_a_disk_that_takes_no_write_at_all_leaves_a_host_that_answers_and_resumes(berth, faults, mode):
+    faults.serve(*mode)
+    first, second, third = two_running_and_one_waiting(berth)
+    berth.run("apply", "-f", berth.write("later.yaml", team("a", {"cpu": 2.5})))
+    before, history = states(berth), berth.history()
+
+    faults.set("full")
+    topic, refusal = berth.request("request.job.submit", submission("once"))
+    assert (topic, refusal["code"]) == ("reply.error", "unavailable") and "disk is full" in refusal["message"]
+    berth.until(lambda: "disk is full" in berth.run("jobs", check=False).stdout, "an answer that says why jobs wait")
+    berth._disconnect()
+    assert (states(berth), berth.history(), berth.status()["disk_full"]) == (before, history, True)
+    assert "disk is full" in berth.run("cancel", first, check=False).stderr
+
+    faults.set("full", 0)
+    berth.until(lambda: not berth.status()["disk_full"], "the host to resume")
+    berth.run("cancel", first)
+    berth.until_state(third, "running")
+    assert berth.ask("request.job.submit", submission("once"))["jobs"] == [str(int(third) + 1)]
+    assert "2.5" in berth.run("queues").stdout
+
+
+@pytest.mark.parametrize("fault, cause", [("full", "disk is full"), ("sync", "disk I/O error")])
 def test_a_backup_to_a_failing_disk_says_so_and_leaves_no_copy(berth, faults, fault, cause):
     faults.serve()
     berth.stop()
@@ -100,44 +122,57 @@ def test_a_backup_to_a_failing_disk_says_so_and_leaves_no_copy(berth, faults, fa
     assert cause in result.stderr
 
 
+def cpu_hours(berth):
+    return sum(account["cpu_hours"] for account in berth.ask("request.usage.read")["accounts"])
+
+
+def one_ended_and_two_running(berth):
+    first, second, third = two_running_and_one_waiting(berth)
+    berth.ask("request.job.cancel", {"jobs": [first]})
+    berth.until_state(third, "running")
+    return {first: "cancelled", second: "running", third: "running"}
+
+
 @pytest.mark.parametrize("mode", [[], ["--isolate"]], ids=["one process", "isolated"])
-@pytest.mark.parametrize("jump", [-DAY, DAY], ids=["backwards", "forwards"])
-def test_jobs_are_kept_and_admitted_across_a_jump_of_the_clock(berth, faults, jump, mode):
+@pytest.mark.parametrize("jump", [-400 * DAY, 400 * DAY], ids=["backwards", "forwards"])
+def test_a_running_host_keeps_its_own_time_across_a_jump(berth, faults, jump, mode):
     faults.serve(*mode)
-    first, second, third = two_running_and_one_waiting(berth)
+    expected = one_ended_and_two_running(berth)
+    [long] = berth.submit("-q", "a", "-r", "cpu=0", "--duration", "2h", "--", "true")
     faults.set("clock", jump)
-    berth.ask("request.job.cancel", {"jobs": [first]})
-    berth.until_state(third, "running")
-    berth.until_state(first, "cancelled")
+    berth.until(lambda: "keeps its own time" in berth.log(), "the warning")
+    [short] = berth.submit("-q", "a", "-r", "cpu=0", "--duration", "50ms", "--", "true")
+    berth.until_state(short, "succeeded")
+    assert states(berth) == {**expected, long: "running", short: "succeeded"}
+    assert 0 < cpu_hours(berth) < 1 and abs(berth.history()[-1]["time"] / 1000 - time.time()) < HOUR
 
+
+@pytest.mark.parametrize("rebooted", [False, True])
+def test_a_restart_takes_the_new_time_and_neither_bills_the_jump_nor_ages_jobs_by_it(berth, faults, rebooted):
+    faults.serve("-c", berth.write("berth.cfg", "snapshot_events = 1;"))
+    expected = one_ended_and_two_running(berth)
+    for jump in 400 * DAY, 0:
+        berth.kill()
+        if rebooted:
+            anchor = berth.state_dir / "clock"
+            anchor.write_text(anchor.read_text().rpartition(" ")[0] + " another-boot\n")
+        faults.set("clock", jump)
+        faults.serve("-c", "berth.cfg")
+        assert abs(berth.history()[-1]["time"] / 1000 - time.time() - jump) < HOUR
+        assert states(berth) == expected and 0 < cpu_hours(berth) < 1
+    assert [round(event["by"] / 1000 / DAY) for event in berth.history("event.clock.jumped")] == [400, -400]
+    assert berth.history()[0]["seq"] == 1
+
+
+def test_an_outage_that_spans_a_reboot_counts_as_time_that_has_passed(berth, faults):
+    faults.serve()
+    one_ended_and_two_running(berth)
     berth.kill()
-    faults.serve(*mode)
-    assert states(berth) == {first: "cancelled", second: "running", third: "running"}
-    times = [event["time"] for event in berth.history()]
-    assert times == sorted(times)
-    assert (times[-1] / 1000 > time.time() + HOUR) == (jump > 0)
-
-
-def test_a_jump_past_the_retention_forgets_only_ended_jobs_and_says_so(berth, faults):
-    faults.serve()
-    first, second, third = two_running_and_one_waiting(berth)
-    berth.ask("request.job.cancel", {"jobs": [first]})
-    berth.until_state(third, "running")
-    berth.until_state(first, "cancelled")
-    [fourth] = berth.submit("-q", "a", "--", "true")
-
-    faults.set("clock", 30 * DAY)
-    berth.until(lambda: first not in states(berth), "the ended job to be forgotten")
-    assert [event["job"] for event in berth.history("event.job.forgotten")] == [first]
-    assert states(berth) == {second: "running", third: "running", fourth: "pending"}
-
-
-def test_a_span_is_measured_on_the_wall_clock(berth, faults):
-    faults.serve()
-    [job] = berth.submit("-q", "a", "--duration", "2h", "--", "true")
-    berth.until_state(job, "running")
+    anchor = berth.state_dir / "clock"
+    anchor.write_text(anchor.read_text().rpartition(" ")[0] + " another-boot\n")
     faults.set("clock", 3 * HOUR)
-    berth.until_state(job, "succeeded")
+    faults.serve()
+    assert cpu_hours(berth) == pytest.approx(6, abs=0.1)
 
 
 def test_a_jump_forwards_does_not_use_up_a_local_jobs_time_limit(berth, faults):
@@ -146,7 +181,7 @@ def test_a_jump_forwards_does_not_use_up_a_local_jobs_time_limit(berth, faults):
     berth.until_state(job, "running")
     faults.set("clock", DAY)
     berth.run("wait", *berth.submit("-r", "cpu=0", "--", "true"))
-    assert berth.history()[-1]["time"] / 1000 > time.time() + HOUR and berth.job(job)["state"] == "running"
+    assert berth.job(job)["state"] == "running"
     berth.write("go", "")
     berth.until_state(job, "succeeded")
 
@@ -166,4 +201,4 @@ def test_the_hosts_timers_still_fire_after_the_clock_is_set_back(berth, faults):
     [matured] = berth.until(lambda: berth.history("event.job.matured"), "the minimum run time to end")
     [admitted] = berth.history("event.job.admitted")
     assert matured["job"] == job and matured["time"] >= admitted["time"] + 50
-    berth.until(lambda: "behind the journal" in berth.log(), "the warning")
+    berth.until(lambda: "keeps its own time" in berth.log(), "the warning")

@@ -273,7 +273,7 @@ def test_the_environment_of_an_ended_job_is_erased(berth):
     assert holders_of(berth, "erase-this-token")
 
     berth.ask("request.job.cancel", {"jobs": doomed})
-    berth.until(lambda: not holders_of(berth, "erase-this-token"), "the environment to be erased")
+    assert not holders_of(berth, "erase-this-token")
     assert holders_of(berth, "keep-this-token")
 
 

@@ -22,7 +22,7 @@ static void cancel(world *self) {
 }
 
 static void hold_job(world *self, berth_job_id id, bool held) {
-    (void)ledger_hold(self->host.ledger, &(berth_integers){&id, 1, 0}, held, ignored(self));
+    (void)ledger_hold(self->host.ledger, &(berth_integers){&id, 1, 0}, held, true, ignored(self));
 }
 
 static void hold_or_release(world *self) {
@@ -32,7 +32,7 @@ static void hold_or_release(world *self) {
 
 static void reprioritise(world *self) {
     berth_job_id id = some_job(self, WAITING, STARTED);
-    (void)ledger_prioritize(self->host.ledger, &(berth_integers){&id, 1, 0}, roll(self, 5), ignored(self));
+    (void)ledger_prioritize(self->host.ledger, &(berth_integers){&id, 1, 0}, roll(self, 5), true, ignored(self));
 }
 
 /* Quota only grows, since what runs may stay above a quota that was cut. */

@@ -20,7 +20,9 @@ typedef int handler(const call *self, berth_error *err);
 typedef enum {
     ANY_TIME,       /* a plugin's own business */
     ONCE_STARTED,   /* a query */
-    BETWEEN_ROUNDS, /* a change, or a question about what would happen */
+    AS_IF,          /* a question about what would happen. This and the following wait while a round is open. */
+    BETWEEN_ROUNDS, /* a change that ends work or records what has happened, which the journal's reserve is for */
+    WITH_ROOM,      /* any other, which is refused while the disk is full */
 } timing;
 
 /* What a sender must be to the hub, beside having a role that is allowed the topic. */

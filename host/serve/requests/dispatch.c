@@ -39,7 +39,11 @@ static int decode(call *self, berth_error *err) {
 /* Most messages of rounds are only passed on, so they are left as they came. */
 static int carry_out(call *self, berth_error *err) {
     const route *way = &routes[self->message->topic];
+    if (!self->plugin && hub_is_clogged(self->host->hub, self->from))
+        return berth_fail_as(err, "limit", "this connection has too many replies unread; read them, and ask again");
     if (check_sender(self, way, err) || (!codec_is_round(self->message->topic) && decode(self, err))) return -1;
+    if (way->when == WITH_ROOM ? !host_has_room(self->host) : way->when == BETWEEN_ROUNDS && self->host->awaits_room)
+        return berth_fail_as(err, "unavailable", HOST_NO_ROOM);
     return way->handle(self, err);
 }
 
@@ -78,15 +82,21 @@ static bool is_behind_own_request(const host *self, const channel *from) {
     return false;
 }
 
+/* A plugin's reports keep until there is room for them. */
+static bool must_wait(const host *self, const channel *from, timing when) {
+    if (when == ANY_TIME) return false;
+    if (self->awaits_room)
+        return hub_peer(self->hub, from) && (when >= BETWEEN_ROUNDS || is_behind_own_request(self, from));
+    return !self->started || (when >= AS_IF && self->rounds.open) || is_behind_own_request(self, from);
+}
+
 void requests_take(host *self, channel *from, wire_message *message) {
     peer *sender = hub_peer(self->hub, from);
     /* A client can choose its route, and so take over that of a plugin that has gone. */
     if (sender && g_strcmp0(sender->channel->identity, from->identity) != 0)
         g_ptr_array_remove(self->hub->peers, g_steal_pointer(&sender));
     if (sender) sender->silence = 0;
-    timing when = routes[message->topic].when;
-    if (when == ANY_TIME ||
-        (self->started && !(when == BETWEEN_ROUNDS && self->rounds.open) && !is_behind_own_request(self, from))) {
+    if (!must_wait(self, from, routes[message->topic].when)) {
         answer(self, from, message);
         return;
     }
@@ -96,9 +106,11 @@ void requests_take(host *self, channel *from, wire_message *message) {
 }
 
 void requests_resume(host *self) {
-    while (self->started && !self->rounds.open && self->waiting.length) {
-        g_autofree postponed *next = g_queue_pop_head(&self->waiting);
-        answer(self, next->from, &next->message);
+    if (self->rounds.open || !(self->started || self->awaits_room)) return;
+    GQueue earlier = self->waiting;
+    g_queue_init(&self->waiting);
+    for (postponed *next; (next = g_queue_pop_head(&earlier)); g_free(next)) {
+        requests_take(self, next->from, &next->message);
         channel_unref(next->from);
     }
 }

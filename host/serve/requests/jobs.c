@@ -19,6 +19,7 @@ static submitter submitter_of(const call *self) {
     return (submitter){.user = who->user,
                        .uid = principal_uid(who),
                        .runs_the_host = g_str_equal(who->user, g_get_user_name()),
+                       .is_limited = who->role != BERTH_ROLE_ADMIN,
                        .queues = who->key ? who->key->queues : (berth_strings){0},
                        .asked_at = g_get_monotonic_time()};
 }
@@ -69,7 +70,12 @@ int jobs_list(const call *self, berth_error *err) {
     if (only && request->user && !g_str_equal(request->user, only))
         return berth_fail_as(err, "denied", "user %s may list only their own jobs", only);
     if (only) request->user = only;
-    return call_query(self, err);
+    if (call_query(self, err)) return -1;
+    const berth_job_view_list *jobs = &((berth_reply_jobs *)self->reply)->jobs;
+    for (uint32_t i = 0; !host_has_room(self->host) && i < jobs->count; i++)
+        if (jobs->items[i]->state == BERTH_JOB_STATE_PENDING && !jobs->items[i]->held)
+            jobs->items[i]->reason = HOST_NO_ROOM;
+    return 0;
 }
 
 int jobs_cancel(const call *self, berth_error *err) {
@@ -79,16 +85,17 @@ int jobs_cancel(const call *self, berth_error *err) {
 
 int jobs_hold(const call *self, berth_error *err) {
     const berth_integers *jobs = &((berth_request_job_hold *)self->body)->jobs;
-    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, true, err);
+    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, true, !permit_only_user(&self->who), err);
 }
 
 int jobs_release(const call *self, berth_error *err) {
     const berth_integers *jobs = &((berth_request_job_release *)self->body)->jobs;
-    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, false, err);
+    return permit_own(self, jobs, err) ? -1
+                                       : ledger_hold(self->ledger, jobs, false, !permit_only_user(&self->who), err);
 }
 
 int jobs_prioritize(const call *self, berth_error *err) {
     const berth_request_job_prioritize *request = self->body;
     if (permit_own(self, &request->jobs, err) || permit_rank(self, request->priority, err)) return -1;
-    return ledger_prioritize(self->ledger, &request->jobs, request->priority, err);
+    return ledger_prioritize(self->ledger, &request->jobs, request->priority, !permit_only_user(&self->who), err);
 }

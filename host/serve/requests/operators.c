@@ -51,6 +51,7 @@ int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
                              server->rounds.completed,
                              server->rounds.open || server->rounds.deadline || host_has_round_due(server),
                              server->listeners.tcp_requests,
-                             server->listeners.tcp_events};
+                             server->listeners.tcp_events,
+                             !host_has_room(server)};
     return 0;
 }
