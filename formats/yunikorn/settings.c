@@ -2,8 +2,6 @@
  * others once, where it first makes a difference. */
 #include "formats/yunikorn/parts.h"
 
-static const char no_users[] = "only the queues of a submitter's key limit who may use a queue";
-
 static void warn_once(yunikorn_file *file, const datum *setting, const char *consequence) {
     if (!setting || g_hash_table_contains(file->warned, setting->key)) return;
     uint32_t before = file->r->in->warnings.count;
@@ -22,7 +20,7 @@ void yunikorn_warn_partition(yunikorn_file *file, const datum *partition) {
               "a job names its leaf by path, and no queue is created for it");
     warn_once(file, datum_get(r, partition, "nodesortpolicy"),
               "the placer's setting \"policy\" chooses nodes (\"best-fit\" for binpacking, \"spread\" for fair)");
-    warn_once(file, datum_get(r, partition, "usergroupresolver"), no_users);
+    warn_once(file, datum_get(r, partition, "usergroupresolver"), "groups are those of the host's machine");
     /* Only older versions have this, and statedumpfilepath, which changes no decision. */
     warn_once(file, datum_get(r, partition, "users"), "there are no caps for a user or a group");
     const datum *shrinks = datum_path(r, partition, WORDS("preemption", "quotapreemptionenabled"));
@@ -31,8 +29,6 @@ void yunikorn_warn_partition(yunikorn_file *file, const datum *partition) {
 
 void yunikorn_warn_queue(yunikorn_file *file, const yunikorn_queue *queue) {
     reader *r = file->r;
-    warn_once(file, unless(datum_get(r, queue->at, "submitacl"), "*"), no_users);
-    warn_once(file, unless(datum_get(r, queue->at, "adminacl"), "*"), no_users);
     warn_once(file, queue->limits, "there are no caps for a user or a group");
     warn_once(file, unless(datum_get(r, queue->at, "maxapplications"), "0"), "only resources limit how many jobs run");
     warn_once(file, datum_get(r, queue->at, "childtemplate"), "no queue is created for a job");
@@ -100,4 +96,28 @@ void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_
     spec->share_before_priority = queue->share_first;
     if (is_leaf && queue->share_first && g_hash_table_add(file->warned, (char *)"application.sort.priority"))
         datum_warn(r, queue->at, "application.sort.priority is not honoured inside a leaf: its jobs go by priority");
+}
+
+/* Adds a list, "USERS GROUPS" with commas within each. False if it lets everyone in. */
+static bool add_acl(reader *r, const char *text, berth_access *access) {
+    g_auto(GStrv) halves = g_strsplit(text, " ", 2);
+    for (guint i = 0; i < g_strv_length(halves); i++) {
+        const berth_strings names = strings_split(r->arena, halves[i], ", ");
+        berth_strings *list = i ? &access->groups : &access->users;
+        if (strings_have(&names, "*")) return false;
+        for (uint32_t k = 0; k < names.count; k++) BERTH_PUSH(r->arena, *list, names.items[k]);
+    }
+    return true;
+}
+
+berth_access *yunikorn_read_access(reader *r, const yunikorn_queue *leaf) {
+    berth_access *access = NULL;
+    for (const yunikorn_queue *queue = leaf; queue; queue = queue->parent)
+        for (const char *const *key = WORDS("submitacl", "adminacl"); *key; key++) {
+            const char *text = datum_text(r, datum_get(r, queue->at, *key), "");
+            if (!*text) continue;
+            if (!access) access = berth_alloc(r->arena, sizeof *access);
+            if (!add_acl(r, text, access)) return NULL;
+        }
+    return access;
 }

@@ -64,7 +64,7 @@ static void enlist_executor(GArray *chosen, const host_settings *settings, const
 
 static bool has_work(const plugin_setting *plugin, const host_settings *settings, uint32_t wanted) {
     if (executor_named(plugin->name)) return settings_have_executor(settings, executor_named(plugin->name));
-    const uint32_t for_pools = selection_provides(plugin) & FOR_POOLS;
+    const uint32_t for_pools = selection_provides(&(plugin_setting){.name = plugin->name}) & FOR_POOLS;
     return !for_pools || for_pools & wanted;
 }
 

@@ -180,8 +180,6 @@ def test_each_setting_that_is_not_honoured_gets_one_warning(berth):
         "application.unschedasks.backoff.delay": "1m",
     }
     of_queue = {
-        "submitacl": "ann",
-        "adminacl": " ops",
         "maxapplications": 3,
         "childtemplate": {"maxapplications": 1},
         "limits": [{"users": ["ann"], "maxapplications": 1}],
@@ -196,6 +194,17 @@ def test_each_setting_that_is_not_honoured_gets_one_warning(berth):
     named = re.findall(r"(\S+) is not honoured", warnings)
     assert sorted(named) == sorted([*properties, *of_queue, *of_partition, "quotapreemptionenabled"])
     assert len(warnings.splitlines()) == len(named)
+
+
+def test_access_lists_add_up_along_the_path(berth):
+    leaves = queue("own", submitacl="bob,eve dev"), queue("open", submitacl="*"), queue("plain")
+    berth.serve("--executor", "simulated", "-f", berth.write("q.yaml", tree(queue("root", *leaves, adminacl=" ops"))))
+    [applied] = berth.history("event.config.applied")
+    assert {each["name"]: each.get("access") for each in applied["config"]["queues"]} == {
+        "root.own": {"users": ["bob", "eve"], "groups": ["dev", "ops"]},
+        "root.open": None,
+        "root.plain": {"users": [], "groups": ["ops"]},
+    }
 
 
 def test_settings_that_change_nothing_get_no_warning(berth):
