@@ -81,7 +81,7 @@ int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, be
     const bool reaches_pools = config->pools.count || config->flavors.count;
     const machine_census census = reaches_pools ? machines_before(self) : (machine_census){0};
     const berth_config *old = codec_copy(self->scratch, &codec_config, &(berth_config){.pools = pools});
-    EMIT(self, config_applied, .config = config);
+    EMIT(self, config_applied, .config = config, .hourly = pools_leaving_blocks(self, config));
     if (reaches_pools) pools_forget_sizes(self, old);
     machines_after(self, &census);
     vacate_applied(self, config);

@@ -37,6 +37,16 @@ static berth_pool_status *status_of(const ledger *self, const char *pool) {
     return codec_copy(self->scratch, &codec_pool_status, known ? known : &(berth_pool_status){.pool = pool});
 }
 
+berth_strings pools_leaving_blocks(const ledger *self, const berth_config *config) {
+    berth_strings names = {0};
+    for (uint32_t i = 0; i < config->pools.count; i++) {
+        const berth_pool_spec *pool = config->pools.items[i];
+        const berth_bill *bill = records_get(self->state->fleet[FLEET_BILLS], pool->name);
+        if (!pool->block && bill && bill->prepaid) BERTH_PUSH(self->scratch, names, pool->name);
+    }
+    return names;
+}
+
 void pools_forget_sizes(ledger *self, const berth_config *old) {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < old->pools.count; i++)

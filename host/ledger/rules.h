@@ -76,6 +76,8 @@ int pools_check(const ledger *self, const berth_config *config, const berth_pool
 /* Ends the pauses that are over, and returns when the next is. */
 berth_time pools_resume(ledger *self);
 
+/* The names of those that have been billed as a block and are given none. */
+berth_strings pools_leaving_blocks(const ledger *self, const berth_config *config);
 /* Forgets the size of the nodes of those pools whose instance types are not as in `old`, until EC2 has been asked. */
 void pools_forget_sizes(ledger *self, const berth_config *old);
 void ledger_evict_from(ledger *self, const berth_node *node, const char *reason, const char *message);

@@ -283,10 +283,13 @@ static bool queues_exist(const berth_state *state, const berth_event_queue_held 
 
 static void reconfigure(berth_state *state, const berth_event *event) {
     bills_advance(state);
-    if (event->topic == BERTH_EVENT_CONFIG_APPLIED)
-        objects_apply(state, ((const berth_event_config_applied *)event->body)->config);
-    else
+    if (event->topic == BERTH_EVENT_CONFIG_APPLIED) {
+        const berth_event_config_applied *applied = event->body;
+        objects_apply(state, applied->config);
+        bills_end_prepayment(state, &applied->hourly);
+    } else {
         objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
+    }
     bills_count_blocks(state);
 }
 

@@ -319,6 +319,7 @@ void accounts_end_attempt(const berth_job *job);
 /* Counts the hours up to now, as is needed before a price or a block changes. */
 void bills_advance(berth_state *state);
 void bills_count_machine(berth_state *state, const berth_instance *instance, int change);
+void bills_end_prepayment(berth_state *state, const berth_strings *pools);
 /* Call once the pools or blocks have changed. */
 void bills_count_blocks(berth_state *state);
 berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena);

@@ -106,7 +106,7 @@ def check_terminations(ec2, history, interrupted):
         topic, job = event["topic"], event.get("job")
         if topic == "event.instance.changed":
             machines[event["instance"]["node"]] = event["instance"].get("id")
-        elif topic == "event.job.admitted":
+        elif topic in ("event.job.admitted", "event.job.moved"):
             places[job] = [place["node"] for pod_set in event["pod_sets"] for place in pod_set["places"]]
         elif topic == "event.job.started":
             running[job] = {machines[node] for node in places[job]}

@@ -122,6 +122,16 @@ def test_a_machine_keeps_its_price(berth, cloud):
     assert account["cost"] == pytest.approx(1000 * account["gpu_hours"] / 8, rel=1e-3)
 
 
+def test_a_pool_that_gives_up_its_block_is_billed_by_its_machines(berth, cloud):
+    cloud.ec2.block(BLOCK, count=3)
+    cloud.serve([block()])
+    run(berth, "--time-limit", "1h")
+    change(berth, cloud, [on_demand("block")])
+    run(berth)
+    [bill] = berth.json("usage")["bills"]
+    assert not bill.get("prepaid") and bill["nodes"] == 1 and not evictions(berth)
+
+
 def test_a_job_does_not_wait_for_a_node_that_has_become_too_small(berth, cloud):
     cloud.ec2.shutdown_time = math.inf
     cloud.serve([on_demand(max_nodes=1, idle_time="1ms")])
@@ -149,6 +159,7 @@ def test_a_renamed_pool_leaves_no_machine_behind(berth, cloud):
     cloud.serve([on_demand(min_nodes=2)])
     [job] = run(berth)
     change(berth, cloud, [on_demand("renamed", flavor="on-demand")])
+    cloud.restart(kill=False)
     assert cloud.until_live(1) == [machine_of(berth, cloud, job)]
     berth.run("cancel", job)
     cloud.until_live(0)

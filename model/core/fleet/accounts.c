@@ -74,6 +74,8 @@ void accounts_end_attempt(const berth_job *job) {
     add_attempt(job->state->fleet[FLEET_ACCOUNTS], job->state->fleet[FLEET_BILLS], job, job->state->time);
 }
 
+static bool is_left_in_block(const berth_instance *machine) { return machine->terms && machine->terms->pool->block; }
+
 static void advance(const berth_state *state, berth_bill *bill, berth_time now) {
     const berth_pool_spec *pool = berth_find_pool(state, bill->pool);
     const berth_block *block = pool ? berth_find_block(state, pool->block) : NULL;
@@ -82,7 +84,9 @@ static void advance(const berth_state *state, berth_bill *bill, berth_time now) 
     int64_t at_list_price = bill->nodes;
     for (uint32_t i = 0; !bill->prepaid && at_list_price && i < state->nodes.with_terms.count; i++) {
         const berth_instance *machine = state->nodes.with_terms.items[i]->instance;
-        if (!machine || !machine->terms || !machine->id || g_strcmp0(machine->pool, bill->pool)) continue;
+        if (!machine || !machine->terms || !machine->id || is_left_in_block(machine) ||
+            g_strcmp0(machine->pool, bill->pool))
+            continue;
         MONEY_CHARGE(bill, node_price(machine->terms->pool, span));
         at_list_price--;
     }
@@ -97,11 +101,19 @@ void bills_advance(berth_state *state) {
 }
 
 void bills_count_machine(berth_state *state, const berth_instance *instance, int change) {
-    if (!instance || !instance->id || !instance->pool) return;
+    if (!instance || !instance->id || !instance->pool || is_left_in_block(instance)) return;
     berth_bill *bill = bill_of(state->fleet[FLEET_BILLS], instance->pool);
     if (bill->prepaid) return;
     advance(state, bill, state->time);
     bill->nodes = MAX(0, bill->nodes + change);
+}
+
+void bills_end_prepayment(berth_state *state, const berth_strings *pools) {
+    for (uint32_t i = 0; i < pools->count; i++) {
+        berth_bill *bill = bill_of(state->fleet[FLEET_BILLS], pools->items[i]);
+        bill->prepaid = false;
+        bill->nodes = 0;
+    }
 }
 
 void bills_count_blocks(berth_state *state) {
