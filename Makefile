@@ -78,6 +78,7 @@ help:
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
 	@echo 'make test-sanitize  runs them under AddressSanitizer and UndefinedBehaviorSanitizer'
 	@echo "make test-engines   runs the tests against real Slurm and Kubernetes servers and moto; needs root"
+	@echo "make test-guest     runs the tests of cgroups in an emulated machine; needs root"
 	@echo 'make test-threads   runs the tests that cross threads under ThreadSanitizer'
 	@echo 'make fuzz           runs the fuzzers, each for FUZZ_SECONDS; FUZZ=ledger selects one'
 	@echo 'make soak           runs the tests with the long campaigns'
@@ -136,8 +137,8 @@ $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
 $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
-$(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim)
+$(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addprefix $(BUILD)/obj/plugins/exec-local/,cgroup.o devices.o)
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
+include mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

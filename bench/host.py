@@ -174,7 +174,7 @@ def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", i
         queues, settings, log = Path(state, "queues.json"), Path(state, "berth.cfg"), Path(state, LOG)
         settings.write_text(config, encoding="utf-8")
         queues.write_text(list_text(manifests), encoding="utf-8")
-        env = {**environment, "BERTH_STATE_DIR": state}
+        env = {**environment, "BERTH_STATE_DIR": state, "BERTH_CGROUPS": "off"}
         command = [str(binary), "serve", "--executor", executor, "-f", str(queues), "-c", str(settings)]
         command += ["--isolate"] if isolate else []
         with log.open("wb") as output, subprocess.Popen(command, env=env, stderr=output) as process:

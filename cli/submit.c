@@ -3,9 +3,11 @@
 #include "cli/common/common.h"
 #include "formats/tree/tree.h"
 
+#include <berth/machine.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The values of the flags that take more than setting one field. */
@@ -241,6 +243,9 @@ static int run(cli *self) {
     if (!directory) return berth_fail(self->err, "cannot find the working directory: %s", g_strerror(errno));
     g_autofree char *fresh_key = g_uuid_string_random();
     request.directory = directory;
+    request.umask = (berth_optional){.set = true, .value = umask(0777)};
+    umask((mode_t)request.umask.value);
+    request.limits = berth_own_limits(self->arena);
     request.key = given.key ? given.key : fresh_key;
     request.ignore_image = given.ignore_image;
     return deliver(self, &request);
@@ -251,8 +256,8 @@ const command command_submit = {
     .operands = "[--] COMMAND...",
     .summary = "Queue a command, or the jobs of manifests",
     .details = "Prints the id of each new job once it is on disk. The command runs without a shell, in this\n"
-               "directory and with this environment. Under the simulated executor it may be left out.\n"
-               "In a container it gets neither, and without a command the image's own runs.\n"
+               "directory and with this environment, umask and limits. The simulated executor needs none.\n"
+               "In a container it gets none of these, and without a command the image's own runs.\n"
                "With -f, options override what the manifests say.",
     .examples = "berth submit -- make test\n"
                 "berth submit -q vision -r cpu=4,memory=8Gi --pods 2 --time-limit 2h -- ./train.sh\n"

@@ -10,6 +10,8 @@ work=$(mktemp -d /tmp/berth-demo.XXXXXX)
 export BERTH_STATE_DIR=$work/state
 # A host that this shell is set up for must not get the demo's jobs.
 unset BERTH_CONNECT
+# A demo leaves the cgroups of the machine alone.
+export BERTH_CGROUPS=off
 host=
 ids=()
 servers=() # other processes, which are ended after the host

@@ -34,7 +34,8 @@ lint-python:
 		$(filter-out tests/%,$(call sources,*.py))
 
 lint-shell:
-	@echo '  LINT shellcheck'; shellcheck .ci/run $(addprefix packaging/debian/,postinst prerm postrm) $(call sources,*.sh)
+	@echo '  LINT shellcheck'; shellcheck .ci/run $(addprefix tests/guest/,prepare boot main) \
+		$(addprefix packaging/debian/,postinst prerm postrm) $(call sources,*.sh)
 
 lint-docs:
 	@echo '  LINT docs/plugins/messages.md'; $(PYTHON) -B schemas/generate.py reference | cmp -s - docs/plugins/messages.md || \

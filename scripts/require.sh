@@ -44,6 +44,10 @@ engines    slurmd               program /usr/sbin/slurmd
 engines,bench slurm-client      program sbatch
 engines,bench munge             program munge
 engines,bench hostname          program hostname
+engines    qemu-system-x86      program qemu-system-x86_64
+engines    debootstrap          program debootstrap
+engines    busybox-static       program busybox
+engines    cpio                 program cpio
 test,fuzz  clang                program clang
 fuzz       libclang-rt-dev      runtime fuzzer
 screenshot pngquant             program pngquant

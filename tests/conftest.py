@@ -9,6 +9,9 @@ pytest.register_assert_rewrite("harness")
 from cloud import Cloud  # noqa: E402
 from harness import Berth  # noqa: E402
 
+# Also for a host that is started without the harness.
+os.environ["BERTH_CGROUPS"] = "off"
+
 
 @pytest.fixture
 def berth(tmp_path):

@@ -149,6 +149,8 @@ class Berth:
         return {
             **env,
             "BERTH_STATE_DIR": str(self.state_dir),
+            # A test must leave the cgroups of its machine alone. Those in tests/guest have a machine of their own.
+            "BERTH_CGROUPS": "off",
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -188,14 +190,14 @@ class Berth:
     def plan(self, manifests, *args):
         return self.json("plan", "-f", self.write("plan.yaml", manifests), *args)
 
-    def serve(self, *args, env=None):
-        """Starts the host, and returns once it answers."""
+    def serve(self, *args, env=None, under=()):
+        """Starts the host, and returns once it answers. `under` is a command that executes it, such as prlimit."""
         assert self.host is None, "a host is already running"
         args = [str(arg) for arg in args]
         start = self._log.stat().st_size
         with self._log.open("ab") as log:
             self.host = subprocess.Popen(
-                [BINARY, "serve", *args],
+                [*under, BINARY, "serve", *args],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

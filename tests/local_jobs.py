@@ -1,9 +1,12 @@
 """What tests of real commands share: a small cluster, jobs that wait for a file, and a look at their processes."""
 
+import socket
 from pathlib import Path
 
 from harness import flavor, team
 
+# The labels of a node that is this machine.
+HERE = {"kubernetes.io/hostname": socket.gethostname()}
 # Shell that goes on once the test has called `open_gate`. It also gives up if the test's directory is removed.
 GATE = 'until [ -e gate ] || [ ! -d "$PWD" ]; do sleep 0.02; done'
 # Shell that tells `pid_of` about a process.

@@ -14,7 +14,9 @@ enum { LONGEST_LABELLED_LINE = 1 << 20 };
 typedef struct {
     int64_t rank;
     int64_t size, copied;
-    GString *line; /* read, and not yet written */
+    int64_t left_out; /* just before `copied`, and not yet marked */
+    bool in_a_line;   /* what has been written does not end with a newline */
+    GString *line;    /* read, and not yet written */
 } pod_log;
 
 struct log_reader {
@@ -93,18 +95,40 @@ static void write_labelled(pod_log *log, const char *bytes, size_t size) {
     }
 }
 
+static void write_bytes(const log_reader *self, pod_log *log, const char *bytes, size_t size) {
+    if (self->labelled)
+        write_labelled(log, bytes, size);
+    else
+        (void)fwrite(bytes, 1, size, stdout);
+    log->in_a_line = bytes[size - 1] != '\n';
+}
+
+static void mark_cut(const log_reader *self, pod_log *log) {
+    if (!log->left_out) return;
+    g_autofree char *mark = g_strdup_printf("%s[berth: %" PRId64 " bytes of output were not kept]\n",
+                                            log->in_a_line ? "\n" : "", log->left_out);
+    write_bytes(self, log, mark, strlen(mark));
+    log->left_out = 0;
+}
+
 /* Stops at the size that was listed, so a pod that never pauses cannot keep the others from being read. */
 static int copy_log(const log_reader *self, int64_t attempt, pod_log *log, berth_error *err) {
-    for (gsize size = 1; size && log->copied < log->size && !ferror(stdout); log->copied += (int64_t)size) {
+    while (log->copied < log->size && !ferror(stdout)) {
         const berth_request_log_read request = {
             .job = self->job, .attempt = attempt, .rank = log->rank, .offset = log->copied};
         const berth_reply_log *piece = ask(self, BERTH_REQUEST_LOG_READ, &request, err);
         if (!piece) return -1;
+        if (piece->resume > log->copied) {
+            log->left_out += piece->resume - log->copied;
+            log->copied = piece->resume;
+            continue;
+        }
+        gsize size = 0;
         g_autofree char *bytes = (char *)g_base64_decode(piece->data ? piece->data : "", &size);
-        if (self->labelled)
-            write_labelled(log, bytes, size);
-        else
-            (void)fwrite(bytes, 1, size, stdout);
+        if (!size) break;
+        mark_cut(self, log);
+        write_bytes(self, log, bytes, size);
+        log->copied += (int64_t)size;
     }
     return 0;
 }
@@ -114,6 +138,7 @@ static int copy_all(log_reader *self, int64_t attempt, bool to_the_end, berth_er
     for (GTreeNode *node = g_tree_node_first(self->logs); node; node = g_tree_node_next(node)) {
         pod_log *log = g_tree_node_value(node);
         if (copy_log(self, attempt, log, err)) return -1;
+        if (to_the_end) mark_cut(self, log);
         if (to_the_end && log->line->len) write_line(log);
     }
     return terminal_flush(err) ? -1 : g_tree_nnodes(self->logs);

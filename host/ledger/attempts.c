@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 
-static void finish(ledger *self, const berth_job *job, berth_job_state state, berth_optional exit_code,
+static void finish(ledger *self, const berth_job *job, berth_job_state state, const berth_report *report,
                    const char *message) {
-    EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = state, .exit_code = exit_code,
-         .message = message);
+    EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = state, .exit_code = report->exit_code,
+         .message = message, .peak_memory = report->peak_memory, .cpu_time = report->cpu_time,
+         .out_of_memory = report->out_of_memory);
 }
 
 static void start(ledger *self, const berth_job *job) {
@@ -19,14 +20,14 @@ static void retry(ledger *self, const berth_job *job, const berth_report *report
                                        report->outcome == BERTH_OUTCOME_REJECTED ? "could not start" : "was lost",
                                        report->message ? report->message : "the executor gave no reason");
     if (job->rare->failures + 1 >= self->settings->max_failed_starts) {
-        finish(self, job, BERTH_JOB_STATE_FAILED, report->exit_code,
+        finish(self, job, BERTH_JOB_STATE_FAILED, report,
                berth_format(self->scratch, "%s (gave up after %" PRId64 " tries)", failure, job->rare->failures + 1));
         return;
     }
     berth_time wait =
         berth_multiply(self->settings->start_backoff, INT64_C(1) << MIN(job->rare->failures, MOST_DOUBLINGS));
     EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .failure = failure,
-         .not_before = berth_add(self->now, wait));
+         .not_before = berth_add(self->now, wait), .peak_memory = report->peak_memory, .cpu_time = report->cpu_time);
 }
 
 static void conclude(ledger *self, const berth_job *job, const berth_report *report) {
@@ -34,14 +35,14 @@ static void conclude(ledger *self, const berth_job *job, const berth_report *rep
     if (!message && report->outcome == BERTH_OUTCOME_TIMED_OUT) message = "reached its time limit";
     start(self, job);
     finish(self, job, report->outcome == BERTH_OUTCOME_SUCCEEDED ? BERTH_JOB_STATE_SUCCEEDED : BERTH_JOB_STATE_FAILED,
-           report->exit_code, message);
+           report, message);
 }
 
 void ledger_report(ledger *self, const char *executor, const berth_report *report) {
     const berth_job *job = berth_find_job(self->state, report->job);
     if (!job || job_has_ended(job) || !executors_agree(executor, berth_job_executor(job))) return;
     if (report->outcome == BERTH_OUTCOME_CANCELLED)
-        finish(self, job, BERTH_JOB_STATE_CANCELLED, report->exit_code, report->message);
+        finish(self, job, BERTH_JOB_STATE_CANCELLED, report, report->message);
 
     bool ran_out = report->outcome == BERTH_OUTCOME_SUCCEEDED || report->outcome == BERTH_OUTCOME_FAILED ||
                    report->outcome == BERTH_OUTCOME_TIMED_OUT;
@@ -52,9 +53,10 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
     else if (ran_out)
         conclude(self, job, report);
     else if (job->cancelling)
-        finish(self, job, BERTH_JOB_STATE_CANCELLED, report->exit_code, NULL);
+        finish(self, job, BERTH_JOB_STATE_CANCELLED, report, NULL);
     else if (job->status == BERTH_JOB_STATE_STOPPING)
-        EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts);
+        EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .peak_memory = report->peak_memory,
+             .cpu_time = report->cpu_time);
     else
         retry(self, job, report);
     if (job->status == BERTH_JOB_STATE_PENDING) detours_divert(self, job);

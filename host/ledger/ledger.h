@@ -109,6 +109,8 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions, berth_s
 /* Executors */
 
 /* Notes what the plugin that now holds an executor's post can run. */
+/* Says which nodes get no jobs because they are other machines, and what to do about it; NULL if there are none. */
+const char *ledger_unreached_nodes(const ledger *self);
 void ledger_note_executor(ledger *self, const char *name, const berth_request_plugin_join *plugin);
 /* A report about the job of another executor is ignored. */
 void ledger_report(ledger *self, const char *executor, const berth_report *report);

@@ -71,6 +71,8 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
             return berth_fail_as(err, "conflict",
                                  "node \"%s\" is described as %s; apply a description that says otherwise", node->name,
                                  codec_words_node_state[node->spec->state]);
+        if (node->out_of_reach && request->state == BERTH_NODE_STATE_READY)
+            return berth_fail_as(err, "conflict", "%s", ledger_unreached_nodes(self));
         if (node->marked != request->state) BERTH_PUSH(self->scratch, changed, node->name);
     }
     if (!changed.count) return 0;

@@ -10,6 +10,8 @@ static int64_t keep_record(ledger *self, const berth_request_job_submit *request
                  &(berth_record){.commands = job->commands,
                                  .environment = request->environment,
                                  .directory = request->directory,
+                                 .umask = request->umask,
+                                 .limits = request->limits,
                                  .user = from->user,
                                  .uid = from->uid},
                  CODEC_SPARSE);

@@ -84,8 +84,11 @@ int host_retire_pools(ledger *books, input *in, const char *file, berth_error *e
     return replaced.count ? ledger_delete(books, &replaced, &warnings, err) : 0;
 }
 
-static void begin_epoch(ledger *books) {
-    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor);
+static void begin_epoch(const host *self) {
+    ledger *books = self->ledger;
+    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor,
+         .machine = self->state_dir ? g_get_host_name() : NULL,
+         .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0});
 }
 
 static void start(host *self) {
@@ -95,7 +98,7 @@ static void start(host *self) {
 }
 
 int host_load_input(host *self, berth_error *err) {
-    begin_epoch(self->ledger);
+    begin_epoch(self);
     input *in = self->options->input;
     if (host_apply_objects(self->ledger, in, err) || host_retire_pools(self->ledger, in, self->options->config, err) ||
         host_submit_jobs(self, err))
@@ -105,6 +108,6 @@ int host_load_input(host *self, berth_error *err) {
 }
 
 void host_resume(host *self) {
-    begin_epoch(self->ledger);
+    begin_epoch(self);
     start(self);
 }

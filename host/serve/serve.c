@@ -22,6 +22,8 @@ static int load(host *self, berth_error *err) {
     input *in = self->options->input;
     const bool is_node = local_node_describe(in, self->ledger->state, self->options->local_node);
     if (host_load_input(self, err) || (!is_node && local_node_retire(self->ledger, in, err))) return -1;
+    const char *unreached = ledger_unreached_nodes(self->ledger);
+    if (unreached) BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", unreached));
     host_commit(self);
     return 0;
 }

@@ -29,8 +29,11 @@ BERTH_API berth_resource berth_find_resource(const berth_state *state, const cha
 BERTH_API uint32_t berth_node_position(const berth_node *node);
 /* As it is configured or reported, or as its pool makes it. */
 BERTH_API const berth_node_spec *berth_node_config(const berth_node *node);
-/* The worse of what its description and an administrator say. berth_node_instance says whether it has a machine. */
+/* The worse of what its description and an administrator say, and at best drained if no executor of its flavors can
+ * reach it. berth_node_instance says whether it has a machine. */
 BERTH_API berth_node_state berth_node_status(const berth_node *node);
+/* Whether it is the host's own machine. */
+BERTH_API bool berth_node_is_local(const berth_node *node);
 /* Both are 0 for a resource that it lacks. What is available is negative while claims overlap their victims. */
 BERTH_API berth_amount berth_node_capacity(const berth_node *node, berth_resource resource);
 BERTH_API berth_amount berth_node_available(const berth_node *node, berth_resource resource);

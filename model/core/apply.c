@@ -50,7 +50,8 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
 
 static void start_epoch(berth_state *state, const berth_event_host_started *event) {
     state->epoch = event->epoch;
-    if (!g_strcmp0(state->executor, event->executor)) return;
+    const bool has_moved = state_set_machine(state, event->machine, &event->local_executors);
+    if (!g_strcmp0(state->executor, event->executor) && !(has_moved && state->nodes.all.count)) return;
     state_set_executor(state, event->executor);
     nodes_build(state);
     layout_build(state);
@@ -150,7 +151,13 @@ static void evict(berth_job *job, const berth_event_job_evicted *event) {
     replace_text(&rare->eviction, event->message);
 }
 
+static void count_use(berth_job *job, int64_t peak_memory, int64_t cpu_time) {
+    JOB_SET_RARE(job, peak_memory, MAX(job->rare->peak_memory, peak_memory));
+    JOB_SET_RARE(job, cpu_time, berth_add(job->rare->cpu_time, cpu_time));
+}
+
 static void requeue(berth_job *job, const berth_event_job_requeued *event) {
+    count_use(job, event->peak_memory, event->cpu_time);
     bookings_note_departure(job);
     grant_release(job);
     job_set_status(job, BERTH_JOB_STATE_PENDING);
@@ -199,6 +206,8 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     job_set_status(job, event->state);
     JOB_SET_RARE_TEXT(job, message, event->message);
     job_set_after(job, &(berth_integers){0});
+    count_use(job, event->peak_memory, event->cpu_time);
+    JOB_SET_RARE(job, out_of_memory, event->out_of_memory);
     job->exit_code = event->exit_code;
     job->ended = event->time;
 }

@@ -47,6 +47,9 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .after = job->rare->after,
         .cancelling = job->cancelling,
         .exit_code = job->exit_code,
+        .peak_memory = job->rare->peak_memory,
+        .cpu_time = job->rare->cpu_time,
+        .out_of_memory = job->rare->out_of_memory,
         .message = job->rare->message,
         .evicted_by = job->rare->evicted_by,
         .has_evicted = job->has_evicted,
@@ -70,6 +73,8 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
 static void describe_globals(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
     part->epoch = state->epoch;
     part->executor = state->executor;
+    part->machine = state->machine;
+    part->local_executors = state->local_executors;
     part->last_job = state->last_job;
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
@@ -238,6 +243,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state->time = part->time;
     state->epoch = part->epoch;
     state_set_executor(state, part->executor);
+    state_set_machine(state, part->machine, &part->local_executors);
     state->last_job = part->last_job;
     fleet_restore(state, part);
     for (uint32_t i = 0; i < part->prev.count; i++)
@@ -289,6 +295,9 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     job->ended = image->ended;
     job->cancelling = image->cancelling;
     job->exit_code = image->exit_code;
+    JOB_SET_RARE(job, peak_memory, image->peak_memory);
+    JOB_SET_RARE(job, cpu_time, image->cpu_time);
+    JOB_SET_RARE(job, out_of_memory, image->out_of_memory);
     JOB_SET_RARE(job, evicted_by, image->evicted_by);
     job->has_evicted = image->has_evicted;
     JOB_SET_RARE(job, losses, image->losses);

@@ -58,6 +58,7 @@ void state_free(berth_state *state) {
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);
     nodes_clear(&state->nodes);
+    g_free(state->local_executors.items);
     g_string_chunk_free(state->names);
     g_array_unref(state->trial);
     g_string_free(state->bytes, TRUE);
@@ -117,4 +118,16 @@ const berth_flavor *berth_find_flavor(const berth_state *state, const char *name
 
 void state_set_executor(berth_state *state, const char *executor) {
     state->executor = executor ? g_string_chunk_insert_const(state->names, executor) : NULL;
+}
+
+bool state_set_machine(berth_state *state, const char *machine, const berth_strings *local_executors) {
+    berth_strings *known = &state->local_executors;
+    bool same = !g_strcmp0(state->machine, machine) && known->count == local_executors->count;
+    for (uint32_t i = 0; same && i < known->count; i++) same = g_str_equal(known->items[i], local_executors->items[i]);
+    state->machine = machine ? g_string_chunk_insert_const(state->names, machine) : NULL;
+    known->count = local_executors->count;
+    known->items = g_renew(const char *, known->items, known->count);
+    for (uint32_t i = 0; i < known->count; i++)
+        known->items[i] = g_string_chunk_insert_const(state->names, local_executors->items[i]);
+    return !same;
 }

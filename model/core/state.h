@@ -136,7 +136,8 @@ typedef struct {
     berth_integers after;
     int64_t failures, losses, rebounds, key_jobs, loan_level;
     berth_time not_before, protected_until, first_booked;
-    bool loan;
+    bool loan, out_of_memory;
+    int64_t peak_memory, cpu_time; /* over the attempts that are over */
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
 } job_rarities;
@@ -193,8 +194,10 @@ struct berth_state {
     berth_time time;
     int64_t prev[CODEC_TOPICS];
     berth_policy policy;
-    const char *executor;         /* the default; NULL if there is none */
-    GTree *objects[OBJECT_KINDS]; /* what is configured, by name */
+    const char *executor;          /* the default; NULL if there is none */
+    const char *machine;           /* the host's; NULL if it runs nothing */
+    berth_strings local_executors; /* which reach no other machine */
+    GTree *objects[OBJECT_KINDS];  /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
     berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
     bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */
@@ -237,6 +240,8 @@ struct berth_state {
 berth_state *state_new(void);
 void state_free(berth_state *state);
 void state_set_executor(berth_state *state, const char *executor);
+/* Returns whether that is a change. */
+bool state_set_machine(berth_state *state, const char *machine, const berth_strings *local_executors);
 /* Finds the slot, or makes it. */
 berth_slot state_slot(berth_state *state, const char *flavor, const char *resource);
 

@@ -1,11 +1,15 @@
 /* Compares each attempt in the state with its shim and its receipt, and acts on the difference.
  * A shim is spawned only for an attempt that has neither, so none runs twice. Its files stay until the state shows
- * that it is over, so an outcome that the ledger missed is reported again. */
+ * that it is over, so an outcome that the ledger missed is reported again.
+ * An attempt that finds the machine short of something waits in a line, which costs it none of its failed starts. Only
+ * the first of a line tries, and it keeps that place until its pods run. */
 #include "attempts.h"
 
+#include "gpus.h"
 #include "leftovers.h"
 #include "link.h"
 #include "plan.h"
+#include "protocol.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,6 +24,8 @@ typedef struct {
     attempt_id id;
     shim_link shim;
     bool fetching;
+    GQueue *line; /* that it waits in, or NULL */
+    GList place;
     char *rejection; /* why no shim could write its receipt; once this is reported, it must not start after all */
 } attempt;
 
@@ -30,8 +36,13 @@ static gboolean same_id(const void *left, const void *right) {
     return a->job == b->job && a->number == b->number;
 }
 
+static void leave_line(attempt *it) {
+    if (it->line) g_queue_unlink(g_steal_pointer(&it->line), &it->place);
+}
+
 static void attempt_free(void *data) {
     attempt *it = data;
+    leave_line(it);
     if (it->shim.alive >= 0) close(it->shim.alive);
     g_free(it->rejection);
     g_free(it);
@@ -58,7 +69,22 @@ static void report(const executor *self, attempt_id id, berth_report seen) {
     berth_report_attempt(self->plugin, &seen);
 }
 
-static void reject(attempt *it, const char *cause) { it->rejection = g_utf8_make_valid(cause, -1); }
+static void reject(attempt *it, const char *cause) {
+    g_free(it->rejection);
+    it->rejection = g_utf8_make_valid(cause, -1);
+}
+
+static GQueue *line_of(executor *self, const berth_job *job) { return &self->lines[gpus_wanted(job)]; }
+
+static void wait_in_line(executor *self, attempt *it, const berth_job *job, const char *cause) {
+    berth_timer_within(self->turn, RETRY_AFTER);
+    if (it->line) return;
+    it->line = line_of(self, job);
+    if (!it->line->length)
+        berth_log(self->plugin, "jobs wait to start, from job %" PRId64 " on: %s", it->id.job, cause);
+    it->place = (GList){.data = it};
+    g_queue_push_tail_link(it->line, &it->place);
+}
 
 static attempt *find_or_adopt(executor *self, attempt_id id, berth_error *err) {
     attempt *it = g_hash_table_lookup(self->attempts, &id);
@@ -71,17 +97,24 @@ static attempt *find_or_adopt(executor *self, attempt_id id, berth_error *err) {
     return it;
 }
 
-static int watch(const executor *self, attempt *it, berth_error *err) {
+static int watch(executor *self, attempt *it, berth_error *err) {
     struct epoll_event interest = {.events = EPOLLIN, .data.ptr = it};
-    if (epoll_ctl(self->shims, EPOLL_CTL_ADD, it->shim.alive, &interest) == 0 || errno == EEXIST) return 0;
-    return berth_fail(err, "cannot watch its shim: %s", g_strerror(errno));
+    if (epoll_ctl(self->shims, EPOLL_CTL_ADD, it->shim.alive, &interest) < 0)
+        return errno == EEXIST ? 0 : berth_fail(err, "cannot watch its shim: %s", g_strerror(errno));
+    self->watched++;
+    return 0;
 }
 
-static void launch(const executor *self, attempt *it, const berth_job *job, const berth_record *record) {
-    berth_error err;
+static int launch(executor *self, attempt *it, const berth_job *job, const berth_record *record, berth_error *err) {
+    const attempt *first = g_queue_peek_head(line_of(self, job));
+    if (first && first != it) return berth_fail_as(err, "unavailable", "others wait");
+    if (self->watched && !shim_has_room(self->run_lock))
+        return berth_fail_as(err, "unavailable", "the host is near its limit on open files");
     g_autoptr(GVariant) plan =
-        plan_attempt(&self->config, berth_replica(self->plugin), job, record, berth_scratch(self->plugin), &err);
-    if (!plan || shim_spawn(&self->config, it->id, plan, &it->shim, &err) < 0) reject(it, err.message);
+        plan_attempt(&self->config, berth_replica(self->plugin), job, record, berth_scratch(self->plugin), err);
+    if (!plan) return -1;
+    logs_trim(&self->config, it->id);
+    return shim_spawn(&self->config, it->id, plan, &it->shim, err);
 }
 
 static void on_record(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
@@ -95,12 +128,13 @@ static void on_record(berth_plugin *plugin, const void *reply, const berth_error
         return;
     }
     const berth_job *job = job_of(self, *id);
-    if (job && berth_job_may_start(job)) {
-        if (reply)
-            launch(self, it, job, ((const berth_reply_record *)reply)->record);
-        else
-            reject(it, refusal->message);
-    }
+    berth_error err;
+    if (!job || !berth_job_may_start(job))
+        leave_line(it);
+    else if (!reply)
+        reject(it, refusal->message);
+    else if (launch(self, it, job, ((const berth_reply_record *)reply)->record, &err) < 0)
+        g_str_equal(err.code, "unavailable") ? wait_in_line(self, it, job, err.message) : reject(it, err.message);
     attempts_reconcile(self, *id);
 }
 
@@ -108,6 +142,16 @@ static void fetch_record(const executor *self, attempt *it) {
     it->fetching = true;
     berth_request(self->plugin, BERTH_REQUEST_RECORD_FETCH, &(berth_request_record_fetch){.job = it->id.job}, on_record,
                   g_memdup2(&it->id, sizeof it->id));
+}
+
+void attempts_offer_turns(void *data) {
+    executor *self = data;
+    for (size_t i = 0; i < G_N_ELEMENTS(self->lines); i++) {
+        attempt *first = g_queue_peek_head(&self->lines[i]);
+        if (!first) continue;
+        if (!first->fetching && first->shim.alive < 0) fetch_record(self, first);
+        berth_timer_within(self->turn, RETRY_AFTER);
+    }
 }
 
 static void report_end(const executor *self, attempt_id id, const berth_job *job, const receipt *found) {
@@ -128,7 +172,7 @@ static void settle_without_receipt(const executor *self, attempt *it, const bert
         report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "it is not on this machine"});
     else if (it->rejection)
         report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_REJECTED, .message = it->rejection});
-    else if (berth_job_may_start(job) && !it->fetching)
+    else if (berth_job_may_start(job) && !it->fetching && !it->line)
         fetch_record(self, it);
 }
 
@@ -140,13 +184,22 @@ static int reconcile(executor *self, attempt_id id, berth_error *err) {
     const berth_job *job = job_of(self, id);
     if (job && found.started && berth_job_status(job) == BERTH_JOB_STATE_PROVISIONING)
         report(self, id, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
+    if (it->line && (!job || it->rejection || found.started || found.ended || (found.exists && it->shim.alive < 0))) {
+        leave_line(it);
+        berth_timer_within(self->turn, 0);
+    }
 
     if (it->shim.alive >= 0) {
         if (watch(self, it, err) < 0) return -1;
         bool wanted = job && berth_job_status(job) != BERTH_JOB_STATE_STOPPING;
         return wanted ? 0 : shim_ask_to_stop(&self->config, id, err);
     }
-    if (found.exists && !found.ended) leftovers_kill(id, found.session);
+    if (found.exists && !found.ended && !leftovers_clear(id, &found)) {
+        attempts_retry_later(self);
+        return 0;
+    }
+    gpus_release(&self->config, id);
+    if (found.exists && (self->lines[0].length || self->lines[1].length)) berth_timer_within(self->turn, 0);
     if (!job) {
         run_files_remove(&self->config, id);
         g_hash_table_remove(self->attempts, &id);
@@ -179,12 +232,20 @@ void attempts_reconcile_all(executor *self) {
 }
 
 /* The rejection counts only if the shim made no receipt. One that was adopted leaves none, and is simply replaced. */
-static void shim_ended(const executor *self, attempt *it) {
+static void shim_ended(executor *self, attempt *it) {
     epoll_ctl(self->shims, EPOLL_CTL_DEL, it->shim.alive, NULL);
+    self->watched--;
     bool was_child = it->shim.child != 0;
     int status = shim_reap(&it->shim);
     if (!was_child) return;
     const char *cause = WIFEXITED(status) ? g_strerror(WEXITSTATUS(status)) : g_strsignal(WTERMSIG(status));
+    const berth_job *job = job_of(self, it->id);
+    if (job && WIFEXITED(status) && is_shortage(WEXITSTATUS(status))) {
+        /* It goes to the back, since a smaller job may fit where it does not. */
+        if (it->line && it->line->length > 1) leave_line(it);
+        wait_in_line(self, it, job, berth_format(berth_scratch(self->plugin), "cannot start pods: %s", cause));
+        return;
+    }
     reject(it, berth_format(berth_scratch(self->plugin), "its shim could not write a receipt in %s: %s",
                             self->config.run, cause));
 }

@@ -12,7 +12,11 @@ typedef struct {
     /* An epoll of the links to all shims, which is one watch. With a watch each, every turn of the loop would cost
      * about 0.1 µs for every shim, and there may be thousands. */
     int shims;
+    guint watched;        /* how many are in it */
     GHashTable *attempts; /* by attempt_id */
+    /* The attempts that wait for the machine to have what they need. Those that want GPUs have a line of their own. */
+    GQueue lines[2];
+    berth_timer *turn;
 } executor;
 
 /* An empty table for `attempts`. Destroying it leaves the shims running. */
@@ -23,6 +27,8 @@ void attempts_reconcile(executor *self, attempt_id id);
 void attempts_reconcile_all(executor *self);
 /* Handles what makes `shims` readable. */
 void attempts_take_news(executor *self);
+/* Lets the first of each line try again. The argument is the executor. */
+void attempts_offer_turns(void *data);
 /* Has `wake` called soon, to try again what could not be done. */
 void attempts_retry_later(executor *self);
 /* Leaves the shims to a successor. This process may live on, so it still reaps those that are its children. */

@@ -6,7 +6,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+int fail_for(int cause, const char *action, const char *path, berth_error *err) {
+    return berth_fail_as(err, is_shortage(cause) ? "unavailable" : "invalid", "cannot %s %s: %s", action, path,
+                         g_strerror(cause));
+}
 
 char *run_file(const settings *config, attempt_id id, const char *kind) {
     return g_strdup_printf("%s/%" PRId64 ".%" PRId64 ".%s", config->run, id.job, id.number, kind);
@@ -37,6 +43,14 @@ static void read_line(const char *line, berth_arena *arena, receipt *found) {
     guint count = g_strv_length(words);
     if (count == 2 && g_str_equal(words[0], RECEIPT_SESSION)) {
         found->session = (pid_t)strtol(words[1], NULL, 10);
+    } else if (count == 2 && g_str_equal(words[0], RECEIPT_TAG)) {
+        found->tag = g_ascii_strtoull(words[1], NULL, 10);
+    } else if (g_str_has_prefix(line, RECEIPT_CGROUPS " ")) {
+        found->cgroups = berth_format(arena, "%s", line + strlen(RECEIPT_CGROUPS " "));
+    } else if (count == 4 && g_str_equal(words[0], RECEIPT_USED)) {
+        found->end.peak_memory = g_ascii_strtoll(words[1], NULL, 10);
+        found->end.cpu_time = g_ascii_strtoll(words[2], NULL, 10);
+        found->end.out_of_memory = g_str_equal(words[3], "1");
     } else if (count == 1 && g_str_equal(words[0], RECEIPT_STARTED)) {
         found->started = true;
     } else if (count == 4 && g_str_equal(words[0], RECEIPT_ENDED) && read_outcome(words[1], &found->end.outcome)) {
@@ -90,6 +104,60 @@ void logs_remove(const settings *config, berth_job_id job) {
         unlink(log);
     }
     rmdir(path);
+}
+
+typedef struct {
+    int64_t attempt, rank, start, size;
+    char *path;
+} log_part;
+
+static void clear_part(void *part) { g_free(((log_part *)part)->path); }
+
+static int latest_first(const void *left, const void *right) {
+    const log_part *a = left, *b = right;
+    return (a->attempt < b->attempt) - (a->attempt > b->attempt);
+}
+
+/* Those that are not empty. */
+static GArray *list_parts(const char *logs) {
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(log_part));
+    g_array_set_clear_func(parts, clear_part);
+    g_autoptr(GDir) directory = g_dir_open(logs, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        g_auto(GStrv) words = g_strsplit(name, ".", 4);
+        g_autofree char *path = g_build_filename(logs, name, NULL);
+        log_part part = {0};
+        struct stat file;
+        if (g_strv_length(words) < 3 || !read_number(words[0], &part.attempt) ||
+            (words[3] && !read_number(words[3], &part.start)) || lstat(path, &file) < 0 || !file.st_size)
+            continue;
+        part.rank = g_ascii_strtoll(words[1], NULL, 10);
+        part.size = file.st_size;
+        part.path = g_steal_pointer(&path);
+        g_array_append_val(parts, part);
+    }
+    g_array_sort(parts, latest_first);
+    return parts;
+}
+
+/* An empty part at its end shows a reader how much is gone. */
+static void drop_part(const char *logs, const log_part *part) {
+    g_autofree char *end = g_strdup_printf("%s/%" PRId64 ".%" PRId64 ".log.%" PRId64, logs, part->attempt, part->rank,
+                                           berth_add(part->start, part->size));
+    mknod(end, S_IFREG | 0600, 0);
+    unlink(part->path);
+}
+
+void logs_trim(const settings *config, attempt_id id) {
+    if (!config->log_limit || id.number < 4) return;
+    g_autofree char *logs = log_directory(config, id.job);
+    g_autoptr(GArray) parts = list_parts(logs);
+    const log_part *each = (const log_part *)parts->data;
+    int64_t total = 0, newest_dropped = 0;
+    for (guint i = 0; i < parts->len && !newest_dropped; i++)
+        if ((total += each[i].size) > config->log_limit) newest_dropped = MIN(each[i].attempt, each[0].attempt - 1);
+    for (guint i = 0; i < parts->len; i++)
+        if (each[i].attempt > 1 && each[i].attempt <= newest_dropped) drop_part(logs, &each[i]);
 }
 
 berth_integers logs_list(const settings *config, berth_arena *arena) {

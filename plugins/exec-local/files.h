@@ -15,10 +15,15 @@ typedef struct {
 typedef struct {
     bool exists, started, ended;
     pid_t session;
+    guint64 tag;         /* 0 if its processes have none */
+    const char *cgroups; /* the same, with NULL */
     berth_report end;
 } receipt;
 
-/* `kind` is "alive", "stop" or "claim", which is the receipt. Both results are to be freed. */
+/* Says that the action on the path failed with that errno. The code is "unavailable" if that may pass. Returns -1. */
+int fail_for(int cause, const char *action, const char *path, berth_error *err);
+
+/* `kind` is "alive", "stop", "gpus" or "claim", which is the receipt. Both results are to be freed. */
 char *run_file(const settings *config, attempt_id id, const char *kind);
 char *log_directory(const settings *config, berth_job_id job);
 
@@ -29,5 +34,7 @@ GArray *run_files_list(const settings *config);
 void run_files_remove(const settings *config, attempt_id id);
 
 void logs_remove(const settings *config, berth_job_id job);
+/* Empties the logs of the attempts before this one, but for the first and as many of the latest as the limit holds. */
+void logs_trim(const settings *config, attempt_id id);
 /* The jobs that have logs. */
 berth_integers logs_list(const settings *config, berth_arena *arena);

@@ -3,5 +3,5 @@
 
 #include "files.h"
 
-/* Kills what remains of the shim's session, if that number still means the attempt's. */
-void leftovers_kill(attempt_id id, pid_t session);
+/* Kills them, and removes their cgroups. Returns false while some have yet to die. */
+bool leftovers_clear(attempt_id id, const receipt *found);

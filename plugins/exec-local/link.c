@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,14 +21,14 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(descriptor, close, -1)
 /* Opens both ends at once, which neither blocks nor ever raises SIGPIPE. */
 static int make_fifo(const char *path, berth_error *err) {
     int fd = mkfifo(path, 0600) == 0 || errno == EEXIST ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
-    return fd >= 0 ? fd : berth_fail(err, "cannot create %s: %s", path, g_strerror(errno));
+    return fd >= 0 ? fd : fail_for(errno, "create", path, err);
 }
 
 static int hold_in_memory(GVariant *plan, berth_error *err) {
     g_auto(descriptor) fd = memfd_create("berth-plan", MFD_CLOEXEC);
     gsize size = g_variant_get_size(plan);
     if (fd < 0 || write(fd, g_variant_get_data(plan), size) != (ssize_t)size)
-        return berth_fail(err, "cannot hand the command to its shim: %s", g_strerror(errno));
+        return fail_for(errno, "hand the command to", "its shim", err);
     return g_steal_fd(&fd);
 }
 
@@ -58,23 +59,34 @@ static int spawn_detached(const char *program, attempt_id id, int plan, int aliv
     return cause;
 }
 
+/* A new descriptor is the lowest that is free, so the highest stay free for others. */
+bool shim_has_room(int any_descriptor) {
+    enum { MOST_RESERVED = 1024 };
+    struct rlimit files;
+    g_auto(descriptor) lowest = fcntl(any_descriptor, F_DUPFD_CLOEXEC, 0);
+    return lowest >= 0 && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+           (rlim_t)lowest < files.rlim_cur - MIN(files.rlim_cur / 4, MOST_RESERVED);
+}
+
 int shim_spawn(const settings *config, attempt_id id, GVariant *plan, shim_link *link, berth_error *err) {
     g_autofree char *logs = log_directory(config, id.job);
     g_autofree char *alive_path = run_file(config, id, "alive");
     g_autofree char *stop_path = run_file(config, id, "stop");
-    if (g_mkdir_with_parents(logs, 0700) < 0) return berth_fail(err, "cannot create %s: %s", logs, g_strerror(errno));
+    if (g_mkdir_with_parents(logs, 0700) < 0) return fail_for(errno, "create", logs, err);
+    if (mkfifo(alive_path, 0600) < 0 && errno != EEXIST) return fail_for(errno, "create", alive_path, err);
+    /* The one that stays open comes first, and so is the one that shim_has_room found. */
+    g_auto(descriptor) watched = open(alive_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (watched < 0) return fail_for(errno, "open", alive_path, err);
+    g_auto(descriptor) alive = make_fifo(alive_path, err);
+    if (alive < 0) return -1;
     g_auto(descriptor) memory = hold_in_memory(plan, err);
     if (memory < 0) return -1;
     g_auto(descriptor) stop = make_fifo(stop_path, err);
     if (stop < 0) return -1;
-    g_auto(descriptor) alive = make_fifo(alive_path, err);
-    if (alive < 0) return -1;
-    g_auto(descriptor) watched = open(alive_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (watched < 0) return berth_fail(err, "cannot open %s: %s", alive_path, g_strerror(errno));
 
     pid_t child = 0;
     int cause = spawn_detached(config->shim, id, memory, alive, stop, &child);
-    if (cause) return berth_fail(err, "cannot start %s: %s", config->shim, g_strerror(cause));
+    if (cause) return fail_for(cause, "start", config->shim, err);
     *link = (shim_link){.alive = g_steal_fd(&watched), .child = child};
     return 0;
 }

@@ -10,7 +10,9 @@ typedef struct {
 
 #define NO_SHIM ((shim_link){.alive = -1})
 
-/* Nothing has been started if this fails. */
+/* Whether one more would leave the process enough descriptors for its clients and its journal. */
+bool shim_has_room(int any_descriptor);
+/* Nothing has been started if this fails. The code is "unavailable" if that may pass. */
 int shim_spawn(const settings *config, attempt_id id, GVariant *plan, shim_link *link, berth_error *err);
 /* Gives NO_SHIM unless the attempt's shim lives. */
 int shim_adopt(const settings *config, attempt_id id, shim_link *link, berth_error *err);

@@ -2,6 +2,7 @@
  * the submitter's. */
 #include "plan.h"
 
+#include "gpus.h"
 #include "protocol.h"
 
 #include <berth/nodes.h>
@@ -16,6 +17,7 @@ typedef struct {
     const berth_record *record;
     berth_arena *arena;
     berth_assignment_list given;
+    gang_gpus gpus;
     int64_t size;      /* pods in all sets */
     int64_t next_rank; /* of the next pod to be planned */
 } planner;
@@ -44,38 +46,36 @@ static berth_strings set_variables(const planner *self, uint32_t set) {
     return all;
 }
 
-static const char *visible_devices(const planner *self, const berth_place *place) {
-    const berth_node *node = berth_find_node(self->state, place->node);
-    const berth_strings *ids = node ? &berth_node_config(node)->device_ids : NULL;
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (uint32_t i = 0; i < place->devices.count; i++) {
-        int64_t index = place->devices.items[i];
-        if (i) g_string_append_c(list, ',');
-        if (ids && index < ids->count)
-            g_string_append(list, ids->items[index]);
-        else
-            g_string_append_printf(list, "%" PRId64, index);
-    }
-    return berth_format(self->arena, "CUDA_VISIBLE_DEVICES=%s", list->str);
-}
-
-static bool wants_gpus(const berth_pod_set *pods) {
-    for (uint32_t i = 0; i < pods->requests.count; i++)
-        if (pods->requests.items[i].value && berth_resource_is_gpu(pods->requests.items[i].name)) return true;
-    return false;
-}
-
-static berth_strings pod_variables(const planner *self, uint32_t set, int64_t index, int64_t rank) {
-    berth_strings all = {0};
-    BERTH_PUSH(self->arena, all, berth_format(self->arena, "BERTH_RANK=%" PRId64, rank));
+static GVariant *plan_pod(const planner *self, uint32_t set, int64_t index, int64_t rank) {
+    berth_strings own = {0};
+    BERTH_PUSH(self->arena, own, berth_format(self->arena, "BERTH_RANK=%" PRId64, rank));
     const berth_place_list *places = &self->given.items[set]->places;
-    if (index >= places->count) return all;
-    const berth_place *place = places->items[index];
-    BERTH_PUSH(self->arena, all, berth_format(self->arena, "BERTH_NODE=%s", place->node));
-    /* GPUs of a flavor that is quota only are not Berth's to choose, even if the pod has a place for the rest. */
-    if (place->devices.count || !wants_gpus(berth_job_wants(self->job)->pod_sets.items[set]))
-        BERTH_PUSH(self->arena, all, visible_devices(self, place));
-    return all;
+    if (index < places->count)
+        BERTH_PUSH(self->arena, own, berth_format(self->arena, "BERTH_NODE=%s", places->items[index]->node));
+    const pod_gpus *gpus = &self->gpus.items[rank];
+    gpus_add_variables(gpus, self->arena, &own);
+    GVariantBuilder minors;
+    g_variant_builder_init(&minors, G_VARIANT_TYPE("au"));
+    for (uint32_t i = 0; !gpus->amd && i < gpus->devices.count; i++)
+        g_variant_builder_add(&minors, "u", gpus->devices.items[i].minor);
+    return g_variant_new("(@aayaub)", byte_strings(&own), &minors, (gboolean)gpus->amd);
+}
+
+static GVariant *plan_limits(const settings *config, const berth_record *record) {
+    GVariantBuilder limits;
+    g_variant_builder_init(&limits, G_VARIANT_TYPE("a(it)"));
+    for (const berth_named_amount *own = config->limits.items; own < config->limits.items + config->limits.count;
+         own++) {
+        const berth_amount *given = berth_amount_of(&record->limits, own->name), soft = given ? *given : own->value;
+        g_variant_builder_add(&limits, "(it)", berth_limit_resource(own->name),
+                              soft == BERTH_UNLIMITED ? G_MAXUINT64 : (guint64)soft);
+    }
+    return g_variant_builder_end(&limits);
+}
+
+static berth_amount requested(const planner *self, uint32_t set, const char *resource) {
+    const berth_amount *amount = berth_amount_of(&berth_job_wants(self->job)->pod_sets.items[set]->requests, resource);
+    return amount ? *amount : 0;
 }
 
 static GVariant *environment(const planner *self, uint32_t set) {
@@ -96,13 +96,25 @@ static GVariant *environment(const planner *self, uint32_t set) {
 static GVariant *plan_pod_set(planner *self, uint32_t set) {
     const berth_command *command = self->record->commands.items[set];
     GVariantBuilder pods;
-    g_variant_builder_init(&pods, G_VARIANT_TYPE("aaay"));
-    for (int64_t i = 0; i < self->given.items[set]->count; i++) {
-        berth_strings own = pod_variables(self, set, i, self->next_rank++);
-        g_variant_builder_add_value(&pods, byte_strings(&own));
-    }
-    return g_variant_new("(@aay@aay^ayxaaay)", byte_strings(&command->argv), environment(self, set),
-                         working_directory(self, command), command->completions, &pods);
+    g_variant_builder_init(&pods, G_VARIANT_TYPE("a" PLAN_POD));
+    for (int64_t i = 0; i < self->given.items[set]->count; i++)
+        g_variant_builder_add_value(&pods, plan_pod(self, set, i, self->next_rank++));
+    return g_variant_new("(@aay@aay^ayxxxa" PLAN_POD ")", byte_strings(&command->argv), environment(self, set),
+                         working_directory(self, command), command->completions, requested(self, set, "memory"),
+                         requested(self, set, "cpu"), &pods);
+}
+
+/* The ledger places none elsewhere, but the job may have been admitted under another executor. */
+static int check_places(const planner *self, berth_error *err) {
+    for (uint32_t set = 0; set < self->given.count; set++)
+        for (uint32_t i = 0; i < self->given.items[set]->places.count; i++) {
+            const char *name = self->given.items[set]->places.items[i]->node;
+            const berth_node *node = berth_find_node(self->state, name);
+            if (!node || !berth_node_is_local(node))
+                return berth_fail(err, "node \"%s\" is not this machine, and other nodes need Slurm or Kubernetes",
+                                  name);
+        }
+    return 0;
 }
 
 static int count_pods(planner *self, berth_error *err) {
@@ -123,11 +135,12 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
                        const berth_record *record, berth_arena *arena, berth_error *err) {
     planner self = {
         .state = state, .job = job, .record = record, .arena = arena, .given = berth_job_assignments(job, arena)};
-    if (count_pods(&self, err) < 0) return NULL;
+    if (count_pods(&self, err) < 0 || check_places(&self, err) < 0) return NULL;
     if (!record->user || !record->uid.set) {
         berth_fail(err, "its submitter has no account to run it as");
         return NULL;
     }
+    if (gpus_take(config, state, job, arena, &self.gpus, err) < 0) return NULL;
     GVariantBuilder sets;
     g_variant_builder_init(&sets, G_VARIANT_TYPE("a" PLAN_POD_SET));
     for (uint32_t set = 0; set < self.given.count; set++) g_variant_builder_add_value(&sets, plan_pod_set(&self, set));
@@ -146,7 +159,11 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     g_variant_dict_insert(&plan, "uid", "u", (guint32)record->uid.value);
     g_variant_dict_insert(&plan, "user", "s", record->user);
     g_variant_dict_insert(&plan, "signal", "i", config->signal);
-    g_variant_dict_insert(&plan, "open-files", "t", config->open_files);
+    if (record->umask.set) g_variant_dict_insert(&plan, "umask", "x", record->umask.value & 0777);
+    g_variant_dict_insert_value(&plan, "limits", plan_limits(config, record));
+    g_variant_dict_insert(&plan, "log-limit", "x", config->log_limit);
+    if (config->cgroup) g_variant_dict_insert(&plan, "cgroup", "^ay", config->cgroup);
+    g_variant_dict_insert(&plan, "confines-devices", "b", (gboolean)config->confines_devices);
     g_variant_dict_insert_value(&plan, "pod-sets", g_variant_builder_end(&sets));
     return g_variant_ref_sink(g_variant_dict_end(&plan));
 }

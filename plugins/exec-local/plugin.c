@@ -44,6 +44,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
         return -1;
     }
     berth_set_data(plugin, self);
+    self->turn = berth_timer_new(plugin, attempts_offer_turns, self);
     berth_watch(plugin, self->shims, on_news, NULL);
     return 0;
 }
@@ -100,6 +101,7 @@ static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *e
 }
 
 BERTH_PLUGIN(.name = "exec-local", .provides = BERTH_PROVIDES_OWN_NODE, .kind = BERTH_PLUGIN_KIND_EXECUTES,
-             .needs_command = true, .admitted_only = true, .settings = BERTH_SETTINGS("signal", "grace"),
-             .check = check, .start = start, .stop = stop, .synced = reconcile_everything, .wake = reconcile_everything,
-             .job_changed = job_changed, .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));
+             .needs_command = true, .admitted_only = true,
+             .settings = BERTH_SETTINGS("signal", "grace", "log_limit", "cgroups"), .check = check, .start = start,
+             .stop = stop, .synced = reconcile_everything, .wake = reconcile_everything, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_job_forgotten, on_forgotten)));

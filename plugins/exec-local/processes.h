@@ -9,6 +9,7 @@
 
 typedef struct {
     pid_t pid, parent, group, session;
+    bool is_zombie;
 } process;
 
 static inline bool process_read(const char *pid, process *found) {
@@ -19,6 +20,7 @@ static inline bool process_read(const char *pid, process *found) {
     char *field = strrchr(text, ')');
     if (!field) return false;
     found->pid = (pid_t)strtol(text, NULL, 10);
+    found->is_zombie = g_str_has_prefix(field, ") Z");
     found->parent = (pid_t)strtol(field + strlen(") S"), &field, 10);
     found->group = (pid_t)strtol(field, &field, 10);
     found->session = (pid_t)strtol(field, &field, 10);
@@ -34,4 +36,16 @@ static inline GArray *process_list(void) {
         if (g_ascii_isdigit(name[0]) && process_read(name, &one)) g_array_append_val(all, one);
     }
     return all;
+}
+
+/* Adds to a set of process ids all that descend from them. */
+static inline void process_add_descendants(const GArray *all, GHashTable *pids) {
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (guint i = 0; i < all->len; i++) {
+            const process *each = &g_array_index(all, process, i);
+            if (g_hash_table_contains(pids, GINT_TO_POINTER(each->parent)))
+                grew |= g_hash_table_add(pids, GINT_TO_POINTER(each->pid));
+        }
+    }
 }

@@ -1,6 +1,8 @@
 /* Reads exec-local's settings, finds its shim and prepares its directories. */
 #include "settings.h"
 
+#include "delegation.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <glib.h>
@@ -27,6 +29,40 @@ static int read_signal(const char *text, int *number, berth_error *err) {
     return berth_fail(err, "setting \"signal\": \"%s\" is not one of %s", text, names->str);
 }
 
+static int read_log_limit(const char *text, int64_t *bytes, berth_error *err) {
+    static const char *const units[] = {"Ki", "Mi", "Gi", "Ti"};
+    char *unit = NULL;
+    *bytes = g_ascii_strtoll(text, &unit, 10);
+    if (g_str_equal(text, "none")) return 0;
+    for (size_t i = 0; *bytes > 0 && i < G_N_ELEMENTS(units); i++) {
+        *bytes = berth_multiply(*bytes, 1024);
+        if (g_str_equal(unit, units[i])) return 0;
+    }
+    return berth_fail(err, "setting \"log_limit\": \"%s\" is neither \"none\" nor a whole number of Ki, Mi, Gi or Ti",
+                      text);
+}
+
+static int read_cgroups(const berth_plugin *plugin, bool *wanted, berth_error *err) {
+    const char *given = berth_setting(plugin, "cgroups", NULL), *text = given ? given : g_getenv("BERTH_CGROUPS");
+    *wanted = !text || !*text || g_str_equal(text, "auto");
+    if (*wanted || g_str_equal(text, "off")) return 0;
+    return berth_fail(err, "%s: \"%s\" is not one of auto, off", given ? "setting \"cgroups\"" : "BERTH_CGROUPS", text);
+}
+
+/* Without NVIDIA's library, the host's CUDA_VISIBLE_DEVICES is all that is known. */
+static void find_gpus(const berth_plugin *plugin, berth_arena *arena, settings *loaded) {
+    berth_strings warnings = {0};
+    const char *visible = g_getenv("CUDA_VISIBLE_DEVICES");
+    loaded->gpus = berth_machine_gpus(arena, &warnings);
+    loaded->lists_gpus = loaded->gpus.count || visible;
+    for (uint32_t i = 0; i < warnings.count; i++) berth_log_at(plugin, BERTH_LOG_DEBUG, "%s", warnings.items[i]);
+    g_auto(GStrv) entries = g_strsplit(visible && !loaded->gpus.count && !warnings.count ? visible : "", ",", 0);
+    for (char **entry = entries; *entry && g_ascii_isalnum(*g_strstrip(*entry)); entry++)
+        BERTH_PUSH(arena, loaded->gpus,
+                   (berth_gpu){.uuid = berth_format(arena, "%s", *entry),
+                               .minor = (unsigned)g_ascii_strtoull(*entry, NULL, 10)});
+}
+
 static int find_shim(berth_arena *arena, const char **shim, berth_error *err) {
     static const char anchor = 0;
     Dl_info library;
@@ -44,10 +80,9 @@ static int make_directory(const char *path, berth_error *err) {
     return 0;
 }
 
-static int raise_open_files(uint64_t *before, berth_error *err) {
+static int raise_open_files(berth_error *err) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        *before = files.rlim_cur;
         files.rlim_cur = files.rlim_max;
         if (setrlimit(RLIMIT_NOFILE, &files) == 0) return 0;
     }
@@ -57,6 +92,8 @@ static int raise_open_files(uint64_t *before, berth_error *err) {
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     if (read_signal(berth_setting(plugin, "signal", "TERM"), &loaded->signal, err) < 0) return -1;
     if (berth_setting_duration(plugin, "grace", "30s", &loaded->grace, err) < 0) return -1;
+    if (read_log_limit(berth_setting(plugin, "log_limit", "128Mi"), &loaded->log_limit, err) < 0) return -1;
+    if (read_cgroups(plugin, &loaded->wants_cgroups, err) < 0) return -1;
     return find_shim(arena, &loaded->shim, err);
 }
 
@@ -67,5 +104,9 @@ int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *load
     loaded->run = berth_format(arena, "%s/run", state);
     loaded->logs = berth_format(arena, "%s/logs", state);
     if (make_directory(loaded->run, err) < 0 || make_directory(loaded->logs, err) < 0) return -1;
-    return raise_open_files(&loaded->open_files, err);
+    loaded->limits = berth_own_limits(arena);
+    if (raise_open_files(err) < 0) return -1;
+    find_gpus(plugin, arena, loaded);
+    delegation_take(plugin, arena, loaded);
+    return 0;
 }

@@ -43,7 +43,7 @@ def serve(berth, link, plugin_timeout):
         "plugins": [{"name": name, "runs": "elsewhere"} for name in PLUGINS],
     }
     config = berth.write("berth.cfg", "".join(f"{key} = {libconfig(value)};\n" for key, value in settings.items()))
-    cluster = berth.write("cluster.yaml", [flavor(), *team("default", {"cpu": 3}), node("n1", {"cpu": 3})])
+    cluster = berth.write("cluster.yaml", [flavor(), *team("default", {"cpu": 3}), node("localhost", {"cpu": 3})])
     with link.near.entered():
         berth.serve("-c", config, "-f", cluster)
 

@@ -135,7 +135,8 @@ def check_trace(trace, history, jobs):
 
 def test_no_command_is_lost_or_started_twice_while_plugins_come_and_go(berth):
     queue = team("default", {"cpu": 2}, preemption={"withinClusterQueue": "LowerPriority"})
-    cluster = berth.write("cluster.yaml", [flavor(), *queue, node("n1", {"cpu": 1}), node("n2", {"cpu": 1})])
+    nodes = [node(name, {"cpu": 1}, {"kubernetes.io/hostname": "localhost"}) for name in ("n1", "n2")]
+    cluster = berth.write("cluster.yaml", [flavor(), *queue, *nodes])
     config = berth.write("berth.cfg", "".join(f'{key} = "{value}";' for key, value in TIMEOUTS.items()))
     berth.serve("--isolate", "-f", cluster, "-c", config)
 

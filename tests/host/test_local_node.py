@@ -5,6 +5,7 @@ import socket
 
 import pytest
 from harness import BUILD, cluster_queue, flavor, node, team
+from local_jobs import GATE, HERE, log, open_gate, shell
 
 GPU = "nvidia.com/gpu"
 SHOW = 'echo "${BERTH_NODE-none} ${CUDA_VISIBLE_DEVICES-unset}"'
@@ -95,20 +96,92 @@ def test_with_queues_the_machine_is_a_node_only_on_request(berth):
     berth.stop()
     serve(berth, "-f", queues, gpus=1)
     assert berth.json("nodes") == []
-    assert seen(berth, "-r", f"{GPU}=1") == [("none", "inherited")]
+    assert seen(berth, "-r", f"{GPU}=1") == [("none", uuid("a"))]
 
 
-def test_a_described_node_gives_its_gpus_by_index(berth):
-    serve(berth, "-f", berth.write("all.yaml", [flavor(), *team("default", {GPU: 4}), node("n1", {GPU: 4})]))
-    assert sorted(seen(berth, "-r", f"{GPU}=2", "--pods", "2")) == [("n1", "0,1"), ("n1", "2,3")]
+def quota_only(berth, quota):
+    return "-f", berth.write("queues.yaml", [flavor(), *team("default", {"cpu": 9, **quota})])
+
+
+def holding(berth, request):
+    """A job that prints its GPUs and keeps them until the gate opens."""
+    return shell(berth, f"echo $CUDA_VISIBLE_DEVICES; {GATE}", "-r", request)
+
+
+def devices_of(berth, id):
+    return berth.until(lambda: log(berth, id), f"job {id} to print its GPUs")[0]
+
+
+def test_without_nodes_jobs_get_gpus_of_their_own_also_across_a_restart_and_wait_for_them(berth):
+    serve(berth, *quota_only(berth, {GPU: 8}), gpus=3)
+    first = holding(berth, f"{GPU}=1")
+    assert devices_of(berth, first) == uuid("a")
+    berth.kill()
+    serve(berth, gpus=3)
+    assert devices_of(berth, holding(berth, f"{GPU}=2")) == f"{uuid('b')},{uuid('c')}"
+    third = holding(berth, f"{GPU}=1")
+    berth.until(lambda: "other jobs have the GPUs" in berth.log(), "the third job to wait")
+    assert seen(berth) == [("none", "")]
+    assert berth.job(third)["state"] == "provisioning"
+    berth.run("cancel", first)
+    assert devices_of(berth, third) == uuid("a")
+    open_gate(berth)
+    assert berth.until_state(third, "succeeded")["attempts"] == 1
+
+
+def test_without_nodes_shares_fill_one_gpu_and_gpus_that_cannot_be_listed_go_by_index(berth):
+    serve(berth, *quota_only(berth, {GPU: 4}))
+    requests = (f"{GPU}=0.5", f"{GPU}=2", f"{GPU}=0.5", f"{GPU}=0.5")
+    assert [devices_of(berth, holding(berth, request)) for request in requests] == ["0", "1,2", "0", "3"]
+
+
+def test_a_job_that_wants_more_gpus_than_the_machine_has_fails_with_the_cause(berth):
+    serve(berth, "-c", berth.write("berth.cfg", "max_failed_starts = 1;"), *quota_only(berth, {GPU: 8}), gpus=2)
+    assert "does not have (2 were found)" in berth.until_state(holding(berth, f"{GPU}=3"), "failed")["reason"]
+
+
+@pytest.mark.parametrize("wanted, expected", [
+    ("cpu=1", "|none|||"), (f"{GPU}=1", "0|0|||"), ("amd.com/gpu=2", "0,1|none|0,1|0,1|0,1")])
+def test_no_variable_of_the_submitter_shows_a_job_other_gpus(berth, wanted, expected):
+    serve(berth, *quota_only(berth, {GPU: 1, "amd.com/gpu": 2}))
+    names = [f"{prefix}_VISIBLE_DEVICES" for prefix in ("CUDA", "NVIDIA", "ROCR", "HIP")] + ["GPU_DEVICE_ORDINAL"]
+    script = 'echo "' + "|".join(f"${{{name}-unset}}" for name in names) + '"'
+    assert devices_of(berth, shell(berth, script, "-r", wanted, env=dict.fromkeys(names, "7"))) == expected
+
+
+@pytest.mark.parametrize("name, labels", [(socket.gethostname(), {}), ("localhost", {}), ("n1", HERE)])
+def test_a_described_node_that_is_this_machine_runs_jobs_on_its_gpus(berth, name, labels):
+    nodes = [node("another", {GPU: 4}), node(name, {GPU: 2}, labels)]
+    serve(berth, "-f", berth.write("all.yaml", [flavor(), *team("default", {GPU: 6}), *nodes]), gpus=2)
+    assert sorted(seen(berth, "-r", f"{GPU}=1", "--pods", "2")) == [(name, uuid("a")), (name, uuid("b"))]
+    assert "needs another machine" in berth.run("submit", "-r", f"{GPU}=3", "--", "true", check=False).stderr
+
+
+def test_other_nodes_get_no_jobs_and_the_start_and_a_submission_say_what_they_need(berth):
+    everything = berth.write("all.yaml", [flavor(), *team("default"), node("n1", {"cpu": 4}), node("n2", {"cpu": 4})])
+    serve(berth, "-f", everything)
+    refusals = [berth.run(*args, check=False) for args in (("submit", "--", "true"), ("nodes", "resume", "n1"))]
+    assert [each.returncode for each in refusals] == [1, 1]
+    for text in (berth.log(), *(each.stderr for each in refusals)):
+        assert 'node "n1" or 1 more' in text and "Slurm or Kubernetes" in text and "--executor simulated" in text
+    (id,) = berth.submit("--hold", "--", "true")
+    berth.run("release", id)
+    berth.until(lambda: berth.history("event.job.deferred"), "the job's turn")
+    berth.stop()
+    serve(berth)
+    assert [each["state"] for each in berth.json("nodes")] == ["drained"] * 2
+    assert berth.job(id)["attempts"] == 0
+    berth.stop()
+    serve(berth, "--executor", "simulated")
+    berth.until_state(id, "running")
 
 
 def test_with_nodes_but_no_queues_the_default_queue_has_those_nodes(berth):
-    nodes = berth.write("nodes.yaml", [node("n1", {"cpu": 4, GPU: 2, "pods": 1}), node("n2", {"cpu": 3})])
+    nodes = berth.write("nodes.yaml", [node("n1", {"cpu": 4, GPU: 2, "pods": 1}, HERE), node("n2", {"cpu": 3})])
     serve(berth, gpus=1)
     for args in (["-f", nodes], []):
         berth.stop()
-        serve(berth, *args, gpus=1)
+        serve(berth, *args)
         assert [each["name"] for each in berth.json("nodes")] == ["n1", "n2"]
         assert quotas(berth) == {"cpu": 7000, GPU: 2000}
     assert seen(berth, "-r", f"{GPU}=2") == [("n1", "0,1")]
@@ -118,11 +191,11 @@ def test_with_nodes_but_no_queues_the_default_queue_has_those_nodes(berth):
 
 
 def test_the_default_queue_has_each_flavor_that_nodes_name(berth):
-    config = """
-    flavors = ({ name = "big"; });
-    nodes = ({ name = "a"; capacity = "cpu=2"; flavor = "default"; },
-             { name = "b"; capacity = "cpu=2,nvidia.com/gpu=1"; flavor = "big"; });
+    config = f"""
+    flavors = ({{ name = "big"; }});
+    nodes = ({{ name = "localhost"; capacity = "cpu=2"; flavor = "default"; }},
+             {{ name = "{socket.gethostname()}.example"; capacity = "cpu=2,nvidia.com/gpu=1"; flavor = "big"; }});
     """
     serve(berth, "-c", berth.write("berth.cfg", config), gpus=1)
-    assert seen(berth, "-r", "cpu=2") == [("a", "")]
-    assert seen(berth, "-r", f"{GPU}=1") == [("b", "0")]
+    assert seen(berth, "-r", "cpu=2") == [("localhost", "")]
+    assert seen(berth, "-r", f"{GPU}=1") == [(f"{socket.gethostname()}.example", uuid("a"))]

@@ -78,7 +78,7 @@ def test_the_max_of_a_parent_queue_binds_its_children(berth):
 
 
 def test_a_claim_holds_room_while_its_victim_stops(berth):
-    manifests = [flavor(), *team("default", {"cpu": 9}, preemption=PREEMPTS), node("n1", {"cpu": 4})]
+    manifests = [flavor(), *team("default", {"cpu": 9}, preemption=PREEMPTS), node("localhost", {"cpu": 4})]
     berth.serve("-f", berth.write("cluster.yaml", manifests))
     stubborn = "trap '' TERM; touch begun; until [ -e go ]; do sleep 0.02; done"
     victim = running(berth, "-r", "cpu=2", "--grace", "1h", "--", "sh", "-c", stubborn)

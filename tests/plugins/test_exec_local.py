@@ -1,10 +1,14 @@
 """exec-local runs real commands: what they are given, how they end, and how they are stopped."""
 
 import os
+import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from harness import BINARY, TIMEOUT
 from local_jobs import (
     GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, stat,
 )
@@ -250,8 +254,153 @@ def test_the_signal_and_the_grace_can_be_configured(berth):
     assert berth.job(deaf)["ended"] - berth.history("event.job.cancelling")[-1]["time"] < default_grace
 
 
-@pytest.mark.parametrize("name, value", [("signal", "LOUD"), ("grace", "soon")])
+@pytest.mark.parametrize("name, value", [("signal", "LOUD"), ("grace", "soon"), ("log_limit", "64"), ("cgroups", "no")])
 def test_a_bad_setting_is_named_and_stops_the_host_from_starting(berth, name, value):
     result = berth.run("serve", "-c", with_settings(berth, f'{name} = "{value}";'), check=False)
     assert result.returncode == 1
     assert f'setting "{name}"' in result.stderr and value in result.stderr
+
+
+SAVES_SLOWLY = f"trap 'sleep 0.3; echo saved >> saves; exit' TERM; {NOTE_SELF}; while :; do sleep 0.02; done"
+
+
+@pytest.mark.parametrize("wrapper", ["sh saver; :", "setsid sh saver & wait", "(setsid sh saver &); sleep 600"])
+@pytest.mark.parametrize("cause", ["cancel", "hold", "time limit"])
+def test_every_process_of_a_stopped_job_gets_the_signal_once_and_its_grace(berth, wrapper, cause):
+    serve(berth)
+    berth.write("saver", SAVES_SLOWLY)
+    id = shell(berth, wrapper, "--grace", "1h", *(["--time-limit", "2s"] if cause == "time limit" else []))
+    pid_of(berth, id)
+    if cause != "time limit":
+        berth.run(cause, id)
+    berth.until_state(id, {"cancel": "cancelled", "hold": "pending", "time limit": "failed"}[cause])
+    assert lines(berth.tmp / "saves") == ["saved"]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "shim", "shim and host"])
+def test_a_daemon_without_session_parent_or_environment_does_not_outlive_its_job(berth, ending):
+    serve(berth)
+    daemon = f"(setsid env -i sh -c \"trap '' TERM; : > up; exec sleep 600\" & {NOTE_CHILD})"
+    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; {daemon}; exec sleep 600", "--grace", "10ms")
+    child = pid_of(berth, id)
+    berth.until(lambda: (berth.tmp / "up").exists(), "the daemon")
+    shim = berth.until(lambda: Path(f"/proc/{stat(child)[1]}/comm").read_text() == "berth-shim\n" and stat(child)[1])
+    if ending == "shim and host":
+        berth.kill()
+    berth.run("cancel", id) if ending == "cancel" else os.kill(int(shim), signal.SIGKILL)
+    if ending == "shim and host":
+        serve(berth)
+    berth.until_state(id, "cancelled" if ending == "cancel" else "succeeded")
+    assert is_dead(child)
+
+
+def test_a_job_has_the_umask_and_soft_limits_of_its_submitter_up_to_the_hard_limits_of_the_host(berth):
+    berth.serve(under=["prlimit", "--nofile=300:400", "--stack=4194304:"])
+    show = "umask; ulimit -Ss; ulimit -Sn; ulimit -Hn; ulimit -St"
+    script = f"umask 027; ulimit -Ss 6000; ulimit -Sn 500; ulimit -St 777; exec {BINARY} submit -- sh -c '{show}'"
+    id = subprocess.check_output(["sh", "-c", script], env=berth.env, cwd=berth.tmp, text=True).strip()
+    berth.until_state(id, "succeeded")
+    assert log(berth, id) == ["0027", "6000", "400", "400", "777"]
+
+
+def test_peak_memory_and_cpu_time_cover_all_attempts_and_survive_a_restart(berth):
+    serve(berth)
+    berth.write("work.py", "import time\nheld = b'x' * (40 << 20)\nwhile time.process_time() < 0.2: pass")
+    id = shell(berth, f"[ $BERTH_ATTEMPT = 2 ] && exit; {sys.executable} work.py; {NOTE_SELF}; {GATE}")
+    pid_of(berth, id)
+    berth.run("hold", id)
+    berth.until_state(id, "pending")
+    berth.run("release", id)
+    before = berth.until_state(id, "succeeded")
+    assert before["peak_memory"] >= 40 << 20 and before["cpu_time"] >= 190
+    assert berth.log().count("not enforced") == 1
+    for end in (berth.kill, berth.stop):
+        end()
+        serve(berth)
+        (after,) = berth.json("jobs", "--all")
+        assert (after["peak_memory"], after["cpu_time"]) == (before["peak_memory"], before["cpu_time"])
+
+
+def restored(text, whole):
+    """Puts back what each mark says was left out. A mark that cuts a line is put on a new one."""
+    result, *rest = re.split(r"\[berth: (\d+) bytes of output were not kept\]\n", text)
+    for size, following in zip(rest[::2], rest[1::2]):
+        result = result if whole.startswith(result) else result[:-1]
+        result += whole[len(result):][:int(size)] + following
+    return result
+
+
+def numbers(count):
+    return "".join(f"{number}\n" for number in range(1, count + 1))
+
+
+def log_bytes(berth, id):
+    return sum(path.stat().st_size for path in (berth.state_dir / "logs" / id).iterdir())
+
+
+def test_a_long_log_keeps_its_start_and_its_end_and_says_how_much_is_missing(berth):
+    serve(berth, "-c", with_settings(berth, 'log_limit = "64Ki";'))
+    fits, long = shell(berth, "seq 12000"), shell(berth, "seq 300000")
+    gang = shell(berth, "seq 300000", "--pods", 2)
+    berth.run("wait", fits, long, gang)
+    assert berth.run("logs", fits).stdout == numbers(12000)
+    shown = berth.run("logs", long).stdout
+    assert shown.startswith(numbers(6000)) and shown.endswith(numbers(300000)[-24000:]) and shown.count("[berth") == 1
+    assert restored(shown, numbers(300000)) == numbers(300000)
+    assert max(log_bytes(berth, long), log_bytes(berth, gang)) <= 64 << 10
+    assert re.findall(r"^\[(\d)\] \[berth: ", berth.run("logs", gang).stdout, re.M) == ["0", "1"]
+
+
+def test_following_a_log_across_its_cuts_repeats_and_misplaces_nothing(berth):
+    serve(berth, "-c", with_settings(berth, 'log_limit = "64Ki";'))
+    id = shell(berth, f"echo 1; {GATE}; for i in $(seq 0 39); do seq $((i*9000+2)) $((i*9000+9001)); sleep 0.01; done")
+    with subprocess.Popen([BINARY, "logs", "-f", id], env=berth.env, stdout=subprocess.PIPE, bufsize=0) as follower:
+        first = follower.stdout.readline()
+        open_gate(berth)
+        shown = (first + follower.communicate(timeout=TIMEOUT)[0]).decode()
+    assert "[berth" in shown and restored(shown, numbers(360001)) == numbers(360001)
+
+
+def test_many_attempts_keep_only_the_logs_of_the_first_and_the_latest(berth):
+    serve(berth, "-c", with_settings(berth, 'log_limit = "64Ki";'))
+    id = shell(berth, f"seq 12000; {NOTE_SELF}; exec sleep 600")
+    for attempt in range(1, 7):
+        pid_of(berth, id, attempt)
+        berth.run("hold", id)
+        berth.until_state(id, "pending")
+        if attempt < 6:
+            berth.run("release", id)
+    whole, gone = numbers(12000), f"[berth: {len(numbers(12000))} bytes of output were not kept]\n"
+    shown = [berth.run("logs", id, "--attempt", attempt).stdout for attempt in range(1, 7)]
+    assert shown == [whole, gone, gone, gone, whole, whole]
+
+
+def test_at_the_limit_on_open_files_jobs_wait_and_the_host_goes_on_answering(berth):
+    berth.serve("-c", berth.write("berth.cfg", "max_failed_starts = 1;"), under=["prlimit", "--nofile=128"])
+    os.mkfifo(berth.tmp / "fifo")
+    ids = berth.submit("-r", "cpu=0", "--copies", 130, "--", "sh", "-c", ": < fifo")
+    berth.until(lambda: "limit on open files" in berth.log(), "jobs to wait")
+    assert {job["state"] for job in berth.json("jobs")} <= {"running", "provisioning"}
+    with open(berth.tmp / "fifo", "r+b", buffering=0):
+        berth.run("wait", *ids)
+    assert not berth.history("event.job.requeued")
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_held_job_does_not_run_its_finished_indexes_again(berth, restarts):
+    serve(berth)
+    note = "echo $JOB_COMPLETION_INDEX >> runs"
+    script = f"{note}; case $JOB_COMPLETION_INDEX in 3|4) trap 'exit 0' TERM; {NOTE_SELF}; {GATE};; esac"
+    id = submit_sets(berth, [3], [{"argv": ["/bin/sh", "-c", script], "completions": 8}])
+    pid_of(berth, id, rank=0), pid_of(berth, id, rank=1)
+    finished = berth.state_dir / "logs" / id / "finished.0"
+    berth.until(lambda: finished.read_bytes().count(b"+") == 4, "the third pod to finish")
+    berth.run("hold", id)
+    berth.until_state(id, "pending")
+    if restarts:
+        berth.kill()
+        serve(berth)
+    open_gate(berth)
+    berth.run("release", id)
+    berth.until_state(id, "succeeded")
+    assert sorted(map(int, lines(berth.tmp / "runs"))) == [0, 1, 2, 3, 3, 4, 4, 5, 6, 7]

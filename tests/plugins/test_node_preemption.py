@@ -4,7 +4,7 @@ import random
 
 import pytest
 from harness import annotated, flavor, node, team, workload
-from local_jobs import GATE, NOTE_SELF, events_of, open_gate, pid_of, shell
+from local_jobs import GATE, HERE, NOTE_SELF, events_of, open_gate, pid_of, shell
 
 GPU = "nvidia.com/gpu"
 NOW = "2024-01-02T00:00:00Z"
@@ -314,7 +314,7 @@ class SlowEviction:
     """A node of 4 CPUs. A job of 3 has evicted one of 2, which does not stop until the gate opens."""
 
     def __init__(self, berth, config=""):
-        manifests = [flavor(), *team("default", cpus(100), preemption=LOWER), node("n", cpus(4))]
+        manifests = [flavor(), *team("default", cpus(100), preemption=LOWER), node("n", cpus(4), HERE)]
         config += 'plugins = ({ name = "exec-local"; settings = { grace = "1h"; }; });'
         berth.serve("-c", berth.write("berth.cfg", config), "-f", berth.write("cluster.yaml", manifests))
         self.victim = shell(berth, f"trap '' TERM; {NOTE_SELF}; {GATE}", "-r", "cpu=2")
@@ -343,7 +343,7 @@ def test_freed_room_is_kept_until_the_preemptor_starts(gated):
 
 def test_a_claim_outlasts_the_slow_victim_of_another(gated):
     berth = gated
-    manifests = [flavor(), *team("default", cpus(100), preemption=LOWER), node("n", cpus(4))]
+    manifests = [flavor(), *team("default", cpus(100), preemption=LOWER), node("n", cpus(4), HERE)]
     config = berth.write("berth.cfg", 'plugins = ({ name = "exec-local"; settings = { grace = "1h"; }; });')
     berth.serve("-c", config, "-f", berth.write("cluster.yaml", manifests))
     slow = shell(berth, f"trap '' TERM; {NOTE_SELF}; {GATE}", "-r", "cpu=2")

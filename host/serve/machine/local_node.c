@@ -1,6 +1,7 @@
 /* Describes this machine afresh at every start. What is made here is known later by its `source`. */
 #include "host/serve/machine/local_node.h"
 
+#include <berth/machine.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -22,13 +23,26 @@ static berth_amount usable_memory(void) {
     return memory;
 }
 
+static void add_gpus(input *in, berth_node_spec *node) {
+    const berth_gpus gpus = berth_machine_gpus(in->arena, &in->warnings);
+    if (!gpus.count) return;
+    bool alike = true;
+    for (uint32_t i = 0; i < gpus.count; i++) {
+        alike &= g_str_equal(gpus.items[0].product, gpus.items[i].product);
+        BERTH_PUSH(in->arena, node->device_ids, gpus.items[i].uuid);
+    }
+    BERTH_PUSH(in->arena, node->capacity,
+               (berth_named_amount){"nvidia.com/gpu", (berth_amount)gpus.count * BERTH_DEVICE});
+    if (alike) BERTH_PUSH(in->arena, node->labels, (berth_label){"nvidia.com/gpu.product", gpus.items[0].product});
+}
+
 static berth_node_spec *survey_machine(input *in) {
     berth_node_spec *node = berth_alloc(in->arena, sizeof *node);
     *node = (berth_node_spec){.name = g_get_host_name(), .source = LOCAL_SOURCE};
     BERTH_PUSH(in->arena, node->labels, (berth_label){"kubernetes.io/hostname", node->name});
     BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"cpu", usable_cpus() * berth_resource_scale("cpu")});
     BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"memory", usable_memory()});
-    local_gpus_add(in, node);
+    add_gpus(in, node);
     return node;
 }
 

@@ -3,8 +3,7 @@
 
 #include "host/ledger/ledger.h"
 
-/* The `source` of the objects that are made here, and the name of the queue and of its flavor. */
-#define LOCAL_SOURCE "this machine"
+/* The name of the queue and of its flavor. */
 #define DEFAULT_NAME "default"
 
 /* local_node.c */
@@ -20,7 +19,3 @@ int local_node_retire(ledger *books, input *in, berth_error *err);
 /* Adds the queue to the input if it is wanted, with the capacity of all nodes as its quota or, if `open`, with no
  * limit. */
 void default_queue_describe(input *in, const berth_state *state, bool open);
-
-/* local_gpus.c */
-/* Adds this machine's NVIDIA devices, if it has any, to the node. Warnings are added to the input's. */
-void local_gpus_add(input *in, berth_node_spec *node);

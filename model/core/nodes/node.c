@@ -4,7 +4,23 @@
 const berth_node_spec *berth_node_config(const berth_node *node) { return node->spec; }
 
 berth_node_state berth_node_status(const berth_node *node) {
-    return node->spec ? MAX(node->marked, node->spec->state) : BERTH_NODE_STATE_LOST;
+    if (!node->spec) return BERTH_NODE_STATE_LOST;
+    const berth_node_state said = MAX(node->marked, node->spec->state);
+    return node->out_of_reach ? MAX(said, BERTH_NODE_STATE_DRAINED) : said;
+}
+
+/* A name may leave out the domain that the other has. */
+static bool names_machine(const char *name, const char *machine) {
+    if (!name || !machine) return false;
+    const size_t common = MIN(strlen(name), strlen(machine));
+    const char next = (name[common] ? name : machine)[common];
+    return g_str_equal(name, "localhost") || (!g_ascii_strncasecmp(name, machine, common) && (!next || next == '.'));
+}
+
+bool berth_node_is_local(const berth_node *node) {
+    const char *machine = node->state->machine;
+    return !g_strcmp0(node->spec->source, LOCAL_SOURCE) || names_machine(node->name, machine) ||
+           names_machine(berth_label_of(&node->spec->labels, "kubernetes.io/hostname"), machine);
 }
 
 berth_amount berth_node_capacity(const berth_node *node, berth_resource resource) {

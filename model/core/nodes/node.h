@@ -7,6 +7,9 @@
 #include <berth/nodes.h>
 #include <glib.h>
 
+/* The `source` of the objects that the host makes for its own machine. */
+#define LOCAL_SOURCE "this machine"
+
 enum { NO_DEVICE = -1, POOL_MAX_NODES = 20000 };
 
 typedef enum { NODE_READY, NODE_BOOTING, NODE_COLD } node_warmth;
@@ -58,6 +61,7 @@ struct berth_node {
     const char *name;
     const berth_node_spec *spec; /* NULL once it has been deleted; jobs may still refer to it */
     berth_node_state marked;     /* by an administrator */
+    bool out_of_reach;           /* it is another machine, and its flavors' executors run pods on the host's only */
     uint32_t index;              /* in the list of all nodes */
     berth_strings flavors;
     berth_amount *capacity, *used; /* by resource; the first heads one allocation with `devices` and `flavors` */

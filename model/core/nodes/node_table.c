@@ -1,4 +1,5 @@
 /* Derives the nodes, and which flavors they back, from the configured objects. */
+#include "base/strings.h"
 #include "model/core/state.h"
 
 /* A node that does not limit its pods, beside others that do. */
@@ -108,8 +109,29 @@ static bool backs(const berth_node_spec *node, const berth_flavor *flavor) {
     return !node->flavors.count;
 }
 
-static bool takes_flavor(const berth_node *node, const berth_flavor *flavor) {
+static bool may_take(const berth_node *node, const berth_flavor *flavor) {
     return backs(node->spec, flavor) && executors_agree(node->spec->executor, flavor_executor(node->state, flavor));
+}
+
+static bool reaches(const berth_node *node, const berth_flavor *flavor) {
+    return !strings_have(&node->state->local_executors, flavor_executor(node->state, flavor)) ||
+           berth_node_is_local(node);
+}
+
+static bool is_out_of_reach(const berth_node *node) {
+    const berth_flavor_list *flavors = &node->state->nodes.flavors;
+    bool any = false;
+    for (uint32_t i = 0; i < flavors->count; i++) {
+        if (!may_take(node, flavors->items[i])) continue;
+        if (reaches(node, flavors->items[i])) return false;
+        any = true;
+    }
+    return any;
+}
+
+/* A node that no executor reaches keeps its flavors, which would otherwise become quota only and run its jobs here. */
+static bool takes_flavor(const berth_node *node, const berth_flavor *flavor) {
+    return may_take(node, flavor) && (node->out_of_reach || reaches(node, flavor));
 }
 
 static node_flavor *flavor_named(const node_table *nodes, const char *name) {
@@ -150,6 +172,7 @@ void node_define(berth_node *node, const berth_node_spec *spec) {
     const berth_flavor_list *flavors = &node->state->nodes.flavors;
     uint32_t count = 0;
     node->spec = spec;
+    node->out_of_reach = is_out_of_reach(node);
     for (uint32_t i = 0; i < flavors->count; i++) count += takes_flavor(node, flavors->items[i]);
     allocate(node, count);
     set_capacity(node);

@@ -3,39 +3,50 @@
  * stop sequence. Exits are always collected before anything else, so that a job that is done is never run again. */
 #include "gang.h"
 
-#include "../processes.h"
 #include "../protocol.h"
-#include "pod.h"
+#include "confine.h"
+#include "descendants.h"
+#include "spawn.h"
 
 #include <berth/values.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { RETRY_AFTER = 100 };
+
 struct gang {
+    pod_terms terms;
     GPtrArray *pods;
+    GPtrArray *due;      /* the pods whose next run is yet to start */
     GHashTable *running; /* a leader's pid to its pod */
     berth_time time_limit, grace;
     berth_time deadline; /* of the time limit until there is an outcome, and then of the grace */
     int stop_signal;
     int signals;
+    int outputs;      /* an epoll of the pods' pipes */
     int fatal_signal; /* the one that was sent to end the shim itself, or 0 */
     verdict verdict;
 };
 
 static berth_time now(void) { return g_get_monotonic_time() / G_TIME_SPAN_MILLISECOND; }
 
-gang *gang_new(GVariant *plan) {
+gang *gang_new(GVariant *plan, const char *cgroup_prefix) {
     gang *self = g_new(gang, 1);
-    *self = (gang){.pods = pods_from_plan(plan),
+    *self = (gang){.due = g_ptr_array_new(),
                    .running = g_hash_table_new(g_int_hash, g_int_equal),
                    .deadline = BERTH_NEVER,
                    .signals = -1,
+                   .outputs = -1,
                    .verdict.exit_code = RECEIPT_NO_EXIT_CODE};
+    self->pods = pods_from_plan(plan, cgroup_prefix, &self->terms);
     g_variant_lookup(plan, "time-limit", "x", &self->time_limit);
     g_variant_lookup(plan, "grace", "x", &self->grace);
     g_variant_lookup(plan, "signal", "i", &self->stop_signal);
@@ -44,14 +55,13 @@ gang *gang_new(GVariant *plan) {
 
 void gang_free(gang *self) {
     if (self->signals >= 0) close(self->signals);
+    if (self->outputs >= 0) close(self->outputs);
+    if (self->terms.limits) g_variant_unref(self->terms.limits);
+    g_ptr_array_unref(self->due);
     g_hash_table_destroy(self->running);
     g_ptr_array_unref(self->pods);
     g_free(self->verdict.message);
     g_free(self);
-}
-
-static void signal_all(const gang *self, int number) {
-    for (guint i = 0; i < self->pods->len; i++) pod_signal(self->pods->pdata[i], number);
 }
 
 /* Takes the message, which may be NULL. */
@@ -60,21 +70,29 @@ static void end(gang *self, const char *outcome, int exit_code, char *message) {
         g_free(message);
         return;
     }
-    self->verdict = (verdict){outcome, exit_code, message};
+    self->verdict = (verdict){.outcome = outcome, .exit_code = exit_code, .message = message};
     self->deadline = berth_add(now(), self->grace);
-    signal_all(self, self->stop_signal);
-    signal_all(self, SIGCONT); /* a suspended pod could not use its grace */
+    descendants_signal(self->stop_signal);
 }
 
-static bool reject(gang *self, char *cause) {
-    signal_all(self, SIGKILL);
-    end(self, "rejected", RECEIPT_NO_EXIT_CODE, cause);
-    return false;
+/* It gives no grace. */
+static void end_at_once(gang *self, const char *outcome, int exit_code, char *message) {
+    self->verdict = (verdict){.outcome = outcome, .exit_code = exit_code, .message = message};
+    self->deadline = 0;
 }
 
-static char *run(gang *self, pod *member) {
-    char *failure = pod_start(member);
-    if (!failure) g_hash_table_insert(self->running, &member->leader, member);
+/* A pod that meets a shortage stays due. */
+static spawn_failure run_due(gang *self) {
+    if (!self->due->len) return (spawn_failure){0};
+    const spawn_failure failure = spawn_pods(self->due);
+    for (guint i = self->due->len; i-- > 0;) {
+        pod *member = self->due->pdata[i];
+        if (!member->leader) continue;
+        epoll_ctl(self->outputs, EPOLL_CTL_ADD, member->from_pod,
+                  &(struct epoll_event){.events = EPOLLIN, .data.ptr = member});
+        g_hash_table_insert(self->running, &member->leader, member);
+        g_ptr_array_remove_index_fast(self->due, i);
+    }
     return failure;
 }
 
@@ -84,6 +102,7 @@ static bool watch_signals(gang *self) {
     sigset_t watched;
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
+    sigaddset(&watched, SIGXFSZ);
     sigaddset(&watched, SIGTERM);
     sigaddset(&watched, SIGINT);
     sigaddset(&watched, SIGHUP);
@@ -92,16 +111,27 @@ static bool watch_signals(gang *self) {
 }
 
 bool gang_start(gang *self) {
-    if (!watch_signals(self) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-        return reject(self, g_strdup_printf("cannot watch processes: %s", g_strerror(errno)));
+    self->outputs = epoll_create1(EPOLL_CLOEXEC);
+    if (self->outputs < 0 || !watch_signals(self) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0) {
+        const int cause = errno;
+        end_at_once(self, "rejected", RECEIPT_NO_EXIT_CODE,
+                    g_strdup_printf("cannot watch processes: %s", g_strerror(cause)));
+        self->verdict.shortage = is_shortage(cause) ? cause : 0;
+        return false;
+    }
     if (asked_to_stop()) {
         end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
         return false;
     }
-    for (guint i = 0; i < self->pods->len; i++) {
-        char *failure = run(self, self->pods->pdata[i]);
-        if (failure) return reject(self, failure);
+    for (guint i = 0; i < self->pods->len; i++)
+        if (pod_has_work(self->pods->pdata[i])) g_ptr_array_add(self->due, self->pods->pdata[i]);
+    const spawn_failure failure = run_due(self);
+    if (failure.cause && !(failure.shortage && g_hash_table_size(self->running))) {
+        end_at_once(self, "rejected", RECEIPT_NO_EXIT_CODE, failure.cause);
+        self->verdict.shortage = failure.shortage;
+        return false;
     }
+    g_free(failure.cause);
     if (self->time_limit) self->deadline = berth_add(now(), self->time_limit);
     return true;
 }
@@ -116,41 +146,56 @@ static void lose(gang *self) {
 static void pod_exited(gang *self, pod *member, const siginfo_t *exit) {
     g_autofree char *who = self->pods->len > 1 ? g_strdup_printf("pod %u", member->rank) : g_strdup("it");
     int status = exit->si_status;
+    const bool is_signal = exit->si_code != CLD_EXITED;
+    const gint64 earlier_kills = member->memory_kills;
+    member->memory_kills = confine_memory_kills(member);
+    if (self->verdict.outcome) return;
     if (self->fatal_signal) {
         lose(self);
-    } else if (exit->si_code != CLD_EXITED) {
+    } else if (status != 0 && member->memory_kills > earlier_kills) {
+        end(self, "failed", is_signal ? 128 + status : status, confine_describe_kill(member, who));
+        self->verdict.out_of_memory = true;
+    } else if (is_signal) {
         end(self, "failed", 128 + status,
             g_strdup_printf("%s was killed by signal %d (%s)", who, status, g_strsignal(status)));
     } else if (status != 0) {
         end(self, "failed", status, g_strdup_printf("%s exited with status %d", who, status));
-    } else if (!self->verdict.outcome && pod_advance(member)) {
-        char *failure = run(self, member);
-        if (failure) end(self, "failed", 127, failure);
+    } else {
+        pod_finish_index(member);
+        if (pod_has_work(member)) g_ptr_array_add(self->due, member);
     }
 }
 
 static void collect_exits(gang *self) {
-    /* Bounded, so that an endless series of short runs cannot put off a stop. A pod that is passed over is not
-     * mistaken for a live one: the bound is met only if some pod was started again. */
-    for (guint restarts = 0; restarts <= self->pods->len;) {
-        siginfo_t exit = {0};
-        if (waitid(P_ALL, 0, &exit, WEXITED | WNOHANG | WNOWAIT) < 0 || !exit.si_pid) return;
+    for (siginfo_t exit = {0}; waitid(P_ALL, 0, &exit, WEXITED | WNOHANG | WNOWAIT) == 0 && exit.si_pid;
+         exit.si_pid = 0) {
         pod *member = g_hash_table_lookup(self->running, &exit.si_pid);
-        /* Until the leader is reaped, its number cannot come to mean another group. */
-        if (member) pod_signal(member, SIGKILL);
+        /* Until the leader is reaped, its number cannot come to mean another group. In a stop, the rest of the group
+         * has its grace even if the leader, often a mere wrapper, takes none. */
+        if (member && !self->verdict.outcome && !self->fatal_signal) kill(-member->leader, SIGKILL);
         waitpid(exit.si_pid, NULL, 0);
         if (!member) continue;
         g_hash_table_remove(self->running, &member->leader);
         member->leader = 0;
         pod_exited(self, member, &exit);
-        restarts += member->leader != 0;
     }
+}
+
+/* Bounded, so that a flood of output cannot put off a stop. */
+static gboolean on_output(int fd, G_GNUC_UNUSED GIOCondition condition, G_GNUC_UNUSED void *data) {
+    struct epoll_event ready[64];
+    const int count = epoll_wait(fd, ready, G_N_ELEMENTS(ready), 0);
+    for (int i = 0; i < count; i++) {
+        pod *member = ready[i].data.ptr;
+        if (pod_copy_output(member) == 0) epoll_ctl(fd, EPOLL_CTL_DEL, member->from_pod, NULL);
+    }
+    return G_SOURCE_CONTINUE;
 }
 
 static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *data) {
     gang *self = data;
     for (struct signalfd_siginfo got; read(fd, &got, sizeof got) > 0;)
-        if (got.ssi_signo != SIGCHLD) self->fatal_signal = (int)got.ssi_signo;
+        if (got.ssi_signo != SIGCHLD && got.ssi_signo != SIGXFSZ) self->fatal_signal = (int)got.ssi_signo;
     return G_SOURCE_CONTINUE;
 }
 
@@ -162,50 +207,64 @@ static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition conditi
 static gboolean on_deadline(G_GNUC_UNUSED void *data) { return G_SOURCE_CONTINUE; }
 
 static void await_change(const gang *self) {
-    const berth_time left = self->deadline - now();
-    const guint timeout = g_timeout_add((guint)CLAMP(left, 0, G_MAXINT), on_deadline, NULL);
+    const berth_time most = self->due->len ? RETRY_AFTER : G_MAXINT, left = self->deadline - now();
+    const guint timeout = g_timeout_add((guint)CLAMP(left, 0, most), on_deadline, NULL);
     g_main_context_iteration(NULL, TRUE);
     g_source_remove(timeout);
 }
 
-static void pass_deadline(gang *self) {
-    if (self->verdict.outcome) {
-        signal_all(self, SIGKILL);
-        self->deadline = BERTH_NEVER;
-    } else {
-        end(self, "timed-out", RECEIPT_NO_EXIT_CODE, NULL);
-    }
+static bool has_work(const gang *self) { return g_hash_table_size(self->running) || self->due->len; }
+
+static void go_on(gang *self) {
+    if (asked_to_stop()) end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
+    if (self->fatal_signal) lose(self);
+    if (now() >= self->deadline) end(self, "timed-out", RECEIPT_NO_EXIT_CODE, NULL);
+    if (self->verdict.outcome) return;
+    const spawn_failure failure = run_due(self);
+    if (failure.cause && !failure.shortage)
+        end(self, "failed", 127, failure.cause);
+    else
+        g_free(failure.cause);
 }
 
-/* Whatever left its pod's group becomes the shim's child once its parents are dead. */
-static void kill_strays(void) {
-    for (bool killed = true; killed;) {
-        pid_t reaped = 0;
-        while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0) continue;
-        if (reaped < 0) return;
-        killed = false;
-        g_autoptr(GArray) all = process_list();
-        for (guint i = 0; i < all->len; i++) {
-            const process *stray = &g_array_index(all, process, i);
-            if (stray->parent != getpid() || kill(stray->pid, SIGKILL) < 0) continue;
-            waitpid(stray->pid, NULL, 0);
-            killed = true;
-        }
+/* Only what the pipe can hold is copied, in case a process that could not be killed still writes. */
+static void drain(pod *member) {
+    gssize left = member->from_pod < 0 ? 0 : fcntl(member->from_pod, F_GETPIPE_SZ);
+    for (gssize got = 0; left > 0 && (got = pod_copy_output(member)) > 0;) left -= got;
+    output_end(member->log);
+}
+
+static gint64 microseconds(struct timeval span) { return span.tv_sec * G_USEC_PER_SEC + span.tv_usec; }
+
+/* Without cgroups, the peak is that of the largest single process. */
+static void clear_away(gang *self) {
+    descendants_kill();
+    gint64 peak = 0, cpu = 0;
+    for (guint i = 0; i < self->pods->len; i++) {
+        confine_end(self->pods->pdata[i], &peak, &cpu);
+        drain(self->pods->pdata[i]);
     }
+    struct rusage reaped = {0};
+    getrusage(RUSAGE_CHILDREN, &reaped);
+    self->verdict.peak_memory = peak ? peak : (gint64)reaped.ru_maxrss * 1024;
+    self->verdict.cpu_time = (cpu ? cpu : microseconds(reaped.ru_utime) + microseconds(reaped.ru_stime)) / 1000;
 }
 
 const verdict *gang_wait(gang *self) {
     g_unix_fd_add(self->signals, G_IO_IN, on_signal, self);
+    g_unix_fd_add(self->outputs, G_IO_IN, on_output, NULL);
     g_unix_fd_add(SHIM_STOP_FD, G_IO_IN, on_stop, NULL);
-    while (g_hash_table_size(self->running)) {
+    while (!self->verdict.outcome && has_work(self)) {
         await_change(self);
         collect_exits(self);
-        if (!g_hash_table_size(self->running)) break;
-        if (asked_to_stop()) end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
-        if (self->fatal_signal) lose(self);
-        if (now() >= self->deadline) pass_deadline(self);
+        if (has_work(self)) go_on(self);
     }
-    end(self, "succeeded", 0, NULL);
-    kill_strays();
+    if (!self->verdict.outcome) end_at_once(self, "succeeded", 0, NULL);
+    g_ptr_array_set_size(self->due, 0);
+    while (descendants_exist() && now() < self->deadline) {
+        await_change(self);
+        collect_exits(self);
+    }
+    clear_away(self);
     return &self->verdict;
 }

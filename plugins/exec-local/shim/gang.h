@@ -8,11 +8,15 @@ typedef struct {
     const char *outcome; /* its name on the bus; NULL while undecided */
     int exit_code;
     char *message;
+    bool out_of_memory;
+    gint64 peak_memory, cpu_time;
+    int shortage; /* the errno, if nothing has run because the machine is short of something */
 } verdict;
 
 typedef struct gang gang;
 
-gang *gang_new(GVariant *plan);
+/* With a pod's rank, the prefix is the path of its cgroup. It is NULL if they get none. */
+gang *gang_new(GVariant *plan, const char *cgroup_prefix);
 void gang_free(gang *self);
 /* Starts every pod, or returns false having killed those that it started. */
 bool gang_start(gang *self);

@@ -1,26 +1,41 @@
 /* One pod of an attempt: a command that is run once for each of its completion indexes. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/resource.h>
+#include "output.h"
+
 #include <sys/types.h>
 
+/* What all pods have alike. It points into the plan. */
 typedef struct {
+    const char *logs, *user;
+    guint32 uid;
+    gint64 attempt, umask;
+    gboolean confines_devices;
+    GVariant *limits;
+} pod_terms;
+
+typedef struct {
+    const pod_terms *shared;
     GVariant *set;       /* a PLAN_POD_SET */
     GVariant *variables; /* those of this pod alone */
-    char *log, *user;
-    uid_t uid;
-    rlim_t open_files;
+    GVariant *minors;
+    gboolean amd;
+    gint64 memory, cpu;
+    char *cgroup;   /* NULL if it has none */
+    char *finished; /* the file that says which indexes of its set are done; NULL if they are not counted */
+    output *log;
+    int from_pod, to_log; /* the ends of the pipe for its output, or -1 */
     guint rank;
     gint64 index, stride, completions;
-    pid_t leader; /* also its process group; 0 unless it is an unreaped child, so it is always safe to signal */
+    gint64 memory_kills; /* before its present run */
+    pid_t leader;        /* also its process group; 0 unless it is an unreaped child, so it is always safe to signal */
 } pod;
 
-/* Every pod of the plan, by rank. */
-GPtrArray *pods_from_plan(GVariant *plan);
-/* Runs the command for the present index. Returns NULL, or why it could not be run, to be freed. */
-char *pod_start(pod *self);
-/* Moves on to the next index, if there is one. */
-bool pod_advance(pod *self);
-void pod_signal(const pod *self, int number);
+/* Fills in `terms`, whose limits are to be freed, and returns every pod of the plan, by rank. */
+GPtrArray *pods_from_plan(GVariant *plan, const char *cgroup_prefix, pod_terms *terms);
+/* Skips the indexes that earlier attempts finished, and says whether one is left. */
+bool pod_has_work(pod *self);
+/* Records that the present index is done, and moves on. */
+void pod_finish_index(pod *self);
+/* Copies some of its output to the log. Returns how much, 0 at the end, or -1 if there is none just now. */
+gssize pod_copy_output(pod *self);

@@ -11,6 +11,7 @@ int nvmlDeviceGetCount_v2(unsigned *count);
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device);
 int nvmlDeviceGetUUID(void *device, char *uuid, unsigned length);
 int nvmlDeviceGetName(void *device, char *name, unsigned length);
+int nvmlDeviceGetMinorNumber(void *device, unsigned *minor);
 #pragma GCC visibility pop
 
 enum { SUCCESS = 0, INVALID_ARGUMENT = 2, INSUFFICIENT_SIZE = 7, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
@@ -47,4 +48,10 @@ int nvmlDeviceGetUUID(void *device, char *uuid, unsigned length) {
 int nvmlDeviceGetName(void *device, char *name, unsigned length) {
     if (!device) return INVALID_ARGUMENT;
     return snprintf(name, length, "Stand-in GPU 80GB") < (int)length ? SUCCESS : INSUFFICIENT_SIZE;
+}
+
+/* The device files are numbered backwards, since their order need not be that of the indices. */
+int nvmlDeviceGetMinorNumber(void *device, unsigned *minor) {
+    *minor = (unsigned)(setting("STAND_IN_GPUS") - 1 - ((char *)device - letters));
+    return SUCCESS;
 }

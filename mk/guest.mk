@@ -1,0 +1,24 @@
+# Tests that need a kernel of their own, in one boot of an emulated machine. It is made once, beside the other engines.
+
+GUEST ?= $(ENGINES)/guest-$(firstword $(shell cksum tests/guest/prepare))
+GUEST_JOB := $(BUILD)/guest
+
+.PHONY: test-guest
+
+test-engines: test-guest
+
+ifeq ($(SANITIZE),1)
+# The sanitizers would need memory and threads that these tests count.
+test-guest:
+	$(MAKE) test-guest SANITIZE= BUILD=$(BUILD:/sanitize=)
+else
+test-guest: all $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(GUEST)/initrd
+	rm -rf $(GUEST_JOB) && mkdir -p $(GUEST_JOB)
+	$(MAKE) -s install PREFIX=/usr/local DESTDIR=$(abspath $(GUEST_JOB))/installed
+	cp tests/guest/main tests/guest/*.py tests/harness.py tests/local_jobs.py $(BUILD)/tests/nvml/*.so.1 $(GUEST_JOB)
+	$(PYTHON) -c 'import shlex, sys; print(shlex.join(sys.argv[1:]))' $(ARGS) >$(GUEST_JOB)/arguments
+	sh tests/guest/boot $(GUEST) $(abspath $(GUEST_JOB))
+endif
+
+$(GUEST)/initrd:
+	sh tests/guest/prepare $(GUEST)
