@@ -137,7 +137,8 @@ $(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
 $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
-$(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addprefix $(BUILD)/obj/plugins/exec-local/,cgroup.o devices.o)
+$(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addprefix $(BUILD)/obj/plugins/exec-local/,cgroup.o devices.o) \
+		$(BUILD)/obj/support/output/file.o
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
 include mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk

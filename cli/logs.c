@@ -72,21 +72,6 @@ static int follow(cli *self, reading *logs) {
     return over < 0 || log_reader_finish(logs->reader, logs->attempt, self->err) < 0 ? -1 : 0;
 }
 
-/* Fails if the job's engine keeps its output, and says where. */
-static int check_kept_here(const berth_job_view *job, berth_error *err) {
-    if (!g_strcmp0(job->executor, "kubernetes"))
-        return berth_fail(err, "Kubernetes keeps the output of job %" PRId64 "; use `kubectl logs -n %s job/NAME`",
-                          job->id, job->spec->namespace_);
-    if (g_strcmp0(job->executor, "slurm")) return 0;
-    if (job->origin)
-        return berth_fail(err, "Slurm writes the output of job %" PRId64 " where `sbatch --output` told it to",
-                          job->id);
-    return berth_fail(err,
-                      "Slurm writes the output of job %" PRId64 " to berth-%" PRId64
-                      ".ATTEMPT.RANK.log in the job's working directory",
-                      job->id, job->id);
-}
-
 static int run(cli *self) {
     const char *attempt_text = NULL, *rank_text = NULL;
     gboolean following = false;
@@ -105,7 +90,6 @@ static int run(cli *self) {
         client_insist(self->host, BERTH_REQUEST_JOB_LIST, &query, CLI_PATIENCE_MS, self->arena, self->err);
     if (!reply) return -1;
     const berth_job_view *job = reply->jobs.items[0];
-    if (check_kept_here(job, self->err)) return -1;
     const int64_t pods = count_pods(job->spec);
     if (rank >= pods)
         return berth_fail(self->err, "job %" PRId64 " has no rank %" PRId64 " (its ranks are 0 to %" PRId64 ")",

@@ -113,7 +113,8 @@ static int launch(executor *self, attempt *it, const berth_job *job, const berth
     g_autoptr(GVariant) plan =
         plan_attempt(&self->config, berth_replica(self->plugin), job, record, berth_scratch(self->plugin), err);
     if (!plan) return -1;
-    logs_trim(&self->config, it->id);
+    berth_output_trim(self->plugin, &(berth_output_spec){
+                                        .job = it->id.job, .attempt = it->id.number, .limit = self->config.log_limit});
     return shim_spawn(&self->config, it->id, plan, &it->shim, err);
 }
 

@@ -32,9 +32,3 @@ int receipt_read(const settings *config, attempt_id id, berth_arena *arena, rece
 /* An array of the attempt_id of every run file. */
 GArray *run_files_list(const settings *config);
 void run_files_remove(const settings *config, attempt_id id);
-
-void logs_remove(const settings *config, berth_job_id job);
-/* Empties the logs of the attempts before this one, but for the first and as many of the latest as the limit holds. */
-void logs_trim(const settings *config, attempt_id id);
-/* The jobs that have logs. */
-berth_integers logs_list(const settings *config, berth_arena *arena);

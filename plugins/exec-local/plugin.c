@@ -56,24 +56,6 @@ static void stop(berth_plugin *plugin) {
     executor_free(self);
 }
 
-/* An answer that is lost with the host is followed by `synced`, which asks again. */
-static void on_sifted(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *unused G_GNUC_UNUSED) {
-    if (refusal) return;
-    const executor *self = berth_data(plugin);
-    const berth_integers *unknown = &((const berth_reply_sifted *)reply)->unknown;
-    for (uint32_t i = 0; i < unknown->count; i++) logs_remove(&self->config, unknown->items[i]);
-}
-
-/* Jobs may have been forgotten while no executor was there to hear of it. */
-static void prune_logs(const executor *self) {
-    enum { JOBS_PER_REQUEST = 10000 };
-    const berth_integers jobs = logs_list(&self->config, berth_scratch(self->plugin));
-    for (uint32_t at = 0; at < jobs.count; at += JOBS_PER_REQUEST) {
-        const berth_request_job_sift request = {.jobs = {jobs.items + at, MIN(JOBS_PER_REQUEST, jobs.count - at), 0}};
-        berth_request(self->plugin, BERTH_REQUEST_JOB_SIFT, &request, on_sifted, NULL);
-    }
-}
-
 static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
     executor *self = berth_data(plugin);
     self->in_charge = self->in_charge || flock(self->run_lock, LOCK_EX | LOCK_NB) == 0;
@@ -83,7 +65,7 @@ static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
         return berth_fail(err, "cannot lock %s: %s; trying again", self->config.run, cause);
     }
     attempts_reconcile_all(self);
-    prune_logs(self);
+    berth_output_prune(plugin);
     return 0;
 }
 
@@ -95,8 +77,7 @@ static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *
 }
 
 static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *event, berth_error *err G_GNUC_UNUSED) {
-    const executor *self = berth_data(plugin);
-    logs_remove(&self->config, event->job);
+    berth_output_remove(plugin, event->job);
     return 0;
 }
 

@@ -29,19 +29,6 @@ static int read_signal(const char *text, int *number, berth_error *err) {
     return berth_fail(err, "setting \"signal\": \"%s\" is not one of %s", text, names->str);
 }
 
-static int read_log_limit(const char *text, int64_t *bytes, berth_error *err) {
-    static const char *const units[] = {"Ki", "Mi", "Gi", "Ti"};
-    char *unit = NULL;
-    *bytes = g_ascii_strtoll(text, &unit, 10);
-    if (g_str_equal(text, "none")) return 0;
-    for (size_t i = 0; *bytes > 0 && i < G_N_ELEMENTS(units); i++) {
-        *bytes = berth_multiply(*bytes, 1024);
-        if (g_str_equal(unit, units[i])) return 0;
-    }
-    return berth_fail(err, "setting \"log_limit\": \"%s\" is neither \"none\" nor a whole number of Ki, Mi, Gi or Ti",
-                      text);
-}
-
 static int read_cgroups(const berth_plugin *plugin, bool *wanted, berth_error *err) {
     const char *given = berth_setting(plugin, "cgroups", NULL), *text = given ? given : g_getenv("BERTH_CGROUPS");
     *wanted = !text || !*text || g_str_equal(text, "auto");
@@ -92,7 +79,7 @@ static int raise_open_files(berth_error *err) {
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err) {
     if (read_signal(berth_setting(plugin, "signal", "TERM"), &loaded->signal, err) < 0) return -1;
     if (berth_setting_duration(plugin, "grace", "30s", &loaded->grace, err) < 0) return -1;
-    if (read_log_limit(berth_setting(plugin, "log_limit", "128Mi"), &loaded->log_limit, err) < 0) return -1;
+    if (berth_output_limit(plugin, &loaded->log_limit, err) < 0) return -1;
     if (read_cgroups(plugin, &loaded->wants_cgroups, err) < 0) return -1;
     return find_shim(arena, &loaded->shim, err);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <berth/machine.h>
-#include <berth/plugin.h>
+#include <berth/output.h>
 
 typedef struct {
     const char *shim, *run, *logs; /* absolute paths */

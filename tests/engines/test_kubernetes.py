@@ -91,7 +91,6 @@ def test_a_failing_job_gives_its_exit_code_before_its_time_to_live_deletes_it(be
     id = run(berth, kube, job("bad", ttlSecondsAfterFinished=0))
     kube.kubelet.finish("bad", 3)
     assert berth.until_state(id, "failed")["exit_code"] == 3
-    assert "`kubectl logs -n default " in berth.run("logs", id, check=False).stderr
     kube.until(lambda: kube.job("bad") is None)
 
 

@@ -291,8 +291,6 @@ def test_berth_submit_runs_a_pod_on_each_node_and_warns_them(site, slurm, berth)
     berth.run("cancel", id)
     berth.until_state(id, "cancelled")
     assert all("warned\n" in log.read_text() for log in logs)
-    asked = berth.run("logs", id, check=False)
-    assert asked.returncode == 1 and f"berth-{id}.ATTEMPT.RANK.log" in asked.stderr
 
 
 def test_berth_submit_runs_as_the_submitter(site, slurm, berth):

@@ -231,7 +231,7 @@ static void go_on(gang *self) {
 static void drain(pod *member) {
     gssize left = member->from_pod < 0 ? 0 : fcntl(member->from_pod, F_GETPIPE_SZ);
     for (gssize got = 0; left > 0 && (got = pod_copy_output(member)) > 0;) left -= got;
-    output_end(member->log);
+    berth_output_end(member->log);
 }
 
 static gint64 microseconds(struct timeval span) { return span.tv_sec * G_USEC_PER_SEC + span.tv_usec; }

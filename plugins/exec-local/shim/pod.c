@@ -11,7 +11,7 @@ static void pod_free(void *data) {
     g_variant_unref(self->set);
     g_variant_unref(self->variables);
     g_variant_unref(self->minors);
-    output_free(self->log);
+    berth_output_close(self->log);
     g_free(self->cgroup);
     g_free(self->finished);
     g_free(self);
@@ -36,7 +36,6 @@ static void add_set(GPtrArray *pods, GVariant *set, gsize number, const pod_term
 }
 
 GPtrArray *pods_from_plan(GVariant *plan, const char *cgroup_prefix, pod_terms *terms) {
-    enum { LEAST_LOG_LIMIT = 4096 };
     gint64 log_limit = 0;
     *terms = (pod_terms){.logs = "", .user = "", .uid = G_MAXUINT32, .umask = -1};
     g_variant_lookup(plan, "logs", "^&ay", &terms->logs);
@@ -56,8 +55,9 @@ GPtrArray *pods_from_plan(GVariant *plan, const char *cgroup_prefix, pod_terms *
     }
     for (guint rank = 0; rank < pods->len; rank++) {
         pod *each = pods->pdata[rank];
-        each->log = output_new(g_strdup_printf("%s/%" G_GINT64_FORMAT ".%u.log", terms->logs, terms->attempt, rank),
-                               log_limit ? MAX(log_limit / pods->len, LEAST_LOG_LIMIT) : 0);
+        each->log = berth_output_new(
+            terms->logs,
+            &(berth_output_spec){.attempt = terms->attempt, .rank = rank, .pods = pods->len, .limit = log_limit});
         each->cgroup = cgroup_prefix ? g_strdup_printf("%s%u", cgroup_prefix, rank) : NULL;
     }
     return pods;
@@ -89,6 +89,6 @@ void pod_finish_index(pod *self) {
 gssize pod_copy_output(pod *self) {
     char bytes[1 << 16];
     const gssize size = read(self->from_pod, bytes, sizeof bytes);
-    output_write(self->log, bytes, size);
+    berth_output_write(self->log, bytes, size);
     return size;
 }

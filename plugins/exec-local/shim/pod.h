@@ -1,8 +1,8 @@
 /* One pod of an attempt: a command that is run once for each of its completion indexes. */
 #pragma once
 
-#include "output.h"
-
+#include <berth/output.h>
+#include <glib.h>
 #include <sys/types.h>
 
 /* What all pods have alike. It points into the plan. */
@@ -23,7 +23,7 @@ typedef struct {
     gint64 memory, cpu;
     char *cgroup;   /* NULL if it has none */
     char *finished; /* the file that says which indexes of its set are done; NULL if they are not counted */
-    output *log;
+    berth_output *log;
     int from_pod, to_log; /* the ends of the pipe for its output, or -1 */
     guint rank;
     gint64 index, stride, completions;

@@ -113,7 +113,7 @@ static char *describe(obstacle met) {
     const command wanted = command_of(self);
     g_autofree const char **argv = wanted.argv;
     switch (met.step) {
-    case STEP_LOG: return g_strdup_printf("cannot write the log %s: %s", output_path(self->log), cause);
+    case STEP_LOG: return g_strdup_printf("cannot write the log %s: %s", berth_output_path(self->log), cause);
     case STEP_CGROUP: return g_strdup_printf("cannot set up the cgroup %s: %s", self->cgroup, cause);
     case STEP_USER:
         return g_strdup_printf("cannot run as user \"%s\" (uid %u): %s", self->shared->user, self->shared->uid,
@@ -146,7 +146,7 @@ static bool prepare(pod *self, obstacle *met) {
     if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0) return false;
     self->from_pod = ends[0];
     self->to_log = ends[1];
-    if (!output_begin(self->log) && !is_shortage(errno))
+    if (!berth_output_begin(self->log) && !is_shortage(errno))
         met->step = STEP_LOG;
     else if (!confine_prepare(self))
         met->step = STEP_CGROUP;
