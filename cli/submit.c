@@ -43,7 +43,8 @@ typedef struct {
 static const flag all_flags[] = {
     {"queue", 'q', OWN(queue), "QUEUE", .help = "A local queue of the namespace, or a queue (default: default)"},
     {"namespace", 'n', SPEC(namespace_), "NAME", .help = "The namespace (default: default)"},
-    {"requests", 'r', OWN(requests), "LIST", .help = "What each pod needs, such as cpu=2,memory=1Gi (default: cpu=1)"},
+    {"requests", 'r', OWN(requests), "LIST",
+     .help = "What each pod needs, such as cpu=2,memory=1Gi (cpu is 1 unless named)"},
     {"pods", 0, OWN(pods), "N", .help = "Start N pods, together or not at all"},
     {"copies", 0, JOB(copies), "N", .help = "Make N independent jobs", .least = 1},
     {"name", 0, JOB(name), "NAME", .help = "A name to show (default: the program's)"},
@@ -56,7 +57,7 @@ static const flag all_flags[] = {
     {"tolerate", 0, OWN(tolerations), "KEY[=VALUE]", .help = "Tolerate this taint; may be repeated"},
     {"require-topology", 0, OWN(require_topology), "KEY", .help = "Keep all pods to one value of this node label"},
     {"prefer-topology", 0, OWN(prefer_topology), "KEY", .help = "The same, if there is room for that"},
-    {"non-preemptible", 0, SPEC(non_preemptible), .help = "Never evict this job for another"},
+    {"non-preemptible", 0, SPEC(non_preemptible), .help = "Never evict this job for another; it may not borrow"},
     {"checkpoints", 0, SPEC(checkpoints), .help = "It saves its work, so a Capacity Block may end under it"},
     {"wait-for-block", 0, SPEC(block_wait), "SPAN",
      .help = "Buy no machines if a Capacity Block starts within this time"},
@@ -134,6 +135,7 @@ static int from_command_line(cli *self, const flags *given, berth_submission_lis
         job->name = berth_format(self->arena, "%s", name);
         *BERTH_ADD(self->arena, job->commands) = (berth_command){.argv = self->operands, .image = given->image};
     }
+    job->default_cpu = true;
     return read_pod_set(self, given, BERTH_ADD(self->arena, job->spec->pod_sets));
 }
 

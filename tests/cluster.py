@@ -23,6 +23,16 @@ def submission(queue, *pod_sets, priority=0, **spec):
     return {"priority": priority, "spec": {"namespace": "default", "queue": queue, "pod_sets": list(pod_sets), **spec}}
 
 
+def submit_anyway(berth, *jobs):
+    """Returns their ids. If one could never start, they get in line by way of a hold."""
+    topic, reply = berth.request("request.job.submit", {"submissions": list(jobs)})
+    if topic == "reply.error":
+        assert "can never run" in reply["message"], reply
+        reply = berth.ask("request.job.submit", {"submissions": [job | {"held": True} for job in jobs]})
+        berth.ask("request.job.release", {"jobs": reply["jobs"]})
+    return reply["jobs"]
+
+
 def settle(berth):
     """Waits until no job starts or stops and no round is run, and returns the jobs that have not ended."""
     first = berth.ask("request.host.status")["seq"]
@@ -140,6 +150,11 @@ class Cluster:
             for flavor, resource in {key[1:] for key in usage}
         )
 
+    def within_allowance(self, grants):
+        """Whether no queue's non-preemptible jobs need to borrow."""
+        pinned = usage_of([grant for grant in grants if grant.spec.get("non_preemptible")])
+        return all(used <= self.terms(*key[:2])["nominal"][key[2]] for key, used in pinned.items())
+
     def borrowed_slots(self, grant, others):
         usage = usage_of([grant, *others])
         return {
@@ -165,7 +180,8 @@ class Cluster:
     def fits(self, spec, flavor, others):
         """Whether a job of one pod set has quota and places on the flavor, beside the other grants."""
         [pods] = spec["pod_sets"]
-        if not self.within_quota([unplaced(spec, flavor), *others]):
+        own = unplaced(spec, flavor)
+        if not self.within_quota([own, *others]) or not self.within_allowance([own, *others]):
             return False
         rooms, load = Counter(), load_of(others)
         for node in self.nodes.values():
@@ -277,7 +293,7 @@ class Run:
         berth.ask("request.config.apply", {"config": self.cluster.config()})
         for _ in range(self.STEPS):
             jobs = [self.cluster.job() for _ in range(self._random.randint(1, 4))]
-            berth.ask("request.job.submit", {"submissions": jobs})
+            submit_anyway(berth, *jobs)
             self._end(self._running(settle(berth)), self._random.choice([0, 0, 1, 2]))
         self.left = self._drain()
         self.events, self.log = berth.history("event.job."), berth.log()

@@ -292,6 +292,12 @@ class Berth:
     def submit(self, *args, **options):
         return self.run("submit", *args, **options).stdout.split()
 
+    def submit_anyway(self, *args, **options):
+        """Puts jobs in line that could never start, and so would be refused."""
+        jobs = self.submit("--hold", *args, **options)
+        self.run("release", *jobs)
+        return jobs
+
     def job(self, id):
         return self.ask("request.job.list", {"jobs": [str(id)]})["jobs"][0]
 

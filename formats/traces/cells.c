@@ -60,9 +60,8 @@ berth_amount trace_cell_amount(trace_table *self, const char *column) {
     const char *text = numeral(self, column);
     berth_amount amount = 0;
     berth_error why;
-    if (text && quantity_parse(column, text, &amount, &why)) trace_fail(self->from, "%s: %s", column, why.message);
-    if (amount && quantity_is_millibytes(column, text))
-        trace_fail(self->from, "%s: " QUANTITY_MILLIBYTES, column, text);
+    if (text && quantity_parse_strictly(column, text, &amount, &why))
+        trace_fail(self->from, "%s: %s", column, why.message);
     return amount;
 }
 

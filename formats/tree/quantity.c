@@ -91,8 +91,22 @@ bool quantity_is_resource_name(const char *name) {
     return g_ascii_isalnum(*name) && !name[length] && length <= MAX_RESOURCE_NAME;
 }
 
+static bool is_in_bytes(const char *resource) {
+    return g_str_equal(resource, "memory") || g_str_equal(resource, "storage") ||
+           g_str_equal(resource, "ephemeral-storage") || g_str_has_prefix(resource, "hugepages-");
+}
+
 bool quantity_is_millibytes(const char *resource, const char *text) {
-    return g_str_equal(resource, "memory") && g_str_has_suffix(text, "m");
+    return is_in_bytes(resource) && g_str_has_suffix(text, "m");
+}
+
+int quantity_parse_strictly(const char *resource, const char *text, berth_amount *amount, berth_error *err) {
+    enum { FEWEST_BARE_BYTES = 1 << 20 };
+    if (quantity_parse(resource, text, amount, err)) return -1;
+    if (!*amount || !is_in_bytes(resource)) return 0;
+    if (quantity_is_millibytes(resource, text)) return berth_fail(err, QUANTITY_MILLIBYTES, text);
+    if (*amount >= FEWEST_BARE_BYTES || text[strspn(text, G_CSET_DIGITS "+.nu")]) return 0;
+    return berth_fail(err, "\"%.64s\" is in bytes; give a unit, such as Mi or Gi", text);
 }
 
 static int parse_entry(char *entry, berth_arena *arena, berth_amounts *amounts, berth_error *err) {
@@ -106,8 +120,7 @@ static int parse_entry(char *entry, berth_arena *arena, berth_amounts *amounts, 
         return berth_fail(err, "more than %d resources", QUANTITY_MAX_RESOURCES);
     berth_amount amount = 0;
     const char *text = g_strstrip(equals + 1);
-    if (quantity_parse(name, text, &amount, err)) return berth_fail(err, "%s: %s", name, err->message);
-    if (quantity_is_millibytes(name, text)) return berth_fail(err, "%s: " QUANTITY_MILLIBYTES, name, text);
+    if (quantity_parse_strictly(name, text, &amount, err)) return berth_fail(err, "%s: %s", name, err->message);
     BERTH_PUSH(arena, *amounts, (berth_named_amount){berth_format(arena, "%s", name), amount});
     return 0;
 }

@@ -21,6 +21,7 @@ bool quantity_is_millibytes(const char *resource, const char *text);
 
 /* A Kubernetes quantity such as "500m", "1.5Gi" or "1e3", as an amount of the resource, rounded up. */
 int quantity_parse(const char *resource, const char *text, berth_amount *amount, berth_error *err);
-/* Appends the entries of "cpu=2,memory=1Gi". A resource that is already in the list is an error, and so are
- * millibytes. */
+/* The same for Berth's own formats, which refuse a size that lacks its unit: millibytes, or a bare number below 1Mi. */
+int quantity_parse_strictly(const char *resource, const char *text, berth_amount *amount, berth_error *err);
+/* Appends the entries of "cpu=2,memory=1Gi", strictly. A resource that is already in the list is an error. */
 int quantity_parse_list(const char *text, berth_arena *arena, berth_amounts *amounts, berth_error *err);

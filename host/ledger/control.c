@@ -70,16 +70,18 @@ int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_adm
 }
 
 int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err) {
-    if (check_jobs(self, jobs, true, err)) return -1;
+    if (vet_priority("a priority", priority, err) || check_jobs(self, jobs, true, err)) return -1;
     for (uint32_t i = 0; !as_admin && i < jobs->count; i++) {
         const berth_job *job = berth_find_job(self->state, jobs->items[i]);
         if (job->ranked_by_admin && priority > job->priority)
             return berth_fail_as(err, "denied", "an admin has set the priority of %s, and only an admin can raise it",
                                  ledger_mention(self, job));
     }
-    for (uint32_t i = 0; i < jobs->count; i++)
-        if (berth_find_job(self->state, jobs->items[i])->priority != priority)
-            EMIT(self, job_reprioritized, .job = jobs->items[i], .priority = priority, .by_admin = as_admin);
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job->priority != priority || job->rare->priority_class)
+            EMIT(self, job_reprioritized, .job = job->id, .priority = priority, .by_admin = as_admin);
+    }
     return 0;
 }
 

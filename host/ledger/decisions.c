@@ -84,12 +84,17 @@ static int check_assignments(const berth_job *job, const berth_assignment_list *
     return 0;
 }
 
+static int check_allowance(const ledger *self, const berth_job *job, const berth_demand *demand, berth_error *err) {
+    const berth_portion *excess = pinned_excess(job, demand);
+    return excess ? berth_fail(err, "it %s", pinned_text(job, *excess, self->scratch)) : 0;
+}
+
 /* Leaves trial changes. */
 static int check_room(const ledger *self, berth_job *job, const berth_assignment_list *pod_sets,
                       const berth_jobs *doomed, berth_integers *after, berth_error *err) {
     berth_demand demand;
     berth_trial_remove(job); /* its own claim is room for it */
-    if (berth_job_demand(job, pod_sets, self->scratch, &demand, err) ||
+    if (berth_job_demand(job, pod_sets, self->scratch, &demand, err) || check_allowance(self, job, &demand, err) ||
         berth_trial_occupy(job, pod_sets, self->scratch, err))
         return -1;
     if (berth_fits(job_home(job), &demand) || fits_after(self, job, &demand, doomed, after)) return 0;
@@ -143,11 +148,13 @@ static int check_claim(const ledger *self, berth_job *job, const berth_eviction 
     return failed;
 }
 
-/* On a flavor that is quota only, Kueue keeps nothing for the preemptor. Neither does Berth, until a victim has got
- * back in first and has to be evicted for the same job again, or unless a booking could take the room. */
+/* A claim lets the jobs behind the preemptor have their turns. In a strict line they get none, so on a flavor that is
+ * quota only nothing is kept, as in Kueue, until a victim has got back in first and has to be evicted for the same job
+ * again, or unless a booking could take the room. */
 static bool deserves_claim(const ledger *self, const berth_eviction *eviction) {
-    const berth_queues *neighbours = &job_home(berth_find_job(self->state, eviction->by))->tree->leaves;
-    bool at_risk = false;
+    const berth_queue *queue = job_home(berth_find_job(self->state, eviction->by));
+    const berth_queues *neighbours = &queue->tree->leaves;
+    bool at_risk = queue->spec->strategy != BERTH_STRATEGY_STRICT_FIFO;
     for (uint32_t i = 0; !at_risk && i < neighbours->count; i++) at_risk = neighbours->items[i]->booked.job;
     for (uint32_t i = 0; i < eviction->victims.count; i++) {
         const berth_job *victim = berth_find_job(self->state, eviction->victims.items[i]->job);

@@ -79,8 +79,9 @@ typedef struct {
     /* Only the files given to `serve` and `plan` are: they may name queues that do not exist yet, and bring their own
      * times and admissions. */
     bool trusted;
-    const char *origin; /* of the one job of an adoption */
-    int64_t asked_at;   /* in microseconds on a steady clock, for the rate of submission; 0 if it is not held to that */
+    bool hears_refusals; /* so a job that could never start is refused, and not left to wait */
+    const char *origin;  /* of the one job of an adoption */
+    int64_t asked_at; /* in microseconds on a steady clock, for the rate of submission; 0 if it is not held to that */
 } submitter;
 
 int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,

@@ -44,6 +44,14 @@ int64_t submitted_jobs(const berth_request_job_submit *request);
 /* Checks all that can be wrong with a request, and completes its submissions in place. */
 int vet_request(const ledger *self, const berth_request_job_submit *request, const submitter *from,
                 berth_strings *warnings, berth_error *err);
+/* `what` is, say, "a priority". */
+int vet_priority(const char *what, int64_t priority, berth_error *err);
+
+/* feasible.c */
+/* The first of the vetted jobs that is not held and could never start, or NULL. */
+const berth_submission *feasible_check(const ledger *self, const berth_submission_list *jobs, berth_error *err);
+/* Whether the queue has a flavor with cpu as well as what the pods ask for. */
+bool feasible_with_cpu(const berth_queue *queue, const berth_pod_set *pods);
 
 /* submit_rate.c */
 /* Counts jobs against their user's rate, or fails and counts nothing. */

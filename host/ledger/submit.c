@@ -33,7 +33,8 @@ static void enqueue(ledger *self, const berth_request_job_submit *request, const
                  .queue = queue ? queue->spec->name : NULL, .priority = job->priority.value, .spec = job->spec,
                  .queued = job->queued, .held = job->held,
                  .not_before = job->not_before > self->now ? job->not_before : 0, .record = record, .key = key,
-                 .origin = from->origin, .key_jobs = key ? total : 0);
+                 .priority_class = job->priority_class ? job->priority_class : job->pod_priority_class,
+                 .pod_class = job->pod_priority_class != NULL, .origin = from->origin, .key_jobs = key ? total : 0);
             if (job->imported) import_admit(self, id, job->imported);
             BERTH_PUSH(self->scratch, *ids, id);
         }

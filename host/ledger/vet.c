@@ -69,31 +69,52 @@ static int resolve_queue(const ledger *self, berth_job_spec *spec, berth_error *
                          ledger_known(self, BERTH_OBJECT_KIND_QUEUE));
 }
 
-static int64_t default_priority(const ledger *self) {
-    berth_priority_class_list classes = state_config(self->state, self->scratch).pod_priority_classes;
+static const berth_priority_class *default_class(const ledger *self) {
+    berth_priority_class_list classes = {0};
     const berth_priority_class *lowest = NULL;
+    records_list(self->state->objects[BERTH_OBJECT_KIND_POD_PRIORITY_CLASS], &classes, self->scratch);
     for (uint32_t i = 0; i < classes.count; i++)
         if (classes.items[i]->is_default && (!lowest || classes.items[i]->value < lowest->value))
             lowest = classes.items[i];
-    return lowest ? lowest->value : 0;
+    return lowest;
 }
 
+int vet_priority(const char *what, int64_t priority, berth_error *err) {
+    if (priority >= INT32_MIN && priority <= INT32_MAX) return 0;
+    return berth_fail(err, "%s must be from %d to %d, not %" PRId64, what, INT32_MIN, INT32_MAX, priority);
+}
+
+/* Leaves in the submission only the class that the priority comes from, if any. */
 static int resolve_priority(const ledger *self, berth_submission *job, berth_error *err) {
     berth_object_kind kind =
         job->priority_class ? BERTH_OBJECT_KIND_PRIORITY_CLASS : BERTH_OBJECT_KIND_POD_PRIORITY_CLASS;
     const char *name = job->priority_class ? job->priority_class : job->pod_priority_class;
-    if (job->priority.set || !name) return 0;
-    if (!*name) {
-        if (g_tree_nnodes(self->state->objects[kind])) job->priority.value = default_priority(self);
-        return 0;
-    }
-    const berth_priority_class *found = state_object(self->state, kind, NULL, name);
+    job->priority_class = job->pod_priority_class = NULL;
+    if (job->priority.set || !name) return vet_priority("a priority", job->priority.value, err);
+    const berth_priority_class *own = state_object(self->state, kind, NULL, name), *found = own;
     if (!found) found = state_object(self->state, BERTH_OBJECT_KIND_POD_PRIORITY_CLASS, NULL, name);
-    if (!found)
+    if (!*name) found = g_tree_nnodes(self->state->objects[kind]) ? default_class(self) : NULL;
+    if (!found && *name)
         return berth_fail_as(err, "not-found", "priority class \"%s\" is not defined (defined: %s)", name,
                              ledger_known(self, kind));
+    if (!found) return 0;
+    *(found == own && kind == BERTH_OBJECT_KIND_PRIORITY_CLASS ? &job->priority_class : &job->pod_priority_class) =
+        found->name;
     job->priority.value = found->value;
     return 0;
+}
+
+static void add_default_cpu(const ledger *self, const berth_job_spec *spec) {
+    bool stopped = false;
+    const berth_queue *queue = spec_queue(self->state, spec, &stopped);
+    for (uint32_t i = 0; queue && i < spec->pod_sets.count; i++) {
+        berth_pod_set *pods = spec->pod_sets.items[i];
+        if (berth_amount_of(&pods->requests, "cpu") || !feasible_with_cpu(queue, pods)) continue;
+        berth_amounts all = {0};
+        BERTH_PUSH(self->scratch, all, (berth_named_amount){"cpu", berth_resource_scale("cpu")});
+        for (uint32_t k = 0; k < pods->requests.count; k++) BERTH_PUSH(self->scratch, all, pods->requests.items[k]);
+        pods->requests = all;
+    }
 }
 
 static const char *place_of(const ledger *self, const berth_submission *job) {
@@ -125,6 +146,7 @@ static int complete(const ledger *self, berth_submission *job, const submitter *
                        berth_format(self->scratch, "%s%s", place_of(self, job), err->message));
         }
     }
+    if (job->default_cpu) add_default_cpu(self, job->spec);
     return resolve_priority(self, job, err);
 }
 
@@ -177,7 +199,9 @@ int vet_request(const ledger *self, const berth_request_job_submit *request, con
             check_account(self, job, from, err))
             return -1;
     }
-    return check_size(self, request, err);
+    if (check_size(self, request, err)) return -1;
+    const berth_submission *hopeless = from->hears_refusals ? feasible_check(self, &request->submissions, err) : NULL;
+    return hopeless ? berth_fail(err, "%s%s", place_of(self, hopeless), err->message) : 0;
 }
 
 int64_t submitted_jobs(const berth_request_job_submit *request) {

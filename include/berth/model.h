@@ -84,6 +84,9 @@ BERTH_API berth_amount berth_top(const berth_queue *queue, berth_slot slot);
 BERTH_API int berth_level(const berth_queue *queue, berth_slot slot, berth_amount amount, bool *local);
 /* The highest berth_level of any of the amounts. */
 BERTH_API int berth_demand_level(const berth_queue *queue, const berth_demand *demand);
+/* The most of the slot that a waiting job may take, whatever is free or evicted. A queue's non-preemptible jobs
+ * together keep within its own quota. For any other job it is BERTH_UNLIMITED. */
+BERTH_API berth_amount berth_job_allowance(const berth_job *job, berth_slot slot);
 /* Whether each amount is at most berth_available. */
 BERTH_API bool berth_fits(const berth_queue *queue, const berth_demand *demand);
 /* Whether it uses more than its quota of any slot. */

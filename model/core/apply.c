@@ -38,6 +38,7 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
     berth_job *job = job_new(state, event->job, event->name, event->spec);
     job->user = g_string_chunk_insert_const(state->names, event->user);
     job->priority = event->priority;
+    job_set_class(job, event->priority_class, event->pod_class);
     job->queued = event->queued ? event->queued : event->time;
     job->held = event->held;
     job->record = event->record;
@@ -95,6 +96,16 @@ static berth_queue *admitting_queue(const berth_job *job, const berth_event_job_
     return own && g_str_equal(own->spec->name, event->queue) ? own : berth_find_queue(job->state, event->queue);
 }
 
+static berth_time protection_of(const berth_job *job) {
+    const berth_queue *queue = job->queue;
+    for (uint32_t i = 0; i < job->grant->charges.count; i++) {
+        const berth_portion taken = job->grant->charges.items[i];
+        if (taken.amount && berth_usage(queue, taken.slot) > pinned_most(queue, taken.slot))
+            return MIN(queue->spec->min_runtime, BORROWER_PROTECTION_MS);
+    }
+    return queue->spec->min_runtime;
+}
+
 static void admit(berth_job *job, const berth_event_job_admitted *event) {
     berth_queue *queue = admitting_queue(job, event);
     claim_drop(job);
@@ -106,11 +117,10 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     job->admitted = event->since ? event->since : event->time;
     job->started = 0;
     JOB_SET_RARE(job, not_before, 0);
-    JOB_SET_RARE(job, protected_until,
-                 queue->spec->min_runtime ? berth_add(job->admitted, queue->spec->min_runtime) : 0);
     grant_free(job->grant);
     job->grant = grant_new(job, event->queue, &event->pod_sets);
     grant_charge(job, queue);
+    if (queue->spec->min_runtime) job_rare(job)->protected_until = berth_add(job->admitted, protection_of(job));
     JOB_SET_RARE(job, first_booked, 0);
     loan_begin(job, event->loan);
     bookings_note_arrival(job);
@@ -121,6 +131,16 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
 static void wake_rivals(const berth_job *job) {
     line_wake(job->queue);
     if (job->grant->place_count) line_touch_nodes(job->state, true);
+}
+
+static void mature(berth_job *job, const berth_event_job_matured *event) {
+    JOB_SET_RARE(job, protected_until, 0);
+    if (event->unpinned) {
+        pinned_shift(job->grant, -1);
+        job->grant->pins = false;
+        job_rare(job)->unpinned = true;
+    }
+    wake_rivals(job);
 }
 
 static void start(berth_job *job, const berth_event_job_started *event) {
@@ -212,10 +232,13 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     job->ended = event->time;
 }
 
-static void reprioritize(berth_job *job, int64_t priority) {
+static void reprioritize(berth_job *job, const berth_event_job_reprioritized *event) {
+    job->ranked_by_admin |= event->by_admin;
+    if (!event->by_class) job_set_class(job, NULL, false);
+    if (job->priority == event->priority) return;
     give_up_booking(job);
     line_leave(job);
-    job->priority = priority;
+    job->priority = event->priority;
     line_join(job);
     if (job_holds_quota(job)) line_wake(job->queue);
 }
@@ -233,10 +256,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         bookings_note_arrival(job);
         break;
     case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
-    case BERTH_EVENT_JOB_MATURED:
-        JOB_SET_RARE(job, protected_until, 0);
-        wake_rivals(job);
-        break;
+    case BERTH_EVENT_JOB_MATURED: mature(job, event->body); break;
     case BERTH_EVENT_JOB_CANCELLING:
         job->cancelling = true;
         stop(job, "cancelled");
@@ -265,10 +285,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         job->held = job->held_by_admin = false;
         line_join(job);
         break;
-    case BERTH_EVENT_JOB_REPRIORITIZED:
-        job->ranked_by_admin |= ((const berth_event_job_reprioritized *)event->body)->by_admin;
-        reprioritize(job, ((const berth_event_job_reprioritized *)event->body)->priority);
-        break;
+    case BERTH_EVENT_JOB_REPRIORITIZED: reprioritize(job, event->body); break;
     default: job_free(job); return;
     }
     timeline_enter(job);
@@ -353,7 +370,10 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
     state->time = header->time;
     if (job) victims_leave(job);
     if (job ? job_is_awaited(job) : event->topic != BERTH_EVENT_JOB_SUBMITTED) state->rebooked = state->seq;
+    const bool rearranges = !job && event->topic != BERTH_EVENT_JOB_SUBMITTED;
+    if (rearranges) overlaps_lift(state, true);
     job ? apply_to_job(job, event) : apply_to_state(state, event);
+    if (rearranges) overlaps_lift(state, false);
     if (job && event->topic != BERTH_EVENT_JOB_FORGOTTEN) victims_enter(job);
     return 0;
 }

@@ -137,7 +137,7 @@ bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
 }
 
 bool job_is_protected(const berth_job *job) {
-    return job->shape->lane->spec->non_preemptible || job->rare->protected_until;
+    return (job->shape->lane->spec->non_preemptible && !job->rare->unpinned) || job->rare->protected_until;
 }
 
 berth_preemption eviction_policy(const berth_job *waiting, const berth_queue *theirs) {

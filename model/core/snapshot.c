@@ -59,6 +59,9 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .protected_until = job->rare->protected_until,
         .first_booked = job->rare->first_booked,
         .loan = job->rare->loan,
+        .unpinned = job->rare->unpinned,
+        .priority_class = job->rare->priority_class,
+        .pod_class = job->rare->pod_class,
         .loan_level = job->rare->loan_level,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
@@ -304,6 +307,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     JOB_SET_RARE(job, rebounds, image->rebounds);
     JOB_SET_RARE_TEXT(job, eviction, image->eviction);
     JOB_SET_RARE(job, protected_until, image->protected_until);
+    JOB_SET_RARE(job, unpinned, image->unpinned);
+    job_set_class(job, image->priority_class, image->pod_class);
     if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
     if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);
@@ -378,6 +383,7 @@ static void restore_history(berth_state *state, const berth_state_snapshot *part
 
 int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth_error *err) {
     if (!part->part) restore_globals(state, part);
+    state->overlaps_lifted = true;
     berth_arena *arena = berth_arena_new();
     shape **shapes = berth_alloc(arena, part->specs.count * sizeof(shape *));
     for (uint32_t i = 0; i < part->specs.count; i++) shapes[i] = shape_take(state, part->specs.items[i]);
@@ -385,6 +391,8 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
     for (uint32_t i = 0; i < part->specs.count; i++) shape_drop(state, shapes[i]);
     berth_arena_free(arena);
     shapes_trim(state, JOBS_PER_PART);
-    if (!result && part->last) restore_history(state, part);
-    return result;
+    if (result || !part->last) return result;
+    overlaps_lift(state, false);
+    restore_history(state, part);
+    return 0;
 }

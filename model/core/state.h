@@ -21,6 +21,12 @@ enum { MODEL_VERSION = 2 };
  * a circle, each within the rules, so one that has rebounded this often in a row evicts no more. */
 enum { REBOUND_MS = 600000, MOST_REBOUNDS = 2 };
 
+/* While no more jobs are stopping, a search takes them off one by one. */
+enum { FEW_STOPPING = 256 };
+
+/* The most of its queue's minimum run time that a job gets if it is admitted by borrowing. */
+enum { BORROWER_PROTECTION_MS = 3600000 };
+
 enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
 
 typedef enum {
@@ -42,7 +48,8 @@ typedef struct {
 /* One slot of one queue. */
 typedef struct {
     berth_amount usage, quota, kept, borrowing_limit, lending_limit, top;
-    bool listed; /* in the queue's own resource groups */
+    berth_amount pinned; /* of the usage, by jobs that are never evicted */
+    bool listed;         /* in the queue's own resource groups */
     past_use past;
 } cell;
 
@@ -111,17 +118,27 @@ typedef struct {
     int64_t *devices;
 } grant_place;
 
+/* What a claim has in common with one of its victims, and is given back while both are charged. */
+typedef struct {
+    berth_job *claimant, *victim;
+    berth_queue *scope; /* the lowest that has both, or NULL */
+    berth_demand quota;
+    spots room;
+} overlap;
+
 /* What an attempt or a claim was given, in one allocation. */
 typedef struct {
     const char *queue;
     berth_demand charges;
+    bool pins;   /* its job is never evicted */
     bool stated; /* the amounts were given, not derived from the requests */
     uint32_t pod_sets, item_count, place_count;
     int64_t *counts;
     grant_item *items;
     grant_place *places;
-    berth_queue *charged; /* these two hold while it is charged */
+    berth_queue *charged; /* these hold while it is charged */
     spots taken;
+    overlap *overlap;
 } grant;
 
 typedef struct {
@@ -129,6 +146,8 @@ typedef struct {
     berth_claim *terms;
     grant *grant;
     int64_t stopping; /* how many of its victims are */
+    BERTH_LIST(overlap *) overlaps;
+    berth_arena *overlaps_arena;
 } claim;
 
 /* What most jobs never have. */
@@ -138,6 +157,9 @@ typedef struct {
     berth_time not_before, protected_until, first_booked;
     bool loan, out_of_memory;
     int64_t peak_memory, cpu_time; /* over the attempts that are over */
+    bool unpinned; /* this attempt can be evicted, although the job is non-preemptible */
+    bool pod_class;
+    const char *priority_class; /* that its priority follows; interned */
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
 } job_rarities;
@@ -230,7 +252,8 @@ struct berth_state {
     int64_t changed;                    /* the latest `changed` of any tree */
     int64_t nodes_changed, nodes_woken; /* when each last happened to all the trees that use nodes */
     int64_t unmet_claims;               /* how many have a victim that is yet to stop */
-    uint64_t outlooks;                  /* how many have been made */
+    bool overlaps_lifted;
+    uint64_t outlooks; /* how many have been made */
     GArray *trial;
     berth_arena *scratch; /* holds nothing between two calls */
     GString *bytes;       /* room to encode in */
@@ -367,6 +390,26 @@ bool any_is_stopping(const berth_state *state, const berth_integers *ids);
 /* Drops the claims of jobs that a changed local queue has moved to another queue. */
 void claims_drop_strays(berth_state *state);
 
+/* overlap.c */
+void overlaps_drop(berth_job *claimant);
+/* Works them out again for the claims that name any of these jobs. */
+void overlaps_renew(const berth_state *state, const berth_integers *victims);
+/* Takes all away while queues or nodes change, and makes them again afterwards. */
+void overlaps_lift(berth_state *state, bool lifted);
+/* Follows a trial change to the job. */
+void overlaps_flip(const berth_job *job);
+
+/* pinned.c */
+void pinned_shift(const grant *held, int sign);
+/* The most that the queue's non-preemptible jobs may hold together, or BERTH_UNLIMITED. */
+berth_amount pinned_most(const berth_queue *queue, berth_slot slot);
+/* A part of the demand that is above the job's allowance, or NULL. */
+const berth_portion *pinned_excess(const berth_job *job, const berth_demand *demand);
+/* Says so. */
+const char *pinned_text(const berth_job *job, berth_portion need, berth_arena *arena);
+/* The booked job of the passer's queue, if the demand would use up the allowance that it needs. */
+const berth_job *pinned_booking(const passer *who, const berth_demand *demand, berth_arena *arena);
+
 /* turns.c */
 /* Those that have changed since the last round or are being scanned, and have jobs in line. */
 tree_list trees_with_a_turn(const berth_state *state, const berth_round_open *open, berth_arena *arena);
@@ -394,6 +437,8 @@ job_rarities *job_rare(berth_job *job);
 #define JOB_SET_RARE_TEXT(job, field, text)                                                                            \
     ((job)->rare->field || (text) ? replace_text(&job_rare(job)->field, text) : (void)0)
 void replace_text(char **kept, const char *text);
+/* `name` is NULL for a priority that follows no class. */
+void job_set_class(berth_job *job, const char *name, bool of_pods);
 void job_free(berth_job *job);
 void job_set_status(berth_job *job, berth_job_state status);
 void job_set_after(berth_job *job, const berth_integers *after);

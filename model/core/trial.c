@@ -8,6 +8,7 @@ size_t berth_trial_mark(const berth_state *state) { return state->trial->len; }
 static void flip(berth_job *job) {
     job->removed = !job->removed;
     grant_shift(job_charge(job), job->removed ? -1 : 1);
+    overlaps_flip(job);
 }
 
 void berth_trial_undo(berth_state *state, size_t mark) {

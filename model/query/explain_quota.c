@@ -71,9 +71,32 @@ static const char *name_limit(const subject *self, bound limit, berth_verdict *v
                         who, more);
 }
 
+static berth_amount pinned_within(const grant *held, const void *context) {
+    return held->pins ? held_within(held, context) : 0;
+}
+
+static void explain_allowance(const subject *self, berth_portion wanted, berth_verdict *verdict, bool *lasting) {
+    *lasting = wanted.amount > pinned_most(self->queue, wanted.slot);
+    verdict->limit = "quota";
+    verdict->resource = berth_slot_resource(self->state, wanted.slot);
+    verdict->needed = wanted.amount;
+    verdict->available = berth_job_allowance(self->job, wanted.slot);
+    verdict->shortfall = verdict->needed - verdict->available;
+    verdict->holders = explain_holders(self, wanted.slot, pinned_within, &(bound){self->queue, wanted.slot});
+    verdict->detail = berth_format(self->arena, "it %s", pinned_text(self->job, wanted, self->arena));
+    verdict->remedy =
+        berth_format(self->arena, "%ssubmit it without --non-preemptible; or raise the quota of queue %s by %s",
+                     *lasting ? "" : "wait for those to end; or ", self->queue->spec->name,
+                     explain_amount(self, verdict->resource, verdict->shortfall));
+}
+
 bool explain_quota(const candidate *tried, berth_verdict *verdict, bool *lasting) {
     const subject *self = tried->about;
-    const berth_portion *wanted = scarcest(tried);
+    const berth_portion *wanted = scarcest(tried), *excess = pinned_excess(self->job, &tried->demand);
+    if (excess && !(wanted && wanted->amount > berth_top(self->queue, wanted->slot))) {
+        explain_allowance(self, *excess, verdict, lasting);
+        return true;
+    }
     if (!wanted) return false;
     const bound limit = {binding_scope(self->queue, wanted->slot, wanted->amount), wanted->slot};
     const berth_amount top = berth_top(self->queue, wanted->slot);

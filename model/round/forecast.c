@@ -27,7 +27,7 @@ static berth_amount ceiling_for(const forecaster *self, berth_portion need) {
 }
 
 static bool has_quota(const forecaster *self, const berth_demand *demand) {
-    if (!berth_fits(self->queue, demand)) return false;
+    if (!berth_fits(self->queue, demand) || pinned_excess(self->job, demand)) return false;
     for (uint32_t i = 0; i < demand->count; i++) {
         const berth_portion need = demand->items[i];
         const berth_amount usage = berth_add(berth_usage(self->queue, need.slot), need.amount);

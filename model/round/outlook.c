@@ -181,8 +181,12 @@ bool probe_has_nodes(probe *self) {
 }
 
 bool probe_could_ever_fit(probe *self) {
-    for (uint32_t i = 0; i < self->demand.count; i++)
-        if (self->demand.items[i].amount > berth_top(self->queue, self->demand.items[i].slot)) return false;
+    for (uint32_t i = 0; i < self->demand.count; i++) {
+        const berth_portion need = self->demand.items[i];
+        if (need.amount > berth_top(self->queue, need.slot) ||
+            (self->need->lane->spec->non_preemptible && need.amount > pinned_most(self->queue, need.slot)))
+            return false;
+    }
     const berth_pod *pod = probe_pod(self);
     return !pod->backed.count || nodes_could_hold(self->at->state, pod, self->way->given.count,
                                                   pod->spec->topology_required ? pod->spec->topology : NULL);
@@ -195,11 +199,14 @@ static const berth_job *booked_in_the_way(probe *self) {
     const bool passes = !first || (berth_fits(self->queue, &self->demand) && probe_has_nodes(self));
     berth_trial_undo(self->at->state, mark);
     self->keeps = NULL;
-    return passes ? NULL : first->job;
+    if (!passes) return first->job;
+    if (!self->need->lane->spec->non_preemptible) return NULL;
+    return pinned_booking(&self->who, &self->demand, self->at->arena);
 }
 
 berth_cause probe_obstacle(probe *self, heed what, const berth_job **obstacle) {
-    if (!berth_fits(self->queue, &self->demand)) return BERTH_CAUSE_QUOTA;
+    if (!berth_fits(self->queue, &self->demand) || pinned_excess(self->need->job, &self->demand))
+        return BERTH_CAUSE_QUOTA;
     if (!probe_has_nodes(self)) return BERTH_CAUSE_NODES;
     if (what >= HEED_BOOKINGS && (*obstacle = booked_in_the_way(self))) return BERTH_CAUSE_BOOKING;
     if (what >= HEED_RIVALS && queue_heeds_rivals(self->queue, self->pod.backed.count) &&

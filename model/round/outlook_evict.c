@@ -68,8 +68,7 @@ static int64_t lowest_priority(outlook *at, const berth_queue *queue) {
 static bool policy_allows(const probe *tried, const berth_job *admitted) {
     const berth_job *waiting = tried->need->job;
     if (admitted->status != BERTH_JOB_STATE_STOPPING &&
-        (admitted->shape->lane->spec->non_preemptible || admitted->rare->protected_until ||
-         (tried->need->exact && waiting->rare->rebounds >= MOST_REBOUNDS)))
+        (job_is_protected(admitted) || (tried->need->exact && waiting->rare->rebounds >= MOST_REBOUNDS)))
         return false;
     switch (admitted->queue == tried->queue ? tried->queue->spec->preempt : tried->queue->spec->reclaim) {
     case BERTH_PREEMPTION_NEVER: return false;

@@ -41,7 +41,10 @@ static void note_quota(const inquiry *self, const probe *tried) {
         const berth_amount top = berth_top(tried->queue, need.slot), left = berth_available(tried->queue, need.slot);
         const char *resource = berth_slot_resource(self->at->state, need.slot);
         const bool never = need.amount > top;
-        if (need.amount > left)
+        if (!never && need.amount > berth_job_allowance(self->job, need.slot))
+            g_string_append(begin_note(self, tried->part->pod_set, tried->way->flavor),
+                            pinned_text(self->job, need, arena));
+        else if (need.amount > left)
             append_all(begin_note(self, tried->part->pod_set, tried->way->flavor),
                        (const char *[]){"needs ", berth_amount_text(arena, resource, need.amount), " ", resource,
                                         never ? ", but the queue can have at most " : ", ",
@@ -74,7 +77,7 @@ static const berth_job *first_keeping(const probe *tried) {
 
 static void note_room(inquiry *self, probe *tried, berth_cause cause) {
     const bool could = probe_could_ever_fit(tried);
-    self->could_evict |= could;
+    self->could_evict |= could && !pinned_excess(self->job, &tried->demand);
     self->on_nodes |= could && probe_pod(tried)->backed.count;
     if (cause == BERTH_CAUSE_QUOTA) note_quota(self, tried);
     if (could && self->job->twins && self->job->twins->cause == BERTH_CAUSE_BOOKING)

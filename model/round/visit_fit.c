@@ -95,6 +95,11 @@ static const berth_booked *ceiling_in_the_way(visit_round *round, const berth_bi
     return found;
 }
 
+static const berth_job *allowance_in_the_way(visit_round *round, const berth_bid *bid) {
+    const passer who = passer_of(round, bid);
+    return pinned_booking(&who, &bid->demand, round->arena);
+}
+
 /* Leaves the bookings' room taken and the victims off. */
 static const char *lack_of_quota(visit_round *round, const berth_bid *bid, const passer *who,
                                  const berth_booked **booked, bool any_gone) {
@@ -169,8 +174,9 @@ const char *visit_obstacle(visit_round *round, const berth_bid *bid, berth_assig
     const char *regardless = reason && booked ? test(round, bid, NULL, placed) : reason;
     if (regardless) return regardless;
     if (!reason) booked = passes_any && bid->proposal->victims.count ? ceiling_in_the_way(round, bid) : NULL;
-    const berth_job *obstacle = booked ? booked->job : rival_in_the_way(round, bid);
+    const berth_job *passed = booked ? booked->job : passes_any ? allowance_in_the_way(round, bid) : NULL;
+    const berth_job *obstacle = passed ? passed : rival_in_the_way(round, bid);
     if (!obstacle) return NULL;
-    *cause = booked ? BERTH_CAUSE_BOOKING : BERTH_CAUSE_RIVALS;
+    *cause = passed ? BERTH_CAUSE_BOOKING : BERTH_CAUSE_RIVALS;
     return obstacle_text(*cause, obstacle, round->arena);
 }

@@ -73,7 +73,9 @@ static bool is_beside_guarantee(const inquiry *q, berth_slot slot) {
 
 /* On a flavor with nodes a slot that is short counts as blocked, until rate_nodes has asked about all at once. */
 static rating rate_slot(inquiry *q, berth_portion need, bool on_nodes) {
-    if (need.slot == BERTH_NO_SLOT || need.amount > berth_top(q->queue, need.slot)) return (rating){NONE, 0};
+    if (need.slot == BERTH_NO_SLOT || need.amount > berth_top(q->queue, need.slot) ||
+        need.amount > berth_job_allowance(q->job, need.slot))
+        return (rating){NONE, 0};
     bool local = false;
     int level = berth_level(q->queue, need.slot, need.amount, &local);
     if (need.amount <= berth_available(q->queue, need.slot)) return (rating){FIT, level};
@@ -99,6 +101,10 @@ static const char *describe_shortage(const inquiry *q, const char *resource, ber
     if (need.slot == BERTH_NO_SLOT || need.amount > top)
         return berth_format(q->arena, "needs %s %s, but the queue can have at most %s", amount, resource,
                             berth_amount_text(q->arena, resource, top));
+    const berth_amount allowance = berth_job_allowance(q->job, need.slot);
+    if (need.amount > allowance)
+        return berth_format(q->arena, "needs %s %s, but a non-preemptible job may not borrow, and can have %s", amount,
+                            resource, berth_amount_text(q->arena, resource, allowance));
     return berth_format(q->arena, "needs %s %s, %s free", amount, resource,
                         berth_amount_text(q->arena, resource, berth_available(q->queue, need.slot)));
 }

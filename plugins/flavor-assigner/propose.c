@@ -143,6 +143,12 @@ static bool is_offered(const inquiry *q, const berth_pod_set *pods, berth_label 
     return false;
 }
 
+static bool is_allowed(const inquiry *q, const berth_demand *demand) {
+    for (uint32_t i = 0; i < demand->count; i++)
+        if (demand->items[i].amount > berth_job_allowance(q->job, demand->items[i].slot)) return false;
+    return true;
+}
+
 /* Proposes the room that the job's victims have left, if that still works. A fresh scan could prefer to evict on
  * another flavor, and do so for ever. */
 static bool take_claim(const inquiry *q, berth_proposal *proposal) {
@@ -155,7 +161,7 @@ static bool take_claim(const inquiry *q, berth_proposal *proposal) {
             if (!is_offered(q, berth_job_wants(q->job)->pod_sets.items[i], claim->pod_sets.items[i]->flavors.items[k]))
                 return false;
     if (berth_job_demand(q->job, &claim->pod_sets, q->arena, &demand, &ignored) || !berth_fits(q->queue, &demand) ||
-        berth_trial_occupy(q->job, &claim->pod_sets, q->arena, &ignored))
+        !is_allowed(q, &demand) || berth_trial_occupy(q->job, &claim->pod_sets, q->arena, &ignored))
         return false;
     *proposal = (berth_proposal){.job = berth_job_number(q->job), .mode = BERTH_MODE_FIT, .pod_sets = claim->pod_sets};
     proposal->level = berth_demand_level(q->queue, &demand);

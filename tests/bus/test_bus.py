@@ -172,8 +172,11 @@ def test_an_integer_is_read_in_any_form_and_written_back_the_same(berth, serve):
     forms = [msgpack.packb(number) for edge in edges for number in (edge - 1, edge, -edge, -edge - 1)]
     start = b"\x82" + msgpack.packb("jobs") + msgpack.packb([job]) + msgpack.packb("priority")
     for packed in [*forms, b"\xd1\x00\x07", b"\xd3\x80" + bytes(7)]:
-        berth.ask("request.job.prioritize", start + packed)
-        assert berth.ask("request.job.list", {"jobs": [job]})["jobs"][0]["priority"] == msgpack.unpackb(packed)
+        number, (_, reply) = msgpack.unpackb(packed), berth.request("request.job.prioritize", start + packed)
+        if -(2**31) <= number < 2**31:
+            assert berth.ask("request.job.list", {"jobs": [job]})["jobs"][0]["priority"] == number
+        else:
+            assert reply["message"].endswith(f"not {number}")
 
 
 def test_unknown_fields_of_every_form_are_passed_over(berth, serve):

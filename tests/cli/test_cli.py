@@ -183,7 +183,7 @@ def test_submit_describes_the_job_by_its_flags(simulated):
     assert [(job["name"], job["queue"], job["priority"], job["held"]) for job in jobs] == [("x", "other", -7, True)] * 2
     spec = jobs[0]["spec"]
     assert (spec["namespace"], spec["time_limit"], spec["grace"]) == ("lab", 7_200_000, 0)
-    assert (spec["pod_sets"][0]["count"], spec["pod_sets"][0]["requests"]) == (3, {"memory": 1 << 30})
+    assert (spec["pod_sets"][0]["count"], spec["pod_sets"][0]["requests"]) == (3, {"cpu": 1000, "memory": 1 << 30})
 
 
 def test_submit_gives_its_ids_as_json(simulated):

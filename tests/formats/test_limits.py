@@ -192,7 +192,7 @@ def test_the_sender_of_a_huge_frame_is_cut_off(berth, capped_host):
 
 def test_a_list_of_jobs_comes_a_page_at_a_time(berth):
     serve(berth, "")
-    berth.ask("request.job.submit", job(copies=10001, requests={"cpu": 5000}))
+    berth.ask("request.job.submit", job(copies=10001, requests={"cpu": 4000}))
     page = berth.ask("request.job.list", {"limit": 20000})
     assert len(page["jobs"]) == 10000 and page["more"]
     assert len(berth.json("jobs")) == 10001

@@ -52,8 +52,8 @@ def test_each_pod_sees_its_own_gpus_and_no_others(berth):
     serve(berth, gpus=3)
     here = socket.gethostname()
     assert seen(berth, "-r", f"{GPU}=2") == [(here, f"{uuid('a')},{uuid('b')}")]
-    assert sorted(seen(berth, "-r", f"{GPU}=1", "--pods", "3")) == [(here, uuid(letter)) for letter in "abc"]
-    assert seen(berth, "-r", f"{GPU}=0.5", "--pods", "2") == [(here, uuid("a"))] * 2
+    assert sorted(seen(berth, "-r", f"cpu=0,{GPU}=1", "--pods", "3")) == [(here, uuid(letter)) for letter in "abc"]
+    assert seen(berth, "-r", f"cpu=0,{GPU}=0.5", "--pods", "2") == [(here, uuid("a"))] * 2
     assert seen(berth) == [(here, "")]
 
 

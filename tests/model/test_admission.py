@@ -76,7 +76,7 @@ def test_a_job_that_ends_wakes_the_other_queues_of_its_tree(berth):
 
 def test_more_quota_wakes_a_parked_job(berth):
     serve(berth, *team("a", {"cpu": 2}))
-    job = submit(berth, "a", 3)
+    [job] = berth.submit_anyway("-q", "a", "-r", "cpu=3")
     assert until_turn(berth, job, "park")["reason"] == "flavor default: needs 3 cpu, but the queue can have at most 2"
     berth.run("apply", "-f", berth.write("more.yaml", team("a", {"cpu": 3})))
     berth.until_state(job, "running")
@@ -105,7 +105,7 @@ def test_the_head_of_a_strict_queue_blocks_the_jobs_behind_it(berth):
 
 def test_cancelling_a_blocked_head_lets_the_next_job_start(berth):
     serve(berth, *team("a", {"cpu": 4}, queueingStrategy="StrictFIFO"))
-    large = submit(berth, "a", 5)
+    [large] = berth.submit_anyway("-q", "a", "-r", "cpu=5")
     small = submit(berth, "a", 1)
     until_turn(berth, large, "block")
     berth.run("cancel", large)
@@ -137,7 +137,7 @@ def test_bookmarks_do_not_keep_rounds_going(berth, strategy, turn):
     memory = {"name": "ram", "resources": [{"name": "memory", "nominalQuota": "1Gi"}]}
     queue["spec"]["resourceGroups"].append({"coveredResources": ["memory"], "flavors": [memory]})
     serve(berth, flavor("spot"), flavor("ram"), queue, local)
-    [job] = berth.submit("-q", "a", "-r", "cpu=1,memory=2Gi", "--", "true")
+    [job] = berth.submit_anyway("-q", "a", "-r", "cpu=1,memory=2Gi", "--", "true")
     assert "flavor ram: needs 2Gi memory" in until_turn(berth, job, turn)["reason"]
     assert deferrals(berth, job)[0]["bookmarks"]
     assert_rounds_stop(berth)

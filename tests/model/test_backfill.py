@@ -6,7 +6,7 @@ import contextlib
 import sqlite3
 
 import pytest
-from cluster import GPU, HOUR, WHOLE, pod_set, settle, submission
+from cluster import GPU, HOUR, WHOLE, pod_set, settle, submission, submit_anyway
 from harness import annotated, flavor, node, team, workload
 
 MINUTE = HOUR // 60
@@ -77,7 +77,7 @@ def eight_gpus(on_nodes):
 def submit(berth, queue, gpus, minutes=0, **more):
     """Returns the job's id, once it has had its turn."""
     job = submission(queue, pod_set({GPU: gpus * WHOLE}), time_limit=minutes * MINUTE, **more)
-    [id] = berth.ask("request.job.submit", {"submissions": [job]})["jobs"]
+    [id] = submit_anyway(berth, job)
     settle(berth)
     return id
 
@@ -208,7 +208,7 @@ def test_admissions_in_an_unrelated_queue_do_not_stall_the_jobs_behind_a_blocked
     serve(berth, *team("a", {GPU: 8}), *backfilling("b", {GPU: 8}))
     others = {**submission("a", pod_set({GPU: WHOLE})), "copies": 8}
     line = [submission("b", pod_set({GPU: gpus * WHOLE})) for gpus in (9, 1)]
-    *started, _, small = berth.ask("request.job.submit", {"submissions": [others, *line]})["jobs"]
+    *started, _, small = submit_anyway(berth, others, *line)
     assert running(berth) == [*started, small]
 
 

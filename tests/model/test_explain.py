@@ -28,6 +28,12 @@ def dry_run(berth, *args):
     return berth.json("submit", "--dry-run", *args)
 
 
+def hopeless(berth, *args):
+    """The explanation of a job that is refused unless it is held."""
+    assert "can never run" in berth.run("submit", "--dry-run", *args, check=False).stderr
+    return dry_run(berth, "--hold", *args)
+
+
 def only_verdict(answer):
     (verdict,) = answer["verdicts"]
     return verdict
@@ -58,7 +64,7 @@ def test_own_quota_binds_until_the_holder_reaches_its_time_limit(berth):
 def test_the_cohort_and_a_borrowing_limit_are_told_apart(berth):
     capped = {"cpu": {"nominalQuota": 1, "borrowingLimit": 1}}
     serve(berth, flavor(), *team("a", cohort="lab"), *team("b", cohort="lab"), *team("c", capped, cohort="lab"))
-    answer = dry_run(berth, "-q", "c", "-r", "cpu=3")
+    answer = hopeless(berth, "-q", "c", "-r", "cpu=3")
     assert figures(only_verdict(answer)) == ("borrowing-limit", "cpu", 3000, 2000, 1000)
     assert answer["estimate"] == "never"
     borrower = running(berth, "-q", "a", "-r", "cpu=7")
@@ -101,20 +107,20 @@ def test_each_flavor_gets_its_own_verdict(berth):
     flavors.append({**flavors[0], "name": "arm"})
     taint = {"key": "spot", "value": "yes", "effect": "NoSchedule"}
     serve(berth, flavor("spot", nodeTaints=[taint]), flavor("arm", nodeLabels={"arch": "arm"}), queue)
-    answer = dry_run(berth, "--selector", "arch=x86")
+    answer = hopeless(berth, "--selector", "arch=x86")
     spot, arm = answer["verdicts"]
     assert (spot["limit"], arm["limit"], answer["estimate"]) == ("unsuitable", "unsuitable", "never")
     assert "--tolerate spot" in spot["remedy"] and "arch is arm" in arm["detail"]
     assert dry_run(berth, "--selector", "arch=x86", "--tolerate", "spot")["estimate"] == "now"
-    assert dry_run(berth, "--selector", "arch=x86", "--tolerate", "spot=no")["estimate"] == "never"
-    assert figures(only_verdict(dry_run(berth, "-r", "fpga=2"))) == ("uncovered", "fpga", 2, 0, 2)
+    assert hopeless(berth, "--selector", "arch=x86", "--tolerate", "spot=no")["estimate"] == "never"
+    assert figures(hopeless(berth, "-r", "fpga=2")["verdicts"][0]) == ("uncovered", "fpga", 2, 0, 2)
 
 
 def test_pod_sets_that_fit_only_one_at_a_time_are_counted_together(berth):
     serve(berth, flavor(), *team("default"))
     job = workload("pair", "default", {"cpu": 3})
     job["spec"]["podSets"].append({**job["spec"]["podSets"][0], "name": "second"})
-    first, second = dry_run(berth, "-f", berth.write("job.yaml", [job]))["verdicts"]
+    first, second = hopeless(berth, "-f", berth.write("job.yaml", [job]))["verdicts"]
     assert (first["limit"], figures(second)) == ("none", ("quota", "cpu", 6000, 4000, 2000))
 
 
@@ -145,9 +151,9 @@ def test_no_node_can_be_cleared_when_each_keeps_jobs_that_cannot_be_evicted(bert
 def test_nodes_bind_although_quota_is_free(berth):
     nodes = [node(name, {"cpu": 8, GPU: 2}, {"rack": name}) for name in ("n1", "n2")]
     serve(berth, flavor(), *team("default", {"cpu": 99, GPU: 99}), *nodes)
-    large = dry_run(berth, "-r", f"cpu=1,{GPU}=3")
+    large = hopeless(berth, "-r", f"cpu=1,{GPU}=3")
     assert (figures(only_verdict(large)), large["estimate"]) == (("nodes", GPU, 3000, 2000, 1000), "never")
-    gang = dry_run(berth, "-r", "cpu=5", "--pods", "2", "--require-topology", "rack")
+    gang = hopeless(berth, "-r", "cpu=5", "--pods", "2", "--require-topology", "rack")
     assert gang["estimate"] == "never" and "--prefer-topology" in only_verdict(gang)["remedy"]
     assert dry_run(berth, "-r", "cpu=5", "--pods", "2", "--prefer-topology", "rack")["estimate"] == "now"
     shares = running(berth, "-r", f"{GPU}=0.75", "--pods", "4")
@@ -186,7 +192,7 @@ def test_holds_and_a_strict_line_leave_the_start_unknown(berth):
     berth.run("hold", "-q", "default")
     assert "release -q" in unknown_because(dry_run(berth))
     berth.run("release", "-q", "default")
-    berth.submit("-r", "cpu=5")
+    berth.submit_anyway("-r", "cpu=5")
     assert "1 job is ahead" in unknown_because(dry_run(berth))
 
 
@@ -220,7 +226,8 @@ def test_a_dry_run_leaves_no_trace(berth):
         return berth.history(), berth.json("nodes"), berth.json("jobs"), quotas
 
     before = state()
-    for size in (1, 4, 5):
+    hopeless(berth, "-r", "cpu=5")
+    for size in (1, 4):
         assert "dry run" in berth.run("submit", "--dry-run", "-r", f"cpu={size}", "--priority", "9").stdout
     assert state() == before
     assert running(berth) == "2"

@@ -7,7 +7,7 @@ import random
 from collections import Counter
 
 import pytest
-from cluster import GPU, WHOLE, pod_set, settle, submission
+from cluster import GPU, WHOLE, pod_set, settle, submission, submit_anyway
 from harness import SOAK, flavor, node, team
 from test_placement import places
 
@@ -94,7 +94,7 @@ class Farm:
         self.end([view["id"] for view in views if view["state"] == "pending"])
 
     def submit(self, *jobs):
-        ids = self.berth.ask("request.job.submit", {"submissions": list(jobs)})["jobs"]
+        ids = submit_anyway(self.berth, *jobs)
         self.look()
         return ids
 
@@ -251,7 +251,7 @@ def test_the_total_of_a_yunikorn_root_follows_its_nodes(berth):
         [root] = [each for each in berth.ask("request.queue.list")["queues"] if each["name"] == "root"]
         return {each["resource"]: each["quota"] // WHOLE for each in root["quotas"] if each["quota"]}
 
-    [large] = berth.submit("-q", "root.a", "-r", "cpu=4", "--pods", 3, "--", "true")
+    [large] = berth.submit_anyway("-q", "root.a", "-r", "cpu=4", "--pods", 3, "--", "true")
     assert total() == {"cpu": 8}
     berth.run("nodes", "lost", "n1")
     assert total() == {"cpu": 4}

@@ -73,6 +73,7 @@ def test_no_node_device_or_quota_is_overfilled(runs):
         others = [each for id, each in model.grants.items() if id != job]
         check_places(run.cluster, grant, seen)
         assert run.cluster.within_nodes([grant, *others]), where(run, event)
+        assert run.cluster.within_allowance([grant, *others]), where(run, event)
         if not event.get("after"):
             assert run.cluster.within_quota([grant, *(each for each in others if not each.gated)]), where(run, event)
         seen["borrowing"] += bool(run.cluster.borrowed_slots(grant, others))

@@ -27,7 +27,7 @@ def test_hours_are_counted_by_queue_and_can_be_summed(berth):
     [b] = berth.submit("-q", "b", "-r", "nvidia.com/gpu=0.5", "--duration", "50ms")
     a, b = hours_run(berth, a), hours_run(berth, b)
     rows = {row["queue"]: (row["gpu_hours"], row["cpu_hours"], row["cost"]) for row in berth.json("usage")["accounts"]}
-    assert rows == {"a": pytest.approx((8 * a, 4 * a, 0)), "b": pytest.approx((0.5 * b, 0, 0))}
+    assert rows == {"a": pytest.approx((8 * a, 4 * a, 0)), "b": pytest.approx((0.5 * b, b, 0))}
     [total] = berth.json("usage", "--by", "flavor")["accounts"]
     assert (total["flavor"], total["gpu_hours"]) == ("default", pytest.approx(8 * a + 0.5 * b))
     assert "queue" not in total

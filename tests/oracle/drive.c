@@ -9,7 +9,7 @@ void drive_open(run *self, const char *config) {
     berth_error err;
     input *in = self->options.input = input_new();
     if (input_read_config(in, config, &err) || input_finish(in, &err) ||
-        !(self->options.cloud = input_simulated_cloud(in, start, &err)))
+        (in->config.pools.count && !(self->options.cloud = input_simulated_cloud(in, start, &err))))
         fail(self, "%s", err.message);
     in->settings.executor = NULL;
     if (!(self->host = virtual_open(&self->options, start, &err))) fail(self, "%s", err.message);

@@ -433,7 +433,7 @@ def test_explain_names_the_machines_that_a_job_waits_for(berth, cloud):
     [job] = berth.submit(*NODE, "--pods", 2)
     machines = cloud.until_live(2)
     berth.until(lambda: all(f"{each.id} is booting" in berth.run("explain", job).stdout for each in machines), "notes")
-    assert "max_nodes" in berth.json("submit", "--dry-run", *NODE, "--pods", 5)["verdicts"][0]["remedy"]
+    assert "max_nodes" in berth.json("submit", "--dry-run", "--hold", *NODE, "--pods", 5)["verdicts"][0]["remedy"]
 
 
 def test_plan_says_that_it_does_not_know_the_nodes_of_pools(berth, cloud):

@@ -76,7 +76,7 @@ def test_a_job_is_explained_by_its_link_its_number_or_the_address(berth, tab):
 
 def test_jobs_are_paged_and_filtered(berth, tab):
     web = serve(berth, [flavor(), *team("a"), *team("b")])
-    berth.submit("-q", "a", "-r", "cpu=100", "--copies", "58")
+    berth.submit_anyway("-q", "a", "-r", "cpu=100", "--copies", "58")
     berth.submit("-q", "b", "--copies", "2")
     berth.run("cancel", 60)
     berth.until_state(59, "running")

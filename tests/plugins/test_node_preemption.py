@@ -341,7 +341,7 @@ def test_freed_room_is_kept_until_the_preemptor_starts(gated):
     assert admitted[:3] == [scene.victim, scene.preemptor, rival]
 
 
-def test_a_claim_outlasts_the_slow_victim_of_another(gated):
+def test_a_job_does_not_wait_for_the_slow_victim_of_another(gated):
     berth = gated
     manifests = [flavor(), *team("default", cpus(100), preemption=LOWER), node("n", cpus(4), HERE)]
     config = berth.write("berth.cfg", 'plugins = ({ name = "exec-local"; settings = { grace = "1h"; }; });')
@@ -351,11 +351,10 @@ def test_a_claim_outlasts_the_slow_victim_of_another(gated):
     (quick,) = berth.submit("-r", "cpu=2", "--priority", 1, "--", "sleep", "600")
     berth.until_state(quick, "running")
     first, second = berth.submit("-r", "cpu=2", "--priority", 10, "--copies", 2, "--", "sleep", "600")
-    berth.until_state(quick, "pending")
-    berth.until(lambda: "victims of other jobs" in berth.job(second)["reason"], "the second job to keep its claim")
+    berth.until_state(second, "running")
+    assert berth.job(first)["state"] == "pending"
     open_gate(berth)
     berth.until_state(first, "running")
-    berth.until_state(second, "running")
     assert [event["job"] for event in berth.history("event.job.evicted")] == [slow, quick]
 
 

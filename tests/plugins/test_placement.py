@@ -235,12 +235,14 @@ def test_a_node_that_is_gone_requeues_the_whole_of_its_jobs_and_no_others(berth,
     assert [(event["job"], event["reason"]) for event in berth.history("event.job.evicted")] == [(gang, "NodeLost")]
 
 
-def test_a_flavor_whose_last_node_is_deleted_is_quota_only(berth):
-    serve(berth, *cpus(n1=1))
-    wide = submit(berth, "cpu=2")
-    until_deferred(berth, wide)
-    berth.run("delete", "node", "n1")
-    assert not berth.until_state(wide, "running")["pod_sets"][0].get("places")
+def test_the_last_node_of_a_flavor_is_deleted_only_once_there_are_no_jobs(berth):
+    serve(berth, *cpus(n1=1, n2=1))
+    job = submit(berth, "cpu=1")
+    assert 'is the last of flavor "default"' in berth.run("delete", "node", "n1", "n2", check=False).stderr
+    berth.run("cancel", job)
+    berth.until_state(job, "cancelled")
+    berth.run("delete", "node", "n1", "n2")
+    assert not berth.until_state(submit(berth, "cpu=2"), "running")["pod_sets"][0].get("places")
 
 
 def snapshot_seq(berth):

@@ -53,7 +53,7 @@ def test_the_api_gives_what_the_commands_print(berth, runs):
 def test_jobs_come_in_pages(berth):
     web = serve(berth, [flavor(), *team("a"), *team("b")])
     assert web.json("/api/bookings")["jobs"] == []
-    berth.submit("-q", "a", "-r", "cpu=100", "--copies", "150")
+    berth.submit_anyway("-q", "a", "-r", "cpu=100", "--copies", "150")
     berth.run("cancel", 150)
 
     def page(query):

@@ -17,6 +17,7 @@ static const char *obstacle_to_commands(const call *self, berth_optional uid) {
 static submitter submitter_of(const call *self) {
     const principal *who = &self->who;
     return (submitter){.user = who->user,
+                       .hears_refusals = true,
                        .uid = principal_uid(who),
                        .runs_the_host = g_str_equal(who->user, g_get_user_name()),
                        .is_limited = who->role != BERTH_ROLE_ADMIN,

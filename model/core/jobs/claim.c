@@ -37,6 +37,7 @@ void claim_free(berth_job *job) {
     index_victims(job, false);
     count_stopping(job, (int)-job->claim->stopping);
     grant_free(job->claim->grant);
+    berth_arena_free(job->claim->overlaps_arena);
     berth_arena_free(job->claim->arena);
     job->claim = NULL;
 }
@@ -45,11 +46,15 @@ void claim_drop(berth_job *job) {
     if (!job->claim) return;
     line_leave(job);
     const grant *kept = job->claim->grant;
+    overlaps_drop(job);
     grant_shift(kept, -1);
     jobs_remove(&job->state->claimants, job);
     line_wake(kept->charged);
     if (kept->place_count) line_touch_nodes(job->state, true);
+    const berth_integers named = job->claim->terms->victims;
+    g_autofree int64_t *victims = g_memdup2(named.items, named.count * sizeof *victims);
     claim_free(job);
+    overlaps_renew(job->state, &(berth_integers){victims, named.count, 0});
     line_join(job);
 }
 
@@ -63,9 +68,12 @@ void claim_make(berth_job *job, const berth_claim *terms) {
                     .grant = grant_new(job, job_home(job)->spec->name, &terms->pod_sets)};
     self->grant->charged = job_home(job);
     quota_charge_all(self->grant->charged, &self->grant->charges, 1);
+    self->grant->pins = job->shape->lane->spec->non_preemptible;
+    pinned_shift(self->grant, 1);
     grant_settle(job);
     jobs_push(&job->state->claimants, job);
     index_victims(job, true);
+    overlaps_renew(job->state, &self->terms->victims);
     line_join(job);
 }
 

@@ -98,6 +98,7 @@ void jobs_remove(berth_jobs *list, const berth_job *job) {
 
 void grant_shift(const grant *self, int sign) {
     quota_charge_all(self->charged, &self->charges, sign);
+    pinned_shift(self, sign);
     for (uint32_t i = 0; i < self->taken.count; i++) spot_charge(&self->taken.items[i], sign);
 }
 
@@ -151,6 +152,8 @@ void grant_charge(berth_job *job, berth_queue *queue) {
     job->running_index = queue->running.count;
     jobs_push(&queue->running, job);
     quota_charge_all(queue, &job->grant->charges, 1);
+    job->grant->pins = job->shape->lane->spec->non_preemptible && !job->rare->unpinned;
+    pinned_shift(job->grant, 1);
     past_use_change(queue, &job->grant->charges, 1);
     job->grant->taken.count ? take_spots(job, job->grant) : grant_settle(job); /* A copy comes with its spots. */
     if (job->grant->place_count) line_touch_nodes(job->state, false);
@@ -173,6 +176,7 @@ void grant_release(berth_job *job) {
     g_clear_pointer(&self->taken.items, g_free);
     self->taken.count = 0;
     JOB_SET_RARE(job, protected_until, 0);
+    JOB_SET_RARE(job, unpinned, false);
     loan_end(job);
     if (!--job->shape->admitted && job->shape->spec) g_hash_table_add(job->state->spelled, job->shape);
     line_wake(g_steal_pointer(&job->queue));

@@ -47,6 +47,12 @@ job_rarities *job_rare(berth_job *job) {
     return (job_rarities *)job->rare;
 }
 
+void job_set_class(berth_job *job, const char *name, bool of_pods) {
+    const char *kept = name ? g_string_chunk_insert_const(job->state->names, name) : NULL;
+    JOB_SET_RARE(job, priority_class, kept);
+    JOB_SET_RARE(job, pod_class, of_pods);
+}
+
 static void rarities_free(job_rarities *self) {
     g_free(self->eviction);
     g_free(self->after.items);
@@ -76,12 +82,21 @@ static void note_stop(berth_job *job, int change) {
     claims_note_stop(job, change);
 }
 
+static void follow_stop(berth_job *job, int change) {
+    berth_state *state = job->state;
+    if (state->stopping.count == FEW_STOPPING + (uint32_t)(change > 0))
+        overlaps_lift(state, state->overlaps_lifted);
+    else if (state->claimants.count)
+        overlaps_renew(state, &(berth_integers){&job->id, 1, 0});
+}
+
 void job_set_status(berth_job *job, berth_job_state status) {
     const int stops = (status == BERTH_JOB_STATE_STOPPING) - (job->status == BERTH_JOB_STATE_STOPPING);
     if (stops) note_stop(job, stops);
     count(job, -1);
     job->status = status;
     count(job, 1);
+    if (stops) follow_stop(job, stops);
 }
 
 void replace_text(char **kept, const char *text) {

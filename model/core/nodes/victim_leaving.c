@@ -4,9 +4,6 @@
  * for, so only on such nodes are they really taken off. */
 #include "model/core/state.h"
 
-/* While no more are stopping, they are all taken off one by one. */
-enum { FEW_STOPPING = 256 };
-
 /* A node that has claims, or claimed jobs. */
 typedef struct {
     berth_node *node;

@@ -70,6 +70,22 @@ static bool count_once(reckoning *self, keep_site *site, berth_job *job) {
     return true;
 }
 
+/* What a job leaves to the claim that it is stopping for comes to no booking. */
+static berth_amount claimed_of(const berth_job *job, const spot *where) {
+    const overlap *shared = job_charge(job)->overlap;
+    berth_amount claimed = 0;
+    for (uint32_t i = 0; shared && i < shared->room.count; i++) {
+        const spot *each = &shared->room.items[i];
+        if (each->node == where->node && each->resource == where->resource && each->device == where->device)
+            claimed += each->amount;
+    }
+    return MIN(claimed, where->amount);
+}
+
+static berth_amount unclaimed_quota(const grant *held, berth_slot slot) {
+    return berth_demand_of(&held->charges, slot) - (held->overlap ? berth_demand_of(&held->overlap->quota, slot) : 0);
+}
+
 static void credit_room(reckoning *self, const keep *booking, berth_job *job) {
     const spots *room = &job_charge(job)->taken;
     const berth_node *last = NULL;
@@ -80,7 +96,7 @@ static void credit_room(reckoning *self, const keep *booking, berth_job *job) {
         if (!site || site->at_hand != booking) continue;
         if (where->node != last) is_new = count_once(self, site, job);
         last = where->node;
-        credit(balance_at(site, where), where->amount, is_new);
+        credit(balance_at(site, where), where->amount - claimed_of(job, where), is_new);
     }
 }
 
@@ -91,10 +107,11 @@ static void credit_quota(reckoning *self, keep *booking, berth_job *job) {
     keep_site *site = tree_site(self, queue->tree);
     const bool is_new = g_hash_table_add(self->counted, job);
     for (uint32_t i = 0; i < held->charges.count; i++)
-        credit(&site->balances[held->charges.items[i].slot], held->charges.items[i].amount, is_new);
+        credit(&site->balances[held->charges.items[i].slot], unclaimed_quota(held, held->charges.items[i].slot),
+               is_new);
     for (uint32_t i = 0; held->charged == queue && i < booking->own.count; i++)
         booking->own.items[i].amount =
-            berth_add(booking->own.items[i].amount, berth_demand_of(&held->charges, booking->own.items[i].slot));
+            berth_add(booking->own.items[i].amount, unclaimed_quota(held, booking->own.items[i].slot));
 }
 
 /* Returns what is needed beyond what is coming. */

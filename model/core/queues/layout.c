@@ -14,8 +14,11 @@ void layout_free_queue(void *data) {
 
 /* What remains of a cell that the queue does not list. */
 static cell unlisted(cell old) {
-    return (cell){
-        .usage = old.usage, .past = old.past, .borrowing_limit = BERTH_UNLIMITED, .lending_limit = BERTH_UNLIMITED};
+    return (cell){.usage = old.usage,
+                  .pinned = old.pinned,
+                  .past = old.past,
+                  .borrowing_limit = BERTH_UNLIMITED,
+                  .lending_limit = BERTH_UNLIMITED};
 }
 
 void layout_fit_cells(berth_queue *queue) {
