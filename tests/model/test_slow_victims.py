@@ -1,9 +1,11 @@
 """While a job waits for its victims to stop, the jobs behind it run wherever they take nothing from it."""
 
+import socket
+
 import pytest
 from local_jobs import GATE, NOTE_SELF, open_gate, pid_of, shell
 
-NODE = 'nodes = ({ name = "n"; flavor = "f"; capacity = "cpu=10"; });'
+NODE = f'nodes = ({{ name = "{socket.gethostname()}"; flavor = "f"; capacity = "cpu=10"; }});'
 
 
 @pytest.fixture
