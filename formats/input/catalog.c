@@ -24,7 +24,7 @@ typedef struct {
 
 struct catalog {
     GHashTable *definitions; /* "kind/name" or "kind/namespace/name" to definition */
-    GHashTable *owners;      /* "namespace/name" of the Jobs whose Workloads were read */
+    GHashTable *owners;      /* "namespace/kind/name" of the jobs whose Workloads were read */
     BERTH_LIST(reference) references;
     BERTH_LIST(job_entry) jobs;
     berth_policy *suggested;
@@ -156,8 +156,7 @@ static int compare_uids(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer
 
 /* A dump of a cluster holds both a Job and the Workload that Kueue made for it, and they are one job. */
 static bool has_workload(const catalog *self, const job_entry *entry) {
-    if (!g_str_equal(entry->origin.kind, "Job")) return false;
-    g_autofree char *key = g_strconcat(entry->job->spec->namespace_, "/", entry->job->name, NULL);
+    g_autofree char *key = g_strjoin("/", entry->job->spec->namespace_, entry->origin.kind, entry->job->name, NULL);
     return g_hash_table_contains(self->owners, key);
 }
 

@@ -62,6 +62,7 @@ typedef struct input {
     berth_arena *arena; /* holds everything below */
     berth_config config;
     berth_submission_list jobs;
+    BERTH_LIST(const struct berth_job_kind *) job_kinds; /* that the files add to the built-in ones */
     host_settings settings;
     simulation_settings simulation;
     bool keeps_manifests;    /* set it to have each Job kept whole in its command, for Kubernetes to run */
@@ -96,9 +97,9 @@ typedef struct {
 
 /* Where a job came from. */
 typedef struct {
-    const char *kind;  /* "Workload" or "Job" */
+    const char *kind;  /* "Workload", "Job" and so on */
     const char *uid;   /* never NULL */
-    const char *owner; /* the name of the Job that a Workload was made for, or NULL */
+    const char *owner; /* KIND/NAME of what a Workload was made for, or NULL */
     bool generated;    /* whether its name is only a prefix, which others may share */
 } job_origin;
 

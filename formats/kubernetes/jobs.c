@@ -1,4 +1,4 @@
-/* Reads the objects that become jobs: Kueue's Workload and batch/v1 Job. */
+/* Reads the objects that become jobs: Kueue's Workload, and the kinds in the table of job_kinds.c. */
 #include "formats/kubernetes/kinds.h"
 
 static const datum *label(reader *r, const manifest *m, const char *key) {
@@ -30,12 +30,26 @@ static job_origin origin_of(reader *r, const manifest *m, const char *kind) {
         .kind = kind, .uid = datum_text(r, datum_get(r, m->metadata, "uid"), ""), .generated = m->generated};
 }
 
+static void refuse_twin(reader *r, const datum *at, const berth_submission *job, const char *name) {
+    for (uint32_t i = 0; i < job->spec->pod_sets.count; i++)
+        if (g_str_equal(job->spec->pod_sets.items[i]->name, name))
+            datum_fail(r, at, "two pod sets are named \"%s\"", name);
+}
+
+/* KIND/NAME of the job that owns the object, or NULL. */
+static const char *owner_of(reader *r, const manifest *m) {
+    DATUM_EACH(r, owner, datum_items(r, datum_get(r, m->metadata, "ownerReferences"))) {
+        const char *kind = datum_text(r, datum_get(r, owner, "kind"), "");
+        if (manifest_job_kind(r->in, kind, datum_text(r, datum_get(r, owner, "apiVersion"), "batch/v1")))
+            return berth_format(r->arena, "%s/%s", kind, datum_text(r, datum_get(r, owner, "name"), ""));
+    }
+    return NULL;
+}
+
 static void read_pod_set(reader *r, const datum *map, const datum *reclaimable, berth_submission *job) {
     datum_warn_unknown(r, map, WORDS("name", "count", "minCount", "template", "topologyRequest"));
     const char *name = datum_name(r, datum_get(r, map, "name"), "main");
-    for (uint32_t i = 0; i < job->spec->pod_sets.count; i++)
-        if (g_str_equal(job->spec->pod_sets.items[i]->name, name))
-            datum_fail(r, map, "two pod sets are named \"%s\"", name);
+    refuse_twin(r, map, job, name);
     berth_pod_set *set = manifest_add_pod_set(r, datum_need(r, map, "template"), job);
     set->name = name;
     set->count = manifest_count(r, datum_get(r, map, "count"), 1);
@@ -83,20 +97,79 @@ void manifest_read_workload(reader *r, const manifest *m) {
     read_priority(r, m, job);
     limit_time(r, datum_get(r, spec, "maximumExecutionTimeSeconds"), job->spec);
     job_origin origin = origin_of(r, m, "Workload");
-    const datum *owner = manifest_find(r, datum_get(r, m->metadata, "ownerReferences"), "kind", "Job");
-    origin.owner = datum_text(r, datum_get(r, owner, "name"), NULL);
+    origin.owner = owner_of(r, m);
     catalog_define_job(r, &m->id, origin, manifest_standing(r, m, job) ? job : NULL);
 }
 
-static void read_parallelism(reader *r, const manifest *m, berth_pod_set *set, berth_command *command) {
-    int64_t parallelism = manifest_count(r, datum_get(r, m->spec, "parallelism"), 1);
-    int64_t completions = manifest_count(r, datum_get(r, m->spec, "completions"), parallelism);
+/* Only a Job can run with fewer pods than it asks for. */
+static void read_count(reader *r, const manifest *m, const berth_pod_source *source, const datum *role,
+                       berth_pod_set *set, berth_command *command) {
+    const datum *wanted = manifest_at(r, role, source->completions, false);
+    int64_t replicas = manifest_count(r, manifest_at(r, role, source->replicas, source->resources), 1);
+    int64_t parallelism = manifest_count(r, manifest_at(r, role, source->parallelism, false), 1);
+    int64_t completions = manifest_count(r, wanted, parallelism);
+    set->count = replicas * MIN(parallelism, completions);
+    if (wanted) command->completions = replicas * completions;
+    if (set->count > INT32_MAX) datum_fail(r, role, "it has more than %d pods", INT32_MAX);
+    if (m->job_kind != manifest_batch_job) return;
     int64_t least =
         datum_integer(r, manifest_annotation(r, m, "kueue.x-k8s.io/job-min-parallelism"), 1, parallelism, 0);
-    set->count = MIN(parallelism, completions);
     set->min_count = MIN(least, set->count);
-    if (datum_get(r, m->spec, "completions")) command->completions = completions;
     if (!set->count) datum_fail(r, m->spec, "it would run no pods, since parallelism or completions is 0");
+}
+
+static const datum *holding(reader *r, datum_kind kind, const char *key, const datum *child) {
+    datum *made = berth_alloc(r->arena, sizeof *made), *keyed = berth_alloc(r->arena, sizeof *keyed);
+    *keyed = *child;
+    keyed->key = key;
+    *made = (datum){.kind = kind, .line = child->line};
+    BERTH_PUSH(r->arena, made->children, keyed);
+    return made;
+}
+
+static const datum *template_of(reader *r, const berth_pod_source *source, const datum *role) {
+    if (!source->resources) return manifest_at(r, role, source->template_, !source->optional);
+    const datum *resources = manifest_at(r, role, source->resources, true);
+    if (!resources) return NULL;
+    const datum *containers = holding(r, DATUM_LIST, "containers", holding(r, DATUM_MAP, "resources", resources));
+    return holding(r, DATUM_MAP, "spec", holding(r, DATUM_MAP, "containers", containers));
+}
+
+static void add_role(reader *r, const manifest *m, const berth_pod_source *source, const datum *role,
+                     datum_list *templates, berth_submission *job) {
+    const datum *template = template_of(r, source, role);
+    if (!template) return;
+    const char *name = source->name ? source->name : "main";
+    if (source->each) {
+        const datum key = {.kind = DATUM_SCALAR, .line = role->line, .key = "a pod set's name", .text = role->key};
+        const char *given = datum_name(r, source->name ? manifest_at(r, role, source->name, true) : &key, "");
+        g_autofree char *lower = g_ascii_strdown(given, -1);
+        name = berth_format(r->arena, "%s", lower);
+    }
+    refuse_twin(r, role, job, name);
+    if (templates->count == MANIFEST_MAX_ENTRIES)
+        datum_fail(r, role, "it has more than %d pod sets", MANIFEST_MAX_ENTRIES);
+    berth_pod_set *set = manifest_add_pod_set(r, template, job);
+    set->name = name;
+    read_count(r, m, source, role, set, job->commands.items[templates->count]);
+    BERTH_PUSH(r->arena, *templates, template);
+}
+
+/* Adds the pod sets, and returns their templates. */
+static datum_list read_roles(reader *r, const manifest *m, berth_submission *job) {
+    datum_list templates = {0};
+    for (uint32_t i = 0; i < m->job_kind->pod_count; i++) {
+        const berth_pod_source *source = &m->job_kind->pods[i];
+        const datum *roles = manifest_at(r, m->root, source->each, false);
+        if (!source->each) add_role(r, m, source, m->root, &templates, job);
+        DATUM_EACH(r, role, source->name ? datum_items(r, roles) : datum_entries(r, roles)) {
+            add_role(r, m, source, role, &templates, job);
+        }
+    }
+    int64_t pods = 0;
+    for (uint32_t i = 0; !r->failed && i < templates.count; i++) pods += job->spec->pod_sets.items[i]->count;
+    if (!pods) datum_fail(r, m->spec, "it would run no pods");
+    return templates;
 }
 
 static void warn_retries(reader *r, const datum *spec) {
@@ -125,43 +198,60 @@ static const char *yunikorn_queue(reader *r, const datum *template) {
     return datum_queue_name(r, &path, NULL);
 }
 
-berth_submission *manifest_job(reader *r, const manifest *m) {
-    const datum *spec = datum_need(r, m->root, "spec");
+static void warn_of_job(reader *r, const datum *spec) {
     datum_warn_unknown(r, spec,
                        WORDS("template", "parallelism", "completions", "activeDeadlineSeconds", "suspend", "selector",
                              "manualSelector", "completionMode", "backoffLimit", "backoffLimitPerIndex", "managedBy",
                              "maxFailedIndexes", "podFailurePolicy", "successPolicy", "podReplacementPolicy",
                              "ttlSecondsAfterFinished"));
     if (!r->verbatim) warn_retries(r, spec);
-    const datum *manager = datum_get(r, spec, "managedBy");
-    if (r->verbatim && manager && !manifest_says(r, spec, "managedBy", "kubernetes.io/job-controller"))
+}
+
+berth_submission *manifest_job(reader *r, const manifest *m) {
+    const berth_job_kind *kind = m->job_kind;
+    const datum *spec = datum_need(r, m->root, "spec");
+    if (kind == manifest_batch_job) warn_of_job(r, spec);
+    const datum *manager = manifest_at(r, m->root, kind->managed_by, false);
+    if (r->verbatim && manager && g_strcmp0(manager->text, kind->controller) != 0)
         datum_fail(r, manager, "managedBy names another controller, which Berth cannot follow; remove it");
     manifest_warn_not_running(r, m);
     berth_submission *job = new_job(r, m);
+    const datum_list templates = read_roles(r, m, job);
+    const datum *template = templates.count ? templates.items[0] : NULL;
     const char *queue = datum_queue_name(r, label(r, m, "berth/queue"), NULL);
-    if (!queue) queue = yunikorn_queue(r, datum_get(r, spec, "template"));
+    if (!queue) queue = yunikorn_queue(r, template);
     job->spec->local_queue = datum_queue_name(r, label(r, m, "kueue.x-k8s.io/queue-name"), queue ? NULL : "default");
     if (!job->spec->local_queue) job->spec->queue = queue;
 
-    const datum *template = datum_need(r, spec, "template");
-    berth_pod_set *set = manifest_add_pod_set(r, template, job);
-    set->name = "main";
-    read_parallelism(r, m, set, job->commands.items[0]);
     job->priority_class = datum_name(r, label(r, m, "kueue.x-k8s.io/priority-class"), NULL);
-    job->pod_priority_class = datum_name(r, datum_path(r, template, WORDS("spec", "priorityClassName")), "");
+    job->pod_priority_class = "";
+    DATUM_EACH(r, each, templates) {
+        if (!*job->pod_priority_class)
+            job->pod_priority_class = datum_name(r, datum_path(r, each, WORDS("spec", "priorityClassName")), "");
+    }
     resolve_built_in_class(job);
     limit_time(r, label(r, m, "kueue.x-k8s.io/max-exec-time-seconds"), job->spec);
-    limit_time(r, datum_get(r, spec, "activeDeadlineSeconds"), job->spec);
+    limit_time(r, manifest_at(r, m->root, kind->deadline, false), job->spec);
     if (!r->verbatim) limit_time(r, datum_path(r, template, WORDS("spec", "activeDeadlineSeconds")), job->spec);
     return job;
 }
 
+static bool has_ended(reader *r, const manifest *m) {
+    const char *text = m->status ? datum_json_text(r, m->status) : NULL;
+    if (!text) return false;
+    json_auto_t *object = json_pack("{s:o*}", "status", json_loads(text, 0, NULL));
+    return berth_manifest_test(object, m->job_kind->succeeded) || berth_manifest_test(object, m->job_kind->failed);
+}
+
+/* What another job made, as a JobSet makes Jobs, is a part of that one. */
 void manifest_read_job(reader *r, const manifest *m) {
     const datum_list containers = datum_items(r, datum_path(r, m->spec, WORDS("template", "spec", "containers")));
+    if (r->in->keeps_manifests && m->job_kind != manifest_batch_job)
+        datum_fail(r, m->root, "only a Job can be submitted; create it with kubectl, and Berth will queue it");
     r->verbatim = r->in->keeps_manifests && containers.count && datum_get(r, containers.items[0], "image");
     berth_submission *job = manifest_job(r, m);
-    if (r->verbatim) job->commands.items[0]->manifest = datum_json_text(r, m->root);
+    if (r->verbatim && !r->failed) job->commands.items[0]->manifest = datum_json_text(r, m->root);
     r->verbatim = false;
-    bool ended = manifest_condition(r, m, "Complete", true) || manifest_condition(r, m, "Failed", true);
-    catalog_define_job(r, &m->id, origin_of(r, m, "Job"), ended ? NULL : job);
+    const bool counts = !has_ended(r, m) && !owner_of(r, m);
+    catalog_define_job(r, &m->id, origin_of(r, m, m->job_kind->kind), counts ? job : NULL);
 }

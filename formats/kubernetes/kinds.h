@@ -4,13 +4,17 @@
 #include "formats/kubernetes/kubernetes.h"
 #include "formats/tree/tree.h"
 
+#include <berth/manifests.h>
+
 #define MANIFEST_REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+#define JOB_KIND_VERSION "berth/v1"
 
 typedef struct {
     object_identity id;
     const datum *root, *metadata, *spec, *status;
     bool v1beta1;
-    bool generated; /* whether the name comes from generateName */
+    bool generated;                 /* whether the name comes from generateName */
+    const berth_job_kind *job_kind; /* if it is of a kind in that table */
 } manifest;
 
 void manifest_read_flavor(reader *r, const manifest *m);
@@ -24,6 +28,9 @@ void manifest_read_configuration(reader *r, const manifest *m);
 void manifest_read_node(reader *r, const manifest *m);
 void manifest_read_workload(reader *r, const manifest *m);
 void manifest_read_job(reader *r, const manifest *m);
+void manifest_read_job_kind(reader *r, const manifest *m);
+/* Reads an object that has neither a place in a file nor jobs in it. False if it is of no such kind. */
+bool manifest_read_served(reader *r, const datum *root);
 /* These two read an object without adding it to the input. */
 berth_node_spec *manifest_node(reader *r, const manifest *m);
 berth_submission *manifest_job(reader *r, const manifest *m);
@@ -31,6 +38,13 @@ berth_submission *manifest_job(reader *r, const manifest *m);
 bool manifest_standing(reader *r, const manifest *m, berth_submission *job);
 /* Warns if a job that does not run says where it runs. */
 void manifest_warn_not_running(reader *r, const manifest *m);
+
+extern const berth_job_kind *const manifest_batch_job;
+/* Its row in the table of kinds, or NULL. */
+const berth_job_kind *manifest_job_kind(const input *in, const char *kind, const char *version);
+bool manifest_same_group(const char *version, const char *other);
+/* The value at a path of that table, which may be NULL. */
+const datum *manifest_at(reader *r, const datum *from, const char *path, bool needed);
 
 int64_t manifest_count(reader *r, const datum *value, int64_t fallback);
 const datum *manifest_annotation(reader *r, const manifest *m, const char *key);

@@ -24,7 +24,7 @@ static const char *const kueue[] = {"kueue.x-k8s.io/v1beta1", "kueue.x-k8s.io/v1
 
 static const known_kind known_kinds[] = {
     {"Workload", kueue, GENERATABLE, manifest_read_workload},
-    {"Job", WORDS("batch/v1"), GENERATABLE, manifest_read_job},
+    {"JobKind", WORDS(JOB_KIND_VERSION), UNNAMED, manifest_read_job_kind},
     {"ResourceFlavor", kueue, CLUSTER_WIDE, manifest_read_flavor},
     {"Cohort", kueue, CLUSTER_WIDE, manifest_read_cohort},
     {"ClusterQueue", kueue, CLUSTER_WIDE, manifest_read_cluster_queue},
@@ -37,12 +37,9 @@ static const known_kind known_kinds[] = {
      manifest_read_configuration},
 };
 
-/* Another project's kind may have the same name, as Volcano's Job does, so the API group must match as well. */
 static const known_kind *find_kind(const char *kind, const char *version) {
-    for (const known_kind *known = known_kinds; known < known_kinds + G_N_ELEMENTS(known_kinds); known++) {
-        size_t group = strcspn(known->versions[0], "/");
-        if (g_str_equal(known->kind, kind) && strncmp(known->versions[0], version, group + 1) == 0) return known;
-    }
+    for (const known_kind *known = known_kinds; known < known_kinds + G_N_ELEMENTS(known_kinds); known++)
+        if (g_str_equal(known->kind, kind) && manifest_same_group(known->versions[0], version)) return known;
     return NULL;
 }
 
@@ -65,6 +62,7 @@ static void read_identity(reader *r, const known_kind *known, manifest *m) {
 
 static void read_known(reader *r, const datum *root, const known_kind *known, const char *version) {
     manifest m = {.id = {.at = root, .name = ""}, .root = root, .v1beta1 = g_str_has_suffix(version, "/v1beta1")};
+    m.job_kind = manifest_job_kind(r->in, known->kind, version);
     r->subject = known->kind;
     if (known->naming != UNNAMED) {
         read_identity(r, known, &m);
@@ -80,6 +78,14 @@ static void read_known(reader *r, const datum *root, const known_kind *known, co
     m.status = datum_get(r, root, "status");
     known->read(r, &m);
     r->subject = NULL;
+}
+
+bool manifest_read_served(reader *r, const datum *root) {
+    const char *version = datum_text(r, datum_need(r, root, "apiVersion"), "");
+    const known_kind *known = find_kind(datum_text(r, datum_need(r, root, "kind"), ""), version);
+    if (!known || known->naming == UNNAMED || known->naming == GENERATABLE) return false;
+    read_known(r, root, known, version);
+    return true;
 }
 
 static void note_content(manifest_file *file) { file->understood = file->r.in->has_content = true; }
@@ -119,7 +125,11 @@ static void read_object(manifest_file *file, const datum *root, const char *kind
     kind = datum_text(r, datum_get(r, root, "kind"), kind);
     version = datum_text(r, datum_get(r, root, "apiVersion"), version);
     const known_kind *known = find_kind(kind, version);
-    if (known) {
+    const berth_job_kind *row = manifest_job_kind(r->in, kind, version);
+    if (row) {
+        read_known(r, root, &(known_kind){row->kind, WORDS(row->api_version), GENERATABLE, manifest_read_job}, version);
+        note_content(file);
+    } else if (known) {
         read_known(r, root, known, version);
         note_content(file);
     } else if (g_str_equal(kind, "List") || (g_str_has_suffix(kind, "List") && datum_get(r, root, "items"))) {

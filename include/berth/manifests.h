@@ -7,6 +7,52 @@
 
 struct json_t; /* jansson's */
 
+/* Where an object describes pods. A path is keys and indexes joined by dots. Any field may be NULL. */
+typedef struct {
+    const char *each;      /* a list or map, of which each entry is a pod set; the paths below then start there */
+    const char *name;      /* of the pod set; in a list, the path to it */
+    const char *template_; /* the pod template */
+    const char *resources; /* what a pod asks for, if the object has no template but takes a patch */
+    const char *replicas, *parallelism, *completions; /* it has replicas * min(parallelism, completions) pods */
+    bool optional;                                    /* whether the template may be absent */
+    void *reserved[4];
+} berth_pod_source;
+
+/* A kind of object that is a job. Lists of tests end in NULL, and may be NULL; see berth_manifest_test. */
+typedef struct berth_job_kind {
+    const char *kind, *api_version, *resource;
+    const berth_pod_source *pods;
+    uint32_t pod_count;
+    const char *suspend;                  /* the path to the flag */
+    const char *const *succeeded;         /* any of these tests says so */
+    const char *const *failed;            /* likewise */
+    const char *const *ending;            /* its outcome is settled, though pods may still run */
+    const char *const *suspended;         /* its controller has seen the flag */
+    const char *const *refused;           /* Berth cannot queue it */
+    const char *message, *deadline, *ttl; /* paths: why it failed, and seconds that it may run and is kept */
+    const char *managed_by, *controller;  /* a path, and the only value that it may have */
+    const char *patches, *patch;          /* the path to a list, and the JSON of the entry that has the template */
+    bool fixed_affinity;                  /* whether its pods' affinity cannot be changed */
+    void *reserved[8];
+} berth_job_kind;
+
+typedef BERTH_LIST(const berth_job_kind *) berth_job_kind_list;
+
+/* The built-in kinds, batch/v1 Job first, and those of a file of JobKind objects unless it is NULL. */
+BERTH_API int berth_job_kinds(const char *file, berth_arena *arena, berth_job_kind_list *kinds, berth_error *err);
+/* The value at a path, or NULL. */
+BERTH_API struct json_t *berth_manifest_at(const struct json_t *object, const char *path);
+/* The first test that holds, or NULL. `Failed` asks for a true condition of that type, `status.phase=Done` for a value,
+ * and `spec.elastic` for one that is neither false nor empty. A leading `!` negates. */
+BERTH_API const char *berth_manifest_test(const struct json_t *object, const char *const *tests);
+/* What an object of that kind asks for. It has no commands. */
+BERTH_API berth_submission *berth_manifest_job_of(const berth_job_kind *kind, const struct json_t *object,
+                                                  berth_arena *arena, berth_error *err);
+/* Adds a queue, flavor, priority class or the like to `config`, with this source, and to `warnings` what is not
+ * honoured. The object has `kind` and `apiVersion`. After a failure neither is changed. */
+BERTH_API int berth_manifest_config(const struct json_t *object, const char *source, berth_arena *arena,
+                                    berth_config *config, berth_strings *warnings, berth_error *err);
+
 /* What a batch/v1 Job that Kubernetes is to run asks for. It has no commands. */
 BERTH_API berth_submission *berth_manifest_job(const struct json_t *job, berth_arena *arena, berth_error *err);
 BERTH_API berth_node_spec *berth_manifest_node(const struct json_t *node, berth_arena *arena, berth_error *err);

@@ -31,6 +31,8 @@ typedef BERTH_LIST(berth_portion) berth_demand;
 
 /* Never NULL. */
 BERTH_API const berth_policy *berth_state_policy(const berth_state *state);
+/* The configured objects. The lists live in the arena, and their items until the next event. */
+BERTH_API berth_config berth_state_config(const berth_state *state, berth_arena *arena);
 /* The jobs that are stopping, in an order that no decision may depend on. */
 BERTH_API const berth_jobs *berth_stopping_jobs(const berth_state *state);
 /* Each returns NULL or BERTH_NO_SLOT if there is no such thing. A slot exists if a queue lists it or a job uses it.

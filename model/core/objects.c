@@ -36,6 +36,8 @@ berth_config state_config(const berth_state *state, berth_arena *arena) {
     return config;
 }
 
+berth_config berth_state_config(const berth_state *state, berth_arena *arena) { return state_config(state, arena); }
+
 /* Returns whether anything has changed. */
 static bool put(berth_state *state, berth_object_kind kind, const char *spec) {
     const char *namespace_ =

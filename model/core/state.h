@@ -157,7 +157,7 @@ typedef struct {
     berth_time not_before, protected_until, first_booked;
     bool loan, out_of_memory;
     int64_t peak_memory, cpu_time; /* over the attempts that are over */
-    bool unpinned; /* this attempt can be evicted, although the job is non-preemptible */
+    bool unpinned;                 /* this attempt can be evicted, although the job is non-preemptible */
     bool pod_class;
     const char *priority_class; /* that its priority follows; interned */
     berth_job_id evicted_by;

@@ -20,6 +20,14 @@ spec:
         ['berth/queue', 'kueue.x-k8s.io/queue-name'].exists(key, object.metadata.?labels[?key].hasValue()
         || (oldObject != null && oldObject.metadata.?labels[?key].hasValue()))
         || object.spec.template.?metadata.?labels[?'berth/job'].hasValue()
+    # Such a Job is a part of its owner, and carries that one's admission. A controller is known by its right to the
+    # owner's status.
+    - name: not-made-by-the-controller-of-a-job
+      expression: >-
+        ![['JobSet', 'jobset.x-k8s.io', 'jobsets'], ['RayJob', 'ray.io', 'rayjobs']].exists(kind,
+        object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == kind[0])
+        && authorizer.group(kind[1]).resource(kind[2]).subresource('status')
+        .namespace(request.namespace).check('update').allowed())
   validations:
     - expression: oldObject != null || !object.spec.template.?metadata.?labels[?'berth/job'].hasValue()
       message: only Berth may label pods berth/job; remove that label from the pod template

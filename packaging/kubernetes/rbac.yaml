@@ -24,6 +24,11 @@ rules:
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
+  # Admits and evicts the other kinds of job.
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch, patch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [list, watch, patch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [list, watch, patch]}
+  - {apiGroups: [ray.io], resources: [rayjobs], verbs: [list, watch, patch]}
   # Cordons and removes the Nodes of instances that it terminates.
   - apiGroups: [""]
     resources: [nodes]

@@ -70,7 +70,7 @@ static void on_adopted(berth_plugin *plugin, const void *reply, const berth_erro
 static bool describe(tie *self, berth_adoption_list *adoptions) {
     berth_arena *scratch = berth_scratch(self->owner->plugin);
     berth_error err;
-    berth_submission *job = job_read(self->object, scratch, &err);
+    berth_submission *job = job_read(self->kind->row, self->object, scratch, &err);
     if (!job) {
         refuse(self, err.message);
         return false;
@@ -87,7 +87,8 @@ void adopt_strangers(executor *self) {
     const guint count = MIN(self->strangers->len, BATCH);
     for (guint i = 0; i < count; i++) {
         tie *each = self->strangers->pdata[i];
-        const bool wanted = !each->deleted && job_is_labelled(each->object) && !job_is_decided(each->object);
+        const bool wanted =
+            !each->deleted && job_is_labelled(each->object) && !job_is_decided(each->kind->row, each->object);
         if (wanted && describe(each, &request.adoptions))
             g_ptr_array_add(sent.ties, each);
         else

@@ -88,14 +88,14 @@ static json_t *from_command(const berth_pod_set *pods, const berth_command *comm
 }
 
 /* Of the metadata, only the labels and the user's annotations are kept. */
-static json_t *from_manifest(const char *text, berth_error *err) {
+static json_t *from_manifest(const berth_job_kind *kind, const char *text, berth_error *err) {
     json_auto_t *given = json_loads(text, 0, NULL);
     if (!json_is_object(JSON_AT(given, "spec", "template", "spec"))) {
         berth_fail(err, "its manifest is not that of a Job");
         return NULL;
     }
     JOB_PUT(given, NULL, "spec", "managedBy");
-    placement_undo(given);
+    placement_undo(kind, given);
     const char *const marks[] = {JOB_MARK, ATTEMPT_MARK, STOPPED_MARK, STATUS_MARK};
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) job_set_mark(given, marks[i], NULL);
     return json_pack("{s:{s:O*, s:O*}, s:O}", "metadata", "labels", JSON_AT(given, "metadata", "labels"), "annotations",
@@ -122,8 +122,8 @@ static json_t *build(const executor *self, const berth_job *job, const berth_rec
         return NULL;
     }
     const berth_command *command = record->commands.items[0];
-    json_t *object =
-        command->manifest ? from_manifest(command->manifest, err) : from_command(spec->pod_sets.items[0], command, err);
+    json_t *object = command->manifest ? from_manifest(self->kinds[0].row, command->manifest, err)
+                                       : from_command(spec->pod_sets.items[0], command, err);
     if (!object) return NULL;
     const char *queue = spec->local_queue ? spec->local_queue : spec->queue;
     apply_spec(object, spec);

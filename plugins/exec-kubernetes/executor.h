@@ -12,9 +12,17 @@
 
 typedef struct executor executor;
 
+/* A row of the table of kinds, and what follows its objects. */
+typedef struct {
+    executor *owner;
+    const berth_job_kind *row;
+    mirror *watch;
+} followed_kind;
+
 /* Joins a Job to its job in Berth. Either may be missing. */
 typedef struct {
     executor *owner;
+    const followed_kind *kind;
     char *key; /* the origin or, for a job from `berth submit`, NAMESPACE/NAME */
     berth_job_id job;
     json_t *object; /* the latest version seen, if any has been */
@@ -37,7 +45,9 @@ struct executor {
     char *host; /* tells this host's Jobs from those of an earlier state directory */
     berth_time not_ready_grace, ready_timeout, status_interval;
     api *server;
-    mirror *jobs;
+    berth_arena *table;   /* holds the kinds */
+    followed_kind *kinds; /* batch/v1 Job first */
+    uint32_t kind_count;
     job_pods *pods;
     kube_nodes *nodes;
     GHashTable *ties;            /* by key; owns them */
@@ -65,7 +75,7 @@ void tie_end(tie *self, berth_job_state state, const char *why);
 void tie_free(tie *self);
 /* Keeps this version of the Job, unless a later one is known. */
 void tie_update(tie *self, json_t *object);
-/* The callbacks of the mirror of Jobs. */
+/* The callbacks of the mirror of a followed_kind. */
 void ties_job_changed(void *context, const char *uid, json_t *object);
 void ties_job_removed(void *context, const char *uid, json_t *last);
 /* "ID-HOST", which labels the job's pods and ends the name of a Job that Berth creates, and the id in such a text. */

@@ -1,29 +1,38 @@
 /* The fields of a Job that an admission changes. */
 #include "job_placement.h"
 
-#include "job_object.h"
-
 #include <glib.h>
 
-#define PATH(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define TTL "ttlSecondsAfterFinished"
 
-/* The time to live is held back so that a Job cannot vanish before Berth has recorded how it ended. */
-static const struct {
-    const char *name;
-    const char *const *path;
-} replaced[] = {
-    {"nodeSelector", PATH("spec", "template", "spec", "nodeSelector")},
-    {"tolerations", PATH("spec", "template", "spec", "tolerations")},
-    {"affinity", PATH("spec", "template", "spec", "affinity")},
-    {"parallelism", PATH("spec", "parallelism")},
-    {TTL, PATH("spec", TTL)},
-};
+static const char *const pod_fields[] = {"nodeSelector", "tolerations", "affinity"};
 
-static void keep_original(json_t *object) {
+typedef void field_visitor(json_t *original, const char *name, json_t *from, const char *path);
+
+/* The time to live is held back so that a Job cannot vanish before Berth has recorded how it ended. */
+static void visit_replaced(const berth_job_kind *kind, json_t *object, json_t *original, field_visitor *visit) {
+    json_auto_t *templates = kind->patches ? NULL : job_templates(kind, object);
+    for (size_t i = 0; i < json_array_size(templates); i++)
+        for (size_t k = 0; k < G_N_ELEMENTS(pod_fields); k++) {
+            g_autofree char *name = i ? g_strdup_printf("%s.%zu", pod_fields[k], i) : g_strdup(pod_fields[k]);
+            visit(original, name, JSON_AT(json_array_get(templates, i), "spec"), pod_fields[k]);
+        }
+    if (job_is_batch(kind)) visit(original, "parallelism", object, "spec.parallelism");
+    visit(original, "patches", object, kind->patches);
+    visit(original, TTL, object, kind->ttl);
+}
+
+static void save_field(json_t *original, const char *name, json_t *from, const char *path) {
+    json_object_set(original, name, berth_manifest_at(from, path));
+}
+
+static void restore_field(json_t *original, const char *name, json_t *from, const char *path) {
+    job_put_at(from, path, json_incref(json_object_get(original, name)));
+}
+
+static void keep_original(const berth_job_kind *kind, json_t *object) {
     json_auto_t *original = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
-        json_object_set(original, replaced[i].name, api_json_at(object, replaced[i].path));
+    visit_replaced(kind, object, original, save_field);
     g_autofree char *text = json_dumps(original, JSON_COMPACT);
     job_set_mark(object, ORIGINAL_MARK, text);
 }
@@ -34,17 +43,23 @@ static json_t *take_original(json_t *object) {
     return original;
 }
 
-void placement_undo(json_t *object) {
-    json_auto_t *original = take_original(object);
-    if (!json_is_object(original)) return;
-    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
-        job_put(object, replaced[i].path, json_incref(json_object_get(original, replaced[i].name)));
-    JOB_PUT(object, NULL, "spec", "template", "metadata", "labels", JOB_MARK);
+static void unlabel(json_t *template) {
+    JOB_PUT(template, NULL, "metadata", "labels", JOB_MARK);
+    if (!json_object_size(JSON_AT(template, "metadata", "labels"))) JOB_PUT(template, NULL, "metadata", "labels");
+    if (!json_object_size(JSON_AT(template, "metadata"))) JOB_PUT(template, NULL, "metadata");
 }
 
-void placement_release(json_t *object) {
+void placement_undo(const berth_job_kind *kind, json_t *object) {
     json_auto_t *original = take_original(object);
-    if (json_object_get(original, TTL)) JOB_PUT(object, json_incref(json_object_get(original, TTL)), "spec", TTL);
+    if (!json_is_object(original)) return;
+    visit_replaced(kind, object, original, restore_field);
+    json_auto_t *templates = job_templates(kind, object);
+    for (size_t i = 0; i < json_array_size(templates); i++) unlabel(json_array_get(templates, i));
+}
+
+void placement_release(const berth_job_kind *kind, json_t *object) {
+    json_auto_t *original = take_original(object);
+    if (json_object_get(original, TTL)) restore_field(original, TTL, object, kind->ttl);
 }
 
 static bool contains(const json_t *list, const json_t *wanted) {
@@ -99,19 +114,37 @@ static int restrict_to(json_t *pod, const kube_nodes *known, const berth_place_l
     return 0;
 }
 
-int placement_apply(json_t *object, berth_plugin *plugin, const kube_nodes *known, const berth_job *job,
-                    const char *pod_label, berth_error *err) {
-    const berth_assignment *given = berth_job_assignments(job, berth_scratch(plugin)).items[0];
-    json_t *pod = JSON_AT(object, "spec", "template", "spec");
-    const json_t *completions = JSON_AT(object, "spec", "completions");
-    keep_original(object);
-    JOB_PUT(object, NULL, "spec", TTL);
-    JOB_PUT(object, json_string(pod_label), "spec", "template", "metadata", "labels", JOB_MARK);
-    if (!completions || json_integer_value(completions) > given->count)
-        JOB_PUT(object, json_integer(given->count), "spec", "parallelism");
-    for (uint32_t i = 0; i < given->flavors.count; i++) {
-        const berth_flavor *flavor = berth_find_flavor(berth_replica(plugin), given->flavors.items[i].value);
+int placement_apply_pod(json_t *template, berth_plugin *plugin, const kube_nodes *known, const berth_labels *flavors,
+                        const berth_place_list *places, const char *pod_label, berth_error *err) {
+    json_t *pod = JSON_AT(template, "spec");
+    JOB_PUT(template, json_string(pod_label), "metadata", "labels", JOB_MARK);
+    for (uint32_t i = 0; i < flavors->count; i++) {
+        const berth_flavor *flavor = berth_find_flavor(berth_replica(plugin), flavors->items[i].value);
         if (flavor) add_flavor(pod, flavor);
     }
-    return restrict_to(pod, known, &given->places, err);
+    return restrict_to(pod, known, places, err);
+}
+
+static void add_patch(const berth_job_kind *kind, json_t *object) {
+    if (!json_is_array(berth_manifest_at(object, kind->patches))) job_put_at(object, kind->patches, json_array());
+    json_array_append_new(berth_manifest_at(object, kind->patches), json_loads(kind->patch, 0, NULL));
+}
+
+int placement_apply(const berth_job_kind *kind, json_t *object, berth_plugin *plugin, const kube_nodes *known,
+                    const berth_job *job, const char *pod_label, berth_error *err) {
+    const berth_assignment_list given = berth_job_assignments(job, berth_scratch(plugin));
+    const json_t *completions = JSON_AT(object, "spec", "completions");
+    keep_original(kind, object);
+    job_put_at(object, kind->ttl, NULL);
+    if (kind->patches) add_patch(kind, object);
+    if (job_is_batch(kind) && (!completions || json_integer_value(completions) > given.items[0]->count))
+        JOB_PUT(object, json_integer(given.items[0]->count), "spec", "parallelism");
+    json_auto_t *templates = job_templates(kind, object);
+    for (uint32_t i = 0; i < given.count; i++) {
+        const berth_place_list places = kind->fixed_affinity ? (berth_place_list){0} : given.items[i]->places;
+        if (placement_apply_pod(json_array_get(templates, i), plugin, known, &given.items[i]->flavors, &places,
+                                pod_label, err))
+            return -1;
+    }
+    return 0;
 }

@@ -8,7 +8,7 @@
 
 typedef struct {
     char *group; /* NAMESPACE/LABEL */
-    bool live;
+    bool live, up;
 } pod;
 
 struct job_pods {
@@ -37,6 +37,7 @@ static void note_exit_code(pod_tally *tally, const json_t *containers) {
 static void take_off(job_pods *self, const pod *gone) {
     pod_tally *tally = g_hash_table_lookup(self->tallies, gone->group);
     tally->live -= gone->live;
+    tally->up -= gone->up;
     if (!--tally->all) g_hash_table_remove(self->tallies, gone->group);
     self->hooks.changed(self->hooks.context, strchr(gone->group, '/') + 1);
 }
@@ -56,7 +57,9 @@ static void on_changed(void *context, const char *uid, json_t *object) {
     if (!label || !namespace_) return;
     const bool failed = !g_strcmp0(phase, "Failed");
     pod *fresh = g_new(pod, 1);
-    *fresh = (pod){g_strconcat(namespace_, "/", label, NULL), !failed && g_strcmp0(phase, "Succeeded")};
+    *fresh =
+        (pod){.group = g_strconcat(namespace_, "/", label, NULL), .live = !failed && g_strcmp0(phase, "Succeeded")};
+    fresh->up = !g_strcmp0(phase, "Succeeded") || job_condition(object, "Ready");
     pod_tally *tally = g_hash_table_lookup(self->tallies, fresh->group);
     if (!tally) {
         tally = g_new0(pod_tally, 1);
@@ -64,6 +67,7 @@ static void on_changed(void *context, const char *uid, json_t *object) {
     }
     tally->all++;
     tally->live += fresh->live;
+    tally->up += fresh->up;
     if (failed && !JSON_AT(object, "metadata", "deletionTimestamp")) {
         note_exit_code(tally, JSON_AT(object, "status", "initContainerStatuses"));
         note_exit_code(tally, JSON_AT(object, "status", "containerStatuses"));

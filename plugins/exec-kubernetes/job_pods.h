@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     int64_t all, live;        /* live pods have not ended, and may be terminating */
+    int64_t up;               /* those that are ready or have succeeded */
     berth_optional exit_code; /* of the latest that failed by itself */
 } pod_tally;
 

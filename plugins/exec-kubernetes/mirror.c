@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-enum { FIRST_PAUSE = 250, LONGEST_PAUSE = 8000, HTTP_GONE = 410 };
+enum { FIRST_PAUSE = 250, LONGEST_PAUSE = 8000, HTTP_NOT_FOUND = 404, HTTP_GONE = 410 };
 
 typedef struct {
     uint64_t listing; /* the last in which it was seen */
@@ -17,6 +17,8 @@ struct mirror {
     mirror_spec spec;  /* without its texts */
     char *kind;        /* for the log */
     char *query;       /* the path and the selectors, ready for more */
+    char *other_query; /* the same for the other version of the kind, or NULL */
+    bool tried_other, is_absent;
     GHashTable *known; /* by uid */
     uint64_t listing;
     char *version; /* to watch from; NULL when it must list */
@@ -39,9 +41,11 @@ static void set_version(mirror *self, const char *version) {
     self->version = g_strdup(version);
 }
 
-/* An expired version or page is routine, and not worth a line in the log. */
+/* An expired version or page is routine, and so is the end of an optional kind. That the server is away is said for
+ * the kinds that it must have. */
 static void start_over(mirror *self, const char *doing, long status, const char *failure) {
-    if (status != HTTP_GONE && g_strcmp0(self->problem, failure) != 0) {
+    const bool routine = status == HTTP_GONE || (self->spec.optional && (!status || status == HTTP_NOT_FOUND));
+    if (!routine && g_strcmp0(self->problem, failure) != 0) {
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot %s %s, and will keep trying: %s", doing, self->kind,
                      failure);
         g_free(self->problem);
@@ -128,15 +132,38 @@ static void list(mirror *self, const char *rest) {
     api_send(self->server, &(api_request){.path = path}, on_page, self);
 }
 
+static void note_absence(mirror *self) {
+    self->tried_other = self->other_query && !self->tried_other;
+    if (self->other_query) {
+        char *tried = self->query;
+        self->query = self->other_query;
+        self->other_query = tried;
+    }
+    berth_timer_within(self->next, self->tried_other ? 0 : self->pause);
+    if (self->tried_other) return;
+    self->pause = MIN(2 * self->pause, LONGEST_PAUSE);
+    if (!self->is_absent) set_current(self, false);
+    self->is_absent = true;
+    g_hash_table_foreach_remove(self->known, tell_if_unlisted, self);
+    set_current(self, true);
+}
+
 static void on_page(void *context, const api_reply *reply) {
     mirror *self = context;
     if (reply->stopping) return;
     const json_t *items = json_object_get(reply->body, "items");
     const char *version = JSON_TEXT(reply->body, "metadata", "resourceVersion");
+    if (self->spec.optional && reply->status == HTTP_NOT_FOUND) {
+        note_absence(self);
+        return;
+    }
+    self->tried_other = false;
     if (reply->failure || !items || !version) {
         start_over(self, "list", reply->status, reply->failure ? reply->failure : "the answer is not a list");
         return;
     }
+    if (self->is_absent) set_current(self, false);
+    self->is_absent = false;
     for (size_t i = 0; i < json_array_size(items); i++) take(self, json_array_get(items, i));
     const char *rest = JSON_TEXT(reply->body, "metadata", "continue");
     if (rest && *rest) {
@@ -163,19 +190,25 @@ static const char *parameter(berth_arena *arena, const char *name, const char *v
     return value ? berth_format(arena, "%s=%s&", name, api_escape(arena, value)) : "";
 }
 
+static char *query_of(berth_arena *arena, const mirror_spec *spec, const char *path) {
+    return g_strconcat(path, "?", parameter(arena, "labelSelector", spec->label_selector),
+                       parameter(arena, "fieldSelector", spec->field_selector), NULL);
+}
+
 mirror *mirror_new(api *server, const mirror_spec *spec) {
     berth_plugin *plugin = api_plugin(server);
     berth_arena *arena = berth_scratch(plugin);
     mirror *self = g_new(mirror, 1);
     *self = (mirror){.server = server,
                      .plugin = plugin,
-                     .spec = {.changed = spec->changed,
+                     .spec = {.optional = spec->optional,
+                              .changed = spec->changed,
                               .removed = spec->removed,
                               .current = spec->current,
                               .context = spec->context},
                      .kind = g_path_get_basename(spec->path),
-                     .query = g_strconcat(spec->path, "?", parameter(arena, "labelSelector", spec->label_selector),
-                                          parameter(arena, "fieldSelector", spec->field_selector), NULL),
+                     .query = query_of(arena, spec, spec->path),
+                     .other_query = spec->older_path ? query_of(arena, spec, spec->older_path) : NULL,
                      .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                      .next = berth_timer_new(plugin, proceed, self),
                      .pause = FIRST_PAUSE};
@@ -189,9 +222,12 @@ void mirror_free(mirror *self) {
     g_hash_table_destroy(self->known);
     g_free(self->kind);
     g_free(self->query);
+    g_free(self->other_query);
     g_free(self->version);
     g_free(self->problem);
     g_free(self);
 }
 
 bool mirror_is_current(const mirror *self) { return self->is_current; }
+
+bool mirror_is_served(const mirror *self) { return self->is_current && !self->is_absent; }

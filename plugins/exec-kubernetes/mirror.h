@@ -13,6 +13,8 @@ typedef struct {
     const char *path;           /* such as "/apis/batch/v1/jobs" */
     const char *label_selector; /* or NULL */
     const char *field_selector; /* or NULL */
+    bool optional;              /* whether the server may lack the kind, which is then as if it had no objects */
+    const char *older_path;     /* or NULL: where an optional kind is if it is not at `path` */
     /* It is new or has changed; json_incref keeps it. It has a uid, but may lack `kind`. */
     void (*changed)(void *context, const char *uid, json_t *object);
     /* It was deleted or no longer matches. `last` is its final state, or NULL if a listing merely lacked it. */
@@ -28,3 +30,5 @@ mirror *mirror_new(api *server, const mirror_spec *spec);
 /* Only after api_free. Accepts NULL. */
 void mirror_free(mirror *self);
 bool mirror_is_current(const mirror *self);
+/* Whether it is current, and the server has the kind. */
+bool mirror_is_served(const mirror *self);

@@ -7,7 +7,7 @@ typedef struct kube_nodes kube_nodes;
 
 typedef struct {
     /* Whether Berth accounts for the pods of the Job with this uid. All other pods take room from their Node. */
-    bool (*manages)(void *context, const char *job_uid);
+    bool (*manages)(void *context, const char *tag_or_job_uid);
     /* Whether `manages` knows every Job. Nothing is reported while it does not. */
     bool (*knows_jobs)(void *context);
     /* nodes_are_reported has become true. */

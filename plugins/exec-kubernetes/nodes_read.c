@@ -63,11 +63,14 @@ static GArray *requests_of(berth_plugin *plugin, const json_t *object) {
 known_pod *known_pod_read(berth_plugin *plugin, const json_t *object) {
     const json_t *controller = controller_of(object), *metadata = json_object_get(object, "metadata");
     const char *kind = text_or_empty(JSON_TEXT(controller, "kind"));
+    const char *tag = JSON_TEXT(metadata, "labels", "berth/job");
     known_pod known = {.uid = g_strdup(JSON_TEXT(metadata, "uid")),
                        .name = g_strdup(text_or_empty(JSON_TEXT(metadata, "name"))),
                        .namespace_ = g_strdup(text_or_empty(JSON_TEXT(metadata, "namespace"))),
                        .node = g_strdup(text_or_empty(JSON_TEXT(object, "spec", "nodeName"))),
-                       .job = g_str_equal(kind, "Job") ? g_strdup(JSON_TEXT(controller, "uid")) : NULL,
+                       .job = g_strdup(tag                        ? tag
+                                       : g_str_equal(kind, "Job") ? JSON_TEXT(controller, "uid")
+                                                                  : NULL),
                        .requests = requests_of(plugin, object),
                        .is_leaving = JSON_TEXT(metadata, "deletionTimestamp") != NULL,
                        .is_fixture = g_str_equal(kind, "DaemonSet") ||

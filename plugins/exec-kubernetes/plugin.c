@@ -46,6 +46,15 @@ static int find_host_id(executor *self, berth_error *err) {
     return self->host ? check_host_id(self->host, "kubernetes-host-id in the state directory", err) : -1;
 }
 
+static int read_kinds(executor *self, berth_arena *arena, berth_error *err) {
+    berth_job_kind_list rows;
+    if (berth_job_kinds(berth_setting(self->plugin, "kinds", NULL), arena, &rows, err)) return -1;
+    self->kinds = berth_alloc(arena, rows.count * sizeof *self->kinds);
+    for (uint32_t i = 0; i < rows.count; i++) self->kinds[i] = (followed_kind){.owner = self, .row = rows.items[i]};
+    self->kind_count = rows.count;
+    return 0;
+}
+
 static int check(berth_plugin *plugin, berth_error *err) {
     return read_settings(&(executor){.plugin = plugin}, err) ? -1 : api_check(plugin, err);
 }
@@ -53,8 +62,11 @@ static int check(berth_plugin *plugin, berth_error *err) {
 static int start(berth_plugin *plugin, berth_error *err) {
     executor *self = g_new0(executor, 1);
     self->plugin = plugin;
-    if (!read_settings(self, err) && !find_host_id(self, err)) self->server = api_new(plugin, err);
+    self->table = berth_arena_new();
+    if (!read_settings(self, err) && !read_kinds(self, self->table, err) && !find_host_id(self, err))
+        self->server = api_new(plugin, err);
     if (!self->server) {
+        berth_arena_free(self->table);
         g_free(self->host);
         g_free(self);
         return -1;
@@ -71,7 +83,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
 static void stop(berth_plugin *plugin) {
     executor *self = berth_data(plugin);
     api_free(self->server);
-    mirror_free(self->jobs);
+    for (uint32_t i = 0; i < self->kind_count; i++) mirror_free(self->kinds[i].watch);
     job_pods_stop(self->pods);
     nodes_stop(self->nodes);
     berth_timer_free(self->asker);
@@ -80,6 +92,7 @@ static void stop(berth_plugin *plugin) {
     g_ptr_array_unref(self->strangers);
     work_close(self);
     ties_close(self);
+    berth_arena_free(self->table);
     g_free(self->host);
     g_free(self);
 }
@@ -91,28 +104,43 @@ static void on_current(void *context, bool is_current) {
     nodes_tend(self->nodes);
 }
 
+static void on_kind_current(void *context, bool is_current) {
+    const followed_kind *kind = context;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, kind->owner->ties);
+    for (void *each; is_current && g_hash_table_iter_next(&all, NULL, &each);)
+        if (((tie *)each)->kind == kind) work_on(each);
+    on_current(kind->owner, is_current);
+}
+
 static void on_pods(void *context, const char *label) {
     const executor *self = context;
     tie *found = g_hash_table_lookup(self->by_job, &(berth_job_id){executor_tagged(self, label)});
     if (found) work_first_on(found);
 }
 
-static bool manages(void *context, const char *uid) {
-    const tie *found = g_hash_table_lookup(((executor *)context)->by_uid, uid);
+static bool manages(void *context, const char *tag_or_uid) {
+    const executor *self = context;
+    const tie *found = g_hash_table_lookup(self->by_uid, tag_or_uid);
+    if (!found) found = g_hash_table_lookup(self->by_job, &(berth_job_id){executor_tagged(self, tag_or_uid)});
     return found && found->job;
 }
 
-static bool knows_jobs(void *context) { return mirror_is_current(((executor *)context)->jobs); }
+static bool knows_jobs(void *context) { return mirror_is_current(((executor *)context)->kinds[0].watch); }
 
 static void on_nodes_reported(void *context) { work_on_all(context); }
 
 /* All Jobs are watched: a selector cannot ask for either of two labels, and would hide a Job that loses its label. */
 static void watch_cluster(executor *self) {
-    self->jobs = mirror_new(self->server, &(mirror_spec){.path = "/apis/batch/v1/jobs",
-                                                         .changed = ties_job_changed,
-                                                         .removed = ties_job_removed,
-                                                         .current = on_current,
-                                                         .context = self});
+    for (followed_kind *kind = self->kinds; kind < self->kinds + self->kind_count; kind++) {
+        g_autofree char *path = g_strdup_printf("/apis/%s/%s", kind->row->api_version, kind->row->resource);
+        kind->watch = mirror_new(self->server, &(mirror_spec){.path = path,
+                                                              .optional = kind != self->kinds,
+                                                              .changed = ties_job_changed,
+                                                              .removed = ties_job_removed,
+                                                              .current = on_kind_current,
+                                                              .context = kind});
+    }
     self->pods =
         job_pods_start(self->server, &(job_pods_hooks){.changed = on_pods, .current = on_current, .context = self});
     self->nodes = nodes_start(
@@ -132,7 +160,7 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     }
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
         if (!berth_job_has_ended(job) && berth_executes(plugin, job)) tie_of_job(self, job);
-    if (!self->jobs) watch_cluster(self);
+    if (!self->pods) watch_cluster(self);
     nodes_synced(self->nodes);
     adopt_refused_again(self);
     work_on_all(self);
@@ -167,7 +195,8 @@ static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth
 
 BERTH_PLUGIN(.name = "exec-kubernetes", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
              .needs_image = true,
-             .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id"),
+             .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id",
+                                        "kinds"),
              .check = check, .start = start, .stop = stop, .synced = synced, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_job_finished, on_finished),
                                         BERTH_ON(event_config_applied, on_applied),

@@ -21,6 +21,8 @@ static const struct {
 
 static berth_arena *scratch(const tie *self) { return berth_scratch(self->owner->plugin); }
 
+static const berth_job_kind *row(const tie *self) { return self->kind->row; }
+
 static pod_tally pods_of(const tie *self, const berth_job *job) {
     return job_pods_of(self->owner->pods, berth_job_wants(job)->namespace_, executor_tag(self->owner, self->job));
 }
@@ -40,29 +42,33 @@ static void report(const tie *self, int64_t attempt, berth_outcome outcome, cons
 }
 
 static void report_finished(const tie *self, const berth_job *job) {
-    const json_t *failed = job_condition(self->object, "Failed");
+    const char *test = berth_manifest_test(self->object, row(self)->failed);
     berth_report seen = {.job = self->job,
                          .attempt = berth_job_status(job) == BERTH_JOB_STATE_PENDING ? 0 : berth_job_attempt(job),
                          .outcome = BERTH_OUTCOME_SUCCEEDED,
                          .exit_code.set = true};
-    if (failed) {
+    if (test) {
+        const json_t *failed = job_condition(self->object, test);
+        if (!failed) failed = JSON_AT(self->object, "status");
         const bool late = !g_strcmp0(JSON_TEXT(failed, "reason"), "DeadlineExceeded");
         seen.outcome = late ? BERTH_OUTCOME_TIMED_OUT : BERTH_OUTCOME_FAILED;
         seen.exit_code = pods_of(self, job).exit_code;
-        seen.message = JSON_TEXT(failed, "message");
+        seen.message = json_string_value(row(self)->message ? berth_manifest_at(self->object, row(self)->message)
+                                                            : JSON_AT(failed, "message"));
     }
     berth_report_attempt(self->owner->plugin, &seen);
 }
 
 static bool suspend(tie *self) {
     json_auto_t *wanted = json_deep_copy(self->object);
-    JOB_PUT(wanted, json_true(), "spec", "suspend");
+    job_put_at(wanted, row(self)->suspend, json_true());
     return work_write(self, wanted, false);
 }
 
 /* Whether the pod template can be changed, which takes a suspended Job without a start time. If not, works on that. */
 static bool make_editable(tie *self) {
-    if (suspend(self) || !job_is_at_rest(self->object)) return false;
+    if (suspend(self) || !job_is_at_rest(row(self), self->object)) return false;
+    if (!job_is_batch(row(self))) return true;
     json_auto_t *wanted = json_deep_copy(self->object);
     JOB_PUT(wanted, NULL, "status", "startTime");
     return !work_write(self, wanted, true);
@@ -70,7 +76,7 @@ static bool make_editable(tie *self) {
 
 static json_t *as_written(const tie *self, const char *status) {
     json_t *wanted = json_deep_copy(self->object);
-    placement_undo(wanted);
+    placement_undo(row(self), wanted);
     job_set_mark(wanted, ATTEMPT_MARK, NULL);
     job_set_mark(wanted, STOPPED_MARK, NULL);
     job_set_mark(wanted, STATUS_MARK, status);
@@ -93,19 +99,27 @@ static void keep_waiting(tie *self) {
         suspend(self);
 }
 
+static const char *uncharged(const berth_amounts *asked, const berth_amounts *queued) {
+    for (uint32_t i = 0; i < asked->count; i++) {
+        const berth_amount *charged = berth_amount_of(queued, asked->items[i].name);
+        if (asked->items[i].value > (charged ? *charged : 0)) return asked->items[i].name;
+    }
+    return NULL;
+}
+
 /* A Job can be edited while it waits, and a client can send a manifest that differs from the spec beside it. */
 static int check_charged(const tie *self, const berth_job *job, berth_error *err) {
-    const berth_submission *found = job_read(self->object, scratch(self), err);
+    const berth_submission *found = job_read(row(self), self->object, scratch(self), err);
     if (!found) return -1;
-    const berth_amounts *asked = &found->spec->pod_sets.items[0]->requests;
-    for (uint32_t i = 0; i < asked->count; i++) {
-        const berth_named_amount *each = &asked->items[i];
-        const berth_amount *charged = berth_amount_of(&berth_job_wants(job)->pod_sets.items[0]->requests, each->name);
-        if (each->value > (charged ? *charged : 0))
-            return berth_fail(err, "its Job asks for more %s than the job was queued with; submit it again",
-                              each->name);
-    }
-    return 0;
+    const berth_pod_set_list *asked = &found->spec->pod_sets, *queued = &berth_job_wants(job)->pod_sets;
+    const char *more = asked->count != queued->count ? "pod sets" : NULL;
+    for (uint32_t i = 0; !more && i < asked->count; i++)
+        more = !job_is_batch(row(self)) && asked->items[i]->count > queued->items[i]->count
+                   ? "pods"
+                   : uncharged(&asked->items[i]->requests, &queued->items[i]->requests);
+    if (!more) return 0;
+    return berth_fail(err, "its Job asks for %s %s than the job was queued with; submit it again",
+                      asked->count < queued->count ? "fewer" : "more", more);
 }
 
 static void admit(tie *self, const berth_job *job) {
@@ -116,21 +130,29 @@ static void admit(tie *self, const berth_job *job) {
     json_auto_t *wanted = as_written(self, berth_format(scratch(self), "admitted to queue %s", queue));
     if (check_charged(self, job, &err)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_FAILED, err.message);
-    } else if (placement_apply(wanted, owner->plugin, owner->nodes, job, executor_tag(owner, self->job), &err)) {
+    } else if (placement_apply(row(self), wanted, owner->plugin, owner->nodes, job, executor_tag(owner, self->job),
+                               &err)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, err.message);
     } else {
         job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
-        JOB_PUT(wanted, json_false(), "spec", "suspend");
+        job_put_at(wanted, row(self)->suspend, json_false());
         self->resumed = 0;
         work_write(self, wanted, false);
     }
+}
+
+static bool has_started(const tie *self, const berth_job *job) {
+    const berth_assignment_list given = berth_job_assignments(job, scratch(self));
+    int64_t pods = 0;
+    for (uint32_t i = 0; i < given.count; i++) pods += given.items[i]->count;
+    return job_is_batch(row(self)) ? job_has_started(self->object, pods) : pods_of(self, job).up >= pods;
 }
 
 /* Looks after an attempt that was resumed, and says whether it has run out of time. */
 static stop_cause oversee(tie *self, const berth_job *job) {
     const berth_time now = berth_now(self->owner->plugin);
     const bool running = berth_job_status(job) == BERTH_JOB_STATE_RUNNING;
-    if (!running && job_has_started(self->object, berth_job_assignments(job, scratch(self)).items[0]->count)) {
+    if (!running && has_started(self, job)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_STARTED, NULL);
         return GOES_ON;
     }
@@ -146,7 +168,7 @@ static stop_cause cause_to_stop(tie *self, const berth_job *job, bool resumed) {
     if (!job_is_labelled(self->object)) return UNLABELLED;
     if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) return STOPPED;
     if (!resumed) return berth_job_status(job) == BERTH_JOB_STATE_RUNNING ? SUSPENDED : GOES_ON;
-    return job_is_suspended(self->object) ? SUSPENDED : oversee(self, job);
+    return job_is_suspended(row(self), self->object) ? SUSPENDED : oversee(self, job);
 }
 
 static stop_cause recorded_cause(const tie *self) {
@@ -159,11 +181,11 @@ static stop_cause recorded_cause(const tie *self) {
  * lost cannot land afterwards. */
 static void stop(tie *self, const berth_job *job, stop_cause cause) {
     json_auto_t *wanted = json_deep_copy(self->object);
-    JOB_PUT(wanted, json_true(), "spec", "suspend");
+    job_put_at(wanted, row(self)->suspend, json_true());
     job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
     job_set_mark(wanted, STOPPED_MARK, causes[cause].word);
     job_set_mark(wanted, STATUS_MARK, berth_format(scratch(self), "stopping: %s", causes[cause].message));
-    if (!work_write(self, wanted, false) && job_is_at_rest(self->object) && !pods_of(self, job).live)
+    if (!work_write(self, wanted, false) && job_is_at_rest(row(self), self->object) && !pods_of(self, job).live)
         report(self, berth_job_attempt(job), causes[cause].outcome, causes[cause].message);
 }
 
@@ -203,11 +225,11 @@ static void steer_absent(tie *self, const berth_job *job) {
 }
 
 static void steer_live(tie *self, const berth_job *job) {
-    if (job_has_finished(self->object)) {
+    if (job_has_finished(row(self), self->object)) {
         if (!pods_of(self, job).live) report_finished(self, job);
     } else if (is_gone(self)) {
         steer_absent(self, job);
-    } else if (job_is_decided(self->object)) {
+    } else if (job_is_decided(row(self), self->object)) {
         reasons_drop(self);
     } else if (berth_job_status(job) != BERTH_JOB_STATE_PENDING) {
         steer_attempt(self, job);
@@ -231,23 +253,33 @@ static void fail_job(tie *self) {
     work_write(self, wanted, true);
 }
 
+/* The status of another kind is its controller's alone, so it stays suspended, with a mark. */
+static void retire(tie *self) {
+    json_auto_t *wanted = json_deep_copy(self->object);
+    job_set_mark(wanted, STOPPED_MARK, STOPPED_FOR_GOOD);
+    job_set_mark(wanted, STATUS_MARK, self->ending);
+    work_write(self, wanted, false);
+}
+
 /* For a Job without a job that waits or runs. Whether Berth is done with it. */
 static bool steer_without_job(tie *self) {
     if (is_gone(self)) return true;
-    if (job_is_decided(self->object)) {
+    if (job_is_decided(row(self), self->object)) {
         json_auto_t *wanted = json_deep_copy(self->object);
-        placement_release(wanted);
-        job_set_mark(wanted, STATUS_MARK, NULL);
+        placement_release(row(self), wanted);
+        if (g_strcmp0(job_mark(wanted, STOPPED_MARK), STOPPED_FOR_GOOD) != 0) job_set_mark(wanted, STATUS_MARK, NULL);
         return !work_write(self, wanted, false);
     }
     if (!job_is_labelled(self->object)) {
-        if (job_mark(self->object, ORIGINAL_MARK) && job_is_suspended(self->object)) return park(self, NULL);
+        if (job_mark(self->object, ORIGINAL_MARK) && job_is_suspended(row(self), self->object)) return park(self, NULL);
         json_auto_t *wanted = json_deep_copy(self->object);
         job_set_mark(wanted, STATUS_MARK, NULL);
         return !work_write(self, wanted, false);
     }
-    if (self->ending) {
-        if (!suspend(self) && job_is_at_rest(self->object)) fail_job(self);
+    if (self->ending && !job_is_batch(row(self))) {
+        if (!suspend(self)) retire(self);
+    } else if (self->ending) {
+        if (!suspend(self) && job_is_at_rest(row(self), self->object)) fail_job(self);
     } else if (self->refused <= berth_now(self->owner->plugin)) {
         adopt_later(self);
     } else if (park(self, self->note)) {

@@ -39,11 +39,26 @@ berth_job_id executor_tagged(const executor *self, const char *text) {
     return g_ascii_strtoll(digits, NULL, 10);
 }
 
+/* What comes after NAMESPACE/NAME/UID in an origin. */
+static const char *suffix_of(const followed_kind *kind) {
+    const char *version = kind->row->api_version;
+    if (job_is_batch(kind->row)) return "";
+    return berth_format(berth_scratch(kind->owner->plugin), "/%s.%.*s", kind->row->resource, (int)strcspn(version, "/"),
+                        version);
+}
+
+/* One of a kind that has left the table counts as a Job, and so as deleted. */
+static const followed_kind *kind_of_key(const executor *self, const char *key) {
+    for (uint32_t i = 1; i < self->kind_count; i++)
+        if (g_str_has_suffix(key, suffix_of(&self->kinds[i]))) return &self->kinds[i];
+    return self->kinds;
+}
+
 static tie *tie_of_key(executor *self, const char *key) {
     tie *found = g_hash_table_lookup(self->ties, key);
     if (found) return found;
     found = g_new(tie, 1);
-    *found = (tie){.owner = self, .key = g_strdup(key)};
+    *found = (tie){.owner = self, .kind = kind_of_key(self, key), .key = g_strdup(key)};
     g_hash_table_insert(self->ties, found->key, found);
     return found;
 }
@@ -92,19 +107,36 @@ void tie_update(tie *self, json_t *object) {
     g_hash_table_insert(self->owner->by_uid, g_strdup(uid), self);
 }
 
+/* Whether another job made it, as a JobSet makes Jobs, and so is charged for it. */
+static bool is_part(const executor *self, const json_t *object) {
+    const json_t *owners = JSON_AT(object, "metadata", "ownerReferences");
+    for (size_t i = 0; i < json_array_size(owners); i++)
+        for (uint32_t k = 0; k < self->kind_count; k++) {
+            const json_t *owner = json_array_get(owners, i);
+            if (json_is_true(JSON_AT(owner, "controller")) &&
+                !g_strcmp0(JSON_TEXT(owner, "kind"), self->kinds[k].row->kind) &&
+                !g_strcmp0(JSON_TEXT(owner, "apiVersion"), self->kinds[k].row->api_version))
+                return true;
+        }
+    return false;
+}
+
 /* NULL for a Job that is no concern of Berth's. */
-static tie *tie_of_object(executor *self, const char *uid, const json_t *object) {
+static tie *tie_of_object(const followed_kind *kind, const char *uid, const json_t *object) {
+    executor *self = kind->owner;
     const char *name = JSON_TEXT(object, "metadata", "name"), *namespace_ = JSON_TEXT(object, "metadata", "namespace");
     tie *found = g_hash_table_lookup(self->by_uid, uid);
     if (found || !name || !namespace_) return found;
     berth_arena *scratch = berth_scratch(self->plugin);
     const char *path = berth_format(scratch, "%s/%s", namespace_, name);
     const berth_job *job = berth_find_job(berth_replica(self->plugin), executor_tagged(self, name));
-    if (job && !berth_job_origin(job) && berth_executes(self->plugin, job) && g_str_equal(created_key(self, job), path))
+    if (job && job_is_batch(kind->row) && !berth_job_origin(job) && berth_executes(self->plugin, job) &&
+        g_str_equal(created_key(self, job), path))
         return tie_of_job(self, job);
-    const char *origin = berth_format(scratch, "kubernetes:%s/%s", path, uid);
-    const bool wanted = (job_is_labelled(object) && !job_is_decided(object)) || job_mark(object, ORIGINAL_MARK);
-    return wanted ? tie_of_key(self, origin) : g_hash_table_lookup(self->ties, origin);
+    const char *origin = berth_format(scratch, "kubernetes:%s/%s%s", path, uid, suffix_of(kind));
+    const bool wanted =
+        (job_is_labelled(object) && !job_is_decided(kind->row, object)) || job_mark(object, ORIGINAL_MARK);
+    return wanted && !is_part(self, object) ? tie_of_key(self, origin) : g_hash_table_lookup(self->ties, origin);
 }
 
 void ties_job_changed(void *context, const char *uid, json_t *object) {
@@ -116,8 +148,7 @@ void ties_job_changed(void *context, const char *uid, json_t *object) {
 }
 
 void ties_job_removed(void *context, const char *uid, json_t *last) {
-    const executor *self = context;
-    tie *found = g_hash_table_lookup(self->by_uid, uid);
+    tie *found = g_hash_table_lookup(((followed_kind *)context)->owner->by_uid, uid);
     if (!found) return;
     if (last) tie_update(found, last);
     found->deleted = true;

@@ -46,12 +46,12 @@ static tie *next_alarm(const executor *self) {
 static void look_at(tie *self, berth_time now) {
     self->in_line = false;
     work_at(self, self->paused > now ? self->paused : BERTH_NEVER);
-    if (!self->busy && self->paused <= now) steer(self);
+    if (!self->busy && self->paused <= now && mirror_is_current(self->kind->watch)) steer(self);
 }
 
 static void work(void *context) {
     executor *self = context;
-    if (!self->jobs || !mirror_is_current(self->jobs) || !job_pods_are_current(self->pods)) return;
+    if (!self->pods || !mirror_is_current(self->kinds[0].watch) || !job_pods_are_current(self->pods)) return;
     const berth_time now = berth_now(self->plugin);
     for (tie *next; (next = next_alarm(self)) && next->due <= now;) {
         work_at(next, BERTH_NEVER);
@@ -109,21 +109,23 @@ static void on_answer(void *context, const api_reply *reply) {
         work_end(self);
     } else {
         const char *kind = JSON_TEXT(reply->body, "details", "kind");
-        if (self->object && reply->status == 404 && !g_strcmp0(kind, "jobs")) self->deleted = true;
+        if (self->object && reply->status == 404 && !g_strcmp0(kind, self->kind->row->resource)) self->deleted = true;
         work_fail(self, reply->failure, reply->status / 100 == 4 && reply->status != 401 && reply->status != 429);
     }
 }
 
 void work_send(tie *self, const api_request *request) { api_send(self->owner->server, request, on_answer, self); }
 
+/* A custom resource would silently drop a field that its version lacks, and then run without its admission. */
 bool work_write(tie *self, const json_t *wanted, bool status) {
     json_auto_t *patch = job_patch(self->object, wanted);
     if (!json_object_size(patch)) return false;
     berth_arena *scratch = berth_scratch(self->owner->plugin);
     const json_t *metadata = JSON_AT(self->object, "metadata");
     JOB_PUT(patch, json_incref(JSON_AT(metadata, "resourceVersion")), "metadata", "resourceVersion");
-    const char *path = berth_format(scratch, "/apis/batch/v1/namespaces/%s/jobs/%s%s",
-                                    api_escape(scratch, JSON_TEXT(metadata, "namespace")),
+    const berth_job_kind *kind = self->kind->row;
+    const char *path = berth_format(scratch, "/apis/%s/namespaces/%s/%s/%s%s?fieldValidation=Strict", kind->api_version,
+                                    api_escape(scratch, JSON_TEXT(metadata, "namespace")), kind->resource,
                                     api_escape(scratch, JSON_TEXT(metadata, "name")), status ? "/status" : "");
     work_begin(self);
     work_send(self, &(api_request){.method = "PATCH", .path = path, .content_type = API_MERGE_PATCH, .body = patch});
