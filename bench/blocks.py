@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import subprocess
 import tempfile
@@ -19,19 +20,22 @@ DAYS, JOBS_A_DAY = 30, 40
 SIZES = {(1, 1): 30, (1, 2): 15, (1, 4): 15, (1, 8): 25, (2, 8): 10, (4, 8): 5}  # pods and GPUs of each, to weight
 BLOCKS = {"first": (3, 10), "second": (17, 24)}  # the days on which each starts and ends
 BLOCK_SIZE = 4
+SHARES = (0.0, 0.5, 1.0)  # of the jobs that checkpoint
+MISSED, KILLED = "missed prepaid hours, in %", "jobs killed at blocks' ends"
 TYPE = [{"InstanceType": "p5.48xlarge"}]
 
 Report = dict[str, Any]
 
 
-def month(seed: int) -> str:
-    """Every job keeps to its time limit."""
-    dice = random.Random(seed)
-    rows = ["submit,duration,time_limit,pods,gpu"]
+def month(seed: int, share: float) -> str:
+    """Every job keeps to its time limit, and that share of them checkpoints."""
+    dice, savers = random.Random(seed), random.Random(f"checkpoints {seed}")
+    rows = ["submit,duration,time_limit,pods,gpu,checkpoints"]
     for submit in sorted(dice.randrange(DAYS * DAY) for _ in range(DAYS * JOBS_A_DAY)):
         pods, gpus = dice.choices(list(SIZES), list(SIZES.values()))[0]
         duration = math.ceil(min(DAY, dice.lognormvariate(math.log(3 * HOUR), 1)))
-        rows.append(f"{submit},{duration},{math.ceil(duration * dice.uniform(1.1, 2))},{pods},{gpus}")
+        limit = math.ceil(duration * dice.uniform(1.1, 2))
+        rows.append(f"{submit},{duration},{limit},{pods},{gpus},{str(savers.random() < share).lower()}")
     return "\n".join(rows) + "\n"
 
 
@@ -57,7 +61,8 @@ def config(seed: int, aware: bool) -> str:
         flavors = ({flavors});
         queues = ({{ name = "default"; flavors = ({quotas}); }});
         fleet = {{ cluster = "bench"; config = "fleet-config.json"; pools = ({entries}); }};
-        plugins = ({{ name = "capacity-blocks"; settings = {{ aware = {str(aware).lower()}; }}; }});
+        plugins = ({{ name = "capacity-blocks"; settings = {{ aware = {str(aware).lower()}; }}; }},
+                   {{ name = "exec-simulated"; settings = {{ checkpoint_interval = "15m"; }}; }});
         simulation = {{
             seed = {seed};
             types = ({{ name = "p5.48xlarge"; capacity = "cpu=192,memory=2Ti,nvidia.com/gpu=8"; }});
@@ -66,9 +71,9 @@ def config(seed: int, aware: bool) -> str:
         }};"""
 
 
-def simulate(binary: Path, seed: int) -> list[Report]:
+def simulate(binary: Path, share: float, seed: int) -> list[Report]:
     """With awareness, and without."""
-    files = {"on.cfg": config(seed, True), "off.cfg": config(seed, False), "month.csv": month(seed)}
+    files = {"on.cfg": config(seed, True), "off.cfg": config(seed, False), "month.csv": month(seed, share)}
     with tempfile.TemporaryDirectory(prefix="berth-") as folder:
         for name, text in (files | {"fleet-config.json": fleet_config()}).items():
             Path(folder, name).write_text(text, encoding="utf-8")
@@ -79,32 +84,46 @@ def simulate(binary: Path, seed: int) -> list[Report]:
     return runs
 
 
-def lost_in_blocks(run: Report, field: str) -> float:
+def killed_in_blocks(run: Report) -> float:
     """Nothing is preempted here, so only its end takes a running job out of a block."""
-    return float(sum(run["evictions"]["by_pool"].get(f"gpu/{name}", {}).get(field, 0) for name in BLOCKS))
+    evictions = [run["evictions"]["by_pool"].get(f"gpu/{name}", {}) for name in BLOCKS]
+    return float(sum(each.get("running", 0) - each.get("checkpointing", 0) for each in evictions))
 
 
 def figures(run: Report) -> dict[str, float]:
+    cost = run["cost"]
+    prepaid = sum(pool["node_hours"] for pool in cost["by_pool"].values() if pool["prepaid"])
     return {
-        "cost": run["cost"]["total"],
-        "jobs killed at blocks' ends": lost_in_blocks(run, "running"),
-        "GPU-hours lost there": lost_in_blocks(run, "lost_gpu_hours"),
-        "GPU-hours lost in all": run["evictions"]["all"]["lost_gpu_hours"],
-        "idle prepaid GPU-hours": run["cost"]["idle_prepaid_gpu_hours"],
+        "cost": cost["total"],
+        KILLED: killed_in_blocks(run),
+        "jobs moved into a block": run["evictions"]["by_reason"].get("BlockIdle", {}).get("count", 0),
+        "GPU-hours run, with repeated work": run["utilisation"]["nvidia.com/gpu"]["used_hours"],
+        "idle prepaid GPU-hours": cost["idle_prepaid_gpu_hours"],
+        MISSED: 100 * cost["missed_prepaid_node_hours"] / prepaid,
+        "missed by movable jobs, in %": 100 * cost["missed_movable_node_hours"] / prepaid,
         "mean wait, in seconds": run["waits"]["all"]["total_mean"],
     }
 
 
-def report_blocks(setup: Setup) -> None:
-    with ThreadPoolExecutor() as workers:
-        pairs = workers.map(partial(simulate, setup.binary), range(setup.runs))
+def report_share(setup: Setup, share: float) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as workers:
+        pairs = workers.map(partial(simulate, setup.binary, share), range(setup.runs))
     months = [[figures(run) for run in pair] for pair in pairs]
-    print(f"{f'blocks: mean of {setup.runs} months':<36}{'aware':>12}{'not aware':>12}  difference in a month")
+    title = f"blocks: {share:.0%} checkpoint, {setup.runs} months"
+    print(f"{title:<36}{'aware':>12}{'not aware':>12}  difference in a month")
     for name in months[0][0]:
         aware, unaware = (mean(pair[side][name] for pair in months) for side in (0, 1))
         gaps = [on[name] - off[name] for on, off in months]
         print(f"  {name:<34}{aware:>12,.1f}{unaware:>12,.1f}  from {min(gaps):+,.0f} to {max(gaps):+,.0f}")
-    killed = sum(on["jobs killed at blocks' ends"] for on, _ in months)
+    missed = [on[MISSED] for on, _ in months]
+    text = f"of prepaid hours missed, {max(missed):.1f}% in the worst month"
+    show_verdict("blocks", f"{mean(missed):.1f}%", text, "under 2%", mean(missed) < 2)
+    killed = sum(on[KILLED] for on, _ in months)
     show_verdict("blocks", f"{killed:.0f}", "jobs killed by a block's end with awareness", "0", not killed)
     if killed:
         raise BenchError("a block's end killed a job that kept to its time limit")
+
+
+def report_blocks(setup: Setup) -> None:
+    for share in SHARES:
+        report_share(setup, share)

@@ -67,8 +67,8 @@ const command command_fleet_request = {
     .name = "fleet request",
     .summary = "Print a launch request without sending it",
     .details =
-        "All options but --all-or-nothing and --overrides are needed. ClientToken and Berth's own tags are added\n"
-        "when a request is sent, and are not shown.",
+        "All options but --all-or-nothing and --overrides are needed. ClientToken, Berth's own tags and a block's\n"
+        "market and id are added when a request is sent, and are not shown.",
     .examples = "berth fleet request -f fleet-config.json --cluster lab --queue gpu --compute-resource spot --count 4",
     .has_json = true,
     .offline = true,

@@ -12,7 +12,7 @@ static void on_event(void *context, const berth_state *state, berth_topic topic,
     self->next.event(self->next.context, state, topic, body);
 }
 
-static void on_settled(void *context, const berth_state *state, berth_time now) {
+static void on_settled(void *context, berth_state *state, berth_time now) {
     progress *self = context;
     self->next.settled(self->next.context, state, now);
     if (g_get_monotonic_time() < self->due) return;

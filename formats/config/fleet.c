@@ -108,7 +108,7 @@ static void read_pool(reader *r, const datum *entry, const fleet *files) {
     r->subject = NULL;
     datum_refuse_unknown(r, entry,
                          WORDS("queue", "compute_resource", "flavor", "min_nodes", "max_nodes", "idle_time",
-                               "boot_timeout", "price", "labels"));
+                               "boot_timeout", "price", "labels", "capacity"));
     pool->cluster = files->cluster;
     pool->queue = datum_need_name(r, entry, "queue");
     pool->resource = datum_need_name(r, entry, "compute_resource");
@@ -121,6 +121,7 @@ static void read_pool(reader *r, const datum *entry, const fleet *files) {
     read_limits(r, entry, pool);
     pool->price = read_price(r, datum_get(r, entry, "price"));
     pool->labels = config_labels(r, datum_get(r, entry, "labels"));
+    pool->capacity = datum_amounts(r, datum_get(r, entry, "capacity"));
     catalog_define(r, &(object_identity){.at = entry, .name = pool->name, .exclusive = true}, BERTH_OBJECT_KIND_POOL,
                    pool);
 }

@@ -10,9 +10,17 @@ static json_t *latest_template(const char *name) {
     return json_pack("{ss ss}", "LaunchTemplateName", name, "Version", "$Latest");
 }
 
-static json_t *run_instances(const char *template, const berth_ec2_order *order) {
-    return json_pack("{sI sI so}", "MinCount", least_count(order), "MaxCount", (json_int_t)order->count,
-                     "LaunchTemplate", latest_template(template));
+/* ParallelCluster leaves a block to the template. One that forgets it would buy on-demand machines, so a request that
+ * is to be sent, which has a token, names the block itself. */
+static json_t *run_instances(const ec2_entry *entry, const char *template, const berth_ec2_order *order) {
+    json_t *parameters = json_pack("{sI sI so}", "MinCount", least_count(order), "MaxCount", (json_int_t)order->count,
+                                   "LaunchTemplate", latest_template(template));
+    if (entry->block && order->token)
+        json_object_update_new(parameters,
+                               json_pack("{s{ss} s{s{ss}}}", "InstanceMarketOptions", "MarketType", "capacity-block",
+                                         "CapacityReservationSpecification", "CapacityReservationTarget",
+                                         "CapacityReservationId", entry->block));
+    return parameters;
 }
 
 static bool is_of(const ec2_entry *entry, const char *capacity_type) {
@@ -119,7 +127,8 @@ int berth_ec2_launch_fields(const berth_pool_spec *pool, const berth_ec2_order *
     if (ec2_entry_read(resource, arena, &entry, err)) return -1;
     const char *template = berth_format(arena, "%s-%s-%s", pool->cluster, pool->queue, pool->resource);
     if (!g_utf8_validate(template, -1, NULL)) return berth_fail(err, "the launch template's name is not UTF-8 text");
-    json_auto_t *parameters = entry.is_fleet ? create_fleet(&entry, template, order) : run_instances(template, order);
+    json_auto_t *parameters =
+        entry.is_fleet ? create_fleet(&entry, template, order) : run_instances(&entry, template, order);
     if (apply_overrides(parameters, pool->overrides, err) || (!entry.is_fleet && encode_user_data(parameters, err)) ||
         add_tags(parameters, &order->tags, err))
         return -1;

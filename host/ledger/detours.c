@@ -2,7 +2,7 @@
  * than one on which they keep losing machines. Neither costs a job its place in line. */
 #include "host/ledger/rules.h"
 
-enum { MOST_LOSSES = 3, WORTHWHILE_RUN_MS = 3600000 };
+enum { MOST_LOSSES = 3, WORTHWHILE_RUN_MS = 3600000, HEAD_START_MS = 1000 };
 
 /* A job that checkpoints keeps what it did in a long run, so its count starts again. */
 int64_t detours_count_loss(const ledger *self, const berth_job *job) {
@@ -83,10 +83,11 @@ static void move_waiting(ledger *self) {
     for (uint32_t i = 0; i < waiting.count; i++) move(self, waiting.items[i]);
 }
 
-void detours_review(ledger *self) {
+static void review_changes(ledger *self) {
     static const berth_topic causes[] = {
-        BERTH_EVENT_JOB_FINISHED, BERTH_EVENT_JOB_REQUEUED, BERTH_EVENT_JOB_UNCLAIMED,  BERTH_EVENT_INSTANCE_CHANGED,
-        BERTH_EVENT_POOL_CHANGED, BERTH_EVENT_NODE_CHANGED, BERTH_EVENT_CONFIG_APPLIED, BERTH_EVENT_CONFIG_DELETED};
+        BERTH_EVENT_JOB_FINISHED,  BERTH_EVENT_JOB_REQUEUED, BERTH_EVENT_JOB_UNCLAIMED,  BERTH_EVENT_INSTANCE_CHANGED,
+        BERTH_EVENT_POOL_CHANGED,  BERTH_EVENT_NODE_CHANGED, BERTH_EVENT_CONFIG_APPLIED, BERTH_EVENT_CONFIG_DELETED,
+        BERTH_EVENT_BLOCK_CHANGED, BERTH_EVENT_JOB_MATURED,  BERTH_EVENT_JOB_STARTED};
     bool is_due = false;
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) is_due |= self->state->prev[causes[i]] > self->detours_reviewed;
     if (!is_due || !g_tree_nnodes(self->state->fleet[FLEET_POOLS])) return;
@@ -94,4 +95,17 @@ void detours_review(ledger *self) {
     state_foresee(self->state, self->now, false);
     end_dead_ends(self);
     move_waiting(self);
+    /* Jobs that wait have the room first, so rounds get a head start. */
+    const berth_time soon = berth_add(self->now, HEAD_START_MS);
+    if (any_block_takes_jobs(self->state) && (!self->homecoming_due || self->homecoming_due > soon))
+        self->homecoming_due = soon;
+}
+
+berth_time detours_review(ledger *self) {
+    review_changes(self);
+    if (self->homecoming_due && self->homecoming_due <= self->now) {
+        const berth_time next = homecoming_review(self);
+        self->homecoming_due = next == BERTH_NEVER ? 0 : next;
+    }
+    return self->homecoming_due ? self->homecoming_due : BERTH_NEVER;
 }

@@ -34,7 +34,8 @@ typedef struct ledger {
     GHashTable *deferrals;
     int64_t last_deferral;
 
-    int64_t detours_reviewed; /* the seq at which that was last done */
+    berth_time homecoming_due; /* when to look for jobs to move into a block; 0 if there is no cause to */
+    int64_t detours_reviewed;  /* the seq at which that was last done */
 
     /* The batch under way. */
     GString *events;

@@ -105,7 +105,12 @@ bool pools_have_same_types(const berth_strings *a, const berth_strings *b);
 int64_t detours_count_loss(const ledger *self, const berth_job *job);
 /* Call once a job has been queued again. */
 void detours_divert(ledger *self, const berth_job *job);
-void detours_review(ledger *self);
+/* Returns when it is next due. */
+berth_time detours_review(ledger *self);
+
+/* homecoming.c */
+/* Evicts the jobs that should leave bought machines for a block. Returns when another may have run long enough. */
+berth_time homecoming_review(ledger *self);
 
 /* blocks.c */
 /* Warns a job that has just been admitted, if its block is closing already. */

@@ -118,14 +118,15 @@ static berth_time fire_timers(ledger *self) {
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
     berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
-    detours_review(self);
-    return MIN(MIN(firing, forgetting), resuming);
+    berth_time reviewing = detours_review(self);
+    return MIN(MIN(firing, forgetting), MIN(resuming, reviewing));
 }
 
 void ledger_jump(ledger *self, berth_time by) {
     EMIT(self, clock_jumped, .by = by);
     self->now += by;
     self->jump = by;
+    if (self->homecoming_due) self->homecoming_due = self->now;
     g_tree_remove_all(self->timers);
     for (const berth_job *job = self->state->oldest; job; job = job->newer) index_timer(self, job);
 }

@@ -26,6 +26,7 @@ typedef struct {
     const char *reason_code, *lifecycle;
     berth_time launched;
     berth_labels tags;
+    const char *zone, *reservation, *spot_request; /* each may be NULL */
 } berth_ec2_instance;
 
 typedef struct {
@@ -38,7 +39,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    berth_amounts capacity; /* cpu, memory and any GPUs, in Berth's units */
+    berth_amounts capacity; /* cpu, memory, and any devices and local disks, in Berth's units */
 } berth_ec2_type;
 
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     BERTH_LIST(berth_ec2_instance) instances; /* of all pages. A fleet's have only an id and a type. */
     BERTH_LIST(berth_ec2_reservation) reservations;
     BERTH_LIST(berth_ec2_type) types;
+    berth_labels refusals; /* ids that EC2 refused, to its codes. If there are any, all other ids were answered. */
 } berth_ec2_result;
 
 typedef void berth_ec2_done(void *context, const berth_ec2_result *result);
@@ -78,7 +80,13 @@ BERTH_API void berth_ec2_launch(berth_ec2 *self, const char *body, berth_ec2_don
 BERTH_API void berth_ec2_list_tagged(berth_ec2 *self, const berth_labels *tags, berth_ec2_done *done, void *context);
 /* Those of these ids that EC2 lists. An unknown id is no error. */
 BERTH_API void berth_ec2_list_ids(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context);
-/* Splits the call if an id is unknown. `instances` are those that EC2 has accepted, with id and state. */
+/* The same, at the price of more requests for each unknown id. Only this works while a zone is out, for other zones'
+ * ids. */
+BERTH_API void berth_ec2_describe_ids(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context);
+/* Their running instances run on. Splits the call if an id is refused. */
+BERTH_API void berth_ec2_cancel_spot_requests(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done,
+                                              void *context);
+/* Splits the call if an id is unknown or refused. `instances` are those that EC2 has accepted, with id and state. */
 BERTH_API void berth_ec2_terminate(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context);
 /* One id at a time, since one unknown id fails a whole call. */
 BERTH_API void berth_ec2_describe_reservation(berth_ec2 *self, const char *id, berth_ec2_done *done, void *context);

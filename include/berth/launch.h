@@ -11,7 +11,7 @@
 typedef struct {
     int64_t count;
     bool all_or_nothing;
-    const char *token; /* NULL for none */
+    const char *token; /* NULL for none. With one, RunInstances also names the pool's block. */
     berth_labels tags; /* put on the instances, beside any that the overrides give */
     void *reserved[4];
 } berth_ec2_order;

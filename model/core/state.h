@@ -352,6 +352,14 @@ void bills_end_prepayment(berth_state *state, const berth_strings *pools);
 void bills_count_blocks(berth_state *state);
 berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena);
 
+/* block_room.c */
+bool any_block_takes_jobs(const berth_state *state);
+/* Whether it is admitted, and all of its pods are on machines that are paid by the hour. */
+bool job_is_on_bought_machines(const berth_job *job);
+/* Puts a job that waits or is admitted elsewhere into a block that lasts until `until` at least, as a trial change, if
+ * quota and nodes have room for all of it. `placed` is then where. */
+bool block_trial_take(berth_job *job, berth_time until, berth_arena *arena, berth_assignment_list *placed);
+
 /* pool_rules.c */
 /* Whether a flavor that the job's queue lists beside those to avoid could run it now, once others have made room. A
  * block does not count, since it ends. */

@@ -1,5 +1,6 @@
 /* An executor that starts nothing: a job runs for its stated duration, or else until it is stopped.
- * An attempt's end follows from the state alone, so the timers are a cache that `synced` rebuilds. */
+ * An attempt's end follows from the state alone, so the timers are a cache that `synced` rebuilds. The exception is
+ * the work that jobs have saved under `checkpoint_interval`, which is forgotten when the plugin stops. */
 #include <berth/fleet.h>
 #include <berth/plugin.h>
 #include <glib.h>
@@ -10,8 +11,16 @@ typedef struct {
 } timer;
 
 typedef struct {
-    GSequence *timers;  /* soonest first */
-    GHashTable *by_job; /* a job's id to its place in `timers` */
+    berth_job_id job;
+    int64_t attempt; /* the last that has added to `work` */
+    berth_time work, before;
+} checkpoint;
+
+typedef struct {
+    berth_time checkpoint_interval; /* 0 if every attempt starts over */
+    GHashTable *checkpoints;        /* by job id */
+    GSequence *timers;              /* soonest first */
+    GHashTable *by_job;             /* a job's id to its place in `timers` */
 } simulation;
 
 static int compare_timers(const void *left, const void *right, void *unused G_GNUC_UNUSED) {
@@ -20,13 +29,34 @@ static int compare_timers(const void *left, const void *right, void *unused G_GN
     return (a->job > b->job) - (a->job < b->job);
 }
 
-static bool outlasts_limit(const berth_job_spec *spec) {
-    return spec->time_limit && (!spec->duration || spec->duration > spec->time_limit);
+/* What the present attempt has to do; 0 if it has no end. */
+static berth_time duration_of(berth_plugin *self, const berth_job *job) {
+    const simulation *sim = berth_data(self);
+    const checkpoint *saved = g_hash_table_lookup(sim->checkpoints, &(berth_job_id){berth_job_number(job)});
+    return berth_job_wants(job)->duration - (!saved                                     ? 0
+                                             : saved->attempt == berth_job_attempt(job) ? saved->before
+                                                                                        : saved->work);
 }
 
-static berth_time natural_end(const berth_job *job) {
+static void save_work(berth_plugin *self, const berth_job *job) {
+    simulation *sim = berth_data(self);
     const berth_job_spec *spec = berth_job_wants(job);
-    berth_time span = outlasts_limit(spec) ? spec->time_limit : spec->duration;
+    if (!sim->checkpoint_interval || !spec->checkpoints || !spec->duration || !berth_job_started(job)) return;
+    const berth_time ran = MAX(0, berth_now(self) - berth_job_started(job)),
+                     before = spec->duration - duration_of(self, job);
+    const checkpoint next = {berth_job_number(job), berth_job_attempt(job),
+                             before + ran - ran % sim->checkpoint_interval, before};
+    checkpoint *kept = g_memdup2(&next, sizeof next);
+    g_hash_table_replace(sim->checkpoints, &kept->job, kept);
+}
+
+static bool outlasts_limit(berth_plugin *self, const berth_job *job) {
+    const berth_time limit = berth_job_wants(job)->time_limit, duration = duration_of(self, job);
+    return limit && (!duration || duration > limit);
+}
+
+static berth_time natural_end(berth_plugin *self, const berth_job *job) {
+    berth_time span = outlasts_limit(self, job) ? berth_job_wants(job)->time_limit : duration_of(self, job);
     return span ? berth_add(berth_job_started(job), span) : BERTH_NEVER;
 }
 
@@ -40,7 +70,7 @@ static void report(berth_plugin *self, const berth_job *job, berth_outcome outco
 }
 
 static void report_natural_end(berth_plugin *self, const berth_job *job) {
-    report(self, job, outlasts_limit(berth_job_wants(job)) ? BERTH_OUTCOME_TIMED_OUT : BERTH_OUTCOME_SUCCEEDED);
+    report(self, job, outlasts_limit(self, job) ? BERTH_OUTCOME_TIMED_OUT : BERTH_OUTCOME_SUCCEEDED);
 }
 
 static void drop_timer(simulation *sim, berth_job_id job) {
@@ -52,7 +82,7 @@ static void drop_timer(simulation *sim, berth_job_id job) {
 
 static void set_timer(berth_plugin *self, const berth_job *job) {
     simulation *sim = berth_data(self);
-    timer wanted = {.job = berth_job_number(job), .due = natural_end(job)};
+    timer wanted = {.job = berth_job_number(job), .due = natural_end(self, job)};
     if (wanted.due == BERTH_NEVER) return;
     timer *kept = g_memdup2(&wanted, sizeof wanted);
     GSequenceIter *place = g_sequence_insert_sorted(sim->timers, kept, compare_timers, NULL);
@@ -66,10 +96,12 @@ static void reconcile(berth_plugin *self, const berth_job *job) {
     } else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) {
         set_timer(self, job);
     } else if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) {
-        if (berth_job_started(job) && natural_end(job) <= berth_now(self))
+        if (berth_job_started(job) && natural_end(self, job) <= berth_now(self)) {
             report_natural_end(self, job);
-        else
-            report(self, job, BERTH_OUTCOME_STOPPED);
+            return;
+        }
+        save_work(self, job);
+        report(self, job, BERTH_OUTCOME_STOPPED);
     }
 }
 
@@ -123,8 +155,16 @@ static int synced(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
     return 0;
 }
 
-static int start(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
+static int check(berth_plugin *self, berth_error *err) {
+    return berth_setting_duration(self, "checkpoint_interval", "0", &(berth_time){0}, err);
+}
+
+static int start(berth_plugin *self, berth_error *err) {
+    berth_time interval = 0;
+    if (berth_setting_duration(self, "checkpoint_interval", "0", &interval, err)) return -1;
     simulation *sim = g_new(simulation, 1);
+    sim->checkpoint_interval = interval;
+    sim->checkpoints = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     sim->timers = g_sequence_new(g_free);
     sim->by_job = g_hash_table_new(g_int64_hash, g_int64_equal);
     berth_set_data(self, sim);
@@ -134,10 +174,12 @@ static int start(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
 static void stop(berth_plugin *self) {
     simulation *sim = berth_data(self);
     g_hash_table_destroy(sim->by_job);
+    g_hash_table_destroy(sim->checkpoints);
     g_sequence_free(sim->timers);
     g_free(sim);
 }
 
 BERTH_PLUGIN(.name = "exec-simulated", .provides = BERTH_PROVIDES_SIMULATION, .kind = BERTH_PLUGIN_KIND_EXECUTES,
-             .admitted_only = true, .start = start, .stop = stop, .synced = synced, .wake = wake,
-             .job_changed = job_changed, .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance)));
+             .settings = BERTH_SETTINGS("checkpoint_interval"), .check = check, .admitted_only = true, .start = start,
+             .stop = stop, .synced = synced, .wake = wake, .job_changed = job_changed,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_instance_changed, on_instance)));

@@ -39,6 +39,8 @@ typedef struct {
 
 typedef struct {
     berth_time known_since, missing_since, draining_since, terminate_at;
+    const char *zone; /* interned; NULL until it has been listed */
+    int refusals;     /* of its termination */
     bool failed;      /* it is counted among its pool's boot failures */
     bool terminating; /* a call is under way */
     bool told_to_end; /* EC2 has answered a termination */
@@ -50,14 +52,16 @@ typedef struct {
     berth_ec2 *cloud;
     settings settings;
     char *owner;
-    char *problem;        /* why instances cannot be listed */
-    GHashTable *pools;    /* by name */
-    GHashTable *launches; /* by token */
-    GHashTable *machines; /* by instance id */
-    GHashTable *orphans;  /* by instance id */
-    GHashTable *gangs;    /* by job id */
+    char *problem;             /* why instances cannot be listed */
+    GHashTable *pools;         /* by name */
+    GHashTable *launches;      /* by token */
+    GHashTable *machines;      /* by instance id */
+    GHashTable *orphans;       /* by instance id */
+    GHashTable *spot_requests; /* by id */
+    GHashTable *gangs;         /* by job id */
     berth_time started, due, polled;
-    bool polling, stopping;
+    int polling; /* calls under way */
+    bool stopping;
 } manager;
 
 /* The context of a call, which may outlive what it is about. */
@@ -134,8 +138,14 @@ bool node_is_kept(const manager *self, const berth_node *node);
 /* Slows the pool down, and from the second time pauses it ever longer, so that a broken image holds no job for ever
  * and costs little. */
 void boot_failed(manager *self, const berth_instance *instance);
+typedef BERTH_LIST(berth_strings) id_groups;
+/* Those whose zone is not known make one group, or each its own if `lone`. */
+id_groups machines_by_zone(manager *self, const berth_strings *ids, bool lone);
 void release_unwanted(manager *self);
 void release_terminate(manager *self);
+
+/* spot_requests.c */
+void spot_requests_cancel(manager *self, const berth_ec2_result *listing);
 
 /* orphans.c */
 void orphans_collect(manager *self, const berth_ec2_result *listing);

@@ -89,6 +89,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
                       .launches = memos_new(g_free),
                       .machines = memos_new(g_free),
                       .orphans = memos_new(g_free),
+                      .spot_requests = memos_new(g_free),
                       .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
                       .started = berth_now(plugin),
                       .due = BERTH_NEVER};
@@ -104,6 +105,7 @@ static void stop(berth_plugin *plugin) {
     g_hash_table_destroy(self->launches);
     g_hash_table_destroy(self->machines);
     g_hash_table_destroy(self->orphans);
+    g_hash_table_destroy(self->spot_requests);
     g_hash_table_destroy(self->gangs);
     g_free(self->owner);
     g_free(self->problem);

@@ -20,10 +20,14 @@ void problem_note(manager *self, char **problem, const char *doing, const berth_
     }
 }
 
+/* All that the shape of its nodes follows from. */
 static const char *types_of(const berth_pool_spec *pool, berth_arena *arena) {
     const char *all = "";
     for (uint32_t i = 0; i < pool->instance_types.count; i++)
         all = berth_format(arena, "%s %s", all, pool->instance_types.items[i]);
+    for (uint32_t i = 0; i < pool->capacity.count; i++)
+        all = berth_format(arena, "%s %s=%" G_GINT64_FORMAT, all, pool->capacity.items[i].name,
+                           pool->capacity.items[i].value);
     return all;
 }
 
@@ -48,6 +52,15 @@ static const char *find_shape(const berth_pool_spec *pool, const berth_ec2_resul
         *shape = i ? least_of(shape, &type->capacity, arena) : type->capacity;
     }
     return NULL;
+}
+
+static berth_amounts overridden(const berth_amounts *shape, const berth_amounts *own, berth_arena *arena) {
+    berth_amounts all = {0};
+    for (uint32_t i = 0; i < shape->count; i++)
+        if (!berth_amount_of(own, shape->items[i].name)) BERTH_PUSH(arena, all, shape->items[i]);
+    for (uint32_t i = 0; i < own->count; i++)
+        if (own->items[i].value) BERTH_PUSH(arena, all, own->items[i]);
+    return all;
 }
 
 static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, const berth_error *refusal,
@@ -111,7 +124,7 @@ static void on_types(void *context, const berth_ec2_result *result) {
     memo->shape_failures = 0;
     g_free(memo->types);
     memo->types = g_steal_pointer(&call->detail);
-    report(self, pool, shape);
+    report(self, pool, overridden(&shape, &pool->capacity, arena));
 }
 
 void pools_describe(manager *self) {

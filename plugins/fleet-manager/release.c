@@ -10,6 +10,22 @@ machine_memo *machine_memo_of(manager *self, const char *id) {
     return memo;
 }
 
+id_groups machines_by_zone(manager *self, const berth_strings *ids, bool lone) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+    id_groups groups = {0};
+    for (uint32_t i = 0; i < ids->count; i++) {
+        const char *zone = machine_memo_of(self, ids->items[i])->zone;
+        if ((lone && !zone) || !g_hash_table_contains(numbers, zone)) {
+            g_hash_table_insert(numbers, (char *)zone, GUINT_TO_POINTER(groups.count));
+            BERTH_PUSH(arena, groups, (berth_strings){0});
+        }
+        berth_strings *group = &groups.items[GPOINTER_TO_UINT(g_hash_table_lookup(numbers, zone))];
+        BERTH_PUSH(arena, *group, ids->items[i]);
+    }
+    return groups;
+}
+
 berth_instance *report_add(manager *self, berth_instance_list *reports, const berth_instance *known,
                            berth_instance_phase phase, const char *reason) {
     berth_instance *report = BERTH_ADD(berth_scratch(self->plugin), *reports);
@@ -121,12 +137,17 @@ void release_unwanted(manager *self) {
     reports_send(self, &idle, true);
 }
 
+/* An instance that EC2 has purged has no tags, so a policy that asks for one refuses its termination. That answer is as
+ * good as any: the node is off only once no listing has shown the instance for `missing_grace`. */
 static void on_terminated(void *context, const berth_ec2_result *result) {
     g_autoptr(id_errand) call = context;
     manager *self = call->self;
     if (self->stopping) return;
     bool answered = result->verdict == BERTH_EC2_OK || result->verdict == BERTH_EC2_NOT_FOUND;
-    if (!answered)
+    for (uint32_t i = 0; i < result->refusals.count; i++)
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instance %s yet: %s",
+                     result->refusals.items[i].name, result->refusals.items[i].value);
+    if (!answered && !result->refusals.count)
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instances yet: %s",
                      result->message ? result->message : "no answer");
     GHashTableIter each;
@@ -135,8 +156,12 @@ static void on_terminated(void *context, const berth_ec2_result *result) {
         machine_memo *memo = g_hash_table_lookup(self->machines, id);
         if (!memo) continue;
         memo->terminating = false;
-        memo->told_to_end |= answered;
-        memo->terminate_at = berth_add(berth_now(self->plugin), self->settings.poll_interval);
+        const char *refusal = berth_label_of(&result->refusals, id);
+        memo->told_to_end |=
+            refusal ? g_str_equal(refusal, "UnauthorizedOperation") : answered || result->refusals.count;
+        berth_time retry = refusal ? manager_retry_time(self, ++memo->refusals) : 0;
+        memo->terminate_at = MAX(retry, berth_add(berth_now(self->plugin), self->settings.poll_interval));
+        manager_wake(self, memo->terminate_at);
     }
 }
 
@@ -167,5 +192,7 @@ void release_terminate(manager *self) {
         memo->terminating = true;
         BERTH_PUSH(arena, ids, instance->id);
     }
-    if (ids.count) berth_ec2_terminate(self->cloud, &ids, on_terminated, id_errand_new(self, &ids));
+    const id_groups zones = machines_by_zone(self, &ids, false);
+    for (uint32_t i = 0; i < zones.count; i++)
+        berth_ec2_terminate(self->cloud, &zones.items[i], on_terminated, id_errand_new(self, &zones.items[i]));
 }

@@ -39,8 +39,8 @@ typedef struct {
     void *context;
     /* Each event, just after it has been applied. */
     void (*event)(void *context, const berth_state *state, berth_topic topic, const void *body);
-    /* Each instant at which something was due, once nothing more is. */
-    void (*settled)(void *context, const berth_state *state, berth_time now);
+    /* Each instant at which something was due, once nothing more is. It may make trial changes, and undoes them. */
+    void (*settled)(void *context, berth_state *state, berth_time now);
     /* The last instant. Jobs that have not ended by then are still in the state. */
     void (*ended)(void *context, berth_state *state, berth_time now);
 } spectator;

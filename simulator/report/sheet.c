@@ -34,6 +34,7 @@ static const figure overview[] = {{"Configuration", "label", WORD},
                                   {"Cost", "cost.total", DECIMAL},
                                   {"Idle prepaid node-hours", "cost.idle_prepaid_node_hours", DECIMAL},
                                   {"Idle prepaid GPU-hours", "cost.idle_prepaid_gpu_hours", DECIMAL},
+                                  {"Missed prepaid node-hours", "cost.missed_prepaid_node_hours", DECIMAL},
                                   {0}};
 static const figure waits[] = {{"JOBS", "jobs", COUNT}, {"UNSTARTED", "never_started", COUNT},
                                {"MEAN", "mean", SPAN},  {"P50", "p50", SPAN},

@@ -100,8 +100,9 @@ static json_t *describe_cost(const tally *self) {
                                       "cost", number(money_number(cost)), "idle_cost",
                                       number(money_number(idle_cost))));
     }
-    return json_pack("{so sf sf so}", "total", number(money_number(total)), "idle_prepaid_node_hours", idle_nodes,
-                     "idle_prepaid_gpu_hours", idle_gpus, "by_pool", pools);
+    return json_pack("{so sf sf sf sf so}", "total", number(money_number(total)), "idle_prepaid_node_hours", idle_nodes,
+                     "idle_prepaid_gpu_hours", idle_gpus, "missed_prepaid_node_hours", self->missed_hours.all,
+                     "missed_movable_node_hours", self->missed_hours.movable, "by_pool", pools);
 }
 
 static json_t *describe_run(const tally *self) {

@@ -227,6 +227,7 @@ static void on_event(void *context, const berth_state *state, berth_topic topic,
     const berth_time time = ((const berth_event_header *)body)->time;
     if (!self->start) self->start = time;
     const berth_time now = time - self->start;
+    self->has_changed = true;
     if (topic == BERTH_EVENT_JOB_SUBMITTED) submit(self, body, now);
     if (!event_is_about_a_job(topic) || topic == BERTH_EVENT_JOB_DEFERRED || topic == BERTH_EVENT_JOB_FORGOTTEN) return;
     const berth_job_id id = ((const berth_event_job_held *)body)->job;
@@ -245,13 +246,15 @@ static void on_event(void *context, const berth_state *state, berth_topic topic,
     }
 }
 
-static void on_settled(void *context, const berth_state *state G_GNUC_UNUSED, berth_time now) {
+static void on_settled(void *context, berth_state *state, berth_time now) {
     tally *self = context;
     if (!self->start) self->start = now;
+    missed_count(self, state, now);
 }
 
 static void on_ended(void *context, berth_state *state, berth_time now) {
     tally *self = context;
+    self->has_changed = true;
     on_settled(self, state, now);
     self->span = now - self->start;
     for (guint i = 0; i < self->jobs->len; i++) {

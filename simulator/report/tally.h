@@ -47,6 +47,11 @@ typedef struct {
     bool of_nodes, of_quota;
 } resource_use;
 
+/* Idle nodes of blocks that jobs would fill: any job, and only those that would lose no work by it. */
+typedef struct {
+    double all, movable;
+} missed_room;
+
 struct tally {
     const char *label;
     berth_time start, span;
@@ -55,6 +60,9 @@ struct tally {
     curve waiting;
     bool has_gpus; /* some job asks for one */
     berth_reply_usage usage;
+    missed_room missed, missed_hours; /* the first has held since `missed_since` */
+    berth_time missed_since;
+    bool has_changed; /* since then */
     GStringChunk *texts;
     berth_arena *arena, *scratch;
 };
@@ -71,6 +79,10 @@ void *tally_entry(tally *self, GTree *entries, const char *name, size_t size);
 /* capacity.c */
 /* Adds what there was of each resource. The span and the usage must be final. */
 void capacity_count(tally *self, const berth_state *state);
+
+/* missed.c */
+/* Brings the hours up to now, and looks at the blocks again if that is due. */
+void missed_count(tally *self, berth_state *state, berth_time now);
 
 /* plots.c */
 /* The charts of the page. `report` is what report_json gives for the same tallies. */

@@ -56,6 +56,18 @@ void berth_ec2_list_ids(berth_ec2 *self, const berth_strings *ids, berth_ec2_don
     ec2_submit(self, call, done, context);
 }
 
+void berth_ec2_describe_ids(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context) {
+    ec2_call *call = ec2_call_new(EC2_DESCRIBE_INSTANCES);
+    ec2_call_divide(call, "InstanceId", ids, VALUES_PER_FILTER);
+    ec2_submit(self, call, done, context);
+}
+
+void berth_ec2_cancel_spot_requests(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context) {
+    ec2_call *call = ec2_call_new(EC2_CANCEL_SPOT_REQUESTS);
+    ec2_call_divide(call, "SpotInstanceRequestId", ids, VALUES_PER_FILTER);
+    ec2_submit(self, call, done, context);
+}
+
 void berth_ec2_terminate(berth_ec2 *self, const berth_strings *ids, berth_ec2_done *done, void *context) {
     ec2_call *call = ec2_call_new(EC2_TERMINATE_INSTANCES);
     ec2_call_divide(call, "InstanceId", ids, IDS_PER_TERMINATION);

@@ -54,7 +54,7 @@ void ec2_call_divide(ec2_call *call, const char *list, const berth_strings *name
     next_batch(call);
 }
 
-/* One unknown id fails its whole batch, so the batch is halved until that id stands alone. */
+/* One unknown or refused id fails its whole batch, so the batch is halved until that id stands alone. */
 static void split(ec2_call *call) {
     ec2_batch whole = call->batch;
     uint32_t half = whole.count / 2;
@@ -65,8 +65,20 @@ static void split(ec2_call *call) {
     next_batch(call);
 }
 
+/* The other ids go on. */
+static void refuse(ec2_call *call, ec2_fault fault) {
+    if (call->batch.count == 1) {
+        berth_labels refusals = call->result.refusals;
+        ec2_call_fail(call, BERTH_EC2_REFUSED, fault.code, fault.message);
+        BERTH_PUSH(call->arena, refusals, (berth_label){call->names.items[call->batch.first], call->result.code});
+        call->result.refusals = refusals;
+    }
+    split(call);
+}
+
 void ec2_call_fail(ec2_call *call, berth_ec2_verdict verdict, const char *code, const char *message) {
     call->body = NULL;
+    call->result.refusals = (berth_labels){0};
     call->result.verdict = verdict;
     call->result.code = ec2_scrub(call->arena, code, &call->keys);
     call->result.message = ec2_scrub(call->arena, message, &call->keys);
@@ -113,8 +125,11 @@ static ec2_next recover(ec2_call *call, ec2_fault fault) {
     bool passing = fault.kind == EC2_FAULT_THROTTLED || fault.kind == EC2_FAULT_UNANSWERED;
     if (passing && ++call->failures < MAX_TRIES) return EC2_BACK_OFF;
     bool in_doubt = ec2_call_launches(call) && call->unanswered && (passing || fault.kind == EC2_FAULT_CREDENTIALS);
-    if (fault.kind == EC2_FAULT_UNKNOWN_ID && call->action == EC2_TERMINATE_INSTANCES)
+    bool ends_things = call->action == EC2_TERMINATE_INSTANCES || call->action == EC2_CANCEL_SPOT_REQUESTS;
+    if (fault.kind == EC2_FAULT_UNKNOWN_ID && !g_strcmp0(call->list, "InstanceId"))
         split(call);
+    else if (fault.kind == EC2_FAULT_REFUSED && ends_things)
+        refuse(call, fault);
     else
         ec2_call_fail(call, in_doubt ? BERTH_EC2_NO_ANSWER : verdict_of(call, fault.kind), fault.code, fault.message);
     return EC2_GO_ON;

@@ -75,6 +75,7 @@ static void on_reply(void *context, const ec2_reply *reply) {
     int64_t asked = call->instances, before = call->result.instances.count;
     ec2_next next = ec2_call_advance(call, reply);
     ec2_buckets_refund(&e->client->buckets, call->action, asked - (call->result.instances.count - before));
+    ec2_buckets_hold(&e->client->buckets, call->action, reply->retry_after, g_get_monotonic_time());
     if (next == EC2_RENEW_CREDENTIALS) ec2_credentials_reject(e->client->credentials);
     berth_timer_set(e->client->next_step, 0);
     e->due = 0;

@@ -18,6 +18,7 @@ static const struct {
     [EC2_DESCRIBE_INSTANCES] = {"DescribeInstances", {100, 20}, {0, 1}},
     [EC2_DESCRIBE_RESERVATIONS] = {"DescribeCapacityReservations", {100, 20}, {0, 1}},
     [EC2_DESCRIBE_TYPES] = {"DescribeInstanceTypes", {100, 20}, {0, 1}},
+    [EC2_CANCEL_SPOT_REQUESTS] = {"CancelSpotInstanceRequests", {50, 5}, {0, 1}},
 };
 
 const char *ec2_action_name(ec2_action action) { return ACTIONS[action].name; }
@@ -36,10 +37,16 @@ int64_t ec2_buckets_take(ec2_buckets *self, ec2_action action, int64_t instances
     int64_t instances_full = MAX(*bucket, now) + refill_time(of_instances, instances);
     int64_t allowed = MAX(requests_full - refill_time(of_requests, of_requests.burst),
                           instances_full - refill_time(of_instances, of_instances.burst));
+    allowed = MAX(allowed, self->held_until[action]);
     if (allowed > now) return allowed - now;
     self->requests[action] = requests_full;
     *bucket = instances_full;
     return 0;
+}
+
+void ec2_buckets_hold(ec2_buckets *self, ec2_action action, berth_time span, int64_t now) {
+    enum { LONGEST_HOLD_MS = 60000 };
+    if (span > 0) self->held_until[action] = MAX(self->held_until[action], now + MIN(span, LONGEST_HOLD_MS) * 1000);
 }
 
 void ec2_buckets_refund(ec2_buckets *self, ec2_action action, int64_t instances) {

@@ -63,7 +63,7 @@ static const char *address(reader *r, const ec2_xml *instance) {
             count(r, card, "attachment/networkCardIndex") == 0 && ec2_xml_text(card, "privateIpAddress"))
             return text(r, card, "privateIpAddress");
     }
-    return text(r, instance, "privateIpAddress");
+    return text_or(r, instance, "privateIpAddress", text(r, instance, "ipv6Address"));
 }
 
 static void read_instances(reader *r, const ec2_xml *from, const char *state_path) {
@@ -75,7 +75,10 @@ static void read_instances(reader *r, const ec2_xml *from, const char *state_pat
                                        .reason_code = text(r, item, "stateReason/code"),
                                        .lifecycle = text(r, item, "instanceLifecycle"),
                                        .launched = date(r, item, "launchTime"),
-                                       .tags = tags(r, item)};
+                                       .tags = tags(r, item),
+                                       .zone = text(r, item, "placement/availabilityZone"),
+                                       .reservation = text(r, item, "capacityReservationId"),
+                                       .spot_request = text(r, item, "spotInstanceRequestId")};
         BERTH_PUSH(r->arena, r->result.instances, instance);
     }
 }
@@ -123,6 +126,25 @@ static berth_named_amount gpus(reader *r, const ec2_xml *type) {
     return total;
 }
 
+static void add_resource(reader *r, berth_ec2_type *type, const char *name, int64_t units) {
+    if (units)
+        BERTH_PUSH(r->arena, type->capacity,
+                   (berth_named_amount){name, berth_multiply(units, berth_resource_scale(name))});
+}
+
+/* Under the names that Kubernetes and AWS's device plugins give them. */
+static void read_extras(reader *r, const ec2_xml *item, berth_ec2_type *type) {
+    int64_t devices = 0, cores = 0;
+    EC2_XML_EACH(each, item, "neuronInfo/neuronDevices/item") {
+        devices += count(r, each, "count");
+        cores = berth_add(cores, count(r, each, "count") * count(r, each, "coreInfo/count"));
+    }
+    add_resource(r, type, "aws.amazon.com/neuron", devices);
+    add_resource(r, type, "aws.amazon.com/neuroncore", cores);
+    add_resource(r, type, "vpc.amazonaws.com/efa", count(r, item, "networkInfo/efaInfo/maximumEfaInterfaces"));
+    add_resource(r, type, "ephemeral-storage", count(r, item, "instanceStorageInfo/totalSizeInGB") * 1000000000);
+}
+
 static void read_type(reader *r, const ec2_xml *item) {
     berth_ec2_type type = {.name = required(r, item, "instanceType")};
     berth_amount cpu = count(r, item, "vCpuInfo/defaultVCpus") * berth_resource_scale("cpu");
@@ -131,6 +153,7 @@ static void read_type(reader *r, const ec2_xml *item) {
     BERTH_PUSH(r->arena, type.capacity, (berth_named_amount){"cpu", cpu});
     BERTH_PUSH(r->arena, type.capacity, (berth_named_amount){"memory", memory});
     if (devices.value) BERTH_PUSH(r->arena, type.capacity, devices);
+    read_extras(r, item, &type);
     BERTH_PUSH(r->arena, r->result.types, type);
 }
 
@@ -153,7 +176,7 @@ int ec2_read_page(ec2_action action, const ec2_xml *root, berth_arena *arena, be
         read_each(&r, root, "reservationSet/item", read_listed);
     else if (action == EC2_DESCRIBE_RESERVATIONS)
         read_each(&r, root, "capacityReservationSet/item", read_reservation);
-    else
+    else if (action == EC2_DESCRIBE_TYPES)
         read_each(&r, root, "instanceTypeSet/item", read_type);
     if (r.unreadable) return berth_fail(err, "the reply to %s has no valid %s", ec2_action_name(action), r.unreadable);
     *result = r.result;

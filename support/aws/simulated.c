@@ -110,7 +110,8 @@ static machine *add_machine(ec2_simulated *self, uint32_t pool, const berth_pool
                                  .type = berth_format(arena, "%s", spec->instance_types.items[0]),
                                  .address = "simulated.invalid",
                                  .launched = now,
-                                 .tags = tags_of(fields, arena)},
+                                 .tags = tags_of(fields, arena),
+                                 .reservation = spec->block ? berth_format(arena, "%s", spec->block) : NULL},
                        .block = find_block(self, spec->block),
                        .runs = berth_add(now, market->boot_time)};
     berth_time lifetime = chance_lifetime(self->cloud->seed, market, self->launched[pool]++);
@@ -214,6 +215,7 @@ void ec2_simulated_answer(ec2_simulated *self, ec2_call *call) {
     case EC2_TERMINATE_INSTANCES: terminate(self, call, now); break;
     case EC2_DESCRIBE_RESERVATIONS: describe_block(self, call, now); break;
     case EC2_DESCRIBE_TYPES: describe_types(self, call); break;
+    case EC2_CANCEL_SPOT_REQUESTS: break;
     default: launch(self, call, now);
     }
 }

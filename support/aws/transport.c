@@ -5,6 +5,7 @@
 #include "support/aws/transport.h"
 
 #include "support/aws/credentials/environment.h"
+#include "support/aws/partitions.h"
 #include "support/aws/xml.h"
 #include <berth/http.h>
 
@@ -32,8 +33,7 @@ typedef struct {
 static char *endpoint(const char *region, berth_error *err) {
     const char *name = aws_variable("AWS_ENDPOINT_URL_EC2") ? "AWS_ENDPOINT_URL_EC2" : "AWS_ENDPOINT_URL";
     const char *url = aws_variable(name);
-    if (!url || aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"))
-        return g_strdup_printf("https://ec2.%s.amazonaws.com%s/", region, g_str_has_prefix(region, "cn-") ? ".cn" : "");
+    if (!url || aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) return aws_regional_url("ec2", region);
     if (g_regex_match_simple("^https?://[^/?#@%\\s]+(/[^?#%\\s]*)?\\z", url, G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return g_strdup(url);
     berth_fail(err, "%s must be an http:// or https:// URL without a user, a query or percent escapes", name);
@@ -57,9 +57,20 @@ static void transfer_free(void *data) {
     g_free(t);
 }
 
+/* HTTP's header has seconds or a date, and AWS's own has milliseconds. */
+static berth_time retry_after(CURL *easy) {
+    curl_off_t seconds = 0;
+    gint64 milliseconds = 0;
+    struct curl_header *own = NULL;
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+    if (curl_easy_header(easy, "x-amz-retry-after", 0, CURLH_HEADER, -1, &own) == CURLHE_OK)
+        g_ascii_string_to_signed(own->value, 10, 0, INT64_MAX, &milliseconds, NULL);
+    return MAX(berth_multiply(MAX(0, seconds), 1000), milliseconds);
+}
+
 static void deliver(void *data, CURLcode outcome) {
     transfer *t = data;
-    ec2_reply reply = {.body = t->received->str, .size = t->received->len};
+    ec2_reply reply = {.body = t->received->str, .size = t->received->len, .retry_after = retry_after(t->easy)};
     curl_easy_getinfo(t->easy, CURLINFO_RESPONSE_CODE, &reply.status);
     if (t->too_large) g_snprintf(t->failure, sizeof t->failure, "the reply exceeds %d MiB", EC2_XML_MAX_BYTES >> 20);
     if (outcome != CURLE_OK) reply.failure = *t->failure ? t->failure : curl_easy_strerror(outcome);

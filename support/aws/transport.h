@@ -12,6 +12,7 @@ typedef struct {
     long status;
     const char *body;
     size_t size;
+    berth_time retry_after; /* the wait that its headers ask for, or 0 */
 } ec2_reply;
 
 typedef void ec2_replied(void *context, const ec2_reply *reply);

@@ -9,7 +9,7 @@
     server.py       FakeEC2: HTTP, the record of calls
     world.py        templates, instances and reservations, and the settings that slow or hide them
     faults.py       scripted and random failures
-    launches.py     CreateFleet, RunInstances, TerminateInstances
+    launches.py     CreateFleet, RunInstances, TerminateInstances, CancelSpotInstanceRequests
     listings.py     the Describe calls
     credentials.py  keys, IMDSv2, the container endpoint and STS
     roles.py        the same with STS's AssumeRole

@@ -29,6 +29,7 @@ class Credentials:
         self.issued = []
         self.lifetime = 3600  # seconds, of keys issued from now on
         self.available = True
+        self.overdue = False  # the metadata service cannot renew keys, and those past their date stay valid
         self.role = "berth-host"
         self.container_token = None  # if set, the Authorization that the container endpoint demands
         self.web_identity_token = "web-identity-token"
@@ -52,7 +53,7 @@ class Credentials:
 
     def _fields(self, source, token_name):
         key = self.issue(source)
-        expiration = timestamp(key.expires, "seconds")
+        expiration = timestamp(time.time() - 600 if self.overdue else key.expires, "seconds")
         return {"AccessKeyId": key.id, "SecretAccessKey": key.secret, token_name: key.token, "Expiration": expiration}
 
     def metadata(self, method, path, headers):

@@ -30,6 +30,7 @@ class Fault:
     status: int | None = None
     text: str = HTML
     times: float = 1
+    headers: dict = field(default_factory=dict)  # of a refusal
     arrived: threading.Event = field(default_factory=threading.Event)
     released: threading.Event = field(default_factory=threading.Event)
 

@@ -1,6 +1,8 @@
 """The calls that start and end instances. A token that has been answered gives the same answer ever after."""
 
 import math
+import time
+from dataclasses import replace
 
 from .listings import describe_instance, known_instances, state_of
 from .wire import Refusal, groups, number, required, values
@@ -81,12 +83,20 @@ class Launcher:
         # Whether a fleet's instances carry the caller's token is not documented, so here they do not.
         token = call.params.get("ClientToken") if call.action == "RunInstances" else None
         call.launched = [self.world.create(template, *pool, market, tags, token) for pool in allotted]
+        for instance in call.launched:
+            if call.action == "CreateFleet":
+                instance.fleet = f"fleet-{len(self.answers):08x}"
+            elif template.persistent and instance.spot_request:
+                self.world.open_requests.add(instance.spot_request)
         call.wanted, call.errors = count, [code for _, code in errors]
         return errors
 
     def _run_instances(self, call, fault):
         params = call.params
         template = self._template(params, "LaunchTemplate.LaunchTemplateName")
+        target = "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"
+        market = params.get("InstanceMarketOptions.MarketType", template.market)
+        template = replace(template, market=market, reservation=params.get(target, template.reservation))
         least = number(params, "MinCount", 1, 1000)
         pool = params.get("InstanceType", template.type), params.get("SubnetId", template.subnet)
         self._start(call, fault, template, template.market, [pool], least, number(params, "MaxCount", least, math.inf))
@@ -136,11 +146,30 @@ class Launcher:
         ids = values(call.params, "InstanceId")
         if not 0 < len(ids) <= 1000:
             raise Refusal("InvalidParameterCombination", "Give 1 to 1000 instances.")
-        items = []
-        for instance in known_instances(self.world, ids):
+        if not all(map(self._may_terminate, ids)):
+            raise Refusal("UnauthorizedOperation", "You are not authorized to perform this operation.")
+        items, instances = [], known_instances(self.world, ids)
+        # A protected instance keeps those of its own zone alive, and fails the call.
+        kept = {instance.zone: instance.id for instance in instances if instance.protected}
+        for instance in (each for each in instances if each.zone not in kept):
             previous = instance.state
             self.world.end(instance.id, USER_SHUTDOWN)
             current = "terminated" if previous == "terminated" else "shutting-down"
             states = {"currentState": state_of(current), "previousState": state_of(previous)}
             items.append({"instanceId": instance.id, **states})
+        for id in kept.values():
+            raise Refusal("OperationNotPermitted", f"The instance '{id}' may not be terminated.")
         return {"instancesSet": items}
+
+    def _may_terminate(self, id):
+        """The policy is asked first, and an instance that EC2 does not know has no tags."""
+        instance = self.world.instances.get(id)
+        tags = instance.tags if instance and time.time() >= instance.listed_at else {}
+        return (self.world.may_terminate or {}).items() <= tags.items()
+
+    def cancel_spot_requests(self, call):
+        ids = values(call.params, "SpotInstanceRequestId")
+        if not set(ids) <= {instance.spot_request for instance in self.world.instances.values()}:
+            raise Refusal("InvalidSpotInstanceRequestID.NotFound")
+        self.world.open_requests -= set(ids)
+        return {"spotInstanceRequestSet": [{"spotInstanceRequestId": id, "state": "cancelled"} for id in ids]}

@@ -54,11 +54,12 @@ def describe_instance(world, instance, state=None):
         "privateIpAddress": address,
         "privateDnsName": f"ip-{address.replace('.', '-')}.ec2.internal" if address else "",
         "subnetId": instance.subnet,
-        "placement": {"availabilityZone": world.region + "a"},
+        "placement": {"availabilityZone": world.region + instance.zone},
         "instanceLifecycle": None if instance.market == "on-demand" else instance.market,
-        "capacityReservationId": instance.template.reservation,
+        "capacityReservationId": instance.reservation,
+        "spotInstanceRequestId": instance.spot_request,
         "clientToken": instance.token,
-        "tagSet": tag_set(instance.tags),
+        "tagSet": tag_set(instance.tags | ({"aws:ec2:fleet-id": instance.fleet} if instance.fleet else {})),
         "networkInterfaceSet": interfaces,
     }
 
@@ -71,7 +72,7 @@ def instance_filter(group):
         "instance-type": lambda i: [i.type],
         "instance-lifecycle": lambda i: [i.market],
         "client-token": lambda i: [i.token],
-        "capacity-reservation-id": lambda i: [i.template.reservation],
+        "capacity-reservation-id": lambda i: [i.reservation],
         "tag-key": lambda i: i.tags,
     }
     read = (lambda i: [i.tags.get(name[4:])]) if name.startswith("tag:") else readers.get(name)
@@ -86,6 +87,8 @@ def instances(world, params):
     ids = values(params, "InstanceId")
     if ids and "MaxResults" in params:
         raise Refusal("InvalidParameterCombination", "The parameter instancesSet cannot be used with maxResults")
+    if world.zones_out and (not ids or any(i.zone in world.zones_out for i in known_instances(world, ids))):
+        raise Refusal("Unavailable")  # AWS says only that the call fails.
     filters = [instance_filter(group) for group in groups(params, "Filter")]
     items = {
         i.id: {"reservationId": f"r-{i.id[2:]}", "instancesSet": [describe_instance(world, i)]}
@@ -108,6 +111,9 @@ def describe_shape(name, shape):
         "gpuInfo": {"gpus": [gpu]} if shape.gpus else None,
         "vCpuInfo": {"defaultVCpus": shape.cpus},
         "memoryInfo": {"sizeInMiB": shape.memory_mib},
+        "networkInfo": {"efaInfo": {"maximumEfaInterfaces": shape.efa} if shape.efa else None},
+        "instanceStorageInfo": {"totalSizeInGB": shape.disk_gb} if shape.disk_gb else None,
+        "neuronInfo": {"neuronDevices": [{"count": shape.neuron, "coreInfo": {"count": 2}}]} if shape.neuron else None,
     }
 
 

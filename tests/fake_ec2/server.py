@@ -44,8 +44,10 @@ class Handler(BaseHTTPRequestHandler):
         if reply is None:
             self.close_connection = True
             return
-        status, text = reply
+        status, text, *headers = reply
         self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
         self.send_header("Content-Length", len(text.encode()))
         self.end_headers()
         self.wfile.write(text.encode())
@@ -127,7 +129,7 @@ class FakeEC2(World, Faults):
             return [call for call in self._calls if not actions or call.action in actions]
 
     def answer(self, method, target, headers, body):
-        """Returns (status, text), or None to close the connection."""
+        """Returns (status, text, any headers), or None to close the connection."""
         params = dict(parse_qsl(body.decode() or target.partition("?")[2], keep_blank_values=True))
         service = "metadata" if target.startswith("/latest/") else "container" if target == CONTAINER else None
         with self.lock:
@@ -142,7 +144,7 @@ class FakeEC2(World, Faults):
                 reply = self._suffer(fault) or self._route(call, fault, method, target, headers)
             except Refusal as refusal:
                 call.error = refusal.code
-                reply = refusal.status, refusal.document()
+                reply = refusal.status, refusal.document(), *fault.headers.items()
             if call.fault:
                 self.injected[call.fault] += 1
         fault.arrived.set()
@@ -171,6 +173,8 @@ class FakeEC2(World, Faults):
             result = self._launcher.launch(call, fault)
         elif call.action == "TerminateInstances":
             result = self._launcher.terminate(call)
+        elif call.action == "CancelSpotInstanceRequests":
+            result = self._launcher.cancel_spot_requests(call)
         elif call.action in LISTINGS:
             result = LISTINGS[call.action](self, call.params)
         else:

@@ -18,6 +18,9 @@ class Shape:
     spot_price: float = 1.0
     fractional: bool = False
     cards: int = 1
+    efa: int = 0
+    disk_gb: int = 0
+    neuron: int = 0  # devices, of two cores each
 
 
 def standard_shapes():
@@ -33,7 +36,8 @@ def standard_shapes():
         "p4d.24xlarge": Shape(96, 1179648, 8, "A100", 10.0, cards=4),
         "p5.48xlarge": Shape(192, 2097152, 8, "H100", 20.0, cards=4),
         "p6e-gb200.36xlarge": Shape(144, 983040, 4, "B200", 30.0, cards=4),
-        "trn1.2xlarge": Shape(8, 32768, spot_price=0.4),
+        "trn1.2xlarge": Shape(8, 32768, spot_price=0.4, disk_gb=474, neuron=1),
+        "trn1.32xlarge": Shape(128, 524288, spot_price=6.0, efa=8, disk_gb=7600, neuron=16),
     }
 
 
@@ -45,6 +49,7 @@ class Template:
     reservation: str | None = None
     subnet: str = "subnet-a"
     tags: dict = field(default_factory=dict)
+    persistent: bool = False  # its spot requests, except a fleet's
 
 
 @dataclass
@@ -63,6 +68,15 @@ class Instance:
     ended_at: float = math.inf
     gone_at: float = math.inf
     reason: str | None = None
+    reservation: str | None = None
+    fleet: str | None = None
+    spot_request: str | None = None
+    protected: bool = False  # from termination
+
+    @property
+    def zone(self):
+        """The letter, which is the last of its subnet's name."""
+        return self.subnet[-1]
 
     @property
     def state(self):
@@ -115,6 +129,9 @@ class World:
         self.boot_time = 0
         self.shutdown_time = 0
         self.slot_return_time = 0  # how long a terminated instance still fills its reservation
+        self.zones_out = set()  # by letter
+        self.may_terminate = None  # if set, the tags that the IAM policy asks of an instance to terminate
+        self.open_requests = set()  # the persistent spot requests that have not been cancelled
         self._stock = {}
 
     def template(self, name, type="c5.xlarge", **more):
@@ -165,7 +182,7 @@ class World:
         now = time.time()
         if reservation.state != "active" or now >= reservation.end - reservation.termination_lead:
             return 0
-        inside = [i for i in self.instances.values() if i.template.reservation == reservation.id]
+        inside = [i for i in self.instances.values() if i.reservation == reservation.id]
         return reservation.count - sum(now < i.gone_at + self.slot_return_time for i in inside)
 
     def create(self, template, type, subnet, market, tags, token=None):
@@ -173,6 +190,8 @@ class World:
             id, now = f"i-{len(self.instances) + 1:017x}", time.time()
             times = now, now + self.listing_lag, now + self.address_lag, now + self.boot_time
             self.instances[id] = Instance(id, template, type, subnet, market, {**template.tags, **tags}, token, *times)
+            self.instances[id].reservation = template.reservation
+            self.instances[id].spot_request = f"sir-{id[-8:]}" if market == "spot" else None
             self.peak[template.name] = max(self.peak[template.name], len(self.live(template.name)))
             return self.instances[id]
 
@@ -186,6 +205,15 @@ class World:
             if instance.reason is None:
                 instance.reason, instance.ended_at = reason, at or time.time()
                 instance.gone_at = instance.ended_at + self.shutdown_time
+                if instance.spot_request in self.open_requests:
+                    heir = self.create(instance.template, instance.type, instance.subnet, "spot", {})
+                    heir.spot_request = instance.spot_request
+
+    def purge(self, id):
+        """Ends an instance and forgets it, as EC2 does about an hour later."""
+        with self.lock:
+            self.hide(id)
+            self.end(id, USER_SHUTDOWN)
 
     def interrupt(self, id):
         self.end(id, "Server.SpotInstanceTermination")
@@ -204,7 +232,7 @@ class World:
         """Terminates the instances of blocks whose time has come."""
         with self.lock:
             for instance in self.instances.values():
-                block = self.reservations.get(instance.template.reservation)
+                block = self.reservations.get(instance.reservation)
                 if block is None or block.kind != "capacity-block":
                     continue
                 deadline = block.end - block.termination_lead

@@ -442,3 +442,34 @@ def test_plan_says_that_it_does_not_know_the_nodes_of_pools(berth, cloud):
     [pending] = result["pending"]
     assert "the size of the nodes of pool q/spot is not known" in " ".join(pending["reasons"])
     assert not cloud.ec2.calls()
+
+
+# Moving into a block
+
+
+def fill_block(berth, cloud):
+    cloud.ec2.block(BLOCK, count=1)
+    serve(berth, cloud, [block(), on_demand()])
+    [first] = berth.submit(*NODE, "--checkpoints")
+    assert flavor_of(berth, first) == "block"
+    return first
+
+
+def test_only_a_job_that_checkpoints_and_may_be_evicted_moves_into_a_block(berth, cloud):
+    first = fill_block(berth, cloud)
+    kinds = [("--time-limit", "1h"), ("--checkpoints", "--non-preemptible"), ("--checkpoints",), ("--checkpoints",)]
+    jobs = [berth.submit(*NODE, *kind)[0] for kind in kinds]
+    assert [flavor_of(berth, job) for job in jobs] == ["on-demand"] * 4
+    berth.run("cancel", first)
+    berth.until(lambda: berth.job(jobs[2])["attempts"] == 2)
+    assert flavor_of(berth, jobs[2]) == "block"
+    assert [(event["job"], event["reason"]) for event in berth.history("event.job.evicted")] == [(jobs[2], "BlockIdle")]
+
+
+def test_a_job_whose_machine_still_boots_moves_into_a_block(berth, cloud):
+    first = fill_block(berth, cloud)
+    cloud.ec2.boot_time = math.inf
+    [job] = berth.submit(*NODE, "--time-limit", "1h")
+    berth.until_state(job, "provisioning")
+    berth.run("cancel", first)
+    assert flavor_of(berth, job) == "block"

@@ -148,6 +148,42 @@ def test_work_lost_at_a_blocks_end_is_counted_by_reason_and_by_pool(berth):
     assert report["evictions"] == {"all": lost, "by_reason": {"BlockEnding": lost}, "by_pool": {"q/block": lost}}
 
 
+def block_and_bought(berth):
+    """One machine from the second hour to the tenth, and machines by the hour. Work is saved every 25 minutes."""
+    kind = {"Api": "run-instances", "Instances": [{"InstanceType": "p5.48xlarge"}]}
+    reserved = {"CapacityType": "capacity-block", "CapacityReservationId": "cr-1"}
+    berth.write("fleet-config.json", {"q": {"block": kind | reserved, "bought": kind}})
+    return f"""flavors = ({{ name = "block"; }}, {{ name = "bought"; }});
+        queues = ({{ name = "a"; flavors = ({{ name = "bought"; quota = "cpu=64,{GPU}=16"; }},
+                                            {{ name = "block"; quota = "cpu=64,{GPU}=16"; }}); }});
+        fleet = {{ cluster = "lab"; config = "fleet-config.json"; pools = (
+            {{ queue = "q"; compute_resource = "block"; flavor = "block"; }},
+            {{ queue = "q"; compute_resource = "bought"; flavor = "bought"; max_nodes = 2; }}); }};
+        plugins = ({{ name = "exec-simulated"; settings = {{ checkpoint_interval = "25m"; }}; }});
+        simulation = {{ types = ({{ name = "p5.48xlarge"; capacity = "cpu=32,{GPU}=8"; }});
+                        pools = ({{ name = "q/block"; boot_time = "1s"; }}, {{ name = "q/bought"; boot_time = "1s"; }});
+                        blocks = ({{ id = "cr-1"; size = 1; start = "2h"; end = "10h"; }}); }};"""
+
+
+@pytest.mark.parametrize("limit, missed", [("5h", 1), ("9h", 0)])
+def test_idle_hours_are_missed_while_a_job_that_fits_runs_elsewhere(berth, limit, missed):
+    report = simulate(berth, block_and_bought(berth), [job("half", "0", "4h", 4, time_limit=limit)])
+    assert report["cost"]["missed_prepaid_node_hours"] == pytest.approx(missed, abs=0.02)
+    assert report["cost"]["missed_movable_node_hours"] == report["evictions"]["all"]["count"] == 0
+
+
+def test_a_job_that_checkpoints_moves_into_a_block_and_resumes_there(berth):
+    report = simulate(berth, block_and_bought(berth), [job("half", "0", "4h", 4, checkpoints=True)])
+    assert list(report["evictions"]["by_reason"]) == ["BlockIdle"]
+    assert report["last_end"] == pytest.approx(4 * 3600 + 20 * 60, abs=60)
+    assert report["cost"]["missed_prepaid_node_hours"] < 0.01
+
+
+def test_no_job_moves_for_a_blocks_last_minutes(berth):
+    config = block_and_bought(berth).replace('end = "10h"', 'end = "3h"')
+    assert not simulate(berth, config, [job("half", "0", "4h", 4, checkpoints=True)])["evictions"]["all"]["count"]
+
+
 def test_a_block_is_paid_for_to_its_end_and_its_idle_hours_are_counted(berth):
     report = simulate(berth, block(berth), [job("half", "1h", "4h", 4, time_limit="5h")], "--html", "report.html")
     pool = {"node_hours": 20, "idle_node_hours": 18, "idle_gpu_hours": 144, "cost": 200, "idle_cost": 180}

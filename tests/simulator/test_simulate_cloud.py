@@ -127,7 +127,8 @@ def test_a_blocks_end_kills_jobs_that_keep_to_their_limits_only_without_awarenes
         report, jobs = simulate(berth, config(berth, ["block", "on-demand"], BLOCK, plugins), *load)
         assert report["jobs"]["succeeded"] == len(load)
         assert "block" in map(pool_of, jobs)
-        return report["evictions"]["all"]["running"], [float(j["last_start"]) for j in jobs if j["attempts"] != "1"]
+        restarts = [float(j["last_start"]) for j in jobs if j["last_start"] != j["first_start"]]
+        return report["evictions"]["all"]["running"], restarts
 
     assert run("true") == (0, [])
     killed, restarts = run("false")

@@ -259,6 +259,21 @@ def test_a_faulty_process_is_reported_without_its_output(account, script, error)
     account.fails_with(error)
 
 
+def test_a_profile_that_logs_in_never_falls_to_the_instances_role(account):
+    account.use("metadata")
+    account.files(config="[default]\nlogin_session = arn:aws:iam::123456789012:user/alice\n")
+    account.fails_with("uses `aws login`")
+    assert not account.ec2.calls("metadata")
+
+
+def test_keys_that_the_metadata_service_gives_past_their_date_are_used(account):
+    account.use("metadata")
+    account.ec2.credentials.overdue = True
+    assert account.signer().source == "metadata"
+    account.cloud.until_polled(5, POLL)
+    assert len(account.signers()) == 1
+
+
 def test_an_unknown_profile_is_an_error(account):
     account.env["AWS_PROFILE"] = "lab"
     account.fails_with('profile "lab" is in neither')

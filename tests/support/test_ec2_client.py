@@ -281,3 +281,11 @@ def test_a_private_certificate_is_trusted_only_through_the_ca_bundle(berth, clou
     berth.env["AWS_CA_BUNDLE"] = str(certificate)
     cloud.restart()
     berth.until_state(submit(berth), "running")
+
+
+@pytest.mark.parametrize("header", [{"Retry-After": "1"}, {"x-amz-retry-after": "1000"}])
+def test_the_wait_that_a_reply_asks_for_is_kept(berth, cloud, header):
+    cloud.ec2.throttle("launch").headers = header
+    cloud.serve([on_demand(min_nodes=1)])
+    first, second = until_calls(berth, cloud, "launch", 2)
+    assert second.time - first.time > 0.99

@@ -87,6 +87,11 @@ static int from_profile(lookup *self, const char *profile, int depth) {
                           profile, profile);
     int result = from_file(self, profile, IN_CREDENTIALS);
     if (result != NOT_SET_UP) return result;
+    if (!command && setting(self, profile, "login_session"))
+        return berth_fail(&self->err,
+                          "AWS profile \"%s\" uses `aws login`, which Berth cannot do itself; use another profile with "
+                          "credential_process = aws configure export-credentials --profile %s",
+                          profile, profile);
     return command ? lookup_process(self, profile, command) : from_file(self, profile, IN_CONFIG);
 }
 
@@ -99,13 +104,18 @@ static int from_chosen_profile(lookup *self) {
     return from_profile(self, profile, 0);
 }
 
-int lookup_run(lookup *self) {
-    if (aws_variable("AWS_ACCESS_KEY_ID")) return from_environment(self);
+static int from_beyond_environment(lookup *self) {
     int result = from_chosen_profile(self);
-    aws_profiles_clear(&self->profiles);
     if (result != NOT_SET_UP) return result;
     if (lookup_in_container()) return lookup_container(self);
     if (lookup_instance(self) == 0) return 0;
     return berth_fail(&self->err, "no AWS credentials in the environment or in profile \"%s\", and %s",
                       aws_profile_name(), self->err.message);
+}
+
+int lookup_run(lookup *self) {
+    if (aws_variable("AWS_ACCESS_KEY_ID")) return from_environment(self);
+    int result = from_beyond_environment(self);
+    aws_profiles_clear(&self->profiles);
+    return result;
 }

@@ -75,10 +75,21 @@ int lookup_container(lookup *self) {
     return keys ? lookup_accept_json(self, container, keys, JSON_OF_ENDPOINT) : -1;
 }
 
+static const char *configured(lookup *self, const char *variable, const char *key) {
+    const char *value = aws_variable(variable);
+    return value ? value : aws_profile_get(&self->profiles, self->arena, IN_EITHER, aws_profile_name(), key);
+}
+
+const char *lookup_metadata_address(lookup *self) {
+    const char *base = configured(self, "AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint");
+    const char *mode = configured(self, "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode");
+    const char *flag = configured(self, "AWS_IMDS_USE_IPV6", "imds_use_ipv6");
+    bool is_ipv6 = mode ? !g_ascii_strcasecmp(mode, "IPv6") : flag && !g_ascii_strcasecmp(flag, "true");
+    return base ? base : is_ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
+}
+
 static const char *metadata_url(lookup *self, const char *path) {
-    const char *base = aws_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
-    const char *mode = aws_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE");
-    if (!base) base = mode && !g_ascii_strcasecmp(mode, "IPv6") ? "http://[fd00:ec2::254]" : "http://169.254.169.254";
+    const char *base = lookup_metadata_address(self);
     return berth_format(self->arena, "%s%slatest/%s", base, g_str_has_suffix(base, "/") ? "" : "/", path);
 }
 
@@ -96,5 +107,5 @@ int lookup_instance(lookup *self) {
     if (!role) return berth_fail(&self->err, "%s; does this instance have a role?", self->err.message);
     const char *url = berth_format(self->arena, "%s%.*s", roles, (int)strcspn(role, "\r\n"), role);
     const char *keys = fetch(self, metadata, NULL, url, header);
-    return keys ? lookup_accept_json(self, metadata, keys, JSON_OF_ENDPOINT) : -1;
+    return keys ? lookup_accept_json(self, metadata, keys, JSON_OF_METADATA) : -1;
 }

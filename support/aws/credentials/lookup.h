@@ -47,7 +47,7 @@ const char *aws_profile_get(const aws_profiles *self, berth_arena *arena, aws_fi
 /* credentials_keys.c. `source` is the subject of an error message. `token` and `expiry` may be NULL. */
 int lookup_accept(lookup *self, const char *source, const char *key, const char *secret, const char *token,
                   const char *expiry);
-typedef enum { JSON_OF_ENDPOINT, JSON_OF_PROCESS } keys_dialect;
+typedef enum { JSON_OF_ENDPOINT, JSON_OF_METADATA, JSON_OF_PROCESS } keys_dialect;
 int lookup_accept_json(lookup *self, const char *source, const char *text, keys_dialect dialect);
 /* Whether the text can stand in a header line. */
 bool lookup_is_one_line(const char *text);
@@ -77,6 +77,8 @@ int lookup_web_identity(lookup *self, const aws_role *role, const char *token_fi
 /* credentials_endpoints.c */
 bool lookup_in_container(void);
 int lookup_container(lookup *self);
+/* Where the environment, or else the profile, says that the metadata service is. */
+const char *lookup_metadata_address(lookup *self);
 int lookup_instance(lookup *self);
 
 /* credentials_process.c */

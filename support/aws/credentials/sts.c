@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "support/aws/credentials/lookup.h"
+#include "support/aws/partitions.h"
 #include "support/aws/xml.h"
 #include <berth/launch.h>
 
@@ -13,8 +14,8 @@ static const char *endpoint(lookup *self) {
     const char *url = aws_variable("AWS_ENDPOINT_URL_STS");
     if (!url) url = aws_variable("AWS_ENDPOINT_URL");
     if (url && !aws_flag("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")) return url;
-    return berth_format(self->arena, "https://sts.%s.amazonaws.com%s/", self->region,
-                        g_str_has_prefix(self->region, "cn-") ? ".cn" : "");
+    g_autofree char *regional = aws_regional_url("sts", self->region);
+    return berth_format(self->arena, "%s", regional);
 }
 
 static int call(lookup *self, const char *action, const aws_role *role, berth_labels fields, const found_keys *signer) {
