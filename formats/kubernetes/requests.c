@@ -57,11 +57,23 @@ static void add_container(reader *r, GArray *demands, const datum *container, ro
     }
 }
 
+static bool is_pod_level(const char *resource) {
+    return g_strv_contains(WORDS("cpu", "memory"), resource) || g_str_has_prefix(resource, "hugepages-");
+}
+
+/* A pod's own limit stands for its request, unless its containers ask for that resource and it can be overcommitted. */
 static void apply_pod_level(reader *r, GArray *demands, const datum *pod, berth_pod_set *set) {
     const datum *resources = resources_of(r, pod);
     const datum *limits = datum_get(r, resources, "limits");
+    DATUM_EACH(r, limit, datum_entries(r, limits)) {
+        if (!is_pod_level(limit->key)) continue;
+        const guint known = demands->len;
+        demand *total = demand_for(r, demands, limit);
+        if (demands->len > known || g_str_has_prefix(limit->key, "hugepages-"))
+            total->running = total->starting = datum_quantity(r, limit);
+    }
     DATUM_EACH(r, request, datum_entries(r, datum_get(r, resources, "requests"))) {
-        if (!g_strv_contains(WORDS("cpu", "memory"), request->key) && !g_str_has_prefix(request->key, "hugepages-")) {
+        if (!is_pod_level(request->key)) {
             datum_warn(r, request, "%.64s is ignored: a pod itself can request only cpu, memory and hugepages",
                        request->key);
             continue;

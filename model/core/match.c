@@ -110,10 +110,18 @@ bool node_selected(const berth_node *node, const berth_pod_set *pods) {
     return !pods->affinity.count;
 }
 
+/* As with Kubernetes' ExtendedResourceToleration, a taint named for a device keeps off only the pods without one. */
+static bool asks_for_device(const berth_pod_set *pods, const berth_taint *taint) {
+    if (!g_str_equal(taint->effect, "NoSchedule") || !strchr(taint->key, '/') || strstr(taint->key, "kubernetes.io/"))
+        return false;
+    const berth_amount *asked = berth_amount_of(&pods->requests, taint->key);
+    return asked && *asked > 0;
+}
+
 bool node_tolerated(const berth_node *node, const berth_pod *pod) {
     for (uint32_t i = 0; i < node->spec->taints.count; i++) {
         const berth_taint *taint = node->spec->taints.items[i];
-        bool tolerated = tolerates(&pod->set->tolerations, taint);
+        bool tolerated = tolerates(&pod->set->tolerations, taint) || asks_for_device(pod->set, taint);
         for (uint32_t k = 0; !tolerated && k < pod->flavors->count; k++) {
             const berth_flavor *flavor = berth_find_flavor(node->state, pod->flavors->items[k].value);
             tolerated = flavor && tolerates(&flavor->tolerations, taint);

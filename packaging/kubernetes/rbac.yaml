@@ -33,10 +33,19 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch, patch, delete]
-  # Sees what other pods use on a Node, and drains it.
+  # Sees what other pods use on a Node, gives its own pods their Nodes, and removes them from a dead one.
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list, watch, patch, delete]
+  # Copies their output for `berth logs`.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Charges the requests that a namespace gives by default.
+  - apiGroups: [""]
+    resources: [limitranges]
     verbs: [list, watch]
+  # Drains the Node of an instance that it terminates.
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

@@ -70,7 +70,8 @@ static void on_adopted(berth_plugin *plugin, const void *reply, const berth_erro
 static bool describe(tie *self, berth_adoption_list *adoptions) {
     berth_arena *scratch = berth_scratch(self->owner->plugin);
     berth_error err;
-    berth_submission *job = job_read(self->kind->row, self->object, scratch, &err);
+    json_auto_t *defaulted = limit_ranges_apply(self->owner->limits, self->object);
+    berth_submission *job = job_read(self->kind->row, defaulted, scratch, &err);
     if (!job) {
         refuse(self, err.message);
         return false;

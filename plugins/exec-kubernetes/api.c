@@ -23,7 +23,7 @@ static void wake(void *context) { berth_timer_set(((api *)context)->next_step, 0
 
 static void close_call(api *self, api_call *call) {
     berth_http_remove(self->http, call->easy);
-    self->turns_taken -= !call->streamed;
+    self->turns_taken -= !call->reader;
     g_queue_remove(&self->open, call);
 }
 
@@ -42,7 +42,7 @@ static int open_call(api *self, api_call *call, berth_error *err) {
     if (credentials_read(self->credentials, &shown, err) || api_call_open(call, &shown, self->config.proxy, err))
         return -1;
     if (berth_http_add(self->http, call->easy, err)) return -1;
-    self->turns_taken += !call->streamed;
+    self->turns_taken += !call->reader;
     g_queue_push_tail(&self->open, call);
     return 0;
 }
@@ -143,14 +143,22 @@ void api_send(api *self, const api_request *request, api_replied *replied, void 
     g_queue_push_tail(&self->waiting, call_new(self, request, replied, context));
 }
 
-/* The server ends a watch in time, unless it was asked for a version from its future or has silently gone. */
-void api_watch(api *self, const char *path, api_streamed *streamed, api_replied *replied, void *context) {
-    g_autofree char *timed = g_strdup_printf("%s&timeoutSeconds=%d", path, (int)(self->watch_timeout / 1000));
-    api_call *call = call_new(self, &(api_request){.path = timed}, replied, context);
-    call->streamed = streamed;
+static api_call *start_stream(api *self, const char *path, api_replied *replied, void *context) {
+    api_call *call = call_new(self, &(api_request){.path = path}, replied, context);
     call->reader = self->next_step;
     call->timeout += self->watch_timeout;
     g_queue_push_tail(&self->watches, call);
+    return call;
+}
+
+/* The server ends a watch in time, unless it was asked for a version from its future or has silently gone. */
+void api_watch(api *self, const char *path, api_streamed *streamed, api_replied *replied, void *context) {
+    g_autofree char *timed = g_strdup_printf("%s&timeoutSeconds=%d", path, (int)(self->watch_timeout / 1000));
+    start_stream(self, timed, replied, context)->streamed = streamed;
+}
+
+void api_stream(api *self, const char *path, api_received *passed, api_replied *replied, void *context) {
+    start_stream(self, path, replied, context)->passed = passed;
 }
 
 const char *api_escape(berth_arena *arena, const char *text) {

@@ -31,6 +31,8 @@ typedef struct {
 typedef void api_replied(void *context, const api_reply *reply);
 /* One event of a watch. False ends the watch, which then gets its reply. */
 typedef bool api_streamed(void *context, json_t *event);
+/* The next bytes of an answer that is not JSON. */
+typedef void api_received(void *context, const char *bytes, size_t size);
 
 /* Fails if the settings are wrong. */
 int api_check(berth_plugin *plugin, berth_error *err);
@@ -46,6 +48,8 @@ void api_send(api *self, const api_request *request, api_replied *replied, void 
 /* Starts a watch, which takes no turn. It ends in one reply, without a body, within about `watch_timeout`. `path` has
  * a query already. */
 void api_watch(api *self, const char *path, api_streamed *streamed, api_replied *replied, void *context);
+/* The same for any text, such as a log. It is cut off after about `watch_timeout`. */
+void api_stream(api *self, const char *path, api_received *passed, api_replied *replied, void *context);
 /* How many objects to list at a time. */
 int64_t api_page_size(const api *self);
 

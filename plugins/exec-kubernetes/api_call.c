@@ -96,8 +96,13 @@ static long status_of(const api_call *self) {
 }
 
 bool api_call_stream(api_call *self) {
-    if (!self->streamed || status_of(self) != 200) return true;
+    if (!self->reader || status_of(self) != 200) return true;
     GString *received = self->received;
+    if (self->passed) {
+        if (received->len) self->passed(self->context, received->str, received->len);
+        g_string_truncate(received, 0);
+        return true;
+    }
     const char *line = received->str, *unread = line + self->scanned, *end = line + received->len;
     for (const char *feed; !self->verdict && (feed = memchr(unread, '\n', (size_t)(end - unread)));
          line = unread = feed + 1) {
@@ -127,7 +132,7 @@ long api_call_answer(api_call *self, CURLcode outcome, berth_arena *arena) {
         reply = (api_reply){.failure = self->verdict ? self->verdict : transfer_failure(self, outcome)};
     else if (reply.status / 100 != 2)
         reply.failure = message ? message : berth_format(arena, "HTTP status %ld", reply.status);
-    else if (!body && !self->streamed)
+    else if (!body && !self->reader)
         reply = (api_reply){.failure = "the answer is not JSON"};
     self->replied(self->context, &reply);
     return reply.status;

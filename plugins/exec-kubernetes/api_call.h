@@ -8,10 +8,11 @@
 
 typedef struct {
     api *server;
-    berth_timer *reader; /* of a watch: rung when bytes have come, for api_call_stream */
+    berth_timer *reader; /* of a watch or a stream: rung when bytes have come, for api_call_stream */
     char *method, *url, *content_type, *body, *as_user;
     berth_time timeout;
     api_streamed *streamed; /* NULL unless it is a watch */
+    api_received *passed;   /* NULL unless it is a stream of text */
     api_replied *replied;
     void *context;
     CURL *easy; /* NULL while it waits for its turn */

@@ -63,16 +63,17 @@ static void add_requests(json_t *container, const berth_amounts *requests) {
 }
 
 static json_t *term_of(const berth_selector *selector) {
-    json_t *tests = json_array();
+    json_t *labels = json_array(), *fields = json_array();
     for (uint32_t i = 0; i < selector->requirements.count; i++) {
         const berth_requirement *test = selector->requirements.items[i];
         json_t *values = json_array();
         for (uint32_t k = 0; k < test->values.count; k++)
             json_array_append_new(values, json_string(test->values.items[k]));
-        json_array_append_new(tests, json_pack("{s:s, s:s, s:o}", "key", test->key, "operator",
-                                               berth_label_operator_name(test->operator_), "values", values));
+        json_array_append_new(g_str_equal(test->key, "metadata.name") ? fields : labels,
+                              json_pack("{s:s, s:s, s:o}", "key", test->key, "operator",
+                                        berth_label_operator_name(test->operator_), "values", values));
     }
-    return json_pack("{s:o}", "matchExpressions", tests);
+    return json_pack("{s:o, s:o}", "matchExpressions", labels, "matchFields", fields);
 }
 
 static json_t *from_command(const berth_pod_set *pods, const berth_command *command, berth_error *err) {
@@ -115,6 +116,16 @@ static void apply_spec(json_t *object, const berth_job_spec *spec) {
         JOB_PUT(pod, json_integer(berth_add(spec->grace.value, 999) / 1000), "terminationGracePeriodSeconds");
 }
 
+/* A pod that the cluster takes away has not failed. Kubernetes allows the rule only where containers are not restarted.
+ */
+static void excuse_disruptions(json_t *spec) {
+    if (!JSON_AT(spec, "podFailurePolicy") && !JSON_AT(spec, "podReplacementPolicy") &&
+        !g_strcmp0(JSON_TEXT(spec, "template", "spec", "restartPolicy"), "Never"))
+        JOB_PUT(spec,
+                json_pack("[{s:s, s:[{s:s}]}]", "action", "Ignore", "onPodConditions", "type", "DisruptionTarget"),
+                "podFailurePolicy", "rules");
+}
+
 static json_t *build(const executor *self, const berth_job *job, const berth_record *record, berth_error *err) {
     const berth_job_spec *spec = berth_job_wants(job);
     if (spec->pod_sets.count != 1 || record->commands.count != 1) {
@@ -127,6 +138,7 @@ static json_t *build(const executor *self, const berth_job *job, const berth_rec
     if (!object) return NULL;
     const char *queue = spec->local_queue ? spec->local_queue : spec->queue;
     apply_spec(object, spec);
+    excuse_disruptions(JSON_AT(object, "spec"));
     JOB_PUT(object, json_string("batch/v1"), "apiVersion");
     JOB_PUT(object, json_string("Job"), "kind");
     JOB_PUT(object, json_string(created_name(self, job)), "metadata", "name");

@@ -6,6 +6,7 @@
 
 #include "job_object.h"
 #include "job_pods.h"
+#include "limit_ranges.h"
 #include "nodes.h"
 
 #include <glib.h>
@@ -48,7 +49,9 @@ struct executor {
     berth_arena *table;   /* holds the kinds */
     followed_kind *kinds; /* batch/v1 Job first */
     uint32_t kind_count;
+    job_pods_settings pod_settings;
     job_pods *pods;
+    limit_ranges *limits;
     kube_nodes *nodes;
     GHashTable *ties;            /* by key; owns them */
     GHashTable *by_uid, *by_job; /* of those that have one */

@@ -2,10 +2,12 @@
 #include "job_placement.h"
 
 #include <glib.h>
+#include <inttypes.h>
+#include <string.h>
 
 #define TTL "ttlSecondsAfterFinished"
 
-static const char *const pod_fields[] = {"nodeSelector", "tolerations", "affinity"};
+static const char *const pod_fields[] = {"nodeSelector", "tolerations", "affinity", "schedulingGates"};
 
 typedef void field_visitor(json_t *original, const char *name, json_t *from, const char *path);
 
@@ -45,6 +47,8 @@ static json_t *take_original(json_t *object) {
 
 static void unlabel(json_t *template) {
     JOB_PUT(template, NULL, "metadata", "labels", JOB_MARK);
+    JOB_PUT(template, NULL, "metadata", "labels", ATTEMPT_LABEL);
+    JOB_PUT(template, NULL, "metadata", "labels", POD_SET_LABEL);
     if (!json_object_size(JSON_AT(template, "metadata", "labels"))) JOB_PUT(template, NULL, "metadata", "labels");
     if (!json_object_size(JSON_AT(template, "metadata"))) JOB_PUT(template, NULL, "metadata");
 }
@@ -89,40 +93,63 @@ static void add_flavor(json_t *pod, const berth_flavor *flavor) {
     placement_tolerate(pod, &flavor->tolerations, 0);
 }
 
-/* Terms are alternatives, and a test of a Node's name takes only one value, so each of the user's terms is repeated
- * for each Node. */
-static void add_terms(json_t *terms, const json_t *own, const char *node) {
-    for (size_t i = 0; i < MAX(1, json_array_size(own)); i++) {
-        json_t *term = json_array_size(own) ? json_deep_copy(json_array_get(own, i)) : json_object();
-        json_array_append_new(list_in(term, "matchFields"),
+/* What the admission plugin ExtendedResourceToleration adds. Berth counts on it, so it must hold in any cluster. */
+static void tolerate_devices(json_t *pod, const berth_amounts *requests) {
+    for (uint32_t i = 0; i < requests->count; i++) {
+        const char *name = requests->items[i].name;
+        if (!requests->items[i].value || !strchr(name, '/') || strstr(name, "kubernetes.io/")) continue;
+        berth_toleration each = {.key = name, .operator_ = BERTH_TOLERATION_OPERATOR_EXISTS, .effect = "NoSchedule"};
+        placement_tolerate(pod, &(berth_toleration_list){.items = (berth_toleration *[]){&each}, .count = 1}, 0);
+    }
+}
+
+static bool is_our_gate(const json_t *gate) { return !g_strcmp0(JSON_TEXT(gate, "name"), PLACEMENT_GATE); }
+
+bool placement_is_gated(const json_t *pod) {
+    const json_t *gates = JSON_AT(pod, "schedulingGates");
+    for (size_t i = 0; i < json_array_size(gates); i++)
+        if (is_our_gate(json_array_get(gates, i))) return true;
+    return false;
+}
+
+/* Terms are alternatives, so each gets the test. That is also the only change that a gated pod allows. */
+void placement_pin(json_t *pod, const char *node) {
+    json_t *gates = JSON_AT(pod, "schedulingGates");
+    for (size_t i = json_array_size(gates); i--;)
+        if (is_our_gate(json_array_get(gates, i))) json_array_remove(gates, i);
+    if (!node) return;
+    if (!json_array_size(JSON_AT(pod, PLACEMENT_TERMS))) JOB_PUT(pod, json_pack("[{}]"), PLACEMENT_TERMS);
+    const json_t *terms = JSON_AT(pod, PLACEMENT_TERMS);
+    for (size_t i = 0; i < json_array_size(terms); i++)
+        json_array_append_new(list_in(json_array_get(terms, i), "matchFields"),
                               json_pack("{s:s, s:s, s:[s]}", "key", "metadata.name", "operator", "In", "values", node));
-        json_array_append_new(terms, term);
-    }
 }
 
-static int restrict_to(json_t *pod, const kube_nodes *known, const berth_place_list *places, berth_error *err) {
-    g_autoptr(GHashTable) chosen = g_hash_table_new(g_str_hash, g_str_equal);
-    json_auto_t *terms = json_array();
-    for (uint32_t i = 0; i < places->count; i++) {
-        const char *node = places->items[i]->node;
-        if (!g_hash_table_add(chosen, (char *)node)) continue;
-        const char *name = nodes_kubernetes_name(known, node);
-        if (!name) return berth_fail(err, "node %s is not a Node of the cluster", node);
-        add_terms(terms, JSON_AT(pod, PLACEMENT_TERMS), name);
-    }
-    if (places->count) JOB_PUT(pod, json_incref(terms), PLACEMENT_TERMS);
-    return 0;
+const char *placement_pinned_node(const json_t *pod) {
+    const json_t *tests = JSON_AT(json_array_get(JSON_AT(pod, PLACEMENT_TERMS), 0), "matchFields");
+    const json_t *last = json_array_get(tests, json_array_size(tests) - 1);
+    return g_strcmp0(JSON_TEXT(last, "operator"), "In") ? NULL
+                                                        : json_string_value(json_array_get(JSON_AT(last, "values"), 0));
 }
 
-int placement_apply_pod(json_t *template, berth_plugin *plugin, const kube_nodes *known, const berth_labels *flavors,
-                        const berth_place_list *places, const char *pod_label, berth_error *err) {
-    json_t *pod = JSON_AT(template, "spec");
+int placement_apply_set(json_t *template, berth_plugin *plugin, const kube_nodes *known, const berth_job *job,
+                        uint32_t set, const char *pod_label, berth_error *err) {
+    const berth_assignment *given = berth_job_assignments(job, berth_scratch(plugin)).items[set];
+    for (uint32_t i = 0; i < given->places.count; i++)
+        if (!nodes_kubernetes_name(known, given->places.items[i]->node))
+            return berth_fail(err, "node %s is not a Node of the cluster", given->places.items[i]->node);
     JOB_PUT(template, json_string(pod_label), "metadata", "labels", JOB_MARK);
-    for (uint32_t i = 0; i < flavors->count; i++) {
-        const berth_flavor *flavor = berth_find_flavor(berth_replica(plugin), flavors->items[i].value);
+    JOB_PUT(template, json_sprintf("%" PRId64, berth_job_attempt(job)), "metadata", "labels", ATTEMPT_LABEL);
+    JOB_PUT(template, json_sprintf("%" PRIu32, set), "metadata", "labels", POD_SET_LABEL);
+    json_t *pod = JSON_AT(template, "spec");
+    if (!placement_is_gated(pod))
+        json_array_append_new(list_in(pod, "schedulingGates"), json_pack("{s:s}", "name", PLACEMENT_GATE));
+    for (uint32_t i = 0; i < given->flavors.count; i++) {
+        const berth_flavor *flavor = berth_find_flavor(berth_replica(plugin), given->flavors.items[i].value);
         if (flavor) add_flavor(pod, flavor);
     }
-    return restrict_to(pod, known, places, err);
+    tolerate_devices(pod, &berth_job_wants(job)->pod_sets.items[set]->requests);
+    return 0;
 }
 
 static void add_patch(const berth_job_kind *kind, json_t *object) {
@@ -140,11 +167,7 @@ int placement_apply(const berth_job_kind *kind, json_t *object, berth_plugin *pl
     if (job_is_batch(kind) && (!completions || json_integer_value(completions) > given.items[0]->count))
         JOB_PUT(object, json_integer(given.items[0]->count), "spec", "parallelism");
     json_auto_t *templates = job_templates(kind, object);
-    for (uint32_t i = 0; i < given.count; i++) {
-        const berth_place_list places = kind->fixed_affinity ? (berth_place_list){0} : given.items[i]->places;
-        if (placement_apply_pod(json_array_get(templates, i), plugin, known, &given.items[i]->flavors, &places,
-                                pod_label, err))
-            return -1;
-    }
+    for (uint32_t i = 0; i < given.count; i++)
+        if (placement_apply_set(json_array_get(templates, i), plugin, known, job, i, pod_label, err)) return -1;
     return 0;
 }

@@ -1,24 +1,40 @@
-/* The pods of admitted Jobs. They are followed apart from their Jobs, because they outlast a Job that is deleted. */
+/* The pods of admitted jobs, of whatever kind: each is given its node, and its output is copied. They are followed
+ * apart from their Jobs, because they outlast a Job that is deleted. */
 #pragma once
 
 #include "mirror.h"
+#include "nodes.h"
 
 typedef struct job_pods job_pods;
 
 typedef struct {
-    /* The pods with this value of the label berth/job have changed. */
+    berth_time image_timeout;
+    int64_t log_limit;
+} job_pods_settings;
+
+typedef struct {
+    /* The job that this value of the label berth/job stands for, or 0. */
+    berth_job_id (*tagged)(void *context, const char *label);
+    /* The pods with this value of the label have changed. */
     void (*changed)(void *context, const char *label);
     void (*current)(void *context, bool is_current);
     void *context;
 } job_pods_hooks;
 
+/* The texts last for the current callback, and are NULL if there is nothing to say. */
 typedef struct {
-    int64_t all, live;        /* live pods have not ended, and may be terminating */
+    int64_t all, live;        /* live pods have not ended, or their last output is being copied */
     int64_t up;               /* those that are ready or have succeeded */
     berth_optional exit_code; /* of the latest that failed by itself */
+    const char *failure;      /* why it did, if Kubernetes knows more than the code */
+    const char *disruption;   /* how the cluster has taken a pod or its node from the current attempt */
+    const char *obstacle;     /* why a pod of that attempt has not started */
+    bool out_of_memory;       /* that failure was for lack of it */
+    bool is_hopeless;         /* the obstacle is not worth waiting for */
 } pod_tally;
 
-job_pods *job_pods_start(api *server, const job_pods_hooks *hooks);
+job_pods *job_pods_start(api *server, const kube_nodes *nodes, const job_pods_settings *settings,
+                         const job_pods_hooks *hooks);
 /* Only after api_free. Accepts NULL. */
 void job_pods_stop(job_pods *self);
 bool job_pods_are_current(const job_pods *self);

@@ -24,6 +24,24 @@ bool node_is_lost(const kube_nodes *self, const known_node *node) {
     return left <= 0;
 }
 
+/* Only its kubelet ends a pod that is being deleted, so one on a dead machine would hold its job's quota for ever. */
+static void delete_stranded_pods(kube_nodes *self) {
+    berth_arena *arena = berth_scratch(self->plugin);
+    GHashTableIter each;
+    void *value = NULL;
+    for (g_hash_table_iter_init(&each, self->pods); g_hash_table_iter_next(&each, NULL, &value);) {
+        const known_pod *pod = value;
+        const known_node *node =
+            pod->is_admitted && pod->is_leaving ? g_hash_table_lookup(self->by_name, pod->node) : NULL;
+        if (!node || !node_is_lost(self, node)) continue;
+        json_auto_t *body = json_pack("{si s{ss}}", "gracePeriodSeconds", 0, "preconditions", "uid", pod->uid);
+        const char *path = berth_format(arena, "/api/v1/namespaces/%s/pods/%s", api_escape(arena, pod->namespace_),
+                                        api_escape(arena, pod->name));
+        errand_run(self, pod->uid, berth_format(arena, "delete pod %s/%s", pod->namespace_, pod->name),
+                   &(api_request){.method = "DELETE", .path = path, .body = body});
+    }
+}
+
 static void make_pass(void *context) {
     kube_nodes *self = context;
     if (!mirror_is_current(self->node_mirror) || !mirror_is_current(self->pod_mirror) ||
@@ -31,6 +49,7 @@ static void make_pass(void *context) {
         return;
     nodes_report(self);
     nodes_tend_pools(self);
+    delete_stranded_pods(self);
 }
 
 static void on_node_removed(void *context, const char *uid, G_GNUC_UNUSED json_t *last) {
@@ -38,6 +57,8 @@ static void on_node_removed(void *context, const char *uid, G_GNUC_UNUSED json_t
     const known_node *known = g_hash_table_lookup(self->nodes, uid);
     if (known && known->instance && g_hash_table_lookup(self->by_instance, known->instance) == known)
         g_hash_table_remove(self->by_instance, known->instance);
+    if (known && g_hash_table_lookup(self->by_name, known->name) == known)
+        g_hash_table_remove(self->by_name, known->name);
     g_hash_table_remove(self->nodes, uid);
     errand_settle(self, uid);
     nodes_tend(self);
@@ -50,6 +71,7 @@ static void on_node_changed(void *context, const char *uid, json_t *object) {
     known->unready_since = before && !before->is_ready ? before->unready_since : g_get_monotonic_time();
     on_node_removed(self, uid, NULL);
     g_hash_table_replace(self->nodes, (char *)known->uid, known);
+    g_hash_table_replace(self->by_name, (char *)known->name, known);
     if (known->instance) g_hash_table_replace(self->by_instance, (char *)known->instance, known);
 }
 
@@ -80,6 +102,7 @@ kube_nodes *nodes_start(api *server, berth_time grace, const nodes_hooks *hooks)
                          .nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_node_free),
                          .pods = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, known_pod_free),
                          .by_instance = g_hash_table_new(g_str_hash, g_str_equal),
+                         .by_name = g_hash_table_new(g_str_hash, g_str_equal),
                          .next_pass = berth_timer_new(api_plugin(server), make_pass, self),
                          .errands = errands_new()};
     self->node_mirror = mirror_new(server, &(mirror_spec){.path = "/api/v1/nodes",
@@ -104,6 +127,7 @@ void nodes_stop(kube_nodes *self) {
     berth_timer_free(self->next_pass);
     g_hash_table_destroy(self->errands);
     g_hash_table_destroy(self->by_instance);
+    g_hash_table_destroy(self->by_name);
     g_hash_table_destroy(self->nodes);
     g_hash_table_destroy(self->pods);
     g_free(self->told);
@@ -116,6 +140,11 @@ void nodes_synced(kube_nodes *self) {
 }
 
 bool nodes_are_reported(const kube_nodes *self) { return self->is_reported; }
+
+bool nodes_is_cordoned(const kube_nodes *self, const char *name) {
+    const known_node *known = g_hash_table_lookup(self->by_name, name);
+    return known && known->is_cordoned;
+}
 
 const char *nodes_kubernetes_name(const kube_nodes *self, const char *berth_name) {
     const berth_node *node = berth_find_node(berth_replica(self->plugin), berth_name);

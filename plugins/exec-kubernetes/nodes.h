@@ -26,5 +26,7 @@ void nodes_tend(kube_nodes *self);
 void nodes_synced(kube_nodes *self);
 /* Whether the host has been given the Nodes, so that jobs can be adopted. */
 bool nodes_are_reported(const kube_nodes *self);
+/* Whether the Node of this name is. */
+bool nodes_is_cordoned(const kube_nodes *self, const char *name);
 /* The name of the Node behind one of Berth's nodes, or NULL if none is known. Lasts for the current callback. */
 const char *nodes_kubernetes_name(const kube_nodes *self, const char *berth_name);

@@ -73,6 +73,7 @@ known_pod *known_pod_read(berth_plugin *plugin, const json_t *object) {
                                                                   : NULL),
                        .requests = requests_of(plugin, object),
                        .is_leaving = JSON_TEXT(metadata, "deletionTimestamp") != NULL,
+                       .is_admitted = JSON_AT(metadata, "labels", JOB_MARK) != NULL,
                        .is_fixture = g_str_equal(kind, "DaemonSet") ||
                                      JSON_AT(metadata, "annotations", "kubernetes.io/config.mirror")};
     return g_memdup2(&known, sizeof known);

@@ -24,7 +24,8 @@ typedef struct {
     char *job;        /* the uid of the Job that controls it, or NULL */
     GArray *requests; /* of berth_named_amount, with names of its own */
     bool is_leaving;
-    bool is_fixture; /* a DaemonSet's or a static pod, which a drain leaves alone */
+    bool is_admitted; /* it has the label of one of Berth's jobs */
+    bool is_fixture;  /* a DaemonSet's or a static pod, which a drain leaves alone */
 } known_pod;
 
 struct kube_nodes {
@@ -33,8 +34,8 @@ struct kube_nodes {
     berth_time grace;
     nodes_hooks hooks;
     mirror *node_mirror, *pod_mirror;
-    GHashTable *nodes, *pods; /* by uid; only pods that are on a Node and have not ended */
-    GHashTable *by_instance;  /* some of `nodes` */
+    GHashTable *nodes, *pods;          /* by uid; only pods that are on a Node and have not ended */
+    GHashTable *by_instance, *by_name; /* some of `nodes` */
     berth_timer *next_pass;
     char *told; /* a digest of the last report, or NULL if the host may lack it */
     bool is_reported;

@@ -2,6 +2,7 @@
  * parts together, and turns every event into a tie to look at. */
 #include "executor.h"
 
+#include <berth/output.h>
 #include <string.h>
 
 enum { HOST_LETTERS = 8 };
@@ -31,6 +32,8 @@ static int check_host_id(const char *id, const char *source, berth_error *err) {
 static int read_settings(executor *self, berth_error *err) {
     if (berth_setting_duration(self->plugin, "ready_timeout", "10m", &self->ready_timeout, err) ||
         berth_setting_duration(self->plugin, "not_ready_grace", "2m", &self->not_ready_grace, err) ||
+        berth_setting_duration(self->plugin, "image_timeout", "1m", &self->pod_settings.image_timeout, err) ||
+        berth_output_limit(self->plugin, &self->pod_settings.log_limit, err) ||
         berth_setting_duration(self->plugin, "status_interval", "2s", &self->status_interval, err))
         return -1;
     if (self->status_interval <= 0) return berth_fail(err, "setting \"status_interval\" must be more than 0");
@@ -85,6 +88,7 @@ static void stop(berth_plugin *plugin) {
     api_free(self->server);
     for (uint32_t i = 0; i < self->kind_count; i++) mirror_free(self->kinds[i].watch);
     job_pods_stop(self->pods);
+    limit_ranges_stop(self->limits);
     nodes_stop(self->nodes);
     berth_timer_free(self->asker);
     g_queue_clear(&self->waiting);
@@ -113,6 +117,8 @@ static void on_kind_current(void *context, bool is_current) {
     on_current(kind->owner, is_current);
 }
 
+static berth_job_id tagged(void *context, const char *label) { return executor_tagged(context, label); }
+
 static void on_pods(void *context, const char *label) {
     const executor *self = context;
     tie *found = g_hash_table_lookup(self->by_job, &(berth_job_id){executor_tagged(self, label)});
@@ -126,7 +132,10 @@ static bool manages(void *context, const char *tag_or_uid) {
     return found && found->job;
 }
 
-static bool knows_jobs(void *context) { return mirror_is_current(((executor *)context)->kinds[0].watch); }
+static bool knows_jobs(void *context) {
+    const executor *self = context;
+    return mirror_is_current(self->kinds[0].watch) && limit_ranges_are_current(self->limits);
+}
 
 static void on_nodes_reported(void *context) { work_on_all(context); }
 
@@ -141,11 +150,13 @@ static void watch_cluster(executor *self) {
                                                               .current = on_kind_current,
                                                               .context = kind});
     }
-    self->pods =
-        job_pods_start(self->server, &(job_pods_hooks){.changed = on_pods, .current = on_current, .context = self});
     self->nodes = nodes_start(
         self->server, self->not_ready_grace,
         &(nodes_hooks){.manages = manages, .knows_jobs = knows_jobs, .reported = on_nodes_reported, .context = self});
+    self->pods =
+        job_pods_start(self->server, self->nodes, &self->pod_settings,
+                       &(job_pods_hooks){.tagged = tagged, .changed = on_pods, .current = on_current, .context = self});
+    self->limits = limit_ranges_start(self->server, on_current, self);
 }
 
 static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
@@ -162,6 +173,7 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
         if (!berth_job_has_ended(job) && berth_executes(plugin, job)) tie_of_job(self, job);
     if (!self->pods) watch_cluster(self);
     nodes_synced(self->nodes);
+    berth_output_prune(plugin);
     adopt_refused_again(self);
     work_on_all(self);
     return 0;
@@ -170,6 +182,11 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
 static int on_finished(berth_plugin *plugin, const berth_event_job_finished *event, berth_error *err G_GNUC_UNUSED) {
     const berth_job *job = berth_find_job(berth_replica(plugin), event->job);
     tie_end(tie_of_job(berth_data(plugin), job), event->state, event->message);
+    return 0;
+}
+
+static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *event, berth_error *err G_GNUC_UNUSED) {
+    berth_output_remove(plugin, event->job);
     return 0;
 }
 
@@ -195,10 +212,11 @@ static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth
 
 BERTH_PLUGIN(.name = "exec-kubernetes", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
              .needs_image = true,
-             .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "status_interval", "host_id",
-                                        "kinds"),
+             .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "image_timeout", "log_limit",
+                                        "status_interval", "host_id", "kinds"),
              .check = check, .start = start, .stop = stop, .synced = synced, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_job_finished, on_finished),
+                                        BERTH_ON(event_job_forgotten, on_forgotten),
                                         BERTH_ON(event_config_applied, on_applied),
                                         {BERTH_EVENT_CONFIG_DELETED, on_nodes},
                                         {BERTH_EVENT_INSTANCE_CHANGED, on_nodes}));

@@ -4,8 +4,11 @@
 #include "job_placement.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-typedef enum { GOES_ON, STOPPED, UNLABELLED, SUSPENDED, NOT_READY, TIMED_OUT } stop_cause;
+#define STOPPING "stopping: "
+
+typedef enum { GOES_ON, STOPPED, UNLABELLED, SUSPENDED, NOT_READY, NO_IMAGE, DISRUPTED, TIMED_OUT } stop_cause;
 
 static const struct {
     const char *word; /* as it is kept on the Job */
@@ -16,6 +19,8 @@ static const struct {
     [UNLABELLED] = {"unlabelled", BERTH_OUTCOME_CANCELLED, "its Job lost its queue label"},
     [SUSPENDED] = {"by-another", BERTH_OUTCOME_LOST, "someone else suspended or changed its Job"},
     [NOT_READY] = {"not-ready", BERTH_OUTCOME_REJECTED, "its pods were not all ready within ready_timeout"},
+    [NO_IMAGE] = {"no-image", BERTH_OUTCOME_REJECTED, "its image cannot be pulled"},
+    [DISRUPTED] = {"disrupted", BERTH_OUTCOME_LOST, "Kubernetes took away one of its pods"},
     [TIMED_OUT] = {"time-limit", BERTH_OUTCOME_TIMED_OUT, "it reached its time limit"},
 };
 
@@ -55,6 +60,9 @@ static void report_finished(const tie *self, const berth_job *job) {
         seen.exit_code = pods_of(self, job).exit_code;
         seen.message = json_string_value(row(self)->message ? berth_manifest_at(self->object, row(self)->message)
                                                             : JSON_AT(failed, "message"));
+        const char *failure = late ? NULL : pods_of(self, job).failure;
+        if (failure) seen.message = failure;
+        seen.out_of_memory = pods_of(self, job).out_of_memory;
     }
     berth_report_attempt(self->owner->plugin, &seen);
 }
@@ -109,7 +117,8 @@ static const char *uncharged(const berth_amounts *asked, const berth_amounts *qu
 
 /* A Job can be edited while it waits, and a client can send a manifest that differs from the spec beside it. */
 static int check_charged(const tie *self, const berth_job *job, berth_error *err) {
-    const berth_submission *found = job_read(row(self), self->object, scratch(self), err);
+    json_auto_t *defaulted = limit_ranges_apply(self->owner->limits, self->object);
+    const berth_submission *found = job_read(row(self), defaulted, scratch(self), err);
     if (!found) return -1;
     const berth_pod_set_list *asked = &found->spec->pod_sets, *queued = &berth_job_wants(job)->pod_sets;
     const char *more = asked->count != queued->count ? "pod sets" : NULL;
@@ -118,7 +127,9 @@ static int check_charged(const tie *self, const berth_job *job, berth_error *err
                    ? "pods"
                    : uncharged(&asked->items[i]->requests, &queued->items[i]->requests);
     if (!more) return 0;
-    return berth_fail(err, "its Job asks for %s %s than the job was queued with; submit it again",
+    return berth_fail(err,
+                      "its Job, with the defaults of any LimitRange, asks for %s %s than the job was queued with; "
+                      "submit it again, asking for all of it",
                       asked->count < queued->count ? "fewer" : "more", more);
 }
 
@@ -152,6 +163,8 @@ static bool has_started(const tie *self, const berth_job *job) {
 static stop_cause oversee(tie *self, const berth_job *job) {
     const berth_time now = berth_now(self->owner->plugin);
     const bool running = berth_job_status(job) == BERTH_JOB_STATE_RUNNING;
+    const pod_tally pods = pods_of(self, job);
+    if (pods.disruption || pods.is_hopeless) return pods.disruption ? DISRUPTED : NO_IMAGE;
     if (!running && has_started(self, job)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_STARTED, NULL);
         return GOES_ON;
@@ -177,6 +190,17 @@ static stop_cause recorded_cause(const tie *self) {
     return GOES_ON;
 }
 
+/* The pods say more than the cause does. The Job's status keeps that for when they are gone. */
+static const char *stop_message(const tie *self, const berth_job *job, stop_cause cause) {
+    const char *status = job_mark(self->object, STATUS_MARK);
+    if (cause == recorded_cause(self) && status && g_str_has_prefix(status, STOPPING)) return status + strlen(STOPPING);
+    const pod_tally pods = pods_of(self, job);
+    const char *detail = cause == DISRUPTED                        ? pods.disruption
+                         : cause == NOT_READY || cause == NO_IMAGE ? pods.obstacle
+                                                                   : NULL;
+    return detail ? berth_format(scratch(self), "%s: %.600s", causes[cause].message, detail) : causes[cause].message;
+}
+
 /* The cause is written even on a Job that looks suspended. That changes its version, so an admission whose answer was
  * lost cannot land afterwards. */
 static void stop(tie *self, const berth_job *job, stop_cause cause) {
@@ -184,9 +208,10 @@ static void stop(tie *self, const berth_job *job, stop_cause cause) {
     job_put_at(wanted, row(self)->suspend, json_true());
     job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
     job_set_mark(wanted, STOPPED_MARK, causes[cause].word);
-    job_set_mark(wanted, STATUS_MARK, berth_format(scratch(self), "stopping: %s", causes[cause].message));
+    const char *message = stop_message(self, job, cause);
+    job_set_mark(wanted, STATUS_MARK, berth_format(scratch(self), STOPPING "%s", message));
     if (!work_write(self, wanted, false) && job_is_at_rest(row(self), self->object) && !pods_of(self, job).live)
-        report(self, berth_job_attempt(job), causes[cause].outcome, causes[cause].message);
+        report(self, berth_job_attempt(job), causes[cause].outcome, message);
 }
 
 static void steer_attempt(tie *self, const berth_job *job) {

@@ -67,12 +67,13 @@ def has_ended(pod):
 class Kubernetes:
     """Runs inside a `with`. Its users are admin, berth (the shipped service account) and alice, who may edit Jobs."""
 
-    def __init__(self, home, api_flags=()):
+    def __init__(self, home, api_flags=(), stand_in=True):
         self.home = home
         self.ca = home / "ca.crt"
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", "alice")}
         self.kubelet = Kubelet(self)
-        self._flags = {"api": list(api_flags)}
+        self._stand_in = stand_in
+        self.flags = {"api": list(api_flags)}
         self._processes = {}
 
     def __enter__(self):
@@ -107,7 +108,8 @@ class Kubernetes:
         account = "/api/v1/namespaces/berth-system/serviceaccounts/berth"
         self.tokens["berth"] = self.post(f"{account}/token", {"spec": {"expirationSeconds": 86400}})["status"]["token"]
         self._until_gated()
-        self.kubelet.start()
+        if self._stand_in:
+            self.kubelet.start()
 
     def _let_alice_edit_jobs(self):
         rbac, metadata = "/apis/rbac.authorization.k8s.io/v1", {"name": "alice"}
@@ -159,7 +161,7 @@ class Kubernetes:
         # Go's collector would otherwise take much of the start-up time.
         env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "GOGC": "400"}
         with (self.home / f"{name}.log").open("ab") as log:
-            command = COMMANDS[name].split() + self._flags.get(name, [])
+            command = COMMANDS[name].split() + self.flags.get(name, [])
             self._processes[name] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.home, env=env
             )
@@ -272,6 +274,11 @@ class Kubernetes:
     def until_running(self, job, count=1):
         return self.until(lambda: len(pods := self.running(job)) == count and pods, f"{count} pods of {job} to run")
 
+    def evict(self, pod):
+        """As `kubectl drain` does."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}}
+        self.post(f"{pod_path(pod)}/eviction", eviction)
+
     def events(self, name):
         """The messages of the events about an object, as `kubectl describe` shows them."""
         events = self.get(f"/api/v1/events?fieldSelector=involvedObject.name={name}")["items"]
@@ -294,6 +301,7 @@ class Kubernetes:
         self.until(is_empty, "all Jobs and pods to go")
         self.delete("/api/v1/nodes")
         self.delete("/api/v1/namespaces/default/events")
+        self.delete("/api/v1/namespaces/default/limitranges")
         self.kubelet.forget()
 
 
@@ -373,5 +381,6 @@ class Kubelet:
             {"name": each["name"], "image": each["image"], "ready": ready, "state": state}
             for each in pod["spec"]["containers"]
         ]
-        conditions = [{"type": "Ready", "status": str(ready)}]
+        conditions = [each for each in pod["status"].get("conditions", []) if each["type"] != "Ready"]
+        conditions.append({"type": "Ready", "status": str(ready)})
         return {"status": {"phase": phase, "conditions": conditions, "containerStatuses": containers}}

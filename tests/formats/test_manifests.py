@@ -89,6 +89,8 @@ REQUESTS = [
     ({"initContainers": [SIDECAR, container({"cpu": 2})]}, {"cpu": 3000}),
     ({"initContainers": [container({"cpu": 2}), SIDECAR]}, {"cpu": 2000}),
     (POD_LEVEL, {"cpu": 3000, "memory": 5}),
+    ({**POD_LEVEL, "resources": {"limits": {"cpu": 4}}}, {"cpu": 1000, "memory": 5}),
+    ({"containers": [container({"memory": 5})], "resources": {"limits": {"cpu": 4}}}, {"cpu": 4000, "memory": 5}),
 ]
 
 
