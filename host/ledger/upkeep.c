@@ -129,4 +129,7 @@ void ledger_jump(ledger *self, berth_time by) {
     if (self->homecoming_due) self->homecoming_due = self->now;
     g_tree_remove_all(self->timers);
     for (const berth_job *job = self->state->oldest; job; job = job->newer) index_timer(self, job);
+    /* Times stop at the start of 1970, so the order of ends may have changed. */
+    retention_close(&self->ended);
+    retention_open(&self->ended, self->state);
 }

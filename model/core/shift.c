@@ -1,4 +1,4 @@
-/* Moves every time in the state by one amount. That changes no order and no span. */
+/* Moves every time in the state by one amount. That changes no order and no span, but none goes before 1970. */
 #include "model/core/state.h"
 
 /* 0 and BERTH_NEVER stand for no time. */

@@ -197,3 +197,22 @@ UNIT_TEST(copies_share_a_record_that_is_dropped_when_the_last_has_ended) {
     report(self, 2, 1, BERTH_OUTCOME_FAILED);
     assert_int_equal(self->records_dropped, 1);
 }
+
+/* Times stop at the start of 1970, where those that differed become equal. */
+UNIT_TEST(ended_jobs_are_forgotten_once_each_after_the_clock_has_been_reset) {
+    static const char *const users[] = {"ann", "bob", "cy", "di", "ed"};
+    g_autoptr(bench) self = bench_new();
+    berth_request_job_submit request = {0};
+    add_job(&request, "q", 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(users); i++)
+        send_as(self, request, (submitter){.user = users[i]}, &(berth_error){0});
+    for (berth_job_id job = G_N_ELEMENTS(users); job > 0; job--, self->ledger->now += 1000) {
+        admit(self, job, job);
+        report(self, job, 1, BERTH_OUTCOME_SUCCEEDED);
+    }
+    ledger_jump(self->ledger, 1 - self->ledger->now);
+    commit(self);
+    self->ledger->now += self->defaults->settings.retention;
+    assert_int_equal(ledger_upkeep(self->ledger), BERTH_NEVER);
+    assert_null(self->ledger->state->oldest);
+}
