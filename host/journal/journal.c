@@ -92,7 +92,7 @@ static void look_for_room(journal *self) {
 
 static int work(journal *self, const GArray *writes, berth_error *err) {
     if (writes->len && commit(self, writes, err) < 0) return -1;
-    if (!writes->len) look_for_room(self);
+    look_for_room(self);
     return journal_writer_tidy(self->writer, err) < 0 && !journal_is_full(err) ? -1 : 0;
 }
 

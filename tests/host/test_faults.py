@@ -112,6 +112,21 @@ def test_a_disk_that_takes_no_write_at_all_leaves_a_host_that_answers_and_resume
     assert "2.5" in berth.run("queues").stdout
 
 
+def test_a_host_that_lives_on_its_reserve_resumes_although_its_journal_is_never_idle(berth, faults):
+    faults.serve()
+    jobs = berth.submit("-q", "a", "--hold", "--copies", 3, "--", "true")
+    berth.stop()
+    faults.set("tight")
+    faults.serve()
+    berth.ask("request.job.cancel", {"jobs": jobs[:1]})
+    assert berth.status()["disk_full"]
+
+    faults.set("tight", 0)
+    for job in jobs[1:]:
+        berth.ask("request.job.cancel", {"jobs": [job]})
+    assert not berth.status()["disk_full"]
+
+
 @pytest.mark.parametrize("fault, cause", [("full", "disk is full"), ("sync", "disk I/O error")])
 def test_a_backup_to_a_failing_disk_says_so_and_leaves_no_copy(berth, faults, fault, cause):
     faults.serve()

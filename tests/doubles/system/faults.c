@@ -1,6 +1,6 @@
 /* Preloaded into a host under test, to give it a failing disk or another clock without touching the machine's.
- * A fault lasts while its symbolic link is in the directory BERTH_FAULTS: `full`, `sync`, or `clock`, whose target is
- * an offset in seconds. A link appears whole, and is read with one call that is safe on any thread. */
+ * A fault lasts while its symbolic link is in the directory BERTH_FAULTS: `full`, `tight`, `sync`, or `clock`, whose
+ * target is an offset in seconds. A link appears whole, and is read with one call that is safe on any thread. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -33,6 +33,11 @@ static int fail(int cause) {
 /* SQLite writes with this call, and the host's log does not. */
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset) {
     return fault("full") ? fail(ENOSPC) : syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+/* Writes succeed, but the journal's reserve cannot be made whole. */
+int posix_fallocate(int fd, off_t offset, off_t size) {
+    return fault("tight") ? ENOSPC : ftruncate(fd, offset + size) ? errno : 0;
 }
 
 int fsync(int fd) { return fault("sync") ? fail(EIO) : (int)syscall(SYS_fsync, fd); }
