@@ -35,6 +35,9 @@ ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset) {
     return fault("full") ? fail(ENOSPC) : syscall(SYS_pwrite64, fd, data, size, offset);
 }
 
+/* The journal tries whether there is room again with this one. */
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset) { return pwrite64(fd, data, size, offset); }
+
 /* Writes succeed, but the journal's reserve cannot be made whole. */
 int posix_fallocate(int fd, off_t offset, off_t size) {
     return fault("tight") ? ENOSPC : ftruncate(fd, offset + size) ? errno : 0;
