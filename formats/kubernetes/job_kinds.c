@@ -36,8 +36,7 @@ static const berth_job_kind built_in[] = {
      .suspended = WORDS("Suspended"),
      .ttl = "spec.ttlSecondsAfterFinished",
      .managed_by = "spec.managedBy",
-     .controller = "jobset.sigs.k8s.io/jobset-controller",
-     .fixed_affinity = true},
+     .controller = "jobset.sigs.k8s.io/jobset-controller"},
     {.kind = "PyTorchJob",
      .api_version = "kubeflow.org/v1",
      .resource = "pytorchjobs",
@@ -68,8 +67,7 @@ static const berth_job_kind built_in[] = {
      .patches = "spec.runtimePatches",
      .patch =
          "{\"manager\": \"berth/admission\", \"trainingRuntimeSpec\": {\"template\": {\"spec\": {"
-         "\"replicatedJobs\": [{\"name\": \"node\", \"template\": {\"spec\": {\"template\": {\"spec\": {}}}}}]}}}}",
-     .fixed_affinity = true},
+         "\"replicatedJobs\": [{\"name\": \"node\", \"template\": {\"spec\": {\"template\": {\"spec\": {}}}}}]}}}}"},
     /* Its time to live keeps its cluster, not the object, so it is not held back. */
     {.kind = "RayJob",
      .api_version = "ray.io/v1",
@@ -145,10 +143,10 @@ static void read_pods(reader *r, const datum *list, berth_job_kind *row) {
 }
 
 static const berth_job_kind *read_row(reader *r, const datum *root) {
-    const datum *spec = datum_refuse_unknown(r, datum_need(r, root, "spec"),
-                                             WORDS("apiVersion", "kind", "resource", "pods", "suspend", "succeeded",
-                                                   "failed", "ending", "suspended", "refused", "message", "deadline",
-                                                   "ttl", "managedBy", "controller", "fixedAffinity"));
+    const datum *spec =
+        datum_refuse_unknown(r, datum_need(r, root, "spec"),
+                             WORDS("apiVersion", "kind", "resource", "pods", "suspend", "succeeded", "failed", "ending",
+                                   "suspended", "refused", "message", "deadline", "ttl", "managedBy", "controller"));
     berth_job_kind *row = berth_alloc(r->arena, sizeof *row);
     *row = (berth_job_kind){.api_version = datum_text(r, datum_need(r, spec, "apiVersion"), ""),
                             .kind = datum_need_name(r, spec, "kind"),
@@ -163,8 +161,7 @@ static const berth_job_kind *read_row(reader *r, const datum *root) {
                             .deadline = path_in(r, datum_get(r, spec, "deadline")),
                             .ttl = path_in(r, datum_get(r, spec, "ttl")),
                             .managed_by = path_in(r, datum_get(r, spec, "managedBy")),
-                            .controller = datum_text(r, datum_get(r, spec, "controller"), ""),
-                            .fixed_affinity = datum_boolean(r, datum_get(r, spec, "fixedAffinity"), false)};
+                            .controller = datum_text(r, datum_get(r, spec, "controller"), "")};
     read_pods(r, datum_need(r, spec, "pods"), row);
     if (!g_regex_match_simple("^[a-z0-9.-]+/[a-z0-9]+$", row->api_version, G_REGEX_DOLLAR_ENDONLY, 0))
         datum_fail(r, datum_get(r, spec, "apiVersion"), "apiVersion must be GROUP/VERSION, such as kubeflow.org/v1");

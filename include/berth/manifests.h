@@ -32,7 +32,6 @@ typedef struct berth_job_kind {
     const char *message, *deadline, *ttl; /* paths: why it failed, and seconds that it may run and is kept */
     const char *managed_by, *controller;  /* a path, and the only value that it may have */
     const char *patches, *patch;          /* the path to a list, and the JSON of the entry that has the template */
-    bool fixed_affinity;                  /* whether its pods' affinity cannot be changed */
     void *reserved[8];
 } berth_job_kind;
 

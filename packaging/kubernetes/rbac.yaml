@@ -29,6 +29,12 @@ rules:
   - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [list, watch, patch]}
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [list, watch, patch]}
   - {apiGroups: [ray.io], resources: [rayjobs], verbs: [list, watch, patch]}
+  # Follows Kueue's objects, and what they refer to.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues, cohorts, resourceflavors, workloadpriorityclasses]
+    verbs: [list, watch]
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   # Cordons and removes the Nodes of instances that it terminates.
   - apiGroups: [""]
     resources: [nodes]

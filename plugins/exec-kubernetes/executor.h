@@ -6,6 +6,7 @@
 
 #include "job_object.h"
 #include "job_pods.h"
+#include "kueue.h"
 #include "limit_ranges.h"
 #include "nodes.h"
 
@@ -26,7 +27,8 @@ typedef struct {
     const followed_kind *kind;
     char *key; /* the origin or, for a job from `berth submit`, NAMESPACE/NAME */
     berth_job_id job;
-    json_t *object; /* the latest version seen, if any has been */
+    json_t *object;  /* the latest version seen, if any has been */
+    json_t *members; /* of a group of plain pods, by uid; else NULL */
     bool deleted;
     bool busy, in_line;   /* a request about it is under way; it is in `line` */
     berth_time refused;   /* if Berth would not adopt it as it is now, when to ask again */
@@ -50,6 +52,10 @@ struct executor {
     followed_kind *kinds; /* batch/v1 Job first */
     uint32_t kind_count;
     job_pods_settings pod_settings;
+    followed_kind groups; /* of plain pods; its mirror has those with Berth's label */
+    mirror *kueue_pods;   /* and this one those with only Kueue's */
+    json_t *pool;         /* gated pods whose group is not whole: `groups` by key and uid, and `keys` by uid */
+    kueue *kueue;
     job_pods *pods;
     limit_ranges *limits;
     kube_nodes *nodes;
@@ -70,6 +76,8 @@ struct executor {
 /* ties.c */
 void ties_open(executor *self);
 void ties_close(executor *self);
+/* The tie of an origin, made if need be. */
+tie *tie_of_key(executor *self, const char *key);
 /* The tie of one of Berth's jobs, made if need be. */
 tie *tie_of_job(executor *self, const berth_job *job);
 void tie_bind(tie *self, berth_job_id job);
@@ -105,6 +113,8 @@ bool work_write(tie *self, const json_t *wanted, bool status);
 
 /* steer.c: takes the next step that brings a Job and its job together. It may free the tie. */
 void steer(tie *self);
+/* Looks after an attempt that was let go. If it has run out of time, sets the outcome and the message. */
+bool steer_is_late(tie *self, const berth_job *job, berth_report *why);
 
 /* adopt.c */
 void adopt_later(tie *self);

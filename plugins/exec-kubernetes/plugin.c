@@ -1,6 +1,6 @@
 /* An executor that leaves the running to Kubernetes: a Job stays suspended until Berth admits it. This file wires the
  * parts together, and turns every event into a tie to look at. */
-#include "executor.h"
+#include "groups.h"
 
 #include <berth/output.h>
 #include <string.h>
@@ -87,6 +87,8 @@ static void stop(berth_plugin *plugin) {
     executor *self = berth_data(plugin);
     api_free(self->server);
     for (uint32_t i = 0; i < self->kind_count; i++) mirror_free(self->kinds[i].watch);
+    groups_close(self);
+    kueue_stop(self->kueue);
     job_pods_stop(self->pods);
     limit_ranges_stop(self->limits);
     nodes_stop(self->nodes);
@@ -150,6 +152,8 @@ static void watch_cluster(executor *self) {
                                                               .current = on_kind_current,
                                                               .context = kind});
     }
+    groups_open(self);
+    self->kueue = kueue_start(self->server);
     self->nodes = nodes_start(
         self->server, self->not_ready_grace,
         &(nodes_hooks){.manages = manages, .knows_jobs = knows_jobs, .reported = on_nodes_reported, .context = self});
@@ -174,6 +178,7 @@ static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     if (!self->pods) watch_cluster(self);
     nodes_synced(self->nodes);
     berth_output_prune(plugin);
+    kueue_tend(self->kueue);
     adopt_refused_again(self);
     work_on_all(self);
     return 0;
@@ -205,6 +210,13 @@ static int on_applied(berth_plugin *plugin, const berth_event_config_applied *ev
     return 0;
 }
 
+static int on_deleted(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
+    const executor *self = berth_data(plugin);
+    kueue_tend(self->kueue);
+    nodes_tend(self->nodes);
+    return 0;
+}
+
 static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
     nodes_tend(((executor *)berth_data(plugin))->nodes);
     return 0;
@@ -218,5 +230,5 @@ BERTH_PLUGIN(.name = "exec-kubernetes", .provides = BERTH_PROVIDES_NODES, .kind 
              .handlers = BERTH_HANDLERS(BERTH_ON(event_job_finished, on_finished),
                                         BERTH_ON(event_job_forgotten, on_forgotten),
                                         BERTH_ON(event_config_applied, on_applied),
-                                        {BERTH_EVENT_CONFIG_DELETED, on_nodes},
+                                        {BERTH_EVENT_CONFIG_DELETED, on_deleted},
                                         {BERTH_EVENT_INSTANCE_CHANGED, on_nodes}));

@@ -177,6 +177,12 @@ static stop_cause oversee(tie *self, const berth_job *job) {
     return GOES_ON;
 }
 
+bool steer_is_late(tie *self, const berth_job *job, berth_report *why) {
+    const stop_cause cause = oversee(self, job);
+    *why = (berth_report){.outcome = causes[cause].outcome, .message = causes[cause].message};
+    return cause != GOES_ON;
+}
+
 static stop_cause cause_to_stop(tie *self, const berth_job *job, bool resumed) {
     if (!job_is_labelled(self->object)) return UNLABELLED;
     if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) return STOPPED;

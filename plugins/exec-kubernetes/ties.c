@@ -1,6 +1,6 @@
 /* Finds which Job belongs to which of Berth's jobs. An adopted one is known by its origin, which has its uid, and one
  * that Berth creates by its name, so that neither is ever made twice. */
-#include "executor.h"
+#include "groups.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 static void release(void *data) {
     tie *self = data;
     json_decref(self->object);
+    json_decref(self->members);
     g_free(self->key);
     g_free(self->note);
     g_free(self->ending);
@@ -49,16 +50,18 @@ static const char *suffix_of(const followed_kind *kind) {
 
 /* One of a kind that has left the table counts as a Job, and so as deleted. */
 static const followed_kind *kind_of_key(const executor *self, const char *key) {
+    if (g_str_has_suffix(key, GROUP_SUFFIX)) return &self->groups;
     for (uint32_t i = 1; i < self->kind_count; i++)
         if (g_str_has_suffix(key, suffix_of(&self->kinds[i]))) return &self->kinds[i];
     return self->kinds;
 }
 
-static tie *tie_of_key(executor *self, const char *key) {
+tie *tie_of_key(executor *self, const char *key) {
     tie *found = g_hash_table_lookup(self->ties, key);
     if (found) return found;
     found = g_new(tie, 1);
     *found = (tie){.owner = self, .kind = kind_of_key(self, key), .key = g_strdup(key)};
+    if (found->kind == &self->groups) found->members = json_object();
     g_hash_table_insert(self->ties, found->key, found);
     return found;
 }

@@ -1,6 +1,6 @@
 /* Decides when each tie is looked at, and carries its requests. A tie has one request at a time, and only a few ties
  * have one at once, so that a write is decided just before it is sent. */
-#include "executor.h"
+#include "groups.h"
 
 enum {
     MOST_BUSY = 16,
@@ -46,7 +46,8 @@ static tie *next_alarm(const executor *self) {
 static void look_at(tie *self, berth_time now) {
     self->in_line = false;
     work_at(self, self->paused > now ? self->paused : BERTH_NEVER);
-    if (!self->busy && self->paused <= now && mirror_is_current(self->kind->watch)) steer(self);
+    if (!self->busy && self->paused <= now && mirror_is_current(self->kind->watch))
+        self->members ? steer_group(self) : steer(self);
 }
 
 static void work(void *context) {
@@ -102,7 +103,7 @@ static void on_answer(void *context, const api_reply *reply) {
     if (!reply->failure) {
         self->failures = 0;
         set_text(&self->rejection, NULL);
-        tie_update(self, reply->body);
+        self->members ? group_update(self, reply->body) : tie_update(self, reply->body);
         work_end(self);
     } else if (reply->status == 409) {
         self->paused = berth_now(self->owner->plugin) + FIRST_PAUSE_MS;
