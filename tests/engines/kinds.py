@@ -63,7 +63,8 @@ def jobset(name):
 
 def pytorchjob(name):
     roles = {"Master": {"template": template()}, "Worker": {"replicas": 2, "template": template()}}
-    return labelled("kubeflow.org/v1", "PyTorchJob", name, {"runPolicy": {"suspend": True}, "pytorchReplicaSpecs": roles})
+    spec = {"runPolicy": {"suspend": True}, "pytorchReplicaSpecs": roles}
+    return labelled("kubeflow.org/v1", "PyTorchJob", name, spec)
 
 
 def trainjob(name):
