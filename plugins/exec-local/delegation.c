@@ -47,10 +47,16 @@ static const char *take_own(berth_arena *arena, berth_error *err) {
     g_autofree char *text = NULL;
     char *line = g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL) ? strstr(text, "0::/") : NULL;
     if (line) line[strcspn(line, "\n")] = '\0';
+    /* systemd would put the next host in that very cgroup, which the kernel refuses while it hands on controllers. */
+    const bool would_not_restart = line && g_str_has_suffix(line, ".service");
     if (line && g_str_has_suffix(line, "/" HOST_CGROUP)) *strrchr(line, '/') = '\0';
     const char *own = berth_format(arena, TOP "%s", line ? line + strlen("0::") : "");
-    if (is_delegated(own)) return move_down(own, err) < 0 ? NULL : own;
-    berth_fail(err, "the host is not root, and its cgroup is not delegated to it, as by systemd's Delegate=yes");
+    if (!is_delegated(own))
+        berth_fail(err, "the host is not root, and its cgroup is not delegated to it, as by systemd's Delegate=yes");
+    else if (would_not_restart)
+        berth_fail(err, "a service that is not root needs DelegateSubgroup=" HOST_CGROUP " beside Delegate=yes");
+    else if (move_down(own, err) == 0)
+        return own;
     return NULL;
 }
 
@@ -84,8 +90,12 @@ void delegation_take(const berth_plugin *plugin, berth_arena *arena, settings *c
         return;
     }
     g_autoptr(GString) lacking = g_string_new(NULL);
-    if (!hand_on(config->cgroup, "+memory")) g_string_append(lacking, ", its memory (no memory controller)");
-    if (!hand_on(config->cgroup, "+cpu")) g_string_append(lacking, ", its CPU (no cpu controller)");
+    /* The top of a container's tree has processes, and so refuses the first. It would take the second, but only by
+     * becoming a tree of threads, which no pod could enter. */
+    if (!hand_on(config->cgroup, "+memory"))
+        g_string_append(lacking, ", its memory and its CPU (the memory controller cannot be turned on)");
+    else if (!hand_on(config->cgroup, "+cpu"))
+        g_string_append(lacking, ", its CPU (the cpu controller cannot be turned on)");
     config->confines_devices = devices_can_restrict();
     if (!config->confines_devices) g_string_append(lacking, ", its access to GPUs (no privilege to load BPF)");
     berth_log(plugin, "each pod gets a cgroup in %s%s%s", config->cgroup, lacking->len ? "; not enforced:" : "",

@@ -42,8 +42,6 @@ def as_ann(berth, *args):
 
 @pytest.fixture
 def swap():
-    run("insmod", "/lib/modules/zsmalloc.ko")
-    run("insmod", "/lib/modules/zram.ko")
     Path("/sys/block/zram0/disksize").write_text("512M")
     run("mkswap", "/dev/zram0")
     run("swapon", "/dev/zram0")
@@ -119,7 +117,7 @@ def test_cgroups_can_be_turned_off(berth):
 
 
 @pytest.mark.parametrize("user", ["root", "ann"])
-def test_under_the_unit_a_job_outlives_restarts_and_stays_confined(berth, user):
+def test_under_the_unit_a_job_outlives_restarts_and_that_of_a_root_host_stays_confined(berth, user):
     if user == "ann":
         give_to_ann(berth)
     Path("/etc/berth").mkdir(exist_ok=True)
@@ -138,13 +136,42 @@ def test_under_the_unit_a_job_outlives_restarts_and_stays_confined(berth, user):
         assert Path(f"/proc/{pid}").stat().st_uid == pwd.getpwnam(user).pw_uid
         for command in ("restart", "daemon-reload", "stop", "start"):
             run("systemctl", command, *["berth"] * (command != "daemon-reload"))
-            assert (cgroup_of(pid) / "memory.max").read_text() == f"{64 << 20}\n", command
+            assert user == "ann" or (cgroup_of(pid) / "memory.max").read_text() == f"{64 << 20}\n", command
         (berth.tmp / "fifo").write_text("")
-        job = berth.until_state(id, "failed")
-        assert job["out_of_memory"] and job["attempts"] == 1
+        job = berth.until_state(id, "failed" if user == "root" else "succeeded")
+        assert (bool(job.get("out_of_memory")), job["attempts"]) == (user == "root", 1)
+        assert user == "root" or "DelegateSubgroup=host" in run("journalctl", "--no-pager", "-u", "berth")
     finally:
         run("systemctl", "stop", "berth")
         print(run("journalctl", "--no-pager", "-u", "berth"))
+
+
+@pytest.mark.parametrize("name, subgroup", [("lent.scope", ""), ("lent.service", "host")])
+def test_a_host_that_is_not_root_confines_pods_within_a_cgroup_that_is_delegated_to_it(berth, name, subgroup):
+    give_to_ann(berth)
+    (TOP / name / subgroup).mkdir(parents=True)
+    run("chown", "-R", "ann", TOP / name)
+    os.setxattr(TOP / name, "user.delegate", b"1")
+    berth.serve(under=["sh", "-c", f'echo $$ > {TOP / name / subgroup}/cgroup.procs && exec "$@"', "sh", *AS_ANN])
+    script = f"cat /proc/self/cgroup; {EAT.format(100)}"
+    (id,) = as_ann(berth, "submit", "-r", "cpu=1,memory=64Mi", "--", "sh", "-c", script)
+    assert berth.until_state(id, "failed")["out_of_memory"]
+    assert log(berth, id)[0].startswith(f"0::/{name}/job-")
+    assert "not enforced: its access to GPUs" in berth.log()
+
+
+def test_in_a_container_jobs_run_and_the_machine_has_no_more_than_its_cgroup_allows(berth):
+    box = TOP / "box"
+    box.mkdir()
+    (TOP / "cgroup.subtree_control").write_text("+cpu +memory")
+    (box / "cpu.max").write_text("50000 100000")
+    (box / "memory.max").write_text("256M")
+    enter = f'echo $$ > {box}/cgroup.procs && exec unshare --cgroup --mount "$@"'
+    mount = f'umount {TOP} && mount -t cgroup2 none {TOP} && exec "$@"'
+    berth.serve(under=["sh", "-c", enter, "sh", "sh", "-c", mount, "sh"])
+    assert berth.json("nodes")[0]["capacity"] == {"cpu": 1000, "memory": 256 << 20}
+    assert "not enforced: its memory and its CPU" in berth.log()
+    berth.until_state(shell(berth, "true"), "succeeded")
 
 
 def test_at_the_limit_on_processes_jobs_wait_and_no_gang_starts_in_part(berth):

@@ -14,7 +14,16 @@ static berth_amount usable_cpus(void) {
     return CPU_COUNT_S(sizeof mask, mask);
 }
 
-/* In a container, the root of the cgroup tree is the container's own group. */
+/* In a container, the root of the cgroup tree is the container's own group. A part of a CPU counts as a whole one, or
+ * a job of the default size would never fit. */
+static berth_amount cpus_within_quota(berth_amount cpus) {
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents("/sys/fs/cgroup/cpu.max", &text, NULL, NULL)) return cpus;
+    char *rest = NULL;
+    const gint64 quota = g_ascii_strtoll(text, &rest, 10), period = g_ascii_strtoll(rest, NULL, 10);
+    return quota > 0 && period > 0 ? MIN(cpus, (quota + period - 1) / period) : cpus;
+}
+
 static berth_amount usable_memory(void) {
     berth_amount memory = (berth_amount)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     g_autofree char *limit = NULL;
@@ -40,7 +49,8 @@ static berth_node_spec *survey_machine(input *in) {
     berth_node_spec *node = berth_alloc(in->arena, sizeof *node);
     *node = (berth_node_spec){.name = g_get_host_name(), .source = LOCAL_SOURCE};
     BERTH_PUSH(in->arena, node->labels, (berth_label){"kubernetes.io/hostname", node->name});
-    BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"cpu", usable_cpus() * berth_resource_scale("cpu")});
+    BERTH_PUSH(in->arena, node->capacity,
+               (berth_named_amount){"cpu", cpus_within_quota(usable_cpus()) * berth_resource_scale("cpu")});
     BERTH_PUSH(in->arena, node->capacity, (berth_named_amount){"memory", usable_memory()});
     add_gpus(in, node);
     return node;
