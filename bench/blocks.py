@@ -20,22 +20,23 @@ DAYS, JOBS_A_DAY = 30, 40
 SIZES = {(1, 1): 30, (1, 2): 15, (1, 4): 15, (1, 8): 25, (2, 8): 10, (4, 8): 5}  # pods and GPUs of each, to weight
 BLOCKS = {"first": (3, 10), "second": (17, 24)}  # the days on which each starts and ends
 BLOCK_SIZE = 4
-SHARES = (0.0, 0.5, 1.0)  # of the jobs that checkpoint
+MIXES = ((1.0, "0"), (0.0, "0"), (0.0, "12h"))  # the share that checkpoints, and how long the rest wait
 MISSED, KILLED = "missed prepaid hours, in %", "jobs killed at blocks' ends"
 TYPE = [{"InstanceType": "p5.48xlarge"}]
 
 Report = dict[str, Any]
 
 
-def month(seed: int, share: float) -> str:
-    """Every job keeps to its time limit, and that share of them checkpoints."""
+def month(seed: int, share: float, patience: str) -> str:
+    """Every job keeps to its time limit, and that share of them checkpoints. The others wait for a block."""
     dice, savers = random.Random(seed), random.Random(f"checkpoints {seed}")
-    rows = ["submit,duration,time_limit,pods,gpu,checkpoints"]
+    rows = ["submit,duration,time_limit,pods,gpu,checkpoints,wait_for_block"]
     for submit in sorted(dice.randrange(DAYS * DAY) for _ in range(DAYS * JOBS_A_DAY)):
         pods, gpus = dice.choices(list(SIZES), list(SIZES.values()))[0]
         duration = math.ceil(min(DAY, dice.lognormvariate(math.log(3 * HOUR), 1)))
         limit = math.ceil(duration * dice.uniform(1.1, 2))
-        rows.append(f"{submit},{duration},{limit},{pods},{gpus},{str(savers.random() < share).lower()}")
+        kind = "true,0" if savers.random() < share else f"false,{patience}"
+        rows.append(f"{submit},{duration},{limit},{pods},{gpus},{kind}")
     return "\n".join(rows) + "\n"
 
 
@@ -45,7 +46,7 @@ def fleet_config() -> str:
     return json.dumps({"gpu": {name: {"Api": "run-instances", "Instances": TYPE} | kinds[name] for name in kinds}})
 
 
-def config(seed: int, aware: bool) -> str:
+def config(seed: int, aware: bool, strategy: str) -> str:
     pools = {name: (BLOCK_SIZE, 32) for name in BLOCKS} | {"spot": (4, 25), "on-demand": (16, 55)}
     flavors = ", ".join(f'{{ name = "{name}"; }}' for name in pools)
     quotas = ", ".join(f'{{ name = "{name}"; quota = "nvidia.com/gpu={8 * n}"; }}' for name, (n, _) in pools.items())
@@ -59,7 +60,7 @@ def config(seed: int, aware: bool) -> str:
     )
     return f"""
         flavors = ({flavors});
-        queues = ({{ name = "default"; flavors = ({quotas}); }});
+        queues = ({{ name = "default"; {strategy} flavors = ({quotas}); }});
         fleet = {{ cluster = "bench"; config = "fleet-config.json"; pools = ({entries}); }};
         plugins = ({{ name = "capacity-blocks"; settings = {{ aware = {str(aware).lower()}; }}; }},
                    {{ name = "exec-simulated"; settings = {{ checkpoint_interval = "15m"; }}; }});
@@ -71,9 +72,11 @@ def config(seed: int, aware: bool) -> str:
         }};"""
 
 
-def simulate(binary: Path, share: float, seed: int) -> list[Report]:
+def simulate(binary: Path, share: float, patience: str, seed: int) -> list[Report]:
     """With awareness, and without."""
-    files = {"on.cfg": config(seed, True), "off.cfg": config(seed, False), "month.csv": month(seed, share)}
+    strategy = "" if patience == "0" else 'strategy = "BestEffortFIFO";'  # A booking would keep room idle for a gang.
+    files = {"on.cfg": config(seed, True, strategy), "off.cfg": config(seed, False, strategy)}
+    files["month.csv"] = month(seed, share, patience)
     with tempfile.TemporaryDirectory(prefix="berth-") as folder:
         for name, text in (files | {"fleet-config.json": fleet_config()}).items():
             Path(folder, name).write_text(text, encoding="utf-8")
@@ -105,11 +108,11 @@ def figures(run: Report) -> dict[str, float]:
     }
 
 
-def report_share(setup: Setup, share: float) -> None:
+def report_share(setup: Setup, share: float, patience: str) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as workers:
-        pairs = workers.map(partial(simulate, setup.binary, share), range(setup.runs))
+        pairs = workers.map(partial(simulate, setup.binary, share, patience), range(setup.runs))
     months = [[figures(run) for run in pair] for pair in pairs]
-    title = f"blocks: {share:.0%} checkpoint, {setup.runs} months"
+    title = f"blocks: {share:.0%} checkpoint, wait {patience}"
     print(f"{title:<36}{'aware':>12}{'not aware':>12}  difference in a month")
     for name in months[0][0]:
         aware, unaware = (mean(pair[side][name] for pair in months) for side in (0, 1))
@@ -125,5 +128,5 @@ def report_share(setup: Setup, share: float) -> None:
 
 
 def report_blocks(setup: Setup) -> None:
-    for share in SHARES:
-        report_share(setup, share)
+    for share, patience in MIXES:
+        report_share(setup, share, patience)

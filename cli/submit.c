@@ -60,7 +60,7 @@ static const flag all_flags[] = {
     {"non-preemptible", 0, SPEC(non_preemptible), .help = "Never evict this job for another; it may not borrow"},
     {"checkpoints", 0, SPEC(checkpoints), .help = "It saves its work, so a Capacity Block may end under it"},
     {"wait-for-block", 0, SPEC(block_wait), "SPAN",
-     .help = "Buy no machines if a Capacity Block starts within this time"},
+     .help = "Buy no machines for this long while a Capacity Block may take it"},
     {"dry-run", 0, OWN(dry_run), .help = "Queue nothing, and say what `berth explain` would"},
     {"hold", 0, JOB(held), .help = "Keep the job out of the line until `berth release`"},
     {"idempotency-key", 0, OWN(key), "TEXT", .help = "A repeat with the same key prints the same ids and adds no job"},

@@ -97,7 +97,7 @@ bool explain_awaited_block(const candidate *tried, berth_verdict *verdict) {
     verdict->limit = "block";
     verdict->detail =
         berth_format(self->arena, "nothing is bought while the job waits for block %s", self->awaited->id);
-    verdict->remedy = "wait for the block to start; or submit the job without --wait-for-block";
+    verdict->remedy = "wait for the block; or submit the job without --wait-for-block";
     return true;
 }
 
@@ -183,7 +183,7 @@ bool explain_note_pools(const subject *self, berth_strings *notes) {
     if (self->awaited)
         BERTH_PUSH(
             self->arena, *notes,
-            berth_format(self->arena, "if the block has not started by %s, machines may be bought for it",
+            berth_format(self->arena, "if no block has taken it by %s, machines may be bought for it",
                          time_text(self->arena, berth_add(self->job->queued, berth_job_wants(self->job)->block_wait))));
     else if (node)
         BERTH_PUSH(self->arena, *notes, "once it is admitted, its machines must be launched and boot");

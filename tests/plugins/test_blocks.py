@@ -466,6 +466,16 @@ def test_only_a_job_that_checkpoints_and_may_be_evicted_moves_into_a_block(berth
     assert [(event["job"], event["reason"]) for event in berth.history("event.job.evicted")] == [(jobs[2], "BlockIdle")]
 
 
+def test_a_patient_job_waits_for_room_in_a_full_block(berth, cloud):
+    first = fill_block(berth, cloud)
+    options = (*NODE, "--time-limit", "1h", "--wait-for-block")
+    [patient], [hasty] = berth.submit(*options, "1h"), berth.submit(*options, "50ms")
+    assert flavor_of(berth, hasty) == "on-demand"
+    assert berth.job(patient)["state"] == "pending"
+    berth.run("cancel", first)
+    assert flavor_of(berth, patient) == "block"
+
+
 def test_a_job_whose_machine_still_boots_moves_into_a_block(berth, cloud):
     first = fill_block(berth, cloud)
     cloud.ec2.boot_time = math.inf

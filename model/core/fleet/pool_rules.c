@@ -159,10 +159,9 @@ const berth_block *berth_awaited_block(const berth_job *job, berth_arena *arena)
          job->shape->lane->spec->block_wait && now < until && job_home(job) && i < state->nodes.pools.count; i++) {
         const berth_block *block = berth_find_block(state, state->nodes.pools.items[i]->block);
         const berth_flavor *flavor = berth_find_flavor(state, state->nodes.pools.items[i]->flavor);
-        if (!flavor || !block || block->phase != BERTH_BLOCK_PHASE_UPCOMING || block->start > until ||
-            (awaited && awaited->start <= block->start))
-            continue;
-        state_foresee(state, MAX(now, block->start), true);
+        bool is_coming = block && block->phase == BERTH_BLOCK_PHASE_UPCOMING && block->start <= until;
+        if (!flavor || !(is_coming || block_takes_jobs(block)) || (awaited && awaited->start <= block->start)) continue;
+        state_foresee(state, is_coming ? MAX(now, block->start) : now, is_coming);
         if (could_run(job, flavor, arena)) awaited = block;
         state_foresee(state, now, false);
     }
