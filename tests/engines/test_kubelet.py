@@ -92,7 +92,7 @@ def test_an_out_of_memory_kill_is_named(berth, machine):
     machine.cluster.create(manifest)
     berth.until(lambda: berth.history("event.job.submitted"), "the adoption")
     ended = until_ended(berth, machine, 1)
-    assert ended["exit_code"] == 137 and "ran out of memory" in ended["reason"]
+    assert ended["exit_code"] == 137 and ended["out_of_memory"] and "ran out of memory" in ended["reason"]
 
 
 def test_a_wrong_image_is_explained(berth, machine):
