@@ -29,6 +29,7 @@ def booted(tmp_path_factory):
 def machine(booted, berth):
     berth.env["KUBECONFIG"] = booted.cluster.kubeconfig()
     berth.serve("-c", berth.write("berth.cfg", CONFIG))
+    berth.until(lambda: berth.json("nodes"), "the report of Nodes")
     return booted
 
 

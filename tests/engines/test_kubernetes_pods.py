@@ -29,6 +29,7 @@ def serve(berth, kube, *nodes):
     for name in nodes:
         kube.add_node(name, {"cpu": 4})
     berth.serve("-c", berth.write("berth.cfg", CONFIG))
+    berth.until(lambda: berth.json("nodes"), "the report of Nodes")
 
 
 def places(berth, id):
