@@ -21,7 +21,7 @@ CONTAINERD = f"""version = 2
 sandbox_image = "{IMAGE}"
 cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/job/cni" }}
 """
-NETWORK = {"cniVersion": "0.3.1", "name": "pods", "type": "ptp", "ipam": {"type": "host-local", "subnet": "10.8.0.0/24"}}
+NETWORK = {"cniVersion": "0.3.1", "name": "pod", "type": "ptp", "ipam": {"type": "host-local", "subnet": "10.8.0.0/24"}}
 KUBELET = """apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
