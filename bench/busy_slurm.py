@@ -110,11 +110,14 @@ def controller_answers() -> bool:
 
 
 @contextmanager
-def controller(nodes: int, parameters: str) -> Iterator[Slurm]:
+def controller(nodes: int, parameters: str, gate: Path | None = None) -> Iterator[Slurm]:
     with tempfile.TemporaryDirectory(prefix="berth-", dir="/tmp") as folder:
         os.chmod(folder, 0o755)  # munged refuses a socket that not everyone can reach.
         config, socket = Path(folder, "slurm.conf"), Path(folder, "munge.sock")
-        config.write_text(CONFIG.format(folder=folder, nodes=nodes, parameters=parameters), encoding="utf-8")
+        text = CONFIG.format(folder=folder, nodes=nodes, parameters=parameters)
+        config.write_text(text + ("JobSubmitPlugins=lua\n" if gate else ""), encoding="utf-8")
+        if gate:
+            shutil.copy(gate, folder)
         os.environ["SLURM_CONF"] = str(config)
         run("mungekey", "-c", "-k", f"{folder}/munge.key")
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]

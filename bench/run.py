@@ -21,6 +21,7 @@ from preemption import report_lost_work
 from preemptors import report_preemptors
 from real import report_real
 from scale import report_differing_scale, report_scale
+from slurm_gate import report_slurm
 from stuck import report_stuck_subscribers
 from swap import report_swap
 from waits_generated import report_generated_waits
@@ -41,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,
     "web": report_web,
+    "slurm": report_slurm,
     "preemptors": report_preemptors,
     "preemption": report_lost_work,
     "blocks": report_blocks,

@@ -1,5 +1,6 @@
-# Tests against other people's servers. Slurm comes from Debian; the rest from conda-forge, and is kept outside the
-# checkout. Each file of tests gets a network of its own, and `make test-engines/test_slurm.py` runs one.
+# Tests against other people's servers. Slurm 22.05 is the machine's, 24.11 comes from Debian 13 and the rest from
+# conda-forge; those are kept outside the checkout. Each file of tests gets a network of its own.
+# `make test-engines/test_slurm.py` runs one, and `make test-engines/24.11/test_slurm.py` runs it on that Slurm.
 
 ENGINES ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/berth/engines
 MOTO_SERVER ?= $(ENGINES)/moto/bin/moto_server
@@ -25,3 +26,17 @@ $(ENGINES)/moto/bin/moto_server:
 $(ENGINES)/kubernetes/bin/kube-apiserver: | $(MOTO_SERVER)
 	$(call from_conda,KUBERNETES_BIN to a folder with etcd and Kubernetes 1.34,kubernetes,\
 		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd)
+
+SLURM_ROOT ?= $(ENGINES)/slurm-24.11
+NEW_SLURM_TESTS := $(patsubst tests/engines/%,test-engines/24.11/%,$(wildcard tests/engines/test_slurm*.py))
+
+.PHONY: $(NEW_SLURM_TESTS)
+
+test-engines: $(NEW_SLURM_TESTS)
+
+$(NEW_SLURM_TESTS): test-engines/24.11/%: all | $(SLURM_ROOT)
+	BERTH_BUILD=$(abspath $(BUILD)) PATH="$$PATH:/usr/sbin" sh tests/engines/with_slurm.sh $(abspath $(SLURM_ROOT)) \
+		sh tests/engines/isolate.sh $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/engines/$* $(ARGS)
+
+$(SLURM_ROOT):
+	PATH="$$PATH:/usr/sbin" sh tests/engines/install_slurm.sh $(abspath $@)

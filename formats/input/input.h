@@ -30,6 +30,7 @@ typedef struct {
     const char *executor;               /* "local" for the plugin exec-local, and so on */
     berth_strings executors;            /* the others, which flavors and stored jobs name */
     berth_strings local_executors;      /* those, in use or not, that run pods on the host's machine only */
+    berth_strings sparing_executors;    /* those that provide BERTH_PROVIDES_SPARE_MEMORY */
     bool has_engine;                    /* the default one reports the nodes of an engine */
     BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */
     berth_strings disabled;             /* standard plugins not to load */

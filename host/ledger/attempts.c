@@ -41,6 +41,10 @@ static void conclude(ledger *self, const berth_job *job, const berth_report *rep
 void ledger_report(ledger *self, const char *executor, const berth_report *report) {
     const berth_job *job = berth_find_job(self->state, report->job);
     if (!job || job_has_ended(job) || !executors_agree(executor, berth_job_executor(job))) return;
+    if (report->outcome == BERTH_OUTCOME_BLOCKED || report->outcome == BERTH_OUTCOME_UNBLOCKED) {
+        ledger_block(self, job, report->outcome == BERTH_OUTCOME_BLOCKED ? report->message : NULL);
+        return;
+    }
     if (report->outcome == BERTH_OUTCOME_CANCELLED)
         finish(self, job, BERTH_JOB_STATE_CANCELLED, report, report->message);
 

@@ -54,19 +54,29 @@ int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warni
 
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err) {
     if (check_jobs(self, jobs, true, err)) return -1;
-    for (uint32_t i = 0; !held && !as_admin && i < jobs->count; i++) {
+    for (uint32_t i = 0; !held && i < jobs->count; i++) {
         const berth_job *job = berth_find_job(self->state, jobs->items[i]);
-        if (job->held_by_admin)
+        if (job->rare->blocked)
+            return berth_fail_as(err, "conflict", "%s cannot be released here: %s", ledger_mention(self, job),
+                                 job->rare->blocked);
+        if (job->held_by_admin && !as_admin)
             return berth_fail_as(err, "denied", "an admin has held %s, and only an admin can release it",
                                  ledger_mention(self, job));
     }
     for (uint32_t i = 0; i < jobs->count; i++) {
         const berth_job *job = berth_find_job(self->state, jobs->items[i]);
-        if (job->held == held && !(held && as_admin && !job->held_by_admin)) continue;
+        if (job->held == held && !job->rare->blocked && !(held && as_admin && !job->held_by_admin)) continue;
         held ? EMIT(self, job_held, .job = job->id, .by_admin = as_admin) : EMIT(self, job_released, .job = job->id);
         if (held) ledger_evict(self, job, "Held", NULL, "evicted because it was held");
     }
     return 0;
+}
+
+/* A hold that was asked of Berth comes first, and outlasts the engine's. */
+void ledger_block(ledger *self, const berth_job *job, const char *reason) {
+    if ((job->held && !job->rare->blocked) || !g_strcmp0(job->rare->blocked, reason) || job_has_ended(job)) return;
+    reason ? EMIT(self, job_held, .job = job->id, .blocked = reason) : EMIT(self, job_released, .job = job->id);
+    if (reason) ledger_evict(self, job, "Held", NULL, "evicted because it was held");
 }
 
 int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err) {

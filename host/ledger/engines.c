@@ -10,7 +10,9 @@ static berth_job_id adopt(ledger *self, const char *executor, const berth_adopti
     berth_request_job_submit request = {.submissions = {&job, 1, 0}};
     berth_reply_submitted reply = {0};
     const submitter from = {.user = adoption->user, .origin = adoption->origin, .is_limited = true};
-    return ledger_submit(self, &request, &from, &reply, err) ? 0 : reply.jobs.items[0];
+    if (ledger_submit(self, &request, &from, &reply, err)) return 0;
+    ledger_block(self, berth_find_job(self->state, reply.jobs.items[0]), adoption->blocked);
+    return reply.jobs.items[0];
 }
 
 berth_adoption_result_list ledger_adopt(ledger *self, const char *executor, const berth_adoption_list *adoptions) {

@@ -115,6 +115,19 @@ static void pause_pool(ledger *self, const char *pool, berth_time span, const ch
         EMIT(self, pool_changed, .status = status);
 }
 
+/* Linux needs some of a machine's memory, and an engine may have to be told beforehand how much is left. */
+static berth_amounts usable_part(const ledger *self, const berth_pool_spec *pool, berth_amounts capacity) {
+    enum { USABLE_PERCENT = 95 };
+    const berth_flavor *flavor = berth_find_flavor(self->state, pool->flavor);
+    const char *executor = flavor && flavor->executor ? flavor->executor : self->settings->executor;
+    if (!strings_have(&self->settings->sparing_executors, executor) || berth_amount_of(&pool->capacity, "memory"))
+        return capacity;
+    for (uint32_t i = 0; i < capacity.count; i++)
+        if (g_str_equal(capacity.items[i].name, "memory"))
+            capacity.items[i].value = (capacity.items[i].value >> 20) * USABLE_PERCENT / 100 << 20;
+    return capacity;
+}
+
 int ledger_report_pool(ledger *self, const berth_request_pool_report *report, berth_error *err) {
     const berth_pool_spec *pool = berth_find_pool(self->state, report->pool);
     if (!pool) return berth_fail_as(err, "not-found", "there is no pool \"%s\"", report->pool);
@@ -123,7 +136,7 @@ int ledger_report_pool(ledger *self, const berth_request_pool_report *report, be
     berth_pool_status *status = status_of(self, report->pool);
     bool is_current =
         !report->instance_types.count || pools_have_same_types(&report->instance_types, &pool->instance_types);
-    if (report->capacity.count && is_current) status->capacity = report->capacity;
+    if (report->capacity.count && is_current) status->capacity = usable_part(self, pool, report->capacity);
     status->problem = report->problem;
     if (!codec_same(&codec_pool_status, status, berth_find_pool_status(self->state, report->pool))) {
         const machine_census census = machines_before(self);

@@ -117,6 +117,8 @@ berth_time homecoming_review(ledger *self);
 void ledger_warn_newcomer(ledger *self, const berth_job *job);
 
 /* control.c */
+/* Holds a job for its engine, or ends such a hold if `reason` is NULL. */
+void ledger_block(ledger *self, const berth_job *job, const char *reason);
 /* The jobs that hold quota and pass the test, oldest first, in the scratch arena. It costs nothing for a job that
  * waits. */
 berth_jobs ledger_admitted(const ledger *self, bool (*test)(const berth_job *job, const void *context),

@@ -68,6 +68,8 @@ BERTH_API double berth_pod_size(const berth_state *state, const berth_pod *pod);
 /* Whether the node is ready, backs the pod's flavors and passes its selectors and tolerations. A pool's node must also
  * be able to have a machine for as long as the job needs it. */
 BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
+/* Whether it passes the selectors of the set, whatever its state. */
+BERTH_API bool berth_node_is_selected(const berth_node *node, const berth_pod_set *set);
 /* How many such pods it has room for now, or would have if it were `empty`. At most 1 if they must be apart. */
 BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
 /* Whether any of the assignments needs places. */

@@ -34,6 +34,8 @@ enum {
     BERTH_PROVIDES_OWN_NODE = 1 << 3,   /* an executor that runs pods on the host's machine only */
     BERTH_PROVIDES_NODES = 1 << 4,      /* an executor that reports the nodes of its engine */
     BERTH_PROVIDES_SIMULATION = 1 << 5, /* it acts, and can do so on a simulated world: see berth_simulation */
+    /* An executor whose engine gives jobs only 95% of the memory of a pool's machine, as its nodes then have. */
+    BERTH_PROVIDES_SPARE_MEMORY = 1 << 6,
 };
 
 /* An error from a callback is logged. From `start` it also ends the plugin; in a round, the round is run again. */

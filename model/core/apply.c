@@ -276,6 +276,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
     case BERTH_EVENT_JOB_HELD:
         job->held = true;
+        JOB_SET_RARE_TEXT(job, blocked, ((const berth_event_job_held *)event->body)->blocked);
         job->held_by_admin = ((const berth_event_job_held *)event->body)->by_admin;
         give_up_booking(job);
         claim_drop(job);
@@ -283,6 +284,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         break;
     case BERTH_EVENT_JOB_RELEASED:
         job->held = job->held_by_admin = false;
+        JOB_SET_RARE_TEXT(job, blocked, NULL);
         line_join(job);
         break;
     case BERTH_EVENT_JOB_REPRIORITIZED: reprioritize(job, event->body); break;

@@ -35,6 +35,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .origin = job->rare->origin,
         .key_jobs = job->rare->key_jobs,
         .held = job->held,
+        .blocked = job->rare->blocked,
         .held_by_admin = job->held_by_admin,
         .ranked_by_admin = job->ranked_by_admin,
         .not_before = job->rare->not_before,
@@ -288,6 +289,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     job->queued = image->queued;
     job->record = image->record;
     job->held = image->held;
+    JOB_SET_RARE_TEXT(job, blocked, image->blocked);
     job->held_by_admin = image->held_by_admin;
     job->ranked_by_admin = image->ranked_by_admin;
     JOB_SET_RARE(job, not_before, image->not_before);

@@ -162,6 +162,7 @@ typedef struct {
     const char *priority_class; /* that its priority follows; interned */
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
+    char *blocked; /* why its engine holds it */
 } job_rarities;
 
 struct berth_job {

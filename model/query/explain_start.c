@@ -129,6 +129,7 @@ static bool note_rivals(const subject *self, bool room_now, berth_reply_explanat
 
 /* What must be done before the job gets any turn, or NULL. */
 static const char *stoppage(const subject *self) {
+    if (self->job->rare->blocked) return self->job->rare->blocked;
     if (self->job->held) return "it is held until `berth release`";
     if (self->job->shape->lane->stopped) return "its local queue is stopped";
     if (!self->queue->inactive) return NULL;

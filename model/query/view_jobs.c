@@ -42,7 +42,7 @@ static const char *why_pending(outlook *at, const berth_job *job) {
     const berth_time now = at->now;
     const berth_queue *queue = job_home(job);
     const berth_job_spec *spec = job->shape->lane->spec;
-    if (job->held) return "held";
+    if (job->held) return job->rare->blocked ? job->rare->blocked : "held";
     if (job->rare->not_before)
         return berth_format(arena, "backing off for %s%s%s",
                             berth_duration_text(arena, (job->rare->not_before - now + 999) / 1000 * 1000),

@@ -1,17 +1,23 @@
-/* Makes jobs of Berth's from Slurm's held ones. A job is left alone while Slurm itself would not start it: before its
- * begin time, with a dependency, or beyond its array's limit on tasks at once. One that is refused stays held, is told
- * why, and is offered again when the configuration changes and now and then. */
+/* Makes jobs of Berth's from those that the gate holds. A task is left alone while it is beyond its array's limit on
+ * tasks at once. A job that is refused stays held, is told why, and is offered again when it or the configuration
+ * changes, and now and then. */
 #include "tracking.h"
 
-enum { MOST_IN_REQUEST = 1000, RETRY_AFTER = 60000 };
+#include <inttypes.h>
+
+enum { MOST_IN_REQUEST = 500, RETRY_AFTER = 60000 };
 
 typedef BERTH_LIST(const slurm_job *) slurm_job_list;
 
-/* All tasks of an array's record share a refusal. */
+/* All tasks of an array's record share a refusal. The gate counts changes in the comment. */
+static const char *refusal_key(const executor *self, const slurm_job *found) {
+    return berth_format(berth_scratch(self->plugin), "%" PRId64 " %s", member_number(found->record, "job_id"),
+                        member_text(found->record, "comment"));
+}
+
 static void refuse(executor *self, const slurm_job *found, const char *cause) {
-    int64_t record = member_number(found->record, "job_id");
     berth_time retry = berth_now(self->plugin) + RETRY_AFTER;
-    if (g_hash_table_insert(self->jobs->refusals, g_memdup2(&record, sizeof record), g_memdup2(&retry, sizeof retry)))
+    if (g_hash_table_insert(self->jobs->refusals, g_strdup(refusal_key(self, found)), g_memdup2(&retry, sizeof retry)))
         step_note(self, found, berth_format(berth_scratch(self->plugin), "Berth cannot take it: %s", cause));
 }
 
@@ -36,10 +42,8 @@ static gboolean is_due(void *key G_GNUC_UNUSED, void *retry, void *now) {
 }
 
 static bool is_ripe(const executor *self, const slurm_job *found) {
-    int64_t record = member_number(found->record, "job_id");
-    return found->phase == PHASE_HELD && !found->matched && !is_marked(found) &&
-           !g_hash_table_contains(self->jobs->refusals, &record) && !*member_text(found->record, "dependency") &&
-           member_number(found->record, "eligible_time") <= berth_now(self->plugin) / 1000;
+    return found->phase == PHASE_HELD && !found->matched && is_gated(found) && !is_marked(found) &&
+           !g_hash_table_contains(self->jobs->refusals, refusal_key(self, found));
 }
 
 /* Counts a task against its array's limit, and returns whether it is within it. */
@@ -49,6 +53,12 @@ static bool take_turn(GHashTable *live, const slurm_job *found) {
     gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(live, array)) + 1;
     if (most) g_hash_table_insert(live, array, GSIZE_TO_POINTER(count));
     return !most || (int64_t)count <= most;
+}
+
+static void offer(executor *self, berth_request_job_adopt *request, slurm_job_list *offered) {
+    step_begin(self);
+    berth_request(self->plugin, BERTH_REQUEST_JOB_ADOPT, request, on_adopted, offered);
+    request->adoptions.count = 0;
 }
 
 void adopt_unmatched(executor *self) {
@@ -61,23 +71,31 @@ void adopt_unmatched(executor *self) {
         if (queue->all.items[i]->matched && queue->all.items[i]->phase != PHASE_ENDED)
             take_turn(live, queue->all.items[i]);
 
-    berth_amounts largest = shape_largest_node(self, scratch);
     berth_request_job_adopt request = {0};
     slurm_job_list *offered = berth_alloc(queue->arena, sizeof *offered);
-    for (uint32_t i = 0; i < queue->all.count && offered->count < MOST_IN_REQUEST; i++) {
+    for (uint32_t i = 0; i < queue->all.count; i++) {
         const slurm_job *found = queue->all.items[i];
+        /* It was changed just as it was pinned, or queued again after Berth had forgotten it. */
+        if (!found->matched && is_pinned(found) && !is_marked(found) &&
+            (found->phase == PHASE_HELD || found->phase == PHASE_QUEUED)) {
+            attempt_unpin(self, NULL, found, "Berth has yet to take it again");
+            continue;
+        }
         if (!is_ripe(self, found) || !take_turn(live, found)) continue;
         berth_error err;
-        berth_submission *job = shape_read(self, found->record, &largest, scratch, &err);
+        berth_submission *job = shape_read(self, found->record, scratch, &err);
         if (!job) {
             refuse(self, found, err.message);
             continue;
         }
         BERTH_PUSH(queue->arena, *offered, found);
-        *BERTH_ADD(scratch, request.adoptions) = (berth_adoption){
-            .origin = origin_of(found, scratch), .user = member_text(found->record, "user_name"), .submission = job};
+        *BERTH_ADD(scratch, request.adoptions) = (berth_adoption){.origin = origin_of(found, scratch),
+                                                                  .user = member_text(found->record, "user_name"),
+                                                                  .submission = job,
+                                                                  .blocked = obstacle_of(self, found)};
+        if (offered->count < MOST_IN_REQUEST) continue;
+        offer(self, &request, offered);
+        offered = berth_alloc(queue->arena, sizeof *offered);
     }
-    if (!offered->count) return;
-    step_begin(self);
-    berth_request(self->plugin, BERTH_REQUEST_JOB_ADOPT, &request, on_adopted, offered);
+    if (offered->count) offer(self, &request, offered);
 }

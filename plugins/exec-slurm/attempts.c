@@ -1,5 +1,6 @@
 /* Takes a job that has not ended one step toward what the state says. A Slurm job is released only once it is
  * pinned, and an attempt is reported as over only once Slurm has it held or ended. */
+#include "nodes.h"
 #include "tracking.h"
 
 #include <inttypes.h>
@@ -22,43 +23,69 @@ const char *attempt_note(const executor *self, const tracked *it, const char *te
                : berth_format(scratch, "Berth job %" PRId64 ": %s", it->id, text);
 }
 
-int attempt_nodes(const executor *self, const berth_job *job, const char *preferred, berth_strings *nodes,
+int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
                   const char **partition, berth_error *err) {
     berth_arena *scratch = berth_scratch(self->plugin);
     berth_assignment_list given = berth_job_assignments(job, scratch);
     for (uint32_t i = 0; i < given.count; i++)
         for (uint32_t k = 0; k < given.items[i]->places.count; k++)
             BERTH_PUSH(scratch, *nodes, given.items[i]->places.items[k]->node);
-    *partition = nodes->count ? nodes_partition(self, nodes, preferred) : NULL;
     if (!nodes->count) return berth_fail(err, "no node of Slurm's was known to have the labels of its flavor");
-    return *partition ? 0 : berth_fail(err, "no partition of Slurm's has all the nodes that it was given");
+    *partition = partition_choose(self, allowed, nodes);
+    return *partition ? 0 : berth_fail(err, "no partition that it may use has all the nodes that it was given");
 }
 
-static void on_pinned(executor *self, tracked *it, const berth_job *job, const command_result *result) {
-    const slurm_job *found = job_listing_find(self->jobs->queue, job, berth_scratch(self->plugin));
-    if (result->unanswered)
-        berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s; trying again", it->id, result->failure);
-    else if (result->failure)
-        attempt_reject(self, it, result->failure);
-    else if (found && berth_job_may_start(job))
-        step_batch(self, RELEASE, found->id);
-}
-
-static int pin(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err) {
+/* Slurm would release a job that it has held for its constraints as soon as those change. */
+void attempt_unpin(executor *self, const berth_job *job, const slurm_job *found, const char *note) {
     berth_arena *scratch = berth_scratch(self->plugin);
-    berth_strings nodes = {0};
-    const char *partition = NULL;
-    if (attempt_nodes(self, job, member_text(found->record, "partition"), &nodes, &partition, err) < 0) return -1;
-    /* Without an upper bound Slurm would add other nodes. */
-    const char *count = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
-    BERTH_PUSH(scratch, nodes, NULL);
-    g_autofree char *names = g_strjoinv(",", (GStrv)nodes.items);
-    step_run(self, it,
-             &(command){.argv = ARGV("scontrol", "update", berth_format(scratch, "JobId=%s", found->id),
-                                     berth_format(scratch, "Partition=%s", partition),
-                                     berth_format(scratch, "ReqNodeList=%s", names), count, "Requeue=0",
-                                     berth_format(scratch, "AdminComment=%s", attempt_note(self, it, "admitted")))},
-             on_pinned);
+    const berth_strings nodes = job ? eligible_nodelist(job) : (berth_strings){0};
+    if (found->phase == PHASE_QUEUED || member_has(found->record, "state_reason", "BadConstraints"))
+        step_batch(self, HOLD, found->id);
+    else
+        step_update(self, found, ARGV(berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))), note);
+}
+
+static void on_pinned(executor *self, tracked *it, const berth_job *job G_GNUC_UNUSED, const command_result *result) {
+    if (result->unanswered) {
+        berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s; trying again", it->id, result->failure);
+    } else if (result->failure) {
+        attempt_reject(self, it, result->failure);
+    } else {
+        it->pin = PINNED_ALONE;
+        poll_by(self, berth_now(self->plugin));
+    }
+}
+
+/* The gate refuses changes to a pinned job, so one that is listed as pinned is released as Berth has charged it.
+ * Where a batch has failed, a command for each job tells which it was. */
+static int pin_or_release(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    const char *note = attempt_note(self, it, "admitted"), *partition = NULL;
+    const bool in_doubt = it->pin == UNPINNED || (it->pin == PINNED_WITH_OTHERS && self->jobs->script_failed);
+    if (has_note(found, note) && !in_doubt) {
+        step_batch(self, RELEASE, found->id);
+        return 0;
+    }
+    berth_strings nodes = {0}, allowed = list_split(member_text(found->record, "partition"), scratch);
+    if (attempt_nodes(self, job, &allowed, &nodes, &partition, err) < 0) return -1;
+    /* Without an upper bound Slurm would add other nodes to a job that can spread. Giving one has scontrol read all the
+     * tasks of an array. Slurm chooses among the job's partitions itself. */
+    const bool spreads =
+        nodes.count > 1 || member_number(found->record, "tasks") > 1 || *member_text(found->record, "tres_per_job");
+    const char *changes[4] = {berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))};
+    if (spreads) changes[1] = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
+    if (it->pin != UNPINNED) {
+        /* 22.05 changes no job whose first partition is closed to its owner, unless that is dropped. */
+        const berth_strings usable = eligible_partitions(job, scratch);
+        if (usable.count && usable.count < allowed.count)
+            changes[1 + spreads] = berth_format(scratch, "Partition=%s", list_join(&usable, scratch));
+        it->pin = PINNED_WITH_OTHERS;
+        step_update_alone(self, it, found, changes, note, on_pinned);
+        return 0;
+    }
+    it->pin = PINNED_WITH_OTHERS;
+    step_update(self, found, changes, note);
+    poll_by(self, berth_now(self->plugin));
     return 0;
 }
 
@@ -77,22 +104,36 @@ static void await_start(executor *self, tracked *it, const slurm_job *found) {
 
 static void start_held(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
     berth_error err;
-    bool pinned = g_str_equal(member_text(found->record, "admin_comment"), attempt_note(self, it, "admitted"));
+    bool pinned = has_note(found, attempt_note(self, it, "admitted"));
     if (pinned && g_str_equal(member_text(found->record, "state_reason"), "BadConstraints"))
         attempt_reject(self, it, slurms_reason(self, found));
     if (pinned) await_start(self, it, found);
-    if (!it->rejection && self->nodes_known && pin(self, it, job, found, &err) < 0)
+    if (!it->rejection && self->nodes_known && pin_or_release(self, it, job, found, &err) < 0)
         attempt_reject(self, it, err.message);
 }
 
+/* The host takes a repeat of either report for nothing. Returns whether Slurm would not start the job. */
+static bool tell_obstacle(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    const char *obstacle = berth_job_origin(job) ? obstacle_of(self, found) : NULL;
+    if (obstacle || !it->unblocked)
+        attempt_report(
+            self, it,
+            (berth_report){.outcome = obstacle ? BERTH_OUTCOME_BLOCKED : BERTH_OUTCOME_UNBLOCKED, .message = obstacle});
+    it->unblocked = !obstacle;
+    return obstacle;
+}
+
 static void advance_unstarted(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    const bool blocked = found->phase == PHASE_HELD && tell_obstacle(self, it, job, found);
     if (found->phase == PHASE_QUEUED && (it->rejection || !berth_job_may_start(job)))
         step_batch(self, HOLD, found->id);
     else if (found->phase == PHASE_QUEUED)
         await_start(self, it, found);
     else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
         attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "Slurm has requeued it"});
-    else if (!berth_job_may_start(job))
+    else if (berth_job_status(job) == BERTH_JOB_STATE_PENDING && is_pinned(found))
+        attempt_unpin(self, job, found, attempt_note(self, it, "waiting: it is in line"));
+    else if (blocked || !berth_job_may_start(job))
         reason_want(self, it, found);
     else if (it->rejection)
         attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_REJECTED, .message = it->rejection});
@@ -102,10 +143,9 @@ static void advance_unstarted(executor *self, tracked *it, const berth_job *job,
 
 /* What a job will get is only an estimate while it waits. */
 static void compare_size(const executor *self, const berth_job *job, const slurm_job *found) {
-    const berth_pod_set *pods = berth_job_wants(job)->pod_sets.items[0];
-    const berth_amount *each = berth_amount_of(&pods->requests, "cpu");
+    const berth_amount *each = berth_amount_of(&berth_job_wants(job)->pod_sets.items[0]->requests, "cpu");
     int64_t got = member_number(found->record, "cpus");
-    if (each && got > (*each + 999) / 1000 * pods->count)
+    if (each && got > (*each + 999) / 1000 * member_number(found->record, "node_count"))
         berth_log_at(self->plugin, BERTH_LOG_WARNING,
                      "job %" PRId64 ": Slurm has given job %s %" PRId64 " CPUs, more than it is charged",
                      berth_job_number(job), found->id, got);
@@ -126,6 +166,12 @@ static void advance_unlisted(executor *self, tracked *it, const berth_job *job) 
 
 void attempt_advance(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
     berth_error err;
+    const bool ran = found && found->phase != PHASE_HELD && found->phase != PHASE_QUEUED && berth_job_holds_quota(job);
+    if (ran && !output_copy(self, it, job, found)) {
+        poll_by(self, berth_now(self->plugin));
+        /* `berth logs --follow` stops at the report of the end. */
+        if (found->phase == PHASE_ENDED && berth_job_status(job) != BERTH_JOB_STATE_STOPPING) return;
+    }
     if (!found) {
         advance_unlisted(self, it, job);
     } else if (berth_job_may_start(job) && receipt_write(self, it, job, found, &err) < 0 &&

@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Linux needs some of a machine's memory, and Slurm refuses a node that has less than it was defined with. */
-enum { USABLE_MEMORY_PERCENT = 95 };
 /* Keeps a list of names well within the size of one argument. */
 enum { BATCH = 500 };
 enum { NODE_OFF = NODE_POWER_DOWN_ASKED | NODE_POWERING_DOWN | NODE_POWERED_DOWN };
@@ -63,9 +61,7 @@ static berth_amount gpus_of(const berth_node_spec *shape) {
     return 0;
 }
 
-static berth_amount megabytes_of(const berth_node_spec *shape) {
-    return (capacity_of(shape, "memory") >> 20) * USABLE_MEMORY_PERCENT / 100;
-}
+static berth_amount megabytes_of(const berth_node_spec *shape) { return capacity_of(shape, "memory") >> 20; }
 
 /* scontrol would also delete a node of slurm.conf, so only a dynamic one counts as created. */
 static bool was_created(const slurm_node *node) {
@@ -176,7 +172,7 @@ static void follow_empty_node(changes *plan, const slurm_node *node, const berth
 /* `Key=a,b,c` for the batch that starts at `first`. */
 static const char *batch(const changes *plan, const char *key, const berth_strings *values, uint32_t first) {
     berth_strings part = {.items = values->items + first, .count = MIN(values->count - first, BATCH)};
-    return berth_format(plan->arena, "%s=%s", key, nodes_join(plan->owner, &part));
+    return berth_format(plan->arena, "%s=%s", key, list_join(&part, plan->arena));
 }
 
 static void set_state(const changes *plan, const berth_strings *names, const char *state, const char *reason) {
@@ -223,7 +219,8 @@ static void carry_out(const changes *plan) {
     set_state(plan, &plan->resume, "State=RESUME", NULL);
     for (uint32_t i = 0; i < plan->addressed.count; i += BATCH)
         nodes_control(plan->owner, ARGV("scontrol", "update", batch(plan, "NodeName", &plan->addressed, i),
-                                        batch(plan, "NodeAddr", &plan->addresses, i)));
+                                        batch(plan, "NodeAddr", &plan->addresses, i),
+                                        batch(plan, "NodeHostname", &plan->addresses, i)));
     for (uint32_t i = 0; i < plan->delete.count; i += BATCH)
         nodes_control(plan->owner, ARGV("scontrol", "delete", batch(plan, "NodeName", &plan->delete, i)));
     if (plan->report.instances.count)

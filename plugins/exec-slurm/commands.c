@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -41,13 +40,6 @@ struct command_runner {
     const char *killed_for;
     stream output, errors;
 };
-
-typedef struct {
-    bool other;
-    uid_t uid;
-    gid_t gid, *groups;
-    int group_count;
-} identity;
 
 static void queued_free(void *data) {
     queued *it = data;
@@ -98,21 +90,6 @@ static char *stream_take(stream *it) {
     return g_utf8_make_valid(text->str, (gssize)text->len);
 }
 
-static int find_identity(berth_optional uid, identity *who, berth_error *err) {
-    if (!uid.set || uid.value == geteuid()) return 0;
-    if (geteuid() != 0) return berth_fail(err, "only a host that runs as root can act for another user");
-    struct passwd entry, *found = NULL;
-    char texts[1 << 14];
-    if (getpwuid_r((uid_t)uid.value, &entry, texts, sizeof texts, &found) != 0 || !found)
-        return berth_fail(err, "this machine has no user with the id %u", (unsigned)uid.value);
-    *who = (identity){.other = true, .uid = entry.pw_uid, .gid = entry.pw_gid};
-    int count = 0;
-    while (getgrouplist(entry.pw_name, who->gid, who->groups, &count) < 0)
-        who->groups = g_renew(gid_t, who->groups, count);
-    who->group_count = count;
-    return 0;
-}
-
 /* Runs between fork and exec. A command must not outlive a killed host, whose successor would not see its effect. */
 static void prepare_child(void *data) {
     const identity *who = data;
@@ -132,6 +109,21 @@ static GStrv environment(const settings *config) {
     all = g_environ_setenv(all, "SLURM_BITSTR_LEN", "0", TRUE); /* or a long list of array tasks is cut short */
     if (path) all = g_environ_setenv(all, "PATH", path, TRUE);
     return config->conf ? g_environ_setenv(all, "SLURM_CONF", config->conf, TRUE) : all;
+}
+
+char *command_output(const settings *config, const char *const *argv, berth_error *err) {
+    g_auto(GStrv) variables = environment(config), words = g_strdupv((GStrv)argv);
+    g_free(words[0]);
+    words[0] = g_build_filename(config->bin ? config->bin : "", argv[0], NULL);
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *output = NULL, *errors = NULL;
+    int status = 0;
+    if (g_spawn_sync("/", words, variables, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &errors, &status, &failure) &&
+        g_spawn_check_wait_status(status, &failure))
+        return g_utf8_make_valid(output, -1);
+    g_autofree char *complaint = g_utf8_make_valid(errors && *errors ? errors : failure->message, -1);
+    berth_fail(err, "cannot run %s: %s", argv[0], g_strdelimit(g_strstrip(complaint), "\r\n", ' '));
+    return NULL;
 }
 
 static int open_input(const char *text, berth_error *err) {
@@ -163,7 +155,7 @@ static int spawn_as(command_runner *self, const queued *head, identity *who, ber
 
 static int spawn(command_runner *self, const queued *head, berth_error *err) {
     identity who = {0};
-    int result = find_identity(head->uid, &who, err) < 0 ? -1 : spawn_as(self, head, &who, err);
+    int result = account_find(head->uid, &who, err) < 0 ? -1 : spawn_as(self, head, &who, err);
     g_free(who.groups);
     return result;
 }

@@ -2,6 +2,7 @@
  * effect of all that were queued before it. */
 #pragma once
 
+#include "account.h"
 #include "settings.h"
 
 #include <glib.h>
@@ -23,6 +24,9 @@ typedef struct {
 } command_result;
 
 typedef void command_done_fn(berth_plugin *plugin, const command_result *result, void *context);
+
+/* Runs one that needs no controller, and waits for it. The output is for g_free. */
+char *command_output(const settings *config, const char *const *argv, berth_error *err);
 
 command_runner *commands_new(berth_plugin *plugin, const settings *config);
 /* Kills the command that is running and drops the rest, without calling back. */

@@ -71,10 +71,17 @@ static void report_state(executor *self, const tracked *it, const berth_job *job
     report_end(self, it, job, end);
 }
 
+/* Until 23.11 it is a wait status. */
+static int64_t exit_code_of(const json_t *record) {
+    const json_t *parts = json_object_get(record, "exit_code");
+    const int64_t signal = member_number(json_object_get(parts, "signal"), "id");
+    if (json_object_get(parts, "status")) return signal ? 128 + signal : member_number(parts, "return_code");
+    const int status = (int)member_number(record, "exit_code");
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
-    int status = (int)member_number(found->record, "exit_code");
-    report_state(self, it, job, member_text(found->record, "job_state"),
-                 WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    report_state(self, it, job, member_text(found->record, "job_state"), exit_code_of(found->record));
 }
 
 static void report_unknown(executor *self, const tracked *it, const berth_job *job, berth_outcome outcome) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "command_json.h"
+#include "text.h"
 
 typedef struct {
     berth_plugin *plugin;
     berth_arena *arena; /* lasts until the plugin stops */
     settings config;
+    int release; /* Slurm's, such as 2411 */
     command_runner *commands;
     struct slurm_nodes *nodes;
     struct slurm_jobs *jobs;
@@ -22,7 +24,5 @@ void poll_done(executor *self);
 
 int nodes_start(executor *self, berth_error *err);
 void nodes_stop(executor *self);
-/* Begins each poll. The commands that the call before it queued directly have ended. */
+/* Begins each poll, and goes on with the jobs. */
 void nodes_tend(executor *self);
-/* `preferred` if that partition has all of the nodes, else another that has, else NULL. */
-const char *nodes_partition(const executor *self, const berth_strings *names, const char *preferred);

@@ -27,8 +27,45 @@ const char *mark_of(const berth_job *job, berth_arena *arena) {
                         berth_job_attempt(job), berth_job_admitted(job));
 }
 
+const char *note_of(const slurm_job *found) {
+    const char *text = member_text(found->record, "admin_comment");
+    return text + (*text == '"');
+}
+
+bool is_gated(const slurm_job *found) { return g_str_has_prefix(note_of(found), "Berth "); }
+
+bool is_pinned(const slurm_job *found) {
+    const char *stage = g_str_has_prefix(note_of(found), "Berth job ") ? strchr(note_of(found), ':') : NULL;
+    return stage && (g_str_has_prefix(stage, ": admitted") || g_str_has_prefix(stage, ": warned"));
+}
+
+static int64_t number_after(const char *text, const char *prefix) {
+    const char *at = strstr(text, prefix);
+    return at ? g_ascii_strtoll(at + strlen(prefix), NULL, 10) : 0;
+}
+
+/* The gate counts them. */
+static int64_t edits_of(const slurm_job *found) {
+    return number_after(member_text(found->record, "comment"), "[berth-edit:");
+}
+
 const char *origin_of(const slurm_job *found, berth_arena *arena) {
-    return berth_format(arena, ORIGIN_PREFIX "%s@%" PRId64, found->id, member_number(found->record, "submit_time"));
+    const char *origin =
+        berth_format(arena, ORIGIN_PREFIX "%s@%" PRId64, found->id, member_number(found->record, "submit_time"));
+    const int64_t restarts = member_number(found->record, "restart_cnt");
+    if (restarts) origin = berth_format(arena, "%s/%" PRId64, origin, restarts);
+    return edits_of(found) ? berth_format(arena, "%s+%" PRId64, origin, edits_of(found)) : origin;
+}
+
+bool was_edited(const slurm_job *found, const berth_job *job) {
+    return berth_job_origin(job) && number_after(berth_job_origin(job), "+") < edits_of(found);
+}
+
+/* A requeue sets the time of submission. Berth's own come with a warning. */
+bool was_revived(const slurm_job *found, const berth_job *job, berth_arena *arena) {
+    return berth_job_origin(job) && is_pinned(found) && strstr(note_of(found), ": admitted") &&
+           !g_str_equal(origin_of(found, arena), berth_job_origin(job)) &&
+           member_number(found->record, "submit_time") >= berth_job_admitted(job) / 1000;
 }
 
 const char *id_in_origin(const char *origin, berth_arena *arena) {
@@ -41,12 +78,24 @@ static const char *mark_key(const char *mark, const char *user, berth_arena *are
     return berth_format(arena, "%s %s", user, mark);
 }
 
+/* From 23.11 on, the state is a list, of which the first is the one that it has or is on its way to. */
+static job_phase phase_in(const json_t *record) {
+    if (member_has(record, "job_state", "COMPLETING")) return PHASE_CHANGING;
+    if (member_has(record, "job_state", "CONFIGURING")) return PHASE_BOOTING;
+    return phase_of(member_text(record, "job_state"), !member_number(record, "priority"));
+}
+
+static void add_to_array(job_listing *self, slurm_job *task) {
+    void *array = GSIZE_TO_POINTER(member_number(task->record, "array_job_id"));
+    if (!array) return;
+    if (!g_hash_table_contains(self->by_array, array)) g_hash_table_insert(self->by_array, array, g_ptr_array_new());
+    g_ptr_array_add(g_hash_table_lookup(self->by_array, array), task);
+}
+
 static void add(job_listing *self, const json_t *record, const char *id, int64_t number) {
     slurm_job *it = BERTH_ADD(self->arena, self->all);
-    *it = (slurm_job){.id = id,
-                      .record = record,
-                      .number = number,
-                      .phase = phase_of(member_text(record, "job_state"), !member_number(record, "priority"))};
+    *it = (slurm_job){.id = id, .record = record, .number = number, .phase = phase_in(record)};
+    add_to_array(self, it);
     g_hash_table_insert(self->by_id, (char *)id, it);
     if (!is_marked(it)) return;
     const char *key = mark_key(member_text(record, "comment"), member_text(record, "user_name"), self->arena);
@@ -89,6 +138,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
     job_listing *self = g_new(job_listing, 1);
     *self = (job_listing){.document = document,
                           .arena = berth_arena_new(),
+                          .by_array = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
                           .awaited = g_hash_table_new(NULL, NULL),
                           .by_id = g_hash_table_new(g_str_hash, g_str_equal),
                           .by_mark = g_hash_table_new(g_str_hash, g_str_equal)};
@@ -97,7 +147,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
         const json_t *record = json_array_get(records, i);
         int64_t number = member_number(record, "job_id");
         add_dependencies(self, record);
-        if (json_is_integer(json_object_get(record, "array_task_id")))
+        if (member_optional(record, "array_task_id").set)
             add(self, record, task_id(self, record, member_number(record, "array_task_id")), number);
         else if (member_number(record, "array_job_id"))
             add_tasks(self, record, member_text(record, "array_task_string"));
@@ -110,6 +160,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
 void job_listing_free(job_listing *self) {
     g_hash_table_destroy(self->by_id);
     g_hash_table_destroy(self->awaited);
+    g_hash_table_destroy(self->by_array);
     g_hash_table_destroy(self->by_mark);
     berth_arena_free(self->arena);
     json_decref(self->document);
@@ -120,9 +171,12 @@ slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth
     const char *origin = berth_job_origin(job);
     if (!origin) return g_hash_table_lookup(self->by_mark, mark_key(mark_of(job, arena), berth_job_user(job), arena));
     slurm_job *found = g_hash_table_lookup(self->by_id, id_in_origin(origin, arena));
-    if (!found || g_str_equal(origin_of(found, arena), origin)) return found;
-    /* A requeue changes the time of submission. */
-    bool requeued = member_number(found->record, "restart_cnt") && berth_job_attempt(job) &&
-                    g_str_equal(member_text(found->record, "user_name"), berth_job_user(job));
-    return requeued ? found : NULL;
+    if (!found) return NULL;
+    /* A requeue changes the time of submission, and then the note tells whose it is. */
+    const bool requeued = member_number(found->record, "restart_cnt") &&
+                          number_after(note_of(found), "Berth job ") == berth_job_number(job) &&
+                          g_str_equal(member_text(found->record, "user_name"), berth_job_user(job));
+    const bool same = number_after(origin, "@") == member_number(found->record, "submit_time") &&
+                      number_after(origin, "/") == member_number(found->record, "restart_cnt");
+    return same || requeued ? found : NULL;
 }

@@ -25,7 +25,8 @@ typedef struct {
     berth_arena *arena;
     BERTH_LIST(slurm_job *) all;
     GHashTable *by_id, *by_mark;
-    GHashTable *awaited; /* the numbers that waiting jobs depend on */
+    GHashTable *by_array; /* the tasks, in a GPtrArray, by their array's id */
+    GHashTable *awaited;  /* the numbers that waiting jobs depend on */
 } job_listing;
 
 job_listing *job_listing_read(const command_result *result, berth_error *err);
@@ -35,6 +36,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(job_listing, job_listing_free)
 /* The Slurm job that a job of Berth's was adopted from or, for any other, that was made for its latest attempt. */
 slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth_arena *arena);
 
+/* Whether it has changed or been queued again since `job` was made of it, so that it needs a new job in Berth. */
+bool was_edited(const slurm_job *found, const berth_job *job);
+bool was_revived(const slurm_job *found, const berth_job *job, berth_arena *arena);
+/* Its AdminComment, which is in quotes if Berth wrote it. */
+const char *note_of(const slurm_job *found);
+/* Whether the gate has left it to Berth. */
+bool is_gated(const slurm_job *found);
+/* Whether its nodes are those that Berth gave it, and not its owner's. */
+bool is_pinned(const slurm_job *found);
 bool has_dependents(const job_listing *self, const slurm_job *found);
 
 job_phase phase_of(const char *state, bool held);

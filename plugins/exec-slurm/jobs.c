@@ -1,5 +1,6 @@
 /* Which of Berth's jobs are followed, and the walk over them and Slurm's in each poll. A job that has ended is followed
  * for as long as Slurm lists it, since a controller that crashes can forget that it was cancelled. */
+#include "nodes.h"
 #include "tracking.h"
 
 static void tracked_free(void *data) {
@@ -10,8 +11,9 @@ static void tracked_free(void *data) {
 
 void jobs_start(executor *self) {
     self->jobs = g_new0(slurm_jobs, 1);
+    self->jobs->script = g_string_new(NULL);
     self->jobs->tracked = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, tracked_free);
-    self->jobs->refusals = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    self->jobs->refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (batch_kind kind = 0; kind < BATCH_KINDS; kind++)
         self->jobs->batches[kind] = g_ptr_array_new_with_free_func(g_free);
 }
@@ -21,6 +23,7 @@ void jobs_stop(executor *self) {
     g_clear_pointer(&self->jobs->queue, job_listing_free);
     g_hash_table_destroy(self->jobs->refusals);
     g_hash_table_destroy(self->jobs->tracked);
+    g_string_free(self->jobs->script, TRUE);
     g_free(self->jobs);
 }
 
@@ -32,6 +35,7 @@ void jobs_note(executor *self, berth_job_id id) {
         g_hash_table_insert(self->jobs->tracked, &it->id, it);
     }
     it->explain_at = 0;
+    it->unblocked = false;
 }
 
 void jobs_note_all(executor *self) {
@@ -44,6 +48,10 @@ void jobs_retry_refused(executor *self) { g_hash_table_remove_all(self->jobs->re
 
 static void clear_away(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
     if (found->phase == PHASE_ENDED || found->phase == PHASE_CHANGING) return;
+    if (was_revived(found, job, berth_scratch(self->plugin))) {
+        attempt_unpin(self, job, found, "Berth has yet to take it again");
+        return;
+    }
     const char *end = berth_job_status(job) == BERTH_JOB_STATE_CANCELLED ? "cancelled in Berth" : "ended in Berth";
     if (found->number) step_note(self, found, attempt_note(self, it, end));
     step_batch(self, CANCEL, found->id);
@@ -61,6 +69,13 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
     bool over = !job || berth_job_has_ended(job) ||
                 (!berth_job_origin(job) && berth_job_status(job) == BERTH_JOB_STATE_PENDING);
     slurm_job *found = job ? job_listing_find(self->jobs->queue, job, self->jobs->queue->arena) : NULL;
+    if (found && was_edited(found, job)) {
+        if (!over)
+            attempt_report(self, it,
+                           (berth_report){.outcome = BERTH_OUTCOME_CANCELLED,
+                                          .message = "it was changed in Slurm, and goes on as a new job"});
+        return over;
+    }
     if (found) found->matched = true;
     if (!over) {
         attempt_advance(self, it, job, found);
@@ -93,7 +108,10 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
     if (jobs->queue) {
         jobs->ask = (berth_integers){0};
         g_hash_table_foreach_remove(jobs->tracked, visit, self);
+        jobs->script_failed = false;
         cancel_strays(self);
+        foreign_measure(self);
+        nodes_report(self, longest_waiting(self));
         if (self->nodes_known) adopt_unmatched(self);
         reasons_fetch(self);
     }
@@ -101,5 +119,6 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
 }
 
 void jobs_tend(executor *self) {
-    commands_run(self->commands, &(command){.argv = ARGV("squeue", "--json")}, on_queue, NULL, NULL);
+    commands_run(self->commands, &(command){.argv = ARGV("squeue", "--all", "--states=all", "--json")}, on_queue, NULL,
+                 NULL);
 }

@@ -1,6 +1,7 @@
 /* Lists Slurm's nodes at each poll, and reports those that belong to no pool when they have changed.
  * A listing that fails changes nothing. */
 #include "nodes.h"
+#include "jobs.h"
 
 #include <inttypes.h>
 
@@ -25,24 +26,6 @@ void nodes_control(executor *self, const char *const *argv) {
     commands_run(self->commands, &(command){.argv = argv}, on_controlled, g_strjoinv(" ", (char **)argv + 1), g_free);
 }
 
-const char *nodes_join(const executor *self, const berth_strings *names) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (uint32_t i = 0; i < names->count; i++) g_string_append_printf(text, "%s%s", i ? "," : "", names->items[i]);
-    return berth_format(berth_scratch(self->plugin), "%s", text->str);
-}
-
-/* Slurm rounds a job's request up, so its allocations less Berth's own figures would not be the foreign jobs'. They
- * are measured while Berth has had no job on the node for a whole poll, and otherwise can only shrink. */
-static void measure_foreign(slurm_node *node, const slurm_node *before, const berth_node *ours) {
-    node->had_jobs = ours && berth_node_jobs(ours)->count;
-    if (!node->had_jobs && !(before && before->had_jobs))
-        node->foreign = node->allocated;
-    else if (before)
-        node->foreign = (node_amounts){.cpu = MIN(before->foreign.cpu, node->allocated.cpu),
-                                       .memory = MIN(before->foreign.memory, node->allocated.memory),
-                                       .gpu = MIN(before->foreign.gpu, node->allocated.gpu)};
-}
-
 static berth_node_state state_of(const slurm_node *node, const berth_node *ours) {
     if (node->flags & NODE_DOWN) return BERTH_NODE_STATE_LOST;
     if (node->flags & (NODE_DRAIN | NODE_INVALID | NODE_MAINTENANCE) || !node->partitions.count)
@@ -52,11 +35,33 @@ static berth_node_state state_of(const slurm_node *node, const berth_node *ours)
                                                                           : BERTH_NODE_STATE_READY;
 }
 
-static void describe(const executor *self, const slurm_node *node, berth_node_spec *spec) {
+/* Slurm starts no job that would run into a reservation. The minutes are rounded down the more, the more there are,
+ * so that the node's description seldom changes. A job from `berth submit` tolerates no taint, so there is none while
+ * no other job needs it. */
+static void describe_reservation(const executor *self, const slurm_node *node, berth_time longest,
+                                 berth_node_spec *spec) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    const berth_time left = MAX(0, node->reserved_from - berth_now(self->plugin));
+    if (!node->reservation || left > berth_add(longest, 60000)) return;
+    int64_t unit = 1;
+    while (left / 60000 / unit > 64) unit *= 2;
+    *BERTH_ADD(scratch, spec->taints) =
+        (berth_taint){.key = RESERVED_TAINT,
+                      .value = berth_format(scratch, "%" PRId64, left / 60000 / unit * unit),
+                      .effect = "NoSchedule"};
+    if (!left) BERTH_PUSH(scratch, spec->labels, (berth_label){RESERVATION_LABEL, node->reservation});
+}
+
+static void describe(const executor *self, const slurm_node *node, berth_time longest, berth_node_spec *spec) {
     berth_arena *scratch = berth_scratch(self->plugin);
     *spec = (berth_node_spec){.name = node->name,
-                              .labels = node->labels,
                               .state = state_of(node, berth_find_node(berth_replica(self->plugin), node->name))};
+    for (uint32_t i = 0; i < node->labels.count; i++) BERTH_PUSH(scratch, spec->labels, node->labels.items[i]);
+    BERTH_PUSH(scratch, spec->labels, (berth_label){FIXED_LABEL, "true"});
+    for (uint32_t i = 0; i < node->partitions.count; i++)
+        BERTH_PUSH(scratch, spec->labels,
+                   (berth_label){berth_format(scratch, PARTITION_LABEL "%s", node->partitions.items[i]), "true"});
+    describe_reservation(self, node, longest, spec);
     BERTH_PUSH(scratch, spec->capacity, (berth_named_amount){"cpu", MAX(0, node->total.cpu - node->foreign.cpu)});
     BERTH_PUSH(scratch, spec->capacity,
                (berth_named_amount){"memory", MAX(0, node->total.memory - node->foreign.memory)});
@@ -72,6 +77,7 @@ static char *checksum_of(const berth_request_node_report *report) {
         g_string_append_printf(text, "\n%s %d", node->name, (int)node->state);
         for (uint32_t k = 0; k < node->capacity.count; k++)
             g_string_append_printf(text, " %" PRId64, node->capacity.items[k].value);
+        if (node->taints.count) g_string_append_printf(text, " !%s", node->taints.items[0]->value);
         for (uint32_t k = 0; k < node->labels.count; k++)
             g_string_append_printf(text, ",%s=%s", node->labels.items[k].name, node->labels.items[k].value);
     }
@@ -93,18 +99,14 @@ static void on_reported(berth_plugin *plugin, const void *reply, const berth_err
     }
 }
 
-static void report_fixed_nodes(executor *self) {
+void nodes_report(executor *self, berth_time longest) {
     const node_listing *listing = &self->nodes->listing;
-    berth_pool_spec_list pools = cloud_pools(self);
+    if (!self->nodes->listed || !self->nodes->partitions.count) return;
     berth_request_node_report report = {0};
-    for (uint32_t i = 0; i < listing->all.count; i++) {
-        const slurm_node *node = listing->all.items[i];
-        const berth_node *known = berth_find_node(berth_replica(self->plugin), node->name);
-        if (known && berth_node_pool(known)) continue;
-        if (!(node->flags & NODE_FUTURE) && !berth_label_of(&node->labels, CREATED_FEATURE) &&
-            !cloud_pool_of(&pools, node->name))
-            describe(self, node, BERTH_ADD(berth_scratch(self->plugin), report.nodes));
-    }
+    reservations_mark(self);
+    for (uint32_t i = 0; i < listing->all.count; i++)
+        if (listing->all.items[i]->is_fixed && !(listing->all.items[i]->flags & NODE_FUTURE))
+            describe(self, listing->all.items[i], longest, BERTH_ADD(berth_scratch(self->plugin), report.nodes));
     g_autofree char *last = self->nodes->reported;
     self->nodes->reported = checksum_of(&report);
     if (!self->nodes_known || g_strcmp0(last, self->nodes->reported))
@@ -117,49 +119,38 @@ static void on_listed(berth_plugin *plugin, const command_result *result, void *
     json_t *document = command_json(result, "nodes", &err);
     if (!document) {
         complain(self, berth_format(berth_scratch(plugin), "Slurm's nodes are kept as last seen: %s", err.message));
+        jobs_tend(self);
         return;
     }
     node_listing listing = listing_read(json_object_get(document, "nodes"));
     json_decref(document);
+    const berth_pool_spec_list pools = cloud_pools(self);
     for (uint32_t i = 0; i < listing.all.count; i++) {
         slurm_node *node = listing.all.items[i];
-        measure_foreign(node, g_hash_table_lookup(self->nodes->listing.by_name, node->name),
-                        berth_find_node(berth_replica(plugin), node->name));
+        const berth_node *ours = berth_find_node(berth_replica(plugin), node->name);
+        node->had_jobs = ours && berth_node_jobs(ours)->count;
+        node->is_fixed = !(ours && berth_node_pool(ours)) && !berth_label_of(&node->labels, CREATED_FEATURE) &&
+                         !cloud_pool_of(&pools, node->name);
     }
     listing_free(&self->nodes->listing);
     self->nodes->listing = listing;
-    report_fixed_nodes(self);
+    self->nodes->listed = true;
     cloud_tend(self);
-    reservations_tend(self);
+    partitions_read(self);
 }
 
+/* From 23.02 on, sinfo's JSON is a summary. */
 void nodes_tend(executor *self) {
-    commands_run(self->commands, &(command){.argv = ARGV("sinfo", "--all", "--json")}, on_listed, self, NULL);
-}
-
-static bool has_all(const node_listing *listing, const char *partition, const berth_strings *names) {
-    for (uint32_t i = 0; i < names->count; i++) {
-        const slurm_node *node = g_hash_table_lookup(listing->by_name, names->items[i]);
-        bool found = false;
-        for (uint32_t k = 0; node && k < node->partitions.count; k++)
-            found |= g_str_equal(node->partitions.items[k], partition);
-        if (!found) return false;
-    }
-    return true;
-}
-
-const char *nodes_partition(const executor *self, const berth_strings *names, const char *preferred) {
-    const node_listing *listing = &self->nodes->listing;
-    if (preferred && has_all(listing, preferred, names)) return preferred;
-    const slurm_node *first = names->count ? g_hash_table_lookup(listing->by_name, names->items[0]) : NULL;
-    for (uint32_t i = 0; first && i < first->partitions.count; i++)
-        if (has_all(listing, first->partitions.items[i], names)) return first->partitions.items[i];
-    return NULL;
+    const char *const *old = ARGV("sinfo", "--all", "--json"), *const *current =
+                                                                   ARGV("scontrol", "--all", "show", "nodes", "--json");
+    commands_run(self->commands, &(command){.argv = self->release < 2302 ? old : current}, on_listed, self, NULL);
 }
 
 int nodes_start(executor *self, berth_error *err G_GNUC_UNUSED) {
     self->nodes = g_new(struct slurm_nodes, 1);
     *self->nodes = (struct slurm_nodes){.listing = listing_read(NULL),
+                                        .partition_arena = berth_arena_new(),
+                                        .reservation_arena = berth_arena_new(),
                                         .reserved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                                         .complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return 0;
@@ -169,6 +160,8 @@ void nodes_stop(executor *self) {
     listing_free(&self->nodes->listing);
     g_hash_table_destroy(self->nodes->reserved);
     g_hash_table_destroy(self->nodes->complaints);
+    berth_arena_free(self->nodes->partition_arena);
+    berth_arena_free(self->nodes->reservation_arena);
     g_free(self->nodes->reported);
     g_clear_pointer(&self->nodes, g_free);
 }

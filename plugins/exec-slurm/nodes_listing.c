@@ -1,4 +1,4 @@
-/* Reads what sinfo says of nodes. */
+/* Reads what Slurm says of nodes. */
 #include "nodes.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static unsigned flag_named(const char *name) {
                  {"POWERED_DOWN", NODE_POWERED_DOWN},
                  {"POWERING_UP", NODE_POWERING_UP}};
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
-        if (!g_strcmp0(name, known[i].name)) return known[i].flag;
+        if (name && !g_ascii_strcasecmp(name, known[i].name)) return known[i].flag;
     return 0;
 }
 
@@ -60,6 +60,14 @@ static berth_amount read_gpus(const GRegex *pattern, const char *text, char **ty
     return berth_multiply(count, BERTH_DEVICE);
 }
 
+berth_amount gpus_in(const node_listing *self, const char *gres) { return read_gpus(self->gpus, gres, NULL); }
+
+bool node_in_any(const slurm_node *node, const berth_strings *partitions) {
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (list_has(&node->partitions, partitions->items[i])) return true;
+    return false;
+}
+
 static node_amounts read_amounts(const json_t *record, const char *cpus, const char *megabytes, berth_amount gpu) {
     return (node_amounts){.cpu = berth_multiply(member_number(record, cpus), berth_resource_scale("cpu")),
                           .memory = berth_multiply(member_number(record, megabytes), 1 << 20),
@@ -77,9 +85,17 @@ static void read_node(berth_arena *arena, const json_t *record, const GRegex *gp
         .total = read_amounts(record, "cpus", "real_memory", read_gpus(gpus, member_text(record, "gres"), &type)),
         .allocated = read_amounts(record, "alloc_cpus", "alloc_memory",
                                   read_gpus(gpus, member_text(record, "gres_used"), NULL))};
+    node->cpus_per_core = MAX(1, member_number(record, "cpus") /
+                                     MAX(1, member_number(record, "sockets") * member_number(record, "cores")));
+    /* From 23.02 on, the features are a list, and the state is one with its flags. */
+    const json_t *features = json_object_get(record, "features"), *state = json_object_get(record, "state");
     read_features(arena, member_text(record, "features"), &node->labels);
+    for (size_t i = 1; i < json_array_size(features); i++)
+        if (json_is_string(json_array_get(features, i)))
+            read_features(arena, json_string_value(json_array_get(features, i)), &node->labels);
     if (type && *type) add_label(arena, &node->labels, "gpu-type", type);
-    const json_t *flags = json_object_get(record, "state_flags"), *partitions = json_object_get(record, "partitions");
+    const json_t *flags = json_is_array(state) ? state : json_object_get(record, "state_flags"),
+                 *partitions = json_object_get(record, "partitions");
     for (size_t i = 0; i < json_array_size(flags); i++)
         node->flags |= flag_named(json_string_value(json_array_get(flags, i)));
     for (size_t i = 0; i < json_array_size(partitions); i++) {
@@ -90,18 +106,19 @@ static void read_node(berth_arena *arena, const json_t *record, const GRegex *gp
 
 node_listing listing_read(const json_t *nodes) {
     node_listing self = {.arena = berth_arena_new(), .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
-    g_autoptr(GRegex) gpus = g_regex_new("(?:^|,)gpu:(?:(\\(null\\)|[^:,(]+):)?(\\d+)(?=$|[,(])", 0, 0, NULL);
+    self.gpus = g_regex_new("(?:^|,)gpu:(?:(\\(null\\)|[^:,(]+):)?(\\d+)(?=$|[,(])", 0, 0, NULL);
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         /* The place of a deleted node is listed without a name. */
         if (!*member_text(json_array_get(nodes, i), "name")) continue;
         slurm_node *node = BERTH_ADD(self.arena, self.all);
-        read_node(self.arena, json_array_get(nodes, i), gpus, node);
+        read_node(self.arena, json_array_get(nodes, i), self.gpus, node);
         g_hash_table_insert(self.by_name, (char *)node->name, node);
     }
     return self;
 }
 
 void listing_free(node_listing *self) {
+    g_regex_unref(self->gpus);
     g_hash_table_destroy(self->by_name);
     berth_arena_free(self->arena);
 }

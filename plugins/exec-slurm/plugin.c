@@ -2,6 +2,8 @@
  * only bring the next poll forward. Nothing is kept that the state and Slurm cannot give again. */
 #include "jobs.h"
 
+#include <berth/output.h>
+
 /* Lets a burst of events share one poll. */
 enum { GATHER_FOR = 20 };
 
@@ -20,7 +22,6 @@ static int poll_slurm(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     self->polling = true;
     self->next_poll = BERTH_NEVER;
     nodes_tend(self);
-    jobs_tend(self);
     return 0;
 }
 
@@ -43,8 +44,8 @@ static int start(berth_plugin *plugin, berth_error *err) {
     executor *self = g_new(executor, 1);
     *self = (executor){.plugin = plugin, .arena = berth_arena_new(), .next_poll = BERTH_NEVER};
     berth_set_data(plugin, self);
-    if (settings_load(plugin, self->arena, &self->config, err) == 0)
-        self->commands = commands_new(plugin, &self->config);
+    if (settings_load(plugin, self->arena, &self->config, err) == 0) self->release = release_read(&self->config, err);
+    if (self->release > 0) self->commands = commands_new(plugin, &self->config);
     if (!self->commands || nodes_start(self, err) < 0) {
         executor_free(self);
         return -1;
@@ -63,6 +64,7 @@ static void stop(berth_plugin *plugin) {
 
 static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     jobs_note_all(berth_data(plugin));
+    berth_output_prune(plugin);
     return poll_soon(plugin);
 }
 
@@ -70,6 +72,11 @@ static int on_config(berth_plugin *plugin, const berth_event_config_applied *eve
                      berth_error *err G_GNUC_UNUSED) {
     jobs_retry_refused(berth_data(plugin));
     return poll_soon(plugin);
+}
+
+static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *event, berth_error *err G_GNUC_UNUSED) {
+    berth_output_remove(plugin, event->job);
+    return 0;
 }
 
 static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
@@ -84,10 +91,12 @@ static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *
     return poll_soon(plugin);
 }
 
-BERTH_PLUGIN(.name = "exec-slurm", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
-             .needs_command = true, .needs_pods_apart = true, .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check,
-             .start = start, .stop = stop, .synced = synced, .wake = poll_slurm, .job_changed = job_changed,
+BERTH_PLUGIN(.name = "exec-slurm", .provides = BERTH_PROVIDES_NODES | BERTH_PROVIDES_SPARE_MEMORY,
+             .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_command = true, .needs_pods_apart = true,
+             .settings = BERTH_SETTINGS(SETTING_NAMES), .check = check, .start = start, .stop = stop, .synced = synced,
+             .wake = poll_slurm, .job_changed = job_changed,
              .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_config),
+                                        BERTH_ON(event_job_forgotten, on_forgotten),
                                         {BERTH_EVENT_CONFIG_DELETED, on_nodes}, {BERTH_EVENT_POOL_CHANGED, on_nodes},
                                         {BERTH_EVENT_INSTANCE_CHANGED, on_nodes},
                                         {BERTH_EVENT_BLOCK_CHANGED, on_nodes}));

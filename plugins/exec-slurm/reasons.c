@@ -1,5 +1,5 @@
-/* Shows in Slurm why a job waits in Berth. Each note takes a command, so a poll writes only a few, and the more jobs
- * wait, the less often each is looked at. */
+/* Shows in Slurm why a job waits in Berth. Each note is a call to the controller, so a poll writes only a few, and the
+ * more jobs wait, the less often each is looked at. */
 #include "tracking.h"
 
 enum { MOST_IN_POLL = 50, FEWEST_POLLS_BETWEEN = 5 };
@@ -19,7 +19,8 @@ static void show(executor *self, const berth_job_view *view) {
     const tracked *it = g_hash_table_lookup(self->jobs->tracked, &view->id);
     const slurm_job *found = job && it ? job_listing_find(self->jobs->queue, job, scratch) : NULL;
     const char *reason = view->reason ? view->reason : view->held ? "it is held" : "it is in line";
-    if (found) step_note(self, found, attempt_note(self, it, berth_format(scratch, "waiting: %s", reason)));
+    if (found && !is_pinned(found) && !berth_job_may_start(job))
+        step_note(self, found, attempt_note(self, it, berth_format(scratch, "waiting: %s", reason)));
 }
 
 static void on_views(berth_plugin *plugin, const void *reply, const berth_error *refusal G_GNUC_UNUSED,

@@ -1,5 +1,6 @@
-/* Keeps the nodes of each Capacity Block that takes no jobs in a maintenance reservation, and deletes every other
- * reservation of Berth's. Those are the ones named "berth-" and a block's id; no other is touched. */
+/* Reads Slurm's reservations. Keeps the nodes of each Capacity Block that takes no jobs in a maintenance reservation,
+ * and deletes every other reservation of Berth's. Those are the ones named "berth-" and a block's id; no other is
+ * touched. */
 #include "nodes.h"
 
 static bool takes_jobs(const executor *self, const char *id) {
@@ -25,14 +26,31 @@ static GHashTable *wanted_reservations(const executor *self) {
     return wanted;
 }
 
-static GHashTable *existing_reservations(const char *output) {
-    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GRegex) ours =
-        g_regex_new("^ReservationName=(berth-cr-[0-9a-f]+) StartTime=", G_REGEX_MULTILINE, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(ours, output, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL))
-        g_hash_table_add(names, g_match_info_fetch(match, 1));
+static GHashTable *existing_reservations(const row_list *all) {
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < all->count; i++) {
+        const char *name = row_text(all->items[i], "ReservationName");
+        if (g_regex_match_simple("^berth-cr-[0-9a-f]+$", name, 0, 0)) g_hash_table_add(names, (char *)name);
+    }
     return names;
+}
+
+void reservations_mark(const executor *self) {
+    const row_list *all = &self->nodes->reservations;
+    const node_listing *listing = &self->nodes->listing;
+    for (uint32_t i = 0; i < listing->all.count; i++) listing->all.items[i]->reservation = NULL;
+    for (uint32_t i = 0; i < all->count; i++) {
+        const berth_time start = berth_multiply(row_number(all->items[i], "StartTime").value, 1000);
+        const berth_optional end = row_number(all->items[i], "EndTime");
+        if (end.set && end.value <= berth_now(self->plugin) / 1000) continue;
+        const berth_strings names = hostlist_expand(row_text(all->items[i], "Nodes"), berth_scratch(self->plugin));
+        for (uint32_t k = 0; k < names.count; k++) {
+            slurm_node *node = g_hash_table_lookup(listing->by_name, names.items[k]);
+            if (!node || (node->reservation && node->reserved_from <= start)) continue;
+            node->reservation = row_text(all->items[i], "ReservationName");
+            node->reserved_from = start;
+        }
+    }
 }
 
 static void on_updated(berth_plugin *plugin, const command_result *result, void *context) {
@@ -46,7 +64,8 @@ static void on_updated(berth_plugin *plugin, const command_result *result, void 
 
 static void reserve(executor *self, const char *name, const berth_strings *nodes, bool exists) {
     const char *which = berth_format(berth_scratch(self->plugin), "ReservationName=%s", name),
-               *list = berth_format(berth_scratch(self->plugin), "Nodes=%s", nodes_join(self, nodes));
+               *list =
+                   berth_format(berth_scratch(self->plugin), "Nodes=%s", list_join(nodes, berth_scratch(self->plugin)));
     if (!exists)
         nodes_control(self, ARGV("scontrol", "create", "reservation", which, list, "StartTime=now",
                                  "Duration=UNLIMITED", "Users=root", "Flags=MAINT,IGNORE_JOBS"));
@@ -59,9 +78,11 @@ static void reserve(executor *self, const char *name, const berth_strings *nodes
 static void on_shown(berth_plugin *plugin, const command_result *result, void *context) {
     executor *self = context;
     if (result->failure) return;
-    g_autoptr(GHashTable) existing = existing_reservations(result->output);
+    berth_arena_free(self->nodes->reservation_arena);
+    self->nodes->reservation_arena = berth_arena_new();
+    self->nodes->reservations = rows_read(result->output, "ReservationName=", self->nodes->reservation_arena);
+    g_autoptr(GHashTable) existing = existing_reservations(&self->nodes->reservations);
     g_autoptr(GHashTable) wanted = wanted_reservations(self);
-    self->nodes->no_reservations = !g_hash_table_size(existing) && !g_hash_table_size(wanted);
     GHashTableIter each;
     g_hash_table_iter_init(&each, existing);
     for (void *name = NULL; g_hash_table_iter_next(&each, &name, NULL);) {
@@ -75,12 +96,7 @@ static void on_shown(berth_plugin *plugin, const command_result *result, void *c
         reserve(self, name, nodes, g_hash_table_contains(existing, name));
 }
 
-/* While there is a block it looks at each poll, since a controller that crashes can bring a deleted one back. */
 void reservations_tend(executor *self) {
-    berth_pool_spec_list pools = cloud_pools(self);
-    bool needed = !self->nodes->no_reservations;
-    for (uint32_t i = 0; i < pools.count; i++) needed |= pools.items[i]->block != NULL;
-    if (needed)
-        commands_run(self->commands, &(command){.argv = ARGV("scontrol", "--oneliner", "show", "reservation")},
-                     on_shown, self, NULL);
+    commands_run(self->commands, &(command){.argv = ARGV("scontrol", "--oneliner", "show", "reservation")}, on_shown,
+                 self, NULL);
 }

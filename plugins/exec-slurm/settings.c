@@ -1,6 +1,7 @@
 /* Reads exec-slurm's settings, and checks that Slurm's commands are there. */
 #include "settings.h"
 
+#include <berth/output.h>
 #include <glib.h>
 
 static const char *absolute(berth_arena *arena, const char *path) {
@@ -48,6 +49,7 @@ int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *load
         read_choice(plugin, arena, "queue_from", BERTH_SETTINGS("account", "partition"), &source, err) < 0 ||
         read_span(plugin, "poll_interval", "2s", 50, &loaded->poll, err) < 0 ||
         read_span(plugin, "command_timeout", "1m", 1000, &loaded->command_timeout, err) < 0 ||
+        berth_output_limit(plugin, &loaded->log_limit, err) < 0 ||
         read_span(plugin, "grace", "30s", 0, &loaded->grace, err) < 0 ||
         read_span(plugin, "start_timeout", "5m", 1000, &loaded->start_timeout, err) < 0)
         return -1;

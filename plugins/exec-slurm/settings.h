@@ -10,10 +10,12 @@ typedef struct {
     const char *gpu;    /* the resource that Slurm's GPUs count as */
     bool queue_from_partition;
     berth_time poll, command_timeout, grace, start_timeout;
+    int64_t log_limit;
 } settings;
 
 #define SETTING_NAMES                                                                                                  \
-    "conf", "bin", "signal", "gpu_resource", "queue_from", "poll_interval", "command_timeout", "grace", "start_timeout"
+    "conf", "bin", "signal", "gpu_resource", "queue_from", "poll_interval", "command_timeout", "grace",                \
+        "start_timeout", "log_limit"
 
 int settings_read(const berth_plugin *plugin, berth_arena *arena, settings *loaded, berth_error *err);
 /* Also looks for slurm.conf and Slurm's commands. */

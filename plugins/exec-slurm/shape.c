@@ -15,16 +15,15 @@ typedef struct {
 
 static int64_t share(int64_t total, int64_t parts) { return parts > 0 ? (total + parts - 1) / parts : 0; }
 
-berth_amounts shape_largest_node(const executor *self, berth_arena *arena) {
+/* The most that any node in the partitions has of each resource. */
+static node_amounts largest_node(const executor *self, const berth_strings *partitions) {
     const node_listing *nodes = &self->nodes->listing;
-    berth_amount cpu = 0, gpu = 0;
+    node_amounts largest = {0};
     for (uint32_t i = 0; i < nodes->all.count; i++) {
-        cpu = MAX(cpu, nodes->all.items[i]->total.cpu);
-        gpu = MAX(gpu, nodes->all.items[i]->total.gpu);
+        if (!node_in_any(nodes->all.items[i], partitions)) continue;
+        largest.cpu = MAX(largest.cpu, nodes->all.items[i]->total.cpu);
+        largest.gpu = MAX(largest.gpu, nodes->all.items[i]->total.gpu);
     }
-    berth_amounts largest = {0};
-    BERTH_PUSH(arena, largest, (berth_named_amount){"cpu", cpu});
-    BERTH_PUSH(arena, largest, (berth_named_amount){self->config.gpu, gpu});
     return largest;
 }
 
@@ -57,8 +56,10 @@ static int64_t requested(const json_t *record, const char *prefix) {
     return 0;
 }
 
-static int64_t largest_of(const berth_amounts *largest, const char *resource) {
-    return *berth_amount_of(largest, resource) / berth_resource_scale(resource);
+/* 22.05 loses the count of a job that names a partition which its owner may not use. */
+static int64_t fewest_nodes(const json_t *record) {
+    const int64_t count = requested(record, "node=");
+    return count > 0 && count < INT32_MAX ? count : MAX(1, member_number(record, "max_nodes"));
 }
 
 static void select_label(berth_pod_set *pods, const char *name, const char *value, berth_arena *arena) {
@@ -96,46 +97,163 @@ static void request(berth_pod_set *pods, const berth_queue *queue, const char *r
         BERTH_PUSH(arena, pods->requests, (berth_named_amount){resource, amount});
 }
 
-static void read_size(const executor *self, const json_t *record, const berth_amounts *largest,
-                      const berth_queue *queue, berth_pod_set *pods, berth_arena *arena) {
+/* Of each pod, in CPUs, GPUs and MiB. */
+typedef struct {
+    int64_t cpus, devices, megabytes;
+} pod_size;
+
+static int64_t memory_for(const json_t *record, const pod_size *size, berth_arena *arena) {
+    int64_t memory = size->devices * read_gpus(record, "memory_per_tres", arena).count;
+    if (!memory) memory = member_number(record, "memory_per_node");
+    if (!memory) memory = berth_multiply(member_number(record, "memory_per_cpu"), size->cpus);
+    return memory ? memory : share(requested(record, "mem="), fewest_nodes(record));
+}
+
+static pod_size read_size(const json_t *record, node_amounts largest, int64_t named, berth_pod_set *pods,
+                          berth_arena *arena) {
     const gpus on_node = read_gpus(record, "tres_per_node", arena), in_job = read_gpus(record, "tres_per_job", arena),
                of_task = read_gpus(record, "tres_per_task", arena);
-    const int64_t fewest = MAX(1, requested(record, "node=")), most = member_number(record, "max_nodes");
+    const int64_t most_cpus = largest.cpu / berth_resource_scale("cpu"), most_gpus = largest.gpu / BERTH_DEVICE;
+    const int64_t fewest = fewest_nodes(record), most = member_number(record, "max_nodes");
     const int64_t tasks = MAX(1, member_number(record, "tasks")), task_cpus = share(requested(record, "cpu="), tasks);
-    int64_t nodes = MAX(fewest, share(in_job.count, largest_of(largest, self->config.gpu)));
-    nodes = MAX(nodes, share(tasks, largest_of(largest, "cpu") / MAX(1, task_cpus)));
-    nodes = MAX(nodes, share(tasks, of_task.count ? largest_of(largest, self->config.gpu) / of_task.count : 0));
-    pods->count = most ? MIN(nodes, MAX(most, fewest)) : nodes;
+    /* Where no `max_nodes` was given, later releases fill in what the CPUs need, without regard to GPUs. */
+    int64_t nodes = MIN(share(tasks, most_cpus / MAX(1, task_cpus)), most ? most : INT64_MAX);
+    nodes = MAX(MAX(nodes, MAX(fewest, named)), share(in_job.count, most_gpus));
+    pods->count = MAX(nodes, share(tasks, of_task.count ? most_gpus / of_task.count : 0));
 
     const int64_t node_tasks = MAX(share(tasks, pods->count), member_number(record, "tasks_per_node"));
-    const int64_t devices = MAX(MAX(on_node.count, share(in_job.count, pods->count)), of_task.count * node_tasks);
-    int64_t cpus = member_number(record, "tasks_per_node") ? share(requested(record, "cpu="), pods->count)
-                                                           : node_tasks * task_cpus;
-    cpus = MAX(cpus, member_number(record, "minimum_cpus_per_node"));
-    cpus = MAX(cpus, devices * read_gpus(record, "cpus_per_tres", arena).count);
-    if (g_str_equal(member_text(record, "shared"), "none")) cpus = MAX(cpus, largest_of(largest, "cpu"));
-    int64_t memory = devices * read_gpus(record, "memory_per_tres", arena).count;
-    if (!memory) memory = member_number(record, "memory_per_node");
-    if (!memory) memory = berth_multiply(member_number(record, "memory_per_cpu"), cpus);
-    if (!memory) memory = share(requested(record, "mem="), fewest);
-
-    request(pods, devices ? queue : NULL, "cpu", berth_multiply(cpus, berth_resource_scale("cpu")), arena);
-    request(pods, queue, "memory", berth_multiply(memory, MEBIBYTE), arena);
-    request(pods, NULL, self->config.gpu, berth_multiply(devices, BERTH_DEVICE), arena);
+    pod_size size = {.devices = MAX(MAX(on_node.count, share(in_job.count, pods->count)), of_task.count * node_tasks),
+                     .cpus = member_number(record, "tasks_per_node") ? share(requested(record, "cpu="), pods->count)
+                                                                     : node_tasks * task_cpus};
+    size.cpus = MAX(size.cpus, member_number(record, "minimum_cpus_per_node"));
+    size.cpus = MAX(size.cpus, size.devices * read_gpus(record, "cpus_per_tres", arena).count);
+    size.megabytes = memory_for(record, &size, arena);
     select_label(pods, "gpu-type", on_node.type ? on_node.type : in_job.type ? in_job.type : of_task.type, arena);
+    return size;
+}
+
+static int64_t count_members(const executor *self, const char *partition) {
+    return row_number(partition_find(self, partition), "TotalNodes").value;
+}
+
+/* Those of the named ones that would run it. Its pods must all be in one, so a job of several gets only the largest. */
+static int choose_partitions(const executor *self, const berth_strings *named, const partition_use *use,
+                             berth_strings *allowed, berth_arena *arena, berth_error *err) {
+    berth_fail(err, "it names no partition");
+    for (uint32_t i = 0; i < named->count; i++) {
+        const char *name = named->items[i];
+        const berth_labels *partition = partition_find(self, name);
+        const char *objection = partition ? partition_objection(partition, use, arena) : NULL;
+        if (!partition)
+            berth_fail(err, "Slurm does not list its partition %s", name);
+        else if (objection)
+            berth_fail(err, "the %s of partition %s does not allow it", objection, name);
+        else if (use->nodes == 1 || !allowed->count)
+            BERTH_PUSH(arena, *allowed, name);
+        else if (count_members(self, name) > count_members(self, allowed->items[0]))
+            allowed->items[0] = name;
+    }
+    return allowed->count ? 0 : -1;
+}
+
+static bool is_exclusive(const executor *self, const json_t *record, const berth_strings *partitions) {
+    for (uint32_t i = 0; i < partitions->count; i++)
+        if (g_str_equal(row_text(partition_find(self, partitions->items[i]), "OverSubscribe"), "EXCLUSIVE"))
+            return true;
+    return member_has(record, "shared", "none");
+}
+
+/* Whether the node backs a flavor of the queue's, and would take such pods if it were ready. */
+static bool is_candidate(const executor *self, const berth_queue *queue, const berth_pod_set *pods, const char *name) {
+    const berth_state *state = berth_replica(self->plugin);
+    const berth_node *node = berth_find_node(state, name);
+    if (!node || !berth_node_is_selected(node, pods)) return false;
+    const berth_queue_spec *spec = queue ? berth_queue_config(queue) : NULL;
+    for (uint32_t i = 0; spec && i < spec->groups.count; i++) {
+        for (uint32_t k = 0; k < spec->groups.items[i]->flavors.count; k++) {
+            const berth_nodes *backers = berth_flavor_nodes(state, spec->groups.items[i]->flavors.items[k]->flavor);
+            for (uint32_t n = 0; n < backers->count; n++)
+                if (backers->items[n] == node) return true;
+        }
+    }
+    return !spec || !spec->groups.count;
+}
+
+static int compare_sizes(const void *left, const void *right) {
+    const slurm_node *a = *(slurm_node *const *)left, *b = *(slurm_node *const *)right;
+    const berth_amount difference =
+        a->total.gpu != b->total.gpu ? a->total.gpu - b->total.gpu : a->total.cpu - b->total.cpu;
+    return (difference > 0) - (difference < 0);
+}
+
+/* An exclusive job gets all the CPUs and GPUs of its nodes, and is charged for them. So it is kept to one size of
+ * node: the smallest of which there are enough, or that of the nodes that it names. */
+static int take_whole_nodes(const executor *self, const berth_queue *queue, const berth_strings *named,
+                            berth_pod_set *pods, pod_size *size, berth_arena *arena, berth_error *err) {
+    const node_listing *listing = &self->nodes->listing;
+    const berth_amount cpu = berth_resource_scale("cpu");
+    g_autoptr(GPtrArray) fit = g_ptr_array_new();
+    for (uint32_t i = 0; i < listing->all.count; i++) {
+        slurm_node *node = listing->all.items[i];
+        if (node->total.cpu / cpu >= size->cpus && node->total.gpu / BERTH_DEVICE >= size->devices &&
+            node->total.memory >> 20 >= size->megabytes && is_candidate(self, queue, pods, node->name))
+            g_ptr_array_add(fit, node);
+    }
+    g_ptr_array_sort(fit, compare_sizes);
+    for (guint first = 0, next = 0; first < fit->len; first = next) {
+        berth_strings alike = {0};
+        int64_t of_named = 0;
+        for (; next < fit->len && !compare_sizes(&fit->pdata[first], &fit->pdata[next]); next++) {
+            BERTH_PUSH(arena, alike, ((const slurm_node *)fit->pdata[next])->name);
+            of_named += list_has(named, alike.items[alike.count - 1]);
+        }
+        if (alike.count < pods->count || of_named < MIN(named->count, pods->count)) continue;
+        size->cpus = ((const slurm_node *)fit->pdata[first])->total.cpu / cpu;
+        size->devices = ((const slurm_node *)fit->pdata[first])->total.gpu / BERTH_DEVICE;
+        eligible_by_name(pods, BERTH_LABEL_OPERATOR_IN, alike, arena);
+        return 0;
+    }
+    return berth_fail(err, "it is exclusive, and its queue has too few nodes of one size that suit it");
 }
 
 static int check_supported(const json_t *record, berth_error *err) {
-    bool pinned_by_berth = g_str_has_prefix(member_text(record, "admin_comment"), "Berth job ");
     if (member_number(record, "het_job_id")) return berth_fail(err, "it is heterogeneous; submit its parts separately");
-    if (*member_text(record, "excluded_nodes") || (*member_text(record, "required_nodes") && !pinned_by_berth))
-        return berth_fail(err, "Berth chooses the nodes; use --constraint instead of --nodelist or --exclude");
     if (*member_text(record, "tres_per_socket")) return berth_fail(err, "use --gpus-per-node, not --gpus-per-socket");
     return 0;
 }
 
-berth_submission *shape_read(const executor *self, const json_t *record, const berth_amounts *largest,
-                             berth_arena *arena, berth_error *err) {
+static int read_pods(const executor *self, const json_t *record, berth_job_spec *spec, berth_arena *arena,
+                     berth_error *err) {
+    const berth_queue *queue = berth_find_queue(berth_replica(self->plugin), spec->queue);
+    const berth_strings partitions = list_split(member_text(record, "partition"), arena),
+                        named = hostlist_expand(member_text(record, "required_nodes"), arena);
+    berth_pod_set *pods = BERTH_ADD(arena, spec->pod_sets);
+    pods->name = "main";
+    if (check_supported(record, err) < 0 || read_constraint(record, pods, arena, err) < 0) return -1;
+    pod_size size = read_size(record, largest_node(self, &partitions), named.count, pods, arena);
+    const partition_use use = {.uid = member_number(record, "user_id"),
+                               .account = *member_text(record, "account") ? member_text(record, "account") : NULL,
+                               .qos = *member_text(record, "qos") ? member_text(record, "qos") : NULL,
+                               .time_limit = spec->time_limit,
+                               .nodes = pods->count,
+                               .cpus = size.cpus,
+                               .megabytes = size.megabytes};
+    berth_strings allowed = {0};
+    if (choose_partitions(self, &partitions, &use, &allowed, arena, err) < 0) return -1;
+    eligible_by_partition(self, pods, &allowed, berth_multiply(size.megabytes, MEBIBYTE), arena);
+    eligible_by_name(pods, BERTH_LABEL_OPERATOR_NOT_IN, hostlist_expand(member_text(record, "excluded_nodes"), arena),
+                     arena);
+    if (is_exclusive(self, record, &allowed) && take_whole_nodes(self, queue, &named, pods, &size, arena, err) < 0)
+        return -1;
+    eligible_by_reservation(self, record, pods, arena);
+    request(pods, size.devices ? queue : NULL, "cpu", berth_multiply(size.cpus, berth_resource_scale("cpu")), arena);
+    request(pods, queue, "memory", berth_multiply(memory_for(record, &size, arena), MEBIBYTE), arena);
+    request(pods, NULL, self->config.gpu, berth_multiply(size.devices, BERTH_DEVICE), arena);
+    eligible_by_nodelist(spec, named, arena);
+    return 0;
+}
+
+berth_submission *shape_read(const executor *self, const json_t *record, berth_arena *arena, berth_error *err) {
     const char *account = self->config.queue_from_partition ? "" : member_text(record, "account");
     const char *partitions = member_text(record, "partition"), *name = member_text(record, "name");
     berth_job_spec *spec = berth_alloc(arena, sizeof *spec);
@@ -145,10 +263,7 @@ berth_submission *shape_read(const executor *self, const json_t *record, const b
                              .time_limit = berth_multiply(member_number(record, "time_limit"), 60000),
                              .non_preemptible = !json_is_true(json_object_get(record, "batch_flag")),
                              .apart = true};
-    berth_pod_set *pods = BERTH_ADD(arena, spec->pod_sets);
-    pods->name = "main";
-    if (check_supported(record, err) < 0 || read_constraint(record, pods, arena, err) < 0) return NULL;
-    read_size(self, record, largest, berth_find_queue(berth_replica(self->plugin), spec->queue), pods, arena);
+    if (read_pods(self, record, spec, arena, err) < 0) return NULL;
 
     g_autofree char *cut = g_utf8_make_valid(name, (gssize)MIN(strlen(name), (size_t)LONGEST_NAME));
     berth_submission *job = berth_alloc(arena, sizeof *job);

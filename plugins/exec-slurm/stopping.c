@@ -1,7 +1,8 @@
 /* Stops an attempt: a warning, the grace, and then a requeue or a cancellation. The end of the grace is kept in the
  * job's AdminComment, so it survives a restart.
  * An adopted job that exits on its warning has ended as far as Slurm is concerned, and is revived. Slurm lets only a
- * job that has not ended become requeueable, which tells it from one that ended by itself just before. */
+ * job that has not ended become requeueable, which tells it from one that ended by itself just before. So one
+ * that is requeueable already is first made not to be. */
 #include "tracking.h"
 
 #include <inttypes.h>
@@ -11,9 +12,10 @@
 
 /* 0 if it has not been warned. */
 static berth_time end_of_grace(const executor *self, const tracked *it, const slurm_job *found) {
-    const char *note = member_text(found->record, "admin_comment"), *start = attempt_note(self, it, WARNED);
+    const char *note = note_of(found), *start = attempt_note(self, it, WARNED);
     if (!g_str_has_prefix(note, start) || !json_is_true(json_object_get(found->record, "requeue"))) return 0;
-    g_autoptr(GDateTime) end = g_date_time_new_from_iso8601(note + strlen(start), NULL);
+    g_autofree char *time = g_strndup(note + strlen(start), strcspn(note + strlen(start), "\""));
+    g_autoptr(GDateTime) end = g_date_time_new_from_iso8601(time, NULL);
     return end ? g_date_time_to_unix(end) * 1000 : 0;
 }
 
@@ -46,20 +48,22 @@ static void warn(executor *self, tracked *it, const berth_job *job, const slurm_
     g_autoptr(GDateTime) end =
         g_date_time_new_from_unix_utc((berth_now(self->plugin) + (grace ? grace + 999 : 0)) / 1000);
     g_autofree char *time = g_date_time_format_iso8601(end);
-    step_run(self, it,
-             &(command){.argv = ARGV("scontrol", "update", berth_format(scratch, "JobId=%s", found->id), "Requeue=1",
-                                     berth_format(scratch, "AdminComment=%s%s", attempt_note(self, it, WARNED), time))},
-             on_noted);
+    step_update_alone(self, it, found, ARGV("Requeue=1"),
+                      attempt_note(self, it, berth_format(scratch, WARNED "%s", time)), on_noted);
 }
 
 static void stop_running(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
     berth_time end = end_of_grace(self, it, found);
-    if (!end)
+    if (!end && json_is_true(json_object_get(found->record, "requeue"))) {
+        step_update(self, found, ARGV("Requeue=0"), attempt_note(self, it, "admitted, and about to be warned"));
+        if (!self->jobs->script_failed) poll_by(self, berth_now(self->plugin));
+    } else if (!end) {
         warn(self, it, job, found);
-    else if (berth_now(self->plugin) < end)
+    } else if (berth_now(self->plugin) < end) {
         poll_by(self, end);
-    else
+    } else {
         step_batch(self, is_kept(job, found) ? REQUEUE : CANCEL, found->id);
+    }
 }
 
 static void settle_ended(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {

@@ -1,5 +1,6 @@
 /* Gives Slurm an attempt of a job from `berth submit`, as a held batch job of its submitter's. The command and the
  * environment travel quoted in the script, which only its owner can read, and so cannot steer sbatch. */
+#include "nodes.h"
 #include "tracking.h"
 
 #include <berth/nodes.h>
@@ -28,8 +29,12 @@ static void append_exports(GString *script, const berth_strings *entries) {
     }
 }
 
+const char *pod_log_name(const tracked *it, const char *rank, berth_arena *arena) {
+    return berth_format(arena, "berth-%" PRId64 ".%" PRId64 ".%s.log", it->id, it->attempt, rank);
+}
+
 static const char *log_name(const tracked *it, const char *rank, berth_arena *arena) {
-    return berth_format(arena, "--output=berth-%" PRId64 ".%" PRId64 ".%s.log", it->id, it->attempt, rank);
+    return berth_format(arena, "--output=%s", pod_log_name(it, rank, arena));
 }
 
 static char *write_script(const tracked *it, const berth_job *job, const berth_record *record, uint32_t size,
@@ -85,11 +90,32 @@ static void on_submitted(executor *self, tracked *it, const berth_job *job G_GNU
         poll_by(self, berth_now(self->plugin));
 }
 
+/* The default comes first. A job without a time limit goes where one would end it only if that is the default. */
+static berth_strings usable_partitions(const executor *self, const berth_job_spec *spec, int64_t uid,
+                                       berth_arena *arena) {
+    const berth_pod_set *pods = spec->pod_sets.items[0];
+    berth_strings names = {0};
+    for (int is_default = 1; is_default >= 0; is_default--) {
+        const partition_use use = {.uid = uid,
+                                   .time_limit = spec->time_limit || is_default ? spec->time_limit : BERTH_NEVER,
+                                   .nodes = pods->count,
+                                   .cpus = rounded_up(pods, "cpu", berth_resource_scale("cpu")),
+                                   .megabytes = rounded_up(pods, "memory", 1 << 20)};
+        for (uint32_t i = 0; i < self->nodes->partitions.count; i++) {
+            const berth_labels *each = self->nodes->partitions.items[i];
+            if (g_str_equal(row_text(each, "Default"), "YES") == is_default && !partition_objection(each, &use, arena))
+                BERTH_PUSH(arena, names, row_text(each, "PartitionName"));
+        }
+    }
+    return names;
+}
+
 static int submit(executor *self, tracked *it, const berth_job *job, const berth_record *record, berth_error *err) {
     berth_arena *arena = berth_scratch(self->plugin);
     berth_strings nodes = {0}, argv = {0};
     const char *partition = NULL;
-    if (attempt_nodes(self, job, "", &nodes, &partition, err) < 0) return -1;
+    const berth_strings allowed = usable_partitions(self, berth_job_wants(job), record->uid.value, arena);
+    if (attempt_nodes(self, job, &allowed, &nodes, &partition, err) < 0) return -1;
     if (!record->uid.set) return berth_fail(err, "its submitter has no account to run it as");
     if (record->commands.count != 1) return berth_fail(err, "exec-slurm runs jobs of one pod set only");
     if (record->commands.items[0]->completions > nodes.count)

@@ -12,7 +12,9 @@ typedef struct {
     char *rejection;          /* why it cannot start; once that is reported, it must not start after all */
     berth_time waiting_since; /* when Slurm was first seen to leave it waiting */
     berth_time explain_at;    /* when to ask again why it waits in Berth */
-    int64_t receipt;          /* Slurm's id as it is on disk, or 0 */
+    enum { UNPINNED, PINNED_WITH_OTHERS, PINNED_ALONE } pin;
+    bool unblocked;  /* the host has been told that Slurm would start it */
+    int64_t receipt; /* Slurm's id as it is on disk, or 0 */
 } tracked;
 
 /* What one command does to many jobs. */
@@ -22,6 +24,8 @@ typedef struct slurm_jobs {
     GHashTable *tracked;  /* by id */
     GHashTable *refusals; /* of adoptions, by Slurm's id, with the time of the next try */
     GPtrArray *batches[BATCH_KINDS];
+    GString *script;      /* the updates of this poll, for one scontrol to read */
+    bool script_failed;   /* a line of the last one did */
     job_listing *queue;   /* during a poll */
     berth_integers ask;   /* the jobs whose reasons this poll fetches, in the listing's arena */
     unsigned outstanding; /* commands and requests */
@@ -38,6 +42,12 @@ void step_batch(executor *self, batch_kind kind, const char *id);
 /* For requests. Ending the last step sends the batches, or else ends the poll. */
 void step_begin(executor *self);
 void step_end(executor *self);
+/* Changes a job and sets its AdminComment, with all the others of this poll. No word of `changes` may need quotes. */
+void step_update(executor *self, const slurm_job *found, const char *const *changes, const char *note);
+/* The same with a command of its own, which tells whether it failed. */
+void step_update_alone(executor *self, tracked *it, const slurm_job *found, const char *const *changes,
+                       const char *note, step_fn *then);
+bool has_note(const slurm_job *found, const char *text);
 /* Sets the text that Slurm shows as the job's AdminComment, unless it has it. */
 void step_note(executor *self, const slurm_job *found, const char *text);
 
@@ -49,8 +59,10 @@ void attempt_report(executor *self, const tracked *it, berth_report report);
 void attempt_reject(executor *self, tracked *it, const char *cause);
 /* "Berth job 12, attempt 1: " and the text. */
 const char *attempt_note(const executor *self, const tracked *it, const char *text);
-/* The nodes of the job's attempt, and a partition that has them all. */
-int attempt_nodes(const executor *self, const berth_job *job, const char *preferred, berth_strings *nodes,
+/* Gives a held job back the nodes that its owner named. `job` is NULL if those are not known. */
+void attempt_unpin(executor *self, const berth_job *job, const slurm_job *found, const char *note);
+/* The nodes of the job's attempt, and one of the allowed partitions that has them all. */
+int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
                   const char **partition, berth_error *err);
 
 /* endings.c */
@@ -73,13 +85,44 @@ void adopt_unmatched(executor *self);
 
 /* shape.c */
 
-/* What a Slurm job asks for. `largest` holds the most that any node has of each resource. */
-berth_submission *shape_read(const executor *self, const json_t *record, const berth_amounts *largest,
-                             berth_arena *arena, berth_error *err);
-berth_amounts shape_largest_node(const executor *self, berth_arena *arena);
+/* What a Slurm job asks for. */
+berth_submission *shape_read(const executor *self, const json_t *record, berth_arena *arena, berth_error *err);
+
+/* eligible.c */
+
+/* Each of these narrows the nodes that the pods may have. An empty list of names changes nothing. */
+void eligible_by_name(berth_pod_set *pods, berth_label_operator test, berth_strings names, berth_arena *arena);
+void eligible_by_partition(const executor *self, berth_pod_set *pods, const berth_strings *allowed, berth_amount memory,
+                           berth_arena *arena);
+void eligible_by_reservation(const executor *self, const json_t *record, berth_pod_set *pods, berth_arena *arena);
+/* It comes last, since it may split the job's pod set in two. */
+void eligible_by_nodelist(berth_job_spec *spec, berth_strings names, berth_arena *arena);
+/* What those were given. */
+berth_strings eligible_partitions(const berth_job *job, berth_arena *arena);
+berth_strings eligible_nodelist(const berth_job *job);
+/* How long Slurm expects the job to run, or BERTH_NEVER. */
+berth_time eligible_run_time(const executor *self, const json_t *record);
+
+/* obstacles.c */
+
+/* Why Slurm would not start a held job if it were released, or NULL. */
+const char *obstacle_of(const executor *self, const slurm_job *found);
+
+/* foreign.c */
+
+/* Call once Berth's jobs have been matched. */
+void foreign_measure(const executor *self);
+/* The longest run time among the jobs that the gate holds. */
+berth_time longest_waiting(const executor *self);
+
+/* output.c */
+
+/* Returns false if there is more to copy at the next poll. */
+bool output_copy(executor *self, tracked *it, const berth_job *job, const slurm_job *found);
 
 /* submission.c */
 
+const char *pod_log_name(const tracked *it, const char *rank, berth_arena *arena);
 /* Makes a held Slurm job for an attempt of a job from `berth submit`. */
 void submission_begin(executor *self, tracked *it);
 

@@ -3,6 +3,7 @@
 The ports are fixed, so it runs only in the network namespace that isolate.sh makes.
 """
 
+import functools
 import json
 import os
 import pwd
@@ -41,6 +42,7 @@ TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
 KillWait=2
+MessageTimeout=5
 MinJobAge=3600
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
@@ -48,26 +50,46 @@ DefMemPerCPU=100
 GresTypes=gpu
 JobSubmitPlugins=lua
 SlurmdParameters=config_overrides
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SchedulerParameters=sched_interval=1,bf_interval=1,batch_sched_delay=0
 MaxNodeCount=32
 TreeWidth=65533
 ResumeProgram=/bin/true
 SuspendProgram=/bin/true
 ResumeTimeout=600
 SuspendTimeout=1
-SlurmctldParameters=cloud_dns,power_save_interval=1,power_save_min_interval=1
+SlurmctldParameters=power_save_interval=1,power_save_min_interval=1
 PrivateData=cloud
 """
+
+
+@functools.cache
+def is_old():
+    """Whether the Slurm that is installed is 22.05."""
+    return " 22.05" in subprocess.run(["slurmd", "-V"], capture_output=True, text=True, check=True).stdout
+
+
+def plain(record):
+    """A record as 22.05 has it: with bare numbers, and one word for a state."""
+    record = {key: value["number"] if isinstance(value, dict) and "set" in value else value
+              for key, value in record.items()}
+    if isinstance(record.get("job_state"), list):
+        passing = [word for word in record["job_state"] if word in ("COMPLETING", "CONFIGURING")]
+        record["job_state"] = (passing or record["job_state"])[0]
+    if isinstance(record.get("state"), list):
+        state, *flags = record["state"]
+        record.update(state=state.lower(), state_flags=flags, features=",".join(record["features"]))
+    return record
 
 
 class Slurm:
     """`nodes` maps names to what slurm.conf says of them besides 8 CPUs and 8000 MB.
 
     Those with State=CLOUD are left off until start_node. `conf` holds further lines of slurm.conf.
+    `gate` may give the `partitions` and `accounts` that the gate is limited to.
     `work` is a directory in which every user may write, and `env` is what a client adds to its environment.
     """
 
-    def __init__(self, nodes=NODES, conf=("PartitionName=main Nodes=ALL Default=YES",)):
+    def __init__(self, nodes=NODES, conf=("PartitionName=main Nodes=ALL Default=YES",), **gate):
         assert socket.gethostname() == "localhost", "run this through `make test-engines`, for a network of its own"
         # Every user must reach munge's socket, which rules out pytest's own directories.
         self.dir = Path(tempfile.mkdtemp(prefix="berth-slurm-", dir="/tmp"))
@@ -75,7 +97,7 @@ class Slurm:
         self.env = {"SLURM_CONF": str(self.dir / "slurm.conf")}
         self._servers = {}
         try:
-            self._configure(nodes, conf)
+            self._configure(nodes, conf, gate)
             self._start_munge()
             self.start_controller()
             static = [name for name, text in nodes.items() if "State=CLOUD" not in text]
@@ -92,7 +114,7 @@ class Slurm:
     def __exit__(self, *_):
         self.close()
 
-    def _configure(self, nodes, conf):
+    def _configure(self, nodes, conf, gate):
         self.dir.chmod(0o755)
         for name, mode in (("state", 0o755), ("spool", 0o755), ("work", 0o1777)):
             (self.dir / name).mkdir()
@@ -110,7 +132,12 @@ class Slurm:
                     gres.append(f"NodeName={name} Name=gpu {''.join('Type=' + k for k in kind)} File={files}")
         (self.dir / "slurm.conf").write_text(SETTINGS.format(self.dir) + "\n".join([*lines, *conf, ""]))
         (self.dir / "gres.conf").write_text("\n".join([*gres, ""]))
-        shutil.copy(GATE, self.dir)
+        if not is_old():
+            (self.dir / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
+        text = GATE.read_text()
+        for kind, names in gate.items():
+            text = text.replace(f"local {kind} = {{}}", f"local {kind} = {{{', '.join(map(repr, names))}}}")
+        (self.dir / GATE.name).write_text(text)
 
     def _start(self, name, *command):
         assert name not in self._servers, f"{name} is already running"
@@ -177,20 +204,21 @@ class Slurm:
         """Submits a shell script, and returns Slurm's id for it."""
         return int(self.run("sbatch", "--parsable", *options, stdin=f"#!/bin/sh\n{script}\n", user=user).stdout)
 
-    def _read(self, command, key):
-        answer = json.loads(self.run(command, "--json").stdout)
+    def _read(self, key, *command):
+        answer = json.loads(self.run(*command, "--json").stdout)
         assert not answer["errors"], answer["errors"]
-        return answer[key]
+        return [plain(record) for record in answer[key]]
 
     def jobs(self):
         """Slurm's records by id, those of finished jobs too."""
-        return {job["job_id"]: job for job in self._read("squeue", "jobs")}
+        return {job["job_id"]: job for job in self._read("jobs", "squeue", "--states=all")}
 
     def job(self, id):
         return self.jobs()[id]
 
     def nodes(self):
-        return {node["name"]: node for node in self._read("sinfo", "nodes")}
+        command = ["sinfo"] if is_old() else ["scontrol", "show", "nodes"]
+        return {node["name"]: node for node in self._read("nodes", *command)}
 
     def log(self):
         ends = {path.name: path.read_text(errors="replace").splitlines()[-40:] for path in self.dir.glob("*.log")}

@@ -109,7 +109,8 @@ def test_a_team_reclaims_what_another_borrowed_and_the_borrower_runs_again(site,
     assert site.until(borrower, "pending")["attempts"] == 1
     assert slurm.job(borrower)["priority"] == 0
     site.until_note(borrower, "waiting: ")
-    assert slurm.run("scontrol", "release", borrower, user="nobody", check=False).returncode != 0
+    slurm.run("scontrol", "release", borrower, user="nobody")
+    assert slurm.job(borrower)["priority"] == 0
 
     site.end(own, borrower)
     assert site.until(borrower, "succeeded")["attempts"] == 2
@@ -139,7 +140,7 @@ def test_an_eviction_is_not_the_end_that_another_job_depends_on(site, slurm):
     log = slurm.run("sacct", "-c", "-n", "-P", "-o", "state", "-j", first).stdout
     assert "FAILED" not in log and "COMPLETED" not in log
     assert "unfulfilled" in slurm.job(second)["dependency"]
-    assert len(site.jobs()) == 2
+    assert site.until(second, "pending")["attempts"] == 0
 
 
 def test_failures_and_cancellations_cross_in_both_directions(site, slurm):
@@ -163,7 +164,7 @@ def test_failures_and_cancellations_cross_in_both_directions(site, slurm):
 def test_a_refused_job_is_told_why_and_runs_once_its_queue_exists(site, slurm, down):
     id = slurm.sbatch("-A", "green")
     site.serve()
-    site.until_note(id, 'Berth cannot take it: there is no queue, and no local queue, "green"')
+    site.until_note(id, 'Berth cannot take it: there is no queue, and no local queue, `green`')
     assert not site.jobs()
     if down:
         site.berth.stop()
@@ -178,7 +179,7 @@ def test_requests_become_one_pod_for_each_node(site, slurm):
     shapes = {
         ("-N2", "-n2", "-c2", "--mem=1G", "--gres=gpu:a100:2"): (2, {"cpu": 2000, "memory": 1024 * mib, GPU: 2000}),
         ("--gpus=6",): (2, {"cpu": 1000, "memory": 100 * mib, GPU: 3000}),
-        ("-N2", "--exclusive"): (2, {"cpu": 8000, "memory": 800 * mib}),
+        ("-N2", "--exclusive"): (2, {"cpu": 8000, "memory": 800 * mib, GPU: 4000}),
         ("-n3", "--gpus-per-task=1", "--mem-per-cpu=300"): (1, {"cpu": 3000, "memory": 900 * mib, GPU: 3000}),
         ("-n20",): (3, {"cpu": 7000, "memory": 700 * mib}),
     }
@@ -257,10 +258,7 @@ def test_jobs_that_slurm_no_longer_lists_are_found_in_its_completion_log(site, s
     slurm.until_state(made, "COMPLETED")
 
     # Slurm purges only once a minute, so its queue is shown as it will be then.
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin" / "squeue").write_text("""#!/bin/sh\necho '{"errors": [], "jobs": []}'\n""")
-    (tmp_path / "bin" / "squeue").chmod(0o755)
-    berth.env["PATH"] = f"{tmp_path}/bin:{berth.env['PATH']}"
+    replace_command(berth, tmp_path, "squeue", """echo '{"errors": [], "jobs": []}'""")
     site.serve()
     assert site.until(adopted, "failed")["exit_code"] == 5
     assert berth.until_state(submitted, "succeeded")["attempts"] == 1
@@ -291,6 +289,7 @@ def test_berth_submit_runs_a_pod_on_each_node_and_warns_them(site, slurm, berth)
     berth.run("cancel", id)
     berth.until_state(id, "cancelled")
     assert all("warned\n" in log.read_text() for log in logs)
+    assert "1/2 n2\nwarned\n" in berth.run("logs", id, "--rank", 1).stdout
 
 
 def test_berth_submit_runs_as_the_submitter(site, slurm, berth):
@@ -306,9 +305,9 @@ def test_berth_submit_runs_as_the_submitter(site, slurm, berth):
     assert (slurm.work / f"berth-{id}.1.0.log").read_text().startswith("nobody\n")
 
 
-def test_a_job_whose_node_fails_says_so(site, slurm):
+def test_a_job_that_may_not_be_requeued_says_that_its_node_failed(site, slurm):
     site.serve()
-    id = site.start("red")
+    id = site.start("red", "--no-requeue")
     node = slurm.job(id)["nodes"]
     slurm.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=broken")
     try:
@@ -316,3 +315,22 @@ def test_a_job_whose_node_fails_says_so(site, slurm):
     finally:
         slurm.run("scontrol", "update", f"NodeName={node}", "State=RESUME")
     site.assert_nothing_is_charged()
+
+
+def replace_command(berth, tmp_path, name, script):
+    (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / name).chmod(0o755)
+    berth.env["PATH"] = f"{tmp_path}:{berth.env['PATH']}"
+
+
+def test_a_release_whose_json_is_unknown_is_refused_at_start(site, berth, tmp_path):
+    replace_command(berth, tmp_path, "scontrol", "echo slurm 31.05.2")
+    result = berth.run("serve", "--executor", "slurm", check=False)
+    assert result.returncode == 1 and 'the JSON schema of "slurm 31.05.2" is unknown' in result.stderr
+
+
+def test_a_listing_in_an_unknown_schema_is_not_read(site, berth, tmp_path):
+    replace_command(berth, tmp_path, "squeue",
+                    """echo '{"meta": {"plugin": {"data_parser": "data_parser/v0.0.99"}}, "jobs": []}'""")
+    berth.serve("--executor", "slurm")
+    berth.until(lambda: 'the JSON schema "data_parser/v0.0.99" is unknown' in berth.log(), "the refusal")

@@ -14,8 +14,9 @@ import pytest
 from cloud import BLOCK, GPU, Cloud, block, on_demand, queue
 from fake_ec2.world import Instance
 from harness import Berth
-from slurm import Slurm
+from slurm import GATE, Slurm
 
+NODE_NAME = GATE.with_name("node-name")
 TYPE = "g.small"
 CLOUD = "State=CLOUD Gres=gpu:4"
 RESERVATION = f"berth-{BLOCK}"
@@ -58,6 +59,10 @@ class Site:
             self.berth.write("berth.cfg", re.sub(r"(?m)^fleet = .*\n", "", Path(path).read_text()))
         self.berth.serve("-c", path)
 
+    def list_gpus(self, name):
+        with (self.slurm.dir / "gres.conf").open("a") as file:
+            file.write(f"NodeName={name} Name=gpu File={self.slurm.dir}/gpu[0-3]\n")
+
     def restart(self):
         self.berth.kill()
         self.berth.serve("-c", "berth.cfg")
@@ -90,6 +95,7 @@ class Site:
     def boot(self, name, *options):
         address = self.until_phase(name, "running")["address"]
         self.berth.until(lambda: self.until_off(name)["address"] == address, f"Slurm to have the address of {name}")
+        assert self.slurm.run(NODE_NAME, address).stdout == f"{name}\n"
         self.slurm.start_node(name, "-b", *options)
         return self.until_phase(name, "ready")
 
@@ -140,7 +146,8 @@ def test_slurms_nodes_come_with_their_features_gpus_and_health(site):
     site.build({"n1": "Features=a100,rack1 Gres=gpu:a100:4", "n2": "Features=rack2"})
     site.serve(fixed=["a100"])
     first, second = site.until_node("n1", state="ready"), site.until_node("n2", state="ready")
-    assert first["labels"] == {"a100": "true", "rack1": "true", "gpu-type": "a100"}
+    assert first["labels"] == {"a100": "true", "rack1": "true", "gpu-type": "a100",
+                               "slurm/fixed": "true", "slurm/partition-main": "true"}
     assert first["capacity"] == {"cpu": 8000, "memory": 8000 << 20, GPU: 4000}
     assert first["flavors"] == ["a100"]
     assert second["capacity"] == {"cpu": 8000, "memory": 8000 << 20}
@@ -188,6 +195,7 @@ def test_a_controller_that_is_down_changes_no_node_and_no_machine(site):
 def test_berth_creates_the_nodes_that_slurm_lacks_and_deletes_only_those(site):
     slurm, berth, ec2 = site.build({"n1": "Features=own", "q-dy-spare-1": CLOUD})
     name = "q-dy-on-demand-1"
+    site.list_gpus(name)
     spare = on_demand("spare", types=[TYPE], max_nodes=1)
     site.serve([on_demand(types=[TYPE], max_nodes=1, idle_time="1ms"), spare], fixed=["own"])
     created = site.until_off(name)
@@ -196,8 +204,6 @@ def test_berth_creates_the_nodes_that_slurm_lacks_and_deletes_only_those(site):
 
     site.sbatch("--gres=gpu:4")
     job = site.only_job()
-    with (slurm.dir / "gres.conf").open("a") as file:
-        file.write(f"NodeName={name} Name=gpu File={slurm.dir}/gpu[0-3]\n")
     site.boot(name, "-Z", "--conf", "CPUs=8 RealMemory=7600 Gres=gpu:4")
     site.until_ran(name)
     site.finish(job)
@@ -215,6 +221,7 @@ def test_berth_creates_the_nodes_that_slurm_lacks_and_deletes_only_those(site):
 def test_a_created_node_follows_its_pools_instance_type(site):
     slurm, berth, ec2 = site.build({"n1": "Features=own"})
     name = "q-dy-on-demand-1"
+    site.list_gpus(name)
     ec2.shape("g.tiny", 4, 4000, 1)
     site.serve([on_demand(types=[TYPE], max_nodes=1)], fixed=["own"])
     assert site.until_off(name)["cpus"] == 8
@@ -238,6 +245,16 @@ def test_a_machine_whose_node_is_down_is_replaced_under_the_same_name(site):
     assert slurm.nodes()[name]["address"] == second["address"] != first["address"]
     changes = [event["instance"] for event in berth.history("event.instance.changed")]
     assert "its node is down in Slurm: a bad fan" in [each.get("reason") for each in changes]
+
+
+def test_srun_reaches_a_machine_whose_name_does_not_resolve_and_no_job_gets_its_last_memory(site):
+    name = "q-st-on-demand-1"
+    slurm, berth, _ = site.build({name: f"{CLOUD} RealMemory=7600"})
+    site.serve([on_demand(types=[TYPE], min_nodes=1, max_nodes=1)])
+    site.boot(name)
+    assert site.nodes()[name]["capacity"]["memory"] == 7600 << 20
+    slurm.sbatch("--account=main", "--mem=7600", script="srun sh -c 'echo $SLURMD_NODENAME' > ran")
+    site.until_ran(name)
 
 
 # Capacity Blocks

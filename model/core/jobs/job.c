@@ -58,6 +58,7 @@ static void rarities_free(job_rarities *self) {
     g_free(self->after.items);
     g_free(self->key);
     g_free(self->origin);
+    g_free(self->blocked);
     g_free(self->message);
     g_free(self);
 }

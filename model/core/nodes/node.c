@@ -90,6 +90,8 @@ bool berth_node_suits(const berth_node *node, const berth_pod *pod) {
     return node_kind_suits(node, pod) && node_selected(node, pod->set);
 }
 
+bool berth_node_is_selected(const berth_node *node, const berth_pod_set *set) { return node_selected(node, set); }
+
 /* A share sits on one GPU, and never combines what is left of two. */
 static int64_t device_room(const berth_node *node, berth_amount gpu, bool empty) {
     int64_t room = 0;
