@@ -29,6 +29,8 @@ int journal_lock(const char *state_dir, berth_error *err);
 /* Connects, creating the journal if the file is new. Neither a refusal nor closing changes the file. */
 sqlite3 *journal_connect(const char *path, berth_error *err);
 sqlite3 *journal_connect_read_only(const char *path, berth_error *err);
+/* Commits a page as it is. */
+int journal_try_writing(sqlite3 *db, berth_error *err);
 /* Brings a journal of an earlier format to this one, which earlier releases refuse. */
 int journal_upgrade(sqlite3 *db, berth_error *err);
 /* Fills the error from the connection's last failure, and returns -1. */
@@ -80,6 +82,7 @@ void journal_writer_close(journal_writer *self);
 int64_t journal_writer_seq(const journal_writer *self);
 /* One transaction of journal_write. After a failure other than STORE_FULL, the writer may only be closed. */
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err);
+bool journal_writer_can_write(const journal_writer *self);
 /* Takes the records that the last commit has dropped out of the log, unless a reader is in the way. */
 int journal_writer_scrub(journal_writer *self, berth_error *err);
 /* Whether the last failure came from damage to the file, and not from a disk that refused a write. */

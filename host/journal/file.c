@@ -115,6 +115,11 @@ static int create(sqlite3 *db, berth_error *err) {
     return journal_exec(db, sql, err);
 }
 
+int journal_try_writing(sqlite3 *db, berth_error *err) {
+    g_autofree char *sql = g_strdup_printf("PRAGMA application_id = %d", APPLICATION_ID);
+    return journal_exec(db, sql, err);
+}
+
 /* What the first format stored means the same in the second. */
 int journal_upgrade(sqlite3 *db, berth_error *err) {
     int64_t format = 0;

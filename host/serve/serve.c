@@ -97,6 +97,7 @@ static int serve_through_full_disks(const host *blank, service *lasting, berth_e
         const bool is_full = result && g_str_equal(err->code, STORE_FULL);
         if (is_full) hub_refuse_waiting(self.hub, &(berth_reply_error){"unavailable", HOST_NO_ROOM});
         host_close(&self);
+        if (self.stopping && lasting->has_loaded && !*self.failure.code) return 0;
         if (!is_full || self.stopping) return result;
     }
 }
