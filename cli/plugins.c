@@ -11,7 +11,7 @@ static void add_plugin(table *rows, const void *view, berth_arena *arena) {
     else
         table_text(rows, plugin->runs);
     absent ? table_value(rows, NULL) : table_number(rows, plugin->pid);
-    table_text(rows, plugin->health);
+    plugin->fault ? table_format(rows, "%s: %.100s", plugin->health, plugin->fault) : table_text(rows, plugin->health);
     absent ? table_value(rows, NULL) : table_number(rows, plugin->lag);
     table_value(rows, plugin->latency_us ? berth_format(arena, "%.1fms", (double)plugin->latency_us / 1000) : NULL);
     table_value(rows, plugin->path);
@@ -31,7 +31,8 @@ const command command_plugins = {
     .summary = "List the host's plugins",
     .details = "RUNS says where: on the host's `loop`, on a `thread` of the host, in a `process` of its own,\n"
                "`elsewhere` if the host has not started it, or KEY@MACHINE if it came over TCP.\n"
-               "HEALTH is `standby` for one that is not active, and `absent` for one that has yet to join.\n"
+               "HEALTH is `standby` for one that is not active, and `absent` for one that has yet to join;\n"
+               "`failing`, with the error, for one at which rounds fail.\n"
                "LAG is how many events it was behind at the last heartbeat, and LATENCY how long its answer took.",
     .examples = "berth plugins\n"
                 "berth plugins -o json",

@@ -260,9 +260,10 @@ class Berth:
         return self._socket(zmq.DEALER, "control.sock")
 
     def subscribe(self):
-        """A subscriber to everything. It misses nothing after this returns, for it has received a heartbeat."""
+        """A subscriber to all but rounds. It misses nothing after this returns, for it has received a heartbeat."""
         socket = self._socket(zmq.SUB, "events.sock")
-        socket.subscribe(b"")
+        for prefix in b"event.", b"ext.", b"heartbeat":
+            socket.subscribe(prefix)
         while receive(socket)[0] != "heartbeat":
             pass
         return socket

@@ -86,6 +86,21 @@ int client_connect(const client *self, void *socket, berth_error *err) {
     return 0;
 }
 
+int client_connect_events(const client *self, void *socket, const char *tcp_events, berth_error *err) {
+    if (is_remote(self) ? !tcp_events : !client_may_subscribe(self))
+        return berth_fail_as(err, "denied",
+                             "only the host's own user and root can subscribe, or a key through bus.events");
+    /* The host knows its port, but not by what name it is reached. */
+    g_autofree char *address = is_remote(self)
+                                   ? g_strdup_printf("%.*s%s", (int)(strrchr(self->address, ':') - self->address),
+                                                     self->address, strrchr(tcp_events, ':'))
+                                   : wire_address(self->state_dir, WIRE_EVENTS_SOCKET, err);
+    if (!address) return -1;
+    if ((is_remote(self) && use_keys(self, socket)) || zmq_connect(socket, address))
+        return berth_fail(err, "cannot subscribe to %s: %s", address, zmq_strerror(errno));
+    return 0;
+}
+
 /* ZeroMQ would go on trying in silence, so this asks the kernel. */
 static int probe_locally(const client *self, berth_error *err) {
     g_autofree char *address = address_of(self, err);

@@ -18,6 +18,8 @@ const char *client_state_dir(const client *self);
 void client_aim(client *self, const char *address, const char *secret_key, const char *host_key);
 /* Connects another socket to the host, as the same client. It goes on trying while there is no host. */
 int client_connect(const client *self, void *socket, berth_error *err);
+/* The same for a SUB socket. `tcp_events` is the address that the host's status gives, or NULL. */
+int client_connect_events(const client *self, void *socket, const char *tcp_events, berth_error *err);
 /* Whether this is the host's own user or root, on its state directory. Others poll for events. */
 bool client_may_subscribe(const client *self);
 

@@ -12,7 +12,7 @@
 /* In the order of `berth help`. */
 /* clang-format off */
 #define COMMANDS(X) \
-    X(serve) X(plan) X(simulate) X(submit) X(explain) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
+    X(serve) X(plan) X(simulate) X(submit) X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
     X(jobs) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin) \
     X(keygen) X(key) X(check) X(backup)
 /* clang-format on */

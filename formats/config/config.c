@@ -18,6 +18,10 @@ static void read_settings(reader *r, const datum *root, host_settings *s) {
     s->start_backoff = datum_duration(r, datum_get(r, root, "start_backoff"), s->start_backoff);
     s->claim_timeout = config_positive_duration(r, datum_get(r, root, "claim_timeout"), s->claim_timeout);
     s->max_grace = datum_duration(r, datum_get(r, root, "max_grace"), s->max_grace);
+    const datum *fallback = datum_get(r, root, "fallback_after");
+    s->fallback_after = g_str_equal(datum_text(r, fallback, ""), "never")
+                            ? BERTH_NEVER
+                            : config_positive_duration(r, fallback, s->fallback_after);
     s->round_timeout = config_positive_duration(r, datum_get(r, root, "round_timeout"), s->round_timeout);
     s->plugin_timeout = config_positive_duration(r, datum_get(r, root, "plugin_timeout"), s->plugin_timeout);
 }
@@ -81,7 +85,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                                "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
                                "snapshot_events", "max_jobs", "max_failed_starts", "start_backoff", "round_timeout",
                                "plugin_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet", "bus",
-                               "simulation", "submit_rate", "submit_burst", "max_grace"));
+                               "simulation", "submit_rate", "submit_burst", "max_grace", "fallback_after"));
     in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
     read_bus(&r, datum_get(&r, root, "bus"), &in->settings.bus);

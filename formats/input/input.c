@@ -21,6 +21,7 @@ input *input_new(void) {
         .start_backoff = 1000,
         .claim_timeout = 600000,
         .max_grace = 600000,
+        .fallback_after = 15000,
         .round_timeout = 5000,
         .plugin_timeout = 30000,
     };

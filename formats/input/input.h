@@ -44,6 +44,7 @@ typedef struct {
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time max_grace;               /* the longest grace period that others than admins may give a job */
+    berth_time fallback_after; /* how long a stage may be down before the built-in one stands in, or BERTH_NEVER */
     berth_time round_timeout;
     berth_time plugin_timeout; /* how long a plugin may be silent */
     bus_settings bus;

@@ -8,6 +8,7 @@ typedef struct {
     void *socket;
     GBytes *route;       /* on the ROUTER; NULL for a plugin on the host's loop, which has a socket to itself */
     berth_plugin *local; /* that plugin */
+    const char *name;    /* and what the host calls it, interned */
     size_t unread;       /* messages that it has yet to take, */
     size_t taken;        /* and that have been taken from it */
     bool has_heard;      /* of an event since it last settled, so it may have set its timer or made a report */

@@ -41,6 +41,7 @@ hub *hub_new(GMainContext *loop, berth_state *state, bool has_listeners, bool ha
 void hub_free(hub *self) {
     if (!self) return;
     outbox_clear(self);
+    transcript_clear(&self->transcript);
     for (guint i = 0; i < self->local->len; i++) {
         const channel *each = self->local->pdata[i];
         runtime_free(each->local);
@@ -88,12 +89,14 @@ void hub_hear(void *context, const berth_event *event) {
     excerpts_note(&self->excerpts, self->state, event);
     for (guint i = 0; i < self->local->len; i++) {
         channel *each = self->local->pdata[i];
+        hub_note_call(self, each);
         each->has_heard |= runtime_hear(each->local, event);
     }
+    hub_note_call(self, NULL);
 }
 
 void hub_remove_local(hub *self, channel *local) {
-    g_ptr_array_remove(self->peers, hub_peer(self, local));
+    hub_drop(self, hub_peer(self, local), "it was retired");
     runtime_free(g_steal_pointer(&local->local));
     zmq_close(g_steal_pointer(&local->socket));
     g_ptr_array_remove(self->local, local);

@@ -8,6 +8,8 @@
 #include "host/hub/peers.h"
 #include "host/hub/snapshot_stream.h"
 
+#include <stdatomic.h>
+
 /* Messages queued for one receiver. Past this they are dropped, and it catches up from the gap. */
 enum { HUB_HIGH_WATER = 200000 };
 /* The same in bytes. */
@@ -30,6 +32,21 @@ typedef struct {
     GSource *source;
 } outlet;
 
+/* A message of a round. */
+typedef struct {
+    int64_t number;
+    berth_stamp round; /* the try that was open */
+    gint64 at;         /* by the monotonic clock, in microseconds */
+    berth_topic topic;
+    GBytes *body;
+} transcript_entry;
+
+typedef struct {
+    GQueue entries; /* the oldest first */
+    gsize bytes;
+    int64_t count;
+} transcript;
+
 struct hub {
     void *context, *router;
     GMainContext *loop;
@@ -44,9 +61,16 @@ struct hub {
     gsize cut_at;  /* how much may be published and unread before subscribers are cut off */
     GQueue outbox; /* what waits for the disk, in order */
     int64_t seq, durable;
-    bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any */
+    bool wanted[CODEC_TOPICS]; /* whether anyone subscribes to each; at BERTH_NO_TOPIC, to any event */
     snapshot_stream *snapshot; /* that plugins which have joined are being sent, or NULL */
     excerpts excerpts;
+    transcript transcript;
+    /* Told of each peer that joins, and of each that leaves, which then has a `farewell`. May be unset. */
+    void (*on_peer)(void *context, const peer *who);
+    void *on_peer_context;
+    /* The plugin on the loop that is being called, or NULL, and a count of such calls. Both are for another thread. */
+    const char *_Atomic calling;
+    _Atomic unsigned calls;
     berth_arena *scratch;
 };
 
@@ -65,6 +89,12 @@ void *hub_dial(void *context, const char *address);
 channel *hub_add_local(hub *self, const berth_plugin_descriptor *descriptor, const berth_time *clock, bool borrows);
 /* Takes each event as soon as the ledger has applied it, for the plugins that borrow and for the excerpts. */
 void hub_hear(void *context, const berth_event *event);
+/* Brackets a call into a plugin on the loop; NULL ends it. */
+static inline void hub_note_call(hub *self, const channel *local) {
+    atomic_store_explicit(&self->calling, local ? local->name : NULL, memory_order_relaxed);
+    atomic_store_explicit(&self->calls, atomic_load_explicit(&self->calls, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
 /* Stops and frees it. What is still addressed to its channel is then discarded. Not for use under host_pump. */
 void hub_remove_local(hub *self, channel *local);
 
@@ -81,6 +111,15 @@ void hub_release(hub *self, int64_t durable);
 void hub_refuse_waiting(hub *self, const berth_reply_error *refusal);
 void outbox_clear(hub *self);
 
+/* transcript.c */
+/* Takes a message of the round that is open, which its stage gets by another way. */
+void hub_share(hub *self, const berth_stamp *round, berth_topic topic, GBytes *body);
+/* The first entry of that try, or NULL. */
+const GList *transcript_find(const transcript *self, const berth_stamp *round);
+/* NULL if it does not decode. */
+void *transcript_read(const transcript_entry *entry, berth_arena *arena);
+void transcript_clear(transcript *self);
+
 /* catch_up.c */
 /* Sends the plugins that have joined what can be sent of a snapshot now, and starts the next if one is wanted. It may
  * drop peers. The state must be between two batches. */
@@ -93,4 +132,6 @@ void *publisher_open(hub *self, outlet_id id);
 void publisher_close(hub *self, outlet_id id);
 void publisher_announce(hub *self, berth_topic topic, GBytes *body);
 void publisher_send(hub *self, GBytes *batch);
+/* At once, and marked as not durable. */
+void publisher_send_undurable(hub *self, const transcript_entry *message);
 void publisher_notify(hub *self, GBytes *topic, GBytes *notice);

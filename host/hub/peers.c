@@ -3,6 +3,8 @@
 
 void peer_free(void *data) {
     peer *self = data;
+    if (!self->farewell) self->farewell = "its connection is lost";
+    if (self->hub->on_peer && !self->is_renewed) self->hub->on_peer(self->hub->on_peer_context, self);
     channel_unref(self->channel);
     g_queue_clear_full(&self->bundle, (GDestroyNotify)g_bytes_unref);
     berth_arena_free(self->arena);
@@ -97,20 +99,25 @@ void hub_send(hub *self, channel *to, berth_topic topic, GBytes *body, GBytes *t
     }
 }
 
-void hub_join(hub *self, channel *from, const char *post, const berth_request_plugin_join *request,
+void hub_join(hub *self, channel *from, const char *post, peer_part part, const berth_request_plugin_join *request,
               const berth_reply_welcome *welcome, GBytes *tag) {
     peer *former = hub_peer(self, from), *fresh = g_new(peer, 1);
     berth_arena *arena = berth_arena_new();
-    *fresh = (peer){.channel = channel_ref(from),
+    *fresh = (peer){.hub = self,
+                    .part = part,
+                    .is_spared = true,
+                    .channel = channel_ref(from),
                     .arena = arena,
                     .said = codec_copy(arena, &codec_request_plugin_join, request),
-                    .post = berth_format(arena, "%s", post),
+                    .post = g_intern_string(post),
                     .standby = welcome->standby,
                     .footing = request->model ? PEER_AWAITS_SNAPSHOT : PEER_KEEPS_NO_STATE,
                     .scope = request->admitted_only ? SNAPSHOT_ADMITTED_JOBS : SNAPSHOT_ALL_JOBS,
                     .seq = self->seq};
     for (uint32_t i = 0; i < request->topics.count; i++)
         fresh->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
+    if (former) former->is_renewed = true;
+    if (!former && self->on_peer) self->on_peer(self->on_peer_context, fresh);
     g_ptr_array_remove(self->peers, former);
     g_ptr_array_add(self->peers, fresh);
 
@@ -122,10 +129,15 @@ void hub_join(hub *self, channel *from, const char *post, const berth_request_pl
     catch_up_tend(self);
 }
 
-void hub_drop_process(hub *self, int64_t pid) {
+void hub_drop(hub *self, peer *gone, const char *cause) {
+    if (gone) gone->farewell = cause;
+    g_ptr_array_remove(self->peers, gone);
+}
+
+void hub_drop_process(hub *self, int64_t pid, const char *cause) {
     for (guint i = self->peers->len; i-- > 0;) {
-        const peer *each = self->peers->pdata[i];
-        if (each->said->pid == pid && !each->channel->remote) g_ptr_array_remove_index(self->peers, i);
+        peer *each = self->peers->pdata[i];
+        if (each->said->pid == pid && !each->channel->remote) hub_drop(self, each, cause);
     }
 }
 
@@ -141,15 +153,4 @@ berth_topic hub_missing_stage(const hub *self) {
     for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
         if (!serves(self, stages[i])) return stages[i];
     return BERTH_NO_TOPIC;
-}
-
-void hub_forward(hub *self, berth_topic topic, GBytes *body, bool to_deciders) {
-    /* Backwards, since sending drops a peer that has gone. */
-    for (guint i = self->peers->len; i-- > 0;) {
-        const peer *each = self->peers->pdata[i];
-        if (each->ready && !each->standby && each->handles[topic] &&
-            (to_deciders || each->said->kind != BERTH_PLUGIN_KIND_DECIDES))
-            (each->said->kind == BERTH_PLUGIN_KIND_DECIDES ? hub_send : hub_reply)(self, each->channel, topic, body,
-                                                                                   NULL);
-    }
 }

@@ -12,8 +12,10 @@
 static void note_wanted(void *prefix, G_GNUC_UNUSED void *unused, void *data) {
     hub *self = data;
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++) {
-        if (!codec_is_event(topic) || !g_str_has_prefix(codec_topics[topic].name, prefix)) continue;
-        self->wanted[topic] = self->wanted[BERTH_NO_TOPIC] = true;
+        if (!(codec_is_event(topic) || codec_is_round(topic)) || !g_str_has_prefix(codec_topics[topic].name, prefix))
+            continue;
+        self->wanted[topic] = true;
+        self->wanted[BERTH_NO_TOPIC] |= codec_is_event(topic);
     }
 }
 
@@ -133,6 +135,21 @@ void publisher_send(hub *self, GBytes *bytes) {
         publisher_announce(self, event->topic, body);
     }
     berth_arena_clear(self->scratch);
+}
+
+void publisher_send_undurable(hub *self, const transcript_entry *message) {
+    static const char MARK[] = "\xa7"
+                               "durable"
+                               "\xc2"; /* the key, and false */
+    enum { LARGEST_FIXMAP = 0x8f };
+    const void *body = transcript_read(message, self->scratch);
+    GString *bytes = g_string_new(NULL);
+    if (body) codec_encode(bytes, codec_topics[message->topic].type, body, CODEC_FULL);
+    berth_arena_clear(self->scratch);
+    /* A short map has its size in its first byte, and a longer one in its third. */
+    if (body) bytes->str[(guchar)bytes->str[0] <= LARGEST_FIXMAP ? 0 : 2]++;
+    g_autoptr(GBytes) marked = g_string_free_to_bytes(g_string_append(bytes, MARK));
+    if (body) publisher_announce(self, message->topic, marked);
 }
 
 void publisher_notify(hub *self, GBytes *topic, GBytes *notice) {

@@ -85,7 +85,9 @@ static int commit(journal *self, const GArray *writes, berth_error *err) {
 }
 
 static void look_for_room(journal *self) {
-    if (self->known_room == STORE_HAS_ROOM || journal_reserve_fill(&self->reserve) != STORE_HAS_ROOM || !journal_writer_can_write(self->writer)) return;
+    if (self->known_room == STORE_HAS_ROOM || journal_reserve_fill(&self->reserve) != STORE_HAS_ROOM ||
+        !journal_writer_can_write(self->writer))
+        return;
     self->known_room = STORE_HAS_ROOM;
     announce(self, 0, NULL);
 }

@@ -36,8 +36,7 @@ bool journal_reserve_spend(const journal_reserve *self, int tries) {
 /* A quarter more must be free, or the next write would be back on the reserve. */
 store_room journal_reserve_fill(const journal_reserve *self) {
     const off_t before = size_of(self);
-    const bool has_room =
-        posix_fallocate(self->fd, 0, self->whole + self->whole / 4) == 0;
+    const bool has_room = posix_fallocate(self->fd, 0, self->whole + self->whole / 4) == 0;
     if (ftruncate(self->fd, has_room ? self->whole : before)) return STORE_NO_ROOM;
     return has_room ? STORE_HAS_ROOM : before ? STORE_ON_RESERVE : STORE_NO_ROOM;
 }

@@ -196,7 +196,9 @@ int journal_writer_commit(journal_writer *self, const GArray *writes, berth_erro
     return -1;
 }
 
-bool journal_writer_can_write(const journal_writer *self) { return journal_try_writing(self->db, &(berth_error){0}) == 0; }
+bool journal_writer_can_write(const journal_writer *self) {
+    return journal_try_writing(self->db, &(berth_error){0}) == 0;
+}
 
 int journal_writer_scrub(journal_writer *self, berth_error *err) {
     return g_get_monotonic_time() >= self->scrub_at ? checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE, err) : 0;

@@ -108,6 +108,11 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
  * warning. */
 void ledger_decide(ledger *self, const berth_round_decisions *decisions, berth_strings *warnings);
 
+/* Sets a waiting job aside for a while, because a stage fails on it. */
+void ledger_sideline(ledger *self, berth_job_id id, const char *reason);
+/* Records one of the events of plugins. One that wakes the waiting jobs also brings back those that are set aside. */
+void ledger_note_plugin(ledger *self, berth_topic topic, void *event);
+
 /* Executors */
 
 /* Notes what the plugin that now holds an executor's post can run. */

@@ -8,14 +8,35 @@
 /* How many times plugin_timeout a holder has to stop and its successor to start. */
 enum { HANDOVER_FACTOR = 4 };
 
+#define SHADOW "-shadow"
+
+const char *plugins_shadow_name(const char *name) {
+    g_autofree char *full = g_strconcat(name, SHADOW, NULL);
+    return g_intern_string(full);
+}
+
+const char *plugins_shadow_path(const plugins *self, const char *name) {
+    const hosted *shadow = hosted_named(self, plugins_shadow_name(name));
+    return shadow ? shadow->path : NULL;
+}
+
 static int check_order(const plugins *self, const change_order *order, berth_error *err) {
     const char *name = order->name;
     if (!self->setup.state_dir) return berth_fail_as(err, "unavailable", "this host is only planning");
     if (self->change.asker) return berth_fail_as(err, "conflict", "another change of plugins is under way");
-    if (hosted_elsewhere(self, name))
+    const bool shadows = order->verb == CHANGE_SHADOW;
+    if (!shadows && hosted_elsewhere(self, name))
         return berth_fail_as(err, "conflict", "\"%s\" runs elsewhere; start and stop it there with `berth plugin run`",
                              name);
-    bool known = hosted_named(self, name) != NULL;
+    const hosted *present = hosted_named(self, name);
+    const bool known = present || (shadows && hosted_elsewhere(self, name));
+    if (present && present->part != PEER_SERVES && (order->verb != CHANGE_UNLOAD || present->part == PEER_STANDS_IN))
+        return berth_fail_as(err, "conflict", "\"%s\" only %s a stage; change that stage instead", name,
+                             present->part == PEER_SHADOWS ? "shadows" : "stands in for");
+    if (shadows && present && present->kind != BERTH_PLUGIN_KIND_DECIDES)
+        return berth_fail(err, "\"%s\" is no stage of a round, so it can have no shadow", name);
+    if (order->verb == CHANGE_SWAP && known && !order->path && !plugins_shadow_path(self, name))
+        return berth_fail_as(err, "not-found", "\"%s\" has no shadow to promote; name a file", name);
     if (order->verb == CHANGE_LOAD && known)
         return berth_fail_as(err, "conflict", "there is a plugin \"%s\" already; swap it instead", name);
     if (order->verb != CHANGE_LOAD && !known)
@@ -27,11 +48,10 @@ static int check_order(const plugins *self, const change_order *order, berth_err
     return 0;
 }
 
-static berth_labels merge_settings(const hosted *old, const berth_labels *changes, berth_arena *arena) {
+berth_labels changeover_merge(const plugin_setting *old, const berth_labels *changes, berth_arena *arena) {
     berth_labels merged = {0};
-    for (uint32_t i = 0; old && i < old->setting.settings.count; i++)
-        if (!berth_label_of(changes, old->setting.settings.items[i].name))
-            BERTH_PUSH(arena, merged, old->setting.settings.items[i]);
+    for (uint32_t i = 0; old && i < old->settings.count; i++)
+        if (!berth_label_of(changes, old->settings.items[i].name)) BERTH_PUSH(arena, merged, old->settings.items[i]);
     for (uint32_t i = 0; i < changes->count; i++)
         if (*changes->items[i].value) BERTH_PUSH(arena, merged, changes->items[i]);
     return merged;
@@ -62,16 +82,30 @@ int plugins_change(plugins *self, const change_order *order, channel *asker, GBy
                    berth_error *err) {
     if (check_order(self, order, err)) return -1;
     const hosted *old = hosted_named(self, order->name);
-    berth_labels settings = merge_settings(old, &order->settings, arena);
+    const hosted *promoted =
+        order->verb == CHANGE_SWAP && !order->path ? hosted_named(self, plugins_shadow_name(order->name)) : NULL;
+    const bool shadows = order->verb == CHANGE_SHADOW;
+    const char *name = shadows ? plugins_shadow_name(order->name) : order->name,
+               *path = promoted ? promoted->path : order->path;
+    berth_labels settings = changeover_merge(promoted ? &promoted->setting
+                                             : old    ? &old->setting
+                                                      : hosted_elsewhere(self, order->name),
+                                             &order->settings, arena);
     bool scales = order->verb == CHANGE_SCALE;
-    int64_t present = mark_leavers(self, order->name, scales ? order->replicas : 0);
-    int64_t wanted = scales ? order->replicas - present : order->path ? MAX(1, present) : 0;
+    int64_t present = mark_leavers(self, name, scales ? order->replicas : 0);
+    int64_t wanted = scales ? order->replicas - present : path ? MAX(1, present) : 0;
     for (int64_t i = 0; i < wanted; i++) {
-        if (hosted_add(self, order->name, scales ? old->path : order->path, &settings, err) == 0) continue;
+        if (hosted_add(self, name, shadows ? PEER_SHADOWS : PEER_SERVES, scales ? old->path : path, &settings, err) ==
+            0)
+            continue;
         undo(self);
         return -1;
     }
-    self->change = (changeover){.name = g_intern_string(order->name),
+    const char *candidate = order->verb == CHANGE_SWAP ? plugins_shadow_path(self, name) : NULL;
+    if (order->verb == CHANGE_UNLOAD || (candidate && g_str_equal(candidate, path)))
+        mark_leavers(self, plugins_shadow_name(name), 0);
+    self->change = (changeover){.name = g_intern_string(name),
+                                .verb = order->verb,
                                 .replaces = !scales,
                                 .asker = channel_ref(asker),
                                 .tag = tag ? g_bytes_ref(tag) : NULL};
@@ -94,7 +128,12 @@ int changeover_admit(plugins *self, hosted *plugin, const berth_request_plugin_j
     memset(plugin->handles, 0, sizeof plugin->handles);
     for (uint32_t i = 0; i < request->topics.count; i++)
         plugin->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
-    const hosted *old = hosted_named(self, plugin->setting.name);
+    const bool shadows = plugin->part == PEER_SHADOWS;
+    if (shadows && request->kind != BERTH_PLUGIN_KIND_DECIDES)
+        return berth_fail(err, "a shadow must be a plugin that decides");
+    g_autofree char *name =
+        g_strndup(plugin->setting.name, strlen(plugin->setting.name) - (shadows ? strlen(SHADOW) : 0));
+    const hosted *old = hosted_named(self, name);
     return plugin->arriving && old ? check_newcomer(old, plugin, err) : 0;
 }
 
@@ -131,13 +170,22 @@ static void log_change(const plugins *self) {
 }
 
 static void take_over(plugins *self) {
+    static const char *const VERBS[] = {
+        [CHANGE_LOAD] = "loaded", [CHANGE_UNLOAD] = "unloaded", [CHANGE_SWAP] = "swapped", [CHANGE_SCALE] = "scaled"};
+    bool is_shadow = false, wakes = false;
     for (guint i = self->hosted->len; i-- > 0;) {
         hosted *each = self->hosted->pdata[i];
-        if (each->arriving && each->kind == BERTH_PLUGIN_KIND_DECIDES) hosted_peer(self, each)->standby = false;
+        const bool decides = each->kind == BERTH_PLUGIN_KIND_DECIDES && each->part == PEER_SERVES;
+        is_shadow |=
+            (each->arriving || each->leaving) && each->part == PEER_SHADOWS && each->setting.name == self->change.name;
+        wakes |= (each->arriving || each->leaving) && decides && self->change.replaces;
+        if (each->arriving && decides) hosted_peer(self, each)->standby = false;
         each->arriving = false;
         if (each->leaving) hosted_retire(self, each);
     }
     log_change(self);
+    if (wakes) fallback_forgive(self, self->change.name);
+    if (!is_shadow) stored_record(self, self->change.name, VERBS[self->change.verb], wakes);
     berth_topic missing = hub_missing_stage(self->hub);
     g_autofree char *text = missing ? g_strdup_printf("nothing is admitted until a plugin that handles %s joins",
                                                       codec_topics[missing].name)
@@ -190,5 +238,6 @@ void plugins_tend(plugins *self, bool between_rounds) {
         if (each->retired && g_atomic_int_get(&each->thread_ended)) g_ptr_array_remove_index(self->hosted, i);
     }
     if (self->change.asker) advance(self, between_rounds);
+    if (between_rounds) fallback_tend(self);
     posts_tend(self);
 }

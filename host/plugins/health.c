@@ -13,6 +13,8 @@ static void count_silence(const plugins *self, peer *each, berth_time limit) {
     each->silence += WIRE_HEARTBEAT_MS;
     if (each->silence / (each->ready ? 1 : LOADING_FACTOR) <= limit) return;
     const hosted *plugin = hosted_as(self, each);
+    if (plugin && plugin->thread && each->silence > PLUGINS_LEAST_HANG_MS)
+        self->setup.on_hang(self->setup.context, plugin->setting.name);
     if (plugin ? !plugin->pid : !each->answers) return;
     log_at(BERTH_LOG_ERROR, "berth", "plugin \"%s\" has been silent for %" PRId64 "s, and is %s",
            plugin ? plugin->setting.name : each->said->name, each->silence / 1000,
@@ -21,7 +23,7 @@ static void count_silence(const plugins *self, peer *each, berth_time limit) {
         kill(plugin->pid, SIGKILL);
     else
         posts_fence(self, each);
-    g_ptr_array_remove(self->hub->peers, each);
+    hub_drop(self->hub, each, "it was silent for too long");
 }
 
 static void count_absence(const plugins *self, hosted *plugin, berth_time limit) {
@@ -51,5 +53,6 @@ void plugins_note_alive(plugins *self, peer *from, int64_t seq) {
     from->answered_seq = seq;
     from->answered_at = monotonic_now();
     from->answers = true;
+    from->unanswered = 0; /* The heartbeat came behind every question. */
     posts_tend(self);
 }

@@ -17,7 +17,7 @@ static void *run_thread(void *data) {
     return NULL;
 }
 
-static hosted *hosted_new(plugins *self, const plugin_setting *setting) {
+hosted *hosted_new(plugins *self, const plugin_setting *setting) {
     hosted *plugin = g_new(hosted, 1);
     *plugin = (hosted){.owner = self,
                        .setting = *setting,
@@ -49,7 +49,7 @@ static void hosted_free(void *data) {
     g_free(plugin);
 }
 
-static int launch(plugins *self, hosted *plugin, berth_error *err) {
+int hosted_launch(plugins *self, hosted *plugin, berth_error *err) {
     const berth_time *clock = self->setup.clock;
     if (plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(plugin, err);
     const berth_plugin_descriptor *descriptor = loader_open(plugin->path, err);
@@ -59,6 +59,7 @@ static int launch(plugins *self, hosted *plugin, berth_error *err) {
         /* The ledger's state is ahead of the disk, so one that acts must not see it while there is one. */
         const bool borrows = descriptor->kind == BERTH_PLUGIN_KIND_DECIDES || !self->hub->has_disk;
         plugin->local = hub_add_local(self->hub, descriptor, clock, borrows);
+        plugin->local->name = plugin->setting.name;
         return 0;
     }
     /* A standby on a second thread would guard against nothing. */
@@ -70,16 +71,39 @@ static int launch(plugins *self, hosted *plugin, berth_error *err) {
     return 0;
 }
 
-static int launch_replicas(plugins *self, plugin_setting *setting, berth_error *err) {
+static int launch_replicas(plugins *self, plugin_setting *setting, bool is_restored, berth_error *err) {
     if (setting->runs == RUNS_ELSEWHERE) {
         g_array_append_vals(self->expected, setting, 1);
         return 0;
     }
     const bool reads_virtual_clock = self->setup.cloud && selection_provides(setting) & BERTH_PROVIDES_SIMULATION;
-    if (self->setup.isolate && !reads_virtual_clock) setting->runs = RUNS_IN_PROCESS;
-    for (int64_t i = 0; i < MAX(1, setting->replicas); i++)
-        if (launch(self, hosted_new(self, setting), err)) return selection_blame(setting, err);
+    const bool has_hung = self->setup.hung && g_strv_contains(self->setup.hung, setting->name);
+    if ((self->setup.isolate && !reads_virtual_clock) || has_hung) setting->runs = RUNS_IN_PROCESS;
+    for (int64_t i = 0; i < MAX(1, setting->replicas); i++) {
+        hosted *plugin = hosted_new(self, setting);
+        plugin->is_restored = is_restored;
+        if (hosted_launch(self, plugin, err)) return selection_blame(setting, err);
+    }
     return 0;
+}
+
+/* Those that the host starts with are not worth an event each. */
+static void note_peer(void *context, const peer *who) {
+    plugins *self = context;
+    const berth_request_plugin_join *said = who->said;
+    if (self->setup.clock || (!*self->setup.started && hosted_as(self, who))) return;
+    if (!who->farewell) {
+        const berth_event_plugin_joined event = {.plugin = who->post,
+                                                 .kind = said->kind,
+                                                 .pid = said->pid,
+                                                 .machine = who->channel->remote ? said->machine : NULL};
+        self->setup.on_event(self->setup.context, BERTH_EVENT_PLUGIN_JOINED, &event, false);
+        return;
+    }
+    if (!hosted_as(self, who))
+        log_at(BERTH_LOG_WARNING, "berth", "plugin \"%s\" has left the bus: %s", who->post, who->farewell);
+    const berth_event_plugin_left event = {.plugin = who->post, .pid = said->pid, .cause = who->farewell};
+    self->setup.on_event(self->setup.context, BERTH_EVENT_PLUGIN_LEFT, &event, false);
 }
 
 plugins *plugins_start(const plugins_setup *setup, berth_error *err) {
@@ -92,16 +116,27 @@ plugins *plugins_start(const plugins_setup *setup, berth_error *err) {
                       .hosted = g_ptr_array_new_with_free_func(hosted_free),
                       .expected = g_array_new(FALSE, FALSE, sizeof(plugin_setting))};
     posts_open(self);
-    g_autoptr(GArray) selected = selection_make(setup->settings, setup->wanted);
+    self->benched = g_hash_table_new(NULL, NULL);
+    self->configured = selection_make(setup->settings, setup->wanted);
+    self->hub->on_peer = note_peer;
+    self->hub->on_peer_context = self;
+    guint first_changed = 0;
+    berth_arena *arena = berth_arena_new();
+    g_autoptr(GArray) selected = stored_selection(self, &first_changed, arena);
     for (guint i = 0; self && i < selected->len; i++)
-        if (launch_replicas(self, &g_array_index(selected, plugin_setting, i), err))
+        if (launch_replicas(self, &g_array_index(selected, plugin_setting, i), i >= first_changed, err))
             plugins_stop(g_steal_pointer(&self));
+    berth_arena_free(arena);
+    if (self) fallback_open(self);
     return self;
 }
 
 void plugins_stop(plugins *self) {
     if (!self) return;
+    self->hub->on_peer = NULL;
     changeover_discard(self);
+    g_array_unref(self->configured);
+    g_hash_table_destroy(self->benched);
     g_ptr_array_unref(self->hosted);
     g_array_unref(self->expected);
     posts_close(self);
@@ -109,11 +144,13 @@ void plugins_stop(plugins *self) {
     g_free(self);
 }
 
-int hosted_add(plugins *self, const char *name, const char *path, const berth_labels *settings, berth_error *err) {
+int hosted_add(plugins *self, const char *name, peer_part part, const char *path, const berth_labels *settings,
+               berth_error *err) {
     plugin_setting setting = {
         .name = g_intern_string(name), .path = path, .runs = RUNS_IN_PROCESS, .settings = *settings};
     hosted *plugin = hosted_new(self, &setting);
     plugin->arriving = true;
+    plugin->part = part;
     if (supervisor_spawn(plugin, err) == 0) return 0;
     g_ptr_array_remove(self->hosted, plugin);
     return -1;
@@ -125,7 +162,7 @@ void hosted_retire(plugins *self, hosted *plugin) {
         g_ptr_array_remove(self->hosted, plugin);
         return;
     }
-    g_ptr_array_remove(self->hub->peers, hosted_peer(self, plugin));
+    hub_drop(self->hub, hosted_peer(self, plugin), "it was retired");
     if (plugin->thread)
         eventfd_write(plugin->stop_fd, 1);
     else
@@ -180,17 +217,23 @@ const char *plugins_laggard(const plugins *self) {
     for (guint i = 0; i < self->hosted->len; i++) {
         const hosted *each = self->hosted->pdata[i];
         const peer *joined = hosted_peer(self, each);
-        if (!joined || !joined->ready) return each->setting.name;
+        if ((!joined || !joined->ready) && !(each->is_restored && each->backoff)) return each->setting.name;
     }
     return NULL;
 }
 
-berth_strings plugins_lacking(const plugins *self, uint32_t wanted, berth_arena *arena) {
-    berth_strings names = {0};
-    g_autoptr(GArray) selected = selection_make(&(host_settings){0}, wanted & ~BERTH_PROVIDES_STAGE);
+int plugins_provide(plugins *self, uint32_t wanted, berth_error *err) {
+    if (!(wanted & ~self->setup.wanted)) return 0;
+    if (selection_check(self->settings, wanted, err)) return -1;
+    self->setup.wanted |= wanted;
+    g_autoptr(GArray) selected = selection_make(self->settings, self->setup.wanted);
     for (guint i = 0; i < selected->len; i++) {
-        const char *name = g_array_index(selected, plugin_setting, i).name;
-        if (!hosted_named(self, name) && !hosted_elsewhere(self, name)) BERTH_PUSH(arena, names, name);
+        plugin_setting each = g_array_index(selected, plugin_setting, i);
+        if (stored_configured(self, each.name)) continue;
+        g_array_append_val(self->configured, each);
+        /* In a process, so that its failure to start is not the host's. */
+        if (each.runs == RUNS_IN_HOST) each.runs = RUNS_IN_PROCESS;
+        if (!hosted_named(self, each.name) && launch_replicas(self, &each, false, err)) return -1;
     }
-    return names;
+    return 0;
 }

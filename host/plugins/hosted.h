@@ -24,9 +24,11 @@ typedef struct {
     channel *local;         /* if it runs on the loop */
     berth_plugin_kind kind; /* this and `handles` are from when it last joined */
     bool handles[CODEC_TOPICS];
-    bool arriving; /* it has yet to take over, and is not started again if it ends */
-    bool leaving;  /* it is retired if the change under way succeeds */
-    bool retired;  /* it is off the bus for good, and is forgotten once its process or thread has ended */
+    peer_part part;
+    bool is_restored; /* it runs by a change from before the start, which the start does not depend on */
+    bool arriving;    /* it has yet to take over, and is not started again if it ends */
+    bool leaving;     /* it is retired if the change under way succeeds */
+    bool retired;     /* it is off the bus for good, and is forgotten once its process or thread has ended */
 } hosted;
 
 /* How long a process that has been asked to end is given. */
@@ -35,6 +37,7 @@ enum { SUPERVISOR_PATIENCE_MS = 5000 };
 /* A change of the plugins that are `arriving` or `leaving`, under way if it has an `asker`. */
 typedef struct {
     const char *name;
+    change_verb verb;
     bool replaces;       /* a newcomer that acts must take the post, and not merely stand by */
     bool handing_over;   /* the holder has been told to make way */
     berth_time deadline; /* for that */
@@ -53,6 +56,12 @@ struct plugins {
     GHashTable *posts;  /* by name */
     GHashTable *fenced; /* the routes of the holders that were dropped for their silence */
     changeover change;
+    GArray *configured;  /* the plugin_setting of each, as selected */
+    GHashTable *benched; /* the interned posts that have been given up on */
+    struct {
+        bool is_expected;      /* it has been served, or is configured to be */
+        berth_time down_since; /* or 0 */
+    } stages[3];
 };
 
 /* loader.c */
@@ -74,8 +83,12 @@ char *selection_path(const plugin_setting *plugin);
 int selection_blame(const plugin_setting *plugin, berth_error *err);
 
 /* hosted.c */
+hosted *hosted_new(plugins *self, const plugin_setting *setting);
+/* Starts it where its setting says. */
+int hosted_launch(plugins *self, hosted *plugin, berth_error *err);
 /* Starts a process for a plugin that is arriving. */
-int hosted_add(plugins *self, const char *name, const char *path, const berth_labels *settings, berth_error *err);
+int hosted_add(plugins *self, const char *name, peer_part part, const char *path, const berth_labels *settings,
+               berth_error *err);
 /* Takes it off the hub and ends it, without waiting. It may be freed at once. */
 void hosted_retire(plugins *self, hosted *plugin);
 /* What a plugin that joins is, or NULL if it was started by someone else. */
@@ -107,7 +120,24 @@ void posts_release(plugins *self);
 /* Refuses all that a peer sends, though it is off the hub, until it joins again. */
 void posts_fence(const plugins *self, const peer *silent);
 
+/* stored.c */
+/* The entry of the configuration, or NULL. */
+const plugin_setting *stored_configured(const plugins *self, const char *name);
+/* What is to run: the configured plugins with the changes that the state holds. Those come last, from `*first_changed`.
+ */
+GArray *stored_selection(const plugins *self, guint *first_changed, berth_arena *arena);
+/* Records what now runs under the name. */
+void stored_record(plugins *self, const char *name, const char *verb, bool wakes);
+
+/* fallback.c */
+void fallback_open(plugins *self);
+void fallback_tend(plugins *self);
+/* The operator has changed the plugin, so a stage that is missing now is meant to be. */
+void fallback_forgive(plugins *self, const char *name);
+
 /* changeover.c */
+/* The settings of `old`, which may be NULL, with the changes. An empty value removes one. */
+berth_labels changeover_merge(const plugin_setting *old, const berth_labels *changes, berth_arena *arena);
 /* Notes what a hosted plugin joins as. Fails if it is retired, or is arriving and cannot take its place. */
 int changeover_admit(plugins *self, hosted *plugin, const berth_request_plugin_join *request, berth_error *err);
 void changeover_discard(plugins *self);

@@ -8,7 +8,7 @@ static const char *post_for(const hub *bus, const hosted *plugin, const char *na
     if (plugin) return plugin->setting.name;
     for (guint i = 0; i < bus->peers->len; i++) {
         const peer *other = bus->peers->pdata[i];
-        if (g_str_equal(other->said->name, name)) return other->post;
+        if (other->part == PEER_SERVES && g_str_equal(other->said->name, name)) return other->post;
     }
     return name;
 }
@@ -17,7 +17,7 @@ static const char *post_for(const hub *bus, const hosted *plugin, const char *na
 static int check_rival(const plugins *self, const berth_request_plugin_join *request, const char *post,
                        const peer *other, berth_error *err) {
     const host_settings *settings = self->settings;
-    if (other->said->kind != request->kind) return 0;
+    if (other->said->kind != request->kind || other->part != PEER_SERVES) return 0;
     if (other->said->kind == BERTH_PLUGIN_KIND_EXECUTES &&
         !g_strcmp0(executor_of_plugin(settings, post), executor_of_plugin(settings, other->post)))
         return berth_fail_as(err, "conflict", "\"%s\" is the executor already", other->said->name);
@@ -40,6 +40,7 @@ static int check_joiner(plugins *self, const channel *from, const berth_request_
         return berth_fail_as(err, "conflict",
                              "plugin \"%s\" folds events by model %" PRId64 ", but the host by model %d", request->name,
                              request->model, MODEL_VERSION);
+    if (plugin && plugin->part != PEER_SERVES) return 0;
     const peer *former = hub_peer(bus, from);
     for (guint i = 0; i < bus->peers->len; i++) {
         const peer *other = bus->peers->pdata[i];
@@ -61,14 +62,15 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
     const char *post = berth_format(arena, "%s", post_for(self->hub, plugin, request->name));
     berth_reply_welcome welcome = {.state_dir = self->setup.state_dir,
                                    .settings = settings_for(self, plugin, post),
-                                   .standby = plugin && plugin->arriving,
+                                   .standby = plugin && (plugin->arriving || plugin->part == PEER_SHADOWS ||
+                                                         g_hash_table_contains(self->benched, plugin->setting.name)),
                                    .cloud = self->setup.cloud,
                                    .now = *self->setup.now};
     if (from->remote) welcome.state_mark = runtime_mark_directory(self->setup.state_dir, arena);
     if (check_joiner(self, from, request, plugin, post, err) ||
         (request->kind != BERTH_PLUGIN_KIND_DECIDES && posts_admit(self, from, post, request, &welcome.standby, err))) {
         if (plugin && plugin->arriving) self->change.failure = *err;
-        if (plugin && !*self->setup.started) {
+        if (plugin && !plugin->is_restored && !*self->setup.started) {
             *self->setup.failure = *err;
             selection_blame(&plugin->setting, self->setup.failure);
         }
@@ -78,7 +80,7 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
     if (welcome.executor && !welcome.standby) self->setup.on_executor(self->setup.context, welcome.executor, request);
     log_at(BERTH_LOG_DEBUG, "berth", "plugin \"%s\" has joined%s", request->name,
            welcome.standby ? " as a standby" : "");
-    hub_join(self->hub, from, post, request, &welcome, tag);
+    hub_join(self->hub, from, post, plugin ? plugin->part : PEER_SERVES, request, &welcome, tag);
     return 0;
 }
 
@@ -89,11 +91,13 @@ bool plugins_fault(plugins *self, const peer *from, const berth_request_plugin_f
         return false;
     }
     /* A plugin inside the host cannot be started again without it. */
-    if (plugin && (self->setup.clock || (request->fatal && (plugin->descriptor || !*self->setup.started)))) {
+    if (plugin && (self->setup.clock ||
+                   (request->fatal && (plugin->descriptor || (!*self->setup.started && !plugin->is_restored))))) {
         berth_fail(self->setup.failure, "%s", request->message);
         selection_blame(&plugin->setting, self->setup.failure);
         return false;
     }
+    if (from->said->kind == BERTH_PLUGIN_KIND_DECIDES) return true;
     log_at(BERTH_LOG_ERROR, from->said->name, "%s", request->message);
-    return from->said->kind == BERTH_PLUGIN_KIND_DECIDES;
+    return false;
 }

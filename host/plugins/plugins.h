@@ -44,6 +44,11 @@ typedef struct {
     berth_error *failure; /* where that goes */
     /* Told of each plugin that takes an executor's post. */
     void (*on_executor)(void *context, const char *executor, const berth_request_plugin_join *plugin);
+    /* Gets the events of plugins, to be recorded `at_once` or as soon as the state may change. */
+    void (*on_event)(void *context, berth_topic topic, const void *event, bool at_once);
+    /* Told of a plugin whose thread hangs. */
+    void (*on_hang)(void *context, const char *name);
+    const char *const *hung; /* those that did so before, and now get a process; may be NULL */
     void *context;
 } plugins_setup;
 
@@ -51,17 +56,19 @@ plugins *plugins_start(const plugins_setup *setup, berth_error *err);
 void plugins_stop(plugins *self);
 /* The name of one that the host has started and that has not yet caught up, or NULL. */
 const char *plugins_laggard(const plugins *self);
-/* The names of the installed plugins that would provide these for pools, but do not run. */
-berth_strings plugins_lacking(const plugins *self, uint32_t wanted, berth_arena *arena);
+/* Starts those that provide what is now wanted, unless they run. */
+int plugins_provide(plugins *self, uint32_t wanted, berth_error *err);
 
 /* joining.c */
 /* Lets a plugin in, and answers it. */
 int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *request, GBytes *tag,
                  berth_arena *arena, berth_error *err);
-/* Takes a plugin's word that it has failed. True if the round under way cannot go on. */
+/* Takes a plugin's word that it has failed. True if that is a matter for the rounds. */
 bool plugins_fault(plugins *self, const peer *from, const berth_request_plugin_fault *request);
 
 /* health.c */
+/* Only a restart ends a plugin that hangs inside the host, so it is given at least this long. */
+enum { PLUGINS_LEAST_HANG_MS = 10000 };
 void plugins_note_ready(plugins *self, peer *from);
 void plugins_note_alive(plugins *self, peer *from, int64_t seq);
 /* Called once for each heartbeat. Kills or drops those that have been silent for longer than plugin_timeout. */
@@ -74,12 +81,13 @@ void posts_resign(plugins *self, int64_t term);
 int posts_check(const plugins *self, const channel *from, bool may_stand_by, berth_error *err);
 
 /* changeover.c */
-typedef enum { CHANGE_LOAD, CHANGE_UNLOAD, CHANGE_SWAP, CHANGE_SCALE } change_verb;
+typedef enum { CHANGE_LOAD, CHANGE_UNLOAD, CHANGE_SWAP, CHANGE_SCALE, CHANGE_SHADOW } change_verb;
 
 typedef struct {
     change_verb verb;
     const char *name;
-    const char *path;      /* this and `settings` are for a load or a swap */
+    const char
+        *path; /* this and `settings` are for a load, a shadow or a swap, which without a path promotes the shadow */
     berth_labels settings; /* an empty value removes one */
     int64_t replicas;      /* for scaling */
 } change_order;
@@ -89,6 +97,15 @@ int plugins_change(plugins *self, const change_order *order, channel *asker, GBy
                    berth_error *err);
 /* Completes the change under way or gives it up, if the time has come, and fills vacant posts. */
 void plugins_tend(plugins *self, bool between_rounds);
+
+/* The name under which the shadow of a plugin runs, interned. */
+const char *plugins_shadow_name(const char *name);
+/* Its file, or NULL if there is none. */
+const char *plugins_shadow_path(const plugins *self, const char *name);
+
+/* fallback.c */
+/* Takes a stage's plugin out of the rounds until it is swapped, if a built-in one can stand in for it. */
+void plugins_give_up_on(plugins *self, const char *post);
 
 /* view.c */
 /* Those on the hub come first, in its order. */

@@ -95,6 +95,9 @@ static void appoint(plugins *self, post *vacant, peer *heir, bool supervised) {
     heir->standby = heir->ready = false;
     if (heir->said->kind == BERTH_PLUGIN_KIND_EXECUTES)
         self->setup.on_executor(self->setup.context, executor_of_plugin(self->settings, heir->post), heir->said);
+    if (*self->setup.started && !self->setup.clock)
+        self->setup.on_event(self->setup.context, BERTH_EVENT_PLUGIN_APPOINTED,
+                             &(berth_event_plugin_appointed){.plugin = heir->post, .pid = heir->said->pid}, false);
     tell(self, vacant, BERTH_HOLDER_APPOINTED, &(berth_holder_appointed){.term = vacant->term, .lease = vacant->lease});
 }
 
@@ -147,7 +150,7 @@ void posts_resign(plugins *self, int64_t term) {
     if (holder && held->dismissed)
         holder->standby = true;
     else
-        g_ptr_array_remove(self->hub->peers, holder);
+        hub_drop(self->hub, holder, "it has resigned");
     vacate(held);
 }
 

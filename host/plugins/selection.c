@@ -70,7 +70,8 @@ static bool has_work(const plugin_setting *plugin, const host_settings *settings
 
 GArray *selection_make(const host_settings *settings, uint32_t wanted) {
     GArray *chosen = g_array_new(FALSE, FALSE, sizeof(plugin_setting));
-    enlist_providers(chosen, settings, wanted & BERTH_PROVIDES_STAGE);
+    for (uint32_t stage = BERTH_PROVIDES_ORDER; stage & BERTH_PROVIDES_STAGE; stage <<= 1)
+        enlist_providers(chosen, settings, wanted & stage);
     if (settings->executor) enlist_executor(chosen, settings, settings->executor);
     for (uint32_t i = 0; i < settings->executors.count; i++)
         enlist_executor(chosen, settings, settings->executors.items[i]);

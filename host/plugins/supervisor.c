@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,7 +44,7 @@ static void back_off(hosted *plugin) {
 
 static void complain(const hosted *plugin, const berth_error *err) {
     const plugins_setup *setup = &plugin->owner->setup;
-    if (*setup->started && !setup->clock)
+    if ((*setup->started || plugin->is_restored) && !setup->clock)
         log_at(BERTH_LOG_ERROR, "berth", "%s; it will be started again", err->message);
     else if (!*setup->failure->code)
         *setup->failure = *err;
@@ -52,7 +53,8 @@ static void complain(const hosted *plugin, const berth_error *err) {
 static void reap(hosted *plugin) {
     int status = 0;
     if (waitpid(plugin->pid, &status, WNOHANG) != plugin->pid) return;
-    hub_drop_process(plugin->owner->hub, plugin->pid);
+    hub_drop_process(plugin->owner->hub, plugin->pid,
+                     WIFEXITED(status) ? "its process has ended" : "its process was killed or has crashed");
     forget_process(plugin);
     if (plugin->retired) {
         g_ptr_array_remove(plugin->owner->hosted, plugin);
@@ -94,6 +96,7 @@ int supervisor_spawn(hosted *plugin, berth_error *err) {
         waitpid(child, NULL, 0);
         return -1;
     }
+    if (plugin->part == PEER_SHADOWS) setpriority(PRIO_PROCESS, (id_t)child, PRIO_MAX - 1);
     plugin->pid = child;
     plugin->started = monotonic_now();
     plugin->absence = 0;

@@ -2,6 +2,7 @@
 #include "host/plugins/hosted.h"
 
 static const char *health_word(const peer *each) {
+    if (each->part == PEER_SHADOWS) return "shadow";
     if (each->standby) return "standby";
     if (!each->ready) return "starting";
     if (!each->answers) return "unknown";

@@ -116,7 +116,7 @@ int relay_question(relay *self, const berth_state *state, const berth_stamp *rou
     g_hash_table_add(self->exchanges, whole);
     asker->awaits++;
     g_autoptr(GBytes) body = g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));
-    hub_forward(self->hub, message->topic, body, false);
+    hub_share(self->hub, whole->stamp, message->topic, body);
     scatter(self, whole, state);
     return 0;
 }
@@ -143,7 +143,7 @@ static void deliver(const relay *self, exchange *whole, berth_topic topic) {
     const berth_round_victims victims = {.stamp = whole->stamp, .findings = whole->findings};
     g_autoptr(GBytes) body = wire_encode(topic, whole->heads ? (const void *)&proposals : &victims, CODEC_SPARSE);
     hub_send(self->hub, whole->asker->channel, topic, body, NULL);
-    hub_forward(self->hub, topic, body, false);
+    hub_share(self->hub, whole->stamp, topic, body);
     whole->asker->awaits--;
     g_hash_table_remove(self->exchanges, whole);
 }

@@ -2,6 +2,7 @@
 #include "host/rounds/rounds.h"
 #include "base/log.h"
 #include "host/rounds/division.h"
+#include "host/rounds/inquest.h"
 #include "host/rounds/relay.h"
 #include "host/rounds/scans.h"
 
@@ -12,17 +13,18 @@ void rounds_init(rounds *self) {
     self->relay = relay_new(self->hub, self->seating);
     self->scans = scans_new();
     self->arena = berth_arena_new();
+    self->inquest = inquest_new();
+    self->shadows = shadows_new();
 }
 
 bool rounds_due(const rounds *self) {
     const berth_state *state = self->hub->state;
-    if (self->open) return seating_is_broken(self->seating) && !hub_missing_stage(self->hub);
-    return !self->deadline && state->in_line && (state->changed > self->since || self->scanning) &&
+    return !self->open && !self->deadline && state->in_line && (state->changed > self->since || self->scanning) &&
            !hub_missing_stage(self->hub);
 }
 
 static void end_try(rounds *self, berth_time pause_until) {
-    self->open = false;
+    self->open = self->is_overtaken = false;
     self->deadline = pause_until;
     seating_dismiss(self->seating);
     relay_clear(self->relay);
@@ -36,20 +38,38 @@ static void give_up(rounds *self, berth_time pause_until) {
     self->stamp.try_++;
 }
 
-static void back_off(rounds *self) {
+static berth_time pause_after_failure(rounds *self) {
     enum { FIRST_PAUSE_MS = 10, MOST_DOUBLINGS = 9 };
-    give_up(self, monotonic_now() + (FIRST_PAUSE_MS << MIN(self->stamp.try_, MOST_DOUBLINGS)));
+    self->failures++;
+    return monotonic_now() + (FIRST_PAUSE_MS << MIN(self->failures - 1, MOST_DOUBLINGS));
+}
+
+static const char *post_of(const rounds *self, stage which) {
+    return seating_size(self->seating, which) ? seating_seat(self->seating, which, 0)->post : "unknown";
+}
+
+/* Ends a try that `post` has failed, and sets aside the job that is to blame, if that is known. */
+static void fail_try(rounds *self, const char *post, const char *cause, berth_job_id job, berth_time pause_until) {
+    enum { MOST_STRIKES = 5 };
+    self->culprit = post;
+    g_autofree char *reason = g_strdup_printf("plugin \"%s\" fails on it: %.500s", post, cause);
+    replace_text(&self->fault, cause);
+    give_up(self, job ? 0 : pause_until);
+    if (job) {
+        log_at(BERTH_LOG_ERROR, "berth", "job %" PRId64 " is set aside: %s", job, reason);
+        self->sideline(self->context, job, reason);
+        self->failures = 0;
+        self->inquest->strikes++;
+    }
+    if (self->inquest->strikes < MOST_STRIKES) return;
+    self->inquest->strikes = 0;
+    self->give_up_on(self->context, post);
 }
 
 /* By then a replica that is really frozen has been ended or dropped. */
 static berth_time end_of_suspicion(const rounds *self) {
     enum { GRACE_MS = 5 * WIRE_HEARTBEAT_MS };
     return berth_add(monotonic_now() + GRACE_MS, self->settings->plugin_timeout);
-}
-
-static void abandon(rounds *self, const char *cause) {
-    log_at(BERTH_LOG_WARNING, "berth", "round %" PRId64 " %s, and will be run again", self->stamp.round, cause);
-    give_up(self, 0);
 }
 
 /* Returns whether any stage has replicas. */
@@ -69,35 +89,55 @@ static int64_t most_cycles(const rounds *self) {
 void rounds_open(rounds *self, berth_time now) {
     enum { MOST_DOUBLINGS = 4 };
     const berth_state *state = self->hub->state;
-    if (self->open) abandon(self, "lost a plugin");
     self->stamp = (berth_stamp){.epoch = state->epoch,
                                 .round = self->completed + 1,
                                 .try_ = self->stamp.try_,
                                 .seq = state->seq,
                                 .now = MAX(now, state->time)};
     self->open = true;
+    self->opened_at = monotonic_now();
+    const berth_integers only = inquest_only(self->inquest);
     /* A round that is slow rather than lost gets longer each time. */
-    self->deadline = monotonic_now() + (self->settings->round_timeout << MIN(self->stamp.try_, MOST_DOUBLINGS));
+    self->deadline =
+        self->opened_at + (self->settings->round_timeout << MIN(self->failures, only.count ? 1 : MOST_DOUBLINGS));
     const bool is_shared = seat_stages(self);
     const berth_round_open open = {.stamp = &self->stamp,
                                    .since = self->since,
-                                   .cycles = most_cycles(self),
+                                   .bounds = &(berth_round_bounds){.cycles = most_cycles(self), .only = only},
                                    .scans = scans_current(self->scans, state, self->arena)};
     g_autoptr(GBytes) body = wire_encode(BERTH_ROUND_OPEN, &open, CODEC_SPARSE);
     if (is_shared)
         self->division = division_open(self->seating, state, &open);
     else
         seating_ask(self->seating, seating_seat(self->seating, STAGE_ORDER, 0), BERTH_ROUND_OPEN, body);
-    hub_forward(self->hub, BERTH_ROUND_OPEN, body, false);
+    hub_share(self->hub, &self->stamp, BERTH_ROUND_OPEN, body);
 }
 
 static void conclude(rounds *self, const berth_round_decisions *decisions) {
+    berth_error why;
     state_foresee(self->hub->state, self->stamp.now, false);
+    const berth_job_id wronged =
+        decisions->evictions.count
+            ? inquest_wrong_victim(self->hub, &self->stamp, &decisions->evictions, self->arena, &why)
+            : 0;
+    if (wronged) {
+        fail_try(self, post_of(self, STAGE_PREEMPT), why.message, wronged, 0);
+        return;
+    }
     self->decide(self->context, decisions);
-    self->scanning = scans_update(self->scans, self->hub->state, &decisions->scans);
+    /* Those who were left out of an inquest's round have yet to have their turn. */
+    const bool was_whole = !inquest_only(self->inquest).count;
+    self->scanning = !was_whole || scans_update(self->scans, self->hub->state, &decisions->scans);
+    inquest_pass(self->inquest, &self->hub->transcript, &self->stamp);
     end_try(self, 0);
-    self->since = self->stamp.seq;
+    if (was_whole) self->since = self->stamp.seq;
+    if (was_whole && self->fault) {
+        replace_text(&self->fault, NULL);
+        self->culprit = NULL;
+    }
+    if (self->longest) self->longest = MAX(self->longest / 2, monotonic_now() - self->opened_at);
     self->completed++;
+    self->failures = 0;
     self->stamp = (berth_stamp){0};
     self->skips_placer = false;
 }
@@ -121,7 +161,7 @@ static int take_decisions(rounds *self, seat *from, wire_message *message, berth
     if (self->division && !(decisions = division_take(self->division, from, decisions))) return 0;
     g_autoptr(GBytes) body =
         self->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
-    hub_forward(self->hub, BERTH_ROUND_DECISIONS, body, false);
+    hub_share(self->hub, &self->stamp, BERTH_ROUND_DECISIONS, body);
     if (self->skips_placer || !has_places(decisions) || !seating_gather(self->seating, STAGE_PLACE)) {
         conclude(self, decisions);
         return 0;
@@ -147,7 +187,7 @@ static int take_placements(rounds *self, wire_message *message, berth_error *err
     for (uint32_t i = 0; i < MIN(decisions->admissions.count, placements->admissions.count); i++)
         adopt_places(decisions->admissions.items[i], placements->admissions.items[i]);
     g_autoptr(GBytes) body = copy_body(message);
-    hub_forward(self->hub, BERTH_ROUND_PLACEMENTS, body, false);
+    hub_share(self->hub, &self->stamp, BERTH_ROUND_PLACEMENTS, body);
     conclude(self, decisions);
     return 0;
 }
@@ -176,7 +216,7 @@ static void pass_on(rounds *self, hop way, wire_message *message) {
         seating_ask(self->seating, to, message->topic, body);
     else
         hub_send(self->hub, to->channel, message->topic, body, NULL);
-    hub_forward(self->hub, message->topic, body, false);
+    hub_share(self->hub, &self->stamp, message->topic, body);
 }
 
 static int take_relayed(rounds *self, seat *sender, hop way, wire_message *message, berth_error *err) {
@@ -186,17 +226,26 @@ static int take_relayed(rounds *self, seat *sender, hop way, wire_message *messa
     if (!failed) return 0;
     log_at(BERTH_LOG_WARNING, "berth", "refused %s: %s", codec_topics[message->topic].name, err->message);
     seating_suspect(self->seating, sender, end_of_suspicion(self));
-    back_off(self);
+    give_up(self, pause_after_failure(self));
     return -1;
 }
 
-int rounds_take(rounds *self, const peer *from, wire_message *message, berth_error *err) {
+int rounds_take(rounds *self, peer *from, wire_message *message, berth_error *err) {
+    if (from->part == PEER_SHADOWS) {
+        shadows_take(self->shadows, from, message);
+        return 0;
+    }
     if (from->standby || from->said->kind != BERTH_PLUGIN_KIND_DECIDES)
         return berth_fail_as(err, "denied", "%s cannot be sent by this peer", codec_topics[message->topic].name);
     seating_trust(self->seating, from);
     hop way = hop_of(message->topic);
     seat *sender = self->open ? seating_find(self->seating, way.from, from) : NULL;
     if (!sender) return 0;
+    if (self->is_overtaken) {
+        self->longest = monotonic_now() - self->opened_at;
+        give_up(self, 0);
+        return 0;
+    }
     if (message->topic == BERTH_ROUND_DECISIONS) return take_decisions(self, sender, message, err);
     if (message->topic == BERTH_ROUND_PLACEMENTS) return take_placements(self, message, err);
     if (self->division) return take_relayed(self, sender, way, message, err);
@@ -210,10 +259,30 @@ static void blame(rounds *self) {
     if (self->unplaced) self->skips_placer = !seating_blame(self->seating, STAGE_PLACE, until);
 }
 
-void rounds_fail(rounds *self) {
-    if (!self->open) return;
+/* Rounds go on without a placer, so its failures need no inquest. */
+static berth_job_id hold_inquest(rounds *self) {
+    return self->unplaced ? 0 : inquest_fail(self->inquest, self->hub, &self->stamp, self->arena);
+}
+
+void rounds_fail(rounds *self, const peer *from, const char *message) {
+    if (from->part == PEER_SHADOWS) shadows_take_fault(self->shadows, from, message);
+    if (!self->open && from->part != PEER_SHADOWS) log_at(BERTH_LOG_ERROR, from->said->name, "%s", message);
+    if (!self->open || from->part == PEER_SHADOWS) return;
+    berth_error why;
+    const berth_job_id wronged =
+        self->is_overtaken ? 0 : inquest_wrong_victim(self->hub, &self->stamp, NULL, self->arena, &why);
+    if (wronged) {
+        fail_try(self, post_of(self, STAGE_PREEMPT), why.message, wronged, 0);
+        return;
+    }
+    log_at(BERTH_LOG_ERROR, from->said->name, "%s", message);
     blame(self);
-    back_off(self);
+    fail_try(self, from->post, message, hold_inquest(self), pause_after_failure(self));
+}
+
+berth_time rounds_until_overtaken(const rounds *self) {
+    enum { LEAST_MS = 250 };
+    return loop_until(self->opened_at + MAX(LEAST_MS, 2 * self->longest));
 }
 
 berth_time rounds_patience(const rounds *self) {
@@ -228,8 +297,16 @@ bool rounds_expire(rounds *self) {
         self->deadline = 0;
         return false;
     }
+    const stage failed = inquest_stage(&self->hub->transcript, &self->stamp);
+    log_at(BERTH_LOG_WARNING, "berth", "round %" PRId64 " %s, and will be run again", self->stamp.round,
+           late ? "got no result" : "lost a plugin");
     if (late) blame(self);
-    abandon(self, late ? "got no result" : "lost a plugin");
+    /* A plugin that answers no heartbeat either may only be frozen, which says nothing of a job until it is killed. */
+    const berth_job_id culprit =
+        late && !seating_is_alive(self->seating, failed, self->opened_at) ? 0 : hold_inquest(self);
+    self->failures += late;
+    fail_try(self, post_of(self, failed), late ? "it does not answer in time" : "it ends or leaves the bus", culprit,
+             0);
     return true;
 }
 
@@ -240,4 +317,7 @@ void rounds_close(rounds *self) {
     berth_arena_free(self->arena);
     relay_free(self->relay);
     seating_free(self->seating);
+    inquest_free(self->inquest);
+    shadows_free(self->shadows);
+    g_free(self->fault);
 }

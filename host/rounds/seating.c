@@ -55,7 +55,7 @@ static uint32_t seat_all(seating *self, stage which, bool suspects_too) {
         if (!serves(each, which)) continue;
         able++;
         if (!suspects_too && is_suspect(self, each)) continue;
-        seat fresh = {.channel = channel_ref(each->channel), .index = self->seats[which]->len};
+        seat fresh = {.channel = channel_ref(each->channel), .post = each->post, .index = self->seats[which]->len};
         g_array_append_val(self->seats[which], fresh);
     }
     return able;
@@ -104,6 +104,14 @@ bool seating_is_broken(const seating *self) {
         for (uint32_t i = 0; i < seating_size(self, which); i++)
             if (seating_seat(self, which, i)->owes && !occupant(self, seating_seat(self, which, i))) return true;
     return false;
+}
+
+bool seating_is_alive(const seating *self, stage which, berth_time since) {
+    for (uint32_t i = 0; i < seating_size(self, which); i++) {
+        const peer *plugin = occupant(self, seating_seat(self, which, i));
+        if (!plugin || plugin->answered_at <= since) return false;
+    }
+    return true;
 }
 
 void seating_suspect(seating *self, const seat *culprit, berth_time until) {

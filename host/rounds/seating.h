@@ -8,10 +8,11 @@ typedef enum { STAGE_ORDER, STAGE_ASSIGN, STAGE_PREEMPT, STAGE_PLACE, STAGES } s
 /* A replica's part in one stage. A plugin that serves two stages has a seat in each. */
 typedef struct {
     channel *channel;
-    uint32_t index;  /* among the seats of its stage */
-    bool owes;       /* it has been asked, and has not answered */
-    uint32_t awaits; /* answers to its own questions */
-    GQueue backlog;  /* for the relay; the seating only empties it */
+    const char *post; /* interned */
+    uint32_t index;   /* among the seats of its stage */
+    bool owes;        /* it has been asked, and has not answered */
+    uint32_t awaits;  /* answers to its own questions */
+    GQueue backlog;   /* for the relay; the seating only empties it */
 } seat;
 
 typedef struct seating seating;
@@ -35,5 +36,7 @@ bool seating_is_broken(const seating *self);
 void seating_suspect(seating *self, const seat *culprit, berth_time until);
 /* Suspects those who hold up the stage. Returns whether a plugin that is not suspected could serve it. */
 bool seating_blame(seating *self, stage which, berth_time until);
+/* Whether every replica of the stage has answered a heartbeat since then, by the monotonic clock. */
+bool seating_is_alive(const seating *self, stage which, berth_time since);
 /* The plugin has been heard from. */
 void seating_trust(seating *self, const peer *plugin);

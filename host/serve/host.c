@@ -2,6 +2,8 @@
 #include "host/serve/host.h"
 #include "host/journal/journal.h"
 
+#include <inttypes.h>
+
 enum { STARTUP_PATIENCE_MS = 120000 };
 
 void host_commit(host *self) {
@@ -13,9 +15,11 @@ void host_commit(host *self) {
 }
 
 static void pump_channel(host *self, channel *local) {
+    hub_note_call(self->hub, local);
     while (local->unread && runtime_receive(local->local)) local->unread--;
     local->has_heard = false;
     runtime_settle(local->local);
+    hub_note_call(self->hub, NULL);
     for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
         local->taken++;
         requests_take(self, local, &message);
@@ -39,12 +43,56 @@ void host_pump(host *self) {
 
 static void decide(void *context, const berth_round_decisions *decisions) {
     berth_strings warnings = {0};
-    ledger_decide(context, decisions, &warnings);
+    ledger_decide(((host *)context)->ledger, decisions, &warnings);
     for (uint32_t i = 0; i < warnings.count; i++) log_at(BERTH_LOG_WARNING, "berth", "%s", warnings.items[i]);
 }
 
 static void note_executor(void *context, const char *executor, const berth_request_plugin_join *plugin) {
-    ledger_note_executor(context, executor, plugin);
+    ledger_note_executor(((host *)context)->ledger, executor, plugin);
+}
+
+static void sideline(void *context, berth_job_id job, const char *reason) {
+    host *self = context;
+    if (self->virtual_time) berth_fail(&self->failure, "job %" PRId64 ": %s", job, reason);
+    ledger_sideline(self->ledger, job, reason);
+    host_commit(self);
+}
+
+static void give_up_on(void *context, const char *post) { plugins_give_up_on(((host *)context)->plugins, post); }
+
+void host_record_notes(host *self) {
+    if (!self->notes.count || !self->started || rounds_hold_state(&self->rounds) || !host_has_room(self)) return;
+    for (uint32_t i = 0; i < self->notes.count; i++)
+        ledger_note_plugin(self->ledger, self->notes.items[i].topic, self->notes.items[i].body);
+    self->notes = (berth_events){0};
+    berth_arena_clear(self->notes_arena);
+    host_commit(self);
+}
+
+static void note_event(void *context, berth_topic topic, const void *event, bool at_once) {
+    host *self = context;
+    BERTH_PUSH(self->notes_arena, self->notes, (berth_event){topic, berth_copy(self->notes_arena, topic, event)});
+    if (at_once) host_record_notes(self);
+}
+
+const char *host_provide(host *self) {
+    const ledger *books = self->ledger;
+    berth_error err;
+    const input stored_only = {.settings = *books->settings};
+    if (self->virtual_time ||
+        !plugins_provide(self->plugins, plugins_wanted(&stored_only, books->state, books->scratch), &err))
+        return NULL;
+    return berth_format(books->scratch, "%s", err.message);
+}
+
+const char *host_trouble(const host *self) {
+    berth_arena *arena = self->ledger->scratch;
+    const berth_topic missing = hub_missing_stage(self->hub);
+    if (!host_has_room(self)) return HOST_NO_ROOM;
+    if (self->rounds.fault)
+        return berth_format(arena, "rounds fail at plugin \"%s\": %.500s", self->rounds.culprit, self->rounds.fault);
+    return missing ? berth_format(arena, "no plugin handles %s (see `berth plugins`)", codec_topics[missing].name)
+                   : NULL;
 }
 
 static int await_plugins(host *self, berth_error *err) {
@@ -76,7 +124,10 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
         .started = &self->started,
         .failure = &self->failure,
         .on_executor = note_executor,
-        .context = books,
+        .on_event = note_event,
+        .on_hang = watchdog_restart,
+        .hung = (const char *const *)self->hung,
+        .context = self,
     };
     return (self->plugins = plugins_start(&setup, err)) ? await_plugins(self, err) : -1;
 }
@@ -90,6 +141,7 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     if (!(self->ledger = ledger_open(self->store, settings, err))) return -1;
     self->ledger->now = self->virtual_start;
     self->loop = g_main_context_new();
+    self->notes_arena = berth_arena_new();
     self->hub = hub_new(self->loop, self->ledger->state, socket_dir, self->store);
     self->ledger->is_member = account_is_member;
     self->ledger->audience = hub_hear;
@@ -97,17 +149,21 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     self->rounds = (rounds){.hub = self->hub,
                             .settings = settings,
                             .decide = decide,
-                            .context = self->ledger,
+                            .sideline = sideline,
+                            .give_up_on = give_up_on,
+                            .context = self,
                             .takes_one_cycle = self->options->takes_one_cycle};
     rounds_init(&self->rounds);
     if (socket_dir && listeners_open(&self->listeners, self->hub, socket_dir, &settings->bus, err)) return -1;
     host_add_tasks(self);
     if (!self->virtual_time) host_set_clock(self);
+    if (!self->virtual_time) self->watchdog = watchdog_start(self);
     return start_plugins(self, socket_dir, err);
 }
 
 void host_close(host *self) {
     g_clear_pointer(&self->tasks, g_ptr_array_unref);
+    g_clear_pointer(&self->watchdog, watchdog_stop);
     requests_discard(self);
     compaction_abandon(&self->compaction);
     rounds_close(&self->rounds);
@@ -116,4 +172,5 @@ void host_close(host *self) {
     hub_free(self->hub);
     g_clear_pointer(&self->loop, g_main_context_unref);
     ledger_close(self->ledger);
+    berth_arena_free(self->notes_arena);
 }

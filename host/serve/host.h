@@ -17,6 +17,7 @@ typedef struct host {
     berth_time virtual_start; /* at first to this; */
     char *socket_dir;         /* and its sockets, if any, are here */
     int signal_fd;            /* or -1 */
+    char **hung;              /* plugins that have hung inside it before; may be NULL */
     store *store;             /* NULL if nothing is kept. It stays the caller's. */
 
     ledger *ledger;
@@ -28,9 +29,13 @@ typedef struct host {
     GMainContext *loop;
     GPtrArray *tasks;
 
-    bool started;     /* until then, a plugin's fault is the host's, and clients wait, */
-    bool awaits_room; /* unless this is why: they are then answered, and changes are refused */
-    GQueue waiting;   /* requests that came at the wrong moment */
+    bool started;       /* until then, a plugin's fault is the host's, and clients wait, */
+    bool awaits_room;   /* unless this is why: they are then answered, and changes are refused */
+    berth_events notes; /* of plugins, which wait to be recorded */
+    berth_arena *notes_arena;
+    struct watchdog *watchdog;
+    GQueue waiting; /* requests that came at the wrong moment */
+    size_t waiting_bytes;
     steady_clock clock;
     berth_time clock_watched_at;
     bool clock_is_wrong;
@@ -61,6 +66,21 @@ store *host_open_store(const host_settings *settings, const char *state_dir, ber
 void host_commit(host *self);
 /* Delivers messages between the host and the plugins on its loop until there are none. */
 void host_pump(host *self);
+
+/* Records the events of plugins that wait, if the state may change. */
+void host_record_notes(host *self);
+/* Starts the plugins that the stored pools need. Returns why it cannot, in the ledger's scratch, or NULL. */
+const char *host_provide(host *self);
+/* Why no job can start, in the ledger's scratch, or NULL. */
+const char *host_trouble(const host *self);
+
+/* watchdog.c */
+/* The names of the plugins that have hung, for g_strfreev. Call it before any thread starts. */
+char **watchdog_take_hung(void);
+struct watchdog *watchdog_start(host *watched);
+void watchdog_stop(struct watchdog *self);
+/* Does not return. */
+void watchdog_restart(void *host, const char *name);
 
 /* time.c */
 /* Gives a host that has just loaded its state the time. */

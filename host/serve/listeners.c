@@ -131,11 +131,11 @@ void listeners_close(listeners *self) {
 
 static void drop_plugins(hub *bus, const berth_key_view *key) {
     for (guint i = bus->peers->len; i-- > 0;) {
-        const peer *each = bus->peers->pdata[i];
+        peer *each = bus->peers->pdata[i];
         if (g_strcmp0(access_public_key(each->channel->identity), key->public_key) != 0) continue;
         log_at(BERTH_LOG_WARNING, "berth", "plugin \"%s\" is dropped, because its key \"%s\" was revoked or changed",
                each->said->name, key->name);
-        g_ptr_array_remove_index(bus->peers, i);
+        hub_drop(bus, each, "its key was revoked or changed");
     }
 }
 

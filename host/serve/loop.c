@@ -85,7 +85,7 @@ static void compact(void *data) {
 
 static berth_time until_upkeep(void *data) {
     host *self = data;
-    if (!self->started || self->rounds.open || self->upkeep_at == BERTH_NEVER) return BERTH_NEVER;
+    if (!self->started || rounds_hold_state(&self->rounds) || self->upkeep_at == BERTH_NEVER) return BERTH_NEVER;
     const berth_time left = self->upkeep_at - host_read_clock(self);
     return self->virtual_time && left > 0 ? BERTH_NEVER : left;
 }
@@ -105,6 +105,26 @@ static void expire_round(void *data) {
     /* The next try opens at once, so this may be upkeep's only moment. */
     if (until_upkeep(self) <= 0) keep_up(self);
 }
+
+/* A slow or hung stage does not keep users waiting: its try is then run again on the state that they leave. */
+static berth_time until_overtaking(void *data) {
+    const host *self = data;
+    return !self->virtual_time && rounds_hold_state(&self->rounds) && self->waiting.length
+               ? rounds_until_overtaken(&self->rounds)
+               : BERTH_NEVER;
+}
+
+static void overtake(void *data) {
+    host *self = data;
+    self->rounds.is_overtaken |= until_overtaking(self) <= 0;
+}
+
+static berth_time until_shadows(void *data) {
+    const host *self = data;
+    return shadows_have_work(&self->rounds) && !host_has_round_due(self) ? 0 : BERTH_NEVER;
+}
+
+static void compare_shadows(void *self) { shadows_compare(&((host *)self)->rounds); }
 
 static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)->heartbeat_at); }
 
@@ -142,8 +162,13 @@ static void take_requests(void *data) {
 
 void host_add_tasks(host *self) {
     static const loop_task always[] = {
-        {signal_fd, NULL, take_signal}, {NULL, until_round_expires, expire_round}, {NULL, until_upkeep, keep_up},
-        {NULL, until_heartbeat, beat},  {router_fd, until_request, take_requests},
+        {signal_fd, NULL, take_signal},
+        {NULL, until_round_expires, expire_round},
+        {NULL, until_upkeep, keep_up},
+        {NULL, until_heartbeat, beat},
+        {router_fd, until_request, take_requests},
+        {NULL, until_overtaking, overtake},
+        {NULL, until_shadows, compare_shadows},
     };
     static const loop_task with_store[] = {{disk_fd, until_flush, release_durable},
                                            {snapshot_fd, until_compaction, compact}};
@@ -163,6 +188,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     host_read_clock(self);
     host_pump(self);
     plugins_tend(self->plugins, !self->rounds.open);
+    host_record_notes(self);
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
 }

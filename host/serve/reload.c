@@ -30,7 +30,6 @@ static int reload(host *self, input *in, berth_error *err) {
     if (read_files(self->options, in, err)) return -1;
     reload_compare_settings(running, in);
     in->settings = *running;
-    const uint32_t wanted = plugins_wanted(in, books->state, books->scratch);
     const bool is_node = local_node_describe(in, books->state, self->options->local_node);
     keyring *keys = keyring_read(running->bus.keys, self->state_dir, err);
     if (!keys || host_apply_objects(books, in, err)) {
@@ -40,10 +39,8 @@ static int reload(host *self, input *in, berth_error *err) {
     listeners_change_keys(&self->listeners, keys);
     if (host_retire_pools(books, in, self->options->config, err) || (!is_node && local_node_retire(books, in, err)))
         BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", err->message));
-    const berth_strings lacking = plugins_lacking(self->plugins, wanted, in->arena);
-    for (uint32_t i = 0; i < lacking.count; i++)
-        BERTH_PUSH(in->arena, in->warnings,
-                   berth_format(in->arena, "the pools need plugin \"%s\", which takes a restart", lacking.items[i]));
+    const char *lack = host_provide(self);
+    if (lack) BERTH_PUSH(in->arena, in->warnings, lack);
     return 0;
 }
 

@@ -55,6 +55,7 @@ void reload_compare_settings(const host_settings *old, input *in) {
     COMPARE_NUMBER(start_backoff);
     COMPARE_NUMBER(claim_timeout);
     COMPARE_NUMBER(max_grace);
+    COMPARE_NUMBER(fallback_after);
     COMPARE_NUMBER(round_timeout);
     COMPARE_NUMBER(plugin_timeout);
     COMPARE_TEXT(bus.group);

@@ -109,7 +109,8 @@ int host_serve(const host_options *options, const char *state_dir, berth_error *
     g_autofree char *longest = wire_address(state_dir, WIRE_CONTROL_SOCKET, err);
     if (!longest) return -1;
     service lasting = {.memory = heap_open(), .manager = readiness_take_address()};
-    host blank = {.options = options, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
+    g_auto(GStrv) hung = watchdog_take_hung();
+    host blank = {.options = options, .hung = hung, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
     blank.store = host_open_store(&options->input->settings, state_dir, err);
     const int result = blank.store ? serve_through_full_disks(&blank, &lasting, err) : -1;
     if (blank.store) blank.store->close(blank.store);

@@ -28,7 +28,6 @@ typedef struct {
 /* What a plugin provides. The host starts each installed plugin that provides a stage, or machines or blocks once there
  * are pools or blocks, unless berth.cfg disables it. */
 enum {
-    BERTH_PROVIDES_STAGE = 1 << 0,
     BERTH_PROVIDES_MACHINES = 1 << 1,   /* it launches and releases those of pools */
     BERTH_PROVIDES_BLOCKS = 1 << 2,     /* it follows Capacity Blocks */
     BERTH_PROVIDES_OWN_NODE = 1 << 3,   /* an executor that runs pods on the host's machine only */
@@ -36,6 +35,11 @@ enum {
     BERTH_PROVIDES_SIMULATION = 1 << 5, /* it acts, and can do so on a simulated world: see berth_simulation */
     /* An executor whose engine gives jobs only 95% of the memory of a pool's machine, as its nodes then have. */
     BERTH_PROVIDES_SPARE_MEMORY = 1 << 6,
+    BERTH_PROVIDES_ORDER = 1 << 8,      /* the four stages */
+    BERTH_PROVIDES_ASSIGNMENT = 1 << 9,
+    BERTH_PROVIDES_PREEMPTION = 1 << 10,
+    BERTH_PROVIDES_PLACEMENT = 1 << 11,
+    BERTH_PROVIDES_STAGE = 15 << 8, /* any of them */
 };
 
 /* An error from a callback is logged. From `start` it also ends the plugin; in a round, the round is run again. */

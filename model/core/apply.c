@@ -20,16 +20,16 @@ enum { SPECS_KEPT = 2048 };
 
 /* The states in which a job can meet each event; 0 for an event that is not about an existing job. */
 static const int allowed[CODEC_TOPICS] = {
-    [BERTH_EVENT_JOB_DEFERRED] = PENDING,  [BERTH_EVENT_JOB_ADMITTED] = PENDING,
-    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,  [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
-    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,    [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
-    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED, [BERTH_EVENT_JOB_RESUMED] = PENDING,
-    [BERTH_EVENT_JOB_FINISHED] = LIVE,     [BERTH_EVENT_JOB_HELD] = LIVE,
-    [BERTH_EVENT_JOB_RELEASED] = LIVE,     [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
-    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,   [BERTH_EVENT_JOB_CLAIMED] = PENDING,
-    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING, [BERTH_EVENT_JOB_MATURED] = ADMITTED,
-    [BERTH_EVENT_JOB_WARNED] = ADMITTED,   [BERTH_EVENT_JOB_MOVED] = PROVISIONING,
-    [BERTH_EVENT_JOB_DIVERTED] = PENDING,
+    [BERTH_EVENT_JOB_DEFERRED] = PENDING,   [BERTH_EVENT_JOB_ADMITTED] = PENDING,
+    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,   [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
+    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,     [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
+    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED,  [BERTH_EVENT_JOB_RESUMED] = PENDING,
+    [BERTH_EVENT_JOB_FINISHED] = LIVE,      [BERTH_EVENT_JOB_HELD] = LIVE,
+    [BERTH_EVENT_JOB_RELEASED] = LIVE,      [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,    [BERTH_EVENT_JOB_CLAIMED] = PENDING,
+    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,  [BERTH_EVENT_JOB_MATURED] = ADMITTED,
+    [BERTH_EVENT_JOB_WARNED] = ADMITTED,    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
+    [BERTH_EVENT_JOB_MOVED] = PROVISIONING, [BERTH_EVENT_JOB_DIVERTED] = PENDING,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -243,6 +243,16 @@ static void reprioritize(berth_job *job, const berth_event_job_reprioritized *ev
     if (job_holds_quota(job)) line_wake(job->queue);
 }
 
+static void sideline(berth_job *job, const berth_event_job_sidelined *event) {
+    give_up_booking(job);
+    claim_drop(job);
+    line_leave(job);
+    job_clear_turn(job);
+    job_rare(job)->not_before = event->until;
+    job_rare(job)->sidelined = true;
+    JOB_SET_RARE_TEXT(job, message, event->reason);
+}
+
 static void apply_to_job(berth_job *job, const berth_event *event) {
     timeline_leave(job);
     switch (event->topic) {
@@ -265,7 +275,10 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_MOVED: move(job, event->body); break;
     case BERTH_EVENT_JOB_DIVERTED: divert(job, event->body); break;
     case BERTH_EVENT_JOB_WARNED: break;
+    case BERTH_EVENT_JOB_SIDELINED: sideline(job, event->body); break;
     case BERTH_EVENT_JOB_RESUMED:
+        if (job->rare->sidelined) JOB_SET_RARE_TEXT(job, message, NULL);
+        JOB_SET_RARE(job, sidelined, false);
         JOB_SET_RARE(job, not_before, 0);
         if (job->turn) {
             job->turn->wake = 0;
@@ -321,6 +334,13 @@ static void reconfigure(berth_state *state, const berth_event *event) {
     bills_count_blocks(state);
 }
 
+static void change_plugins(berth_state *state, const berth_event_plugin_changed *event) {
+    const berth_plugin_change *change = event->change;
+    if (change && change->replicas) records_put(state->plugins, g_strdup(change->name), &codec_plugin_change, change);
+    if (change && !change->replicas) g_tree_remove(state->plugins, change->name);
+    if (event->wakes) layout_build(state);
+}
+
 static void apply_to_state(berth_state *state, const berth_event *event) {
     switch (event->topic) {
     case BERTH_EVENT_HOST_STARTED: start_epoch(state, event->body); break;
@@ -334,6 +354,10 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_INSTANCE_CHANGED:
     case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
     case BERTH_EVENT_CLOCK_JUMPED: state_shift(state, ((const berth_event_clock_jumped *)event->body)->by); break;
+    case BERTH_EVENT_PLUGIN_CHANGED: change_plugins(state, event->body); break;
+    case BERTH_EVENT_PLUGIN_JOINED:
+    case BERTH_EVENT_PLUGIN_LEFT:
+    case BERTH_EVENT_PLUGIN_APPOINTED: break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }

@@ -25,6 +25,10 @@ static void introduce(const berth_job *job, berth_excerpt_entry *entry) {
 bool excerpt_describe(const berth_state *state, const berth_event *event, berth_excerpt_entry *entry) {
     *entry = (berth_excerpt_entry){.event = *event};
     switch (event->topic) {
+    case BERTH_EVENT_PLUGIN_JOINED:
+    case BERTH_EVENT_PLUGIN_LEFT:
+    case BERTH_EVENT_PLUGIN_APPOINTED:
+    case BERTH_EVENT_PLUGIN_CHANGED:
     case BERTH_EVENT_JOB_SUBMITTED: return false;
     case BERTH_EVENT_JOB_ADMITTED: introduce(subject(state, event), entry); return true;
     /* An executor may have kept something of the job, such as its output. */

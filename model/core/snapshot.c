@@ -63,6 +63,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .unpinned = job->rare->unpinned,
         .priority_class = job->rare->priority_class,
         .pod_class = job->rare->pod_class,
+        .sidelined = job->rare->sidelined,
         .loan_level = job->rare->loan_level,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
@@ -84,6 +85,7 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     *part->config = state_config(state, arena);
     part->prev = state_prev(state, arena);
     fleet_describe(state, part, arena);
+    records_list(state->plugins, &part->plugins, arena);
     for (uint32_t i = 0; i < state->nodes.all.count; i++) {
         const berth_node *node = state->nodes.all.items[i];
         if (node->marked == BERTH_NODE_STATE_DRAINED) BERTH_PUSH(arena, part->drained_nodes, node->name);
@@ -250,6 +252,9 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state_set_machine(state, part->machine, &part->local_executors);
     state->last_job = part->last_job;
     fleet_restore(state, part);
+    for (uint32_t i = 0; i < part->plugins.count; i++)
+        records_put(state->plugins, g_strdup(part->plugins.items[i]->name), &codec_plugin_change,
+                    part->plugins.items[i]);
     for (uint32_t i = 0; i < part->prev.count; i++)
         state->prev[codec_find_topic(part->prev.items[i].name, strlen(part->prev.items[i].name))] =
             part->prev.items[i].value;
@@ -293,6 +298,7 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     job->held_by_admin = image->held_by_admin;
     job->ranked_by_admin = image->ranked_by_admin;
     JOB_SET_RARE(job, not_before, image->not_before);
+    JOB_SET_RARE(job, sidelined, image->sidelined);
     job->attempts = image->attempts;
     JOB_SET_RARE(job, failures, image->failures);
     job->admitted = image->admitted;

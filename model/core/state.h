@@ -160,6 +160,7 @@ typedef struct {
     bool unpinned;                 /* this attempt can be evicted, although the job is non-preemptible */
     bool pod_class;
     const char *priority_class; /* that its priority follows; interned */
+    bool sidelined;             /* it backs off because a stage fails on it */
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
     char *blocked; /* why its engine holds it */
@@ -222,6 +223,7 @@ struct berth_state {
     berth_strings local_executors; /* which reach no other machine */
     GTree *objects[OBJECT_KINDS];  /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
+    GTree *plugins;  /* berth_plugin_change, by name */
     berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
     bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */
     GStringChunk *names;

@@ -44,7 +44,7 @@ static const char *why_pending(outlook *at, const berth_job *job) {
     const berth_job_spec *spec = job->shape->lane->spec;
     if (job->held) return job->rare->blocked ? job->rare->blocked : "held";
     if (job->rare->not_before)
-        return berth_format(arena, "backing off for %s%s%s",
+        return berth_format(arena, "%s for %s%s%s", job->rare->sidelined ? "set aside" : "backing off",
                             berth_duration_text(arena, (job->rare->not_before - now + 999) / 1000 * 1000),
                             job->rare->message ? ": " : "", job->rare->message ? job->rare->message : "");
     if (!queue && !spec->local_queue) return "its queue is not defined";

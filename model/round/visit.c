@@ -51,6 +51,15 @@ static outgoing finish(round_visitor *visitor) {
     return (outgoing){BERTH_ROUND_DECISIONS, &visitor->round.decisions};
 }
 
+static berth_jobs those_allowed(const berth_jobs *heads, const berth_integers *only, berth_arena *arena) {
+    berth_jobs kept = {0};
+    g_autoptr(GHashTable) allowed = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (uint32_t i = 0; i < only->count; i++) g_hash_table_add(allowed, &only->items[i]);
+    for (uint32_t i = 0; i < heads->count; i++)
+        if (g_hash_table_contains(allowed, &heads->items[i]->id)) BERTH_PUSH(arena, kept, heads->items[i]);
+    return kept;
+}
+
 outgoing visitor_open(round_visitor *visitor, const berth_ordering *ordering, berth_state *state,
                       const berth_round_open *open) {
     visitor_reset(visitor);
@@ -59,10 +68,13 @@ outgoing visitor_open(round_visitor *visitor, const berth_ordering *ordering, be
     visitor->order.ordering = ordering;
     visitor->order.now = open->stamp->now;
     visitor->opened = visitor->asked = *open->stamp;
-    visitor->cycles = ordering ? open->cycles : 1;
+    const berth_round_bounds bounds = open->bounds ? *open->bounds : (berth_round_bounds){0};
+    if (bounds.only.count) ordering = NULL; /* which keeps it from comparing the others */
+    visitor->cycles = ordering ? bounds.cycles : 1;
     round->at = outlook_new(state, open->stamp->now, visitor->arena);
     berth_jobs heads = {0};
     visitor->screened = screen_heads(&round->at, open, ordering ? &visitor->order : NULL, &heads);
+    if (bounds.only.count) heads = those_allowed(&heads, &bounds.only, visitor->arena);
     if (!heads.count) return finish(visitor);
     for (uint32_t i = 0; i < heads.count; i++)
         BERTH_ADD(visitor->arena, visitor->question.heads)->job = berth_job_number(heads.items[i]);
@@ -155,10 +167,21 @@ static int take_redo(round_visitor *visitor, const berth_round_proposals *answer
     return 0;
 }
 
+/* An earlier one is a late answer to a try that was given up. */
+static bool is_later(const berth_stamp *a, const berth_stamp *b) {
+    if (a->epoch != b->epoch) return a->epoch > b->epoch;
+    if (a->round != b->round) return a->round > b->round;
+    return a->try_ != b->try_ ? a->try_ > b->try_ : a->step > b->step;
+}
+
 int visitor_take(round_visitor *visitor, const berth_ordering *ordering, const berth_round_proposals *proposals,
                  outgoing *next, berth_error *err) {
     berth_round_heads *question = &visitor->question;
     *next = (outgoing){BERTH_NO_TOPIC, NULL};
+    if (is_later(proposals->stamp, &visitor->asked))
+        return berth_fail(err,
+                          "these proposals answer heads that the visit has not asked about; a plugin that calls "
+                          "berth_visit_proposals must handle round.open with berth_visit_open or berth_visit_heads");
     if (!question->stamp || !berth_same_round(question->stamp, proposals->stamp) ||
         question->stamp->seq != proposals->stamp->seq || question->stamp->step != proposals->stamp->step)
         return 0;

@@ -20,5 +20,5 @@ static int on_proposals(berth_plugin *self, const berth_round_proposals *proposa
     return berth_visit_proposals(self, ordering_of(self), proposals, err);
 }
 
-BERTH_PLUGIN(.name = "fair-share", .provides = BERTH_PROVIDES_STAGE, .kind = BERTH_PLUGIN_KIND_DECIDES,
+BERTH_PLUGIN(.name = "fair-share", .provides = BERTH_PROVIDES_ORDER, .kind = BERTH_PLUGIN_KIND_DECIDES,
              .handlers = BERTH_HANDLERS(BERTH_ON(round_open, on_open), BERTH_ON(round_proposals, on_proposals)));

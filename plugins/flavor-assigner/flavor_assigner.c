@@ -135,6 +135,6 @@ static void stop(berth_plugin *self) {
     g_free(b);
 }
 
-BERTH_PLUGIN(.name = "flavor-assigner", .provides = BERTH_PROVIDES_STAGE, .kind = BERTH_PLUGIN_KIND_DECIDES,
+BERTH_PLUGIN(.name = "flavor-assigner", .provides = BERTH_PROVIDES_ASSIGNMENT, .kind = BERTH_PLUGIN_KIND_DECIDES,
              .start = start, .stop = stop, .synced = synced,
              .handlers = BERTH_HANDLERS(BERTH_ON(round_heads, on_heads), BERTH_ON(round_victims, on_victims)));

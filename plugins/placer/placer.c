@@ -50,6 +50,6 @@ static int start(berth_plugin *self, berth_error *err) {
     return berth_data(self) ? 0 : -1;
 }
 
-BERTH_PLUGIN(.name = "placer", .provides = BERTH_PROVIDES_STAGE, .kind = BERTH_PLUGIN_KIND_DECIDES,
+BERTH_PLUGIN(.name = "placer", .provides = BERTH_PROVIDES_PLACEMENT, .kind = BERTH_PLUGIN_KIND_DECIDES,
              .settings = BERTH_SETTINGS("policy"), .check = check, .start = start,
              .handlers = BERTH_HANDLERS(BERTH_ON(round_decisions, on_decisions)));

@@ -79,5 +79,5 @@ static int start(berth_plugin *self, berth_error *err) {
 
 static void stop(berth_plugin *self) { berth_arena_free(berth_data(self)); }
 
-BERTH_PLUGIN(.name = "preemptor", .provides = BERTH_PROVIDES_STAGE, .kind = BERTH_PLUGIN_KIND_DECIDES, .start = start,
-             .stop = stop, .handlers = BERTH_HANDLERS(BERTH_ON(round_search, on_search)));
+BERTH_PLUGIN(.name = "preemptor", .provides = BERTH_PROVIDES_PREEMPTION, .kind = BERTH_PLUGIN_KIND_DECIDES,
+             .start = start, .stop = stop, .handlers = BERTH_HANDLERS(BERTH_ON(round_search, on_search)));

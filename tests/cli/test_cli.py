@@ -13,8 +13,8 @@ from background import background
 from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, node, team, workload
 
 COMMANDS = (
-    "serve plan simulate submit explain wait logs cancel hold release priority jobs queues nodes fleet blocks usage "
-    "plugins apply delete events plugin keygen key check backup"
+    "serve plan simulate submit explain trace wait logs cancel hold release priority jobs queues nodes fleet blocks "
+    "usage plugins apply delete events plugin keygen key check backup"
 )
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
@@ -125,9 +125,9 @@ def test_every_command_has_help_with_examples(berth):
         ("events nothing.", '"nothing."'),
         ("plan", "-f FILE or -c FILE"),
         ("plan -f x --now noon", "--now"),
-        ("plugin stop x", 'expected load, unload, swap, scale, run or new, not "stop"'),
+        ("plugin stop x", 'expected load, unload, swap, shadow, scale, run or new, not "stop"'),
         ("fleet", "expected status or request (see `berth help fleet`)"),
-        ("plugin swap x", "expected `berth plugin swap NAME FILE` (see `berth help plugin swap`)"),
+        ("plugin swap", "expected `berth plugin swap NAME [FILE]` (see `berth help plugin swap`)"),
         ("plugin unload x --set a=b", "unknown option --set"),
         ("key revoke x -o json", "unknown option -o"),
         ("serve --log-level loud", "must be one of debug"),

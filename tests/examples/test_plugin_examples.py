@@ -186,8 +186,10 @@ def seqs_until(socket, last):
     """Of the events that come before a message shows that `last` has been published."""
     seqs, body = [], {"seq": 0}
     while body["seq"] < last:
-        topic, body = receive(socket)
-        seqs += [body["seq"]] * (topic != "heartbeat")
+        topic, message = receive(socket)
+        if not topic.startswith("round."):
+            body = message
+            seqs += [body["seq"]] * (topic != "heartbeat")
     return seqs
 
 

@@ -107,11 +107,12 @@ def test_a_reload_names_once_each_plugin_that_has_changed(berth):
         assert sorted(re.findall(r'plugin "(.*)" has changed', reload(berth))) == changed
 
 
-def test_the_first_pool_asks_for_a_restart_even_if_the_file_changes_the_executor_too(berth, cloud):
+def test_the_first_pool_starts_its_plugin_even_if_the_file_changes_the_executor_too(berth, cloud):
     berth.serve("-c", configure(berth, "a", more='executor = "simulated";'))
     cloud.configure([on_demand()], executor="local")
     log = reload(berth)
-    assert "executor has changed" in log and 'the pools need plugin "fleet-manager"' in log
+    assert "executor has changed" in log
+    berth.until(lambda: "fleet-manager" in [plugin["name"] for plugin in berth.json("plugins")], "the pool's plugin")
 
 
 def test_a_reload_keeps_a_queue_held(berth):

@@ -132,7 +132,7 @@ static void decide_with_hostility(world *self) {
         if (roll(self, 3)) decisions.evictions.count--;
     }
     state_foresee(books->state, self->now, false);
-    self->host.rounds.decide(books, &decisions);
+    self->host.rounds.decide(&self->host, &decisions);
 }
 
 static void restart(world *self) {

@@ -47,7 +47,7 @@ extern const route routes[CODEC_TOPICS];
 static inline berth_strings *call_warnings(const call *self) { return &((berth_reply_done *)self->reply)->warnings; }
 
 /* jobs.c */
-handler jobs_submit, jobs_explain, jobs_list, jobs_cancel, jobs_hold, jobs_release, jobs_prioritize;
+handler jobs_submit, jobs_explain, jobs_trace, jobs_list, jobs_cancel, jobs_hold, jobs_release, jobs_prioritize;
 /* Answers from the state alone. */
 handler call_query;
 /* history.c, logs.c */
@@ -61,4 +61,4 @@ handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, 
 handler cloud_report_pool, cloud_plan_launch, cloud_end_launch, cloud_report_instances, cloud_report_block;
 /* plugins.c, notices.c */
 handler plugin_join, plugin_ready, plugin_alive, plugin_fault, plugin_resign, plugin_decide, plugin_list, plugin_load,
-    plugin_unload, plugin_swap, plugin_scale, notices_publish;
+    plugin_unload, plugin_swap, plugin_scale, plugin_shadow, plugin_read_shadow, notices_publish;

@@ -7,6 +7,9 @@ typedef struct {
     wire_message message;
 } postponed;
 
+/* How much may wait before the open round is overtaken at once. */
+enum { MOST_WAITING = 4096, MOST_WAITING_BYTES = 64 << 20 };
+
 static int check_standing(const call *self, standing needs, const char *topic, berth_error *err) {
     if (needs != ANYONE && posts_check(self->host->plugins, self->from, needs == JOINED, err)) return -1;
     if (needs == ANYONE || needs == CLIENT) return 0;
@@ -87,7 +90,7 @@ static bool must_wait(const host *self, const channel *from, timing when) {
     if (when == ANY_TIME) return false;
     if (self->awaits_room)
         return hub_peer(self->hub, from) && (when >= BETWEEN_ROUNDS || is_behind_own_request(self, from));
-    return !self->started || (when >= AS_IF && self->rounds.open) || is_behind_own_request(self, from);
+    return !self->started || (when >= AS_IF && rounds_hold_state(&self->rounds)) || is_behind_own_request(self, from);
 }
 
 void requests_take(host *self, channel *from, wire_message *message) {
@@ -103,12 +106,16 @@ void requests_take(host *self, channel *from, wire_message *message) {
     postponed *later = g_new(postponed, 1);
     *later = (postponed){channel_ref(from), *message};
     g_queue_push_tail(&self->waiting, later);
+    self->waiting_bytes += zmq_msg_size(&message->body) + zmq_msg_size(&message->tag);
+    if (self->waiting.length > MOST_WAITING || self->waiting_bytes > MOST_WAITING_BYTES)
+        self->rounds.is_overtaken = self->rounds.open && !self->virtual_time;
 }
 
 void requests_resume(host *self) {
-    if (self->rounds.open || !(self->started || self->awaits_room)) return;
+    if (rounds_hold_state(&self->rounds) || !(self->started || self->awaits_room)) return;
     GQueue earlier = self->waiting;
     g_queue_init(&self->waiting);
+    self->waiting_bytes = 0;
     for (postponed *next; (next = g_queue_pop_head(&earlier)); g_free(next)) {
         requests_take(self, next->from, &next->message);
         channel_unref(next->from);

@@ -53,11 +53,26 @@ int call_query(const call *self, berth_error *err) {
                        self->reply, err);
 }
 
+static int explain_job(const call *self, berth_job_id job, berth_error *err) {
+    if (permit_job(&self->who, self->ledger->state, job, err) || call_query(self, err)) return -1;
+    const char *trouble = host_trouble(self->host);
+    if (trouble) BERTH_PUSH(self->ledger->scratch, ((berth_reply_explanation *)self->reply)->notes, trouble);
+    return 0;
+}
+
+int jobs_trace(const call *self, berth_error *err) {
+    const berth_request_job_trace *request = self->body;
+    if (!lookup_job(self->ledger->state, request->job, err) ||
+        permit_job(&self->who, self->ledger->state, request->job, err))
+        return -1;
+    ((berth_reply_trace *)self->reply)->remarks = rounds_trace(&self->host->rounds, request, self->ledger->scratch);
+    return 0;
+}
+
 int jobs_explain(const call *self, berth_error *err) {
     berth_request_job_explain *request = self->body;
     if (!request->job == !request->submission) return berth_fail(err, "give either a job or a submission");
-    if (request->job)
-        return permit_job(&self->who, self->ledger->state, request->job, err) ? -1 : call_query(self, err);
+    if (request->job) return explain_job(self, request->job, err);
     if (permit_rank(self, request->submission->priority.value, err)) return -1;
     request->ignore_image |= self->host->options->ignore_image;
     const submitter from = submitter_of(self);
@@ -73,9 +88,11 @@ int jobs_list(const call *self, berth_error *err) {
     if (only) request->user = only;
     if (call_query(self, err)) return -1;
     const berth_job_view_list *jobs = &((berth_reply_jobs *)self->reply)->jobs;
-    for (uint32_t i = 0; !host_has_room(self->host) && i < jobs->count; i++)
-        if (jobs->items[i]->state == BERTH_JOB_STATE_PENDING && !jobs->items[i]->held)
-            jobs->items[i]->reason = HOST_NO_ROOM;
+    const char *trouble = host_trouble(self->host);
+    for (uint32_t i = 0; trouble && i < jobs->count; i++)
+        if (line_has(berth_find_job(self->ledger->state, jobs->items[i]->id)))
+            jobs->items[i]->reason =
+                berth_format(self->ledger->scratch, "%s; otherwise: %s", trouble, jobs->items[i]->reason);
     return 0;
 }
 

@@ -13,7 +13,11 @@ int queues_release(const call *self, berth_error *err) {
 }
 
 int config_apply(const call *self, berth_error *err) {
-    return ledger_apply(self->ledger, ((berth_request_config_apply *)self->body)->config, call_warnings(self), err);
+    if (ledger_apply(self->ledger, ((berth_request_config_apply *)self->body)->config, call_warnings(self), err))
+        return -1;
+    const char *lack = host_provide(self->host);
+    if (lack) BERTH_PUSH(self->ledger->scratch, *call_warnings(self), lack);
+    return 0;
 }
 
 int config_delete(const call *self, berth_error *err) {

@@ -24,7 +24,9 @@ int plugin_resign(const call *self, G_GNUC_UNUSED berth_error *err) {
 }
 
 int plugin_fault(const call *self, G_GNUC_UNUSED berth_error *err) {
-    if (plugins_fault(self->host->plugins, self->plugin, self->body)) rounds_fail(&self->host->rounds);
+    const berth_request_plugin_fault *fault = self->body;
+    if (plugins_fault(self->host->plugins, self->plugin, fault))
+        rounds_fail(&self->host->rounds, self->plugin, fault->message);
     return 0;
 }
 
@@ -39,6 +41,9 @@ int plugin_list(const call *self, G_GNUC_UNUSED berth_error *err) {
         const char *public_key = access_public_key(((const peer *)server->hub->peers->pdata[i])->channel->identity);
         const berth_key_view *key = public_key ? keyring_find(server->listeners.keys, public_key) : NULL;
         if (key) views.items[i]->key = key->name;
+        if (((const peer *)server->hub->peers->pdata[i])->post != server->rounds.culprit) continue;
+        views.items[i]->fault = server->rounds.fault;
+        if (g_str_equal(views.items[i]->health, "ok")) views.items[i]->health = "failing";
     }
     ((berth_reply_plugins *)self->reply)->plugins = views;
     return 0;
@@ -66,4 +71,26 @@ int plugin_swap(const call *self, berth_error *err) {
 int plugin_scale(const call *self, berth_error *err) {
     const berth_request_plugin_scale *asked = self->body;
     return change(self, (change_order){.verb = CHANGE_SCALE, .name = asked->name, .replicas = asked->replicas}, err);
+}
+
+int plugin_shadow(const call *self, berth_error *err) {
+    const berth_request_plugin_shadow *asked = self->body;
+    if (change(self, (change_order){CHANGE_SHADOW, asked->name, asked->path, asked->settings, 0}, err) < 0) return -1;
+    shadows_reset(self->host->rounds.shadows, plugins_shadow_name(asked->name));
+    return 1;
+}
+
+int plugin_read_shadow(const call *self, berth_error *err) {
+    const char *name = ((berth_request_shadow_read *)self->body)->name,
+               *path = plugins_shadow_path(self->host->plugins, name);
+    if (!path) return berth_fail_as(err, "not-found", "\"%s\" has no shadow (see `berth help plugin shadow`)", name);
+    berth_reply_shadow *reply = self->reply;
+    shadows_compare(&self->host->rounds);
+    *reply = shadows_report(self->host->rounds.shadows, plugins_shadow_name(name), self->ledger->scratch);
+    reply->path = path;
+    for (guint i = 0; i < self->host->hub->peers->len; i++) {
+        const peer *each = self->host->hub->peers->pdata[i];
+        if (each->post == plugins_shadow_name(name)) reply->skipped += each->spared;
+    }
+    return 0;
 }
