@@ -70,8 +70,8 @@ static int pin_or_release(executor *self, tracked *it, const berth_job *job, con
     if (attempt_nodes(self, job, &allowed, &nodes, &partition, err) < 0) return -1;
     /* Without an upper bound Slurm would add other nodes to a job that can spread. Giving one has scontrol read all the
      * tasks of an array. Slurm chooses among the job's partitions itself. */
-    const bool spreads =
-        nodes.count > 1 || member_number(found->record, "tasks") > 1 || *member_text(found->record, "tres_per_job");
+    const bool spreads = nodes.count > 1 || member_number(found->record, "node_count") != 1 ||
+                         member_number(found->record, "tasks") > 1 || *member_text(found->record, "tres_per_job");
     const char *changes[4] = {berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))};
     if (spreads) changes[1] = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
     if (it->pin != UNPINNED) {
