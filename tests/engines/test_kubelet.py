@@ -97,6 +97,8 @@ def test_an_out_of_memory_kill_is_named(berth, machine):
 
 
 def test_a_wrong_image_is_explained(berth, machine):
+    berth.stop()
+    berth.serve("-c", berth.write("berth.cfg", CONFIG.replace('"100ms"', '"1h"')))
     id = submit(berth, "true", image="localhost/absent:1")
     machine.until(lambda: berth.history("event.job.requeued"), "the attempt to end")
     explanation = berth.run("explain", id).stdout
