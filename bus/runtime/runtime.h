@@ -76,6 +76,12 @@ bool runtime_send(berth_plugin *self, berth_topic topic, const void *body, GByte
 /* Takes a callback's result, and tells the host if it is a failure. */
 void runtime_check(berth_plugin *self, int result, const berth_error *err);
 
+/* hooks.c */
+/* NULL if the plugin is no hook. */
+berth_hook_spec *runtime_hook_spec(const berth_plugin_descriptor *plugin, berth_arena *arena);
+void runtime_on_hook_submit(berth_plugin *self, const berth_hook_submit *question);
+void runtime_on_hook_rule(berth_plugin *self, const berth_hook_rule *question);
+
 /* calls.c */
 /* Calls the topic's handler, if there is one and the plugin is in office. */
 void runtime_call(berth_plugin *self, berth_topic topic, const void *body);

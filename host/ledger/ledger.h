@@ -113,6 +113,15 @@ void ledger_sideline(ledger *self, berth_job_id id, const char *reason);
 /* Records one of the events of plugins. One that wakes the waiting jobs also brings back those that are set aside. */
 void ledger_note_plugin(ledger *self, berth_topic topic, void *event);
 
+/* Hooks */
+
+/* These two record what differs from the hook's last word, and is within its say. */
+void ledger_rule_job(ledger *self, const berth_hook_spec *hook, const berth_ruling *ruling);
+void ledger_rule_nodes(ledger *self, const berth_hook_spec *hook, const berth_node_ruling_list *rulings);
+/* Notes that the hook cannot rule on the job, which goes on if that is safe. */
+void ledger_lapse(ledger *self, const berth_hook_spec *hook, berth_job_id id, const char *why);
+int ledger_open_gate(ledger *self, const berth_request_gate_open *request, berth_error *err);
+
 /* Executors */
 
 /* Notes what the plugin that now holds an executor's post can run. */

@@ -24,6 +24,7 @@ typedef struct host {
     hub *hub;
     listeners listeners;
     plugins *plugins;
+    struct hooks *hooks;
     rounds rounds;
     compaction compaction;
     GMainContext *loop;

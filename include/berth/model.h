@@ -138,6 +138,10 @@ BERTH_API berth_job_id berth_job_number(const berth_job *job);
 /* Its name, which need not be unique, and who submitted it. Never NULL. */
 BERTH_API const char *berth_job_name(const berth_job *job);
 BERTH_API const char *berth_job_user(const berth_job *job);
+/* Its labels and annotations. Never NULL. */
+BERTH_API const berth_tags *berth_job_tags(const berth_job *job);
+/* What hooks say that evicting it costs. Among victims of one priority, the lowest goes first. */
+BERTH_API int64_t berth_job_eviction_cost(const berth_job *job);
 /* What the engine that it was adopted from knows it by, or NULL. */
 BERTH_API const char *berth_job_origin(const berth_job *job);
 /* The executor that runs it, or NULL if the host has none. */
@@ -161,8 +165,8 @@ BERTH_API berth_time berth_job_started(const berth_job *job);
 BERTH_API int64_t berth_job_attempt(const berth_job *job);
 /* The queue that it waits in or is charged to. NULL only for a waiting job whose local queue leads to none. */
 BERTH_API berth_queue *berth_job_queue(const berth_job *job);
-/* Whether it is `provisioning` and no longer waits for other jobs to stop or for machines. An executor starts only such
- * jobs. */
+/* Whether it is `provisioning` and no longer waits for other jobs to stop, for machines or at a gate. An executor
+ * starts only such jobs. */
 BERTH_API bool berth_job_may_start(const berth_job *job);
 /* What its latest attempt was given, by pod set. Empty if it has had none. */
 BERTH_API berth_assignment_list berth_job_assignments(const berth_job *job, berth_arena *arena);
@@ -187,6 +191,9 @@ BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
  * does not. */
 BERTH_API bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods,
                                   berth_error *why);
+/* The flavors in the order that the job's hooks give them: by falling score, and then as listed. */
+BERTH_API berth_flavor_quota_list berth_flavors_ranked(const berth_job *job, const berth_flavor_quota_list *listed,
+                                                       berth_arena *arena);
 /* Whether the policy of the waiting job's queue lets it evict the admitted one, which must be in an active queue of
  * the same tree. It is false for a job that is not preemptible or has not had its minimum run time, and if the waiting
  * job keeps being evicted right after evicting others. Shares and usage are not considered. */

@@ -17,6 +17,7 @@
 #define BERTH_REVISION 2
 
 typedef struct berth_plugin berth_plugin;
+typedef struct berth_hooks berth_hooks; /* in <berth/hooks.h> */
 
 typedef int berth_handler_fn(berth_plugin *self, const void *message, berth_error *err);
 
@@ -35,7 +36,7 @@ enum {
     BERTH_PROVIDES_SIMULATION = 1 << 5, /* it acts, and can do so on a simulated world: see berth_simulation */
     /* An executor whose engine gives jobs only 95% of the memory of a pool's machine, as its nodes then have. */
     BERTH_PROVIDES_SPARE_MEMORY = 1 << 6,
-    BERTH_PROVIDES_ORDER = 1 << 8,      /* the four stages */
+    BERTH_PROVIDES_ORDER = 1 << 8, /* the four stages */
     BERTH_PROVIDES_ASSIGNMENT = 1 << 9,
     BERTH_PROVIDES_PREEMPTION = 1 << 10,
     BERTH_PROVIDES_PLACEMENT = 1 << 11,
@@ -84,7 +85,9 @@ typedef struct {
     bool admitted_only;
     /* BERTH_PROVIDES_ flags. */
     uint32_t provides;
-    void *reserved[15];
+    /* A plugin that has these, and no `handlers`, `job_changed` or `synced`, is given no state. */
+    const berth_hooks *hooks;
+    void *reserved[14];
 } berth_plugin_descriptor;
 
 /* Defines the plugin, from designated initializers of its descriptor. Only `name` is required. It has a section of

@@ -163,7 +163,11 @@ typedef struct {
     bool sidelined;             /* it backs off because a stage fails on it */
     berth_job_id evicted_by;
     char *key, *origin, *message, *eviction;
-    char *blocked; /* why its engine holds it */
+    char *blocked;          /* why its engine holds it */
+    const berth_tags *tags; /* these two are shared, and NULL if they would be empty */
+    const berth_rulings *rulings;
+    int64_t order, cost; /* what the rulings come to */
+    bool awaited, spared, gated;
 } job_rarities;
 
 struct berth_job {
@@ -223,9 +227,12 @@ struct berth_state {
     berth_strings local_executors; /* which reach no other machine */
     GTree *objects[OBJECT_KINDS];  /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
-    GTree *plugins;  /* berth_plugin_change, by name */
-    berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
-    bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */
+    GTree *hooks;        /* berth_hook_spec, by name */
+    GTree *node_rulings; /* berth_node_ruling, by node and hook */
+    GHashTable *shared;  /* values that jobs have in common */
+    GTree *plugins;      /* berth_plugin_change, by name */
+    berth_time now;      /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
+    bool foreseeing;     /* `now` is a time to come, at which pools that will have opened count as open */
     GStringChunk *names;
     GHashTable *slot_set; /* of slot_name */
     GPtrArray *slots;     /* the same, by slot */
@@ -278,6 +285,35 @@ void batch_number(berth_state_batch *batch);
 bool event_is_about_a_job(berth_topic topic);
 /* The one way in which state changes. Fails, changing nothing, if the event cannot follow the state. */
 int state_apply(berth_state *state, const berth_event *event, berth_error *err);
+
+/* shared.c */
+GHashTable *shared_new(void);
+/* Replaces `old` with a copy of `value` that all its equals share. Either may be NULL. */
+const void *shared_swap(berth_state *state, const codec_type *type, const void *old, const void *value);
+void job_set_tags(berth_job *job, const berth_tags *tags);
+
+/* rulings.c */
+static inline bool hooks_exist(const berth_state *state) { return g_tree_nnodes(state->hooks); }
+static inline bool hook_steers(const berth_hook_spec *hook) { return hook->order || hook->flavor || hook->place; }
+bool hook_covers(const berth_hook_spec *hook, const berth_labels *labels);
+void hooks_change(berth_state *state, const berth_hook_spec_list *hooks);
+/* NULL if the hook has no opinion. */
+const berth_ruling *job_ruling(const berth_job *job, const char *hook);
+/* The job must be out of line. Takes NULL too. */
+void job_set_rulings(berth_job *job, const berth_rulings *rulings);
+void job_rule(berth_job *job, const berth_ruling *ruling);
+/* Each makes a job that is out of line await the hooks that have a say in its new state. */
+void rulings_on_pending(berth_job *job);
+void rulings_on_admission(berth_job *job, const berth_queue *queue, bool has_started);
+/* Why a hook keeps the job out of line or at a gate, or NULL. */
+const char *rulings_reason(const berth_job *job, berth_arena *arena);
+
+/* node_rulings.c */
+const berth_node_ruling *node_ruling(const berth_state *state, const char *node, const char *hook);
+/* Records a ruling, and nodes_announce must follow. */
+void node_rule(berth_state *state, const berth_node_ruling *ruling);
+/* Works out the node's `closure` and `score`. */
+void node_sum_rulings(berth_node *node);
 
 /* shift.c */
 void state_shift(berth_state *state, berth_time by);
@@ -426,6 +462,9 @@ const berth_job *pinned_booking(const passer *who, const berth_demand *demand, b
 tree_list trees_with_a_turn(const berth_state *state, const berth_round_open *open, berth_arena *arena);
 
 /* match.c */
+/* A NULL selector matches all. */
+bool labels_match(const berth_selector *selector, const berth_labels *labels);
+bool node_matches(const berth_selector *selector, const berth_node_spec *node);
 /* The executor that runs the flavor's jobs, or NULL if the host has none. */
 const char *flavor_executor(const berth_state *state, const berth_flavor *flavor);
 

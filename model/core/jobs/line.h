@@ -38,10 +38,10 @@ typedef struct {
     berth_amount amounts[]; /* the requests of each pod set in turn */
 } shape;
 
-/* The waiting jobs of one shape and priority, in order. They fare alike, so they are parked as one. */
+/* The waiting jobs of one shape, priority and hooks' `order`, in order. They fare alike, so they are parked as one. */
 struct twins {
     shape *shape;
-    int64_t priority;
+    int64_t priority, order;
     berth_job *first, *last;
     berth_job *finger; /* the latest to join, near which the next is likely to belong */
     lane *lane;        /* its shape's; a job with a claim has no twins, and is in its queue's lane of claims */

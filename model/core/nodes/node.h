@@ -62,7 +62,9 @@ struct berth_node {
     const berth_node_spec *spec; /* NULL once it has been deleted; jobs may still refer to it */
     berth_node_state marked;     /* by an administrator */
     bool out_of_reach;           /* it is another machine, and its flavors' executors run pods on the host's only */
-    uint32_t index;              /* in the list of all nodes */
+    const berth_node_ruling *closure; /* of the first hook that closes it, or NULL */
+    int32_t score;                    /* from all hooks */
+    uint32_t index;                   /* in the list of all nodes */
     berth_strings flavors;
     berth_amount *capacity, *used; /* by resource; the first heads one allocation with `devices` and `flavors` */
     berth_resource gpu;
