@@ -56,7 +56,8 @@ void runtime_join(berth_plugin *self) {
                                          .needs_image = plugin->needs_image,
                                          .needs_pods_apart = plugin->needs_pods_apart,
                                          .needs_command = plugin->needs_command,
-                                         .admitted_only = plugin->admitted_only};
+                                         .admitted_only = plugin->admitted_only,
+                                         .splits = plugin->splits};
     for (berth_topic topic = 0; (int)topic < CODEC_TOPICS; topic++)
         if (self->handlers[topic] && codec_is_round(topic))
             BERTH_PUSH(self->scratch, request.topics, codec_topics[topic].name);

@@ -26,6 +26,8 @@ struct berth_plugin {
     const berth_reply_welcome *welcome; /* NULL until it has been let in */
     bool let_in, started, failed;
     int64_t term;                    /* for which it holds its post, or 0 */
+    int64_t holders, holder_index;   /* how many share the post with it, or 0, and which of them it is */
+    GHashTable *dealt;               /* then, from the name of a pool or block to its number */
     berth_time lease;                /* how long after `renewed_at` it may act, or 0 for no limit */
     berth_time renewed_at, heard_at; /* by clock_uptime */
     bool probing;                    /* it has asked a silent host whether it is still on the bus */

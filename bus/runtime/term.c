@@ -28,7 +28,8 @@ void runtime_stand_down(berth_plugin *self) {
     self->data = NULL;
     if (self->term)
         runtime_send(self, BERTH_REQUEST_PLUGIN_RESIGN, &(berth_request_plugin_resign){.term = self->term}, NULL);
-    self->term = self->lease = 0;
+    self->term = self->lease = self->holders = 0;
+    g_clear_pointer(&self->dealt, g_hash_table_unref);
 }
 
 bool runtime_may_call(berth_plugin *self) {
@@ -76,10 +77,32 @@ void runtime_announce(berth_plugin *self) {
     runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
 }
 
+static void take_share(berth_plugin *self, const berth_holder_share *share) {
+    g_clear_pointer(&self->dealt, g_hash_table_unref);
+    self->holders = share ? share->holders : 0;
+    if (!share) return;
+    self->holder_index = share->index;
+    self->dealt = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < share->names.count; i++)
+        g_hash_table_insert(self->dealt, g_strdup(share->names.items[i]), GUINT_TO_POINTER(i));
+}
+
+bool berth_holds(const berth_plugin *self, const char *name) {
+    if (!self->holders) return true;
+    void *position = NULL;
+    int64_t number = 0;
+    if (name && g_hash_table_lookup_extended(self->dealt, name, NULL, &position))
+        number = GPOINTER_TO_UINT(position);
+    else
+        for (const char *c = name; c && *c; c++) number += (unsigned char)*c;
+    return number % self->holders == self->holder_index;
+}
+
 void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appointment) {
     if (!self->in_step || self->started) return;
     self->term = appointment->term;
     self->lease = appointment->lease;
+    take_share(self, appointment->share);
     runtime_may_call(self);
     if (self->term) runtime_start(self);
     if (self->started) runtime_announce(self);

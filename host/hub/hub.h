@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "host/hub/backlog.h"
 #include "host/hub/excerpts.h"
+#include "host/hub/latency.h"
 #include "host/hub/peers.h"
 #include "host/hub/snapshot_stream.h"
 
@@ -65,6 +66,7 @@ struct hub {
     snapshot_stream *snapshot; /* that plugins which have joined are being sent, or NULL */
     excerpts excerpts;
     transcript transcript;
+    latency latencies[LATENCY_STAGES];
     /* Told of each peer that joins, and of each that leaves, which then has a `farewell`. May be unset. */
     void (*on_peer)(void *context, const peer *who);
     void *on_peer_context;

@@ -1,8 +1,9 @@
 /* Divides a round by tree and puts its decisions together again.
  *
- * Trees share no quota, so only nodes tie them together: all trees that have nodes go to the first replica, where they
+ * Trees share no quota, so only nodes tie them together: the trees of an island go to one replica, where they
  * are visited in one order. The result does not depend on which replica answers first. */
 #include "host/rounds/division.h"
+#include "host/rounds/placing.h"
 
 struct division {
     const berth_state *state;
@@ -25,10 +26,13 @@ division *division_open(seating *seats, const berth_state *state, const berth_ro
     self->parts = berth_alloc(self->arena, replicas * sizeof(void *));
     berth_round_open *opens = berth_alloc(self->arena, replicas * sizeof *opens);
     const tree_list trees = trees_with_a_turn(state, open, self->arena);
-    for (uint32_t i = 0; i < trees.count; i++)
-        if (trees.items[i]->on_nodes) deal(self, trees.items[i], opens, 0);
-    for (uint32_t i = 0, next = opens[0].trees.count > 0; i < trees.count; i++)
-        if (!trees.items[i]->on_nodes) deal(self, trees.items[i], opens, next++ % replicas);
+    g_autoptr(GHashTable) islands = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < trees.count; i++) {
+        tree *island = trees.items[i]->island;
+        if (!g_hash_table_contains(islands, island))
+            g_hash_table_insert(islands, island, GUINT_TO_POINTER(g_hash_table_size(islands) % replicas));
+        deal(self, trees.items[i], opens, GPOINTER_TO_UINT(g_hash_table_lookup(islands, island)));
+    }
     self->unanswered = self->count;
     for (uint32_t i = 0; i < self->count; i++) {
         berth_round_open part = *open;
@@ -78,7 +82,12 @@ const berth_round_decisions *division_take(division *self, seat *from, const ber
     if (--self->unanswered) return NULL;
     berth_round_decisions *all = berth_alloc(self->arena, sizeof *all);
     all->stamp = self->parts[0]->stamp;
-    all->packed = self->parts[0]->packed;
+    bool any_loose = false;
+    for (uint32_t i = 0; i < self->count; i++) {
+        all->packed |= self->parts[i]->packed;
+        any_loose |= !self->parts[i]->packed && placing_is_needed(self->parts[i]);
+    }
+    all->packed &= !any_loose;
     for (uint32_t i = 0; i < self->count; i++) merge(self, i, all);
     return all;
 }

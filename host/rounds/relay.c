@@ -142,7 +142,7 @@ static void deliver(const relay *self, exchange *whole, berth_topic topic) {
     const berth_round_proposals proposals = {.stamp = whole->stamp, .proposals = whole->proposals};
     const berth_round_victims victims = {.stamp = whole->stamp, .findings = whole->findings};
     g_autoptr(GBytes) body = wire_encode(topic, whole->heads ? (const void *)&proposals : &victims, CODEC_SPARSE);
-    hub_send(self->hub, whole->asker->channel, topic, body, NULL);
+    seating_tell(self->seating, whole->asker, topic, body);
     hub_share(self->hub, whole->stamp, topic, body);
     whole->asker->awaits--;
     g_hash_table_remove(self->exchanges, whole);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "host/rounds/division.h"
 #include "host/rounds/inquest.h"
+#include "host/rounds/placing.h"
 #include "host/rounds/relay.h"
 #include "host/rounds/scans.h"
 
@@ -142,13 +143,6 @@ static void conclude(rounds *self, const berth_round_decisions *decisions) {
     self->skips_placer = false;
 }
 
-static bool has_places(const berth_round_decisions *decisions) {
-    for (uint32_t i = 0; i < decisions->admissions.count; i++)
-        for (uint32_t k = 0; k < decisions->admissions.items[i]->pod_sets.count; k++)
-            if (decisions->admissions.items[i]->pod_sets.items[k]->places.count) return true;
-    return false;
-}
-
 static GBytes *copy_body(wire_message *message) {
     return g_bytes_new(zmq_msg_data(&message->body), zmq_msg_size(&message->body));
 }
@@ -162,33 +156,25 @@ static int take_decisions(rounds *self, seat *from, wire_message *message, berth
     g_autoptr(GBytes) body =
         self->division ? wire_encode(BERTH_ROUND_DECISIONS, decisions, CODEC_SPARSE) : copy_body(message);
     hub_share(self->hub, &self->stamp, BERTH_ROUND_DECISIONS, body);
-    if (self->skips_placer || !has_places(decisions) || !seating_gather(self->seating, STAGE_PLACE)) {
+    if (self->skips_placer || !placing_is_needed(decisions) || !seating_gather(self->seating, STAGE_PLACE)) {
         conclude(self, decisions);
         return 0;
     }
-    /* Each place narrows the next, so a round has one placer, and replicas take turns. */
     self->unplaced = decisions;
-    seating_ask(self->seating, seating_seat(self->seating, STAGE_PLACE, (uint64_t)self->stamp.round),
-                BERTH_ROUND_DECISIONS, body);
+    self->placing = placing_open(self->seating, self->hub->state, decisions, body, self->arena);
     return 0;
 }
 
-/* Only the places are taken from the placer, so it can neither drop a job nor add one. */
-static void adopt_places(berth_admission *decided, const berth_admission *placed) {
-    for (uint32_t i = 0; placed->job == decided->job && i < MIN(decided->pod_sets.count, placed->pod_sets.count); i++)
-        decided->pod_sets.items[i]->places = placed->pod_sets.items[i]->places;
-}
-
-static int take_placements(rounds *self, wire_message *message, berth_error *err) {
-    const berth_round_placements *placements = wire_body(message, self->arena, err);
-    if (!placements) return -1;
-    if (!self->unplaced || !berth_same_round(placements->stamp, &self->stamp)) return 0;
-    const berth_round_decisions *decisions = self->unplaced;
-    for (uint32_t i = 0; i < MIN(decisions->admissions.count, placements->admissions.count); i++)
-        adopt_places(decisions->admissions.items[i], placements->admissions.items[i]);
-    g_autoptr(GBytes) body = copy_body(message);
+static int take_placements(rounds *self, seat *from, wire_message *message, berth_error *err) {
+    const berth_round_placements *part = wire_body(message, self->arena, err);
+    if (!part) return -1;
+    if (!self->unplaced || !berth_same_round(part->stamp, &self->stamp)) return 0;
+    const berth_round_placements *whole = placing_take(self->placing, from, part);
+    if (!whole) return 0;
+    g_autoptr(GBytes) body =
+        whole == part ? copy_body(message) : wire_encode(BERTH_ROUND_PLACEMENTS, whole, CODEC_SPARSE);
     hub_share(self->hub, &self->stamp, BERTH_ROUND_PLACEMENTS, body);
-    conclude(self, decisions);
+    conclude(self, self->unplaced);
     return 0;
 }
 
@@ -215,7 +201,7 @@ static void pass_on(rounds *self, hop way, wire_message *message) {
     if (way.to > way.from)
         seating_ask(self->seating, to, message->topic, body);
     else
-        hub_send(self->hub, to->channel, message->topic, body, NULL);
+        seating_tell(self->seating, to, message->topic, body);
     hub_share(self->hub, &self->stamp, message->topic, body);
 }
 
@@ -241,13 +227,15 @@ int rounds_take(rounds *self, peer *from, wire_message *message, berth_error *er
     hop way = hop_of(message->topic);
     seat *sender = self->open ? seating_find(self->seating, way.from, from) : NULL;
     if (!sender) return 0;
+    if (sender->told_at) latency_note(&self->hub->latencies[way.from], g_get_monotonic_time() - sender->told_at);
+    sender->told_at = 0;
     if (self->is_overtaken) {
         self->longest = monotonic_now() - self->opened_at;
         give_up(self, 0);
         return 0;
     }
     if (message->topic == BERTH_ROUND_DECISIONS) return take_decisions(self, sender, message, err);
-    if (message->topic == BERTH_ROUND_PLACEMENTS) return take_placements(self, message, err);
+    if (message->topic == BERTH_ROUND_PLACEMENTS) return take_placements(self, sender, message, err);
     if (self->division) return take_relayed(self, sender, way, message, err);
     pass_on(self, way, message);
     return 0;

@@ -25,6 +25,7 @@ typedef struct {
     struct inquest *inquest;
     struct shadows *shadows;
     const berth_round_decisions *unplaced; /* while the placer has them */
+    struct placing *placing;               /* likewise */
     berth_arena *arena;                    /* holds those, and all else of a try */
     bool skips_placer;                     /* it has failed this round, and the decisions have places that work */
     struct seating *seating;

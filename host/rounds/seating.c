@@ -91,12 +91,17 @@ static peer *occupant(const seating *self, const seat *place) {
     return NULL;
 }
 
+void seating_tell(seating *self, seat *to, berth_topic topic, GBytes *body) {
+    to->told_at = g_get_monotonic_time();
+    hub_send(self->hub, to->channel, topic, body, NULL);
+}
+
 void seating_ask(seating *self, seat *to, berth_topic topic, GBytes *body) {
     peer *plugin = occupant(self, to);
     to->owes = true;
     if (!plugin) return;
     plugin->asked++;
-    hub_send(self->hub, to->channel, topic, body, NULL);
+    seating_tell(self, to, topic, body);
 }
 
 bool seating_is_broken(const seating *self) {

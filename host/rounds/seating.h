@@ -12,6 +12,7 @@ typedef struct {
     uint32_t index;   /* among the seats of its stage */
     bool owes;        /* it has been asked, and has not answered */
     uint32_t awaits;  /* answers to its own questions */
+    gint64 told_at;   /* in microseconds: when it was sent the message that it works on, or 0 */
     GQueue backlog;   /* for the relay; the seating only empties it */
 } seat;
 
@@ -30,6 +31,8 @@ seat *seating_seat(const seating *self, stage which, uint64_t number);
 /* NULL if the plugin has no seat in the stage. */
 seat *seating_find(const seating *self, stage which, const peer *plugin);
 void seating_ask(seating *self, seat *to, berth_topic topic, GBytes *body);
+/* Sends it the answer to a question of its own. */
+void seating_tell(seating *self, seat *to, berth_topic topic, GBytes *body);
 /* Whether one that owes an answer has left the bus or joined it anew. */
 bool seating_is_broken(const seating *self);
 /* The plugin is passed over until then, by the monotonic clock, if others can serve. */

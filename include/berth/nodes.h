@@ -72,6 +72,12 @@ BERTH_API bool berth_node_suits(const berth_node *node, const berth_pod *pod);
 BERTH_API bool berth_node_is_selected(const berth_node *node, const berth_pod_set *set);
 /* How many such pods it has room for now, or would have if it were `empty`. At most 1 if they must be apart. */
 BERTH_API int64_t berth_node_room(const berth_node *node, const berth_pod *pod, bool empty);
+/* Each holds positions in a list of admissions, in rising order. */
+typedef BERTH_LIST(berth_integers) berth_admission_groups;
+/* Those that can want the same nodes form a group, and one that concerns no node is in none. A placer that places each
+ * group apart decides the same with any number of replicas. */
+BERTH_API berth_admission_groups berth_group_admissions(const berth_state *state,
+                                                        const berth_admission_list *admissions, berth_arena *arena);
 /* Whether any of the assignments needs places. */
 BERTH_API bool berth_needs_places(const berth_state *state, const berth_assignment_list *pod_sets);
 

@@ -83,6 +83,9 @@ typedef struct {
      * quota, so waiting and ended jobs cost it nothing. It hears of a job from its admission to the event by which it
      * leaves, and later only event.job.forgotten. berth_next_job then follows no order. */
     bool admitted_only;
+    /* For a plugin that acts: it leaves alone each pool or block for which berth_holds is false. All its replicas are
+     * then holders. When one comes or goes, all get `stop` before any gets `start` again. */
+    bool splits;
     /* BERTH_PROVIDES_ flags. */
     uint32_t provides;
     /* A plugin that has these, and no `handlers`, `job_changed` or `synced`, is given no state. */
@@ -175,6 +178,9 @@ typedef void berth_reply_fn(berth_plugin *self, const void *reply, const berth_e
  * `stop` gets no call. */
 BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *request, berth_reply_fn *call,
                              void *context);
+/* Whether the pool of this name, or the block of this id, is this replica's from its `start` to its `stop`. Any text
+ * has one holder, and so has NULL. */
+BERTH_API bool berth_holds(const berth_plugin *self, const char *name);
 /* Whether this executor runs the job, and the jobs of the flavor. It gets no event about other jobs. */
 BERTH_API bool berth_executes(const berth_plugin *self, const berth_job *job);
 BERTH_API bool berth_executes_flavor(const berth_plugin *self, const char *flavor);

@@ -41,6 +41,7 @@ void state_free(berth_state *state) {
     if (!state) return;
     timelines_free(state);
     keeps_caches_free(state);
+    g_clear_pointer(&state->flavor_ties, g_hash_table_unref);
     while (state->oldest) job_free(state->oldest);
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);

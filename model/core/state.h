@@ -58,7 +58,8 @@ typedef struct {
     berth_slot slot;
 } slot_name;
 
-typedef struct {
+typedef struct tree {
+    struct tree *island; /* the first of the trees that it shares nodes with, at any remove; or itself */
     berth_queue *root;
     berth_queues leaves;
     BERTH_LIST(berth_slot) slots; /* those listed anywhere in the tree, by resource and then flavor */
@@ -66,7 +67,7 @@ typedef struct {
     bool on_nodes;                /* one of its flavors has nodes, which other trees may share */
     bool has_limits;              /* on lending or borrowing, somewhere */
     timeline *timeline;           /* NULL until it is needed, or if it is on nodes */
-    keeps_cache *keeps;           /* likewise */
+    keeps_cache *keeps;           /* of its island, if it is the first; NULL until it is needed */
 } tree;
 
 typedef BERTH_LIST(tree *) tree_list;
@@ -239,11 +240,11 @@ struct berth_state {
     GHashTable *queues;   /* by name; a queue outlasts changes to the configuration */
     berth_arena *layout;  /* holds what is derived from the configuration */
     berth_queues cohorts, backfilling;
-    uint32_t queue_count; /* with cohorts */
-    timeline *timeline;   /* of the trees that use nodes; NULL until it is needed */
-    keeps_cache *keeps;   /* likewise */
-    GPtrArray *booked;    /* the queues that have a booking, in no order */
-    int64_t rebooked;     /* the seq at which what the bookings keep may last have changed */
+    uint32_t queue_count;    /* with cohorts */
+    timeline *timeline;      /* of the trees that use nodes; NULL until it is needed */
+    GHashTable *flavor_ties; /* for islands.c */
+    GPtrArray *booked;       /* the queues that have a booking, in no order */
+    int64_t rebooked;        /* the seq at which what the bookings keep may last have changed */
     node_table nodes;
     berth_jobs stopping, claimants, loans;
     tree_list trees; /* by the name of the root */
@@ -356,9 +357,14 @@ void layout_fit_cells(berth_queue *queue);
 /* Works out again what the queue and those below it could take at most. */
 void layout_set_tops(berth_queue *queue);
 
+/* islands.c */
+void islands_form(berth_state *state);
+/* Whether the flavors that share nodes are still those of the last islands_form. */
+bool islands_hold(const berth_state *state);
+
 /* Whether jobs of the two queues can want the same room. */
 static inline bool queues_compete(const berth_queue *a, const berth_queue *b) {
-    return a->tree == b->tree || (a->tree->on_nodes && b->tree->on_nodes);
+    return a->tree->island == b->tree->island;
 }
 
 static inline int64_t tree_changed(const tree *self) {

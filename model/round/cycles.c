@@ -9,6 +9,7 @@
 typedef struct {
     uint32_t lacking; /* queues with a line whose heads have not been admitted on general proposals */
     bool ended;
+    bool packed; /* a further cycle has given out places */
 } group;
 
 /* A queue's way down its line. */
@@ -24,7 +25,7 @@ typedef struct {
     visit_round *round;
     cursor **by_queue;
     BERTH_LIST(cursor *) cursors;
-    GHashTable *groups; /* by tree, or by NULL for those on nodes */
+    GHashTable *groups; /* by island */
 } sequel;
 
 static void survey(group *self, const tree *each) {
@@ -37,14 +38,14 @@ static void survey(group *self, const tree *each) {
 /* What a pool offers depends on a job's times, and on what was placed before. */
 static group *group_of(sequel *self, tree *of) {
     const berth_state *state = self->round->state;
-    group *found = g_hash_table_lookup(self->groups, of->on_nodes ? NULL : of);
+    group *found = g_hash_table_lookup(self->groups, of->island);
     if (found) return found;
     found = berth_alloc(self->round->arena, sizeof *found);
-    g_hash_table_insert(self->groups, of->on_nodes ? NULL : of, found);
+    g_hash_table_insert(self->groups, of->island, found);
     found->ended = of->on_nodes && state->nodes.pools.count;
     if (!of->on_nodes) survey(found, of);
     for (uint32_t i = 0; of->on_nodes && i < state->trees.count; i++)
-        if (state->trees.items[i]->on_nodes) survey(found, state->trees.items[i]);
+        if (state->trees.items[i]->island == of->island) survey(found, state->trees.items[i]);
     return found;
 }
 
@@ -129,10 +130,24 @@ static bool run_cycle(const sequel *self, visit_order *order) {
         if (is_live(at) && !admit(round, at)) any_failed = at->group->ended = true;
     }
     if (any_failed) take_back_ended(self, before);
-    const group *on_nodes = g_hash_table_lookup(self->groups, NULL);
-    for (uint32_t i = 0; on_nodes && !round->decisions.packed && i < self->cursors.count; i++)
-        round->decisions.packed = self->cursors.items[i]->on_nodes && is_live(self->cursors.items[i]);
+    for (uint32_t i = 0; i < self->cursors.count; i++)
+        self->cursors.items[i]->group->packed |= self->cursors.items[i]->on_nodes && is_live(self->cursors.items[i]);
     return round->decisions.admissions.count > before;
+}
+
+/* Whether there are places among the first cycle's admissions, and all are in groups that are packed. */
+static bool is_packed(const sequel *self, uint32_t first_cycle) {
+    const visit_round *round = self->round;
+    bool any = false;
+    for (uint32_t i = 0; i < first_cycle; i++) {
+        const berth_admission *each = round->decisions.admissions.items[i];
+        if (!berth_needs_places(round->state, &each->pod_sets)) continue;
+        const tree *of = job_home(berth_find_job(round->state, each->job))->tree;
+        const group *its = g_hash_table_lookup(self->groups, of->island);
+        if (!its || !its->packed) return false;
+        any = true;
+    }
+    return any;
 }
 
 static bool any_has_follower(const berth_jobs *heads) {
@@ -149,6 +164,8 @@ void cycles_continue(visit_round *round, visit_order *order, const berth_jobs *g
                    .groups = groups};
     for (uint32_t i = 0; i < general->count; i++)
         self.by_queue[job_home(general->items[i])->number] = berth_alloc(round->arena, sizeof(cursor));
-    for (uint32_t i = 0; i < round->decisions.admissions.count; i++) begin(&self, round->decisions.admissions.items[i]);
+    const uint32_t first_cycle = round->decisions.admissions.count;
+    for (uint32_t i = 0; i < first_cycle; i++) begin(&self, round->decisions.admissions.items[i]);
     while (--cycles && run_cycle(&self, order)) continue;
+    round->decisions.packed = is_packed(&self, first_cycle);
 }

@@ -12,7 +12,7 @@ outlook outlook_new(berth_state *state, berth_time now, berth_arena *arena) {
 }
 
 static queue_notes *notes_at(outlook *at, uint32_t number) {
-    if (!at->notes) at->notes = berth_alloc(at->arena, (at->state->queue_count + 1) * sizeof(queue_notes *));
+    if (!at->notes) at->notes = berth_alloc(at->arena, at->state->queue_count * sizeof(queue_notes *));
     if (!at->notes[number]) at->notes[number] = berth_alloc(at->arena, sizeof(queue_notes));
     return at->notes[number];
 }
@@ -20,7 +20,7 @@ static queue_notes *notes_at(outlook *at, uint32_t number) {
 queue_notes *notes_of(outlook *at, const berth_queue *queue) { return notes_at(at, queue->number); }
 
 queue_notes *shared_notes_of(outlook *at, const berth_queue *queue) {
-    return notes_at(at, queue->tree->on_nodes ? at->state->queue_count : queue->tree->root->number);
+    return notes_at(at, queue->tree->island->root->number);
 }
 
 const berth_bookings *rival_bookings(outlook *at, const berth_queue *queue) {

@@ -363,13 +363,17 @@ screening *screen_heads(outlook *at, const berth_round_open *open, visit_order *
                         .by_queue = berth_alloc(at->arena, at->state->queue_count * sizeof(screen *))};
     resume_scans(self, &open->scans);
     const tree_list trees = trees_with_a_turn(at->state, open, at->arena);
-    screens on_nodes = {0};
+    g_autoptr(GHashTable) by_island = g_hash_table_new(NULL, NULL);
+    BERTH_LIST(screens *) on_nodes = {0};
     for (uint32_t i = 0; i < trees.count; i++) {
-        screens alone = {0};
-        add_tree(self, trees.items[i], trees.items[i]->on_nodes ? &on_nodes : &alone);
+        const tree *each = trees.items[i];
+        screens alone = {0}, *together = each->on_nodes ? g_hash_table_lookup(by_island, each->island) : &alone;
+        if (!together) g_hash_table_insert(by_island, each->island, together = BERTH_ADD(at->arena, on_nodes));
+        add_tree(self, each, together);
         if (alone.count) screen_together(self, &alone, order);
     }
-    if (on_nodes.count) screen_together(self, &on_nodes, order);
+    for (uint32_t i = 0; i < on_nodes.count; i++)
+        if (on_nodes.items[i]->count) screen_together(self, on_nodes.items[i], order);
     for (uint32_t i = 0; i < self->all.count; i++)
         if (self->all.items[i]->head) BERTH_PUSH(at->arena, *heads, self->all.items[i]->head);
     return self;

@@ -133,7 +133,7 @@ static int synced(berth_plugin *self, berth_error *err) {
     for (uint32_t i = 0; i < machines.count; i++)
         if (machines.items[i]->terms) BERTH_PUSH(berth_scratch(self), pools, machines.items[i]->terms->pool);
     for (uint32_t i = 0; i < pools.count; i++) {
-        if (!pools.items[i]->block) continue;
+        if (!pools.items[i]->block || !berth_holds(self, pools.items[i]->block)) continue;
         tracker *block = track(self, pools.items[i]->block);
         block->wanted = block->unreported = true;
     }
@@ -190,7 +190,7 @@ static void stop(berth_plugin *self) {
 }
 
 BERTH_PLUGIN(.name = "capacity-blocks", .provides = BERTH_PROVIDES_BLOCKS | BERTH_PROVIDES_SIMULATION,
-             .kind = BERTH_PLUGIN_KIND_ACTS,
+             .kind = BERTH_PLUGIN_KIND_ACTS, .splits = true,
              .settings = BERTH_SETTINGS("region", "poll_interval", "termination_lead", "drain_lead", "warning_lead",
                                         "backoff", "request_timeout", "aware"),
              .check = check, .start = start, .stop = stop, .synced = synced, .wake = wake,

@@ -100,7 +100,7 @@ static bool has_overdue_job(manager *self, const berth_pool_spec *pool) {
 }
 
 void demand_plan(manager *self) {
-    berth_pool_spec_list pools = berth_all_pools(self->state, berth_scratch(self->plugin));
+    berth_pool_spec_list pools = held_pools(self);
     for (uint32_t i = 0; i < pools.count; i++) {
         const pool_memo *memo = pool_memo_of(self, pools.items[i]->name);
         if (memo->plans || !berth_pool_may_launch(self->state, pools.items[i], NULL)) continue;

@@ -39,7 +39,7 @@ void gangs_note(manager *self, const berth_job *job, const char *node) {
 
 /* After a restart, a machine that is younger than the gang's admission is taken to have been launched for it. */
 static void recall(manager *self) {
-    berth_instance_list instances = berth_all_instances(self->state, berth_scratch(self->plugin));
+    berth_instance_list instances = held_instances(self);
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *instance = instances.items[i];
         const berth_node *node = berth_find_node(self->state, instance->node);

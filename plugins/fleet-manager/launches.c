@@ -8,7 +8,7 @@
 #define DOUBTED_THROTTLES 4
 
 static const berth_launch *find_launch(const manager *self, const char *token) {
-    berth_launch_list launches = berth_all_launches(self->state, berth_scratch(self->plugin));
+    berth_launch_list launches = held_launches(self);
     for (uint32_t i = 0; i < launches.count; i++)
         if (g_str_equal(launches.items[i]->token, token)) return launches.items[i];
     return NULL;
@@ -109,7 +109,7 @@ static void on_looked(void *context, const berth_ec2_result *result) {
 }
 
 void launches_send(manager *self) {
-    berth_launch_list launches = berth_all_launches(self->state, berth_scratch(self->plugin));
+    berth_launch_list launches = held_launches(self);
     for (uint32_t i = 0; i < launches.count; i++) {
         const berth_launch *launch = launches.items[i];
         launch_memo *memo = launch_memo_of(self, launch->token);

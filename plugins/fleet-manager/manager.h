@@ -83,6 +83,11 @@ bool manager_is_due(manager *self, berth_time time);
 /* When to try again after this many failures in a row. */
 berth_time manager_retry_time(const manager *self, int failures);
 
+/* held.c */
+berth_pool_spec_list held_pools(const manager *self);
+berth_instance_list held_instances(const manager *self);
+berth_launch_list held_launches(const manager *self);
+
 /* memory.c */
 /* The table's entry, made of zeroes if there was none. */
 void *memo_of(GHashTable *table, const char *key, size_t size);

@@ -9,7 +9,7 @@ typedef struct {
 static bool is_ours(const manager *self, const berth_ec2_instance *seen) {
     return !g_strcmp0(berth_label_of(&seen->tags, TAG_OWNER), self->owner) &&
            berth_label_of(&seen->tags, TAG_CLUSTER) && berth_label_of(&seen->tags, TAG_POOL) &&
-           berth_label_of(&seen->tags, TAG_LAUNCH);
+           berth_label_of(&seen->tags, TAG_LAUNCH) && berth_holds(self->plugin, berth_label_of(&seen->tags, TAG_POOL));
 }
 
 /* Instance ids and launch tokens, which cannot be mistaken for each other. */

@@ -1,6 +1,24 @@
 /* The id that marks instances as belonging to this state directory. */
 #include "manager.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Of replicas that start together, the first one's id stands. */
+static void create(const char *path, GError **failure) {
+    g_autofree char *owner = g_uuid_string_random(), *draft = g_strconcat(path, ".", owner, NULL);
+    if (!g_file_set_contents_full(draft, owner, -1, G_FILE_SET_CONTENTS_DURABLE, 0600, failure)) return;
+    if (link(draft, path) && errno != EEXIST)
+        g_set_error(failure, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot create %s: %s", path, g_strerror(errno));
+    unlink(draft);
+    g_autofree char *folder = g_path_get_dirname(path);
+    const int directory = open(folder, O_RDONLY | O_CLOEXEC);
+    if (directory < 0) return;
+    fsync(directory);
+    close(directory);
+}
+
 char *owner_load(const berth_plugin *plugin, berth_error *err) {
     const char *given = berth_setting(plugin, "owner", "");
     if (*given) return g_strdup(given);
@@ -13,13 +31,8 @@ char *owner_load(const berth_plugin *plugin, berth_error *err) {
     }
     g_autofree char *path = g_build_filename(berth_state_dir(plugin), "fleet-owner", NULL), *owner = NULL;
     g_autoptr(GError) failure = NULL;
-    if (g_file_test(path, G_FILE_TEST_EXISTS)) {
-        g_file_get_contents(path, &owner, NULL, &failure);
-    } else {
-        owner = g_uuid_string_random();
-        g_file_set_contents_full(path, owner, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
-                                 &failure);
-    }
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) create(path, &failure);
+    if (!failure) g_file_get_contents(path, &owner, NULL, &failure);
     if (failure)
         berth_fail(err, "%s", failure->message);
     else if (!g_uuid_string_is_valid(g_strstrip(owner)))

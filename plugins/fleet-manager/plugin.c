@@ -113,7 +113,8 @@ static void stop(berth_plugin *plugin) {
 }
 
 BERTH_PLUGIN(.name = "fleet-manager", .provides = BERTH_PROVIDES_MACHINES | BERTH_PROVIDES_SIMULATION,
-             .kind = BERTH_PLUGIN_KIND_ACTS, .check = check, .start = start, .stop = stop, .synced = pass, .wake = pass,
+             .kind = BERTH_PLUGIN_KIND_ACTS, .splits = true, .check = check, .start = start, .stop = stop,
+             .synced = pass, .wake = pass,
              .settings = BERTH_SETTINGS("region", "poll_interval", "capacity_pause", "error_pause", "gang_timeout",
                                         "orphan_grace", "missing_grace", "backoff", "request_timeout", "drain_timeout",
                                         "owner"),

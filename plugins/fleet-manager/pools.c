@@ -129,7 +129,7 @@ static void on_types(void *context, const berth_ec2_result *result) {
 
 void pools_describe(manager *self) {
     berth_arena *arena = berth_scratch(self->plugin);
-    berth_pool_spec_list pools = berth_all_pools(self->state, arena);
+    berth_pool_spec_list pools = held_pools(self);
     for (uint32_t i = 0; i < pools.count; i++) {
         const berth_pool_spec *pool = pools.items[i];
         const berth_pool_status *status = berth_find_pool_status(self->state, pool->name);

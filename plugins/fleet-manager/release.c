@@ -122,7 +122,7 @@ static const char *surplus_of(manager *self, const berth_instance *instance, con
 }
 
 void release_unwanted(manager *self) {
-    berth_instance_list instances = berth_all_instances(self->state, berth_scratch(self->plugin));
+    berth_instance_list instances = held_instances(self);
     berth_instance_list faulty = {0}, idle = {0};
     g_autoptr(GHashTable) excess = count_excess(self, &instances);
     for (uint32_t i = 0; i < instances.count; i++) {
@@ -181,7 +181,7 @@ static bool awaits_drain(manager *self, const berth_instance *instance, machine_
 
 void release_terminate(manager *self) {
     berth_arena *arena = berth_scratch(self->plugin);
-    berth_instance_list instances = berth_all_instances(self->state, arena);
+    berth_instance_list instances = held_instances(self);
     berth_strings ids = {0};
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *instance = instances.items[i];

@@ -35,7 +35,8 @@ void spot_requests_cancel(manager *self, const berth_ec2_result *listing) {
     for (uint32_t i = 0; i < listing->instances.count; i++) {
         const berth_ec2_instance *seen = &listing->instances.items[i];
         if (!seen->spot_request || berth_label_of(&seen->tags, "aws:ec2:fleet-id") ||
-            g_strcmp0(berth_label_of(&seen->tags, TAG_OWNER), self->owner))
+            g_strcmp0(berth_label_of(&seen->tags, TAG_OWNER), self->owner) ||
+            !berth_holds(self->plugin, berth_label_of(&seen->tags, TAG_POOL)))
             continue;
         request_memo *memo = memo_of(self->spot_requests, seen->spot_request, sizeof *memo);
         memo->listed = berth_now(self->plugin);

@@ -67,7 +67,7 @@ static berth_strings judge(manager *self, const berth_ec2_result *listing, GHash
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < listing->instances.count; i++)
         g_hash_table_insert(by_id, (char *)listing->instances.items[i].id, &listing->instances.items[i]);
-    berth_instance_list instances = berth_all_instances(self->state, arena), reports = {0};
+    berth_instance_list instances = held_instances(self), reports = {0};
     berth_strings absent = {0};
     for (uint32_t i = 0; i < instances.count; i++) {
         const berth_instance *known = instances.items[i];
@@ -105,7 +105,7 @@ static void on_zone(void *context, const berth_ec2_result *result) {
 /* While one zone is out, EC2 answers only a listing that names instances of other zones. */
 static void list_each_zone(manager *self) {
     berth_arena *arena = berth_scratch(self->plugin);
-    const berth_instance_list instances = berth_all_instances(self->state, arena);
+    const berth_instance_list instances = held_instances(self);
     berth_strings ids = {0};
     for (uint32_t i = 0; i < instances.count; i++)
         if (instances.items[i]->id) BERTH_PUSH(arena, ids, instances.items[i]->id);
@@ -140,7 +140,7 @@ static void on_tagged(void *context, const berth_ec2_result *result) {
 
 void watch_poll(manager *self) {
     if (self->polling) return;
-    berth_instance_list instances = berth_all_instances(self->state, berth_scratch(self->plugin));
+    berth_instance_list instances = held_instances(self);
     bool hurry = false;
     for (uint32_t i = 0; i < instances.count; i++)
         hurry |= instances.items[i]->phase == BERTH_INSTANCE_PHASE_BOOTING ||

@@ -111,44 +111,53 @@ static void improve(const round_view *self, const berth_job *job, berth_assignme
 }
 
 /* Packed places would crowd the nodes that the first jobs choose among, so all are given out anew. No room is booked
- * or claimed in such a round. Changes nothing unless every job finds places. */
-static bool place_afresh(const round_view *self, const berth_admission_list *decided, berth_admission_list *placed) {
+ * or claimed in such a round. Changes nothing unless every job of the group finds places. */
+static bool place_afresh(const round_view *self, const berth_integers *group, const berth_admission_list *all) {
     const size_t mark = berth_trial_mark(self->state);
-    berth_admission_list fresh = {0};
-    for (uint32_t i = 0; i < decided->count; i++) {
-        const berth_assignment_list *old = &decided->items[i]->pod_sets;
-        berth_admission *admission = BERTH_ADD(self->arena, fresh);
-        *admission = *decided->items[i];
+    berth_assignment_list *fresh = berth_alloc(self->arena, group->count * sizeof *fresh);
+    for (uint32_t i = 0; i < group->count; i++) {
+        const berth_admission *admission = all->items[group->items[i]];
+        const berth_assignment_list *old = &admission->pod_sets;
         const berth_job *job = waiting_job(self->state, admission->job);
+        fresh[i] = *old;
         if (!job || !is_placed(old)) continue;
-        if (!berth_place_job(job, old, self->how, self->arena, &admission->pod_sets) ||
-            loses_topology(self, job, old, &admission->pod_sets)) {
+        if (!berth_place_job(job, old, self->how, self->arena, &fresh[i]) ||
+            loses_topology(self, job, old, &fresh[i])) {
             berth_trial_undo(self->state, mark);
             return false;
         }
     }
-    *placed = fresh;
+    for (uint32_t i = 0; i < group->count; i++) all->items[group->items[i]]->pod_sets = fresh[i];
     return true;
+}
+
+static void improve_each(round_view *self, const berth_round_decisions *decisions, const berth_admission_list *some) {
+    self->bookings = bookings_after(self, decisions);
+    for (uint32_t i = 0; i < some->count; i++) occupy(self, some->items[i]->job, &some->items[i]->pod_sets);
+    for (uint32_t i = 0; i < decisions->evictions.count; i++)
+        occupy(self, decisions->evictions.items[i]->by, &decisions->evictions.items[i]->pod_sets);
+    for (uint32_t i = 0; i < some->count; i++) {
+        berth_admission *admission = some->items[i];
+        berth_job *job = waiting_job(self->state, admission->job);
+        if (!job) continue;
+        /* No earlier, since the ledger still counts this claim when it checks the admissions before. */
+        berth_trial_remove(job);
+        if (is_placed(&admission->pod_sets)) improve(self, job, &admission->pod_sets);
+    }
 }
 
 berth_admission_list improve_places(berth_state *state, const berth_round_decisions *decisions,
                                     const berth_placing *how, berth_arena *arena) {
     round_view self = {.state = state, .arena = arena, .how = how, .now = decisions->stamp->now};
-    berth_admission_list improved = {0};
-    if (decisions->packed && place_afresh(&self, &decisions->admissions, &improved)) return improved;
-    self.bookings = bookings_after(&self, decisions);
-    for (uint32_t i = 0; i < decisions->admissions.count; i++)
-        occupy(&self, decisions->admissions.items[i]->job, &decisions->admissions.items[i]->pod_sets);
-    for (uint32_t i = 0; i < decisions->evictions.count; i++)
-        occupy(&self, decisions->evictions.items[i]->by, &decisions->evictions.items[i]->pod_sets);
-    for (uint32_t i = 0; i < decisions->admissions.count; i++) {
-        berth_admission *admission = BERTH_ADD(arena, improved);
-        *admission = *decisions->admissions.items[i];
-        berth_job *job = waiting_job(state, admission->job);
-        if (!job) continue;
-        /* No earlier, since the ledger still counts this claim when it checks the admissions before. */
-        berth_trial_remove(job);
-        if (is_placed(&admission->pod_sets)) improve(&self, job, &admission->pod_sets);
+    berth_admission_list all = {0}, left = {0};
+    for (uint32_t i = 0; i < decisions->admissions.count; i++) *BERTH_ADD(arena, all) = *decisions->admissions.items[i];
+    const berth_admission_groups groups =
+        decisions->packed ? berth_group_admissions(state, &all, arena) : (berth_admission_groups){0};
+    for (uint32_t i = 0; i < groups.count; i++) {
+        if (place_afresh(&self, &groups.items[i], &all)) continue;
+        for (uint32_t k = 0; k < groups.items[i].count; k++)
+            BERTH_PUSH(arena, left, all.items[groups.items[i].items[k]]);
     }
-    return improved;
+    if (!decisions->packed || left.count) improve_each(&self, decisions, decisions->packed ? &left : &all);
+    return all;
 }

@@ -92,6 +92,11 @@ static void add_plugin(exposition *out, const berth_plugin_view *plugin) {
                        g_str_equal(plugin->health, *words), "Copies of the plugin.");
 }
 
+static void add_stage(exposition *out, const berth_stage_latency *stage) {
+    exposition_histogram(out, "berth_stage_latency_seconds", WORDS("stage", stage->stage), &stage->bounds_us,
+                         &stage->counts, stage->sum_us, "How long a stage takes to answer.");
+}
+
 /* These requests have no filter, and so cannot be refused. */
 static const void *query(berth_plugin *self, berth_topic topic, const void *request, berth_time now) {
     berth_error err;
@@ -113,6 +118,7 @@ const char *metrics_text(berth_plugin *self, const berth_reply_status *status, c
     for (uint32_t i = 0; i < fleet->pools.count; i++) add_pool(out, fleet->pools.items[i]);
     for (uint32_t i = 0; i < fleet->blocks.count; i++) add_block(out, fleet->blocks.items[i]);
     for (uint32_t i = 0; i < plugins->plugins.count; i++) add_plugin(out, plugins->plugins.items[i]);
+    for (uint32_t i = 0; i < plugins->stages.count; i++) add_stage(out, plugins->stages.items[i]);
     add_usage(out, query(self, BERTH_REQUEST_USAGE_READ, &(berth_request_usage_read){0}, now));
     return exposition_end(out);
 }

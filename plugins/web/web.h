@@ -31,6 +31,9 @@ exposition *exposition_new(berth_arena *arena);
  * `_total` is a counter's. */
 void exposition_add(exposition *self, const char *name, const char *const *labels, double value, const char *help);
 /* Frees it. The text is in its arena. */
+/* Takes microseconds and writes seconds. `counts` has one more than `bounds`, and is not cumulative. */
+void exposition_histogram(exposition *self, const char *name, const char *const *labels, const berth_integers *bounds,
+                          const berth_integers *counts, int64_t sum, const char *help);
 const char *exposition_end(exposition *self);
 
 /* metrics.c */

@@ -37,6 +37,7 @@ block_busy_machines gauge block
 block_start_timestamp_seconds gauge block
 block_end_timestamp_seconds gauge block
 plugins gauge plugin health
+stage_latency_seconds histogram stage
 """.strip().splitlines()
 
 
@@ -48,7 +49,8 @@ def promtool(text):
 
 def families(text):
     types = dict(re.findall(r"^# TYPE berth_(\w+) (\w+)$", text, re.M))
-    samples = re.findall(r"^berth_(\w+)(.*)$", text, re.M)
+    plain = re.sub(r'(?<=_seconds)_(bucket|sum|count)\b|,le="[^"]*"', "", text)
+    samples = re.findall(r"^berth_(\w+)(.*)$", plain, re.M)
     return {" ".join([name, types[name], *re.findall(r'(\w+)="', labels)]) for name, labels in samples}
 
 
@@ -62,6 +64,11 @@ def test_every_released_family_is_served_documented_and_passes_promtool(berth, c
     berth.until(lambda: web.metrics().get('berth_queue_cost{queue="main",flavor="on-demand"}'), "a cost")
     text = web.fetch("/metrics").text
     assert families(text) == set(RELEASED)
+    for stage in ("order", "assignment", "placement", "launch"):
+        metrics, series = web.metrics(), "berth_stage_latency_seconds_%s{stage=\"" + stage + '"%s}'
+        assert metrics[series % ("count", "")] == metrics[series % ("bucket", ',le="+Inf"')] > 0
+        assert metrics[series % ("bucket", ',le="1e-05"')] <= metrics[series % ("bucket", ',le="30"')]
+    assert web.metrics()['berth_stage_latency_seconds_sum{stage="order"}'] > 0
     manual = (ROOT / "docs/operators/monitoring.md").read_text()
     assert [line for line in RELEASED if f"`{line.split()[0]}`" not in manual] == []
     assert promtool(text) == (0, "")

@@ -46,6 +46,7 @@ int plugin_list(const call *self, G_GNUC_UNUSED berth_error *err) {
         if (g_str_equal(views.items[i]->health, "ok")) views.items[i]->health = "failing";
     }
     ((berth_reply_plugins *)self->reply)->plugins = views;
+    ((berth_reply_plugins *)self->reply)->stages = latency_view(server->hub->latencies, self->ledger->scratch);
     return 0;
 }
 

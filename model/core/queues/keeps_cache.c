@@ -8,15 +8,12 @@ struct keeps_cache {
     keeps kept;
 };
 
-static keeps_cache **place_for(tree *of) { return of->on_nodes ? &of->root->state->keeps : &of->keeps; }
-
 static void cache_free(keeps_cache *self) {
     berth_arena_free(self->arena);
     g_free(self);
 }
 
 void keeps_caches_free(berth_state *state) {
-    g_clear_pointer(&state->keeps, cache_free);
     for (uint32_t i = 0; i < state->trees.count; i++) g_clear_pointer(&state->trees.items[i]->keeps, cache_free);
 }
 
@@ -57,7 +54,7 @@ keeps keeps_of(const berth_bookings *bookings, berth_arena *arena) {
     berth_bookings ranked = copy_of(bookings, arena);
     g_qsort_with_data(ranked.items, (int)ranked.count, sizeof *ranked.items, by_rank, NULL);
     if (!is_lasting(state, &ranked)) return keeps_reckon(&ranked, arena);
-    keeps_cache **self = place_for(job_home(ranked.items[0].job)->tree);
+    keeps_cache **self = &job_home(ranked.items[0].job)->tree->island->keeps;
     if (*self && (*self)->seq >= state->rebooked && is_of(&(*self)->kept, &ranked)) {
         (*self)->seq = state->seq;
         return (*self)->kept;

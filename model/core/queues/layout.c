@@ -207,6 +207,7 @@ void layout_build(berth_state *state) {
         layout_set_tops(each->root);
         g_qsort_with_data(each->slots.items, (int)each->slots.count, sizeof(berth_slot), by_resource, state);
     }
+    islands_form(state);
     line_form(state);
     claims_drop_strays(state);
     state->changed = state->seq;

@@ -1,4 +1,4 @@
-/* Which trees a round looks at. Trees that use nodes can want the same room, so they take their turns together. */
+/* Which trees a round looks at. A change to any node gives a turn to all trees that use nodes. */
 #include "model/core/state.h"
 
 static bool has_line(const tree *each) {
