@@ -83,14 +83,31 @@ static int print_json(cli *self, berth_request_job_list query) {
     return 0;
 }
 
+static int add_test(cli *self, const char *text, berth_selector *selector) {
+    const berth_label wanted = cli_label(self, text);
+    if (!*wanted.name) return cli_usage(self, "--label must be KEY or KEY=VALUE, not \"%s\"", text);
+    berth_requirement *test = BERTH_ADD(self->arena, selector->requirements);
+    test->key = wanted.name;
+    test->operator_ = wanted.value ? BERTH_LABEL_OPERATOR_IN : BERTH_LABEL_OPERATOR_EXISTS;
+    if (wanted.value) BERTH_PUSH(self->arena, test->values, wanted.value);
+    return 0;
+}
+
 static int run(cli *self) {
     berth_request_job_list query = {0};
     gboolean all = false;
-    const GOptionEntry options[] = {OPTION_FLAG("all", 'a', &all, "Include jobs that have ended"),
-                                    OPTION_TEXT("queue", 'q', &query.queue, "QUEUE", "Only the jobs of this queue"),
-                                    {0}};
+    char **labels = NULL;
+    berth_selector selector = {0};
+    const GOptionEntry options[] = {
+        OPTION_FLAG("all", 'a', &all, "Include jobs that have ended"),
+        OPTION_TEXT("queue", 'q', &query.queue, "QUEUE", "Only the jobs of this queue"),
+        OPTION_LIST("label", 'l', &labels, "KEY[=VALUE]", "Only the jobs with this label; may be repeated"),
+        {0}};
     if (cli_parse(self, options) || (self->operands.count && cli_job_ids(self, &query.jobs))) return -1;
     if (query.queue && query.jobs.count) return cli_usage(self, "give job ids or -q, not both");
+    if (labels && query.jobs.count) return cli_usage(self, "give job ids or --label, not both");
+    for (char **text = labels; text && *text; text++)
+        if (add_test(self, *text, query.labels = &selector)) return -1;
     query.all = all;
     return (self->json ? print_json : print_table)(self, query);
 }

@@ -13,7 +13,7 @@
 /* The values of the flags that take more than setting one field. */
 typedef struct {
     const char *queue, *pods, *priority_class, *key, *require_topology, *prefer_topology, *image;
-    char **requests, **files, **selectors, **tolerations;
+    char **requests, **files, **selectors, **tolerations, **labels, **annotations;
     gboolean ignore_image, dry_run;
 } flags;
 
@@ -48,6 +48,8 @@ static const flag all_flags[] = {
     {"pods", 0, OWN(pods), "N", .help = "Start N pods, together or not at all"},
     {"copies", 0, JOB(copies), "N", .help = "Make N independent jobs", .least = 1},
     {"name", 0, JOB(name), "NAME", .help = "A name to show (default: the program's)"},
+    {"label", 'l', OWN(labels), "KEY=VALUE", .help = "Give the job this label; may be repeated"},
+    {"annotation", 0, OWN(annotations), "KEY=VALUE", .help = "The same for a note that nothing selects by"},
     {"priority", 0, JOB(priority), "P", .help = "Higher goes first (default: 0)", .least = INT64_MIN},
     {"priority-class", 0, OWN(priority_class), "NAME", .help = "Take the priority from a WorkloadPriorityClass"},
     {"time-limit", 0, SPEC(time_limit), "SPAN", .help = "Fail an attempt that runs longer, such as 2h"},
@@ -155,9 +157,9 @@ static int from_files(cli *self, const flags *given, berth_submission_list *jobs
     return jobs->count ? 0 : berth_fail(self->err, "the files hold no job to submit");
 }
 
-static int add_selector(cli *self, const char *text, berth_labels *selector) {
+static int add_label(cli *self, const char *option, const char *text, berth_labels *selector) {
     const berth_label wanted = cli_label(self, text);
-    if (!*wanted.name || !wanted.value) return cli_usage(self, "--selector must be KEY=VALUE, not \"%s\"", text);
+    if (!*wanted.name || !wanted.value) return cli_usage(self, "%s must be KEY=VALUE, not \"%s\"", option, text);
     berth_labels others = {0};
     for (uint32_t i = 0; i < selector->count; i++)
         if (!g_str_equal(selector->items[i].name, wanted.name)) BERTH_PUSH(self->arena, others, selector->items[i]);
@@ -179,7 +181,7 @@ static int add_toleration(cli *self, const char *text, berth_toleration_list *to
 static int apply_placement(cli *self, const flags *given, berth_job_spec *spec) {
     for (uint32_t i = 0; i < spec->pod_sets.count; i++) {
         for (char **text = given->selectors; text && *text; text++)
-            if (add_selector(self, *text, &spec->pod_sets.items[i]->node_selector)) return -1;
+            if (add_label(self, "--selector", *text, &spec->pod_sets.items[i]->node_selector)) return -1;
         for (char **text = given->tolerations; text && *text; text++)
             if (add_toleration(self, *text, &spec->pod_sets.items[i]->tolerations)) return -1;
     }
@@ -202,6 +204,10 @@ static int apply_flags(cli *self, const flags *given, const flag_value *values, 
     }
     for (size_t i = 0; i < FLAGS; i++)
         if ((values[i].text || values[i].is_on) && set_field(self, &all_flags[i], values[i].text, job)) return -1;
+    for (char **text = given->labels; text && *text; text++)
+        if (add_label(self, "--label", *text, &job->labels)) return -1;
+    for (char **text = given->annotations; text && *text; text++)
+        if (add_label(self, "--annotation", *text, &job->annotations)) return -1;
     return apply_placement(self, given, spec);
 }
 

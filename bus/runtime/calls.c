@@ -47,6 +47,7 @@ void runtime_call_for_event(berth_plugin *self, const berth_event *event) {
         job = berth_find_job(self->state, ((const berth_event_job_held *)event->body)->job);
     if (job && !concerns(self, job)) return;
     runtime_call(self, event->topic, event->body);
-    if (changes_its_job(event->topic)) tell_of_change(self, job);
+    if (changes_its_job(event->topic) || (event->topic == BERTH_EVENT_JOB_RULED && job && berth_job_may_start(job)))
+        tell_of_change(self, job);
     if (event->topic == BERTH_EVENT_INSTANCE_CHANGED) tell_of_machine(self, event->body);
 }

@@ -44,12 +44,17 @@ void runtime_abandon_requests(berth_plugin *self) {
         answer(self, request, NULL, &gone);
 }
 
+static bool needs_state(const berth_plugin_descriptor *plugin) {
+    return !plugin->hooks || plugin->handlers || plugin->job_changed || plugin->synced;
+}
+
 void runtime_join(berth_plugin *self) {
     const berth_plugin_descriptor *plugin = self->descriptor;
     berth_request_plugin_join request = {.name = plugin->name,
                                          .kind = plugin->kind,
                                          .pid = getpid(),
-                                         .model = self->ledger_state ? 0 : MODEL_VERSION,
+                                         .model = self->ledger_state || !needs_state(plugin) ? 0 : MODEL_VERSION,
+                                         .hook = runtime_hook_spec(plugin, self->scratch),
                                          .machine = g_get_host_name(),
                                          .stands_by = true,
                                          .term = self->term,
@@ -79,7 +84,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .lasting = berth_arena_new(),
                            .report_arena = berth_arena_new(),
                            .state = state_new(),
-                           .ledger_state = ledger_state,
+                           .ledger_state = needs_state(descriptor) ? ledger_state : NULL,
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
                            .heard_at = clock_uptime(),
@@ -172,6 +177,7 @@ static void take_state(berth_plugin *self, berth_state *state) {
 static void on_welcome(berth_plugin *self, berth_reply_welcome *welcome) {
     take_welcome(self, welcome);
     if (self->ledger_state && !self->failed) take_state(self, self->ledger_state);
+    if (!needs_state(self->descriptor) && !self->failed) take_state(self, state_new());
 }
 
 static void on_snapshot(berth_plugin *self, const berth_state_snapshot *part) {
@@ -243,6 +249,7 @@ static void on_excerpt(berth_plugin *self, const berth_state_excerpt *excerpt) {
 
 /* Whatever the host sent before a heartbeat has arrived before it, so a copy that differs has lost something. */
 static void on_heartbeat(berth_plugin *self, const berth_heartbeat *beat) {
+    if (!needs_state(self->descriptor)) self->state->seq = beat->seq;
     if (!self->in_step || (!self->ledger_state && beat->seq != self->state->seq))
         runtime_join(self);
     else
@@ -292,6 +299,10 @@ static void dispatch(berth_plugin *self, wire_message *message, void *body) {
         on_round(self, message->topic, body);
     else if (message->topic == BERTH_STATE_SNAPSHOT)
         on_snapshot(self, body);
+    else if (message->topic == BERTH_HOOK_SUBMIT)
+        runtime_on_hook_submit(self, body);
+    else if (message->topic == BERTH_HOOK_RULE)
+        runtime_on_hook_rule(self, body);
     else if (message->topic == BERTH_NOTICE)
         on_notice(self, body);
     else if (message->topic == BERTH_HOLDER_APPOINTED)

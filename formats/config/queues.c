@@ -100,11 +100,11 @@ static berth_selector *read_namespaces(reader *r, const datum *list) {
 }
 
 void config_read_queue(reader *r, const datum *entry) {
-    object_identity id =
-        config_begin_entry(r, entry, "queue",
-                           WORDS(COHORT_KEYS, "strategy", "loans", "min_runtime", "stop", "namespaces", "users",
-                                 "groups", "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
-                                 "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
+    object_identity id = config_begin_entry(
+        r, entry, "queue",
+        WORDS(COHORT_KEYS, "strategy", "loans", "gates", "min_runtime", "stop", "namespaces", "users", "groups",
+              "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
+              "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
     berth_queue_spec *queue = read_member(r, &id);
     queue->strategy = datum_word(r, datum_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
     queue->min_runtime = datum_duration(r, datum_get(r, entry, "min_runtime"), 0);
@@ -120,6 +120,7 @@ void config_read_queue(reader *r, const datum *entry) {
     const datum *reclaim = datum_get(r, entry, "reclaim");
     queue->reclaim = reclaim ? manifest_reclaim(r, reclaim) : BERTH_PREEMPTION_ANY;
     /* Where jobs are never evicted otherwise, they are not for this either. */
+    queue->gates = datum_strings(r, datum_get(r, entry, "gates"));
     queue->loans =
         datum_boolean(r, datum_get(r, entry, "loans"), queue->parent && queue->reclaim != BERTH_PREEMPTION_NEVER);
     queue->preempt_while_borrowing = datum_boolean(r, datum_get(r, entry, "preempt_while_borrowing"), false);

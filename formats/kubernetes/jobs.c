@@ -10,10 +10,28 @@ static void limit_time(reader *r, const datum *seconds, berth_job_spec *spec) {
     if (limit && (!spec->time_limit || limit < spec->time_limit)) spec->time_limit = limit;
 }
 
+/* Tools keep whole documents in annotations, and a job is not refused for those. */
+static berth_labels read_annotations(reader *r, const manifest *m) {
+    enum { MOST = 64, MOST_BYTES = 16 << 10, LONGEST = 1024 };
+    berth_labels kept = {0};
+    size_t bytes = 0;
+    DATUM_EACH(r, each, datum_entries(r, datum_get(r, m->metadata, "annotations"))) {
+        const size_t size = each->text ? strlen(each->key) + strlen(each->text) : SIZE_MAX;
+        if (size > LONGEST || bytes + size > MOST_BYTES || kept.count == MOST ||
+            g_str_equal(each->key, "kubectl.kubernetes.io/last-applied-configuration"))
+            continue;
+        bytes += size;
+        BERTH_PUSH(r->arena, kept, (berth_label){berth_format(r->arena, "%s", each->key), datum_text(r, each, "")});
+    }
+    return kept;
+}
+
 static berth_submission *new_job(reader *r, const manifest *m) {
     berth_submission *job = berth_alloc(r->arena, sizeof *job);
     job->name = m->id.name;
     job->source = datum_source(r, m->root);
+    job->labels = datum_labels(r, datum_get(r, m->metadata, "labels"));
+    job->annotations = read_annotations(r, m);
     job->queued = datum_time(r, datum_get(r, m->metadata, "creationTimestamp"));
     job->spec = berth_alloc(r->arena, sizeof *job->spec);
     job->spec->namespace_ = m->id.namespace_;

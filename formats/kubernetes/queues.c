@@ -125,6 +125,14 @@ static berth_stop_policy read_stop(reader *r, const datum *spec) {
     return datum_word(r, datum_get(r, spec, "stopPolicy"), codec_words_stop_policy, BERTH_STOP_POLICY_NONE);
 }
 
+static void read_checks(reader *r, const datum *spec, berth_queue_spec *queue) {
+    queue->gates = datum_strings(r, datum_get(r, spec, "admissionChecks"));
+    DATUM_EACH(r, rule, datum_items(r, datum_path(r, spec, WORDS("admissionChecksStrategy", "admissionChecks")))) {
+        BERTH_PUSH(r->arena, queue->gates, datum_name(r, datum_need(r, rule, "name"), ""));
+        datum_unsupported(r, datum_get(r, rule, "onFlavors"), "the check holds jobs on every flavor");
+    }
+}
+
 void manifest_read_cluster_queue(reader *r, const manifest *m) {
     const char *parent_key = m->v1beta1 ? "cohort" : "cohortName";
     const datum *spec = datum_warn_unknown(r, m->spec,
@@ -150,8 +158,7 @@ void manifest_read_cluster_queue(reader *r, const manifest *m) {
     queue->namespaces = selector ? manifest_selector(r, selector) : no_namespace(r->arena);
     read_preemption(r, datum_get(r, spec, "preemption"), queue);
     read_fungibility(r, datum_get(r, spec, "flavorFungibility"), queue);
-    datum_unsupported(r, datum_get(r, spec, "admissionChecks"), "jobs start without these checks");
-    datum_unsupported(r, datum_get(r, spec, "admissionChecksStrategy"), "jobs start without these checks");
+    read_checks(r, spec, queue);
     datum_unsupported(r, datum_get(r, spec, "admissionScope"), "past usage does not change the order within the queue");
     catalog_define(r, &m->id, BERTH_OBJECT_KIND_QUEUE, queue);
 }

@@ -35,7 +35,11 @@ static bool may_be(const berth_key_view *key, berth_plugin_kind kind) {
 
 int permit_join(const principal *who, const berth_request_plugin_join *request, berth_error *err) {
     if (who->role != BERTH_ROLE_PLUGIN) return 0;
-    if (!may_be(who->key, request->kind))
+    if (request->hook &&
+        (permit_topic(who, "be a hook, which sends", "request.hook.rule", BY_PREFIX, err) ||
+         (request->hook->submit && permit_topic(who, "be a hook, which sends", "request.hook.amend", BY_PREFIX, err))))
+        return -1;
+    if (!(request->hook && request->kind == BERTH_PLUGIN_KIND_DECIDES) && !may_be(who->key, request->kind))
         return refuse(who, "join as a plugin that", codec_words_plugin_kind[request->kind], err);
     if (request->kind == BERTH_PLUGIN_KIND_EXECUTES && !request->stands_by)
         return berth_fail(err, "an executor that joins with a key must set stands_by, and keep to its lease");

@@ -31,7 +31,7 @@ static void enqueue(ledger *self, const berth_request_job_submit *request, const
             const char *key = ids->count ? NULL : request->key;
             EMIT(self, job_submitted, .job = id, .name = job->name, .user = from->user,
                  .queue = queue ? queue->spec->name : NULL, .priority = job->priority.value, .spec = job->spec,
-                 .queued = job->queued, .held = job->held,
+                 .labels = job->labels, .annotations = job->annotations, .queued = job->queued, .held = job->held,
                  .not_before = job->not_before > self->now ? job->not_before : 0, .record = record, .key = key,
                  .priority_class = job->priority_class ? job->priority_class : job->pod_priority_class,
                  .pod_class = job->pod_priority_class != NULL, .origin = from->origin, .key_jobs = key ? total : 0);

@@ -8,6 +8,10 @@ enum {
     MAX_POD_SETS = 32,
     MAX_PODS = 100000,
     MAX_RESOURCES = 64,
+    MAX_TAGS = 64, /* labels, and as many annotations */
+    MAX_TAG_NAME = 317,
+    MAX_LABEL = 253,
+    MAX_TAG_BYTES = 16 << 10, /* of all labels, and of all annotations */
     MAX_JOBS_PER_REQUEST = 100000,
     MAX_BYTES_PER_REQUEST = 256 << 20, /* once every copy is written out */
 };
@@ -45,6 +49,33 @@ static int check_pod_sets(const ledger *self, const berth_job_spec *spec, berth_
         if (check_requests(set, &totals, self->scratch, err)) return -1;
     }
     return spec->grace.value < 0 ? berth_fail(err, "the grace period must not be negative") : 0;
+}
+
+static int check_tags(const char *what, const berth_labels *tags, size_t longest, berth_error *err) {
+    size_t bytes = 0;
+    if (tags->count > MAX_TAGS) return berth_fail_as(err, "limit", "a job may have at most %d %ss", MAX_TAGS, what);
+    for (uint32_t i = 0; i < tags->count; i++) {
+        const berth_label *each = &tags->items[i];
+        const size_t length = strlen(each->name);
+        if (!length || length > MAX_TAG_NAME ||
+            strspn(each->name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./") != length)
+            return berth_fail(err, "bad %s name \"%.80s\": use 1 to %d letters, digits and -_./", what, each->name,
+                              MAX_TAG_NAME);
+        if (berth_label_of(tags, each->name) != each->value)
+            return berth_fail(err, "%s \"%s\" is given twice", what, each->name);
+        if (strlen(each->value) > longest)
+            return berth_fail_as(err, "limit", "%s \"%s\" may have at most %zu bytes", what, each->name, longest);
+        bytes += length + strlen(each->value);
+    }
+    if (bytes <= MAX_TAG_BYTES) return 0;
+    return berth_fail_as(err, "limit", "a job's %ss may have at most %d KiB in all", what, MAX_TAG_BYTES >> 10);
+}
+
+/* Only rulings fill these in. */
+static void clear_steering(berth_job_spec *spec) {
+    spec->flavor_scores = (berth_amounts){0};
+    for (uint32_t i = 0; i < spec->pod_sets.count; i++)
+        spec->pod_sets.items[i]->node_filter = spec->pod_sets.items[i]->node_preference = NULL;
 }
 
 /* A name in `queue` means a local queue if there is one. */
@@ -157,6 +188,9 @@ static int check_size(const ledger *self, const berth_request_job_submit *reques
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
         codec_encode(g_string_truncate(self->state->bytes, 0), &codec_job_spec, job->spec, CODEC_SPARSE);
+        if (job->labels.count || job->annotations.count)
+            codec_encode(self->state->bytes, &codec_tags,
+                         &(berth_tags){.labels = job->labels, .annotations = job->annotations}, CODEC_SPARSE);
         jobs = berth_add(jobs, submission_copies(job));
         bytes = berth_add(bytes + shared, berth_multiply(submission_copies(job), (int64_t)self->state->bytes->len));
         if (jobs > MAX_JOBS_PER_REQUEST)
@@ -179,8 +213,11 @@ static int vet_job(const ledger *self, berth_submission *job, const submitter *f
     if (!job->name) job->name = "job";
     if (strlen(job->name) > MAX_NAME)
         return berth_fail_as(err, "limit", "a job's name may have at most %d bytes", MAX_NAME);
-    if (check_pod_sets(self, job->spec, err) || complete(self, job, from, warnings, err) ||
-        (!from->origin && executor_choose(self, job, ignore_image, err)))
+    if (job->refusal) return berth_fail_as(err, "denied", "%s%s", place_of(self, job), job->refusal);
+    clear_steering(job->spec);
+    if (check_tags("label", &job->labels, MAX_LABEL, err) ||
+        check_tags("annotation", &job->annotations, MAX_TAG_BYTES, err) || check_pod_sets(self, job->spec, err) ||
+        complete(self, job, from, warnings, err) || (!from->origin && executor_choose(self, job, ignore_image, err)))
         return berth_fail(err, "%s%s", place_of(self, job), err->message);
     return 0;
 }

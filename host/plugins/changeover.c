@@ -129,6 +129,8 @@ int changeover_admit(plugins *self, hosted *plugin, const berth_request_plugin_j
     for (uint32_t i = 0; i < request->topics.count; i++)
         plugin->handles[codec_find_topic(request->topics.items[i], strlen(request->topics.items[i]))] = true;
     const bool shadows = plugin->part == PEER_SHADOWS;
+    if (shadows && request->hook && !request->topics.count)
+        return berth_fail(err, "a hook cannot be a shadow; try it with `berth plan` or `berth simulate`");
     if (shadows && request->kind != BERTH_PLUGIN_KIND_DECIDES)
         return berth_fail(err, "a shadow must be a plugin that decides");
     g_autofree char *name =

@@ -213,6 +213,10 @@ peer *hosted_peer(const plugins *self, const hosted *plugin) {
     return NULL;
 }
 
+bool plugins_expects(const plugins *self, const char *name) {
+    return hosted_named(self, name) || hosted_elsewhere(self, name);
+}
+
 const char *plugins_laggard(const plugins *self) {
     for (guint i = 0; i < self->hosted->len; i++) {
         const hosted *each = self->hosted->pdata[i];

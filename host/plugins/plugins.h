@@ -56,6 +56,8 @@ plugins *plugins_start(const plugins_setup *setup, berth_error *err);
 void plugins_stop(plugins *self);
 /* The name of one that the host has started and that has not yet caught up, or NULL. */
 const char *plugins_laggard(const plugins *self);
+/* Whether a plugin of that name is meant to run, here or elsewhere. */
+bool plugins_expects(const plugins *self, const char *name);
 /* Starts those that provide what is now wanted, unless they run. */
 int plugins_provide(plugins *self, uint32_t wanted, berth_error *err);
 

@@ -27,6 +27,7 @@ static void describe(const plugins *self, const peer *each, berth_plugin_view *v
                                 .path = plugin ? plugin->path : NULL,
                                 .health = health_word(each),
                                 .asked = each->asked,
+                                .hook = each->said->hook,
                                 .lag = each->answers ? MAX(0, each->asked_seq - each->answered_seq) : 0,
                                 .latency_us = each->latency};
     for (int topic = 1; topic < CODEC_TOPICS; topic++)

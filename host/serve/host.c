@@ -1,6 +1,7 @@
 /* Puts the host together from its modules, and carries events and messages between them. */
 #include "host/serve/host.h"
 #include "host/journal/journal.h"
+#include "host/serve/hooks/hooks.h"
 
 #include <inttypes.h>
 
@@ -38,13 +39,19 @@ void host_pump(host *self) {
     do {
         for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
         requests_resume(self);
-    } while (has_local_mail(self->hub));
+    } while (hooks_tend(self) || has_local_mail(self->hub));
 }
 
 static void decide(void *context, const berth_round_decisions *decisions) {
     berth_strings warnings = {0};
     ledger_decide(((host *)context)->ledger, decisions, &warnings);
     for (uint32_t i = 0; i < warnings.count; i++) log_at(BERTH_LOG_WARNING, "berth", "%s", warnings.items[i]);
+}
+
+static void hear(void *context, const berth_event *event) {
+    host *self = context;
+    hub_hear(self->hub, event);
+    hooks_hear(self, event);
 }
 
 static void note_executor(void *context, const char *executor, const berth_request_plugin_join *plugin) {
@@ -144,8 +151,9 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     self->notes_arena = berth_arena_new();
     self->hub = hub_new(self->loop, self->ledger->state, socket_dir, self->store);
     self->ledger->is_member = account_is_member;
-    self->ledger->audience = hub_hear;
-    self->ledger->audience_context = self->hub;
+    self->ledger->audience = hear;
+    self->ledger->audience_context = self;
+    hooks_open(self);
     self->rounds = (rounds){.hub = self->hub,
                             .settings = settings,
                             .decide = decide,
@@ -169,6 +177,7 @@ void host_close(host *self) {
     rounds_close(&self->rounds);
     plugins_stop(self->plugins);
     listeners_close(&self->listeners);
+    hooks_close(self);
     hub_free(self->hub);
     g_clear_pointer(&self->loop, g_main_context_unref);
     ledger_close(self->ledger);

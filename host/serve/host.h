@@ -51,8 +51,11 @@ typedef struct host {
 
 static inline bool host_has_room(const host *self) { return !self->store || self->store->room == STORE_HAS_ROOM; }
 
+/* hooks/roster.c: whether a hook that works has yet to rule on nodes that are new to it. */
+bool host_awaits_hooks(const host *self);
+
 static inline bool host_has_round_due(const host *self) {
-    return self->started && host_has_room(self) && rounds_due(&self->rounds);
+    return self->started && host_has_room(self) && rounds_due(&self->rounds) && !host_awaits_hooks(self);
 }
 
 /* host.c */

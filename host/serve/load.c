@@ -1,5 +1,5 @@
 /* Brings the files given at the start into the ledger. */
-#include "host/serve/host.h"
+#include "host/serve/hooks/hooks.h"
 
 #include <unistd.h>
 
@@ -84,11 +84,12 @@ int host_retire_pools(ledger *books, input *in, const char *file, berth_error *e
     return replaced.count ? ledger_delete(books, &replaced, &warnings, err) : 0;
 }
 
-static void begin_epoch(const host *self) {
+static void begin_epoch(host *self) {
     ledger *books = self->ledger;
     EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor,
          .machine = self->state_dir ? g_get_host_name() : NULL,
          .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0});
+    hooks_record(self);
 }
 
 static void start(host *self) {
@@ -98,8 +99,9 @@ static void start(host *self) {
 }
 
 int host_load_input(host *self, berth_error *err) {
-    begin_epoch(self);
     input *in = self->options->input;
+    if (review_at_once(self, &in->jobs, g_get_user_name(), in->arena, err)) return -1;
+    begin_epoch(self);
     if (host_apply_objects(self->ledger, in, err) || host_retire_pools(self->ledger, in, self->options->config, err) ||
         host_submit_jobs(self, err))
         return -1;

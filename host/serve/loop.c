@@ -1,5 +1,5 @@
 /* What the host waits for, as tasks on its loop. The hub, the listeners and the plugins' processes add their own. */
-#include "host/serve/host.h"
+#include "host/serve/hooks/hooks.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -126,6 +126,14 @@ static berth_time until_shadows(void *data) {
 
 static void compare_shadows(void *self) { shadows_compare(&((host *)self)->rounds); }
 
+static berth_time until_hooks(void *data) {
+    host *self = data;
+    if (self->hooks->all->len) host_read_clock(self);
+    return hooks_patience(self);
+}
+
+static void tend_hooks(void *self) { host_pump(self); }
+
 static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)->heartbeat_at); }
 
 static void beat(void *data) {
@@ -162,13 +170,9 @@ static void take_requests(void *data) {
 
 void host_add_tasks(host *self) {
     static const loop_task always[] = {
-        {signal_fd, NULL, take_signal},
-        {NULL, until_round_expires, expire_round},
-        {NULL, until_upkeep, keep_up},
-        {NULL, until_heartbeat, beat},
-        {router_fd, until_request, take_requests},
-        {NULL, until_overtaking, overtake},
-        {NULL, until_shadows, compare_shadows},
+        {signal_fd, NULL, take_signal},     {NULL, until_round_expires, expire_round}, {NULL, until_upkeep, keep_up},
+        {NULL, until_heartbeat, beat},      {router_fd, until_request, take_requests}, {NULL, until_hooks, tend_hooks},
+        {NULL, until_overtaking, overtake}, {NULL, until_shadows, compare_shadows},
     };
     static const loop_task with_store[] = {{disk_fd, until_flush, release_durable},
                                            {snapshot_fd, until_compaction, compact}};
@@ -189,6 +193,7 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     host_pump(self);
     plugins_tend(self->plugins, !self->rounds.open);
     host_record_notes(self);
+    if (hooks_tend(self)) host_pump(self);
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
 }

@@ -40,6 +40,8 @@ void virtual_close(struct host *self);
 struct ledger *virtual_ledger(const struct host *self);
 /* Applies the input. Fails unless every stage has a plugin. */
 int virtual_load(struct host *self, berth_error *err);
+/* Lets the hooks change a submission, which is in the arena, or give it a `refusal`. */
+int virtual_review(struct host *self, berth_submission *job, const char *user, berth_arena *arena, berth_error *err);
 /* Does what has become due, commits, and lets the plugins hear of it. Returns 1 if a round is due then, else 0 or -1.
  */
 int virtual_advance(struct host *self, berth_error *err);

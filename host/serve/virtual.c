@@ -1,5 +1,5 @@
 /* What `berth plan` and `berth simulate` share. Sockets exist only if a plugin runs in a process, and are private. */
-#include "host/serve/host.h"
+#include "host/serve/hooks/hooks.h"
 
 #include <glib/gstdio.h>
 
@@ -62,10 +62,15 @@ int virtual_load(host *self, berth_error *err) {
     return missing ? berth_fail(err, "no plugin handles %s", codec_topics[missing].name) : 0;
 }
 
+int virtual_review(host *self, berth_submission *job, const char *user, berth_arena *arena, berth_error *err) {
+    return review_at_once(self, &(berth_submission_list){&job, 1, 0}, user, arena, err);
+}
+
 int virtual_advance(host *self, berth_error *err) {
     self->upkeep_at = ledger_upkeep(self->ledger);
     host_commit(self);
-    host_pump(self);
+    for (host_pump(self); hooks_are_busy(self) && !*self->failure.code;)
+        if (host_turn(self, false, err)) return -1;
     if (!*self->failure.code) return host_has_round_due(self);
     *err = self->failure;
     return -1;
@@ -79,7 +84,7 @@ int virtual_round(host *self, berth_error *err) {
 }
 
 berth_time virtual_next_timer(const host *self) {
-    berth_time next = self->upkeep_at;
+    berth_time next = MIN(self->upkeep_at, hooks_next_timer(self));
     for (guint i = 0; i < self->hub->local->len; i++)
         next = MIN(next, ((const channel *)self->hub->local->pdata[i])->local->wake_at);
     return next;

@@ -12,8 +12,8 @@
 BERTH_API berth_optional berth_victim_ceiling(const berth_job *waiting, const berth_queue *queue);
 
 /* Walks the jobs of the queue that are charged to one of the slots, that the waiting job may evict and that are not
- * removed: those that are stopping, unless `stopping` is false, and then by priority, the latest admitted first, and by
- * id. Pass NULL for the first; NULL follows the last. */
+ * removed: those that are stopping, unless `stopping` is false, and then by priority, hooks' cost, the latest admitted
+ * first, and by id. Pass NULL for the first; NULL follows the last. */
 BERTH_API berth_job *berth_next_victim(const berth_job *waiting, const berth_queue *queue, const berth_demand *slots,
                                        bool stopping, const berth_job *previous);
 

@@ -30,6 +30,7 @@ static const int allowed[CODEC_TOPICS] = {
     [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,  [BERTH_EVENT_JOB_MATURED] = ADMITTED,
     [BERTH_EVENT_JOB_WARNED] = ADMITTED,    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
     [BERTH_EVENT_JOB_MOVED] = PROVISIONING, [BERTH_EVENT_JOB_DIVERTED] = PENDING,
+    [BERTH_EVENT_JOB_RULED] = LIVE,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -46,6 +47,8 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
     JOB_SET_RARE(job, key_jobs, event->key_jobs);
     JOB_SET_RARE_TEXT(job, key, event->key);
     JOB_SET_RARE_TEXT(job, origin, event->origin);
+    job_set_tags(job, &(berth_tags){.labels = event->labels, .annotations = event->annotations});
+    rulings_on_submission(job);
     line_join(job);
 }
 
@@ -111,6 +114,7 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     claim_drop(job);
     line_leave(job);
     job_set_status(job, BERTH_JOB_STATE_PROVISIONING);
+    rulings_on_admission(job, queue, event->since);
     JOB_SET_RARE_TEXT(job, message, NULL);
     job_set_after(job, &event->after);
     job->attempts = event->attempt;
@@ -181,6 +185,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
     bookings_note_departure(job);
     grant_release(job);
     job_set_status(job, BERTH_JOB_STATE_PENDING);
+    rulings_on_requeue(job);
     job_set_after(job, &(berth_integers){0});
     JOB_SET_RARE(job, not_before, event->not_before);
     if (event->failure) {
@@ -224,6 +229,7 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));
     line_leave(job);
     job_set_status(job, event->state);
+    job_set_rulings(job, NULL);
     JOB_SET_RARE_TEXT(job, message, event->message);
     job_set_after(job, &(berth_integers){0});
     count_use(job, event->peak_memory, event->cpu_time);
@@ -253,6 +259,18 @@ static void sideline(berth_job *job, const berth_event_job_sidelined *event) {
     JOB_SET_RARE_TEXT(job, message, event->reason);
 }
 
+static void rule(berth_job *job, const berth_event_job_ruled *event) {
+    const bool was_spared = job->rare->spared;
+    if (job->twins) {
+        give_up_booking(job);
+        claim_drop(job);
+        line_leave(job);
+    }
+    job_rule(job, event->ruling);
+    line_join(job);
+    if (job_holds_quota(job) && was_spared && !job->rare->spared) wake_rivals(job);
+}
+
 static void apply_to_job(berth_job *job, const berth_event *event) {
     timeline_leave(job);
     switch (event->topic) {
@@ -274,6 +292,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
     case BERTH_EVENT_JOB_MOVED: move(job, event->body); break;
     case BERTH_EVENT_JOB_DIVERTED: divert(job, event->body); break;
+    case BERTH_EVENT_JOB_RULED: rule(job, event->body); break;
     case BERTH_EVENT_JOB_WARNED: break;
     case BERTH_EVENT_JOB_SIDELINED: sideline(job, event->body); break;
     case BERTH_EVENT_JOB_RESUMED:
@@ -308,6 +327,11 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
 
 static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {
     for (uint32_t i = 0; i < event->nodes.count; i++) nodes_mark(state, event->nodes.items[i], event->state);
+    nodes_announce(state);
+}
+
+static void rule_nodes(berth_state *state, const berth_event_node_ruled *event) {
+    for (uint32_t i = 0; i < event->rulings.count; i++) node_rule(state, event->rulings.items[i]);
     nodes_announce(state);
 }
 
@@ -358,6 +382,8 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_PLUGIN_JOINED:
     case BERTH_EVENT_PLUGIN_LEFT:
     case BERTH_EVENT_PLUGIN_APPOINTED: break;
+    case BERTH_EVENT_HOOK_CHANGED: hooks_change(state, &((const berth_event_hook_changed *)event->body)->hooks); break;
+    case BERTH_EVENT_NODE_RULED: rule_nodes(state, event->body); break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }

@@ -16,6 +16,7 @@ static void introduce(const berth_job *job, berth_excerpt_entry *entry) {
     entry->origin = berth_job_origin(job);
     entry->priority = job->priority;
     entry->queued = job->queued;
+    entry->tags = (berth_tags *)job->rare->tags;
     if (before && before->shape == job->shape)
         entry->like = before->id;
     else
@@ -51,6 +52,7 @@ static int learn(berth_state *state, const berth_excerpt_entry *entry, berth_err
     JOB_SET_RARE_TEXT(job, origin, entry->origin);
     job->priority = entry->priority;
     job->queued = entry->queued;
+    job_set_tags(job, entry->tags);
     return 0;
 }
 

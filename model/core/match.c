@@ -48,6 +48,13 @@ static bool meets(const berth_requirement *test, const char *value) {
     }
 }
 
+bool labels_match(const berth_selector *selector, const berth_labels *labels) {
+    for (uint32_t i = 0; selector && i < selector->requirements.count; i++)
+        if (!meets(selector->requirements.items[i], berth_label_of(labels, selector->requirements.items[i]->key)))
+            return false;
+    return true;
+}
+
 /* A flavor says nothing about a label that it does not have, so a test of one passes. */
 static bool term_allows(const berth_selector *term, const berth_labels *labels) {
     for (uint32_t i = 0; i < term->requirements.count; i++) {
@@ -91,8 +98,8 @@ bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const 
 }
 
 /* The key metadata.name stands for the node's name, as in Kubernetes' matchFields. */
-static bool selects(const berth_selector *term, const berth_node_spec *node) {
-    for (uint32_t i = 0; i < term->requirements.count; i++) {
+bool node_matches(const berth_selector *term, const berth_node_spec *node) {
+    for (uint32_t i = 0; term && i < term->requirements.count; i++) {
         const berth_requirement *test = term->requirements.items[i];
         const char *value = berth_label_of(&node->labels, test->key);
         if (!meets(test, !value && g_str_equal(test->key, "metadata.name") ? node->name : value)) return false;
@@ -102,11 +109,12 @@ static bool selects(const berth_selector *term, const berth_node_spec *node) {
 
 bool node_selected(const berth_node *node, const berth_pod_set *pods) {
     const berth_labels *labels = &node->spec->labels;
+    if (pods->node_filter && !node_matches(pods->node_filter, node->spec)) return false;
     for (uint32_t i = 0; i < pods->node_selector.count; i++)
         if (g_strcmp0(berth_label_of(labels, pods->node_selector.items[i].name), pods->node_selector.items[i].value))
             return false;
     for (uint32_t i = 0; i < pods->affinity.count; i++)
-        if (selects(pods->affinity.items[i], node->spec)) return true;
+        if (node_matches(pods->affinity.items[i], node->spec)) return true;
     return !pods->affinity.count;
 }
 
@@ -145,7 +153,8 @@ bool berth_queue_accepts(const berth_queue *queue, const berth_job *job) {
 }
 
 bool job_is_protected(const berth_job *job) {
-    return (job->shape->lane->spec->non_preemptible && !job->rare->unpinned) || job->rare->protected_until;
+    return (job->shape->lane->spec->non_preemptible && !job->rare->unpinned) || job->rare->protected_until ||
+           job->rare->spared;
 }
 
 berth_preemption eviction_policy(const berth_job *waiting, const berth_queue *theirs) {

@@ -64,6 +64,8 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .priority_class = job->rare->priority_class,
         .pod_class = job->rare->pod_class,
         .sidelined = job->rare->sidelined,
+        .tags = (berth_tags *)job->rare->tags,
+        .rulings = (berth_rulings *)job->rare->rulings,
         .loan_level = job->rare->loan_level,
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
@@ -86,6 +88,8 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     part->prev = state_prev(state, arena);
     fleet_describe(state, part, arena);
     records_list(state->plugins, &part->plugins, arena);
+    records_list(state->hooks, &part->hooks, arena);
+    records_list(state->node_rulings, &part->node_rulings, arena);
     for (uint32_t i = 0; i < state->nodes.all.count; i++) {
         const berth_node *node = state->nodes.all.items[i];
         if (node->marked == BERTH_NODE_STATE_DRAINED) BERTH_PUSH(arena, part->drained_nodes, node->name);
@@ -252,6 +256,8 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state_set_machine(state, part->machine, &part->local_executors);
     state->last_job = part->last_job;
     fleet_restore(state, part);
+    hooks_change(state, &part->hooks);
+    for (uint32_t i = 0; i < part->node_rulings.count; i++) node_rule(state, part->node_rulings.items[i]);
     for (uint32_t i = 0; i < part->plugins.count; i++)
         records_put(state->plugins, g_strdup(part->plugins.items[i]->name), &codec_plugin_change,
                     part->plugins.items[i]);
@@ -317,6 +323,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     JOB_SET_RARE(job, protected_until, image->protected_until);
     JOB_SET_RARE(job, unpinned, image->unpinned);
     job_set_class(job, image->priority_class, image->pod_class);
+    job_set_tags(job, image->tags);
+    job_set_rulings(job, image->rulings);
     if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
     if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
     if (charged) grant_charge(job, charged);

@@ -15,6 +15,9 @@ berth_state *state_new(void) {
     berth_state *state = g_new0(berth_state, 1);
     for (int kind = 0; kind < OBJECT_KINDS; kind++) state->objects[kind] = records_new();
     state->plugins = records_new();
+    state->hooks = records_new();
+    state->node_rulings = records_new();
+    state->shared = shared_new();
     for (int table = 0; table < FLEET_TABLES; table++) state->fleet[table] = records_new();
     state->names = g_string_chunk_new(1024);
     state->slot_set = g_hash_table_new(slot_hash, slot_equal);
@@ -46,6 +49,9 @@ void state_free(berth_state *state) {
     for (uint32_t i = 0; i < state->cohorts.count; i++) layout_free_queue(state->cohorts.items[i]);
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
     g_tree_destroy(state->plugins);
+    g_tree_destroy(state->hooks);
+    g_tree_destroy(state->node_rulings);
+    g_hash_table_destroy(state->shared);
     for (int table = 0; table < FLEET_TABLES; table++) g_tree_destroy(state->fleet[table]);
     g_hash_table_destroy(state->twins);
     g_hash_table_destroy(state->claimed);

@@ -303,13 +303,12 @@ const berth_ruling *job_ruling(const berth_job *job, const char *hook);
 /* The job must be out of line. Takes NULL too. */
 void job_set_rulings(berth_job *job, const berth_rulings *rulings);
 void job_rule(berth_job *job, const berth_ruling *ruling);
-/* Each makes a job that is out of line await the hooks that have a say in its new state. */
-void rulings_on_pending(berth_job *job);
+/* Each follows a change of the job's state, before it joins a line or is charged. */
+void rulings_on_submission(berth_job *job);
+void rulings_on_requeue(berth_job *job);
 void rulings_on_admission(berth_job *job, const berth_queue *queue, bool has_started);
 /* Why a hook keeps the job out of line or at a gate, or NULL. */
 const char *rulings_reason(const berth_job *job, berth_arena *arena);
-
-/* node_rulings.c */
 const berth_node_ruling *node_ruling(const berth_state *state, const char *node, const char *hook);
 /* Records a ruling, and nodes_announce must follow. */
 void node_rule(berth_state *state, const berth_node_ruling *ruling);
@@ -470,7 +469,7 @@ tree_list trees_with_a_turn(const berth_state *state, const berth_round_open *op
 /* match.c */
 /* A NULL selector matches all. */
 bool labels_match(const berth_selector *selector, const berth_labels *labels);
-bool node_matches(const berth_selector *selector, const berth_node_spec *node);
+bool node_matches(const berth_selector *term, const berth_node_spec *node);
 /* The executor that runs the flavor's jobs, or NULL if the host has none. */
 const char *flavor_executor(const berth_state *state, const berth_flavor *flavor);
 

@@ -41,3 +41,6 @@ int view_choose_states(const char *const *words, const berth_strings *chosen, un
 static inline bool view_is_on_page(int64_t index, int64_t offset, int64_t limit) {
     return index >= offset && (!limit || index - offset < limit);
 }
+
+/* explain_hooks.c */
+void explain_hooks(const berth_job *job, berth_strings *notes, berth_arena *arena);

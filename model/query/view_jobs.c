@@ -43,6 +43,7 @@ static const char *why_pending(outlook *at, const berth_job *job) {
     const berth_queue *queue = job_home(job);
     const berth_job_spec *spec = job->shape->lane->spec;
     if (job->held) return job->rare->blocked ? job->rare->blocked : "held";
+    if (job->rare->awaited) return rulings_reason(job, arena);
     if (job->rare->not_before)
         return berth_format(arena, "%s for %s%s%s", job->rare->sidelined ? "set aside" : "backing off",
                             berth_duration_text(arena, (job->rare->not_before - now + 999) / 1000 * 1000),
@@ -61,6 +62,7 @@ const char *view_reason(outlook *at, const berth_job *job) {
     if (job->status == BERTH_JOB_STATE_RUNNING && job->rare->loan && !job->rare->message)
         return "on loan: it may be evicted for a booked job";
     if (job->status != BERTH_JOB_STATE_PROVISIONING) return job->rare->message;
+    if (job->rare->gated) return rulings_reason(job, arena);
     const berth_node *node = job_awaited_node(job);
     if (node)
         return berth_format(
@@ -98,6 +100,9 @@ static void add_job(const view_context *self, outlook *at, const berth_job *job,
         .ended = job->ended,
         .booked = berth_job_booking(job) ? berth_job_booking(job)->start : 0,
         .on_loan = job->rare->loan,
+        .labels = berth_job_tags(job)->labels,
+        .annotations = berth_job_tags(job)->annotations,
+        .rulings = job->rare->rulings ? job->rare->rulings->all : (berth_ruling_list){0},
         .spec = shape_describe(job->shape, self->arena),
         .pod_sets = berth_job_assignments(job, self->arena),
     };
@@ -120,7 +125,8 @@ static const berth_job *first_job(const berth_state *state, const berth_request_
 
 static bool is_wanted(const berth_request_job_list *request, unsigned states, const berth_job *job) {
     if (states ? !(states >> job->status & 1) : job_has_ended(job) && !request->all) return false;
-    return (!request->queue || g_str_equal(queue_name(job), request->queue)) &&
+    return labels_match(request->labels, &berth_job_tags(job)->labels) &&
+           (!request->queue || g_str_equal(queue_name(job), request->queue)) &&
            (!request->user || g_str_equal(job->user, request->user));
 }
 

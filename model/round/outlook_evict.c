@@ -75,8 +75,10 @@ static bool policy_allows(const probe *tried, const berth_job *admitted) {
     case BERTH_PREEMPTION_ANY: return true;
     case BERTH_PREEMPTION_LOWER_PRIORITY: return admitted->priority < waiting->priority;
     default:
+        /* Under a hook's order, a job further back may have been queued earlier. */
         return admitted->priority < waiting->priority ||
-               (admitted->priority == waiting->priority && admitted->queued > waiting->queued);
+               (admitted->priority == waiting->priority &&
+                (admitted->queued > waiting->queued || (!tried->need->exact && hooks_exist(waiting->state))));
     }
 }
 

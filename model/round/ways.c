@@ -49,8 +49,9 @@ static void add_part(const survey *self, int group) {
         BERTH_PUSH(self->arena, resources, name);
     }
     if (!part.resources) return;
-    const berth_flavor_quota_list *flavors = &self->queue->spec->groups.items[group]->flavors;
-    for (uint32_t i = 0; i < flavors->count; i++) add_way(self, &part, &resources, flavors->items[i]->flavor);
+    const berth_flavor_quota_list flavors =
+        berth_flavors_ranked(self->job, &self->queue->spec->groups.items[group]->flavors, self->arena);
+    for (uint32_t i = 0; i < flavors.count; i++) add_way(self, &part, &resources, flavors.items[i]->flavor);
     BERTH_PUSH(self->arena, self->made->parts, part);
 }
 

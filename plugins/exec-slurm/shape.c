@@ -253,6 +253,25 @@ static int read_pods(const executor *self, const json_t *record, berth_job_spec 
     return 0;
 }
 
+/* Each word KEY=VALUE becomes a label, as far as it can be one, and the whole text an annotation. The gate's marks at
+ * the end of a comment are no part of either. */
+static void read_tags(const json_t *record, const char *field, berth_submission *job, berth_arena *arena) {
+    enum { MOST_LABELS = 32, LONGEST_TEXT = 4096 };
+    const char *text = member_text(record, field), *marks = strstr(text, "[berth-");
+    const size_t length = marks ? (size_t)(marks - text) : strlen(text);
+    g_autofree char *own = g_strstrip(g_utf8_make_valid(text, (gssize)MIN(length, (size_t)LONGEST_TEXT / 3)));
+    if (!*own) return;
+    BERTH_PUSH(arena, job->annotations,
+               (berth_label){berth_format(arena, "slurm/%s", field), berth_format(arena, "%s", own)});
+    g_auto(GStrv) words = g_strsplit_set(own, " ,", 0);
+    for (char **word = words; *word && job->labels.count < MOST_LABELS; word++) {
+        const size_t end = strspn(*word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./");
+        const char *name = berth_format(arena, "%.*s", (int)end, *word);
+        if (end && (*word)[end] == '=' && strlen(*word) <= LONGEST_NAME && !berth_label_of(&job->labels, name))
+            BERTH_PUSH(arena, job->labels, (berth_label){name, berth_format(arena, "%s", *word + end + 1)});
+    }
+}
+
 berth_submission *shape_read(const executor *self, const json_t *record, berth_arena *arena, berth_error *err) {
     const char *account = self->config.queue_from_partition ? "" : member_text(record, "account");
     const char *partitions = member_text(record, "partition"), *name = member_text(record, "name");
@@ -270,5 +289,7 @@ berth_submission *shape_read(const executor *self, const json_t *record, berth_a
     *job = (berth_submission){.name = *cut ? berth_format(arena, "%s", cut) : NULL,
                               .spec = spec,
                               .queued = berth_multiply(member_number(record, "submit_time"), 1000)};
+    read_tags(record, "extra", job, arena);
+    read_tags(record, "comment", job, arena);
     return job;
 }

@@ -224,7 +224,9 @@ static berth_flavor_quota_list scan_order(const inquiry *q, const berth_flavor_q
 static rating choose_flavor(scan *s, const request *first) {
     inquiry *q = s->q;
     int group = first->group;
-    const berth_flavor_quota_list order = scan_order(q, &q->config->groups.items[group]->flavors), *flavors = &order;
+    const berth_flavor_quota_list ranked =
+        berth_flavors_ranked(q->job, &q->config->groups.items[group]->flavors, q->arena);
+    const berth_flavor_quota_list order = scan_order(q, &ranked), *flavors = &order;
     const char *only =
         s->index < q->redo.count ? berth_label_of(&q->redo.items[s->index]->flavors, first->resource) : NULL;
     uint32_t asked = q->questions.count, start = bookmark_of(s, group);

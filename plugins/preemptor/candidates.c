@@ -25,6 +25,7 @@ candidate candidate_of(const source *from, berth_job *job) {
                        .leaving = berth_job_status(job) == BERTH_JOB_STATE_STOPPING,
                        .needs_own_quota = from->needs_own_quota && !while_borrowing,
                        .priority = priority,
+                       .cost = berth_job_eviction_cost(job),
                        .admitted = berth_job_admitted(job)};
 }
 
@@ -42,6 +43,7 @@ int candidate_order(const void *a, const void *b) {
     if (first->from->outranked != second->from->outranked) return first->from->outranked ? -1 : 1;
     if (first->from->outside != second->from->outside) return first->from->outside ? -1 : 1;
     if (first->priority != second->priority) return first->priority < second->priority ? -1 : 1;
+    if (first->cost != second->cost) return first->cost < second->cost ? -1 : 1;
     if (first->admitted != second->admitted) return first->admitted > second->admitted ? -1 : 1;
     berth_job_id one = berth_job_number(first->job), other = berth_job_number(second->job);
     return (one > other) - (one < other);

@@ -35,7 +35,7 @@ typedef struct {
     const source *from;
     const char *reason;
     bool leaving, needs_own_quota;
-    int64_t priority;
+    int64_t priority, cost;
     berth_time admitted;
 } candidate;
 

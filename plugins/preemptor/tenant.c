@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* A point of the cost that hooks give a job outweighs all nodes' work of three years. */
+#define WORK_PER_COST 1e11
+
 int cost_compare(cost a, cost b) {
     if (a.priority != b.priority) return a.priority < b.priority ? -1 : 1;
     if (a.work != b.work) return a.work < b.work ? -1 : 1;
@@ -48,7 +51,7 @@ tenant *tenant_of(const clearing *c, const candidate *who) {
     tenant *t = g_hash_table_lookup(c->by_job, who->job);
     if (t) return t;
     t = berth_alloc(c->search->arena, sizeof *t);
-    *t = (tenant){.who = *who, .work = lost_work(c->search, who->job)};
+    *t = (tenant){.who = *who, .work = lost_work(c->search, who->job) + (double)who->cost * WORK_PER_COST};
     g_hash_table_insert(c->by_job, who->job, t);
     return t;
 }

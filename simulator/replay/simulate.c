@@ -1,5 +1,6 @@
 /* Replays a trace. Plugins that act run on the loop and read its clock, so an instant is over when no message is left
  * and no round is due, and the next is the earliest of the arrivals and all timers. */
+#include "base/log.h"
 #include "formats/config/config.h"
 #include "host/ledger/ledger.h"
 #include "simulator/replay/replay.h"
@@ -14,7 +15,8 @@ typedef struct {
     const trace *load;
     const spectator *viewer;
     berth_time start, last_change;
-    uint32_t arrived;
+    uint32_t arrived, refused;
+    berth_arena *arena; /* of one arrival */
 } simulation;
 
 static void observe(void *context, berth_topic topic, const void *body) {
@@ -34,12 +36,18 @@ static int submit_arrivals(simulation *self, berth_error *err) {
     ledger *books = self->ledger;
     for (; next_arrival(self) <= books->now; self->arrived++) {
         const arrival *each = &self->load->arrivals.items[self->arrived];
-        berth_submission *job = codec_copy(books->scratch, &codec_submission, each->job);
+        berth_submission *job = codec_copy(self->arena, &codec_submission, each->job);
+        if (virtual_review(self->host, job, each->user, self->arena, err)) return -1;
+        if (job->refusal && !self->refused++)
+            log_at(BERTH_LOG_WARNING, "berth", "job \"%s\" is left out: %s", job->name ? job->name : "job",
+                   job->refusal);
         job->spec->executor = NULL;
         berth_request_job_submit request = {.submissions = {&job, 1, 0}, .ignore_image = true};
-        if (ledger_submit(books, &request, &(submitter){.user = each->user}, &(berth_reply_submitted){0}, err))
+        if (!job->refusal &&
+            ledger_submit(books, &request, &(submitter){.user = each->user}, &(berth_reply_submitted){0}, err))
             return -1;
         berth_arena_clear(books->scratch);
+        berth_arena_clear(self->arena);
     }
     return 0;
 }
@@ -120,8 +128,11 @@ int replay_trace(const host_options *options, const trace *load, berth_time star
     self.ledger = virtual_ledger(self.host);
     self.ledger->observer = observe;
     self.ledger->observer_context = &self;
+    self.arena = berth_arena_new();
     const bool failed = virtual_load(self.host, err) || replay(&self, until, err);
     self.ledger->observer = NULL;
+    berth_arena_free(self.arena);
+    if (self.refused) log_at(BERTH_LOG_WARNING, "berth", "jobs that hooks have refused: %u", self.refused);
     virtual_close(self.host);
     return failed ? -1 : 0;
 }

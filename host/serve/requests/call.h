@@ -12,6 +12,7 @@ typedef struct {
     wire_message *message;
     GBytes *tag;
     void *body, *reply;
+    const struct review *review; /* by the hooks, if its submissions have had one */
 } call;
 
 /* Fills `reply` and returns 0, fails, or returns 1 if the answer is sent in another way. */
@@ -57,6 +58,8 @@ handler queues_hold, queues_release, config_apply, config_delete, nodes_change, 
     host_status;
 /* executors.c */
 handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift;
+/* hooks.c */
+handler hook_amend, hook_rule, gate_open;
 /* cloud.c */
 handler cloud_report_pool, cloud_plan_launch, cloud_end_launch, cloud_report_instances, cloud_report_block;
 /* plugins.c, notices.c */

@@ -1,10 +1,12 @@
 /* Answers clients and plugins. A request that changes state waits while a round is open, and later ones from the same
  * sender wait behind it, so a client always reads its own writes. */
+#include "host/serve/hooks/hooks.h"
 #include "host/serve/requests/call.h"
 
 typedef struct {
     channel *from;
     wire_message message;
+    review *review;
 } postponed;
 
 /* How much may wait before the open round is overtaken at once. */
@@ -34,7 +36,12 @@ static int decode(call *self, berth_error *err) {
     if (size > CODEC_MAX_REQUEST)
         return berth_fail_as(err, "limit", "the message is too large: it has %zu bytes, and the limit is %d MiB", size,
                              CODEC_MAX_REQUEST >> 20);
-    if (!(self->body = wire_body(self->message, self->ledger->scratch, err))) return -1;
+    if (self->review && *self->review->failure.code) {
+        *err = self->review->failure;
+        return -1;
+    }
+    self->body = self->review ? self->review->request : wire_body(self->message, self->ledger->scratch, err);
+    if (!self->body) return -1;
     self->reply = berth_alloc(self->ledger->scratch, codec_topics[codec_topics[self->message->topic].reply].type->size);
     return 0;
 }
@@ -56,7 +63,7 @@ static void log_refusal(const call *self, const berth_error *err) {
            self->who.user ? self->who.user : "an unknown sender", err->message);
 }
 
-static void answer(host *server, channel *from, wire_message *message) {
+static void answer(host *server, channel *from, wire_message *message, review *reviewed) {
     g_autoptr(GBytes) tag =
         message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
     call self = {.host = server,
@@ -64,6 +71,7 @@ static void answer(host *server, channel *from, wire_message *message) {
                  .from = from,
                  .plugin = hub_peer(server->hub, from),
                  .message = message,
+                 .review = reviewed,
                  .tag = tag};
     berth_error err;
     int result = carry_out(&self, &err);
@@ -76,6 +84,7 @@ static void answer(host *server, channel *from, wire_message *message) {
     /* A plugin waits only for the answers to the requests that it has tagged. */
     server->is_awaited |= body && (tag || !hub_peer(server->hub, from));
     berth_arena_clear(server->ledger->scratch);
+    review_free(server, reviewed);
     wire_close(message);
 }
 
@@ -93,23 +102,39 @@ static bool must_wait(const host *self, const channel *from, timing when) {
     return !self->started || (when >= AS_IF && rounds_hold_state(&self->rounds)) || is_behind_own_request(self, from);
 }
 
-void requests_take(host *self, channel *from, wire_message *message) {
+/* Hooks are shown only what the sender may send. */
+static review *start_review(host *server, channel *from, wire_message *message) {
+    if (!server->started || !reviews_concern(server, message->topic)) return NULL;
+    call self = {.host = server,
+                 .ledger = server->ledger,
+                 .from = from,
+                 .plugin = hub_peer(server->hub, from),
+                 .message = message};
+    berth_error ignored;
+    return check_sender(&self, &routes[message->topic], &ignored) ? NULL
+                                                                  : review_request(server, message, self.who.user);
+}
+
+static void take(host *self, channel *from, wire_message *message, review *reviewed) {
     peer *sender = hub_peer(self->hub, from);
     /* A client can choose its route, and so take over that of a plugin that has gone. */
     if (sender && g_strcmp0(sender->channel->identity, from->identity) != 0)
         g_ptr_array_remove(self->hub->peers, g_steal_pointer(&sender));
     if (sender) sender->silence = 0;
-    if (!must_wait(self, from, routes[message->topic].when)) {
-        answer(self, from, message);
+    if (!reviewed) reviewed = start_review(self, from, message);
+    if (!must_wait(self, from, routes[message->topic].when) && !(reviewed && reviewed->question)) {
+        answer(self, from, message, reviewed);
         return;
     }
     postponed *later = g_new(postponed, 1);
-    *later = (postponed){channel_ref(from), *message};
+    *later = (postponed){channel_ref(from), *message, reviewed};
     g_queue_push_tail(&self->waiting, later);
     self->waiting_bytes += zmq_msg_size(&message->body) + zmq_msg_size(&message->tag);
     if (self->waiting.length > MOST_WAITING || self->waiting_bytes > MOST_WAITING_BYTES)
         self->rounds.is_overtaken = self->rounds.open && !self->virtual_time;
 }
+
+void requests_take(host *self, channel *from, wire_message *message) { take(self, from, message, NULL); }
 
 void requests_resume(host *self) {
     if (rounds_hold_state(&self->rounds) || !(self->started || self->awaits_room)) return;
@@ -117,15 +142,15 @@ void requests_resume(host *self) {
     g_queue_init(&self->waiting);
     self->waiting_bytes = 0;
     for (postponed *next; (next = g_queue_pop_head(&earlier)); g_free(next)) {
-        requests_take(self, next->from, &next->message);
+        take(self, next->from, &next->message, next->review);
         channel_unref(next->from);
     }
 }
 
-static void discard(void *data) {
-    g_autofree postponed *request = data;
-    wire_close(&request->message);
-    channel_unref(request->from);
+void requests_discard(host *self) {
+    for (postponed *next; (next = g_queue_pop_head(&self->waiting)); g_free(next)) {
+        review_free(self, next->review);
+        wire_close(&next->message);
+        channel_unref(next->from);
+    }
 }
-
-void requests_discard(host *self) { g_queue_clear_full(&self->waiting, discard); }

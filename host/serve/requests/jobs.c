@@ -55,6 +55,8 @@ int call_query(const call *self, berth_error *err) {
 
 static int explain_job(const call *self, berth_job_id job, berth_error *err) {
     if (permit_job(&self->who, self->ledger->state, job, err) || call_query(self, err)) return -1;
+    explain_hooks(berth_find_job(self->ledger->state, job), &((berth_reply_explanation *)self->reply)->notes,
+                  self->ledger->scratch);
     const char *trouble = host_trouble(self->host);
     if (trouble) BERTH_PUSH(self->ledger->scratch, ((berth_reply_explanation *)self->reply)->notes, trouble);
     return 0;

@@ -1,4 +1,5 @@
 /* The requests by which plugins join the hub, stay on it, take part in rounds and are changed. */
+#include "host/serve/hooks/hooks.h"
 #include "host/serve/requests/call.h"
 
 int plugin_join(const call *self, berth_error *err) {
@@ -25,7 +26,11 @@ int plugin_resign(const call *self, G_GNUC_UNUSED berth_error *err) {
 
 int plugin_fault(const call *self, G_GNUC_UNUSED berth_error *err) {
     const berth_request_plugin_fault *fault = self->body;
-    if (plugins_fault(self->host->plugins, self->plugin, fault))
+    if (!plugins_fault(self->host->plugins, self->plugin, fault)) return 0;
+    hook *from = self->plugin->said->topics.count ? NULL : hooks_of_peer(self->host, self->plugin);
+    if (from)
+        hook_fail(self->host, from, fault->message);
+    else
         rounds_fail(&self->host->rounds, self->plugin, fault->message);
     return 0;
 }
@@ -41,6 +46,8 @@ int plugin_list(const call *self, G_GNUC_UNUSED berth_error *err) {
         const char *public_key = access_public_key(((const peer *)server->hub->peers->pdata[i])->channel->identity);
         const berth_key_view *key = public_key ? keyring_find(server->listeners.keys, public_key) : NULL;
         if (key) views.items[i]->key = key->name;
+        const hook *as_hook = hooks_of_peer(server, server->hub->peers->pdata[i]);
+        if (as_hook && (views.items[i]->fault = as_hook->fault)) views.items[i]->health = "failing";
         if (((const peer *)server->hub->peers->pdata[i])->post != server->rounds.culprit) continue;
         views.items[i]->fault = server->rounds.fault;
         if (g_str_equal(views.items[i]->health, "ok")) views.items[i]->health = "failing";

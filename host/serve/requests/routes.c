@@ -53,6 +53,11 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_ROUND_DECISIONS] = {plugin_decide, BY_PREFIX, ACTIVE, ANY_TIME},
     [BERTH_ROUND_PLACEMENTS] = {plugin_decide, BY_PREFIX, ACTIVE, ANY_TIME},
 
+    /* Hooks */
+    [BERTH_REQUEST_HOOK_AMEND] = {hook_amend, BY_PREFIX, ACTIVE, ANY_TIME},
+    [BERTH_REQUEST_HOOK_RULE] = {hook_rule, BY_PREFIX, ACTIVE, BETWEEN_ROUNDS},
+    [BERTH_REQUEST_GATE_OPEN] = {gate_open, BY_FULL_NAME, CLIENT, WITH_ROOM},
+
     /* Executors */
     [BERTH_REQUEST_JOB_REPORT] = {executor_report, BY_PREFIX, EXECUTOR, BETWEEN_ROUNDS},
     [BERTH_REQUEST_JOB_ADOPT] = {executor_adopt, BY_FULL_NAME, EXECUTOR, WITH_ROOM},

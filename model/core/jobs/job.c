@@ -74,6 +74,8 @@ void job_free(berth_job *job) {
     shape_drop(state, job->shape);
     grant_free(job->grant);
     claim_free(job);
+    job_set_tags(job, NULL);
+    shared_swap(state, &codec_rulings, job->rare->rulings, NULL);
     if (job->rare != &no_rarities) rarities_free(job_rare(job));
     g_free(job);
 }
@@ -161,7 +163,8 @@ const berth_node *job_awaited_node(const berth_job *job) {
 }
 
 bool berth_job_may_start(const berth_job *job) {
-    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->rare->after.count && !job_awaited_node(job);
+    return job->status == BERTH_JOB_STATE_PROVISIONING && !job->rare->after.count && !job->rare->gated &&
+           !job_awaited_node(job);
 }
 
 bool berth_job_holds_quota(const berth_job *job) { return job_holds_quota(job); }

@@ -1,4 +1,4 @@
-/* The order in which jobs wait: those with a claim first, then by priority, queue time and id.
+/* The order in which jobs wait: those with a claim first, then by priority, hooks' order, queue time and id.
  *
  * Equal jobs form one list of twins, a lane orders those lists, and a queue its lanes. Parking and waking only note
  * the time, so neither costs anything for each job held. */
@@ -6,12 +6,12 @@
 
 static guint twins_hash(gconstpointer key) {
     const twins *group = key;
-    return g_direct_hash(group->shape) ^ (guint)group->priority;
+    return g_direct_hash(group->shape) ^ (guint)group->priority ^ (guint)group->order * 31;
 }
 
 static gboolean twins_equal(gconstpointer a, gconstpointer b) {
     const twins *x = a, *y = b;
-    return x->shape == y->shape && x->priority == y->priority;
+    return x->shape == y->shape && x->priority == y->priority && x->order == y->order;
 }
 
 GHashTable *twins_new(void) { return g_hash_table_new(twins_hash, twins_equal); }
@@ -19,6 +19,7 @@ GHashTable *twins_new(void) { return g_hash_table_new(twins_hash, twins_equal); 
 bool line_goes_before(const berth_job *a, const berth_job *b) {
     if (!a->claim != !b->claim) return a->claim;
     if (a->priority != b->priority) return a->priority > b->priority;
+    if (a->rare != b->rare && a->rare->order != b->rare->order) return a->rare->order < b->rare->order;
     return a->queued != b->queued ? a->queued < b->queued : a->id < b->id;
 }
 
@@ -74,7 +75,7 @@ static berth_job *job_ahead_of(const twins *group, const berth_job *job) {
 }
 
 static twins *twins_for(const berth_job *job) {
-    const twins key = {.shape = job->shape, .priority = job->priority};
+    const twins key = {.shape = job->shape, .priority = job->priority, .order = job->rare->order};
     twins *group = job->claim ? NULL : g_hash_table_lookup(job->state->twins, &key);
     if (group) return group;
     lane *of = job->claim ? &job->claim->grant->charged->claims : job->shape->lane;
@@ -93,7 +94,9 @@ static void count_in(twins *group, int change) {
 }
 
 void line_join(berth_job *job) {
-    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->twins) return;
+    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->rare->awaited ||
+        job->twins)
+        return;
     twins *group = job->twins = twins_for(job);
     count_in(group, 1);
     job->ahead = job_ahead_of(group, job);

@@ -6,7 +6,7 @@ const berth_node_spec *berth_node_config(const berth_node *node) { return node->
 berth_node_state berth_node_status(const berth_node *node) {
     if (!node->spec) return BERTH_NODE_STATE_LOST;
     const berth_node_state said = MAX(node->marked, node->spec->state);
-    return node->out_of_reach ? MAX(said, BERTH_NODE_STATE_DRAINED) : said;
+    return node->out_of_reach || node->closure ? MAX(said, BERTH_NODE_STATE_DRAINED) : said;
 }
 
 /* A name may leave out the domain that the other has. */

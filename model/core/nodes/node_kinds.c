@@ -77,6 +77,7 @@ static GBytes *key_of(const berth_node *node, berth_amounts capacity) {
                              .capacity = capacity};
     GString *bytes = g_string_new(NULL);
     codec_encode(bytes, &codec_node_spec, &alike, CODEC_SPARSE);
+    g_string_append_len(bytes, (const char *)&node->score, sizeof node->score);
     g_string_append_c(bytes, (char)(node_cost(node) << 4 | (int)node_warmth_of(node)));
     return g_string_free_to_bytes(bytes);
 }
@@ -168,8 +169,9 @@ berth_nodes nodes_narrowed(berth_state *state, const berth_pod_set *pods) {
 
 static const node_selection *selection_for(berth_state *state, const berth_pod_set *pods, const char *label) {
     node_table *nodes = &state->nodes;
-    if (!label && !pods->node_selector.count && !pods->affinity.count) return nodes->unselective;
-    berth_pod_set selectors = {.name = "", .node_selector = pods->node_selector, .affinity = pods->affinity};
+    if (!label && !pods->node_selector.count && !pods->affinity.count && !pods->node_filter) return nodes->unselective;
+    berth_pod_set selectors = {
+        .name = "", .node_selector = pods->node_selector, .affinity = pods->affinity, .node_filter = pods->node_filter};
     GString *bytes = g_string_new(NULL);
     codec_encode(bytes, &codec_pod_set, &selectors, CODEC_SPARSE);
     if (label) g_string_append_len(bytes, label, (gssize)strlen(label) + 1);

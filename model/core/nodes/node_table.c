@@ -173,6 +173,7 @@ void node_define(berth_node *node, const berth_node_spec *spec) {
     uint32_t count = 0;
     node->spec = spec;
     node->out_of_reach = is_out_of_reach(node);
+    node_sum_rulings(node);
     for (uint32_t i = 0; i < flavors->count; i++) count += takes_flavor(node, flavors->items[i]);
     allocate(node, count);
     set_capacity(node);

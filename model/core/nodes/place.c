@@ -80,20 +80,24 @@ static bool is_in_domain(const placement *self, const berth_node *node) {
 typedef struct {
     const placement *placement;
     const berth_pod *pod;
-    GHashTable *taken; /* unless NULL, nodes to pass over */
+    GHashTable *taken;               /* unless NULL, nodes to pass over */
+    const berth_selector *preferred; /* unless NULL, what they must match */
     berth_node *best;
     double rating;
-    int cost;
+    int64_t cost;
 } contest;
 
 static bool is_eligible(const contest *self, berth_node *node) {
     return node_selected(node, self->pod->set) && is_in_domain(self->placement, node) &&
+           (!self->preferred || node_matches(self->preferred, node->spec)) &&
            !(self->taken && g_hash_table_contains(self->taken, node));
 }
 
 /* The nodes must be alike, have room and be in descending order. */
 static void enter(contest *self, berth_node *const *alike, uint32_t count) {
-    int cost = node_cost(alike[count - 1]), dearer = self->best ? cost - self->cost : -1;
+    /* Hooks' scores count only among nodes that cost the same. */
+    const int64_t cost = node_cost(alike[count - 1]) * (int64_t)UINT32_MAX - alike[count - 1]->score;
+    const int64_t dearer = self->best ? cost - self->cost : -1;
     if (dearer > 0) return;
     int64_t device = 0;
     double rating = rate(self->placement, alike[count - 1], self->pod, &device);
@@ -132,7 +136,10 @@ static bool place_group(const placement *self, const pod_group *group) {
     berth_nodes likely = self->value ? nodes_labelled(self->state, self->label, self->value)
                                      : nodes_narrowed(self->state, group->pod.set);
     for (int64_t i = 0; i < group->given->count; i++) {
-        berth_node *node = best_node((contest){.placement = self, .pod = &group->pod, .taken = taken}, &likely);
+        contest entry = {
+            .placement = self, .pod = &group->pod, .taken = taken, .preferred = group->pod.set->node_preference};
+        berth_node *node = best_node(entry, &likely);
+        if (!node && g_steal_pointer(&entry.preferred)) node = best_node(entry, &likely);
         int64_t device = NO_DEVICE;
         if (!node) return false;
         if (taken) g_hash_table_add(taken, node);

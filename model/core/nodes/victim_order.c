@@ -7,6 +7,7 @@ static int victim_order(gconstpointer a, gconstpointer b) {
     bool leaving = x->status == BERTH_JOB_STATE_STOPPING;
     if (leaving != (y->status == BERTH_JOB_STATE_STOPPING)) return leaving ? -1 : 1;
     if (x->priority != y->priority) return x->priority < y->priority ? -1 : 1;
+    if (x->rare != y->rare && x->rare->cost != y->rare->cost) return x->rare->cost < y->rare->cost ? -1 : 1;
     if (x->admitted != y->admitted) return x->admitted > y->admitted ? -1 : 1;
     return (x->id > y->id) - (x->id < y->id);
 }
