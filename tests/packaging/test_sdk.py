@@ -163,6 +163,24 @@ def test_a_new_plugin_builds_passes_its_test_and_orders_the_jobs_of_a_host(insta
     assert f"{prefix.resolve()}/lib/libberth.so.1" in Path(f"/proc/{plugins['short-first']['pid']}/maps").read_text()
 
 
+@pytest.mark.parametrize(
+    "kind", "submit order flavor place node victim gate flavor-assigner preemptor placer executor".split()
+)
+def test_a_new_plugin_of_each_kind_passes_its_unit_test_and_serves(installed, kind):
+    installed.run("plugin", "new", "mine", "--kind", kind)
+    built = run("make", "test", "CFLAGS=-Wall -Wextra -Werror", cwd=installed.tmp / "mine", env=installed.env)
+    assert "The unit test has passed." in built.stdout
+    installed.serve("-c", "mine/berth.cfg", *([] if kind == "executor" else ["--executor", "simulated"]))
+    installed.run("wait", *installed.submit("--time-limit", "1m", "--duration", "1ms"))
+    assert any(plugin["name"].endswith("mine") and plugin["active"] for plugin in installed.json("plugins"))
+
+
+def test_an_unknown_kind_is_refused(berth):
+    result = berth.run("plugin", "new", "mine", "--kind", "oracle", check=False)
+    assert result.returncode == 2 and "--kind must be submit, order" in result.stderr
+    assert not list(berth.tmp.iterdir())
+
+
 def test_a_new_plugin_is_swapped_into_a_running_host_and_changes_its_order(installed):
     installed.run("plugin", "new", "short-first")
     run("make", cwd=installed.tmp / "short-first", env=installed.env)
