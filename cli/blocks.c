@@ -19,9 +19,10 @@ static void add_block(table *rows, const void *view, berth_arena *arena) {
     add_time(rows, block->drain);
     add_time(rows, block->end);
     table_values(rows, &block->pools, ",");
-    table_text(rows, block->problem && block->state
-                         ? berth_format(arena, "last known view, since EC2 cannot be asked: %s", block->problem)
-                         : block->problem);
+    table_text(rows,
+               block->problem && block->state
+                   ? berth_format(arena, "last known view, since its provider cannot be asked: %s", block->problem)
+                   : block->problem);
 }
 
 static int run(cli *self) {

@@ -25,10 +25,12 @@ typedef struct {
     input *input;
     trace load;
     tally *tally;
+    json_t *plugins; /* as configured */
 } trial;
 
 static void trial_clear(trial *self) {
     input_free(self->input);
+    json_decref(self->plugins);
     if (self->tally) tally_free(self->tally);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(trial, trial_clear)
@@ -163,8 +165,34 @@ static int replay(const request *given, trial *each, berth_error *err) {
                       .start = start,
                       .jobs = each->load.arrivals.count + each->input->jobs.count};
     const spectator viewer = progress_spectator(&shown);
-    return flush_warnings(each->input,
-                          replay_trace(&options, &each->load, start, berth_add(start, given->until), &viewer, err));
+    each->plugins = report_plugins(&each->input->settings);
+    const int status = replay_trace(&options, &each->load, start, berth_add(start, given->until), &viewer, err);
+    tally_note_plugins(each->tally, &each->input->settings);
+    return flush_warnings(each->input, status);
+}
+
+static bool differ(const json_t *one, const json_t *other, const char *plugin) {
+    const json_t *left = json_object_get(one, plugin), *right = json_object_get(other, plugin);
+    return left != right && !json_equal(left, right);
+}
+
+/* Two equal columns would seem to say that the change makes no difference. */
+static void warn_of_untried_plugins(const trial *first, const trial *other) {
+    json_auto_t *ran_first = report_plugins(&first->input->settings);
+    json_auto_t *ran_other = report_plugins(&other->input->settings);
+    json_auto_t *named = json_copy(first->plugins);
+    json_object_update(named, other->plugins);
+    input *in = first->input;
+    for (void *at = json_object_iter(named); at; at = json_object_iter_next(named, at)) {
+        const char *name = json_object_iter_key(at);
+        if (differ(first->plugins, other->plugins, name) && !differ(ran_first, ran_other, name))
+            BERTH_PUSH(in->arena, in->warnings,
+                       berth_format(in->arena,
+                                    "the configurations differ in plugin \"%s\", which the figures do not show: "
+                                    "a simulation leaves out a plugin that acts, or runs the built-in one in its place",
+                                    name));
+    }
+    flush_warnings(in, 0);
 }
 
 /* The figures come first, so that a file which cannot be written does not lose a long run. */
@@ -187,6 +215,7 @@ static int run(cli *self) {
         (given.compare && prepare(self, &given, &recorded, given.compare, &other)))
         return -1;
     if (replay(&given, &first, self->err) || (given.compare && replay(&given, &other, self->err))) return -1;
+    if (given.compare) warn_of_untried_plugins(&first, &other);
     return publish(self, &given, first.tally, other.tally);
 }
 

@@ -103,12 +103,27 @@ static void read_files(reader *r, const datum *at, const fleet *files, berth_poo
                    entry.is_fleet ? "create-fleet" : "run-instances");
 }
 
+static void read_script(reader *r, const datum *entry, berth_pool_spec *pool) {
+    const datum *script = datum_get(r, entry, "script");
+    pool->script = config_path(r, script);
+    if (pool->script &&
+        (!g_file_test(pool->script, G_FILE_TEST_IS_REGULAR) || !g_file_test(pool->script, G_FILE_TEST_IS_EXECUTABLE)))
+        datum_fail(r, script, "script: %s is not an executable file", pool->script);
+    bool has_size = false;
+    for (uint32_t i = 0; i < pool->capacity.count; i++) has_size |= pool->capacity.items[i].value > 0;
+    if (!has_size) datum_fail(r, entry, "capacity is needed with a script, such as \"cpu=64,memory=512Gi\"");
+    pool->block = datum_text(r, datum_get(r, entry, "reservation"), NULL);
+    if (pool->block && !*pool->block) datum_fail(r, entry, "reservation is empty");
+    pool->capacity_type = pool->block ? "capacity-block" : "on-demand";
+    pool->fleet = "{}";
+}
+
 static void read_pool(reader *r, const datum *entry, const fleet *files) {
     berth_pool_spec *pool = berth_alloc(r->arena, sizeof *pool);
     r->subject = NULL;
     datum_refuse_unknown(r, entry,
                          WORDS("queue", "compute_resource", "flavor", "min_nodes", "max_nodes", "idle_time",
-                               "boot_timeout", "price", "labels", "capacity"));
+                               "boot_timeout", "price", "labels", "capacity", "script", "reservation"));
     pool->cluster = files->cluster;
     pool->queue = datum_need_name(r, entry, "queue");
     pool->resource = datum_need_name(r, entry, "compute_resource");
@@ -117,11 +132,18 @@ static void read_pool(reader *r, const datum *entry, const fleet *files) {
     r->subject = berth_format(r->arena, "pool \"%s\"", pool->name);
     pool->flavor = datum_need_name(r, entry, "flavor");
     catalog_require(r, entry, BERTH_OBJECT_KIND_FLAVOR, pool->flavor);
-    read_files(r, entry, files, pool);
+    pool->capacity = datum_amounts(r, datum_get(r, entry, "capacity"));
+    if (datum_get(r, entry, "script"))
+        read_script(r, entry, pool);
+    else if (datum_get(r, entry, "reservation"))
+        datum_fail(r, entry, "reservation is for a pool with a script; fleet-config.json names a Capacity Block");
+    else if (!files->config.name)
+        datum_fail(r, entry, "a script is needed, or fleet.config for machines of EC2");
+    else
+        read_files(r, entry, files, pool);
     read_limits(r, entry, pool);
     pool->price = read_price(r, datum_get(r, entry, "price"));
     pool->labels = config_labels(r, datum_get(r, entry, "labels"));
-    pool->capacity = datum_amounts(r, datum_get(r, entry, "capacity"));
     catalog_define(r, &(object_identity){.at = entry, .name = pool->name, .exclusive = true}, BERTH_OBJECT_KIND_POOL,
                    pool);
 }
@@ -163,8 +185,10 @@ void config_read_fleet(reader *r, const datum *section) {
     if (!section) return;
     datum_refuse_unknown(r, section,
                          WORDS("cluster", "config", "run_instances_overrides", "create_fleet_overrides", "pools"));
-    fleet files = {.cluster = datum_need_name(r, section, "cluster")};
-    open_file(r, datum_need(r, section, "config"), &files.config);
+    const datum *config = datum_get(r, section, "config");
+    fleet files = {.cluster = config ? datum_need_name(r, section, "cluster")
+                                     : datum_name(r, datum_get(r, section, "cluster"), "berth")};
+    open_file(r, config, &files.config);
     open_file(r, datum_get(r, section, "run_instances_overrides"), &files.run_instances);
     open_file(r, datum_get(r, section, "create_fleet_overrides"), &files.create_fleet);
     DATUM_EACH(r, entry, datum_items_up_to(r, datum_need(r, section, "pools"), MAX_POOLS)) {
@@ -172,8 +196,9 @@ void config_read_fleet(reader *r, const datum *section) {
     }
     r->subject = NULL;
     warn_of_unused_blocks(r, section, &files.config);
-    warn_of_stray_overrides(r, section, &files.run_instances, &files.config);
-    warn_of_stray_overrides(r, section, &files.create_fleet, &files.config);
+    if (!config && (files.run_instances.name || files.create_fleet.name)) datum_need(r, section, "config");
+    if (config) warn_of_stray_overrides(r, section, &files.run_instances, &files.config);
+    if (config) warn_of_stray_overrides(r, section, &files.create_fleet, &files.config);
     fleet_file_close(&files.config);
     fleet_file_close(&files.run_instances);
     fleet_file_close(&files.create_fleet);

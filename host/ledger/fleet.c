@@ -1,4 +1,4 @@
-/* The ledger's side of pools: what plugins report of EC2, checked, and what follows from it for jobs. */
+/* The ledger's side of pools: what plugins report of their machines, checked, and what follows from it for jobs. */
 #include "base/money.h"
 #include "host/ledger/rules.h"
 
@@ -18,6 +18,8 @@ static int check_pool(const ledger *self, const berth_config *config, const bert
     if (pool->max_nodes > POOL_MAX_NODES) return berth_fail_as(err, "limit", "has more than %d nodes", POOL_MAX_NODES);
     if (!pool->block && !pool->max_nodes) return berth_fail(err, "needs a maximum number of nodes");
     if (pool->max_nodes && pool->min_nodes > pool->max_nodes) return berth_fail(err, "has a minimum above its maximum");
+    if (pool->script && (*pool->script != '/' || pool->instance_types.count || !pool->capacity.count))
+        return berth_fail(err, "needs an absolute path for its script, and a capacity in place of types");
     if (pool->price < 0) return berth_fail(err, "has a negative price");
     return pool->price <= MONEY_DEAREST_PRICE ? 0
                                               : berth_fail(err, "needs a price of at most %.0f", MONEY_DEAREST_PRICE);
@@ -262,7 +264,7 @@ static int64_t smallest_demand(const ledger *self, const berth_launch *launch) {
     return launch->nodes.count ? least : 0;
 }
 
-/* That EC2 lacks the machines for a gang says nothing about fewer. */
+/* That a provider lacks the machines for a gang says nothing about fewer. */
 static void limit_pool(ledger *self, const char *pool, int64_t machines, berth_time span, const char *cause) {
     berth_pool_status *status = status_of(self, pool);
     if (!status->short_of) status->short_until = berth_add(self->now, span);

@@ -37,6 +37,7 @@ static bool has_same_labels(const berth_node_spec *a, const berth_node_spec *b) 
 static bool has_same_launch(const berth_pool_spec *old, const berth_pool_spec *pool, const char *type) {
     return g_str_equal(old->cluster, pool->cluster) && g_str_equal(old->capacity_type, pool->capacity_type) &&
            !g_strcmp0(old->block, pool->block) && !g_strcmp0(old->overrides, pool->overrides) &&
+           !g_strcmp0(old->script, pool->script) &&
            (pools_have_same_types(&old->instance_types, &pool->instance_types) ||
             (type && strings_have(&pool->instance_types, type)));
 }

@@ -1,7 +1,7 @@
 /* An EC2 client that never blocks its caller. It finds and renews credentials, signs, keeps within EC2's request
  * rates, follows pages, and tries again with back-off after throttling, a server's failure or a lost reply.
  *
- * Each call ends in exactly one callback, made from the plugin's loop, a simulated step or berth_ec2_free and never
+ * Each call ends in exactly one callback, made from the plugin's loop or berth_ec2_free and never
  * from the call itself. A result is valid only during its callback. No credential appears in any result. In
  * libberth-support. */
 #ifndef BERTH_EC2_H
@@ -62,15 +62,10 @@ typedef struct {
 
 /* Fails if a `region` of the options is given and cannot be one. */
 BERTH_API int berth_ec2_check_region(const char *region, berth_error *err);
-/* Fails if there is no region. Credentials are looked for at the first call. Under `berth simulate` the client has
- * neither credentials nor a connection: it answers from berth_simulation. */
+/* Fails if there is no region, and under `berth simulate`. Credentials are looked for at the first call. */
 BERTH_API berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err);
 /* In `stop` at the latest. Calls under way end with BERTH_EC2_NO_ANSWER. */
 BERTH_API void berth_ec2_free(berth_ec2 *self);
-/* A simulated client's step, which ends every call. Returns whether there was one. A real client does nothing. */
-BERTH_API bool berth_ec2_step_simulated(berth_ec2 *self);
-/* A token for a launch, for g_free: random, or in a simulation the next of a series. */
-BERTH_API char *berth_ec2_new_token(berth_ec2 *self);
 
 /* Sends a CreateFleet or RunInstances body as it is; with its token that is safe to repeat. The verdict is BERTH_EC2_OK
  * if anything was launched. A failure to authenticate is BERTH_EC2_NO_ANSWER once any try of the call has gone

@@ -1,4 +1,4 @@
-/* Pools of EC2 machines, and Capacity Blocks. docs/operators/fleet.md has the rules.
+/* Pools of machines, and blocks, which are dated reservations of them. docs/operators/fleet.md has the rules.
  *
  * A pool is a fixed set of nodes, of which those that are off have no machine. Jobs are placed on them like on any
  * other, and wait in `provisioning` until their nodes are ready. So a pool can never have more machines than nodes.

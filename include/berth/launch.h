@@ -5,9 +5,6 @@
 
 #include <berth/messages.h>
 
-/* The tag that names an instance's pool. */
-#define BERTH_EC2_TAG_POOL "berth:pool"
-
 typedef struct {
     int64_t count;
     bool all_or_nothing;

@@ -51,9 +51,10 @@ static bool advise(const subject *self, const berth_pool_spec *pool, berth_verdi
     verdict->limit = "block";
     if (!has_shape(self, pool)) {
         verdict->limit = "pool";
-        verdict->remedy = "wait for EC2 to describe its instance types; `berth fleet status` shows any problem";
+        verdict->remedy =
+            "wait for the provider to describe its instance types; `berth fleet status` shows any problem";
     } else if (awaits_block_view(self, pool)) {
-        verdict->remedy = "wait for EC2 to describe the block; `berth blocks` shows any problem";
+        verdict->remedy = "wait for the provider to describe the block; `berth blocks` shows any problem";
     } else if (block && block->phase == BERTH_BLOCK_PHASE_UNUSABLE) {
         verdict->remedy = "give the pool another block, or use another flavor";
         return true;
@@ -144,9 +145,10 @@ const char *explain_pool_doubt(const subject *self, const berth_verdict_list *ve
         for (uint32_t k = 0; k < pools.count; k++) {
             const berth_pool_spec *pool = pools.items[k];
             if (!has_shape(self, pool) || awaits_block_view(self, pool))
-                return "whether it fits is not known until EC2 has described the pools and blocks";
+                return "whether it fits is not known until the providers have described the pools and blocks";
             if (pool_is_short_for(berth_find_pool_status(self->state, pool->name), spec))
-                return "EC2 lacked the machines for a job of its size; smaller jobs go first until that is tried again";
+                return "the provider lacked the machines for a job of its size; smaller jobs go first until that is "
+                       "tried again";
             if (pool_awaits_renewal(self->state, pool, spec))
                 return "it waits for the machines of a pool that has changed to be replaced";
         }

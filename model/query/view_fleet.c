@@ -50,7 +50,7 @@ static void count_machines(const view_context *self, const berth_pool_view_list 
 
 static void describe_block(const view_context *self, const char *id, const berth_pool_view_list *pools,
                            berth_block_view *view) {
-    static const berth_block unheard = {.problem = "EC2 has not answered yet"};
+    static const berth_block unheard = {.problem = "its provider has not answered yet"};
     const berth_block *known = berth_find_block(self->state, id);
     if (!known) known = &unheard;
     *view = (berth_block_view){.id = id,

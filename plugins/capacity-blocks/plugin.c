@@ -1,5 +1,5 @@
-/* Follows the Capacity Blocks of the pools, and tells the ledger each one's phase. The ledger warns and evicts.
- * A phase changes on time from the last known view, and never waits for EC2. */
+/* Follows the blocks of the pools, and tells the ledger each one's phase. The ledger warns and evicts.
+ * A phase changes on time from the last known view, and never waits for a provider. */
 #include "window.h"
 
 #include <berth/fleet.h>
@@ -10,16 +10,19 @@
 typedef struct {
     berth_plugin *plugin;
     char *id;
-    berth_block view;   /* without an id until there is something to report */
-    berth_arena *arena; /* the view's text */
+    berth_provider *provider; /* NULL if it cannot be opened */
+    berth_pool_spec pool;     /* a block and a script, which are all that a question needs */
+    berth_block view;         /* without an id until there is something to report */
+    berth_arena *arena;       /* the view's text */
     berth_time asked, answered;
     bool wanted, asking, unreported;
     bool warned_unknown, warned_problem;
 } tracker;
 
 typedef struct {
-    berth_ec2 *client;
-    GHashTable *trackers; /* by id */
+    berth_provider_options options;
+    GHashTable *providers; /* by key */
+    GHashTable *trackers;  /* by id */
     leads ahead;
     berth_time poll_interval;
     bool stopping;
@@ -32,34 +35,36 @@ static void free_tracker(void *data) {
     g_free(block);
 }
 
-static void take_reservation(tracker *block, const berth_ec2_reservation *answer) {
+static const char *name_of(const tracker *block) { return block->provider ? block->provider->name : "its provider"; }
+
+static void take_reservation(tracker *block, const berth_provided_reservation *answer) {
     const follower *all = berth_data(block->plugin);
     berth_arena_clear(block->arena);
     block->view = answer ? window_of(answer, block->view.phase, &all->ahead, block->arena)
                          : (berth_block){.phase = BERTH_BLOCK_PHASE_UNUSABLE, .state = "unknown"};
-    if (block->warned_problem) berth_log(block->plugin, "EC2 answers about block %s again", block->id);
+    if (block->warned_problem) berth_log(block->plugin, "%s answers about block %s again", name_of(block), block->id);
     if (!answer && !block->warned_unknown)
-        berth_log_at(block->plugin, BERTH_LOG_WARNING, "EC2 does not know block %s, so it counts as no capacity",
-                     block->id);
+        berth_log_at(block->plugin, BERTH_LOG_WARNING, "%s does not know block %s, so it counts as no capacity",
+                     name_of(block), block->id);
     block->warned_unknown = !answer;
     block->warned_problem = false;
 }
 
 /* The first cause is kept, or an outage whose wording varies would be an event at every poll. */
-static void take_failure(tracker *block, const berth_ec2_result *result) {
+static void take_failure(tracker *block, const berth_provider_result *result) {
     if (block->warned_problem) return;
     block->warned_problem = true;
     block->view.problem = berth_format(block->arena, "%s%s%s", result->code ? result->code : "no answer",
                                        result->message ? ": " : "", result->message ? result->message : "");
-    berth_log_at(block->plugin, BERTH_LOG_WARNING, "EC2 cannot be asked about block %s, so %s: %s", block->id,
-                 block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
+    berth_log_at(block->plugin, BERTH_LOG_WARNING, "%s cannot be asked about block %s, so %s: %s", name_of(block),
+                 block->id, block->view.state ? "the last known view is kept" : "it is not used", block->view.problem);
 }
 
-static void on_answer(void *context, const berth_ec2_result *result) {
+static void on_answer(void *context, const berth_provider_result *result) {
     tracker *block = context;
     if (((const follower *)berth_data(block->plugin))->stopping) return;
-    if (result->verdict == BERTH_EC2_OK || result->verdict == BERTH_EC2_NOT_FOUND)
-        take_reservation(block, result->reservations.count ? &result->reservations.items[0] : NULL);
+    if (result->verdict == BERTH_PROVIDER_OK || result->verdict == BERTH_PROVIDER_NOT_FOUND)
+        take_reservation(block, result->reservation);
     else
         take_failure(block, result);
     block->view.id = block->id;
@@ -83,13 +88,13 @@ static berth_time report_if_due(const follower *all, tracker *block, berth_time 
 }
 
 static berth_time ask_if_due(const follower *all, tracker *block, berth_time now) {
-    if (block->asking) return BERTH_NEVER;
+    if (block->asking || !block->provider) return BERTH_NEVER;
     berth_time due = MIN(berth_add(block->answered, all->poll_interval),
                          window_next_question(&block->view, &all->ahead, block->asked));
     if (block->asked && due > now) return due;
     block->asking = true;
     block->asked = now;
-    berth_ec2_describe_reservation(all->client, block->id, on_answer, block);
+    block->provider->reservation(block->provider, &block->pool, on_answer, block);
     return BERTH_NEVER;
 }
 
@@ -104,7 +109,10 @@ static int wake(berth_plugin *self, berth_error *err G_GNUC_UNUSED) {
         berth_time change = report_if_due(all, block, now), question = ask_if_due(all, block, now);
         next = MIN(next, MIN(change, question));
     }
-    berth_wake_at(self, berth_ec2_step_simulated(all->client) ? now : next);
+    g_hash_table_iter_init(&each, all->providers);
+    for (berth_provider *provider = NULL; g_hash_table_iter_next(&each, NULL, (void **)&provider);)
+        if (provider->step && provider->step(provider)) next = now;
+    berth_wake_at(self, next);
     return 0;
 }
 
@@ -122,8 +130,21 @@ static tracker *track(berth_plugin *self, const char *id) {
     return block;
 }
 
+static void assign_provider(follower *all, tracker *block, const berth_pool_spec *pool) {
+    const char *key = berth_provider_key(block->plugin, pool);
+    berth_error err;
+    block->pool = (berth_pool_spec){.block = block->id, .script = g_intern_string(pool->script)};
+    if ((block->provider = g_hash_table_lookup(all->providers, key))) return;
+    if ((block->provider = berth_provider_open(block->plugin, key, &all->options, &err))) {
+        g_hash_table_insert(all->providers, g_strdup(key), block->provider);
+    } else {
+        take_failure(block, &(berth_provider_result){.message = err.message});
+        block->view.id = block->id;
+    }
+}
+
 static int synced(berth_plugin *self, berth_error *err) {
-    const follower *all = berth_data(self);
+    follower *all = berth_data(self);
     GHashTableIter each;
     g_hash_table_iter_init(&each, all->trackers);
     for (void *data = NULL; g_hash_table_iter_next(&each, NULL, &data);) ((tracker *)data)->wanted = false;
@@ -135,6 +156,7 @@ static int synced(berth_plugin *self, berth_error *err) {
     for (uint32_t i = 0; i < pools.count; i++) {
         if (!pools.items[i]->block || !berth_holds(self, pools.items[i]->block)) continue;
         tracker *block = track(self, pools.items[i]->block);
+        if (!block->wanted) assign_provider(all, block, pools.items[i]);
         block->wanted = block->unreported = true;
     }
     return wake(self, err);
@@ -149,10 +171,10 @@ static int on_instance(berth_plugin *self, const berth_event_instance_changed *e
     return terms && terms->pool->block ? synced(self, err) : 0;
 }
 
-static int read_settings(const berth_plugin *self, follower *all, berth_ec2_options *options, berth_error *err) {
-    options->region = berth_setting(self, "region", NULL);
+static int read_settings(const berth_plugin *self, follower *all, berth_error *err) {
+    berth_provider_options *options = &all->options;
     if (berth_setting_duration(self, "poll_interval", "1m", &all->poll_interval, err) ||
-        berth_setting_duration(self, "termination_lead", "30m", &all->ahead.termination, err) ||
+        berth_setting_duration(self, "termination_lead", "30m", &options->termination_lead, err) ||
         berth_setting_duration(self, "drain_lead", "10m", &all->ahead.drain, err) ||
         berth_setting_duration(self, "warning_lead", "10m", &all->ahead.warning, err) ||
         berth_setting_duration(self, "backoff", "0", &options->first_backoff, err) ||
@@ -166,16 +188,15 @@ static int read_settings(const berth_plugin *self, follower *all, berth_ec2_opti
 }
 
 static int check(berth_plugin *self, berth_error *err) {
-    berth_ec2_options options = {0};
-    return read_settings(self, &(follower){0}, &options, err) ? -1 : berth_ec2_check_region(options.region, err);
+    return read_settings(self, &(follower){0}, err) ? -1 : berth_provider_check(self, err);
 }
+
+static void close_provider(void *provider) { ((berth_provider *)provider)->close(provider); }
 
 static int start(berth_plugin *self, berth_error *err) {
     follower all = {0};
-    berth_ec2_options options = {0};
-    if (read_settings(self, &all, &options, err)) return -1;
-    all.client = berth_ec2_for_plugin(self, &options, err);
-    if (!all.client) return -1;
+    if (read_settings(self, &all, err) || berth_provider_check(self, err)) return -1;
+    all.providers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_provider);
     all.trackers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tracker);
     berth_set_data(self, g_memdup2(&all, sizeof all));
     return 0;
@@ -184,7 +205,7 @@ static int start(berth_plugin *self, berth_error *err) {
 static void stop(berth_plugin *self) {
     follower *all = berth_data(self);
     all->stopping = true;
-    berth_ec2_free(all->client);
+    g_hash_table_destroy(all->providers);
     g_hash_table_destroy(all->trackers);
     g_free(all);
 }

@@ -1,5 +1,5 @@
 /* A block's phases. A view holds all that its later phases follow from, so one from the journal serves as well as one
- * from EC2. */
+ * from its provider. */
 #include "window.h"
 
 #include <glib.h>
@@ -10,25 +10,22 @@ static bool has_opened(berth_block_phase phase) {
     return phase != BERTH_BLOCK_PHASE_UNUSABLE && phase != BERTH_BLOCK_PHASE_UPCOMING;
 }
 
-/* An UltraServer can be active before it can be launched into. If it gets that way later, its machines still run, so
- * its jobs are left alone. */
-static berth_block_phase phase_by_state(const berth_ec2_reservation *answer, berth_block_phase last) {
-    static const char *const not_yet[] = {"payment-pending", "scheduled", "pending", "assessing", "delayed", NULL};
-    if (!g_strcmp0(answer->state, "active"))
-        return answer->unlaunchable && !has_opened(last) ? BERTH_BLOCK_PHASE_UPCOMING : BERTH_BLOCK_PHASE_OPEN;
-    return answer->state && g_strv_contains(not_yet, answer->state) ? BERTH_BLOCK_PHASE_UPCOMING
-                                                                    : BERTH_BLOCK_PHASE_UNUSABLE;
+/* A block can be active before it can be launched into. If it gets that way later, its machines still run, so its jobs
+ * are left alone. */
+static berth_block_phase phase_by_state(const berth_provided_reservation *answer, berth_block_phase last) {
+    const bool is_early = answer->phase == BERTH_BLOCK_PHASE_OPEN && answer->unlaunchable && !has_opened(last);
+    return is_early ? BERTH_BLOCK_PHASE_UPCOMING : answer->phase;
 }
 
 static const char *keep(berth_arena *arena, const char *text) { return text ? berth_format(arena, "%s", text) : NULL; }
 
-berth_block window_of(const berth_ec2_reservation *answer, berth_block_phase last, const leads *ahead,
+berth_block window_of(const berth_provided_reservation *answer, berth_block_phase last, const leads *ahead,
                       berth_arena *arena) {
-    berth_time lead = berth_add(berth_multiply(ahead->termination, answer->ultraserver ? 2 : 1), ahead->drain);
+    berth_time lead = berth_add(answer->termination_lead, ahead->drain);
     return (berth_block){.phase = phase_by_state(answer, last),
                          .state = keep(arena, answer->state),
                          .size = MAX(0, answer->size),
-                         .instance_type = keep(arena, answer->instance_type),
+                         .instance_type = keep(arena, answer->type),
                          .zone = keep(arena, answer->zone),
                          .start = MAX(0, answer->start),
                          .end = MAX(0, answer->end),

@@ -1,4 +1,5 @@
-/* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to EC2 from here. */
+/* Turns nodes that are off and wanted into launches for the ledger to store. Nothing is sent to a provider from here.
+ */
 #include "manager.h"
 
 #define BATCH 500
@@ -20,19 +21,26 @@ static void on_planned(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, co
 static void plan_batch(manager *self, const berth_pool_spec *pool, berth_strings nodes, bool all_or_nothing) {
     berth_arena *arena = berth_scratch(self->plugin);
     pool_memo *memo = pool_memo_of(self, pool->name);
-    g_autofree char *token = berth_ec2_new_token(self->cloud);
-    berth_label tags[] = {
-        {TAG_CLUSTER, pool->cluster}, {TAG_OWNER, self->owner}, {TAG_POOL, pool->name}, {TAG_LAUNCH, token}};
-    berth_ec2_order order = {
-        .count = nodes.count, .all_or_nothing = all_or_nothing, .token = token, .tags = {tags, G_N_ELEMENTS(tags), 0}};
-    berth_labels fields = {0};
+    g_autofree char *token = berth_simulation(self->plugin)
+                                 ? g_strdup_printf("launch-%010u", ++self->simulated_launches)
+                                 : g_uuid_string_random();
+    berth_label tags[] = {{BERTH_TAG_CLUSTER, pool->cluster},
+                          {BERTH_TAG_OWNER, self->owner},
+                          {BERTH_TAG_POOL, pool->name},
+                          {BERTH_TAG_LAUNCH, token}};
+    berth_provider_order order = {.pool = pool,
+                                  .count = nodes.count,
+                                  .all_or_nothing = all_or_nothing,
+                                  .token = token,
+                                  .tags = {tags, G_N_ELEMENTS(tags), 0}};
     berth_error err;
-    if (berth_ec2_launch_fields(pool, &order, arena, &fields, &err)) {
+    const char *body = memo->last_source->provider->prepare(&order, arena, &err);
+    if (!body) {
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s cannot launch: %s", pool->name, err.message);
         memo->launch_at = berth_add(berth_now(self->plugin), self->settings.error_pause);
         return;
     }
-    berth_launch launch = {.token = token, .pool = pool->name, .nodes = nodes, .body = berth_ec2_form(arena, &fields)};
+    berth_launch launch = {.token = token, .pool = pool->name, .nodes = nodes, .body = body};
     ((launch_memo *)memo_of(self->launches, token, sizeof(launch_memo)))->is_fresh = true;
     memo->plans++;
     berth_request(self->plugin, BERTH_REQUEST_LAUNCH_PLAN, &(berth_request_launch_plan){.launch = &launch}, on_planned,
@@ -107,7 +115,7 @@ void demand_plan(manager *self) {
         if (!memo->reporting && has_overdue_job(self, pools.items[i]))
             pool_pause(self, pools.items[i]->name, self->settings.error_pause,
                        "a job has waited too long for a machine");
-        else if (manager_is_due(self, memo->launch_at))
+        else if (memo->last_source->provider && manager_is_due(self, memo->launch_at))
             plan_pool(self, pools.items[i]);
     }
 }

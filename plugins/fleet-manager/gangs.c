@@ -98,6 +98,6 @@ static gboolean tend(void *key G_GNUC_UNUSED, void *value, void *context) {
 }
 
 void gangs_tend(manager *self) {
-    if (!self->polled) recall(self);
+    if (!self->has_polled) recall(self);
     g_hash_table_foreach_remove(self->gangs, tend, self);
 }

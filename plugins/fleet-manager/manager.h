@@ -1,29 +1,37 @@
-/* fleet-manager compares the state with EC2 and closes the gap. docs/operators/fleet.md has the rules.
+/* fleet-manager compares the state with what the providers list, and closes the gap.
+ * docs/operators/fleet.md has the rules.
  *
  * It launches and terminates only what the state says, and the state holds only what is durable. All that is kept
  * here is timers and calls under way, so losing it costs time and never a machine. */
 #pragma once
 
-#include <berth/ec2.h>
-#include <berth/launch.h>
-
 #include <berth/fleet.h>
-#include <berth/plugin.h>
+#include <berth/provider.h>
 #include <glib.h>
-
-#define TAG_CLUSTER "berth:cluster"
-#define TAG_OWNER "berth:owner"
-#define TAG_POOL BERTH_EC2_TAG_POOL
-#define TAG_LAUNCH "berth:launch"
 
 typedef struct {
     berth_time poll_interval, capacity_pause, error_pause, gang_timeout, orphan_grace, missing_grace, backoff,
         request_timeout, drain_timeout;
 } settings;
 
+typedef struct manager manager;
+
+/* A provider, and what is kept about its machines. */
 typedef struct {
-    char *types;   /* those whose shape has been reported */
-    char *problem; /* with its shape */
+    manager *self;
+    berth_provider *provider;       /* NULL if it could not be opened */
+    char *problem;                  /* why that is, or why its machines cannot be listed */
+    char *end_problem;              /* why they cannot be terminated */
+    GHashTable *machines, *orphans; /* by id */
+    berth_time polled;
+    int polling; /* calls under way */
+} source;
+
+typedef struct {
+    source *last_source;
+    char *types;          /* those whose shape has been reported */
+    char *problem;        /* with its shape */
+    char *launch_problem; /* why a launch is still open */
     bool asking, reporting;
     berth_time ask_at, launch_at;
     int plans; /* sent to the ledger and not yet answered */
@@ -43,26 +51,22 @@ typedef struct {
     int refusals;     /* of its termination */
     bool failed;      /* it is counted among its pool's boot failures */
     bool terminating; /* a call is under way */
-    bool told_to_end; /* EC2 has answered a termination */
+    bool told_to_end; /* its provider has answered a termination */
 } machine_memo;
 
-typedef struct {
+struct manager {
     berth_plugin *plugin;
     berth_state *state;
-    berth_ec2 *cloud;
     settings settings;
     char *owner;
-    char *problem;             /* why instances cannot be listed */
-    GHashTable *pools;         /* by name */
-    GHashTable *launches;      /* by token */
-    GHashTable *machines;      /* by instance id */
-    GHashTable *orphans;       /* by instance id */
-    GHashTable *spot_requests; /* by id */
-    GHashTable *gangs;         /* by job id */
-    berth_time started, due, polled;
-    int polling; /* calls under way */
-    bool stopping;
-} manager;
+    GHashTable *sources;  /* by key */
+    GHashTable *pools;    /* by name */
+    GHashTable *launches; /* by token */
+    GHashTable *gangs;    /* by job id */
+    berth_time started, due;
+    uint32_t simulated_launches;
+    bool has_polled, stopping;
+};
 
 /* The context of a call, which may outlive what it is about. */
 typedef struct {
@@ -71,7 +75,7 @@ typedef struct {
 } errand;
 
 typedef struct {
-    manager *self;
+    source *from;
     GHashTable *ids;
 } id_errand;
 
@@ -94,9 +98,22 @@ void *memo_of(GHashTable *table, const char *key, size_t size);
 errand *errand_new(manager *self, const char *key, const char *detail);
 void errand_free(errand *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(errand, errand_free)
-id_errand *id_errand_new(manager *self, const berth_strings *ids);
+id_errand *id_errand_new(source *from, const berth_strings *ids);
 void id_errand_free(id_errand *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(id_errand, id_errand_free)
+
+/* sources.c */
+/* A provider is opened when it is first needed, and kept, so that its orphans are collected after its pools are gone.
+ */
+source *source_of_pool(manager *self, const berth_pool_spec *pool);
+/* The one that the machine was launched by. */
+source *source_of(manager *self, const berth_instance *instance);
+source *source_of_launch(manager *self, const berth_launch *launch);
+void source_free(void *memo);
+/* The held machines that have an id and are of this source. */
+berth_instance_list source_machines(source *from);
+/* Opens those of all pools and machines, held or not, since any may have orphans that are this replica's. */
+void sources_open(manager *self);
 
 /* settings.c */
 int settings_read(const berth_plugin *plugin, settings *read, berth_error *err);
@@ -109,7 +126,7 @@ char *owner_load(const berth_plugin *plugin, berth_error *err);
 pool_memo *pool_memo_of(manager *self, const char *pool);
 void pool_memo_free(void *memo);
 /* Sets `problem` after a failure, unless it is set already, and clears it after a success. */
-void problem_note(manager *self, char **problem, const char *doing, const berth_ec2_result *result);
+void problem_note(manager *self, char **problem, const char *doing, const berth_provider_result *result);
 void pools_describe(manager *self);
 /* Sends the pool's waiting jobs to their next flavor, and launches nothing for that long. */
 void pool_pause(manager *self, const char *pool, berth_time span, const char *cause);
@@ -129,10 +146,10 @@ void gang_free(void *memo);
 void gangs_tend(manager *self);
 
 /* watch.c */
-void watch_poll(manager *self);
+void watch_poll(source *from);
 
 /* release.c */
-machine_memo *machine_memo_of(manager *self, const char *id);
+machine_memo *machine_memo_of(manager *self, const berth_instance *instance);
 berth_instance *report_add(manager *self, berth_instance_list *reports, const berth_instance *known,
                            berth_instance_phase phase, const char *reason);
 void reports_send(manager *self, const berth_instance_list *reports, bool if_idle);
@@ -144,13 +161,10 @@ bool node_is_kept(const manager *self, const berth_node *node);
  * and costs little. */
 void boot_failed(manager *self, const berth_instance *instance);
 typedef BERTH_LIST(berth_strings) id_groups;
-/* Those whose zone is not known make one group, or each its own if `lone`. */
-id_groups machines_by_zone(manager *self, const berth_strings *ids, bool lone);
+/* Their ids. Those whose zone is not known make one group, or each its own if `lone`. */
+id_groups machines_by_zone(manager *self, const berth_instance_list *machines, bool lone);
 void release_unwanted(manager *self);
-void release_terminate(manager *self);
-
-/* spot_requests.c */
-void spot_requests_cancel(manager *self, const berth_ec2_result *listing);
+void release_terminate(source *from);
 
 /* orphans.c */
-void orphans_collect(manager *self, const berth_ec2_result *listing);
+void orphans_collect(source *from, const berth_provider_result *listing);

@@ -17,8 +17,8 @@ void errand_free(errand *call) {
     g_free(call);
 }
 
-id_errand *id_errand_new(manager *self, const berth_strings *ids) {
-    id_errand call = {self, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+id_errand *id_errand_new(source *from, const berth_strings *ids) {
+    id_errand call = {from, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     for (uint32_t i = 0; i < ids->count; i++) g_hash_table_add(call.ids, g_strdup(ids->items[i]));
     return g_memdup2(&call, sizeof call);
 }

@@ -36,7 +36,7 @@ char *owner_load(const berth_plugin *plugin, berth_error *err) {
     if (failure)
         berth_fail(err, "%s", failure->message);
     else if (!g_uuid_string_is_valid(g_strstrip(owner)))
-        berth_fail(err, "%s does not hold a UUID; restore it from the tag " TAG_OWNER " of an instance", path);
+        berth_fail(err, "%s does not hold a UUID; restore it from the tag " BERTH_TAG_OWNER " of an instance", path);
     else
         return g_steal_pointer(&owner);
     return NULL;

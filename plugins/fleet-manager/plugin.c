@@ -24,14 +24,20 @@ static int pass(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     manager *self = berth_data(plugin);
     self->state = berth_replica(plugin);
     self->due = BERTH_NEVER;
+    sources_open(self);
     pools_describe(self);
     launches_send(self);
     gangs_tend(self);
     demand_plan(self);
     release_unwanted(self);
-    release_terminate(self);
-    watch_poll(self);
-    if (berth_ec2_step_simulated(self->cloud)) manager_wake(self, berth_now(plugin));
+    g_autoptr(GList) sources = g_hash_table_get_values(self->sources);
+    for (const GList *each = sources; each; each = each->next) {
+        source *from = each->data;
+        if (!from->provider) continue;
+        release_terminate(from);
+        watch_poll(from);
+        if (from->provider->step && from->provider->step(from->provider)) manager_wake(self, berth_now(plugin));
+    }
     return 0;
 }
 
@@ -45,7 +51,8 @@ static int on_instance(berth_plugin *plugin, const berth_event_instance_changed 
     const berth_instance *instance = event->instance;
     if (instance->phase == BERTH_INSTANCE_PHASE_READY && instance->pool)
         pool_memo_of(self, instance->pool)->boot_failures = 0;
-    if (instance->phase == BERTH_INSTANCE_PHASE_OFF && instance->id) g_hash_table_remove(self->machines, instance->id);
+    if (instance->phase == BERTH_INSTANCE_PHASE_OFF && instance->id)
+        g_hash_table_remove(source_of(self, instance)->machines, instance->id);
     return on_change(plugin, event, err);
 }
 
@@ -66,50 +73,43 @@ static GHashTable *memos_new(GDestroyNotify free_memo) {
 }
 
 static int check(berth_plugin *plugin, berth_error *err) {
-    return settings_read(plugin, &(settings){0}, err)
-               ? -1
-               : berth_ec2_check_region(berth_setting(plugin, "region", NULL), err);
-}
-
-static int start(berth_plugin *plugin, berth_error *err) {
-    settings read;
-    if (settings_read(plugin, &read, err)) return -1;
-    g_autofree char *owner = owner_load(plugin, err);
-    berth_ec2_options options = {.region = berth_setting(plugin, "region", NULL),
-                                 .first_backoff = read.backoff,
-                                 .timeout = read.request_timeout};
-    berth_ec2 *cloud = owner ? berth_ec2_for_plugin(plugin, &options, err) : NULL;
-    if (!cloud) return -1;
-    manager *self = g_new(manager, 1);
-    *self = (manager){.plugin = plugin,
-                      .cloud = cloud,
-                      .settings = read,
-                      .owner = g_steal_pointer(&owner),
-                      .pools = memos_new(pool_memo_free),
-                      .launches = memos_new(g_free),
-                      .machines = memos_new(g_free),
-                      .orphans = memos_new(g_free),
-                      .spot_requests = memos_new(g_free),
-                      .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
-                      .started = berth_now(plugin),
-                      .due = BERTH_NEVER};
-    berth_set_data(plugin, self);
-    return 0;
+    return settings_read(plugin, &(settings){0}, err) ? -1 : berth_provider_check(plugin, err);
 }
 
 static void stop(berth_plugin *plugin) {
     manager *self = berth_data(plugin);
     self->stopping = true;
-    berth_ec2_free(self->cloud);
+    g_hash_table_destroy(self->sources);
     g_hash_table_destroy(self->pools);
     g_hash_table_destroy(self->launches);
-    g_hash_table_destroy(self->machines);
-    g_hash_table_destroy(self->orphans);
-    g_hash_table_destroy(self->spot_requests);
     g_hash_table_destroy(self->gangs);
     g_free(self->owner);
-    g_free(self->problem);
     g_free(self);
+}
+
+static int start(berth_plugin *plugin, berth_error *err) {
+    settings read;
+    if (settings_read(plugin, &read, err) || berth_provider_check(plugin, err)) return -1;
+    char *owner = owner_load(plugin, err);
+    if (!owner) return -1;
+    manager *self = g_new(manager, 1);
+    *self = (manager){.plugin = plugin,
+                      .state = berth_replica(plugin),
+                      .settings = read,
+                      .owner = owner,
+                      .sources = memos_new(source_free),
+                      .pools = memos_new(pool_memo_free),
+                      .launches = memos_new(g_free),
+                      .gangs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, gang_free),
+                      .started = berth_now(plugin),
+                      .due = BERTH_NEVER};
+    berth_set_data(plugin, self);
+    /* A region says that EC2 will be needed, before any pool is known. */
+    const char *problem = berth_setting(plugin, "region", NULL) ? source_of_pool(self, NULL)->problem : NULL;
+    if (!problem) return 0;
+    berth_fail(err, "%s", problem);
+    stop(plugin);
+    return -1;
 }
 
 BERTH_PLUGIN(.name = "fleet-manager", .provides = BERTH_PROVIDES_MACHINES | BERTH_PROVIDES_SIMULATION,

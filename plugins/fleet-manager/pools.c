@@ -1,5 +1,5 @@
-/* Tells the ledger the shape of each pool's nodes, and whether EC2 can be asked. A problem keeps its first wording
- * until it is over, so an outage is two events. */
+/* Tells the ledger the shape of each pool's nodes, and whether its provider can be asked. A problem keeps its first
+ * wording until it is over, so an outage is two events. */
 #include "manager.h"
 
 pool_memo *pool_memo_of(manager *self, const char *pool) { return memo_of(self->pools, pool, sizeof(pool_memo)); }
@@ -7,11 +7,12 @@ pool_memo *pool_memo_of(manager *self, const char *pool) { return memo_of(self->
 void pool_memo_free(void *memo) {
     g_free(((pool_memo *)memo)->types);
     g_free(((pool_memo *)memo)->problem);
+    g_free(((pool_memo *)memo)->launch_problem);
     g_free(memo);
 }
 
-void problem_note(manager *self, char **problem, const char *doing, const berth_ec2_result *result) {
-    if (result->verdict == BERTH_EC2_OK) {
+void problem_note(manager *self, char **problem, const char *doing, const berth_provider_result *result) {
+    if (result->verdict == BERTH_PROVIDER_OK) {
         g_clear_pointer(problem, g_free);
     } else if (!*problem) {
         *problem = g_strdup_printf("cannot %s: %s%s%s", doing, result->code ? result->code : "",
@@ -41,11 +42,11 @@ static berth_amounts least_of(const berth_amounts *a, const berth_amounts *b, be
     return least;
 }
 
-/* Returns the first type that EC2 has left out, if any. */
-static const char *find_shape(const berth_pool_spec *pool, const berth_ec2_result *result, berth_arena *arena,
+/* Returns the first type that the provider has left out, if any. */
+static const char *find_shape(const berth_pool_spec *pool, const berth_provider_result *result, berth_arena *arena,
                               berth_amounts *shape) {
     for (uint32_t i = 0; i < pool->instance_types.count; i++) {
-        const berth_ec2_type *type = NULL;
+        const berth_provided_type *type = NULL;
         for (uint32_t k = 0; k < result->types.count; k++)
             if (g_str_equal(result->types.items[k].name, pool->instance_types.items[i])) type = &result->types.items[k];
         if (!type) return pool->instance_types.items[i];
@@ -75,8 +76,19 @@ static void on_reported(berth_plugin *plugin, const void *reply G_GNUC_UNUSED, c
     memo->ask_at = berth_add(berth_now(plugin), call->self->settings.poll_interval);
 }
 
-static const char *problem_of(const manager *self, const pool_memo *memo) {
-    return memo->problem ? memo->problem : self->problem;
+static const char *source_problem(const source *from) { return from->problem ? from->problem : from->end_problem; }
+
+/* Machines that outlive a change of the pool's provider are still the old one's. */
+static const char *problem_of(manager *self, const char *pool) {
+    const pool_memo *memo = pool_memo_of(self, pool);
+    const char *problem = memo->problem;
+    if (!problem && memo->last_source) problem = source_problem(memo->last_source);
+    const berth_nodes *nodes = berth_pool_nodes(self->state, pool);
+    for (uint32_t i = 0; !problem && g_hash_table_size(self->sources) > 1 && i < nodes->count; i++) {
+        const berth_instance *instance = berth_node_instance(nodes->items[i]);
+        if (instance && instance->terms) problem = source_problem(source_of(self, instance));
+    }
+    return problem ? problem : memo->launch_problem;
 }
 
 static void report(manager *self, const berth_pool_spec *pool, berth_amounts shape) {
@@ -85,7 +97,7 @@ static void report(manager *self, const berth_pool_spec *pool, berth_amounts sha
     berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT,
                   &(berth_request_pool_report){.pool = pool->name,
                                                .capacity = shape,
-                                               .problem = problem_of(self, memo),
+                                               .problem = problem_of(self, pool->name),
                                                .instance_types = pool->instance_types},
                   on_reported, errand_new(self, pool->name, NULL));
 }
@@ -93,14 +105,14 @@ static void report(manager *self, const berth_pool_spec *pool, berth_amounts sha
 void pool_pause(manager *self, const char *pool, berth_time span, const char *cause) {
     pool_memo *memo = pool_memo_of(self, pool);
     berth_request_pool_report pause = {
-        .pool = pool, .problem = problem_of(self, memo), .pause = span, .pause_cause = cause};
+        .pool = pool, .problem = problem_of(self, pool), .pause = span, .pause_cause = cause};
     memo->reporting = true;
     berth_log_at(self->plugin, BERTH_LOG_WARNING, "pool %s is paused for %s: %s", pool,
                  berth_duration_text(berth_scratch(self->plugin), pause.pause), cause);
     berth_request(self->plugin, BERTH_REQUEST_POOL_REPORT, &pause, on_reported, errand_new(self, pool, NULL));
 }
 
-static void on_types(void *context, const berth_ec2_result *result) {
+static void on_types(void *context, const berth_provider_result *result) {
     g_autoptr(errand) call = context;
     manager *self = call->self;
     if (self->stopping) return;
@@ -111,11 +123,12 @@ static void on_types(void *context, const berth_ec2_result *result) {
     manager_wake(self, berth_now(self->plugin));
     if (!pool || !g_str_equal(types_of(pool, arena), call->detail)) return;
     berth_amounts shape = {0};
-    berth_ec2_result outcome = *result;
-    const char *unknown = result->verdict == BERTH_EC2_OK ? find_shape(pool, result, arena, &shape) : NULL;
+    berth_provider_result outcome = *result;
+    const char *unknown = result->verdict == BERTH_PROVIDER_OK ? find_shape(pool, result, arena, &shape) : NULL;
     if (unknown)
-        outcome = (berth_ec2_result){.verdict = BERTH_EC2_NOT_FOUND,
-                                     .message = berth_format(arena, "EC2 has no %s", unknown)};
+        outcome = (berth_provider_result){
+            .verdict = BERTH_PROVIDER_NOT_FOUND,
+            .message = berth_format(arena, "%s has no %s", source_of_pool(self, pool)->provider->name, unknown)};
     problem_note(self, &memo->problem, "describe the instance types", &outcome);
     if (memo->problem) {
         memo->ask_at = manager_retry_time(self, ++memo->shape_failures);
@@ -135,12 +148,17 @@ void pools_describe(manager *self) {
         const berth_pool_status *status = berth_find_pool_status(self->state, pool->name);
         pool_memo *memo = pool_memo_of(self, pool->name);
         const char *types = types_of(pool, arena);
-        if (!memo->asking && g_strcmp0(memo->types, types) && manager_is_due(self, memo->ask_at)) {
+        berth_provider *provider = memo->last_source->provider;
+        if (provider && !memo->asking && g_strcmp0(memo->types, types) && manager_is_due(self, memo->ask_at)) {
             memo->asking = true;
-            berth_ec2_describe_types(self->cloud, &pool->instance_types, on_types, errand_new(self, pool->name, types));
+            errand *call = errand_new(self, pool->name, types);
+            if (pool->instance_types.count && provider->describe)
+                provider->describe(provider, &pool->instance_types, on_types, call);
+            else
+                on_types(call, &(berth_provider_result){0});
         }
-        bool has_news = memo->types || problem_of(self, memo);
-        if (has_news && !memo->reporting && g_strcmp0(status ? status->problem : NULL, problem_of(self, memo)))
+        bool has_news = memo->types || problem_of(self, pool->name);
+        if (has_news && !memo->reporting && g_strcmp0(status ? status->problem : NULL, problem_of(self, pool->name)))
             report(self, pool, (berth_amounts){0});
     }
 }

@@ -1,27 +1,27 @@
 /* Decides which machines are no longer wanted, and terminates those that the ledger has as `terminating`. A node stays
- * so, and counts against its pool's maximum, until EC2 shows that its machine is gone. */
+ * so, and counts against its pool's maximum, until its provider shows that its machine is gone. */
 #include "manager.h"
 
 enum { MOST_PAUSE_DOUBLINGS = 5 };
 
-machine_memo *machine_memo_of(manager *self, const char *id) {
-    machine_memo *memo = memo_of(self->machines, id, sizeof(machine_memo));
+machine_memo *machine_memo_of(manager *self, const berth_instance *instance) {
+    machine_memo *memo = memo_of(source_of(self, instance)->machines, instance->id, sizeof(machine_memo));
     if (!memo->known_since) memo->known_since = berth_now(self->plugin);
     return memo;
 }
 
-id_groups machines_by_zone(manager *self, const berth_strings *ids, bool lone) {
+id_groups machines_by_zone(manager *self, const berth_instance_list *machines, bool lone) {
     berth_arena *arena = berth_scratch(self->plugin);
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     id_groups groups = {0};
-    for (uint32_t i = 0; i < ids->count; i++) {
-        const char *zone = machine_memo_of(self, ids->items[i])->zone;
+    for (uint32_t i = 0; i < machines->count; i++) {
+        const char *zone = machine_memo_of(self, machines->items[i])->zone;
         if ((lone && !zone) || !g_hash_table_contains(numbers, zone)) {
             g_hash_table_insert(numbers, (char *)zone, GUINT_TO_POINTER(groups.count));
             BERTH_PUSH(arena, groups, (berth_strings){0});
         }
         berth_strings *group = &groups.items[GPOINTER_TO_UINT(g_hash_table_lookup(numbers, zone))];
-        BERTH_PUSH(arena, *group, ids->items[i]);
+        BERTH_PUSH(arena, *group, machines->items[i]->id);
     }
     return groups;
 }
@@ -55,7 +55,7 @@ bool node_is_kept(const manager *self, const berth_node *node) {
 
 /* Machines that fail together count once. */
 void boot_failed(manager *self, const berth_instance *instance) {
-    machine_memo *machine = machine_memo_of(self, instance->id);
+    machine_memo *machine = machine_memo_of(self, instance);
     if (!instance->pool || machine->failed) return;
     machine->failed = true;
     pool_memo *pool = pool_memo_of(self, instance->pool);
@@ -73,7 +73,7 @@ static const char *fault_of(manager *self, const berth_instance *instance, const
     if (!pool) return "its node is no longer defined";
     if (berth_node_status(node) == BERTH_NODE_STATE_LOST) return "its node was marked lost";
     if (instance->phase == BERTH_INSTANCE_PHASE_READY || !pool->boot_timeout ||
-        !manager_is_due(self, berth_add(machine_memo_of(self, instance->id)->known_since, pool->boot_timeout)))
+        !manager_is_due(self, berth_add(machine_memo_of(self, instance)->known_since, pool->boot_timeout)))
         return NULL;
     boot_failed(self, instance);
     berth_arena *arena = berth_scratch(self->plugin);
@@ -137,28 +137,27 @@ void release_unwanted(manager *self) {
     reports_send(self, &idle, true);
 }
 
-/* An instance that EC2 has purged has no tags, so a policy that asks for one refuses its termination. That answer is as
- * good as any: the node is off only once no listing has shown the instance for `missing_grace`. */
-static void on_terminated(void *context, const berth_ec2_result *result) {
+/* A refusal that is doubted is as good as any answer: the node is off only once no listing shows the machine. */
+static void on_terminated(void *context, const berth_provider_result *result) {
     g_autoptr(id_errand) call = context;
-    manager *self = call->self;
+    manager *self = call->from->self;
     if (self->stopping) return;
-    bool answered = result->verdict == BERTH_EC2_OK || result->verdict == BERTH_EC2_NOT_FOUND;
+    bool answered = result->verdict == BERTH_PROVIDER_OK || result->verdict == BERTH_PROVIDER_NOT_FOUND;
     for (uint32_t i = 0; i < result->refusals.count; i++)
         berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instance %s yet: %s",
                      result->refusals.items[i].name, result->refusals.items[i].value);
-    if (!answered && !result->refusals.count)
-        berth_log_at(self->plugin, BERTH_LOG_WARNING, "cannot terminate instances yet: %s",
-                     result->message ? result->message : "no answer");
+    problem_note(self, &call->from->end_problem, "terminate instances yet",
+                 answered || result->refusals.count ? &(berth_provider_result){0} : result);
+    manager_wake(self, berth_now(self->plugin));
     GHashTableIter each;
     void *id = NULL;
     for (g_hash_table_iter_init(&each, call->ids); g_hash_table_iter_next(&each, &id, NULL);) {
-        machine_memo *memo = g_hash_table_lookup(self->machines, id);
+        machine_memo *memo = g_hash_table_lookup(call->from->machines, id);
         if (!memo) continue;
         memo->terminating = false;
         const char *refusal = berth_label_of(&result->refusals, id);
         memo->told_to_end |=
-            refusal ? g_str_equal(refusal, "UnauthorizedOperation") : answered || result->refusals.count;
+            refusal ? berth_label_of(&result->doubted, id) != NULL : answered || result->refusals.count;
         berth_time retry = refusal ? manager_retry_time(self, ++memo->refusals) : 0;
         memo->terminate_at = MAX(retry, berth_add(berth_now(self->plugin), self->settings.poll_interval));
         manager_wake(self, memo->terminate_at);
@@ -179,20 +178,22 @@ static bool awaits_drain(manager *self, const berth_instance *instance, machine_
     return false;
 }
 
-void release_terminate(manager *self) {
-    berth_arena *arena = berth_scratch(self->plugin);
-    berth_instance_list instances = held_instances(self);
-    berth_strings ids = {0};
+void release_terminate(source *from) {
+    manager *self = from->self;
+    berth_instance_list instances = source_machines(from), due = {0};
+    bool has_work = g_hash_table_size(from->orphans);
     for (uint32_t i = 0; i < instances.count; i++) {
-        const berth_instance *instance = instances.items[i];
-        if (!instance->id || instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
-        machine_memo *memo = machine_memo_of(self, instance->id);
+        berth_instance *instance = instances.items[i];
+        if (instance->phase != BERTH_INSTANCE_PHASE_TERMINATING) continue;
+        has_work = true;
+        machine_memo *memo = machine_memo_of(self, instance);
         if (memo->terminating || awaits_drain(self, instance, memo) || !manager_is_due(self, memo->terminate_at))
             continue;
         memo->terminating = true;
-        BERTH_PUSH(arena, ids, instance->id);
+        BERTH_PUSH(berth_scratch(self->plugin), due, instance);
     }
-    const id_groups zones = machines_by_zone(self, &ids, false);
+    if (!has_work) g_clear_pointer(&from->end_problem, g_free);
+    const id_groups zones = machines_by_zone(self, &due, false);
     for (uint32_t i = 0; i < zones.count; i++)
-        berth_ec2_terminate(self->cloud, &zones.items[i], on_terminated, id_errand_new(self, &zones.items[i]));
+        from->provider->terminate(from->provider, &zones.items[i], on_terminated, id_errand_new(from, &zones.items[i]));
 }

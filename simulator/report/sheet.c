@@ -52,6 +52,7 @@ static const figure pools[] = {{"PREPAID", "prepaid", WORD},
                                {"IDLE-NODE-HOURS", "idle_node_hours", DECIMAL},
                                {"COST", "cost", DECIMAL},
                                {0}};
+static const figure plugins[] = {{"PATH", "path", WORD}, {"SETTINGS", "settings", WORD}, {0}};
 
 /* Each has a row for each key of the object at `path`. */
 static const struct breakdown {
@@ -65,7 +66,8 @@ static const struct breakdown {
                   {"Use by queue", "QUEUE", "queues", queues},
                   {"Evictions", "REASON", "evictions.by_reason", evictions},
                   {"Evictions by pool", "POOL", "evictions.by_pool", evictions},
-                  {"Cost by pool", "POOL", "cost.by_pool", pools}};
+                  {"Cost by pool", "POOL", "cost.by_pool", pools},
+                  {"Plugins with a path or settings", "PLUGIN", "plugins", plugins}};
 
 typedef BERTH_LIST(json_t *) run_list;
 

@@ -117,6 +117,7 @@ static json_t *describe_run(const tally *self) {
                         json_pack("{so so}", "queues", jain_index(self->queues), "users", jain_index(self->users)));
     json_object_set_new(run, "evictions", describe_evictions(self));
     json_object_set_new(run, "cost", describe_cost(self));
+    json_object_set(run, "plugins", self->plugins);
     return run;
 }
 

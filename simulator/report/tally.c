@@ -36,6 +36,7 @@ tally *tally_new(const char *label) {
 }
 
 void tally_free(tally *self) {
+    json_decref(self->plugins);
     for (guint i = 0; i < self->jobs->len; i++) g_free(tally_job(self, i)->attempt);
     g_array_unref(self->jobs);
     g_tree_unref(self->queues);

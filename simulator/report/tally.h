@@ -54,6 +54,7 @@ typedef struct {
 
 struct tally {
     const char *label;
+    json_t *plugins;
     berth_time start, span;
     GArray *jobs;                                             /* of job_record, by id */
     GTree *queues, *users, *losses, *pool_losses, *resources; /* by name */

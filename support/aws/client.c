@@ -1,7 +1,6 @@
 /* Sends each call's next request when its back-off, the token buckets and the credentials allow, oldest call first,
  * and makes the callbacks. A call has at most one request under way. */
 #include "support/aws/call.h"
-#include "support/aws/simulated.h"
 
 #include <glib.h>
 #include <string.h>
@@ -9,7 +8,6 @@
 enum { DEFAULT_BACKOFF = 1000, DEFAULT_TIMEOUT = 30000 };
 
 struct berth_ec2 {
-    ec2_simulated *simulated; /* if it is set, the next four are not */
     berth_plugin *plugin;
     berth_timer *next_step;
     ec2_credentials *credentials;
@@ -39,10 +37,6 @@ static bool is_region(const char *region, berth_error *err) {
 
 int berth_ec2_check_region(const char *region, berth_error *err) { return !region || is_region(region, err) ? 0 : -1; }
 
-char *berth_ec2_new_token(berth_ec2 *self) {
-    return self->simulated ? ec2_simulated_token(self->simulated) : g_uuid_string_random();
-}
-
 static void finish(entry *e) {
     e->done(e->context, &e->call->result);
     berth_arena_free(e->call->arena);
@@ -54,9 +48,8 @@ void berth_ec2_free(berth_ec2 *self) {
         if (e->call->body) ec2_call_fail(e->call, BERTH_EC2_NO_ANSWER, "Cancelled", "the EC2 client was closed");
         finish(e);
     }
-    if (self->credentials) berth_unwatch(self->plugin, ec2_credentials_fd(self->credentials));
+    berth_unwatch(self->plugin, ec2_credentials_fd(self->credentials));
     berth_timer_free(self->next_step);
-    g_clear_pointer(&self->simulated, ec2_simulated_free);
     g_clear_pointer(&self->credentials, ec2_credentials_free);
     g_clear_pointer(&self->transport, ec2_transport_free);
     g_free(self);
@@ -66,7 +59,7 @@ void ec2_submit(berth_ec2 *self, ec2_call *call, berth_ec2_done *done, void *con
     entry *e = berth_alloc(call->arena, sizeof *e);
     *e = (entry){.client = self, .call = call, .done = done, .context = context};
     g_queue_push_tail(&self->entries, e);
-    if (!self->simulated) berth_timer_set(self->next_step, 0);
+    berth_timer_set(self->next_step, 0);
 }
 
 static void on_reply(void *context, const ec2_reply *reply) {
@@ -143,15 +136,6 @@ static GQueue sweep(berth_ec2 *self, int64_t now) {
     return ended;
 }
 
-bool berth_ec2_step_simulated(berth_ec2 *self) {
-    if (!self->simulated || !self->entries.length) return false;
-    for (entry *e; (e = g_queue_pop_head(&self->entries));) {
-        if (e->call->body) ec2_simulated_answer(self->simulated, e->call);
-        finish(e);
-    }
-    return true;
-}
-
 static void step(berth_ec2 *self, bool lookup_ended) {
     int64_t now = g_get_monotonic_time();
     if (lookup_ended || any_due(self, now)) send_due(self, now);
@@ -166,7 +150,11 @@ static int on_lookup_ended(G_GNUC_UNUSED berth_plugin *plugin, void *context, G_
     return 0;
 }
 
-static berth_ec2 *connected(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
+berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
+    if (berth_simulation(plugin)) {
+        berth_fail(err, "a simulation cannot call EC2; use berth_provider_open");
+        return NULL;
+    }
     g_autofree char *region = options->region ? g_strdup(options->region) : ec2_default_region();
     if (!is_region(region, err)) return NULL;
     berth_time timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT;
@@ -180,9 +168,4 @@ static berth_ec2 *connected(berth_plugin *plugin, const berth_ec2_options *optio
                         .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
     berth_watch(plugin, ec2_credentials_fd(self->credentials), on_lookup_ended, self);
     return self;
-}
-
-berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *options, berth_error *err) {
-    if (!berth_simulation(plugin)) return connected(plugin, options, err);
-    return g_memdup2(&(berth_ec2){.simulated = ec2_simulated_new(plugin)}, sizeof(berth_ec2));
 }

@@ -69,6 +69,18 @@ def test_the_c_policy_admits_the_shortest_job_first(berth, shortest_first, runs)
     assert "fair-share" not in ready(berth)
 
 
+@pytest.mark.parametrize("runs", ["host", "process"])
+def test_a_simulation_compares_the_c_policy_with_the_built_in_one(berth, shortest_first, runs):
+    objects = [flavor(), *team("a", {"cpu": 1}, cohort="c"), *team("b", {"cpu": 1}, cohort="c")]
+    teams = berth.write("teams.yaml", objects)
+    trace = berth.write("jobs.csv", "submit,duration,queue,cpu,time_limit\n0,1h,a,2,2h\n0,1m,b,2,2m\n")
+    mine = f'plugins = ({{ name = "fair-share"; path = "{shortest_first}"; runs = "{runs}"; }});'
+    configs = "-c", berth.write("a.cfg", ""), "--compare", berth.write("b.cfg", mine)
+    first, other = berth.json("simulate", *configs, "-f", teams, "--trace", trace)["runs"]
+    assert (first["waits"]["all"]["mean"], other["waits"]["all"]["mean"]) == (1800, 30)
+    assert (first["plugins"], other["plugins"]["fair-share"]["path"]) == ({}, str(shortest_first))
+
+
 def serve_nodes(berth):
     nodes = [node(name, {"cpu": 4, GPU: 4}, {"rack": name[0]}) for name in ("a1", "a2", "b1", "b2")]
     serve(berth, [*team("default", {"cpu": 99, GPU: 99}), *nodes], 'plugins = ({ name = "placer"; enabled = false; });')

@@ -254,6 +254,17 @@ def test_a_submitter_cannot_run_commands_as_an_admin(site):
     assert "who is an admin of this host" in site.refusal("ann", "submit", "-q", "vision", "--", "true")
 
 
+def test_only_an_admin_can_apply_a_pool_that_runs_a_script(site, berth):
+    site.write_keys({**KEYS, "ci": 'role = "plugin"; topics = ["request.config.apply"];'})
+    site.serve()
+    pool = {"name": "q/r", "flavor": "default", "cluster": "c", "queue": "q", "resource": "r", "fleet": "{}",
+            "capacity_type": "on-demand", "max_nodes": 1, "capacity": {"cpu": 1000}, "script": str(berth.tmp / "none")}
+    socket, _ = site.connect("ci")
+    assert not is_denied(socket, "request.config.apply", config={})
+    assert is_denied(socket, "request.config.apply", config={"pools": [pool]})
+    assert not is_denied(site.connect("boss")[0], "request.config.apply", config={"pools": [pool]})
+
+
 def test_a_prefix_does_not_let_a_plugin_act_as_a_user_or_an_admin(site):
     site.serve()
     job = site.submit("ann")

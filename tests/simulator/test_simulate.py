@@ -66,6 +66,15 @@ def test_compare_runs_the_trace_under_both_configurations(berth):
     assert [(run["waits"]["all"]["mean"], run["last_end"]) for run in runs] == [(10, 30), (0, 10)]
 
 
+def test_compare_shows_how_plugins_differ_and_warns_of_one_that_it_cannot_try(berth):
+    plugins = f"""plugins = ({{ name = "exec-simulated"; settings = {{ checkpoint_interval = "15m"; }}; }},
+                             {{ name = "officer"; path = "{BUILD}/tests/officer.so"; }});"""
+    one, other = berth.write("one.cfg", SERIAL), berth.write("other.cfg", SERIAL + plugins)
+    result = berth.run("simulate", "-c", one, "--compare", other, "--trace", "-", stdin=THREE)
+    assert result.stdout.splitlines()[-1].split() == ["exec-simulated", "-", "-", "-", "checkpoint_interval=15m"]
+    assert re.findall(r'differ in plugin "(.*)", which the figures do not show', result.stderr) == ["officer"]
+
+
 def test_until_stops_the_clock(berth):
     args = ("-c", berth.write("berth.cfg", SERIAL), "--trace", "-", "--until", "15s")
     report = berth.json("simulate", *args, stdin=THREE)

@@ -13,8 +13,12 @@ int queues_release(const call *self, berth_error *err) {
 }
 
 int config_apply(const call *self, berth_error *err) {
-    if (ledger_apply(self->ledger, ((berth_request_config_apply *)self->body)->config, call_warnings(self), err))
-        return -1;
+    berth_config *config = ((berth_request_config_apply *)self->body)->config;
+    for (uint32_t i = 0; i < config->pools.count; i++)
+        if (config->pools.items[i]->script && self->who.role != BERTH_ROLE_ADMIN)
+            return berth_fail_as(err, "denied",
+                                 "only an admin can apply a pool with a script, which runs as the host's user");
+    if (ledger_apply(self->ledger, config, call_warnings(self), err)) return -1;
     const char *lack = host_provide(self->host);
     if (lack) BERTH_PUSH(self->ledger->scratch, *call_warnings(self), lack);
     return 0;

@@ -71,7 +71,7 @@ static const char *obstacle_of(const berth_job *job, const berth_pool_spec *pool
         return berth_format(arena, "the size of the nodes of pool %s is not known yet%s%s", pool->name,
                             status && status->problem ? ": " : "", status && status->problem ? status->problem : "");
     if (!pool->block && job->state->nodes.unheard)
-        return berth_format(arena, "nothing is bought until EC2 has been asked about block %s",
+        return berth_format(arena, "nothing is bought until its provider has been asked about block %s",
                             job->state->nodes.unheard);
     if (!berth_pool_may_launch(job->state, pool, &why)) return berth_format(arena, "%s", why.message);
     if (pool_is_short_for(status, spec))

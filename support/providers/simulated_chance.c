@@ -1,5 +1,5 @@
 /* Draws sell-outs by the hour, and interruptions from an exponential distribution. */
-#include "support/aws/simulated_chance.h"
+#include "support/providers/simulated_chance.h"
 
 #include <glib.h>
 #include <math.h>
