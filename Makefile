@@ -73,6 +73,7 @@ help:
 	@echo 'make uninstall      removes them again'
 	@echo 'make dist           packs the last commit as a source tarball in $(BUILD)'
 	@echo 'make deb            makes a Debian package in $(BUILD)'
+	@echo 'make wheel          packs the Python package as a wheel in $(BUILD)'
 	@echo 'make run            shows three teams sharing this machine'
 	@echo 'make demo-cloud     shows a Capacity Block, spot and on-demand machines in a fake EC2'
 	@echo "make test           runs the tests; ARGS='-k journal' selects some"
@@ -141,5 +142,5 @@ $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addpref
 		$(BUILD)/obj/support/output/file.o
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
+include mk/python.mk mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -30,6 +30,7 @@ install: all
 		sed -i 's/@VERSION@/$(VERSION)/' $(ROOT)/lib/pkgconfig/$$name.pc || exit; done
 	$(INSTALL) -D -m 755 -t $(ROOT)/lib/berth $(PLUGIN_FILES:%=$(BUILD)/lib/berth/%)
 	$(INSTALL) -D -m 644 -t $(ROOT)/include/berth $(HEADERS)
+	$(INSTALL) -D -m 644 -t $(ROOT)/$(PYTHON_LIB)/berth $(PYTHON_PACKAGE)
 	$(in_scratch); $(PYTHON) -B packaging/manual.py $(BUILD)/bin/berth docs/operators/configuration.md "$$scratch"; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man1 "$$scratch"/*.1; \
 		$(INSTALL) -D -m 644 -t $(ROOT)/share/man/man5 "$$scratch"/*.5; \
@@ -43,7 +44,8 @@ uninstall:
 	rm -f $(foreach file,bin/berth \
 		$(foreach name,$(LIBRARY_NAMES),lib/lib$(name).so.1 lib/lib$(name).so lib/pkgconfig/$(name).pc) \
 		$(PLUGIN_FILES:%=lib/berth/%) $(addprefix include/berth/,$(notdir $(HEADERS))) \
-		$(UNIT) $(COMPLETION) $(SHARED_FILES:%=share/berth/%) share/man/man1/berth.1 \
+		$(PYTHON_FILES:%=$(PYTHON_LIB)/berth/%) $(UNIT) $(COMPLETION) $(SHARED_FILES:%=share/berth/%) share/man/man1/berth.1 \
 		$(COMMAND_NAMES:%=share/man/man1/berth-%.1) share/man/man5/berth.cfg.5,$(ROOT)/$(file))
-	for folder in $(ROOT)/lib/berth $(ROOT)/include/berth $(ROOT)/share/berth; do \
+	rm -rf $(ROOT)/$(PYTHON_LIB)/berth/__pycache__
+	for folder in $(ROOT)/$(PYTHON_LIB)/berth $(ROOT)/lib/berth $(ROOT)/include/berth $(ROOT)/share/berth; do \
 		[ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; done

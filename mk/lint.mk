@@ -1,7 +1,7 @@
 # Formatters and linters. `make tidy/host/journal.c` checks one file.
 
 SOURCE_DIRS := $(wildcard base schemas include model bus formats support host simulator cli plugins examples bench fuzz \
-	packaging scripts tests)
+	clients packaging scripts tests)
 sources = $(sort $(shell find $(SOURCE_DIRS) -name '$(1)'))
 C_FILES := $(call sources,*.[ch])
 TIDY := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -28,10 +28,11 @@ $(TIDY): tidy/%: $(GENERATED)
 	@echo '  TIDY $*'; findings=$$(clang-tidy --quiet $* -- $(PUBLIC_FLAGS) $(PRIVATE_FLAGS) $(ANALYSIS) 2>&1) || \
 		{ printf '%s\n' "$$findings" >&2; false; }
 
-lint-python:
+# mypy reads the package where it is built, since only there does it have its messages.
+lint-python: $(PYTHON_PACKAGE)
 	@echo '  LINT flake8'; $(PYTHON) -m flake8 $(SOURCE_DIRS)
 	@echo '  LINT mypy'; $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy --no-error-summary \
-		$(filter-out tests/%,$(call sources,*.py))
+		$(filter %.py,$^) $(filter-out tests/% clients/%,$(call sources,*.py))
 
 lint-shell:
 	@echo '  LINT shellcheck'; shellcheck .ci/run $(addprefix tests/guest/,prepare boot main) \

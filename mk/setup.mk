@@ -3,7 +3,7 @@
 GOALS := $(or $(MAKECMDGOALS),all)
 NEEDS := $(if $(filter-out clean help uninstall dist,$(GOALS)),build) $(if $(filter test test-% soak screenshot,$(GOALS)),test) \
 	$(if $(filter test-engines% test-guest,$(GOALS)),engines) $(if $(filter fuzz fuzzers,$(GOALS)),fuzz) \
-	$(filter bench screenshot dist deb,$(GOALS)) $(if $(filter lint lint-% tidy/% format,$(GOALS)),lint)
+	$(filter bench screenshot dist deb wheel,$(GOALS)) $(if $(filter lint lint-% tidy/% format,$(GOALS)),lint)
 DRY_RUN := $(findstring n,$(firstword -$(MAKEFLAGS)))
 
 ifeq ($(DRY_RUN),)

@@ -1,4 +1,4 @@
-"""Writes the C structs, the codec's tables or the message reference: generate.py OUTPUT."""
+"""Writes the C structs, the codec's tables, the Python classes or the message reference: generate.py OUTPUT."""
 
 import sys
 import textwrap
@@ -6,6 +6,7 @@ from typing import Callable, Iterator
 
 import catalog
 import layout
+import python
 from catalog import Field, Type, snake
 
 NOTICE = "Generated from schemas/ by schemas/generate.py. Do not edit."
@@ -173,6 +174,7 @@ def reference() -> Iterator[str]:
 
 OUTPUTS: dict[str, Callable[[], Iterator[str]]] = {
     "header": header, "tables": tables, "declarations": declarations, "reference": reference,
+    "python": lambda: python.module(NOTICE, TYPES, TOPICS),
 }
 
 if __name__ == "__main__":

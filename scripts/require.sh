@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes sure that what a job needs is installed: with apt-get on Debian and its relatives, elsewhere by naming it.
-# Usage: scripts/require.sh build|test|dist|deb|engines|bench|screenshot|fuzz|lint...
+# Usage: scripts/require.sh build|test|dist|deb|wheel|engines|bench|screenshot|fuzz|lint...
 set -eu
 
 python=${PYTHON:-/usr/bin/python3}
@@ -26,6 +26,9 @@ build      libexpat1-dev        library expat
 build      libmicrohttpd-dev    library libmicrohttpd
 test,bench,lint python3-zmq     module  zmq
 test,bench python3-msgpack      module  msgpack
+test,wheel python3-pip          module  pip
+test,wheel python3-setuptools   module  setuptools
+test,wheel python3-wheel        module  wheel
 test       python3-pytest       module  pytest
 test       python3-pytest-xdist module  xdist
 test       python3-jsonschema   module  jsonschema

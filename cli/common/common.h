@@ -19,16 +19,22 @@
 
 typedef struct command command;
 
+/* As the options give it; a variable stands in for any that is NULL. */
+typedef struct {
+    const char *address, *key, *host_key;
+} cli_connection;
+
 /* One run of a command. All of it is freed afterwards. */
 typedef struct {
     const command *command;
     char **argv; /* from the command's name on */
     berth_arena *arena;
     client *host;
-    input *input;           /* empty until cli_read_files */
-    berth_strings operands; /* set by cli_parse */
-    bool elsewhere;         /* the host was named by its address; set by cli_parse */
-    bool json;              /* set by cli_parse */
+    input *input;              /* empty until cli_read_files */
+    berth_strings operands;    /* set by cli_parse */
+    bool elsewhere;            /* the host was named by its address; set by cli_parse */
+    cli_connection connection; /* how, with the environment filled in; set by cli_parse */
+    bool json;                 /* set by cli_parse */
     const char *config; /* this and `files` are set by cli_parse if the command is `configured`; either may be NULL */
     char **files;
     berth_error *err;
@@ -92,10 +98,6 @@ static inline const char *cli_verb(const command *member) { return strchr(member
 
 /* connection.c */
 
-/* As the options give it; a variable stands in for any that is NULL. */
-typedef struct {
-    const char *address, *key, *host_key;
-} cli_connection;
 /* Points `host` at another than the state directory's, if one is named. */
 int cli_aim(cli *self, cli_connection given);
 

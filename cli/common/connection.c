@@ -20,6 +20,7 @@ int cli_aim(cli *self, cli_connection given) {
     if (over_tcp && !(key && host_key))
         return cli_usage(
             self, "TCP always needs keys: give --key NAME.key and --host-key HOST.pub, which `berth keygen` makes");
+    self->connection = (cli_connection){.address = address, .key = key, .host_key = host_key};
     if (over_tcp && (!(key = keys_read_one(key, true, self->arena, self->err)) ||
                      !(host_key = keys_read_one(host_key, false, self->arena, self->err))))
         return -1;

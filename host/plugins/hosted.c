@@ -51,6 +51,7 @@ static void hosted_free(void *data) {
 
 int hosted_launch(plugins *self, hosted *plugin, berth_error *err) {
     const berth_time *clock = self->setup.clock;
+    if (script_is(plugin->path)) plugin->setting.runs = RUNS_IN_PROCESS;
     if (plugin->setting.runs == RUNS_IN_PROCESS) return supervisor_spawn(plugin, err);
     const berth_plugin_descriptor *descriptor = loader_open(plugin->path, err);
     if (!descriptor) return -1;

@@ -64,7 +64,13 @@ struct plugins {
     } stages[3];
 };
 
+/* script.c */
+/* A descriptor with only a name and a kind. Given settings, the plugin checks them too. */
+const berth_plugin_descriptor *script_open(const char *path, const berth_labels *settings, berth_error *err);
+
 /* loader.c */
+/* A path below the installation's lib folder, for g_free. */
+char *loader_in_lib(const char *path);
 /* The names of the plugins that are installed with Berth, in order. They are interned; the list is for g_list_free. */
 GList *loader_installed(void);
 /* What the file's descriptor provides, read without loading it. 0 if it has none, and -1 if it is damaged or absent. */

@@ -6,7 +6,7 @@
 #include <link.h>
 #include <unistd.h>
 
-static char *in_lib(const char *path) {
+char *loader_in_lib(const char *path) {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(program ? program : ".");
     g_autofree char *file = g_build_filename("../lib", path, NULL);
@@ -15,7 +15,7 @@ static char *in_lib(const char *path) {
 
 char *loader_built_in(const char *name) {
     g_autofree char *path = g_strdup_printf("berth/%s.so", name);
-    return in_lib(path);
+    return loader_in_lib(path);
 }
 
 bool loader_is_built_in(const char *name) {
@@ -30,7 +30,7 @@ char *loader_find(const char *file) {
 }
 
 GList *loader_installed(void) {
-    g_autofree char *folder = in_lib("berth");
+    g_autofree char *folder = loader_in_lib("berth");
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     GList *names = NULL;
     for (const char *file = NULL; files && (file = g_dir_read_name(files));) {
@@ -50,6 +50,7 @@ static bool read_at(GBytes *file, uint64_t offset, void *into, size_t size) {
 /* Loading a plugin would run its code and bring in its libraries. The numbers of a descriptor need no relocation. */
 int64_t loader_provides(const char *path) {
     static const char SECTION[] = "berth_plugin";
+    if (script_is(path)) return 0;
     g_autoptr(GMappedFile) mapped =
         g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : g_bytes_new(NULL, 0);
@@ -71,7 +72,7 @@ int64_t loader_provides(const char *path) {
 /* The program and libberth share private structs, so they must be of one build. A plugin's rpath may lead to another
  * installation, but the linker does not follow it for a library that is loaded already. */
 static bool open_own_library(const char *name) {
-    g_autofree char *path = in_lib(name);
+    g_autofree char *path = loader_in_lib(name);
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -107,10 +108,12 @@ const berth_plugin_descriptor *loader_open(const char *path, berth_error *err) {
     void *library = NULL;
     if (access(absolute, R_OK))
         berth_fail(err, "%s", g_strerror(errno));
+    else if (script_is(absolute))
+        plugin = script_open(absolute, NULL, err);
     else if (!open_own_libraries(absolute) || !(library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL)))
         berth_fail(err, "%s", dlerror());
-    else if (check(plugin = dlsym(library, "berth_plugin_entry"), err) == 0)
-        return plugin;
-    berth_fail(err, "cannot load %s: %s", path, err->message);
-    return NULL;
+    else if (check(plugin = dlsym(library, "berth_plugin_entry"), err))
+        plugin = NULL;
+    if (!plugin) berth_fail(err, "cannot load %s: %s", path, err->message);
+    return plugin;
 }

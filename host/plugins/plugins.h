@@ -8,6 +8,10 @@
 /* loader.c */
 /* Opens a plugin's file and checks its ABI. It stays loaded until the process ends. */
 const berth_plugin_descriptor *loader_open(const char *path, berth_error *err);
+/* Whether it is a plugin in Python. */
+bool script_is(const char *path);
+/* Turns this process into that plugin, which finds its host by the environment. Returns only if it fails. */
+int script_become(const char *path, berth_error *err);
 /* Where a plugin that comes with Berth is, for g_free. */
 char *loader_built_in(const char *name);
 bool loader_is_built_in(const char *name);

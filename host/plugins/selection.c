@@ -215,6 +215,8 @@ void plugins_disarm(input *in) {
 
 static int check_plugin(const plugin_setting *setting, berth_error *err) {
     g_autofree char *path = selection_path(setting);
+    if (script_is(path) && g_file_test(path, G_FILE_TEST_EXISTS))
+        return script_open(path, &setting->settings, err) ? 0 : -1;
     const berth_plugin_descriptor *descriptor = loader_open(path, err);
     if (!descriptor || runtime_check_settings(descriptor, &setting->settings, err)) return -1;
     if (!descriptor->check) return 0;

@@ -21,6 +21,7 @@ static void describe(const berth_node *node, berth_node_view *view, berth_arena 
     const berth_node_spec *spec = node->spec;
     *view = (berth_node_view){.name = node->name,
                               .state = berth_node_status(node),
+                              .stated = node->out_of_reach ? MAX(spec->state, BERTH_NODE_STATE_DRAINED) : spec->state,
                               .flavors = node->flavors,
                               .labels = spec->labels,
                               .taints = spec->taints,
@@ -60,6 +61,7 @@ int view_nodes(const view_context *self, const berth_request_node_list *request,
     unsigned states = 0;
     if (view_choose_states(state_words, &request->states, &states, err)) return -1;
     for (const char *const *word = state_words; *word; word++) BERTH_ADD(self->arena, reply->tallies)->state = *word;
+    reply->seq = self->state->seq;
     size_t mark = berth_trial_mark(self->state);
     claims_lift(self->state);
     const berth_nodes *all = berth_all_nodes(self->state);

@@ -22,7 +22,9 @@ static void add_quotas(const berth_queue *queue, berth_time now, berth_queue_vie
                                   own->usage,
                                   MAX(0, own->usage - own->quota),
                                   berth_available(queue, slot),
-                                  berth_past_use(queue, slot, now)};
+                                  berth_past_use(queue, slot, now),
+                                  own->kept,
+                                  {.set = own->borrowing_limit != BERTH_UNLIMITED, .value = own->borrowing_limit}};
         *BERTH_ADD(arena, view->quotas) = quota;
     }
 }
@@ -52,13 +54,14 @@ static job_counts add_queue(const view_context *self, const berth_request_queue_
                                .pending = jobs.pending,
                                .running = jobs.running,
                                .share = share_of(queue, self->now),
+                               .elastic = queue->spec->elastic,
                                .inactive = queue->inactive};
     add_quotas(queue, self->now, view, self->arena);
     return jobs;
 }
 
 berth_reply_queues view_queues(const view_context *self, const berth_request_queue_list *request) {
-    berth_reply_queues reply = {0};
+    berth_reply_queues reply = {.seq = self->state->seq};
     size_t mark = berth_trial_mark(self->state);
     claims_lift(self->state);
     for (uint32_t i = 0; i < self->state->trees.count; i++)

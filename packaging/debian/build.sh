@@ -35,6 +35,7 @@ Architecture: $architecture
 Maintainer: Berth maintainers <berth@example.invalid>
 Installed-Size: $(du -sk --apparent-size "$stage" | cut -f1)
 Depends: ${depends#shlibs:Depends=}, passwd, procps
+Recommends: python3, python3-msgpack, python3-zmq
 Section: admin
 Priority: optional
 Description: batch scheduler for teams that share compute

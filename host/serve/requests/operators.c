@@ -60,6 +60,7 @@ int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
                              server->rounds.open || server->rounds.deadline || host_has_round_due(server),
                              server->listeners.tcp_requests,
                              server->listeners.tcp_events,
-                             !host_has_room(server)};
+                             !host_has_room(server),
+                             state->executor};
     return 0;
 }
