@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgpack
 import zmq
+from berth import Address, wire
 
 from inputs import Json, list_text, submission
 
@@ -28,7 +28,7 @@ class BenchError(Exception):
 
 
 def send(socket: Any, topic: str, **body: Any) -> None:
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
+    wire.send(socket, topic, body)
 
 
 def cpu_clock(pid: int) -> float:
@@ -44,22 +44,23 @@ class Host:
         self.binary, self.env, self.process = binary, env, process
         self.deadline = math.inf  # On the monotonic clock. No message is awaited past it.
         self.context = zmq.Context()
+        self.address = Address(state_dir=env["BERTH_STATE_DIR"])
         self.sockets: list[Any] = []
         self.socket = self.dealer()
 
-    def connect(self, kind: int, name: str, backlog: int = 0) -> Any:
-        socket = self.context.socket(kind)
+    def connect(self, kind: int, where: str, backlog: int = 0) -> Any:
+        socket = self.address.socket(kind, self.context)
         socket.rcvhwm = backlog
-        socket.connect(f"ipc://{self.env['BERTH_STATE_DIR']}/{name}")
+        socket.connect(where)
         self.sockets.append(socket)
         return socket
 
     def dealer(self) -> Any:
-        return self.connect(zmq.DEALER, "control.sock")
+        return self.connect(zmq.DEALER, self.address.control)
 
     def subscribe(self, prefix: str, backlog: int = 0) -> Any:
         """Misses nothing after this returns. `backlog` limits the messages that wait on the subscriber's side."""
-        socket = self.connect(zmq.SUB, "events.sock", backlog)
+        socket = self.connect(zmq.SUB, self.address.events(), backlog)
         socket.subscribe(prefix)
         socket.subscribe("heartbeat")
         while self.receive(socket, "a heartbeat")[0] != "heartbeat":
@@ -80,11 +81,10 @@ class Host:
 
     def receive(self, socket: Any, what: str) -> tuple[str, Json]:
         self.until_readable(socket, what)
-        topic, packed, *_ = socket.recv_multipart()
-        body: Json = msgpack.unpackb(packed)
-        if topic == b"reply.error":
+        topic, body, _ = wire.receive(socket)
+        if topic == "reply.error":
             raise BenchError(f"{what}: {body['message']}")
-        return topic.decode(), body
+        return topic, body
 
     def until_event(self, subscriber: Any, jobs: set[str]) -> None:
         """Waits until the subscriber has had an event about each of the jobs."""

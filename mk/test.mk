@@ -23,7 +23,7 @@ screenshot: all
 	pngquant --force --strip --nofs --ext .png 64 docs/operators/dashboard.png
 
 bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
-	$(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
+	PYTHONPATH=$(abspath $(BUILD))/$(PYTHON_LIB) $(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
 
 $(BUILD)/obj/tests/doubles/%.o: tests/doubles/%.c | $(GENERATED)
 	$(call say,CC  ); $(COMPILE) -c $< -o $@

@@ -40,7 +40,7 @@ def declare(struct: Type, base: str, topic: str, words: dict[str, list[str]]) ->
     yield "    FIELDS = {"
     for field in struct.fields:
         name, (kind, default) = attribute(field), type_and_default(field, words)
-        holds = camel(field.target) if field.kind in ("STRUCT", "EVENT") else ""
+        holds = camel(field.target) if field.kind in ("STRUCT", "EVENT") else "bytes" * (field.kind == "BYTES")
         yield f"        {field.name!r}: {(name, holds, field.required or field.kind == 'OPTIONAL')},"
         is_container = default in ("[]", "{}")
         parameters.append(f"{name}: {kind}" + (" | None = None" if is_container else default and f" = {default}"))

@@ -6,16 +6,17 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-import msgpack
 import zmq
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("BERTH_BUILD", "build")
 BINARY = BUILD / "bin" / "berth"
+PACKAGES = BUILD / "lib" / "python3" / "dist-packages"
 SOAK = os.environ.get("BERTH_SOAK") == "1"
 # Seconds after which a wait has failed. Only a broken test takes this long.
 TIMEOUT = float(os.environ.get("BERTH_TEST_TIMEOUT", 90))
@@ -24,6 +25,9 @@ SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: r
 # A developer's own settings, which would send a test to their account, host, cluster or proxy, or change its log.
 LEADS_ELSEWHERE = re.compile(r"AWS_.*|BERTH_(CONNECT|KEY|HOST_KEY|LOG_.*)|KUBECONFIG|KUBERNETES_.*|(?i:.*_proxy)")
 KUEUE = "kueue.x-k8s.io/v1beta2"
+
+sys.path.insert(0, str(PACKAGES))
+from berth import Address, Client, Connection, HostAway, wire  # noqa: E402
 
 
 def kueue_object(kind, name, spec, **metadata):
@@ -87,8 +91,7 @@ def annotated(manifest, **annotations):
 def receive(socket):
     """The next message of a socket, as (topic, body)."""
     assert socket.poll(int(TIMEOUT * 1000)), "timed out waiting for a message"
-    topic, body, *_ = socket.recv_multipart()
-    return topic.decode(), msgpack.unpackb(body)
+    return wire.receive(socket)[:2]
 
 
 def skip_to(socket, *prefixes):
@@ -100,7 +103,7 @@ def skip_to(socket, *prefixes):
 
 def ask(socket, topic, /, **body):
     """Sends a request on a socket that gets other messages too, and returns the answer as (topic, body)."""
-    socket.send_multipart([topic.encode(), msgpack.packb(body)])
+    wire.send(socket, topic, body)
     return skip_to(socket, "reply.")
 
 
@@ -132,10 +135,12 @@ class Berth:
         # The path of a Unix socket holds about 100 bytes, which pytest's own directories can exceed.
         self._home = Path(tempfile.mkdtemp(prefix="berth-", dir="/tmp"))
         self.state_dir = self._home / "state"
+        self.address = Address(state_dir=self.state_dir)
         self.env = self._environment()
         self.host = None
         self._context = zmq.Context()
         self._sockets = []
+        self._clients = []
         self._control = None
         self._log = self._home / "host.log"
         self._log.touch()
@@ -149,6 +154,7 @@ class Berth:
         return {
             **env,
             "BERTH_STATE_DIR": str(self.state_dir),
+            "BERTH_PYTHON": sys.executable,
             # A test must leave the cgroups of its machine alone. Those in tests/guest have a machine of their own.
             "BERTH_CGROUPS": "off",
             "AWS_ACCESS_KEY_ID": "testing",
@@ -247,13 +253,17 @@ class Berth:
         self._control = None
 
     def _socket(self, kind, name):
-        socket = self._context.socket(kind)
-        socket.linger = 0
+        socket = self.address.socket(kind, self._context)
         socket.rcvhwm = 0
         socket.reconnect_ivl = 10
         socket.connect(f"ipc://{self.state_dir}/{name}")
         self._sockets.append(socket)
         return socket
+
+    def client(self, address=None):
+        """A client of the Python package, closed when the test ends."""
+        self._clients.append(Client(address or self.address, patience=TIMEOUT))
+        return self._clients[-1]
 
     def dealer(self):
         """A new connection to the request socket, closed when the test ends."""
@@ -270,16 +280,21 @@ class Berth:
 
     def request(self, topic, body=None):
         """Returns the answer as (topic, body). A body of bytes is sent as it is."""
-        if self._control is None:
-            self._control = self.dealer()
-        packed = body if isinstance(body, bytes) else msgpack.packb({} if body is None else body)
+        self.until(lambda: self._send(topic, {} if body is None else body), f"a host to take {topic}")
         try:
-            self._control.send_multipart([topic.encode(), packed])
-            self.until(lambda: self._control.poll(100), f"an answer to {topic}")
-        except AssertionError:
+            self.until(lambda: self._control.poll(0.1), f"an answer to {topic}")
+        except (AssertionError, HostAway) as error:
             self._disconnect()  # A late answer must not pass for that of the next request.
-            raise
-        return receive(self._control)
+            raise AssertionError(f"{error}\n{self.log()}" if isinstance(error, HostAway) else error) from None
+        return self._control.receive()[:2]
+
+    def _send(self, topic, body):
+        try:
+            self._control = self._control or Connection(self.address, self._context)
+            self._control.send(topic, body)
+        except HostAway:
+            self._disconnect()
+        return self._control
 
     def ask(self, topic, body=None):
         """The body of the answer to a request that must succeed."""
@@ -350,6 +365,9 @@ class Berth:
         finally:
             log = self.log()
             reports = "".join(path.read_text(errors="replace") for path in self._home.glob("sanitizer.*"))
+            self._disconnect()
+            for client in self._clients:
+                client.close()
             self._context.destroy(linger=0)
             shutil.rmtree(self._home, ignore_errors=True)
             print(log, reports)

@@ -8,11 +8,11 @@ import sys
 import pytest
 import zmq
 from background import background
-from harness import BUILD, ROOT, SOAK, flavor, node, receive, team
+from harness import BINARY, BUILD, PACKAGES, ROOT, SOAK, flavor, node, receive, team
 
 EXAMPLES = ROOT / "examples"
-PLACER = sys.executable, EXAMPLES / "roomy_placer.py"
-SUBSCRIBER = sys.executable, EXAMPLES / "resuming_subscriber.py"
+PLACER = BINARY, "plugin", "run", EXAMPLES / "roomy_placer.py"
+SUBSCRIBER = "env", f"PYTHONPATH={PACKAGES}", sys.executable, "-B", EXAMPLES / "resuming_subscriber.py"
 GPU = "nvidia.com/gpu"
 # How many messages the host keeps for one receiver.
 BACKLOG = 200_000

@@ -2,12 +2,14 @@
 
 from .client import Client
 from .executor import Attempt, Executor
+from .hooks import FlavorHook, GateHook, NodeHook, OrderHook, PlaceHook, Refusal, SubmitHook, VictimHook
 from .mirror import Mirror
 from .plugin import Plugin
 from .stages import Assigner, Order, Placer, Preemptor
 from .wire import Address, BerthError, Connection, HostAway, Refused
 
 __all__ = [
-    "Address", "Assigner", "Attempt", "BerthError", "Client", "Connection", "Executor", "HostAway", "Mirror", "Order",
-    "Placer", "Plugin", "Preemptor", "Refused",
+    "Address", "Assigner", "Attempt", "BerthError", "Client", "Connection", "Executor", "FlavorHook", "GateHook",
+    "HostAway", "Mirror", "NodeHook", "Order", "OrderHook", "PlaceHook", "Placer", "Plugin", "Preemptor", "Refusal",
+    "Refused", "SubmitHook", "VictimHook",
 ]

@@ -83,7 +83,7 @@ class Client:
     def submit(self, command: Sequence[str] = (), *, queue: str = "default", namespace: str = "default", name: str = "",
                requests: Mapping[str, int] | None = None, pods: int = 1, copies: int = 1, priority: int | None = None,
                time_limit: int = 0, held: bool = False, environment: Mapping[str, str] | None = None,
-               directory: str | None = None, key: str = "") -> list[str]:
+               directory: str | None = None, labels: Mapping[str, str] | None = None, key: str = "") -> list[str]:
         """Queues a command, and returns the ids once they are durable. `requests` are for each pod, in the bus's units.
 
         As with `berth submit`, it runs with this process's environment and directory unless others are given."""
@@ -91,7 +91,7 @@ class Client:
             raise TypeError('a command is a list of words, such as ["sh", "-c", "make"]')
         pod_set = m.PodSet(name="main", count=pods, requests=dict({"cpu": 1000} if requests is None else requests))
         spec = m.JobSpec(namespace=namespace, queue=queue, pod_sets=[pod_set], time_limit=time_limit)
-        job = m.Submission(name=name, spec=spec, copies=copies, priority=priority, held=held,
+        job = m.Submission(name=name, spec=spec, copies=copies, priority=priority, held=held, labels=dict(labels or {}),
                            commands=[m.Command(argv=list(command))] if command else [])
         variables = os.environ if environment is None else environment
         return self.submit_all([job], key=key, environment=variables if command else None,
@@ -149,7 +149,7 @@ class Client:
         return self.find(jobs)
 
     def logs(self, job: str, *, rank: int = 0, attempt: int = 0) -> bytes:
-        """What one pod has written so far in an attempt, by default the latest. A cut is marked as `berth logs` does."""
+        """What one pod has written so far in an attempt, by default the latest. A line marks what was not kept."""
         attempt = attempt or self.job(job).attempts
         sizes = {each.rank: each.size for each in self.ask(m.RequestLogList(job=job, attempt=attempt)).logs}
         pieces, offset = [], 0

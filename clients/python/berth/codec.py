@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -14,11 +15,12 @@ class Message:
     """A message, or a part of one. A field that was left out is 0, false, empty, None or the first word of its list."""
 
     TOPIC: ClassVar[str] = ""
-    # By a field's name on the wire: its attribute, the class of what it holds if that is a message, and whether it is
-    # sent even when empty.
+    # By a field's name on the wire: its attribute, the class of what it holds if that is a message ("bytes" if it is
+    # text that need not be UTF-8), and whether it is sent even when empty.
     FIELDS: ClassVar[dict[str, tuple[str, str, bool]]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if cls.TOPIC:
             TOPICS.setdefault(cls.TOPIC, cls)
 
@@ -37,7 +39,7 @@ class Message:
         for key, (attribute, holds, always) in self.FIELDS.items():
             value = getattr(self, attribute)
             if value or (always and value is not None):
-                body[key] = _write(value, holds == "Event") if holds else value
+                body[key] = _write(holds, value) if holds else value
         return body
 
     def __eq__(self, other: object) -> bool:
@@ -67,13 +69,17 @@ def read_event(topic: str, body: Body) -> Event:
 
 
 def _read(holds: str, value: Any) -> Any:
+    if holds == "bytes":
+        return [os.fsdecode(each) for each in value] if isinstance(value, list) else os.fsdecode(value)
     if holds == "Event":
         return read_event(*value) if value and isinstance(value[0], str) else [read_event(*each) for each in value]
     kind = getattr(sys.modules[f"{__package__}.messages"], holds)
     return [kind.from_body(each) for each in value] if isinstance(value, list) else kind.from_body(value)
 
 
-def _write(value: Any, with_topic: bool) -> Any:
+def _write(holds: str, value: Any) -> Any:
     if isinstance(value, (list, tuple)):
-        return [_write(each, with_topic) for each in value]
-    return [value.TOPIC, value.to_body()] if with_topic else value.to_body()
+        return [_write(holds, each) for each in value]
+    if holds == "bytes":
+        return os.fsencode(value)
+    return [value.TOPIC, value.to_body()] if holds == "Event" else value.to_body()

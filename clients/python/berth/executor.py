@@ -28,7 +28,7 @@ class Attempt:
     pod_sets: list[m.Assignment] = field(default_factory=list)
     state: m.JobState = "provisioning"
     started: int = 0
-    awaits_victims: bool = False
+    labels: dict[str, str] = field(default_factory=dict)
     reported: m.Outcome | None = None
     polled_at: float = 0
 
@@ -43,7 +43,7 @@ class Executor(Plugin, ABC):
 
     @abstractmethod
     def launch(self, attempt: Attempt) -> None:
-        """Starts it, unless it has been started. An error fails the attempt."""
+        """Starts it, unless it has been started. After an error, the job backs off and is tried again."""
 
     @abstractmethod
     def poll(self, attempt: Attempt) -> int | None:
@@ -65,7 +65,6 @@ class Executor(Plugin, ABC):
         if not part.part:
             self._attempts: dict[str, Attempt] = {}
             self._default = part.executor
-            self._has_pools = bool(part.config and part.config.pools)
         for image in part.jobs:
             places, times = iter(image.copy_places), [image.started, *image.copy_times[1::2]]
             for at in range(1 + image.copies):
@@ -73,45 +72,43 @@ class Executor(Plugin, ABC):
                 for pods in pod_sets if at else ():
                     pods.places = [next(places) for _ in pods.places]
                 self._attempts[job] = Attempt(job, image.attempts, image.name, image.user, part.specs[image.spec],
-                                              pod_sets, image.state, times[at], bool(image.after))
+                                              pod_sets, image.state, times[at], (image.tags or m.Tags()).labels)
 
     def fold(self, news: m.StateSnapshot | m.ExcerptEntry) -> None:
         if isinstance(news, m.StateSnapshot):
             return self._restore(news)
         event = news.event
-        if isinstance(event, m.EventConfigApplied):
-            self._has_pools |= bool(event.config.pools)
+        if isinstance(event, m.EventHostStarted):
+            self._default = event.executor
         elif isinstance(event, m.EventJobAdmitted):
             self._attempts[event.job] = Attempt(
                 event.job, event.attempt, news.name, news.user, news.spec or self._attempts[news.like].spec,
-                event.pod_sets, awaits_victims=bool(event.after))
+                event.pod_sets, labels=(news.tags or m.Tags()).labels)
         elif attempt := self._attempts.get(getattr(event, "job", "")):
-            if isinstance(event, m.EventJobCleared):
-                attempt.awaits_victims = False
-            elif isinstance(event, m.EventJobMoved):
-                attempt.pod_sets = event.pod_sets
-            elif isinstance(event, m.EventJobStarted):
+            attempt.polled_at = 0
+            if isinstance(event, m.EventJobStarted):
                 attempt.state, attempt.started = "running", event.since or event.time
             elif isinstance(event, (m.EventJobEvicted, m.EventJobCancelling)):
-                attempt.state, attempt.polled_at = "stopping", 0
+                attempt.state = "stopping"
             elif isinstance(event, (m.EventJobRequeued, m.EventJobFinished)):
                 del self._attempts[event.job]
 
-    def _awaits_machine(self, attempt: Attempt) -> bool:
-        nodes = {place.node for pods in attempt.pod_sets for place in pods.places}
-        return self._has_pools and any(
-            node.name in nodes and node.instance and node.instance.phase != "ready" for node in self.host.nodes())
+    def _may_start(self, attempt: Attempt) -> bool:
+        """Victims, machines and gates can hold it up, by rules that the host has."""
+        job = self.host.job(attempt.job)
+        attempt.pod_sets = job.pod_sets
+        return job.may_start and job.attempts == attempt.number
 
     def _step(self, attempt: Attempt) -> m.Report | None:
         report = m.Report(job=attempt.job, attempt=attempt.number, outcome="started")
         limit = attempt.spec.time_limit
         if attempt.state == "provisioning":
-            if attempt.reported or self._awaits_machine(attempt):
+            if attempt.reported or not self._may_start(attempt):
                 return None
             try:
                 self.launch(attempt)
             except Exception as error:
-                report.outcome, report.message = "failed", explain(error)[:1000]
+                report.outcome, report.message = "rejected", explain(error)[:1000]
         elif attempt.state == "stopping":
             report.outcome = "stopped"
             return report if self.halt(attempt) else None
@@ -128,7 +125,7 @@ class Executor(Plugin, ABC):
         now, reports = time.monotonic(), []
         due = [each for each in self._attempts.values()
                if (each.spec.executor or self._default) == self.welcome.executor and each.reported in (None, "started")
-               and now >= each.polled_at + self.interval and (each.state == "stopping" or not each.awaits_victims)]
+               and now >= each.polled_at + self.interval]
         try:
             for attempt in sorted(due, key=lambda each: each.polled_at):
                 if time.monotonic() > now + TURN_S:

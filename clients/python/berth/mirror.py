@@ -19,9 +19,18 @@ REARRANGING = ("event.config.", "event.clock.")
 RESIZING = ("event.pool.", "event.block.", "event.instance.", "event.launch.", "event.queue.")
 
 
+def recorded(job: m.JobView) -> m.JobView:
+    """Empties what the host works out when it is asked, and what it makes of hooks' rulings."""
+    job.reason, job.booked, job.in_line, job.may_start = "", 0, False, False
+    job.rulings, job.spec.flavor_scores = [], {}
+    for pods in job.spec.pod_sets:
+        pods.node_filter = pods.node_preference = None
+    return job
+
+
 class Mirror:
-    """`seq` is the last event that it reflects. What the host works out when asked is left empty: a job's `reason`,
-    `booked` and `in_line`, a queue's `share` and a quota's `average`."""
+    """`seq` is the last event that it reflects. Jobs are as `recorded` leaves them, and a queue's `share` and a
+    quota's `average` are 0."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -37,8 +46,7 @@ class Mirror:
         for page in self.client.pages(m.RequestJobList(all=True)):
             self._pages.append((int(page.jobs[-1].id) if page.more else 1 << 63, page.seq))
             for job in page.jobs:
-                job.reason, job.booked, job.in_line = "", 0, False
-                self._jobs[job.id] = job
+                self._jobs[job.id] = recorded(job)
         self._read_layout()
 
     def _read_layout(self) -> None:
@@ -67,6 +75,8 @@ class Mirror:
             job = getattr(event, "job")
             if event.seq > next(seq for last, seq in self._pages if int(job) <= last):
                 self._change_job(job, event)
+        elif isinstance(event, m.EventConfigApplied) and event.config == m.Config():
+            pass
         elif event.TOPIC.startswith(REARRANGING) or (
                 isinstance(event, m.EventHostStarted) and event.executor != self._executor):
             self._snapshot()
@@ -85,8 +95,8 @@ class Mirror:
         if isinstance(event, m.EventJobSubmitted):
             self._jobs[id] = m.JobView(
                 id=id, name=event.name, queue=event.queue, user=event.user, priority=event.priority, held=event.held,
-                queued=event.queued or event.time, spec=event.spec, origin=event.origin,
-                executor=event.spec.executor or self._executor)
+                queued=event.queued or event.time, spec=event.spec, origin=event.origin, labels=event.labels,
+                annotations=event.annotations, executor=event.spec.executor or self._executor)
         job = self._jobs[id]
         if isinstance(event, m.EventJobAdmitted):
             job.state, job.attempts, job.started, job.on_loan = "provisioning", event.attempt, 0, event.loan
@@ -118,7 +128,7 @@ class Mirror:
 
     def jobs(self, *, all: bool = False) -> list[m.JobView]:
         """Oldest first. They are the mirror's own, and change with it."""
-        return sorted((job for job in self._jobs.values() if all or job.state not in ENDED), key=lambda job: int(job.id))
+        return [job for job in self._jobs.values() if all or job.state not in ENDED]
 
     def nodes(self) -> list[m.NodeView]:
         nodes = copy.deepcopy(self._nodes)
@@ -142,7 +152,7 @@ class Mirror:
             if job.queue in queues:
                 queues[job.queue].pending += job.state == "pending"
                 queues[job.queue].running += job.state in HOLDING
-                use[job.queue].update(_charges(job) if job.state in HOLDING else {})
+                use[job.queue].update(_charges(job) if job.state in HOLDING else Counter())
         for queue in reversed(queues.values()):
             kept = Counter({(quota.flavor, quota.resource): quota.kept for quota in queue.quotas})
             use[queue.parent].update(use[queue.name] - kept)

@@ -168,8 +168,8 @@ class Session:
             self.call(lambda: plugin.on_event(entry.event))
 
     def take(self, plugin: Plugin, topic: str, body: Body, tag: bytes) -> None:
-        if handler := plugin.handlers().get(topic):
-            self.call(lambda: self.send(handler(TOPICS[topic].from_body(body))))
+        if topic in (handlers := plugin.handlers()):
+            self.call(lambda: self.send(handlers[topic](TOPICS[topic].from_body(body))))
         elif topic in (m.StateSnapshot.TOPIC, m.StateExcerpt.TOPIC):
             self.take_state(plugin, topic, body)
         elif topic == m.Heartbeat.TOPIC:

@@ -1,0 +1,172 @@
+"""Stages and executors that are Python files, wherever a library can go."""
+
+import os
+import signal
+
+import pytest
+from harness import TIMEOUT, flavor, node, team, workload
+
+CLUSTER = [flavor(), *team("default", {"cpu": 8}), node("n1", {"cpu": 4}), node("n2", {"cpu": 4})]
+PLACER = '''
+import berth
+
+class Onto(berth.Placer):
+    settings = ("node", "most")
+    node, most = "n2", 4
+
+    def place(self, admissions, jobs):
+        print("placing")
+        for admission, job in zip(admissions, jobs):
+            if job.name == "poison":
+                raise RuntimeError("I cannot place that")
+            admission.pod_sets[0].places[0].node = self.node
+'''
+EXECUTOR = '''
+import os, pathlib, berth
+
+class Files(berth.Executor):
+    name = "exec-files"
+    interval = 0.02
+
+    def launch(self, attempt):
+        [word] = self.record(attempt).commands[0].argv
+        if word == "broken":
+            raise OSError("no such program")
+        with open(f"{attempt.job}.starts", "a") as starts:
+            print(word, file=starts)
+
+    def poll(self, attempt):
+        end = pathlib.Path(f"{attempt.job}.end")
+        return int(end.read_text()) if end.exists() and end.read_text() else None
+
+    def halt(self, attempt):
+        pathlib.Path(f"{attempt.job}.halted").touch()
+        return True
+'''
+
+
+def serve(berth, config="", executor="simulated"):
+    berth.serve("--executor", executor, "-f", berth.write("all.yaml", CLUSTER), "-c", berth.write("berth.cfg", config))
+
+
+def configured(berth, text=PLACER, more=""):
+    return f'plugins = ({{ name = "placer"; path = "{berth.write("onto.py", text)}"; {more} }});'
+
+
+def node_of(berth, *args):
+    [job] = berth.submit("-r", "cpu=100m", *args)
+    return berth.until_state(job, "running")["pod_sets"][0]["places"][0]["node"]
+
+
+def replicas(berth, name):
+    return [plugin for plugin in berth.json("plugins") if plugin["name"] == name]
+
+
+def test_a_stage_is_configured_and_gets_a_process_even_if_told_to_run_in_the_host(berth):
+    serve(berth, configured(berth, more='runs = "host";'))
+    assert node_of(berth) == "n2"
+    [placer] = replicas(berth, "placer")
+    assert placer["pid"] != berth.pid
+    os.kill(placer["pid"], signal.SIGKILL)
+    assert node_of(berth) == "n2"
+
+
+def test_a_stage_is_shadowed_promoted_and_given_settings(berth):
+    serve(berth)
+    berth.run("plugin", "shadow", "placer", berth.write("onto.py", PLACER))
+    assert node_of(berth) == "n1"
+    berth.until(lambda: berth.ask("request.shadow.read", {"name": "placer"}).get("differing"), "the shadow to differ")
+    berth.run("plugin", "swap", "placer")
+    assert node_of(berth) == "n2"
+    refusal = berth.run("plugin", "swap", "placer", "onto.py", "--set", "most=many", check=False)
+    assert 'setting "most": "many" is not an integer' in refusal.stderr
+    berth.run("plugin", "swap", "placer", "onto.py", "--set", "node=n1")
+    assert node_of(berth) == "n1"
+
+
+def test_a_job_that_a_stage_fails_on_is_set_aside_with_the_line(berth):
+    serve(berth, configured(berth))
+    [poison] = berth.client().submit(name="poison")
+    berth.until(lambda: "onto.py:12: RuntimeError: I cannot place that" in berth.job(poison)["reason"], "the reason")
+    assert node_of(berth) == "n2"
+
+
+def test_plan_and_simulate_run_it(berth):
+    config = berth.write("berth.cfg", configured(berth))
+    manifests = berth.write("all.yaml", [*CLUSTER, workload("one", "default", {"cpu": 1})])
+    plan = str(berth.json("plan", "-c", config, "-f", manifests))
+    assert "n2" in plan and "n1" not in plan
+    trace = berth.write("jobs.swf", "1 0 0 60 1 -1 -1 1 60 -1 1 1 1 1 1 1 -1 -1\n")
+    assert "placing" in berth.run("simulate", "-c", berth.write("simulated.cfg", configured(berth)),
+                                  "-f", berth.write("cluster.yaml", CLUSTER), "--trace", trace).stderr
+
+
+@pytest.mark.parametrize("text, error", [
+    ("import berth\n\nclass Bad(berth.Placer:\n", "onto.py:3: SyntaxError"),
+    ("import berth, json\njson.loads('{')\n", "onto.py:2: JSONDecodeError"),
+    ("import berth\n", "it must define one subclass of berth.Plugin"),
+    ("import berth\nclass Bad(berth.Placer): pass\n", "class Bad lacks the method place"),
+])
+def test_an_error_in_the_file_is_reported_with_its_line(berth, text, error):
+    config = berth.write("berth.cfg", configured(berth, text))
+    for command in ("check", "-c", config), ("plugin", "load", "onto.py"), ("serve", "-c", config):
+        result = berth.run(*command, check=False)
+        assert result.returncode == 1 and error in result.stderr, command
+
+
+def test_check_finds_a_wrong_setting_and_a_missing_interpreter(berth):
+    config = berth.write("berth.cfg", configured(berth, more='settings = { nod = "n1"; };'))
+    assert 'no setting "nod" (its settings: node, most)' in berth.run("check", "-c", config, check=False).stderr
+    config = berth.write("berth.cfg", configured(berth))
+    berth.run("check", "-c", config)
+    assert "cannot start /none" in berth.run("check", "-c", config, check=False, env={"BERTH_PYTHON": "/none"}).stderr
+
+
+def test_an_executor_starts_ends_and_stops_jobs_and_a_standby_takes_them_over(berth):
+    path = berth.write("files.py", EXECUTOR)
+    plugins = f'plugins = ({{ name = "exec-files"; path = "{path}"; replicas = 2; }});'
+    serve(berth, f"max_failed_starts = 1; {plugins}", executor="files")
+    client = berth.client()
+    good, bad, cancelled = client.submit(["work"], copies=3)
+    for job in good, bad, cancelled:
+        berth.until_state(job, "running")
+    [holder] = [each for each in replicas(berth, "exec-files") if each["active"]]
+    os.kill(holder["pid"], signal.SIGKILL)
+    berth.write(f"{good}.end", "0")
+    berth.write(f"{bad}.end", "7")
+    client.cancel(cancelled)
+    [broken], [slow] = client.submit(["broken"]), client.submit(["work"], time_limit=1)
+    ended = client.wait(good, bad, cancelled, broken, slow, timeout=TIMEOUT)
+    assert [(job.state, job.exit_code) for job in ended] == [
+        ("succeeded", 0), ("failed", 7), ("cancelled", None), ("failed", None), ("failed", None)]
+    assert "files.py:11: OSError: no such program" in ended[3].reason and "time limit" in ended[4].reason
+    assert {path.stem for path in berth.tmp.glob("*.halted")} == {cancelled, slow}
+    assert {path.read_text() for path in berth.tmp.glob("*.starts")} == {"work\n"}
+
+
+def test_only_the_holder_acts_and_it_stops_when_unloaded(berth):
+    berth.write("diary.py", '''
+import os, berth
+
+class Diary(berth.Plugin):
+    interval = 0.02
+
+    def note(self, word):
+        with open("diary", "a") as diary:
+            print(os.getpid(), word, file=diary)
+
+    def start(self): self.note("start")
+    def tick(self): self.note("tick")
+    def stop(self): self.note("stop")
+''')
+    serve(berth)
+    berth.run("plugin", "load", "diary.py")
+    berth.run("plugin", "scale", "diary", 2)
+    [first] = [each["pid"] for each in replicas(berth, "diary") if each["active"]]
+
+    def lines():
+        return [line.split() for line in (berth.tmp / "diary").read_text().splitlines()]
+
+    assert {pid for pid, _ in lines()} == {str(first)}
+    berth.run("plugin", "unload", "diary")
+    berth.until(lambda: lines()[-1] == [str(first), "stop"], "the holder to stop")
