@@ -16,17 +16,18 @@ static void start(ledger *self, const berth_job *job) {
 
 static void retry(ledger *self, const berth_job *job, const berth_report *report) {
     enum { MOST_DOUBLINGS = 10 };
+    const bool excused = report->outcome == BERTH_OUTCOME_DISRUPTED;
     const char *failure = berth_format(self->scratch, "%s: %s",
                                        report->outcome == BERTH_OUTCOME_REJECTED ? "could not start" : "was lost",
                                        report->message ? report->message : "the executor gave no reason");
-    if (job->rare->failures + 1 >= self->settings->max_failed_starts) {
+    if (!excused && job->rare->failures + 1 >= self->settings->max_failed_starts) {
         finish(self, job, BERTH_JOB_STATE_FAILED, report,
                berth_format(self->scratch, "%s (gave up after %" PRId64 " tries)", failure, job->rare->failures + 1));
         return;
     }
     berth_time wait =
         berth_multiply(self->settings->start_backoff, INT64_C(1) << MIN(job->rare->failures, MOST_DOUBLINGS));
-    EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .failure = failure,
+    EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .failure = failure, .excused = excused,
          .not_before = berth_add(self->now, wait), .peak_memory = report->peak_memory, .cpu_time = report->cpu_time);
 }
 

@@ -189,7 +189,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
     job_set_after(job, &(berth_integers){0});
     JOB_SET_RARE(job, not_before, event->not_before);
     if (event->failure) {
-        job_rare(job)->failures++;
+        job_rare(job)->failures += !event->excused;
         JOB_SET_RARE_TEXT(job, message, event->failure);
     }
     line_join(job);

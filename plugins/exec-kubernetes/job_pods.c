@@ -177,6 +177,7 @@ pod_tally job_pods_of(const job_pods *self, const char *namespace_, const char *
     pod_tally tally = {.exit_code = group->exit_code,
                        .failure = group->failure,
                        .out_of_memory = group->out_of_memory,
+                       .was_starved = group->was_starved,
                        .disruption = group->attempt == attempt ? group->disruption : NULL};
     for (guint i = 0; i < group->pods->len; i++) {
         const job_pod *each = group->pods->pdata[i];

@@ -30,6 +30,7 @@ typedef struct {
     const char *disruption;   /* how the cluster has taken a pod or its node from the current attempt */
     const char *obstacle;     /* why a pod of that attempt has not started */
     bool out_of_memory;       /* that failure was for lack of it */
+    bool was_starved;         /* the disruption was a kubelet's eviction, which the job may have caused */
     bool is_hopeless;         /* the obstacle is not worth waiting for */
 } pod_tally;
 

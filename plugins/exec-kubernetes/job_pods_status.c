@@ -77,11 +77,12 @@ void pod_read_status(job_pod *self) {
     if (self->attempt > group->attempt) {
         group->attempt = self->attempt;
         group->exit_code = (berth_optional){0};
-        group->out_of_memory = false;
+        group->out_of_memory = group->was_starved = false;
         g_free(g_steal_pointer(&group->failure));
         g_free(g_steal_pointer(&group->disruption));
     }
     const json_t *disrupted = job_condition(self->object, "DisruptionTarget");
+    group->was_starved |= disrupted && !g_strcmp0(JSON_TEXT(self->object, "status", "reason"), "Evicted");
     if (disrupted && !group->disruption)
         group->disruption =
             g_strdup_printf("pod %s: %s", name_of(self), or_else(JSON_TEXT(disrupted, "message"), "no details"));

@@ -45,7 +45,7 @@ struct pod_group {
     berth_timer *next_pass;
     int64_t attempt; /* the latest of its pods', which the rest is about */
     berth_optional exit_code;
-    bool out_of_memory;
+    bool out_of_memory, was_starved;
     char *failure, *disruption;
 };
 

@@ -8,7 +8,7 @@
 
 #define STOPPING "stopping: "
 
-typedef enum { GOES_ON, STOPPED, UNLABELLED, SUSPENDED, NOT_READY, NO_IMAGE, DISRUPTED, TIMED_OUT } stop_cause;
+typedef enum { GOES_ON, STOPPED, UNLABELLED, SUSPENDED, NOT_READY, NO_IMAGE, DISRUPTED, STARVED, TIMED_OUT } stop_cause;
 
 static const struct {
     const char *word; /* as it is kept on the Job */
@@ -20,7 +20,8 @@ static const struct {
     [SUSPENDED] = {"by-another", BERTH_OUTCOME_LOST, "someone else suspended or changed its Job"},
     [NOT_READY] = {"not-ready", BERTH_OUTCOME_REJECTED, "its pods were not all ready within ready_timeout"},
     [NO_IMAGE] = {"no-image", BERTH_OUTCOME_REJECTED, "its image cannot be pulled"},
-    [DISRUPTED] = {"disrupted", BERTH_OUTCOME_LOST, "Kubernetes took away one of its pods"},
+    [DISRUPTED] = {"disrupted", BERTH_OUTCOME_DISRUPTED, "Kubernetes took away one of its pods"},
+    [STARVED] = {"starved", BERTH_OUTCOME_LOST, "a kubelet that ran short evicted one of its pods"},
     [TIMED_OUT] = {"time-limit", BERTH_OUTCOME_TIMED_OUT, "it reached its time limit"},
 };
 
@@ -164,7 +165,8 @@ static stop_cause oversee(tie *self, const berth_job *job) {
     const berth_time now = berth_now(self->owner->plugin);
     const bool running = berth_job_status(job) == BERTH_JOB_STATE_RUNNING;
     const pod_tally pods = pods_of(self, job);
-    if (pods.disruption || pods.is_hopeless) return pods.disruption ? DISRUPTED : NO_IMAGE;
+    if (pods.disruption) return pods.was_starved ? STARVED : DISRUPTED;
+    if (pods.is_hopeless) return NO_IMAGE;
     if (!running && has_started(self, job)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_STARTED, NULL);
         return GOES_ON;
@@ -201,7 +203,7 @@ static const char *stop_message(const tie *self, const berth_job *job, stop_caus
     const char *status = job_mark(self->object, STATUS_MARK);
     if (cause == recorded_cause(self) && status && g_str_has_prefix(status, STOPPING)) return status + strlen(STOPPING);
     const pod_tally pods = pods_of(self, job);
-    const char *detail = cause == DISRUPTED                        ? pods.disruption
+    const char *detail = cause == DISRUPTED || cause == STARVED    ? pods.disruption
                          : cause == NOT_READY || cause == NO_IMAGE ? pods.obstacle
                                                                    : NULL;
     return detail ? berth_format(scratch(self), "%s: %.600s", causes[cause].message, detail) : causes[cause].message;

@@ -25,10 +25,10 @@ def kube(cluster, berth):
     cluster.kubelet.forget()
 
 
-def serve(berth, kube, *nodes):
+def serve(berth, kube, *nodes, more=""):
     for name in nodes:
         kube.add_node(name, {"cpu": 4})
-    berth.serve("-c", berth.write("berth.cfg", CONFIG))
+    berth.serve("-c", berth.write("berth.cfg", CONFIG + more))
     berth.until(lambda: berth.json("nodes"), "the report of Nodes")
 
 
@@ -95,6 +95,19 @@ def test_a_drain_queues_a_submitted_job_again(berth, kube, watched):
     assert kube.until_running(job_of(pod))[0]["spec"]["nodeName"] != node
     kube.kubelet.finish(job_of(pod))
     assert berth.until_state(id, "succeeded")["attempts"] == 2
+
+
+def test_a_drain_is_no_failed_start_but_an_eviction_by_a_kubelet_that_ran_short_is(berth, kube):
+    serve(berth, kube, "n1", more="max_failed_starts = 1;")
+    [id] = berth.submit("-q", "main", "--image", "busybox")
+    berth.until_state(id, "running")
+    kube.evict(kube.running(None)[0])
+    assert "Eviction API" in first_failure(berth)
+    assert berth.until_state(id, "running")["attempts"] == 2
+    conditions = [{"type": "DisruptionTarget", "status": "True", "message": "The node was low on memory"}]
+    status = {"phase": "Failed", "reason": "Evicted", "conditions": conditions}
+    kube.patch(f"{pod_path(kube.running(None)[0])}/status", {"status": status})
+    assert "low on memory (gave up after 1 tries)" in berth.until_state(id, "failed")["reason"]
 
 
 def test_pods_on_a_dead_node_do_not_keep_their_job_from_moving(berth, kube):
