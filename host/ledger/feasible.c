@@ -133,8 +133,9 @@ static bool plainly_has_nodes(const inquiry *self, probe *tried) {
 static const char *lack_in_queue(const inquiry *self, const probe *tried) {
     const berth_flavor *flavor = berth_find_flavor(self->at.state, tried->way->flavor);
     berth_error why;
-    if (!flavor || tried->way->suits) return lack_of_quota(self, tried);
-    berth_flavor_suits(self->job, flavor, self->need.lane->spec->pod_sets.items[tried->part->pod_set], &why);
+    if (!flavor || tried->way->suits ||
+        flavor_matches(self->job, flavor, self->need.lane->spec->pod_sets.items[tried->part->pod_set], &why))
+        return lack_of_quota(self, tried);
     return berth_format(self->at.arena, "%s", why.message);
 }
 

@@ -88,7 +88,8 @@ static void begin_epoch(host *self) {
     ledger *books = self->ledger;
     EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor,
          .machine = self->state_dir ? g_get_host_name() : NULL,
-         .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0});
+         .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0},
+         .engines = self->state_dir ? books->settings->engines : (berth_strings){0});
     hooks_record(self);
 }
 

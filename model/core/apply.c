@@ -55,7 +55,8 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
 static void start_epoch(berth_state *state, const berth_event_host_started *event) {
     state->epoch = event->epoch;
     const bool has_moved = state_set_machine(state, event->machine, &event->local_executors);
-    if (!g_strcmp0(state->executor, event->executor) && !(has_moved && state->nodes.all.count)) return;
+    const bool new_engines = state_set_engines(state, &event->engines);
+    if (!new_engines && !g_strcmp0(state->executor, event->executor) && !(has_moved && state->nodes.all.count)) return;
     state_set_executor(state, event->executor);
     nodes_build(state);
     layout_build(state);

@@ -1,5 +1,6 @@
 /* What may go with what: pods with flavors and nodes, namespaces with queues, and victims with the jobs that evict
  * them. */
+#include "base/strings.h"
 #include "model/core/state.h"
 
 static const char *or_empty(const char *text) { return text ? text : ""; }
@@ -68,7 +69,32 @@ const char *flavor_executor(const berth_state *state, const berth_flavor *flavor
     return flavor->executor ? flavor->executor : state->executor;
 }
 
+bool flavor_awaits_nodes(const berth_state *state, const berth_flavor *flavor) {
+    const char *executor = flavor_executor(state, flavor);
+    if (!strings_have(&state->engines, executor) || berth_flavor_nodes(state, flavor->name)->count) return false;
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++)
+        if (g_str_equal(state->nodes.pools.items[i]->flavor, flavor->name)) return false;
+    const berth_nodes *all = berth_all_nodes(state);
+    for (uint32_t i = 0; i < all->count && !all->items[i]->pool; i++)
+        if (!g_strcmp0(all->items[i]->spec->executor, executor)) return false;
+    return true;
+}
+
+uint32_t flavors_awaiting_nodes(const berth_state *state) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < state->nodes.flavors.count; i++)
+        count += flavor_awaits_nodes(state, state->nodes.flavors.items[i]);
+    return count;
+}
+
 bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why) {
+    if (!flavor_matches(job, flavor, pods, why)) return false;
+    if (!flavor_awaits_nodes(job->state, flavor)) return true;
+    if (why) berth_fail(why, "it waits for exec-%s to report a node", flavor_executor(job->state, flavor));
+    return false;
+}
+
+bool flavor_matches(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why) {
     const char *executor = flavor_executor(job->state, flavor);
     if (!executors_agree(executor, berth_job_executor(job))) {
         if (why) berth_fail(why, "its executor is %s, not %s", executor, berth_job_executor(job));

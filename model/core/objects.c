@@ -66,7 +66,8 @@ static bool replace_node(berth_state *state, const char *name, const berth_node_
 }
 
 static void derive(berth_state *state, bool followed) {
-    if (followed && nodes_keep_outline(&state->nodes) && islands_hold(state)) {
+    if (followed && nodes_keep_outline(&state->nodes) && islands_hold(state) &&
+        state->awaiting_flavors == flavors_awaiting_nodes(state)) {
         nodes_announce(state);
         return;
     }

@@ -82,6 +82,7 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     part->executor = state->executor;
     part->machine = state->machine;
     part->local_executors = state->local_executors;
+    part->engines = state->engines;
     part->last_job = state->last_job;
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
@@ -254,6 +255,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state->epoch = part->epoch;
     state_set_executor(state, part->executor);
     state_set_machine(state, part->machine, &part->local_executors);
+    state_set_engines(state, &part->engines);
     state->last_job = part->last_job;
     fleet_restore(state, part);
     hooks_change(state, &part->hooks);

@@ -68,6 +68,7 @@ void state_free(berth_state *state) {
     g_ptr_array_unref(state->slots);
     nodes_clear(&state->nodes);
     g_free(state->local_executors.items);
+    g_free(state->engines.items);
     g_string_chunk_free(state->names);
     g_array_unref(state->trial);
     g_string_free(state->bytes, TRUE);
@@ -129,14 +130,23 @@ void state_set_executor(berth_state *state, const char *executor) {
     state->executor = executor ? g_string_chunk_insert_const(state->names, executor) : NULL;
 }
 
-bool state_set_machine(berth_state *state, const char *machine, const berth_strings *local_executors) {
-    berth_strings *known = &state->local_executors;
-    bool same = !g_strcmp0(state->machine, machine) && known->count == local_executors->count;
-    for (uint32_t i = 0; same && i < known->count; i++) same = g_str_equal(known->items[i], local_executors->items[i]);
-    state->machine = machine ? g_string_chunk_insert_const(state->names, machine) : NULL;
-    known->count = local_executors->count;
+/* Returns whether they differed. */
+static bool set_names(berth_state *state, berth_strings *known, const berth_strings *names) {
+    bool same = known->count == names->count;
+    for (uint32_t i = 0; same && i < known->count; i++) same = g_str_equal(known->items[i], names->items[i]);
+    known->count = names->count;
     known->items = g_renew(const char *, known->items, known->count);
     for (uint32_t i = 0; i < known->count; i++)
-        known->items[i] = g_string_chunk_insert_const(state->names, local_executors->items[i]);
+        known->items[i] = g_string_chunk_insert_const(state->names, names->items[i]);
     return !same;
+}
+
+bool state_set_machine(berth_state *state, const char *machine, const berth_strings *local_executors) {
+    const bool has_moved = g_strcmp0(state->machine, machine) != 0;
+    state->machine = machine ? g_string_chunk_insert_const(state->names, machine) : NULL;
+    return set_names(state, &state->local_executors, local_executors) || has_moved;
+}
+
+bool state_set_engines(berth_state *state, const berth_strings *engines) {
+    return set_names(state, &state->engines, engines);
 }

@@ -226,6 +226,8 @@ struct berth_state {
     const char *executor;          /* the default; NULL if there is none */
     const char *machine;           /* the host's; NULL if it runs nothing */
     berth_strings local_executors; /* which reach no other machine */
+    berth_strings engines;         /* the executors that report nodes */
+    uint32_t awaiting_flavors;     /* how many awaited nodes when those were last built */
     GTree *objects[OBJECT_KINDS];  /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
     GTree *hooks;        /* berth_hook_spec, by name */
@@ -276,6 +278,7 @@ void state_free(berth_state *state);
 void state_set_executor(berth_state *state, const char *executor);
 /* Returns whether that is a change. */
 bool state_set_machine(berth_state *state, const char *machine, const berth_strings *local_executors);
+bool state_set_engines(berth_state *state, const berth_strings *engines);
 /* Finds the slot, or makes it. */
 berth_slot state_slot(berth_state *state, const char *flavor, const char *resource);
 
@@ -472,6 +475,11 @@ bool labels_match(const berth_selector *selector, const berth_labels *labels);
 bool node_matches(const berth_selector *term, const berth_node_spec *node);
 /* The executor that runs the flavor's jobs, or NULL if the host has none. */
 const char *flavor_executor(const berth_state *state, const berth_flavor *flavor);
+/* Whether it has neither nodes nor a pool, and its executor is an engine's that reports no node at all. */
+bool flavor_awaits_nodes(const berth_state *state, const berth_flavor *flavor);
+uint32_t flavors_awaiting_nodes(const berth_state *state);
+/* As berth_flavor_suits, once it has them. */
+bool flavor_matches(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why);
 
 /* quota.c */
 /* Adds to the usage of the queue and, as far as it is not kept, of the cohorts above. The amount may be negative. */

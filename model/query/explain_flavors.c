@@ -9,7 +9,7 @@ static const char *first_barring_taint(const berth_job *job, const berth_flavor 
                               .executor = berth_job_executor(job),
                               .taints = {&flavor->taints.items[i], 1, 0},
                               .tolerations = flavor->tolerations};
-        if (!berth_flavor_suits(job, &alone, set, NULL)) return flavor->taints.items[i]->key;
+        if (!flavor_matches(job, &alone, set, NULL)) return flavor->taints.items[i]->key;
     }
     return NULL;
 }
@@ -29,6 +29,8 @@ static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
                       : taint    ? berth_format(arena, "submit it with --tolerate %s", taint)
                       : flavor && !executors_agree(flavor_executor(job->state, flavor), berth_job_executor(job))
                           ? "submit it to that flavor's executor"
+                      : flavor && flavor_matches(job, flavor, tried->set, NULL)
+                          ? "wait for the engine to have a node; the host's log says if it cannot be reached"
                       : flavor ? "change the job's node selector or affinity"
                                : "define the flavor";
     return true;

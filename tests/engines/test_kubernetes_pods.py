@@ -45,6 +45,19 @@ def first_failure(berth):
     return berth.until(lambda: berth.history("event.job.requeued"), "a requeue")[0]["failure"]
 
 
+def test_a_job_waits_while_the_cluster_has_no_node(berth, kube):
+    berth.serve("-c", berth.write("berth.cfg", CONFIG))
+    [id] = berth.submit("-q", "main", "--image", "busybox")
+    until_status(kube, kube.until(kube.jobs, "its Job")[0]["metadata"]["name"], "exec-kubernetes to report a node")
+    assert "wait for the engine" in berth.run("explain", id).stdout
+    kube.add_node("n1", {"cpu": 4})
+    assert berth.until_state(id, "running")["attempts"] == 1
+    assert places(berth, id) == ["n1"]
+    kube.delete("/api/v1/nodes/n1")
+    job = berth.until(lambda: berth.job(id)["state"] == "pending" and berth.job(id), "a requeue")
+    assert job["attempts"] == 1 and "to report a node" in job["reason"]
+
+
 def test_each_pod_runs_where_berth_placed_it_and_so_does_its_replacement(berth, kube):
     serve(berth, kube, "n1", "n2")
     id = run(berth, kube, job("gang", pods=5, completionMode="Indexed", completions=6))

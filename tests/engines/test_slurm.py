@@ -38,7 +38,6 @@ class Site:
         queues = ", ".join(QUEUE.format(name) for name in teams)
         config = self.berth.write("berth.cfg", CONFIG.format(queues=queues, settings=settings))
         self.berth.serve("--executor", "slurm", "-c", config)
-        # Until then the flavor is quota only, and an attempt would be rejected for want of nodes.
         self.berth.until(lambda: self.berth.json("nodes"), "Slurm's nodes")
 
     def jobs(self):

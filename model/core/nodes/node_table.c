@@ -226,6 +226,7 @@ void nodes_build(berth_state *state) {
         node_define(node, config.nodes.items[i]);
     }
     g_hash_table_foreach(nodes->by_flavor, note_outline, nodes);
+    state->awaiting_flavors = flavors_awaiting_nodes(state);
     for (berth_job *job = state->oldest; job; job = job->newer)
         if (job_charge(job)) grant_settle(job);
 }
