@@ -35,11 +35,12 @@ end
 
 local function is_from_berth_submit(job) return (job.comment or ""):find("^berth%-attempt:") end
 
--- Slurm has one hold, which Berth needs. So the owner's, and a count of changes, go at the end of the job's comment.
-local function tagged(comment, edits, held)
+-- Slurm has one hold, which Berth needs. So any other, and a count of changes, go at the end of the job's comment.
+local function tagged(comment, edits, held, by_admin)
     local text, removed = comment or "", 1
     while removed > 0 do text, removed = text:gsub("%[berth%-[%w:]*%]", "") end
     text = text .. (edits > 0 and string.format("[berth-edit:%d]", edits) or "") .. (held and "[berth-held]" or "")
+    if held and by_admin then text = text .. "[berth-admin]" end
     return text == "" and " " or text -- An empty one would count as no change.
 end
 
@@ -76,10 +77,13 @@ function slurm_job_modify(request, job, all_partitions, uid)
     local waits = job.job_state == PENDING and job.priority == 0 and stage ~= "admitted" and stage ~= "warned"
     local edits = math.floor(tonumber((job.comment or ""):match("%[berth%-edit:(%d+)%]")) or 0)
     local held = (job.comment or ""):find("[berth-held]", 1, true)
+    local by_admin = (job.comment or ""):find("[berth-admin]", 1, true)
+    -- Slurm lets only its administrators, operators and coordinators change the jobs of others.
+    local is_admin = trusted[uid] or uid ~= job.user_id
     -- An array's tasks get the same request in turn, so a release leaves a trace in a field that updates ignore.
     local releases = request.priority == INFINITE or request.acctg_freq == "berth-release"
     if trusted[uid] and (request.admin_comment or not waits or (releases and not held)) then
-        if request.comment then request.comment = tagged(request.comment, edits, held) end
+        if request.comment then request.comment = tagged(request.comment, edits, held, by_admin) end
         return slurm.SUCCESS
     end
     if is_from_berth_submit(job) then return refuse("This job is from berth submit. Use Berth's commands on it.") end
@@ -90,6 +94,9 @@ function slurm_job_modify(request, job, all_partitions, uid)
     if is_given(request.nice) or (request.priority ~= 0 and request.priority ~= slurm.NO_VAL and not releases) then
         return refuse("Berth orders the jobs. Use berth priority.")
     end
+    if releases and by_admin and not is_admin then
+        return refuse("An administrator has held this job, and only an administrator can release it.")
+    end
     if waits then
         for _, term in ipairs(TERMS) do
             if is_given(request[term]) then
@@ -98,9 +105,10 @@ function slurm_job_modify(request, job, all_partitions, uid)
             end
         end
         held = request.priority == 0 or (held and not releases)
+        by_admin = by_admin or (request.priority == 0 and is_admin)
     end
     if releases then request.priority, request.acctg_freq = slurm.NO_VAL, "berth-release" end
-    request.comment = tagged(request.comment or job.comment, edits, held)
+    request.comment = tagged(request.comment or job.comment, edits, held, by_admin)
     if is_from_berth_submit(request) then return refuse("That comment is reserved for Berth.") end
     return slurm.SUCCESS
 end

@@ -1,4 +1,4 @@
-/* What keeps Slurm itself from starting a held job: its owner's hold, its begin time or a dependency. Slurm looks at a
+/* What keeps Slurm itself from starting a held job: a hold, its begin time or a dependency. Slurm looks at a
  * held job's dependencies only now and then, so they are judged here from the listing. It checks them again before it
  * starts the job, and those that cannot be judged here are left to it. */
 #include "tracking.h"
@@ -48,6 +48,9 @@ const char *obstacle_of(const executor *self, const slurm_job *found) {
     berth_arena *arena = berth_scratch(self->plugin);
     const char *dependency = member_text(found->record, "dependency");
     const int64_t begin = member_number(found->record, "eligible_time");
+    if (strstr(member_text(found->record, "comment"), "[berth-admin]"))
+        return berth_format(arena, "an administrator has held it in Slurm, until their `scontrol release %s`",
+                            found->id);
     if (strstr(member_text(found->record, "comment"), "[berth-held]"))
         return berth_format(arena, "it is held in Slurm until `scontrol release %s`", found->id);
     if (!are_met(self->jobs->queue, found, dependency, arena))

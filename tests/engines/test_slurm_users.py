@@ -127,6 +127,22 @@ def test_an_owners_hold_keeps_a_job_back_until_they_release_it(site, slurm, bert
     assert slurm.job(id)["comment"] == "mine"
 
 
+def test_only_an_admin_ends_an_admins_hold(site, slurm, berth):
+    berth.run("hold", "-q", "red")
+    id = slurm.sbatch("-A", "red")
+    site.adopted(id)
+    slurm.run("scontrol", "hold", id)
+    until_explained(site, id, "an administrator has held it in Slurm")
+    berth.run("release", "-q", "red")
+    as_owner(slurm, "hold", id)
+    as_owner(slurm, "update", f"JobId={id}", "Comment=mine")
+    assert as_owner(slurm, "release", id, check=False).returncode
+    assert slurm.job(id)["comment"] == "mine[berth-held][berth-admin]"
+    slurm.run("scontrol", "release", id)
+    site.until(id, "succeeded")
+    assert slurm.job(id)["comment"] == "mine"
+
+
 def test_a_release_by_its_owner_starts_no_job_that_berth_has_not_admitted(site, slurm, berth):
     berth.run("hold", "-q", "red")
     id = slurm.sbatch("-A", "red", "--array=1-2")
