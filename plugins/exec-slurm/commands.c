@@ -2,6 +2,7 @@
  * the next command, for its time-out and for looking whether a child that has closed its output is gone. */
 #include "commands.h"
 
+#include <berth/machine.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -10,6 +11,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,11 +21,17 @@ enum { MOST_OUTPUT = 1 << 30, MOST_COMPLAINT = 600, REAP_AFTER = 2 };
 typedef struct {
     GStrv argv;
     char *input;
-    berth_optional uid;
+    berth_optional uid, umask;
+    berth_optional limits[RLIM_NLIMITS];
     command_done_fn *done;
     void *context;
     GDestroyNotify release;
 } queued;
+
+typedef struct {
+    const queued *what;
+    identity who;
+} child_terms;
 
 typedef struct {
     command_runner *runner;
@@ -90,15 +99,29 @@ static char *stream_take(stream *it) {
     return g_utf8_make_valid(text->str, (gssize)text->len);
 }
 
+/* No hard limit is raised, so a submitter gets nothing that the host does not have. */
+static void assume_limits(const queued *what) {
+    if (what->umask.set) umask((mode_t)(what->umask.value & 0777));
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+        const berth_optional soft = what->limits[resource];
+        struct rlimit limit;
+        if (!soft.set || getrlimit(resource, &limit) < 0) continue;
+        limit.rlim_cur = soft.value == BERTH_UNLIMITED ? limit.rlim_max : MIN((rlim_t)soft.value, limit.rlim_max);
+        setrlimit(resource, &limit);
+    }
+}
+
 /* Runs between fork and exec. A command must not outlive a killed host, whose successor would not see its effect. */
 static void prepare_child(void *data) {
-    const identity *who = data;
+    const child_terms *terms = data;
+    const identity *who = &terms->who;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (who->other && (setgroups((size_t)who->group_count, who->groups) || setgid(who->gid) || setuid(who->uid)))
         _exit(126);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    assume_limits(terms->what);
 }
 
 /* Berth's own variables may hold secrets, which sbatch would hand to the job, or change what a command prints. */
@@ -134,14 +157,15 @@ static int open_input(const char *text, berth_error *err) {
     return -1;
 }
 
-static int spawn_as(command_runner *self, const queued *head, identity *who, berth_error *err) {
+static int spawn_as(command_runner *self, const queued *head, const identity *who, berth_error *err) {
     int input = open_input(head->input ? head->input : "", err), output = -1, errors = -1;
     if (input < 0) return -1;
     g_auto(GStrv) variables = environment(self->config);
     g_autoptr(GError) failure = NULL;
+    child_terms terms = {head, *who};
     bool spawned = g_spawn_async_with_pipes_and_fds(
         "/", (const char *const *)head->argv, (const char *const *)variables,
-        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, who, input, -1, -1,
+        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, &terms, input, -1, -1,
         NULL, NULL, 0, &self->child, NULL, &output, &errors, &failure);
     close(input);
     if (!spawned) return berth_fail(err, "%s", failure->message);
@@ -240,7 +264,17 @@ void commands_free(command_runner *self) {
 void commands_run(command_runner *self, const command *what, command_done_fn *done, void *context,
                   GDestroyNotify release) {
     queued *it = g_new(queued, 1);
-    *it = (queued){g_strdupv((GStrv)what->argv), g_strdup(what->input), what->uid, done, context, release};
+    *it = (queued){.argv = g_strdupv((GStrv)what->argv),
+                   .input = g_strdup(what->input),
+                   .uid = what->uid,
+                   .umask = what->umask,
+                   .done = done,
+                   .context = context,
+                   .release = release};
+    for (uint32_t i = 0; i < what->limits.count; i++) {
+        const int resource = berth_limit_resource(what->limits.items[i].name);
+        if (resource >= 0) it->limits[resource] = (berth_optional){true, what->limits.items[i].value};
+    }
     if (self->config->bin) {
         g_free(it->argv[0]);
         it->argv[0] = g_build_filename(self->config->bin, what->argv[0], NULL);

@@ -13,6 +13,8 @@ typedef struct {
     const char *const *argv; /* ends in NULL; the first is a bare name such as "scontrol" */
     const char *input;       /* its standard input, or NULL */
     berth_optional uid;      /* whom to run it as; Berth's own user unless set */
+    berth_optional umask;    /* this and the soft limits are as in a record */
+    berth_amounts limits;
 } command;
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -121,7 +121,7 @@ static int submit(executor *self, tracked *it, const berth_job *job, const berth
     if (record->commands.items[0]->completions > nodes.count)
         return berth_fail(err, "exec-slurm runs each pod once, but it has more completions than pods");
     for (const char *const *word =
-             ARGV("sbatch", "--hold", "--no-requeue", "--ntasks-per-node=1", "--propagate=NONE", "--open-mode=append",
+             ARGV("sbatch", "--hold", "--no-requeue", "--ntasks-per-node=1", "--open-mode=append",
                   log_name(it, "0", arena), berth_format(arena, "--job-name=%s", berth_job_name(job)),
                   berth_format(arena, "--comment=%s", mark_of(job, arena)),
                   berth_format(arena, "--chdir=%s", working_directory(record, arena)),
@@ -131,7 +131,10 @@ static int submit(executor *self, tracked *it, const berth_job *job, const berth
     add_resources(self, berth_job_wants(job), &argv, arena);
     BERTH_PUSH(arena, argv, NULL);
     g_autofree char *script = write_script(it, job, record, nodes.count, arena);
-    step_run(self, it, &(command){.argv = argv.items, .input = script, .uid = record->uid}, on_submitted);
+    /* Slurm passes sbatch's umask and limits on to the job, as far as the site lets it. */
+    const command sbatch = {
+        .argv = argv.items, .input = script, .uid = record->uid, .umask = record->umask, .limits = record->limits};
+    step_run(self, it, &sbatch, on_submitted);
     return 0;
 }
 

@@ -304,6 +304,15 @@ def test_berth_submit_runs_as_the_submitter(site, slurm, berth):
     assert (slurm.work / f"berth-{id}.1.0.log").read_text().startswith("nobody\n")
 
 
+def test_berth_submit_passes_on_the_umask_and_limits_of_the_submitter(site, slurm, berth):
+    site.serve()
+    submit = f"exec {BUILD}/bin/berth submit -q red -- sh -c 'umask; ulimit -Sn; ulimit -St'"
+    env = {"BERTH_STATE_DIR": str(berth.state_dir)}
+    id = slurm.run("sh", "-c", f"umask 027; ulimit -Sn 500; ulimit -St 777; {submit}", env=env).stdout.strip()
+    berth.until_state(id, "succeeded")
+    assert berth.run("logs", id).stdout.split() == ["0027", "500", "777"]
+
+
 def test_a_job_that_may_not_be_requeued_says_that_its_node_failed(site, slurm):
     site.serve()
     id = site.start("red", "--no-requeue")
