@@ -138,6 +138,7 @@ static json_t *build(const executor *self, const berth_job *job, const berth_rec
     if (!object) return NULL;
     const char *queue = spec->local_queue ? spec->local_queue : spec->queue;
     apply_spec(object, spec);
+    limit_ranges_forestall(self->limits, spec->namespace_, object);
     excuse_disruptions(JSON_AT(object, "spec"));
     JOB_PUT(object, json_string("batch/v1"), "apiVersion");
     JOB_PUT(object, json_string("Job"), "kind");

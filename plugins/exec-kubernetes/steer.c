@@ -252,7 +252,7 @@ static void steer_absent(tie *self, const berth_job *job) {
     } else if (self->rejection) {
         report(self, 0, BERTH_OUTCOME_FAILED,
                berth_format(scratch(self), "its Job cannot be created: %s", self->rejection));
-    } else {
+    } else if (nodes_are_reported(self->owner->nodes)) { /* and so the LimitRanges are known */
         create_job(self);
     }
 }

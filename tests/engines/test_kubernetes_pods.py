@@ -151,6 +151,22 @@ def test_the_defaults_of_a_limit_range_are_charged(berth, kube):
     [pod] = kube.running("modest")
     assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "2", "memory": "1Gi"}
     assert berth.job(id)["spec"]["pod_sets"][0]["requests"] == {"cpu": 2000, "memory": 1 << 30}
+
+
+def test_a_submitted_job_takes_just_what_it_asks_for_under_a_limit_range(berth, kube):
+    limits = {"type": "Container", "default": {"cpu": "1", "memory": "2Gi", GPU: "1"}}
+    path = "/api/v1/namespaces/default/limitranges"
+    kube.post(path, {"metadata": {"name": "usual"}, "spec": {"limits": [limits]}})
+    serve(berth, kube, "n1")
+    [id] = berth.submit("-q", "main", "-r", "cpu=2", "--image", "busybox")
+    berth.until_state(id, "running")
+    assert kube.running(None)[0]["spec"]["containers"][0]["resources"] == {
+        "requests": {"cpu": "2", "memory": "0", GPU: "0"},
+        "limits": {"cpu": "2", "memory": "2Gi", GPU: "0"},
+    }
+    berth.kill()
+    kube.patch(f"{path}/usual", {"spec": {"limits": [{**limits, "min": {"memory": "1Gi"}}]}})
+    serve(berth, kube)
     [id] = berth.submit("-q", "main", "--image", "busybox")
     reason = berth.until_state(id, "failed")["reason"]
     assert "LimitRange" in reason and "more memory" in reason
