@@ -38,9 +38,9 @@ def config(berth, *hooks, more=""):
     return berth.write("berth.cfg", f"{more} plugins = ({', '.join(hooks)});")
 
 
-def serve(berth, *hooks, objects=None, more=""):
+def serve(berth, *hooks, objects=None, more="", flags=()):
     manifests = berth.write("all.yaml", [flavor(), *(objects or team("default"))])
-    berth.serve("--executor", "simulated", "-f", manifests, "-c", config(berth, *hooks, more=more))
+    berth.serve("--executor", "simulated", "-f", manifests, "-c", config(berth, *hooks, more=more), *flags)
 
 
 def until_reason(berth, job, text):
@@ -276,3 +276,34 @@ def test_a_hook_on_a_plain_socket_rules_only_within_its_say_and_may_change_its_m
     assert ruling["gate"] == "soon" and not ruling["spared"]
     ask(socket, "request.hook.rule", jobs=[{"job": job}])
     berth.until_state(job, "running")
+
+
+def test_a_gate_stays_closed_when_its_hook_changes_or_leaves_until_that_is_unloaded(berth):
+    serve(berth)
+    socket = berth.dealer()
+    for count, say in enumerate([{"gate": True}, {"gate": True, "victim": True}], 1):
+        ask(socket, "request.plugin.join", name="outside", kind="decides", hook=say)
+        ask(socket, "request.plugin.ready")
+        berth.until(lambda: len(berth.history("event.hook.changed")) == count, "the hook to be in force")
+        until_reason(berth, *berth.submit(), 'waiting at gate "outside"')
+    socket.close()
+    until_reason(berth, "1", "it is off the bus")
+    berth.run("plugin", "unload", "outside")
+    berth.until_state("1", "running")
+
+
+def test_stages_that_start_from_a_snapshot_heed_the_rulings_in_it(berth, hook):
+    hooks = hook("moody"), hook("earliest_deadline")
+    hooks += (hook("avoid_hot_racks", readings=berth.write("racks.txt", "a 45\n")),)
+    options = {"objects": [*team("default", {"cpu": 6}), *ZONES], "more": "snapshot_events = 5;"}
+    serve(berth, *hooks, **options)
+    berth.run("hold", "-q", "default")
+    late, picky, soon = (
+        berth.submit("-r", "cpu=2", *flags.split())[0]
+        for flags in ("-l deadline=9h", "-l deadline=2h -l mood=x -l needs=b", "-l deadline=3h")
+    )
+    berth.until(lambda: not any("hook" in job["reason"] for job in berth.json("jobs")), "the rulings")
+    berth.stop()
+    serve(berth, *hooks, **options, flags=["--isolate"])
+    berth.run("release", "-q", "default")
+    assert [node_of(berth, picky), node_of(berth, soon), berth.job(late)["state"]] == ["nb", "nc", "pending"]

@@ -52,7 +52,7 @@ def vary_policies(settings, dice):
             queue["reclaim"] = "Any"
 
 
-def run_seed(berth, name, seed, queue_counts=(2, 4, 7)):
+def run_seed(berth, name, seed, queue_counts=(2, 4, 7), fault=()):
     """An even seed has the mix as the benchmark does, and an odd one draws the order and each queue's policies."""
     mix, dice = MIXES[name], Random(f"{name} {seed}")
     nodes, queues = dice.choice([12, 24, 45]), dice.choice(queue_counts)
@@ -62,7 +62,7 @@ def run_seed(berth, name, seed, queue_counts=(2, 4, 7)):
     if seed % 2:
         vary_policies(settings, dice)
     first, later = ([draw_job(mix, dice, queues) for _ in range(count)] for count in (DEPTH * nodes, STEPS))
-    return oracle(berth, settings, first, later, seed)
+    return oracle(berth, settings, first, later, seed, *fault)
 
 
 def campaign(berth, mix, seeds, **options):
@@ -81,6 +81,12 @@ def test_a_quiet_host_leaves_no_job_waiting_that_could_start_or_evict(berth, mix
     assert checked["turns"] > 1000 and checked["searches"] and checked["deferrals"]
     assert checked["kept"] or mix == "no-limits"
     assert checked["held-back"] or mix == "pools"
+
+
+@pytest.mark.parametrize("mix", ["default", "flavors", "racks", "quota"])
+def test_the_same_holds_while_a_hook_keeps_changing_its_rulings(berth, mix):
+    checked = campaign(berth, mix, SEEDS, fault=["rulings"])
+    assert checked["turns"] > 1000 and checked["searches"]
 
 
 @pytest.mark.parametrize("mix", ["default", "flavors", "selectors", "racks", "shares", "quota"])

@@ -1,6 +1,6 @@
 /* oracle CONFIG JOBS FIRST SEED [FAULT]: JOBS is a request.job.submit, of which the FIRST are one batch. Then, in each
  * step, a job ends, the next arrives or, by the seed, something else happens. Stops at the first quiet moment at which
- * a check fails, or prints how much was checked. */
+ * a check fails, or prints how much was checked. The FAULT `rulings` must do no harm. */
 #include "tests/oracle/run.h"
 
 #include <stdio.h>
@@ -21,8 +21,6 @@ static void submit(run *self, berth_submission **jobs, uint32_t count) {
                       &(submitter){.user = "user"}, &(berth_reply_submitted){0}, &err))
         fail(self, "%s", err.message);
 }
-
-static int roll(run *self, uint32_t sides) { return g_rand_int_range(self->dice, 0, (gint32)sides); }
 
 static void cancel_any(run *self) {
     berth_job_id id = 1 + roll(self, self->records.count);
@@ -60,6 +58,7 @@ static void take_step(run *self, berth_submission **arrival) {
     }
     if (has_fault(self, "repeats")) repeat_deferrals(self);
     submit(self, arrival, 1);
+    if (has_fault(self, "rulings")) rulings_draw(self);
     drive_settle(self);
     drive_advance(self);
     drive_settle(self);

@@ -68,6 +68,8 @@ void promises_note(run *self, berth_topic topic, const void *body) {
     case BERTH_EVENT_JOB_STARTED: /* A time limit counts from the start. */
         if (start->time > berth_find_job(self->before, start->job)->admitted) excuse_all(self);
         break;
+    case BERTH_EVENT_JOB_RULED:
+    case BERTH_EVENT_NODE_RULED:
     case BERTH_EVENT_NODE_CHANGED:
     case BERTH_EVENT_POOL_CHANGED: excuse_all(self); break;
     default: break;

@@ -30,6 +30,7 @@ typedef struct {
 } run;
 
 static inline record *record_of(const run *self, berth_job_id id) { return &self->records.items[id - 1]; }
+static inline int roll(run *self, uint32_t sides) { return g_rand_int_range(self->dice, 0, (gint32)sides); }
 static inline bool has_fault(const run *self, const char *name) { return g_str_equal(self->fault, name); }
 
 /* watch.c */
@@ -46,6 +47,9 @@ void drive_close(run *self);
 void drive_settle(run *self);
 /* Moves the clock to the next end of a job or timer. */
 void drive_advance(run *self);
+
+/* rulings.c */
+void rulings_draw(run *self);
 
 /* starts.c */
 /* Fails if the job has room on any of its queue's flavors, and would delay no booking there. */

@@ -57,7 +57,8 @@ static void advance(host *self, review *it) {
         if (each->channel && monotonic_now() >= each->shunned_until)
             ask(self, it, each, &shown);
         else
-            end(self, it, each->channel ? "it does not answer in time" : "it is off the bus");
+            end(self, it,
+                each->channel ? "it does not answer in time" : "it is off the bus, and has not been unloaded");
         return;
     }
     end(self, it, NULL);

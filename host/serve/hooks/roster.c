@@ -1,4 +1,4 @@
-/* Which hooks are in force: those on the bus, and those that have been and are configured to come back. */
+/* Which hooks are in force: those on the bus, and those that have been and are not yet unloaded. */
 #include "base/arena.h"
 #include "host/serve/hooks/hooks.h"
 
@@ -87,7 +87,8 @@ static berth_hook_spec spec_of(const peer *speaker) {
 static bool follow(host *self, hook *each) {
     const peer *speaker = speaker_of(self, each);
     if (speaker && each->channel && channel_same(each->channel, speaker->channel)) return true;
-    if (speaker ? !speaker->said->hook : !plugins_expects(self->plugins, each->spec->name)) return false;
+    if (speaker ? !speaker->said->hook : !each->is_unlisted && !plugins_expects(self->plugins, each->spec->name))
+        return false;
     if (speaker) {
         const berth_hook_spec said = spec_of(speaker);
         if (!codec_same(&codec_hook_spec, &said, each->spec)) return false;
@@ -112,18 +113,29 @@ static void survey(host *self) {
         if (!each->said->hook || !is_active(each) || hooks_find(self, each->post)) continue;
         const berth_hook_spec spec = spec_of(each);
         enlist(self, &spec);
-        hooks_find(self, each->post)->channel = channel_ref(each->channel);
+        hook *fresh = hooks_find(self, each->post);
+        fresh->channel = channel_ref(each->channel);
+        fresh->is_unlisted = !plugins_expects(self->plugins, each->post);
     }
 }
 
-/* A hook that has a say in nothing can only take back what it has said. */
-static void void_rulings(ledger *books, const char *name) {
+/* Takes back what the hook has said beyond its present say. `spec` is NULL if it is gone. */
+static void trim_rulings(ledger *books, const char *name, const berth_hook_spec *spec) {
     const berth_hook_spec silent = {.name = g_intern_string(name)};
-    for (const berth_job *job = books->state->oldest; job; job = job->newer)
-        if (job_ruling(job, name)) ledger_rule_job(books, &silent, &(berth_ruling){.job = job->id});
-    berth_node_ruling_list nodes = {0};
-    records_list(books->state->node_rulings, &nodes, books->scratch);
-    ledger_rule_nodes(books, &silent, &nodes);
+    for (const berth_job *job = books->state->oldest; job; job = job->newer) {
+        const berth_ruling *old = job_ruling(job, name);
+        const berth_hook_spec *say = spec && hook_covers(spec, &berth_job_tags(job)->labels) ? spec : &silent;
+        if (!old || (old->awaited && hook_steers(say))) continue;
+        berth_ruling again = *old;
+        again.job = job->id;
+        again.error = NULL;
+        ledger_rule_job(books, say, &again);
+    }
+    berth_node_ruling_list all = {0}, own = {0};
+    records_list(books->state->node_rulings, &all, books->scratch);
+    for (uint32_t i = 0; i < all.count; i++)
+        if (g_str_equal(all.items[i]->hook, name)) BERTH_PUSH(books->scratch, own, all.items[i]);
+    ledger_rule_nodes(books, spec ? spec : &silent, &own);
 }
 
 void hooks_record(host *self) {
@@ -135,7 +147,7 @@ void hooks_record(host *self) {
     for (uint32_t i = 0; i < stored.count; i++) {
         const hook *kept = hooks_find(self, stored.items[i]->name);
         if (kept && codec_same(&codec_hook_spec, kept->spec, stored.items[i])) continue;
-        void_rulings(books, stored.items[i]->name);
+        trim_rulings(books, stored.items[i]->name, kept ? kept->spec : NULL);
         differs = true;
     }
     if (differs) EMIT(books, hook_changed, .hooks = fresh);

@@ -68,6 +68,11 @@ int plugin_load(const call *self, berth_error *err) {
 
 int plugin_unload(const call *self, berth_error *err) {
     const berth_request_plugin_unload *asked = self->body;
+    hook *absent = hooks_find(self->host, asked->name);
+    if (absent && absent->is_unlisted && !absent->channel) {
+        absent->is_unlisted = false;
+        return 0;
+    }
     return change(self, (change_order){.verb = CHANGE_UNLOAD, .name = asked->name}, err);
 }
 
