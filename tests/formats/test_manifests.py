@@ -184,7 +184,7 @@ WARNINGS = {
     'unknown key "spec"': {**flavor(), "metadata": {"name": "indented", "spec": {"nodeLabels": {"a": "b"}}}},
     'unknown key "resource"': batch_job("g", {"containers": [{"resource": {"requests": {"cpu": 1}}}]}),
     'unknown key "nodeselector"': batch_job("h", {"nodeselector": {"a": "b"}}),
-    "admissionScope is not honoured": cluster_queue("d", admissionScope={"admissionMode": "UsageBasedAdmissionFairSharing"}),
+    "admissionScope is not honoured": cluster_queue("d", admissionScope={"admissionMode": "x"}),
     "topologyName is not honoured": flavor("racks", topologyName="racks"),
     "transformations is not honoured": {**CONFIGURATION, "resources": {"transformations": [{"input": "cpu"}]}},
     "TOKEN is not set": batch_job("e", {"containers": [{"env": [{"name": "TOKEN", "valueFrom": {"x": 1}}]}]}),
