@@ -25,16 +25,20 @@ def confined_to(url: str) -> dict[str, str]:
     }
 
 
-def fleet_config(markets: list[str]) -> str:
+def market_of(resource: str) -> str:
+    return "spot" if resource == "spot" else "on-demand"
+
+
+def fleet_config(resources: list[str]) -> str:
     entry = {"Api": "create-fleet", "Instances": [{"InstanceType": TYPE}], "Networking": {"SubnetIds": ["subnet-a"]}}
-    return json.dumps({"gpu": {market: entry | {"CapacityType": market} for market in markets}})
+    return json.dumps({"gpu": {name: entry | {"CapacityType": market_of(name)} for name in resources}})
 
 
-def stock(ec2: "subprocess.Popen[str]", markets: list[str]) -> str:
+def stock(ec2: "subprocess.Popen[str]", resources: list[str]) -> str:
     """Gives the fake its instance type and launch templates. Returns its address."""
     assert ec2.stdin and ec2.stdout
     calls = [f"shape type={TYPE} cpus=96 memory_mib={1 << 20} gpus=8"]
-    calls += [f"template name={CLUSTER}-gpu-{market} type={TYPE} market={market}" for market in markets]
+    calls += [f"template name={CLUSTER}-gpu-{name} type={TYPE} market={market_of(name)}" for name in resources]
     url = ec2.stdout.readline().strip()
     print(*calls, sep="\n", file=ec2.stdin, flush=True)
     if not url.startswith("http://127.0.0.1:") or any(ec2.stdout.readline() != "ok\n" for _ in calls):
@@ -44,15 +48,15 @@ def stock(ec2: "subprocess.Popen[str]", markets: list[str]) -> str:
 
 @contextmanager
 def cloud_for(settings: Json) -> Iterator[tuple[Json, Mapping[str, str]]]:
-    """Gives the completed settings, and the host's environment. Each pool's compute resource names its market."""
+    """Gives the completed settings, and the host's environment. A compute resource is on demand unless it is `spot`."""
     if "fleet" not in settings:
         yield settings, os.environ
         return
-    markets = [pool["compute_resource"] for pool in settings["fleet"]["pools"]]
+    resources = [pool["compute_resource"] for pool in settings["fleet"]["pools"]]
     with tempfile.TemporaryDirectory(prefix="berth-") as folder:
         config = Path(folder, "fleet-config.json")
-        config.write_text(fleet_config(markets), encoding="utf-8")
+        config.write_text(fleet_config(resources), encoding="utf-8")
         fleet = settings["fleet"] | {"cluster": CLUSTER, "config": str(config)}
         command = [sys.executable, "-B", "-m", "fake_ec2"]  # It serves until its input ends.
         with subprocess.Popen(command, cwd=TESTS, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as ec2:
-            yield settings | {"fleet": fleet}, confined_to(stock(ec2, markets))
+            yield settings | {"fleet": fleet}, confined_to(stock(ec2, resources))

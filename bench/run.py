@@ -20,6 +20,7 @@ from packing import report_generated_packing, report_packing
 from preemption import report_lost_work
 from preemptors import report_preemptors
 from real import report_real
+from replicas import report_replicas
 from scale import report_differing_scale, report_scale
 from slurm_gate import report_slurm
 from stuck import report_stuck_subscribers
@@ -41,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "latency": report_latency,
     "subscriber": report_stuck_subscribers,
     "swap": report_swap,
+    "replicas": report_replicas,
     "web": report_web,
     "slurm": report_slurm,
     "preemptors": report_preemptors,

@@ -22,7 +22,8 @@ screenshot: all
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/screenshot.py docs/operators/dashboard.png
 	pngquant --force --strip --nofs --ext .png 64 docs/operators/dashboard.png
 
-bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so
+bench: all $(BUILD)/bench/floor $(BUILD)/bench/published_best_fit.so \
+		$(patsubst %,$(BUILD)/bench/slow-%.so,fair-share flavor-assigner preemptor placer fleet-manager)
 	PYTHONPATH=$(abspath $(BUILD))/$(PYTHON_LIB) $(PYTHON) -B bench/run.py --build $(BUILD) $(ARGS)
 
 $(BUILD)/obj/tests/doubles/%.o: tests/doubles/%.c | $(GENERATED)
@@ -43,6 +44,10 @@ $(AUDITS): $(BUILD)/bin/%: $$(call objects,tests/$$* simulator/replay host forma
 
 $(BUILD)/bench/floor: $(BUILD)/obj/bench/floor.o
 	$(call say,LINK); $(LINK) $^ $(call libs,libzmq msgpack) -o $@
+
+$(BUILD)/bench/slow-%.so: $(BUILD)/obj/bench/slow.o $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)
+	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) \
+		-Wl,--wrap=berth_visit_proposals,--wrap=berth_publish,--wrap=berth_request -o $@
 
 $(BUILD)/bench/%.so: $(BUILD)/obj/bench/%.o $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/../lib' $^ -o $@

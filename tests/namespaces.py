@@ -34,8 +34,12 @@ def _returning():
 class Namespace:
     """An open file keeps it alive. Sockets with a path, such as the host's own, work across namespaces."""
 
-    def __init__(self, address):
+    def __init__(self, address, path=None):
+        """A new one, or the one that is mounted at `path`."""
         self.address = address
+        if path:
+            self.file = open(path, "rb")
+            return
         with _returning():
             _check(LIBC.unshare(CLONE_NEWNET))
             self.file = _current()

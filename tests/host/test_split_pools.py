@@ -59,7 +59,7 @@ def test_each_machine_is_launched_and_terminated_once_while_the_managers_change(
     berth.run("plugin", "scale", "fleet-manager", 4)
     pids = holders(berth, "fleet-manager", 4)
     jobs += submit()
-    os.kill(pids.pop(), signal.SIGKILL)
+    os.kill(max(pids - {berth.pid}), signal.SIGKILL)
     jobs += submit()
     berth.run("plugin", "swap", "fleet-manager", built_in("fleet-manager"))
     for job in jobs:

@@ -1,0 +1,85 @@
+"""What four replicas of each stage do against one, when the stage sleeps for 5 ms over each question."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from fake_cloud import cloud_for
+from figures import Figures, Setup, medians, show, show_verdict
+from host import PATIENCE_S, BenchError, Host, serving
+from inputs import Json, config_text, submission
+
+STAGES = ["fair-share", "flavor-assigner", "preemptor", "placer", "fleet-manager"]
+QUEUES, WAVES, QUESTION_S, TARGET = 200, 3, 0.005, 3
+ADMITTED = "event.job.admitted"
+# Calls to EC2 are left out: those keep to its rate limits, however many replicas there are.
+GOALS = {"preemptor": "event.job.evicted", "fleet-manager": "event.launch.planned"}
+RATE = "jobs/s"
+NAMES = [f"q{n}" for n in range(QUEUES)]
+
+
+@dataclass
+class Replicas:
+    """Each queue is a tree of its own with a flavor of its own, which has one node or one pool."""
+
+    stage: str
+    count: int
+
+    def settings(self, setup: Setup) -> Json:
+        slow: Json = {"name": self.stage, "path": str(setup.build / "bench" / f"slow-{self.stage}.so"),
+                      "replicas": self.count}
+        cpus = 1 if self.stage == "preemptor" else 96 * (WAVES + 1)
+        settings: Json = {
+            "round_timeout": "1m",
+            "plugin_timeout": "1m",
+            "plugins": [slow],
+            "flavors": [{"name": name, "labels": f"kind={name}"} for name in NAMES],
+            "queues": [{"name": name, "flavor": name, "quota": f"cpu={cpus}", "preempt": "LowerPriority"}
+                       for name in NAMES],
+        }
+        if self.stage != "fleet-manager":
+            return settings | {"nodes": [{"name": name, "flavor": name, "capacity": f"cpu={cpus}"} for name in NAMES]}
+        slow["settings"] = {"poll_interval": "1h"}
+        pools = [{"queue": "gpu", "compute_resource": name, "flavor": name, "max_nodes": WAVES + 1} for name in NAMES]
+        return settings | {"fleet": {"pools": pools}}
+
+    def wave(self, host: Host, events: object, number: int) -> float:
+        """The seconds until a job in every queue has what the stage is for."""
+        jobs = [submission(name, cpus=96 if self.stage == "fleet-manager" else 1, priority=number) for name in NAMES]
+        start, left = time.perf_counter(), QUEUES
+        host.submit_all(jobs)
+        while left:
+            left -= host.receive(events, "an event")[0] != "heartbeat"
+        seconds = time.perf_counter() - start
+        if self.stage == "preemptor":
+            host.until_count("pending", QUEUES * number)
+        host.settle()
+        return seconds
+
+    def warm_up(self, host: Host, events: object) -> None:
+        """Gives the preemptor its victims, and waits for the pools' shapes."""
+        if self.stage != "preemptor":
+            self.wave(host, events, 0)
+            return
+        host.submit_all([submission(name) for name in NAMES])
+        host.until_count("running", QUEUES)
+        host.settle()
+
+    def measure(self, setup: Setup) -> Figures:
+        with cloud_for(self.settings(setup)) as (settings, environment):
+            with serving(setup.binary, setup.disk, [], config_text(settings), environment=environment) as host:
+                host.deadline = time.monotonic() + PATIENCE_S
+                events = host.subscribe(GOALS.get(self.stage, ADMITTED))
+                self.warm_up(host, events)
+                seconds = sum(self.wave(host, events, number + 1) for number in range(WAVES))
+        if seconds < QUEUES * WAVES * QUESTION_S / self.count:
+            raise BenchError(f"{self.stage} has not slept for every job")
+        return {RATE: QUEUES * WAVES / seconds}
+
+
+def report_replicas(setup: Setup) -> None:
+    for stage in STAGES:
+        one, four = medians(setup, {f"{stage}, {count}": Replicas(stage, count).measure for count in (1, 4)})
+        gain = four[RATE] / one[RATE]
+        show_verdict(stage, f"{gain:.2f}", "times as fast with four replicas", f"{TARGET} times", gain >= TARGET)
+    show("load average", f"{os.getloadavg()[0]:.1f}", f"on {os.cpu_count()} cores")
