@@ -87,6 +87,8 @@ static void take_share(berth_plugin *self, const berth_holder_share *share) {
         g_hash_table_insert(self->dealt, g_strdup(share->names.items[i]), GUINT_TO_POINTER(i));
 }
 
+int64_t berth_holder_count(const berth_plugin *self) { return MAX(1, self->holders); }
+
 bool berth_holds(const berth_plugin *self, const char *name) {
     if (!self->holders) return true;
     void *position = NULL;

@@ -181,6 +181,8 @@ BERTH_API void berth_request(berth_plugin *self, berth_topic topic, const void *
 /* Whether the pool of this name, or the block of this id, is this replica's from its `start` to its `stop`. Any text
  * has one holder, and so has NULL. */
 BERTH_API bool berth_holds(const berth_plugin *self, const char *name);
+/* How many replicas split the pools, itself included, and so share the rate limits of their cloud. */
+BERTH_API int64_t berth_holder_count(const berth_plugin *self);
 /* Whether this executor runs the job, and the jobs of the flavor. It gets no event about other jobs. */
 BERTH_API bool berth_executes(const berth_plugin *self, const berth_job *job);
 BERTH_API bool berth_executes_flavor(const berth_plugin *self, const char *flavor);

@@ -164,6 +164,7 @@ berth_ec2 *berth_ec2_for_plugin(berth_plugin *plugin, const berth_ec2_options *o
     *self = (berth_ec2){.plugin = plugin,
                         .credentials = ec2_credentials_new(region),
                         .transport = transport,
+                        .buckets = {.others = berth_holder_count(plugin) - 1},
                         .next_step = berth_timer_new(plugin, on_time, self),
                         .first_backoff = options->first_backoff > 0 ? options->first_backoff : DEFAULT_BACKOFF};
     berth_watch(plugin, ec2_credentials_fd(self->credentials), on_lookup_ended, self);

@@ -33,8 +33,8 @@ static int64_t refill_time(rate r, int64_t tokens) { return CLAMP(tokens, 0, r.b
 int64_t ec2_buckets_take(ec2_buckets *self, ec2_action action, int64_t instances, int64_t now) {
     rate of_requests = ACTIONS[action].requests, of_instances = ACTIONS[action].instances;
     int64_t *bucket = instance_bucket(self, action);
-    int64_t requests_full = MAX(self->requests[action], now) + refill_time(of_requests, 1);
-    int64_t instances_full = MAX(*bucket, now) + refill_time(of_instances, instances);
+    int64_t requests_full = MAX(self->requests[action], now) + refill_time(of_requests, 1 + self->others);
+    int64_t instances_full = MAX(*bucket, now) + refill_time(of_instances, instances * (1 + self->others));
     int64_t allowed = MAX(requests_full - refill_time(of_requests, of_requests.burst),
                           instances_full - refill_time(of_instances, of_instances.burst));
     allowed = MAX(allowed, self->held_until[action]);
@@ -50,7 +50,7 @@ void ec2_buckets_hold(ec2_buckets *self, ec2_action action, berth_time span, int
 }
 
 void ec2_buckets_refund(ec2_buckets *self, ec2_action action, int64_t instances) {
-    *instance_bucket(self, action) -= refill_time(ACTIONS[action].instances, instances);
+    *instance_bucket(self, action) -= refill_time(ACTIONS[action].instances, instances * (1 + self->others));
 }
 
 int64_t ec2_backoff(berth_time first, int failures) {

@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
     int64_t requests[EC2_ACTIONS], instances[EC2_ACTIONS];
     int64_t held_until[EC2_ACTIONS];
+    int64_t others; /* replicas that drain the same buckets; a token is taken for each of them too */
 } ec2_buckets;
 
 const char *ec2_action_name(ec2_action action);
