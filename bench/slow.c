@@ -5,7 +5,8 @@
 
 enum { QUESTION_US = 5000 };
 
-#define WRAP(name) __typeof__(berth_##name) real_##name __asm__("__real_berth_" #name), slow_##name __asm__("__wrap_berth_" #name)
+#define WRAP(name)                                                                                                     \
+    __typeof__(berth_##name) real_##name __asm__("__real_berth_" #name), slow_##name __asm__("__wrap_berth_" #name)
 WRAP(visit_proposals);
 WRAP(publish);
 WRAP(request);
