@@ -342,3 +342,17 @@ def test_a_listing_in_an_unknown_schema_is_not_read(site, berth, tmp_path):
                     """echo '{"meta": {"plugin": {"data_parser": "data_parser/v0.0.99"}}, "jobs": []}'""")
     berth.serve("--executor", "slurm")
     berth.until(lambda: 'the JSON schema "data_parser/v0.0.99" is unknown' in berth.log(), "the refusal")
+
+
+def test_a_comment_gives_labels_and_a_gate_holds_the_job_in_slurm(site, slurm):
+    config = CONFIG.format(queues=QUEUE.format("red").replace("reclaim", 'gates = ["budget"]; reclaim'), settings="")
+    site.berth.serve("--executor", "slurm", "-c", site.berth.write("berth.cfg", config))
+    site.berth.until(lambda: site.berth.json("nodes"), "Slurm's nodes")
+    id = slurm.sbatch("-A", "red", "--comment=project=x,team=y and more", script=WAITS)
+    job = site.until(id, "provisioning")
+    assert job["labels"] == {"project": "x", "team": "y"}
+    assert job["annotations"] == {"slurm/comment": "project=x,team=y and more"}
+    site.until_note(id, "waiting at gate")
+    assert slurm.job(id)["priority"] == 0 and not site.runs(id)
+    site.berth.run("release", "--gate", "budget", job["id"])
+    site.until_runs(id, 1)
