@@ -104,7 +104,7 @@ docs/plugins/messages.md: $(SCHEMAS)
 	$(call generate,reference)
 
 # Each file becomes a string: cli/templates/test.sh is template_test_sh.
-$(BUILD)/gen/templates.h: $(sort $(wildcard cli/templates/*))
+$(BUILD)/gen/templates.h: $(sort $(wildcard cli/templates/*.* cli/templates/python/*.*))
 	$(call say,GEN ); for file in $^; do \
 		echo "static const char template_$$(basename $$file | tr . _)[] ="; \
 		sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; echo ';'; done > $@

@@ -154,7 +154,7 @@ const command command_plugin = {
     .name = "plugin",
     .summary = "Load, unload, swap, shadow, scale, run or write a plugin",
     .details = "A load, swap or scale lasts until berth.cfg changes for that plugin. In place of a\n"
-               "FILE, you may name a built-in plugin.",
+               "FILE, which is a shared object or a Python file, you may name a built-in plugin.",
     .examples = "berth plugin new short-first\n"
                 "berth plugin swap fair-share ./short-first/short-first.so",
     .verbs = (const command *const[]){&plugin_load, &plugin_unload, &plugin_swap, &plugin_shadow, &plugin_scale,

@@ -18,11 +18,11 @@ typedef enum { A_HOOK, A_STAGE, AN_EXECUTOR } role;
 typedef struct {
     const char *name;
     role plays;
-    const char *source, *test;
+    const char *source, *test, *script, *script_test;
 } kind;
 
 #define KIND(name, plays, file)                                                                                        \
-    { name, plays, template_##file##_c, template_##file##_test_c }
+    { name, plays, template_##file##_c, template_##file##_test_c, template_##file##_py, template_##file##_test_py_in }
 
 /* The first is the default. A stage is named for the built-in plugin that it replaces. */
 static const kind kinds[] = {
@@ -71,6 +71,15 @@ static templates in_c(const kind *of, berth_arena *arena) {
     return files;
 }
 
+static templates in_python(const kind *of, berth_arena *arena) {
+    templates files = {0};
+    BERTH_PUSH(arena, files, (template){"plugin.py", of->script});
+    BERTH_PUSH(arena, files, (template){"test_plugin.py", of->script_test});
+    BERTH_PUSH(arena, files, (template){"Makefile", template_Makefile_python});
+    BERTH_PUSH(arena, files, config_for(of, "plugin.py", arena));
+    return files;
+}
+
 static const kind *find_kind(const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_str_equal(kinds[i].name, name)) return &kinds[i];
@@ -109,15 +118,19 @@ static void remove_folder(const char *name, const templates *files) {
 }
 
 static int run(cli *self) {
-    const char *kind_name = NULL;
+    const char *kind_name = NULL, *language = NULL;
     const GOptionEntry options[] = {OPTION_TEXT("kind", 0, &kind_name, "KIND", "What it is (default: fair-share)"),
+                                    OPTION_TEXT("language", 0, &language, "LANGUAGE", "c (the default) or python"),
                                     {0}};
     if (cli_parse(self, options) || cli_expect_operands(self, 1)) return -1;
     const char *name = self->operands.items[0];
     if (check_name(self, name)) return -1;
     const kind *of = kind_name ? find_kind(kind_name) : kinds;
     if (!of) return cli_usage(self, "--kind must be " KIND_NAMES ", not \"%s\"", kind_name);
-    const templates files = in_c(of, self->arena);
+    const bool is_script = !g_strcmp0(language, "python");
+    if (language && !is_script && !g_str_equal(language, "c"))
+        return cli_usage(self, "--language must be c or python, not \"%s\"", language);
+    const templates files = (is_script ? in_python : in_c)(of, self->arena);
     if (g_mkdir(name, 0777)) return berth_fail(self->err, "cannot make the folder %s: %s", name, g_strerror(errno));
     if (write_files(name, &files, self->err)) {
         remove_folder(name, &files);
@@ -135,7 +148,7 @@ const command command_plugin_new = {
                "order, flavor, place, node, victim, gate), a stage (fair-share, flavor-assigner, preemptor, placer)\n"
                "or executor.",
     .examples = "berth plugin new short-first\n"
-                "berth plugin new precious --kind victim",
+                "berth plugin new precious --kind victim --language python",
     .offline = true,
     .run = run,
 };

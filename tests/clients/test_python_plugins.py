@@ -4,7 +4,8 @@ import os
 import signal
 
 import pytest
-from harness import TIMEOUT, flavor, node, team, workload
+from background import background
+from harness import BINARY, TIMEOUT, flavor, node, team, workload
 
 CLUSTER = [flavor(), *team("default", {"cpu": 8}), node("n1", {"cpu": 4}), node("n2", {"cpu": 4})]
 PLACER = '''
@@ -43,6 +44,24 @@ class Files(berth.Executor):
         pathlib.Path(f"{attempt.job}.halted").touch()
         return True
 '''
+DIARY = '''
+import os, berth
+
+class Diary(berth.Plugin):
+    interval = 0.02
+
+    def note(self, word):
+        with open("diary", "a") as diary:
+            print(os.getpid(), word, file=diary)
+
+    def start(self): self.note("start")
+    def tick(self): self.note("tick")
+    def stop(self): self.note("stop")
+'''
+
+
+def diary(berth):
+    return [line.split() for line in (berth.tmp / "diary").read_text().splitlines()]
 
 
 def serve(berth, config="", executor="simulated"):
@@ -145,28 +164,40 @@ def test_an_executor_starts_ends_and_stops_jobs_and_a_standby_takes_them_over(be
 
 
 def test_only_the_holder_acts_and_it_stops_when_unloaded(berth):
-    berth.write("diary.py", '''
-import os, berth
-
-class Diary(berth.Plugin):
-    interval = 0.02
-
-    def note(self, word):
-        with open("diary", "a") as diary:
-            print(os.getpid(), word, file=diary)
-
-    def start(self): self.note("start")
-    def tick(self): self.note("tick")
-    def stop(self): self.note("stop")
-''')
+    berth.write("diary.py", DIARY)
     serve(berth)
     berth.run("plugin", "load", "diary.py")
     berth.run("plugin", "scale", "diary", 2)
     [first] = [each["pid"] for each in replicas(berth, "diary") if each["active"]]
-
-    def lines():
-        return [line.split() for line in (berth.tmp / "diary").read_text().splitlines()]
-
-    assert {pid for pid, _ in lines()} == {str(first)}
+    assert {pid for pid, _ in diary(berth)} == {str(first)}
     berth.run("plugin", "unload", "diary")
-    berth.until(lambda: lines()[-1] == [str(first), "stop"], "the holder to stop")
+    berth.until(lambda: diary(berth)[-1] == [str(first), "stop"], "the holder to stop")
+
+
+def test_a_holder_that_wakes_after_its_lease_stops_before_it_acts_again(berth):
+    path = berth.write("diary.py", DIARY)
+    serve(berth, f'plugin_timeout = "1s"; plugins = ({{ name = "diary"; path = "{path}"; }});')
+    [first] = replicas(berth, "diary")
+    with background(berth, BINARY, "plugin", "run", path) as second:
+        berth.until(lambda: len(replicas(berth, "diary")) == 2, "the standby")
+        os.kill(first["pid"], signal.SIGTERM)
+        holder = str(second.process.pid)
+        berth.until(lambda: [holder, "tick"] in diary(berth), "the standby to take over")
+        second.process.send_signal(signal.SIGSTOP)
+        berth.until(lambda: [pid for pid, word in diary(berth) if word == "start"][-1] != holder, "a successor")
+        before = len(diary(berth))
+        second.process.send_signal(signal.SIGCONT)
+        berth.until(lambda: [holder, "stop"] in diary(berth), "the old holder to stop")
+        # It may have been stopped in the middle of a tick.
+        assert diary(berth)[before:].count([holder, "tick"]) <= 1
+
+
+def test_a_stage_that_runs_elsewhere_joins_each_new_host(berth):
+    config = 'plugins = ({ name = "placer"; enabled = false; });'
+    serve(berth, config)
+    with background(berth, BINARY, "plugin", "run", berth.write("onto.py", PLACER)):
+        for _ in range(2):
+            berth.until(lambda: any(each["ready"] for each in replicas(berth, "onto")), "the placer to join")
+            assert node_of(berth) == "n2"
+            berth.kill()
+            serve(berth, config)

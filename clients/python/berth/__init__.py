@@ -3,7 +3,7 @@
 from .client import Client
 from .executor import Attempt, Executor
 from .hooks import FlavorHook, GateHook, NodeHook, OrderHook, PlaceHook, Refusal, SubmitHook, VictimHook
-from .mirror import Mirror
+from .mirror import Mirror, charges
 from .plugin import Plugin
 from .stages import Assigner, Order, Placer, Preemptor
 from .wire import Address, BerthError, Connection, HostAway, Refused
@@ -11,5 +11,5 @@ from .wire import Address, BerthError, Connection, HostAway, Refused
 __all__ = [
     "Address", "Assigner", "Attempt", "BerthError", "Client", "Connection", "Executor", "FlavorHook", "GateHook",
     "HostAway", "Mirror", "NodeHook", "Order", "OrderHook", "PlaceHook", "Placer", "Plugin", "Preemptor", "Refusal",
-    "Refused", "SubmitHook", "VictimHook",
+    "Refused", "SubmitHook", "VictimHook", "charges",
 ]

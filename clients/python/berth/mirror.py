@@ -152,7 +152,7 @@ class Mirror:
             if job.queue in queues:
                 queues[job.queue].pending += job.state == "pending"
                 queues[job.queue].running += job.state in HOLDING
-                use[job.queue].update(_charges(job) if job.state in HOLDING else Counter())
+                use[job.queue].update(charges(job) if job.state in HOLDING else Counter())
         for queue in reversed(queues.values()):
             kept = Counter({(quota.flavor, quota.resource): quota.kept for quota in queue.quotas})
             use[queue.parent].update(use[queue.name] - kept)
@@ -177,13 +177,14 @@ def _room(quota: m.QuotaView, above: int | None) -> int:
     return max(0, quota.kept - quota.used) + above
 
 
-def _charges(job: m.JobView) -> Counter[tuple[str, str]]:
-    charges: Counter[tuple[str, str]] = Counter()
+def charges(job: m.JobView) -> Counter[tuple[str, str]]:
+    """The quota that an admitted job holds, by flavor and resource."""
+    held: Counter[tuple[str, str]] = Counter()
     for wanted, given in zip(job.spec.pod_sets, job.pod_sets):
         for resource, flavor in given.flavors.items():
             each = 1 if resource == "pods" else wanted.requests.get(resource, 0)
-            charges[flavor, resource] += given.usage.get(resource, each * given.count)
-    return charges
+            held[flavor, resource] += given.usage.get(resource, each * given.count)
+    return held
 
 
 def _occupy(node: m.NodeView, job: str, requests: dict[str, int], devices: list[int]) -> None:
