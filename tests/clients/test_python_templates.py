@@ -62,7 +62,8 @@ def test_a_higher_priority_evicts(berth, kind):
 def test_the_assigner_admits_what_fits(berth):
     client = serve(berth, "flavor-assigner")
     *fitting, last = client.submit(copies=3)
-    berth.until(lambda: client.job(last).reason == "no flavor has enough free quota", "the last job's turn")
+    berth.until_state(fitting[-1], "running")
+    assert client.job(last).state == "pending"
     client.cancel(*fitting)
     berth.until_state(last, "running")
 
