@@ -90,6 +90,10 @@ function slurm_job_modify(request, job, all_partitions, uid)
     if not waits and job.job_state ~= RUNNING then
         return refuse("Berth is starting or stopping this job. Try again.")
     end
+    -- Berth would take the job for one that has not been warned, and give it its grace again.
+    if is_given(request.requeue) and note:find("warned", 1, true) and not waits then
+        return refuse("Berth is stopping this job, and decides whether it is requeued.")
+    end
     -- Either would end the hold.
     if is_given(request.nice) or (request.priority ~= 0 and request.priority ~= slurm.NO_VAL and not releases) then
         return refuse("Berth orders the jobs. Use berth priority.")

@@ -127,6 +127,16 @@ def test_an_owners_hold_keeps_a_job_back_until_they_release_it(site, slurm, bert
     assert slurm.job(id)["comment"] == "mine"
 
 
+def test_an_owner_cannot_renew_the_grace_of_an_evicted_job(site, slurm, berth):
+    id = site.start("red", script=f"trap '' TERM; {WAITS}")
+    as_owner(slurm, "update", f"JobId={id}", "Requeue=0")
+    berth.run("hold", site.adopted(id))
+    site.until_note(id, "its grace ends")
+    assert as_owner(slurm, "update", f"JobId={id}", "Requeue=0", check=False).returncode
+    assert slurm.job(id)["requeue"]
+    site.end(id)
+
+
 def test_only_an_admin_ends_an_admins_hold(site, slurm, berth):
     berth.run("hold", "-q", "red")
     id = slurm.sbatch("-A", "red")
