@@ -12,9 +12,12 @@ static int64_t rounded_up(const berth_pod_set *pods, const char *resource, int64
     return amount ? *amount / unit + (*amount % unit != 0) : 0;
 }
 
+/* sbatch refuses a script with a DOS line break, and reads a line such as `#PBS` as its options even within quotes. */
 static void append_word(GString *script, const char *word) {
     g_autofree char *quoted = g_shell_quote(word);
-    g_string_append_printf(script, " %s", quoted);
+    g_autoptr(GString) text = g_string_new(quoted);
+    g_string_replace(text, "\n", "''\n''", 0);
+    g_string_append_printf(script, " %s", text->str);
 }
 
 /* A shell can pass on only its own kind of names, and Slurm's variables must be those of the new job. */

@@ -313,6 +313,15 @@ def test_berth_submit_passes_on_the_umask_and_limits_of_the_submitter(site, slur
     assert berth.run("logs", id).stdout.split() == ["0027", "500", "777"]
 
 
+@pytest.mark.parametrize("text", ["one\n#PBS -A blue\n#SBATCH -A blue\n", "one\r\ntwo\r\n"])
+def test_sbatch_reads_nothing_into_the_words_of_a_submitted_command(site, slurm, berth, text):
+    site.serve()
+    [id] = berth.submit("-q", "red", "--", "printf", "%s", text)
+    assert berth.until_state(id, "succeeded")["attempts"] == 1
+    assert (berth.tmp / f"berth-{id}.1.0.log").read_bytes() == text.encode()
+    assert not slurm.job(max(slurm.jobs()))["account"]
+
+
 def test_a_job_that_may_not_be_requeued_says_that_its_node_failed(site, slurm):
     site.serve()
     id = site.start("red", "--no-requeue")
