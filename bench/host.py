@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -12,9 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import zmq
-from berth import Address, wire
 
 from inputs import Json, list_text, submission
+
+# `make bench` names the package of its own build. This is for a benchmark that is run by hand.
+sys.path.append(str(Path(__file__).resolve().parent.parent / "build/lib/python3/dist-packages"))
+from berth import Address, wire  # noqa: E402
 
 LOG = "host.log"
 PATIENCE_S = 300

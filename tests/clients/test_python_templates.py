@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from harness import BINARY, TIMEOUT, flavor, node, team
 
+from berth import messages as m
+
 STAGES = "fair-share", "flavor-assigner", "preemptor", "placer"
 HOOKS = "submit", "order", "flavor", "place", "node", "victim", "gate"
 NODES = [node("n1", {"cpu": 2}, {"rack": "hot", "zone": "west"}), node("n2", {"cpu": 2}, {"zone": "east"})]
@@ -57,6 +59,17 @@ def test_a_higher_priority_evicts(berth, kind):
     berth.until_state(newer, "running")
     berth.until_state(client.submit(priority=5)[0], "running")
     assert [job.state for job in client.find([old, newer])] == ["running", "pending"]
+
+
+def test_the_order_settles_rival_queues_on_shared_nodes_without_a_refusal(berth):
+    teams = [*team("a", {"cpu": 1}, cohort="lab"), *team("b", {"cpu": 1}, cohort="lab"), *team("c")]
+    client = serve(berth, "fair-share", *teams, *NODES)
+    pods = m.PodSet(name="main", count=1, requests={"cpu": 1000})
+    jobs = client.submit_all(
+        m.Submission(copies=6, spec=m.JobSpec(namespace="default", queue=queue, pod_sets=[pods], duration=5))
+        for queue in "abc")
+    assert {job.state for job in client.wait(*jobs, timeout=TIMEOUT)} == {"succeeded"}
+    assert berth.log().count("\n") == 1
 
 
 def test_the_assigner_admits_what_fits(berth):

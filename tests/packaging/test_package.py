@@ -51,6 +51,9 @@ def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_p
 
     use(berth, monkeypatch, Path(program)).serve(*arguments)
     assert f"{root.resolve()}/usr/lib/libberth.so.1" in Path(f"/proc/{berth.pid}/maps").read_text()
+    assert "python3-zmq" in run("dpkg-deb", "-f", package, "Recommends").stdout
+    plugin = berth.write("where.py", "import berth\nprint(berth.__file__)\nclass Where(berth.Plugin): pass\n")
+    assert f"{root.resolve()}/usr/lib/python3/dist-packages/berth/" in berth.run("plugin", "load", plugin).stderr
     [job] = berth.submit("--", "sh", "-c", "echo before; touch began; until [ -e go ]; do sleep 0.05; done; echo after")
     berth.until((tmp_path / "began").exists, "the job to begin")
     berth.until_state(job, "running")

@@ -59,6 +59,7 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(berth, tmp_path)
         *(f"lib/berth/{plugin.name}.so" for plugin in (ROOT / "plugins").iterdir()),
         *(f"include/berth/{header.name}" for header in (ROOT / "include/berth").iterdir()),
         "include/berth/messages.h",
+        *(f"lib/python3/dist-packages/berth/{name}" for name in {*files(ROOT / "clients/python/berth"), "messages.py"}),
         *("lib/systemd/system/berth.service", "share/bash-completion/completions/berth", "share/berth/berth.cfg"),
         *("share/man/man1/berth.1", "share/man/man5/berth.cfg.5"),
         *(f"share/man/man1/berth-{name}.1" for name in commands(berth)),

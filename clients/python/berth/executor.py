@@ -103,7 +103,7 @@ class Executor(Plugin, ABC):
         report = m.Report(job=attempt.job, attempt=attempt.number, outcome="started")
         limit = attempt.spec.time_limit
         if attempt.state == "provisioning":
-            if attempt.reported or not self._may_start(attempt):
+            if not self._may_start(attempt):
                 return None
             try:
                 self.launch(attempt)

@@ -21,7 +21,7 @@ class Refusal(Exception):
 class Hook(Plugin, ABC):
     """What all hooks share. An error in a method concerns only the job or node that it was given."""
 
-    kind = "decides"
+    kind: ClassVar[m.PluginKind] = "decides"
     label: ClassVar[str] = ""  # if set, it is asked only about the jobs that have a label of this name
     now = 0  # the time of the question
     _again = 0

@@ -34,27 +34,30 @@ class Order(Stage):
     def handlers(self) -> Handlers:
         return {m.RoundOpen.TOPIC: self._open, m.RoundProposals.TOPIC: self._decide}
 
+    def _roots(self) -> dict[str, str]:
+        roots: dict[str, str] = {}
+        for queue in self.host.queues():
+            roots[queue.name] = roots.get(queue.parent, queue.name)
+        return roots
+
     def _open(self, opening: m.RoundOpen) -> Message:
         self.now = opening.stamp.now
-        self._roots: dict[str, str] = {}
-        for queue in self.host.queues():
-            self._roots[queue.name] = self._roots.get(queue.parent, queue.name)
-        heads: dict[str, m.JobView] = {}
+        roots, only = self._roots(), opening.bounds.only if opening.bounds else []
+        heads: dict[str, m.Head] = {}
         for job in sorted((job for job in self.host.jobs(states=["pending"]) if job.in_line), key=self.key):
-            if not opening.trees or self._roots[job.queue] in opening.trees:
-                heads.setdefault(job.queue, job)
-        self._heads = {job.id: job for job in heads.values()}
+            if (not opening.trees or roots[job.queue] in opening.trees) and (not only or job.id in only):
+                heads.setdefault(job.queue, m.Head(job=job.id))
         if not heads:
             return m.RoundDecisions(stamp=opening.stamp)
-        return m.RoundHeads(stamp=opening.stamp, heads=[m.Head(job=job) for job in self._heads])
+        return m.RoundHeads(stamp=opening.stamp, heads=list(heads.values()))
 
     def _decide(self, offer: m.RoundProposals) -> Message:
         """Each proposal assumes that no other is taken, so only one is for each tree, and one for all nodes."""
-        decisions, taken = m.RoundDecisions(stamp=offer.stamp), set[str]()
+        decisions, roots, taken = m.RoundDecisions(stamp=offer.stamp), self._roots(), set[str]()
         proposals = {each.job: each for each in offer.proposals}
-        for job in self._heads.values():
+        for job in sorted(self._jobs(offer.stamp, sorted(proposals, key=int)), key=self.key):
             proposal = proposals[job.id]
-            needs = {self._roots[job.queue], *("" for pods in proposal.pod_sets if pods.places)}
+            needs = {roots[job.queue], *("" for pods in proposal.pod_sets if pods.places)}
             if needs & taken:
                 decisions.deferrals.append(m.Deferral(job=job.id, turn="retry", reason="another job went first"))
             elif proposal.mode == "fit":
