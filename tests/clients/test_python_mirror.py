@@ -53,6 +53,21 @@ def churn(client, dice, steps):
             assert refusal.code in ("conflict", "invalid"), refusal
 
 
+def torn_mirror(berth, dice):
+    """A mirror whose snapshot has small pages, with changes between them."""
+    client, other = berth.client(), berth.client()
+    whole = client.pages
+
+    def pages(request):
+        request.limit = 20
+        for page in whole(request):
+            churn(other, dice, 2)
+            yield page
+
+    client.pages = pages
+    return Mirror(client)
+
+
 def shown(berth):
     """What the three commands print, and its `seq`, if no event came in between."""
     seq = berth.status()["seq"]
@@ -84,7 +99,7 @@ def test_a_mirror_follows_evictions_node_changes_and_a_restart(berth, seed):
     for turn in range(6):
         # Each begins while the host is busy, and from then on may only follow events.
         churn(client, dice, 15)
-        mirrors += [Mirror(berth.client())] if turn < 3 else []
+        mirrors += [torn_mirror(berth, dice)] if turn < 3 else []
         churn(client, dice, 15)
         if turn == 3:
             berth.kill()

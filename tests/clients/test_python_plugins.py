@@ -201,3 +201,38 @@ def test_a_stage_that_runs_elsewhere_joins_each_new_host(berth):
             assert node_of(berth) == "n2"
             berth.kill()
             serve(berth, config)
+
+
+def test_a_stage_joins_over_tcp_with_a_plugins_key(berth):
+    public = {name: berth.run("keygen", name).stdout.strip() for name in ("host", "far")}
+    topics = 'topics = ["round.", "request.job.list"];'
+    berth.write("keys.cfg", f'keys = ({{ name = "far"; public = "{public["far"]}"; role = "plugin"; {topics} }});')
+    serve(berth, 'bus = { listen = "tcp://127.0.0.1:*"; secret_key = "host.key"; keys = "keys.cfg"; };'
+                 'plugins = ({ name = "placer"; enabled = false; });')
+    keys = "--connect", berth.status()["listen"], "--key", "far.key", "--host-key", "host.pub"
+    with background(berth, BINARY, "plugin", "run", berth.write("onto.py", PLACER), *keys):
+        berth.until(lambda: any(each["ready"] for each in replicas(berth, "onto")), "the placer to join")
+        assert node_of(berth) == "n2" and replicas(berth, "onto")[0]["key"] == "far"
+
+
+def test_one_class_is_several_hooks_and_its_error_concerns_one_job(berth):
+    berth.write("several.py", '''
+import berth
+
+class Several(berth.SubmitHook, berth.FlavorHook):
+    def submit(self, job, user):
+        job.labels["by"] = user
+
+    def score_flavor(self, job, flavor):
+        return 1 // (job.name != "poison") * (flavor.name == "second")
+''')
+    queue, local = team("default")
+    flavors = queue["spec"]["resourceGroups"][0]["flavors"]
+    flavors.append({**flavors[0], "name": "second"})
+    berth.serve("--executor", "simulated", "-f", berth.write("all.yaml", [flavor(), flavor("second"), queue, local]))
+    berth.run("plugin", "load", "several.py")
+    client = berth.client()
+    [poison], [job] = client.submit(name="poison"), client.submit()
+    started = berth.until_state(job, "running")
+    assert started["pod_sets"][0]["flavors"] == {"cpu": "second"} and started["labels"] == {"by": started["user"]}
+    berth.until(lambda: "several.py:9: ZeroDivisionError" in str(client.job(poison)), "the hook's error")
