@@ -150,6 +150,7 @@ berth_admission_list improve_places(berth_state *state, const berth_round_decisi
                                     const berth_placing *how, berth_arena *arena) {
     round_view self = {.state = state, .arena = arena, .how = how, .now = decisions->stamp->now};
     berth_admission_list all = {0}, left = {0};
+    if (!decisions->admissions.count) return all;
     for (uint32_t i = 0; i < decisions->admissions.count; i++) *BERTH_ADD(arena, all) = *decisions->admissions.items[i];
     const berth_admission_groups groups =
         decisions->packed ? berth_group_admissions(state, &all, arena) : (berth_admission_groups){0};

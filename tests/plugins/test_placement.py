@@ -265,7 +265,7 @@ def until_snapshot(berth, queue):
 @pytest.mark.parametrize("snapshot", [False, True])
 def test_places_and_the_states_of_nodes_survive_a_restart(berth, snapshot):
     def view():
-        return berth.ask("request.node.list"), [places(job) for job in berth.ask("request.job.list")["jobs"]]
+        return berth.ask("request.node.list")["nodes"], [places(job) for job in berth.ask("request.job.list")["jobs"]]
 
     nodes = [node(name, {"cpu": 4, GPU: 2}) for name in ("n1", "n2")]
     config = with_policy("spread") + "snapshot_events = 20;" * snapshot

@@ -55,7 +55,7 @@ void islands_form(berth_state *state) {
     g_clear_pointer(&state->flavor_ties, g_hash_table_unref);
     state->flavor_ties = tie_flavors(state);
     g_autoptr(GHashTable) ties = ties_new(), leaders = ties_new();
-    g_autofree const char **firsts = g_new0(const char *, state->trees.count);
+    const char **firsts = berth_alloc(state->layout, state->trees.count * sizeof *firsts);
     for (uint32_t i = 0; i < state->trees.count; i++)
         for (uint32_t k = 0; k < state->trees.items[i]->slots.count; k++)
             join(state, ties, berth_slot_flavor(state, state->trees.items[i]->slots.items[k]), &firsts[i]);
@@ -86,14 +86,12 @@ berth_admission_groups berth_group_admissions(const berth_state *state, const be
         if (job && berth_job_booking(job)) join_all(state, ties, &berth_job_booking(job)->pod_sets, &firsts[i]);
         if (job && job->claim) join_all(state, ties, &job->claim->terms->pod_sets, &firsts[i]);
     }
-    berth_admission_groups groups = {0};
+    berth_admission_groups groups = {.items = berth_alloc(arena, admissions->count * sizeof *groups.items)};
     for (uint32_t i = 0; i < admissions->count; i++) {
         if (!firsts[i]) continue;
         const char *name = island_of(ties, firsts[i]);
-        if (!g_hash_table_contains(numbers, name)) {
-            g_hash_table_insert(numbers, (char *)name, GUINT_TO_POINTER(groups.count));
-            BERTH_PUSH(arena, groups, (berth_integers){0});
-        }
+        if (!g_hash_table_contains(numbers, name))
+            g_hash_table_insert(numbers, (char *)name, GUINT_TO_POINTER(groups.count++));
         berth_integers *group = &groups.items[GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name))];
         BERTH_PUSH(arena, *group, i);
     }
