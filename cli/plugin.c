@@ -67,9 +67,10 @@ static const command plugin_unload = {
 static int swap(cli *self) {
     berth_request_plugin_load given = {0};
     if (read_newcomer(self, 1, 2, &given)) return -1;
-    return cli_tell(
-        self, BERTH_REQUEST_PLUGIN_SWAP,
-        &(berth_request_plugin_swap){.name = self->operands.items[0], .path = given.path, .settings = given.settings});
+    return cli_tell(self, BERTH_REQUEST_PLUGIN_SWAP,
+                    &(berth_request_plugin_swap){.name = self->operands.items[0],
+                                                 .path = given.path ? given.path : "",
+                                                 .settings = given.settings});
 }
 
 static const command plugin_swap = {

@@ -105,7 +105,8 @@ bool account_is_member(const char *user, const char *group) {
     const gid_t id = wanted->gr_gid, own = account->pw_gid;
     int count = 0;
     getgrouplist(user, own, NULL, &count);
-    g_autofree gid_t *all = g_new0(gid_t, count);
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, TRUE, sizeof(gid_t), (guint)count);
+    gid_t *all = (gid_t *)g_array_set_size(room, (guint)count)->data;
     if (getgrouplist(user, own, all, &count) < 0) return false;
     while (count-- > 0)
         if (all[count] == id) return true;

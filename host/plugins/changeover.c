@@ -86,7 +86,9 @@ int plugins_change(plugins *self, const change_order *order, channel *asker, GBy
         order->verb == CHANGE_SWAP && !order->path ? hosted_named(self, plugins_shadow_name(order->name)) : NULL;
     const bool shadows = order->verb == CHANGE_SHADOW;
     const char *name = shadows ? plugins_shadow_name(order->name) : order->name,
-               *path = promoted ? promoted->path : order->path;
+               *path = promoted                             ? promoted->path
+                       : order->verb == CHANGE_SCALE && old ? old->path
+                                                            : order->path;
     berth_labels settings = changeover_merge(promoted ? &promoted->setting
                                              : old    ? &old->setting
                                                       : hosted_elsewhere(self, order->name),
@@ -95,14 +97,12 @@ int plugins_change(plugins *self, const change_order *order, channel *asker, GBy
     int64_t present = mark_leavers(self, name, scales ? order->replicas : 0);
     int64_t wanted = scales ? order->replicas - present : path ? MAX(1, present) : 0;
     for (int64_t i = 0; i < wanted; i++) {
-        if (hosted_add(self, name, shadows ? PEER_SHADOWS : PEER_SERVES, scales ? old->path : path, &settings, err) ==
-            0)
-            continue;
+        if (hosted_add(self, name, shadows ? PEER_SHADOWS : PEER_SERVES, path, &settings, err) == 0) continue;
         undo(self);
         return -1;
     }
     const char *candidate = order->verb == CHANGE_SWAP ? plugins_shadow_path(self, name) : NULL;
-    if (order->verb == CHANGE_UNLOAD || (candidate && g_str_equal(candidate, path)))
+    if (order->verb == CHANGE_UNLOAD || (candidate && !g_strcmp0(candidate, path)))
         mark_leavers(self, plugins_shadow_name(name), 0);
     self->change = (changeover){.name = g_intern_string(name),
                                 .verb = order->verb,

@@ -85,7 +85,7 @@ static void recover(plugins *self, hosted *stand_in) {
 }
 
 void fallback_tend(plugins *self) {
-    if (self->setup.clock || !*self->setup.started || self->settings->fallback_after == BERTH_NEVER) return;
+    if (self->setup.clock || !*self->setup.started) return;
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
         hosted *stand_in = stand_in_for(self, stage);
         berth_time *since = &self->stages[stage].down_since;
@@ -100,6 +100,12 @@ void fallback_tend(plugins *self) {
             fall_back(self, stage);
         }
     }
+}
+
+bool plugins_stage_is_down(const plugins *self) {
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        if (self->stages[stage].is_expected && !is_served(self, stage)) return true;
+    return false;
 }
 
 void fallback_forgive(plugins *self, const char *name) {

@@ -110,6 +110,8 @@ const char *plugins_shadow_name(const char *name);
 const char *plugins_shadow_path(const plugins *self, const char *name);
 
 /* fallback.c */
+/* Whether a stage is missing that the operator has not left out. */
+bool plugins_stage_is_down(const plugins *self);
 /* Takes a stage's plugin out of the rounds until it is swapped, if a built-in one can stand in for it. */
 void plugins_give_up_on(plugins *self, const char *post);
 

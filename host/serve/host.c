@@ -98,8 +98,9 @@ const char *host_trouble(const host *self) {
     if (!host_has_room(self)) return HOST_NO_ROOM;
     if (self->rounds.fault)
         return berth_format(arena, "rounds fail at plugin \"%s\": %.500s", self->rounds.culprit, self->rounds.fault);
-    return missing ? berth_format(arena, "no plugin handles %s (see `berth plugins`)", codec_topics[missing].name)
-                   : NULL;
+    return missing && plugins_stage_is_down(self->plugins)
+               ? berth_format(arena, "no plugin handles %s (see `berth plugins`)", codec_topics[missing].name)
+               : NULL;
 }
 
 static int await_plugins(host *self, berth_error *err) {

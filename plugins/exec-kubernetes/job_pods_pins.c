@@ -54,7 +54,8 @@ static int64_t index_of(const job_pod *self) {
 }
 
 static void pin_set(const GPtrArray *pods, const berth_assignment *given, int64_t first) {
-    g_autofree bool *taken = g_new0(bool, (gsize)given->count + 1);
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, TRUE, sizeof(bool), (guint)given->count + 1);
+    bool *taken = (bool *)g_array_set_size(room, (guint)given->count + 1)->data;
     for (guint i = 0; i < pods->len; i++) {
         const int64_t place = ((job_pod *)pods->pdata[i])->rank - first;
         if (place >= 0 && place < given->count) taken[place] = true;

@@ -33,7 +33,8 @@ bool account_in_groups(int64_t uid, const berth_strings *names) {
     identity who = {0};
     if (!look_up(uid, &who)) return false;
     g_autofree gid_t *groups = who.groups;
-    g_autofree char *texts = g_malloc(ROOM_FOR_MEMBERS);
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, FALSE, sizeof(char), ROOM_FOR_MEMBERS);
+    char *texts = (char *)g_array_set_size(room, ROOM_FOR_MEMBERS)->data;
     for (uint32_t i = 0; i < names->count; i++) {
         struct group entry, *found = NULL;
         getgrnam_r(names->items[i], &entry, texts, ROOM_FOR_MEMBERS, &found);
@@ -46,7 +47,8 @@ bool account_in_groups(int64_t uid, const berth_strings *names) {
 /* The C library's setgroups would change every thread's. */
 static int open_as(const identity *who, const char *path, int flags) {
     int count = getgroups(0, NULL), fd = -1;
-    g_autofree gid_t *own = g_new(gid_t, MAX(count, 1));
+    g_autoptr(GArray) room = g_array_sized_new(FALSE, TRUE, sizeof(gid_t), (guint)MAX(count, 1));
+    gid_t *own = (gid_t *)g_array_set_size(room, (guint)MAX(count, 1))->data;
     count = getgroups(count, own);
     if (count < 0 || syscall(SYS_setgroups, who->group_count, who->groups)) return -1;
     setfsgid(who->gid);

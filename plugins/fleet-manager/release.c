@@ -16,7 +16,7 @@ id_groups machines_by_zone(manager *self, const berth_instance_list *machines, b
     id_groups groups = {0};
     for (uint32_t i = 0; i < machines->count; i++) {
         const char *zone = machine_memo_of(self, machines->items[i])->zone;
-        if ((lone && !zone) || !g_hash_table_contains(numbers, zone)) {
+        if (!groups.count || (lone && !zone) || !g_hash_table_contains(numbers, zone)) {
             g_hash_table_insert(numbers, (char *)zone, GUINT_TO_POINTER(groups.count));
             BERTH_PUSH(arena, groups, (berth_strings){0});
         }

@@ -78,7 +78,8 @@ int plugin_unload(const call *self, berth_error *err) {
 
 int plugin_swap(const call *self, berth_error *err) {
     const berth_request_plugin_swap *asked = self->body;
-    return change(self, (change_order){CHANGE_SWAP, asked->name, asked->path, asked->settings, 0}, err);
+    return change(self, (change_order){CHANGE_SWAP, asked->name, *asked->path ? asked->path : NULL, asked->settings, 0},
+                  err);
 }
 
 int plugin_scale(const call *self, berth_error *err) {
