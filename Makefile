@@ -139,7 +139,7 @@ $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)
 	$(call say,LINK); $(LINK) -shared -Wl,-rpath,'$$ORIGIN/..' $^ $(call libs,glib-2.0 $(DEPS_OF_$*)) -o $@
 
 $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addprefix $(BUILD)/obj/plugins/exec-local/,cgroup.o devices.o) \
-		$(BUILD)/obj/support/output/file.o
+		$(BUILD)/obj/bus/output/file.o
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
 include mk/python.mk mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk

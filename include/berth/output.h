@@ -1,5 +1,5 @@
 /* How an executor gives its pods' output to `berth logs`. It writes into the host's state directory, within a limit,
- * and the host serves that to whoever may see the job, for as long as it keeps the job. In libberth-support. */
+ * and the host serves that to whoever may see the job, for as long as it keeps the job. */
 #ifndef BERTH_OUTPUT_H
 #define BERTH_OUTPUT_H
 

@@ -64,7 +64,7 @@ def test_a_later_release_can_add_everywhere_and_reads_an_older_plugins_message(l
     later.change("*/*.json", add_to_everything)
     later.change("topics.json", lambda _, topics: topics.append({"topic": "request.later", "from": "client"}))
     shutil.copy(later.schemas / "messages/request.job.hold.json", later.schemas / "messages/request.later.json")
-    later.edit("plugin.h", "void *reserved[15];", "void (*later)(void);\nvoid *reserved[14];")
+    later.edit("plugin.h", "void *reserved[14];", "void (*later)(void);\nvoid *reserved[13];")
     assert later.breaches(today) == []
 
     later.generate("declarations", "codec_tables.h")

@@ -1,7 +1,7 @@
 /* The first half of the limit is for the start of the log, and the second for its last few parts. A part is named for
  * its offset in the whole output, so a reader sees what is missing, whether to the limit or to a full disk.
  * No file stays open, since there may be thousands of pods. */
-#include "support/output/file.h"
+#include "bus/output/file.h"
 
 #include <fcntl.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* Keeps STATE/logs, which has a directory for each job. Names of other forms are left alone. */
-#include "support/output/file.h"
+#include "bus/output/file.h"
 
 #include <errno.h>
 #include <glib.h>
