@@ -201,7 +201,8 @@ static void change_instance(ledger *self, const berth_instance *known, const ber
     if (report->reason) next->reason = report->reason;
     next->needs_drain |= report->needs_drain;
     next->drained |= report->drained && was_leaving;
-    if (report->phase == BERTH_INSTANCE_PHASE_READY) next->idle_since = self->now;
+    next->cordoned = report->cordoned && report->phase == BERTH_INSTANCE_PHASE_READY;
+    if (report->phase == BERTH_INSTANCE_PHASE_READY && known->phase != report->phase) next->idle_since = self->now;
     EMIT(self, instance_changed, .instance = next);
     /* Jobs that were placed on a node while it was terminating wait for its next machine, which has no terms. */
     const berth_node *node = nodes_named(self->state, next->node);
@@ -222,6 +223,11 @@ static bool is_wanted(const ledger *self, const char *name) {
     return wanted;
 }
 
+static bool adds_to(const berth_instance *known, const berth_instance *report) {
+    return report->drained > known->drained ||
+           (known->phase == BERTH_INSTANCE_PHASE_READY && report->cordoned != known->cordoned);
+}
+
 void ledger_report_instances(ledger *self, const berth_request_instance_report *request) {
     for (uint32_t i = 0; i < request->instances.count; i++) {
         const berth_instance *report = request->instances.items[i],
@@ -230,7 +236,7 @@ void ledger_report_instances(ledger *self, const berth_request_instance_report *
             (request->if_idle && is_wanted(self, report->node)))
             continue;
         if (report->phase == BERTH_INSTANCE_PHASE_OFF || report->phase > known->phase ||
-            (report->phase == known->phase && report->drained > known->drained))
+            (report->phase == known->phase && adds_to(known, report)))
             change_instance(self, known, report);
     }
 }

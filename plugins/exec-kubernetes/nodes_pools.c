@@ -71,6 +71,8 @@ static void tend_machine(pass *p, const berth_instance *instance, const known_no
         patch(p, node, instance, false);
     else if (instance->phase == BERTH_INSTANCE_PHASE_RUNNING && node && node->is_ready && !node->is_cordoned)
         report(p, instance, BERTH_INSTANCE_PHASE_READY)->needs_drain = true;
+    else if (instance->phase == BERTH_INSTANCE_PHASE_READY && node && node->is_cordoned != instance->cordoned)
+        report(p, instance, BERTH_INSTANCE_PHASE_READY)->cordoned = node->is_cordoned;
 }
 
 /* Berth's own pods go when their Jobs are suspended; an eviction would count against the Job's backoffLimit. */

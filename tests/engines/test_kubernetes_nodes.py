@@ -199,3 +199,20 @@ def test_a_machine_whose_node_stays_not_ready_is_replaced(berth, kube, cloud):
     kube.until(lambda: [pod["spec"]["nodeName"] for pod in kube.running("train")] == ["ip-10-0-0-2"], "the job to move")
     kube.kubelet.finish("train")
     berth.until_state(1, "succeeded")
+
+
+def test_a_cordoned_machine_keeps_its_job_and_gets_no_other(berth, kube, cloud):
+    serve_pool(cloud)
+    kube.create(job("first"))
+    node = join(kube, *cloud.until_live(1))
+    berth.until_state(1, "running")
+    [name] = nodes(berth)
+    kube.patch(node, {"spec": {"unschedulable": True}})
+    until_node(berth, name, state="drained")
+    kube.create(job("second"))
+    berth.until(lambda: [each for each in berth.json("jobs") if each["id"] == "2" and each["reason"]], "a reason")
+    assert (berth.job(1)["state"], berth.job(2)["state"]) == ("running", "pending")
+    kube.patch(node, {"spec": {"unschedulable": None}})
+    until_node(berth, name, state="ready")
+    kube.kubelet.finish("first")
+    kube.until_running("second")

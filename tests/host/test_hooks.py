@@ -5,7 +5,8 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, ROOT, annotated, ask, flavor, local_queue, node, skip_to, team, workload
+from background import background
+from harness import BINARY, BUILD, ROOT, annotated, ask, flavor, local_queue, node, skip_to, team, workload
 
 MOODY = BUILD / "tests" / "moody.so"
 EXAMPLES = "require_project earliest_deadline cheapest_flavor spare_near_end avoid_hot_racks wait_for_licence".split()
@@ -218,6 +219,20 @@ def test_a_job_waits_for_its_licence_even_across_a_restart(berth, hook):
     berth.write(f"grants/{job}.cad", "")
     berth.until_state(job, "running")
     assert "no licence has a slash" in berth.until_state(*berth.submit("-l", "licence=a/b"), "failed")["reason"]
+
+
+def test_a_hook_that_has_merely_joined_keeps_its_gate_shut_across_a_restart(berth, hook):
+    serve(berth)
+    with background(berth, BINARY, "plugin", "run", hook.path("wait_for_licence")):
+        berth.until(lambda: berth.history("event.hook."), "the hook to join")
+        [job] = berth.submit("-l", "licence=cad")
+        until_reason(berth, job, "no licence for cad")
+    berth.stop()
+    serve(berth)
+    berth.until_state(*berth.submit(), "running")
+    assert berth.job(job)["state"] == "provisioning"
+    berth.run("plugin", "unload", "wait-for-licence")
+    berth.until_state(job, "running")
 
 
 def test_admission_checks_are_gates_that_must_all_open(berth):

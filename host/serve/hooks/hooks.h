@@ -13,7 +13,6 @@ typedef struct {
     channel *channel;         /* NULL while it is off the bus */
     char *fault;              /* why its last question failed, until it answers one */
     berth_time shunned_until; /* it has left a question unanswered, so submissions do not wait for it */
-    bool is_unlisted;         /* it has merely joined, and stays in force until it is unloaded or the host stops */
     GQueue due;
     GHashTable *is_due;
     GTree *timers;        /* by time and subject */

@@ -77,9 +77,10 @@ static const peer *speaker_of(const host *self, const hook *each) {
     return found;
 }
 
-static berth_hook_spec spec_of(const peer *speaker) {
+static berth_hook_spec spec_of(const host *self, const peer *speaker) {
     berth_hook_spec spec = *speaker->said->hook;
     spec.name = speaker->post;
+    spec.unlisted = !plugins_expects(self->plugins, speaker->post);
     return spec;
 }
 
@@ -87,10 +88,10 @@ static berth_hook_spec spec_of(const peer *speaker) {
 static bool follow(host *self, hook *each) {
     const peer *speaker = speaker_of(self, each);
     if (speaker && each->channel && channel_same(each->channel, speaker->channel)) return true;
-    if (speaker ? !speaker->said->hook : !each->is_unlisted && !plugins_expects(self->plugins, each->spec->name))
+    if (speaker ? !speaker->said->hook : !each->spec->unlisted && !plugins_expects(self->plugins, each->spec->name))
         return false;
     if (speaker) {
-        const berth_hook_spec said = spec_of(speaker);
+        const berth_hook_spec said = spec_of(self, speaker);
         if (!codec_same(&codec_hook_spec, &said, each->spec)) return false;
     }
     if (each->question || (!speaker && !each->fault && self->started)) hook_fail(self, each, "it is off the bus");
@@ -111,11 +112,9 @@ static void survey(host *self) {
     for (guint i = 0; i < self->hub->peers->len; i++) {
         const peer *each = self->hub->peers->pdata[i];
         if (!each->said->hook || !is_active(each) || hooks_find(self, each->post)) continue;
-        const berth_hook_spec spec = spec_of(each);
+        const berth_hook_spec spec = spec_of(self, each);
         enlist(self, &spec);
-        hook *fresh = hooks_find(self, each->post);
-        fresh->channel = channel_ref(each->channel);
-        fresh->is_unlisted = !plugins_expects(self->plugins, each->post);
+        hooks_find(self, each->post)->channel = channel_ref(each->channel);
     }
 }
 

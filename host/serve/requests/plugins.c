@@ -69,8 +69,8 @@ int plugin_load(const call *self, berth_error *err) {
 int plugin_unload(const call *self, berth_error *err) {
     const berth_request_plugin_unload *asked = self->body;
     hook *absent = hooks_find(self->host, asked->name);
-    if (absent && absent->is_unlisted && !absent->channel) {
-        absent->is_unlisted = false;
+    if (absent && absent->spec->unlisted && !absent->channel) {
+        absent->spec->unlisted = false;
         return 0;
     }
     return change(self, (change_order){.verb = CHANGE_UNLOAD, .name = asked->name}, err);

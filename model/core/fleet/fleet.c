@@ -38,6 +38,7 @@ static void set_instance(berth_state *state, const berth_instance *instance) {
     bool reshapes = is_off ? state->nodes.with_terms.count
                            : node_terms(node) != instance->terms &&
                                  !codec_same(&codec_launch_terms, node_terms(node), instance->terms);
+    reshapes |= node_is_cordoned(node) != instance->cordoned;
     kinds_leave(node);
     bills_count_machine(state, node->instance, -1);
     node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);

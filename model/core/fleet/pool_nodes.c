@@ -65,7 +65,7 @@ static void apply_terms(berth_node *node, berth_node_spec *spec) {
     spec->name = node->name;
     for (uint32_t i = 0; i < flavors.count; i++)
         if (!strings_have(&spec->flavors, flavors.items[i])) BERTH_PUSH(nodes->arena, spec->flavors, flavors.items[i]);
-    if (terms->outdated) spec->state = BERTH_NODE_STATE_DRAINED;
+    spec->state = terms->outdated ? BERTH_NODE_STATE_DRAINED : BERTH_NODE_STATE_READY;
     if (terms->outdated || !node->pool) join_pool(node, terms->pool);
     BERTH_PUSH(nodes->arena, nodes->with_terms, node);
 }
@@ -89,6 +89,7 @@ static void add_pool(berth_state *state, const berth_pool_spec *pool, berth_node
         berth_node_spec *spec = BERTH_ADD(nodes->arena, *specs);
         *spec = pattern;
         if (node_terms(node)) apply_terms(node, spec);
+        if (node_is_cordoned(node)) spec->state = BERTH_NODE_STATE_DRAINED;
         BERTH_PUSH(nodes->arena, *own, node);
     }
 }

@@ -230,6 +230,8 @@ berth_time node_opens(const berth_node *node);
 bool node_outlasts(const berth_node *node, const berth_job_spec *spec);
 bool node_is_available(const berth_node *node, const berth_job_spec *spec);
 
+static inline bool node_is_cordoned(const berth_node *node) { return node->instance && node->instance->cordoned; }
+
 static inline const berth_launch_terms *node_terms(const berth_node *node) {
     return node->instance ? node->instance->terms : NULL;
 }
