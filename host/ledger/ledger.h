@@ -85,6 +85,8 @@ typedef struct {
     int64_t asked_at; /* in microseconds on a steady clock, for the rate of submission; 0 if it is not held to that */
 } submitter;
 
+/* Whether a submission with this key, which may be NULL, is a repeat and so adds no job. */
+bool ledger_knows_key(const ledger *self, const submitter *from, const char *key);
 int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err);
 /* Explains the request's submission, which it vets and does not keep. */

@@ -41,10 +41,17 @@ static void enqueue(ledger *self, const berth_request_job_submit *request, const
     }
 }
 
+static const char *own_key(const ledger *self, const submitter *from, const char *key) {
+    return key && !from->runs_the_host ? berth_format(self->scratch, "%s/%s", from->user, key) : key;
+}
+
+bool ledger_knows_key(const ledger *self, const submitter *from, const char *key) {
+    return key && g_hash_table_contains(self->keys, own_key(self, from, key));
+}
+
 int ledger_submit(ledger *self, berth_request_job_submit *request, const submitter *from, berth_reply_submitted *reply,
                   berth_error *err) {
-    if (request->key && !from->runs_the_host)
-        request->key = berth_format(self->scratch, "%s/%s", from->user, request->key);
+    request->key = own_key(self, from, request->key);
     const berth_job *first = request->key ? g_hash_table_lookup(self->keys, request->key) : NULL;
     if (first && !from->trusted && !g_str_equal(first->user, from->user))
         return berth_fail_as(err, "conflict", "another user has submitted with the key \"%s\"; choose another",

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from background import background
-from harness import BINARY, BUILD, ROOT, annotated, ask, flavor, local_queue, node, skip_to, team, workload
+from harness import (BINARY, BUILD, ROOT, annotated, ask, flavor, local_queue, node, receive, skip_to, team, wire,
+                     workload)
 
 MOODY = BUILD / "tests" / "moody.so"
 EXAMPLES = "require_project earliest_deadline cheapest_flavor spare_near_end avoid_hot_racks wait_for_licence".split()
@@ -322,3 +323,34 @@ def test_stages_that_start_from_a_snapshot_heed_the_rulings_in_it(berth, hook):
     serve(berth, *hooks, **options, flags=["--isolate"])
     berth.run("release", "-q", "default")
     assert [node_of(berth, picky), node_of(berth, soon), berth.job(late)["state"]] == ["nb", "nc", "pending"]
+
+
+def submit_hook(berth):
+    """The plain socket of a submit hook, or of one more replica of it."""
+    socket = berth.dealer()
+    ask(socket, "request.plugin.join", name="outside", kind="decides", hook={"submit": True})
+    ask(socket, "request.plugin.ready")
+    berth.until(lambda: berth.history("event.hook.changed"), "the hook to be in force")
+    return socket
+
+
+def start_submitting(berth, **more):
+    client = berth.dealer()
+    spec = {"namespace": "default", "queue": "default", "pod_sets": [{"name": "main", "count": 1}]}
+    wire.send(client, "request.job.submit", {"submissions": [{"name": "job", "spec": spec}], **more})
+    return client
+
+
+def amend(socket, amendment):
+    question = skip_to(socket, "hook.submit")[1]["question"]
+    return ask(socket, "request.hook.amend", question=question, amendments=[amendment])[0]
+
+
+def test_a_repeated_submission_gets_its_ids_while_a_submit_hook_is_away(berth):
+    serve(berth)
+    socket, client = submit_hook(berth), start_submitting(berth, key="once")
+    amend(socket, {})
+    jobs = receive(client)[1]["jobs"]
+    socket.close()
+    assert receive(start_submitting(berth, key="new"))[1]["code"] == "unavailable"
+    assert receive(start_submitting(berth, key="once"))[1].get("jobs") == jobs

@@ -73,12 +73,19 @@ static void begin(host *self, review *it) {
     advance(self, it);
 }
 
+/* A repeat is owed the ids of the jobs that it has queued, even while a hook is away. */
+static bool is_repeat(const host *self, berth_topic topic, const berth_request_job_submit *request, const char *user) {
+    const submitter from = {.user = user, .runs_the_host = g_str_equal(user, g_get_user_name())};
+    return topic == BERTH_REQUEST_JOB_SUBMIT && ledger_knows_key(self->ledger, &from, request->key);
+}
+
 review *review_request(host *self, wire_message *message, const char *user) {
     berth_error ignored;
     review *it = g_new(review, 1);
     *it = (review){.arena = arena_new_small()};
     user = berth_format(it->arena, "%s", user);
-    if (zmq_msg_size(&message->body) > CODEC_MAX_REQUEST || !(it->request = wire_body(message, it->arena, &ignored))) {
+    if (zmq_msg_size(&message->body) > CODEC_MAX_REQUEST || !(it->request = wire_body(message, it->arena, &ignored)) ||
+        is_repeat(self, message->topic, it->request, user)) {
         review_free(self, it);
         return NULL;
     }
