@@ -354,3 +354,14 @@ def test_a_repeated_submission_gets_its_ids_while_a_submit_hook_is_away(berth):
     socket.close()
     assert receive(start_submitting(berth, key="new"))[1]["code"] == "unavailable"
     assert receive(start_submitting(berth, key="once"))[1].get("jobs") == jobs
+
+
+def test_a_submission_that_a_hook_has_not_answered_goes_to_the_one_swapped_in(berth, hook):
+    serve(berth, hook("require_project", default="old"), more='round_timeout = "1h"; plugin_timeout = "1h";')
+    old = pid_of(berth, "require_project")
+    os.kill(old, signal.SIGSTOP)
+    client = start_submitting(berth)
+    berth.run("plugin", "swap", "require_project", hook.path("require_project"), "--set", "default=new")
+    answer = receive(client)[1]
+    os.kill(old, signal.SIGKILL)
+    assert berth.job(*answer["jobs"])["labels"] == {"project": "new"}

@@ -32,6 +32,8 @@ typedef struct review {
     berth_hook_submission_list jobs;
     const char *hook; /* the last that was asked, interned */
     int64_t question; /* or 0 once it is done */
+    channel *asked;   /* the replica that has the question */
+    bool is_repeated; /* it has gone to a second replica, and gets no third, as it may be what ends them */
     berth_time deadline;
     berth_error failure; /* if it has a code */
 } review;

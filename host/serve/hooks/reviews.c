@@ -20,6 +20,7 @@ static void end(const host *self, review *it, const char *failure) {
         berth_fail_as(&it->failure, "unavailable", "hook \"%s\" must see every submission, but %s; nothing is queued",
                       it->hook, failure);
     it->question = 0;
+    g_clear_pointer(&it->asked, channel_unref);
     g_ptr_array_remove(self->hooks->reviews, it);
 }
 
@@ -42,6 +43,8 @@ static void ask(host *self, review *it, const hook *each, const berth_hook_submi
             (berth_hook_submission){.user = shown->items[i]->user, .submission = public};
     }
     it->question = question.question;
+    g_clear_pointer(&it->asked, channel_unref);
+    it->asked = channel_ref(each->channel);
     it->deadline = monotonic_now() + self->ledger->settings->round_timeout;
     g_autoptr(GBytes) body = wire_encode(BERTH_HOOK_SUBMIT, &question, CODEC_FULL);
     hub_send(self->hub, each->channel, BERTH_HOOK_SUBMIT, body, NULL);
@@ -104,8 +107,22 @@ review *review_request(host *self, wire_message *message, const char *user) {
 void review_free(host *self, review *done) {
     if (!done) return;
     g_ptr_array_remove(self->hooks->reviews, done);
+    g_clear_pointer(&done->asked, channel_unref);
     berth_arena_free(done->arena);
     g_free(done);
+}
+
+/* The hook has been swapped, or another replica speaks for it, so the answer will not come. */
+static void ask_successor(host *self, review *it, const hook *successor) {
+    const berth_hook_submission_list shown = shown_to(it, successor);
+    if (!successor->spec->submit || !shown.count) {
+        advance(self, it);
+    } else if (it->is_repeated) {
+        end(self, it, "it has left the bus twice");
+    } else {
+        it->is_repeated = true;
+        ask(self, it, successor, &shown);
+    }
 }
 
 bool reviews_tend(host *self) {
@@ -115,6 +132,8 @@ bool reviews_tend(host *self) {
         hook *asked = hooks_find(self, it->hook);
         if (!asked || !asked->channel) {
             end(self, it, "it is off the bus");
+        } else if (!channel_same(asked->channel, it->asked)) {
+            ask_successor(self, it, asked);
         } else if (monotonic_now() >= it->deadline) {
             if (!asked->fault) hook_fail(self, asked, "it does not answer in time");
             asked->shunned_until = monotonic_now() + self->ledger->settings->round_timeout;
@@ -168,7 +187,7 @@ int review_at_once(host *self, const berth_submission_list *jobs, const char *us
         begin(self, &it);
         int failed = 0;
         for (host_pump(self); it.question && !failed;) failed = host_turn(self, *self->failure.code, err);
-        g_ptr_array_remove(self->hooks->reviews, &it);
+        end(self, &it, NULL);
         if (*it.failure.code) *err = it.failure;
         if (failed || *it.failure.code) return -1;
     }
