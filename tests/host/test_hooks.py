@@ -326,7 +326,7 @@ def test_stages_that_start_from_a_snapshot_heed_the_rulings_in_it(berth, hook):
 
 
 def submit_hook(berth):
-    """The plain socket of a submit hook, or of one more replica of it."""
+    """The plain socket of a submit hook."""
     socket = berth.dealer()
     ask(socket, "request.plugin.join", name="outside", kind="decides", hook={"submit": True})
     ask(socket, "request.plugin.ready")
@@ -365,3 +365,25 @@ def test_a_submission_that_a_hook_has_not_answered_goes_to_the_one_swapped_in(be
     answer = receive(client)[1]
     os.kill(old, signal.SIGKILL)
     assert berth.job(*answer["jobs"])["labels"] == {"project": "new"}
+
+
+def test_an_answer_that_cannot_be_read_fails_only_its_own_submission(berth):
+    serve(berth, more='round_timeout = "1h";')
+    socket, first = submit_hook(berth), start_submitting(berth)
+    assert amend(socket, {"refusal": 3}) == "reply.error"
+    assert "amendments[0].refusal must be text" in receive(first)[1]["message"]
+    second = start_submitting(berth)
+    amend(socket, {})
+    assert receive(second)[0] == "reply.submitted"
+
+
+def test_a_ruling_that_cannot_be_read_is_the_reason_of_its_job(berth):
+    serve(berth, more='round_timeout = "1h";')
+    socket = berth.dealer()
+    ask(socket, "request.plugin.join", name="outside", kind="decides", hook={"gate": True})
+    ask(socket, "request.plugin.ready")
+    berth.until(lambda: berth.history("event.hook.changed"), "the hook to be in force")
+    [job] = berth.submit()
+    question = skip_to(socket, "hook.rule")[1]["question"]
+    ask(socket, "request.hook.rule", question=question, jobs=[{"job": job, "gate": True}])
+    until_reason(berth, job, "jobs[0].gate must be text")

@@ -77,6 +77,8 @@ review *review_request(host *self, wire_message *message, const char *user);
 bool reviews_concern(const host *self, berth_topic topic);
 void review_free(host *self, review *done);
 bool reviews_tend(host *self);
+/* Fails the oldest review that awaits the hook, which answers in order. */
+void reviews_fail(host *self, const hook *from, const char *why);
 int reviews_take(host *self, hook *from, const berth_request_hook_amend *answer, berth_error *err);
 /* Passes submissions, which last as long as the arena, through the hooks, and turns the loop until that is done. */
 int review_at_once(host *self, const berth_submission_list *jobs, const char *user, berth_arena *arena,

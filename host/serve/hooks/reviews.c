@@ -143,6 +143,15 @@ bool reviews_tend(host *self) {
     return self->hooks->reviews->len != before;
 }
 
+void reviews_fail(host *self, const hook *from, const char *why) {
+    review *oldest = NULL;
+    for (guint i = 0; i < self->hooks->reviews->len; i++) {
+        review *each = self->hooks->reviews->pdata[i];
+        if (each->hook == from->spec->name && (!oldest || each->question < oldest->question)) oldest = each;
+    }
+    if (oldest) end(self, oldest, why);
+}
+
 static void amend(const review *it, berth_submission *job, const berth_amendment *change) {
     const char *refusal = change->refusal;
     if (!refusal && change->submission && change->submission->spec->pod_sets.count != job->spec->pod_sets.count)

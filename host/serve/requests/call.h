@@ -60,6 +60,8 @@ handler queues_hold, queues_release, config_apply, config_delete, nodes_change, 
 handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift;
 /* hooks.c */
 handler hook_amend, hook_rule, gate_open;
+/* If the message that did not decode is a hook's answer, its question fails now rather than at its deadline. */
+void hook_note_unreadable(const call *self, const berth_error *err);
 /* cloud.c */
 handler cloud_report_pool, cloud_plan_launch, cloud_end_launch, cloud_report_instances, cloud_report_block;
 /* plugins.c, notices.c */

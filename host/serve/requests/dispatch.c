@@ -41,7 +41,10 @@ static int decode(call *self, berth_error *err) {
         return -1;
     }
     self->body = self->review ? self->review->request : wire_body(self->message, self->ledger->scratch, err);
-    if (!self->body) return -1;
+    if (!self->body) {
+        hook_note_unreadable(self, err);
+        return -1;
+    }
     self->reply = berth_alloc(self->ledger->scratch, codec_topics[codec_topics[self->message->topic].reply].type->size);
     return 0;
 }
