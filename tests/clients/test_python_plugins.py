@@ -110,6 +110,21 @@ def test_a_job_that_a_stage_fails_on_is_set_aside_with_the_line(berth):
     assert node_of(berth) == "n2"
 
 
+def test_a_job_without_a_key_is_set_aside_and_the_order_stays(berth):
+    berth.write("ranked.py", """
+import berth
+
+class Ranked(berth.Order):
+    def key(self, job):
+        return int(job.labels["rank"])
+""")
+    serve(berth, 'plugins = ({ name = "fair-share"; path = "ranked.py"; });')
+    [poison], [job] = berth.submit("-l", "rank=x"), berth.submit("-l", "rank=1")
+    berth.until_state(job, "running")
+    assert not replicas(berth, "fair-share-fallback")
+    assert "set aside" in (reason := berth.job(poison)["reason"]) and "ranked.py:6: ValueError" in reason
+
+
 def test_plan_and_simulate_run_it(berth):
     config = berth.write("berth.cfg", configured(berth))
     manifests = berth.write("all.yaml", [*CLUSTER, workload("one", "default", {"cpu": 1})])

@@ -43,10 +43,18 @@ class Order(Stage):
     def _open(self, opening: m.RoundOpen) -> Message:
         self.now = opening.stamp.now
         roots, only = self._roots(), opening.bounds.only if opening.bounds else []
+        jobs = [job for job in self.host.jobs(states=["pending"]) if job.in_line
+                if (not opening.trees or roots[job.queue] in opening.trees) and (not only or job.id in only)]
+        keys = []
+        for job in jobs:
+            try:
+                keys.append(self.key(job))
+            except Exception:
+                # The host can blame only a head. As the only one, it fails again in `_decide`, and is set aside.
+                return m.RoundHeads(stamp=opening.stamp, heads=[m.Head(job=job.id)])
         heads: dict[str, m.Head] = {}
-        for job in sorted((job for job in self.host.jobs(states=["pending"]) if job.in_line), key=self.key):
-            if (not opening.trees or roots[job.queue] in opening.trees) and (not only or job.id in only):
-                heads.setdefault(job.queue, m.Head(job=job.id))
+        for job in (jobs[at] for at in sorted(range(len(jobs)), key=keys.__getitem__)):
+            heads.setdefault(job.queue, m.Head(job=job.id))
         if not heads:
             return m.RoundDecisions(stamp=opening.stamp)
         return m.RoundHeads(stamp=opening.stamp, heads=list(heads.values()))
