@@ -15,7 +15,8 @@ class Policy(berth.Preemptor):
         short -= Counter({(quota.flavor, quota.resource): quota.free for quota in queue.quotas})
         victims = []
         for other in reversed(self.host.jobs(queue=job.queue, states=["provisioning", "running"])):
-            if other.priority < job.priority and not other.spec.non_preemptible and short & berth.charges(other):
+            stays = other.spec.non_preemptible or any(ruling.spared for ruling in other.rulings)
+            if other.priority < job.priority and not stays and short & berth.charges(other):
                 victims.append(m.Victim(job=other.id, reason="InClusterQueue"))
                 short -= berth.charges(other)
         return m.Finding(victims=[] if short else victims)
