@@ -23,7 +23,10 @@ typedef struct {
     berth_amount *largest; /* of each of the pod's needs */
 } findings;
 
+/* A node with a machine from before its pool changed says nothing of the next machine. */
 static bool is_open_ended(const berth_node *node) {
+    const berth_launch_terms *terms = node_terms(node);
+    if (terms && (terms->outdated || !node->pool_status || !node->pool_status->capacity.count)) return true;
     return node->spec->executor || (node->pool && !node->spec->capacity.count);
 }
 

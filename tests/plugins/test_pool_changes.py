@@ -102,6 +102,16 @@ def test_an_idle_machine_of_the_minimum_is_replaced_by_the_new_type(berth, cloud
     assert machine_of(berth, cloud, job).type == "p5.48xlarge"
 
 
+def test_a_job_for_the_new_type_waits_while_the_old_machine_fills_the_pool(berth, cloud):
+    cloud.serve([on_demand(max_nodes=1, types=["g5.xlarge"])])
+    [old] = run(berth, gpus=1)
+    change(berth, cloud, [on_demand(max_nodes=1)])
+    [job] = berth.submit("-q", "main", "-r", "nvidia.com/gpu=8")
+    berth.run("cancel", old)
+    berth.until_state(job, "running")
+    assert machine_of(berth, cloud, job).type == "p5.48xlarge"
+
+
 def test_a_machine_stays_when_its_pool_gains_a_type_that_is_no_smaller(berth, cloud):
     cloud.serve([on_demand(types=["g5.xlarge"], idle_time="1h")])
     berth.run("cancel", *run(berth, gpus=1))
