@@ -13,8 +13,8 @@ $(KUBELET_TESTS): export BERTH_GUEST = $(abspath $(GUEST))
 $(KUBELET_TESTS): $(GUEST)/initrd
 
 ifeq ($(SANITIZE),1)
-# The sanitizers would need memory and threads that these tests count.
-test-guest:
+# The sanitizers would need memory and threads that these tests count. The guest is made here, lest two makes make it at once.
+test-guest: $(GUEST)/initrd
 	$(MAKE) test-guest SANITIZE= BUILD=$(BUILD:/sanitize=)
 else
 test-guest: all $(BUILD)/tests/nvml/libnvidia-ml.so.1 $(GUEST)/initrd
