@@ -83,7 +83,10 @@ static int launch_replicas(plugins *self, plugin_setting *setting, bool is_resto
     for (int64_t i = 0; i < MAX(1, setting->replicas); i++) {
         hosted *plugin = hosted_new(self, setting);
         plugin->is_restored = is_restored;
-        if (hosted_launch(self, plugin, err)) return selection_blame(setting, err);
+        if (is_restored && setting->runs == RUNS_IN_PROCESS)
+            supervisor_keep(plugin);
+        else if (hosted_launch(self, plugin, err))
+            return selection_blame(setting, err);
     }
     return 0;
 }
@@ -215,7 +218,11 @@ peer *hosted_peer(const plugins *self, const hosted *plugin) {
 }
 
 bool plugins_expects(const plugins *self, const char *name) {
-    return hosted_named(self, name) || hosted_elsewhere(self, name);
+    for (guint i = 0; i < self->hosted->len; i++) {
+        const hosted *each = self->hosted->pdata[i];
+        if (!each->retired && g_str_equal(each->setting.name, name)) return true;
+    }
+    return hosted_elsewhere(self, name);
 }
 
 const char *plugins_laggard(const plugins *self) {

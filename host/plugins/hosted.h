@@ -110,6 +110,8 @@ peer *hosted_peer(const plugins *self, const hosted *plugin);
 /* supervisor.c */
 /* Starts its process, and starts that again whenever it ends. */
 int supervisor_spawn(hosted *plugin, berth_error *err);
+/* Spawns it, or says why not and tries again later. */
+void supervisor_keep(hosted *plugin);
 void supervisor_end(hosted *plugin);
 
 /* posts.c */

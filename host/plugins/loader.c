@@ -50,7 +50,7 @@ static bool read_at(GBytes *file, uint64_t offset, void *into, size_t size) {
 /* Loading a plugin would run its code and bring in its libraries. The numbers of a descriptor need no relocation. */
 int64_t loader_provides(const char *path) {
     static const char SECTION[] = "berth_plugin";
-    if (script_is(path)) return 0;
+    if (script_is(path)) return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? 0 : -1;
     g_autoptr(GMappedFile) mapped =
         g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     g_autoptr(GBytes) file = mapped ? g_mapped_file_get_bytes(mapped) : g_bytes_new(NULL, 0);

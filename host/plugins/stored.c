@@ -43,7 +43,9 @@ static void tell(const plugins *self, const berth_plugin_change *change, const c
 static bool still_holds(const plugins *self, const berth_plugin_change *change) {
     g_autofree char *entry = fingerprint(stored_configured(self, change->name));
     const bool is_edited = g_strcmp0(entry, change->replaces) != 0;
-    if (!is_edited && (!change->path || loader_provides(change->path) >= 0)) return true;
+    /* With no entry to go back to, a file that is missing is waited for: it may be a hook that jobs must not get past.
+     */
+    if (!is_edited && (!entry || !change->path || loader_provides(change->path) >= 0)) return true;
     log_at(BERTH_LOG_WARNING, "berth", "plugin \"%s\" runs as berth.cfg says again, since %s %s", change->name,
            is_edited ? "its entry there" : change->path, is_edited ? "has changed" : "cannot be read");
     if (is_edited) tell(self, &(berth_plugin_change){.name = change->name}, "reset", true, false);

@@ -70,22 +70,32 @@ static void reap(hosted *plugin) {
 
 static void tend(void *data) {
     hosted *plugin = data;
-    berth_error err;
-    if (plugin->pid) {
+    if (plugin->pid)
         reap(plugin);
-    } else if (supervisor_spawn(plugin, &err)) {
-        back_off(plugin);
-        selection_blame(&plugin->setting, &err);
-        complain(plugin, &err);
-    }
+    else
+        supervisor_keep(plugin);
 }
 
 static int process_fd(void *plugin) { return ((hosted *)plugin)->pidfd; }
 
 static berth_time patience(void *plugin) { return loop_until(((hosted *)plugin)->restart_at); }
 
-int supervisor_spawn(hosted *plugin, berth_error *err) {
+static void watch(hosted *plugin) {
     static const loop_task task = {process_fd, patience, tend};
+    if (!plugin->source) plugin->source = loop_add(plugin->owner->hub->loop, &task, plugin);
+}
+
+void supervisor_keep(hosted *plugin) {
+    berth_error err;
+    if (supervisor_spawn(plugin, &err) == 0) return;
+    plugin->started = monotonic_now();
+    back_off(plugin);
+    selection_blame(&plugin->setting, &err);
+    complain(plugin, &err);
+    watch(plugin);
+}
+
+int supervisor_spawn(hosted *plugin, berth_error *err) {
     const char *argv[] = {"berth", "plugin", "run", plugin->path, "--connect", plugin->owner->address, NULL};
     if (access(plugin->path, R_OK)) return berth_fail(err, "cannot load %s: %s", plugin->path, g_strerror(errno));
     const pid_t child = start_child(argv);
@@ -101,7 +111,7 @@ int supervisor_spawn(hosted *plugin, berth_error *err) {
     plugin->started = monotonic_now();
     plugin->absence = 0;
     plugin->restart_at = BERTH_NEVER;
-    if (!plugin->source) plugin->source = loop_add(plugin->owner->hub->loop, &task, plugin);
+    watch(plugin);
     return 0;
 }
 

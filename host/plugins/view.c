@@ -52,5 +52,12 @@ berth_plugin_view_list plugins_view(const plugins *self, berth_arena *arena) {
         berth_plugin_view *view = BERTH_ADD(arena, views);
         *view = (berth_plugin_view){.name = name, .runs = place_word(NULL), .health = "absent"};
     }
+    for (guint i = 0; i < self->hosted->len; i++) {
+        const hosted *each = self->hosted->pdata[i];
+        if (!each->is_restored || !each->backoff || each->retired || has_joined(self->hub, each->setting.name))
+            continue;
+        *BERTH_ADD(arena, views) = (berth_plugin_view){
+            .name = each->setting.name, .runs = place_word(each), .path = each->path, .health = "absent"};
+    }
     return views;
 }

@@ -236,6 +236,35 @@ def test_a_hook_that_has_merely_joined_keeps_its_gate_shut_across_a_restart(bert
     berth.until_state(job, "running")
 
 
+PYTHON_GATE = """import berth
+
+
+class Licence(berth.GateHook):
+    name = "licence"
+
+    def gate(self, job):
+        return "no licence for cad"
+"""
+
+
+@pytest.mark.parametrize("name", ["licence.so", "licence.py"])
+def test_a_loaded_hook_whose_file_is_gone_stays_in_force_until_it_is_unloaded(berth, hook, name):
+    serve(berth)
+    file = berth.tmp / name
+    file.write_bytes(hook.path("wait_for_licence").read_bytes() if name.endswith(".so") else PYTHON_GATE.encode())
+    berth.run("plugin", "load", file)
+    [job] = berth.submit("-l", "licence=cad")
+    until_reason(berth, job, "no licence for cad")
+    berth.stop()
+    file.unlink()
+    serve(berth)
+    until_reason(berth, job, "gate")
+    [absent] = [each["name"] for each in berth.json("plugins") if each["health"] == "absent"]
+    assert berth.job(job)["state"] == "provisioning"
+    berth.run("plugin", "unload", absent)
+    berth.until_state(job, "running")
+
+
 def test_admission_checks_are_gates_that_must_all_open(berth):
     serve(berth, objects=team("default", admissionChecksStrategy={"admissionChecks": [{"name": "a"}, {"name": "b"}]}))
     [job] = berth.submit()
