@@ -12,7 +12,8 @@ override CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 # GLib's own allocator would hide errors from the sanitizer.
 export G_SLICE := always-malloc
 export G_DEBUG := gc-friendly
-export ASAN_OPTIONS := allocator_may_return_null=1
+# GCC 12's sanitizer misjudges some blocks of thread-local storage in loaded libraries, and its leak check then crashes.
+export ASAN_OPTIONS := allocator_may_return_null=1:intercept_tls_get_addr=0
 export UBSAN_OPTIONS := print_stacktrace=1
 endif
 unexport SANITIZE

@@ -45,6 +45,8 @@ def prefix(tmp_path_factory):
 def installed(berth, prefix, monkeypatch):
     monkeypatch.setattr(harness, "BINARY", prefix / "bin" / "berth")
     berth.env["PATH"] = f"{prefix}/bin:{berth.env['PATH']}"
+    if BUILD.name == "sanitize":  # A program that links a sanitized libberth must load the sanitizer first.
+        berth.env["LDFLAGS"] = "-fsanitize=address,undefined"
     return berth
 
 
