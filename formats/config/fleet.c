@@ -30,7 +30,8 @@ static const struct {
 
 static void open_file(reader *r, const datum *value, fleet_file *file) {
     berth_error cause;
-    if (fleet_file_open(file, config_path(r, value), &cause)) datum_fail(r, value, "%s: %s", value->key, cause.message);
+    if (fleet_file_open(file, config_path(r, value), &cause) && value)
+        datum_fail(r, value, "%s: %s", value->key, cause.message);
 }
 
 static double read_price(reader *r, const datum *value) {
