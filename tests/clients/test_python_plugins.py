@@ -103,10 +103,11 @@ def test_a_stage_is_shadowed_promoted_and_given_settings(berth):
     assert node_of(berth) == "n1"
 
 
-def test_a_job_that_a_stage_fails_on_is_set_aside_with_the_line(berth):
+def test_a_job_that_a_placer_fails_on_keeps_its_place_and_the_log_has_the_line(berth):
     serve(berth, configured(berth))
     [poison] = berth.client().submit(name="poison")
-    berth.until(lambda: "onto.py:12: RuntimeError: I cannot place that" in berth.job(poison)["reason"], "the reason")
+    assert berth.until_state(poison, "running")["pod_sets"][0]["places"][0]["node"] == "n1"
+    assert "onto.py:12: RuntimeError: I cannot place that" in berth.log()
     assert node_of(berth) == "n2"
 
 
