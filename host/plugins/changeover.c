@@ -84,16 +84,13 @@ int plugins_change(plugins *self, const change_order *order, channel *asker, GBy
     const hosted *old = hosted_named(self, order->name);
     const hosted *promoted =
         order->verb == CHANGE_SWAP && !order->path ? hosted_named(self, plugins_shadow_name(order->name)) : NULL;
-    const bool shadows = order->verb == CHANGE_SHADOW;
-    const char *name = shadows ? plugins_shadow_name(order->name) : order->name,
-               *path = promoted                             ? promoted->path
-                       : order->verb == CHANGE_SCALE && old ? old->path
-                                                            : order->path;
-    berth_labels settings = changeover_merge(promoted ? &promoted->setting
-                                             : old    ? &old->setting
-                                                      : hosted_elsewhere(self, order->name),
-                                             &order->settings, arena);
-    bool scales = order->verb == CHANGE_SCALE;
+    const bool shadows = order->verb == CHANGE_SHADOW, scales = order->verb == CHANGE_SCALE;
+    const char *name = shadows ? plugins_shadow_name(order->name) : order->name;
+    /* What the newcomers take their settings from, and in a promotion or a scale their file. */
+    const hosted *model = promoted ? promoted : old;
+    const char *path = model && (promoted || scales) ? model->path : order->path;
+    berth_labels settings =
+        changeover_merge(model ? &model->setting : hosted_elsewhere(self, order->name), &order->settings, arena);
     int64_t present = mark_leavers(self, name, scales ? order->replicas : 0);
     int64_t wanted = scales ? order->replicas - present : path ? MAX(1, present) : 0;
     for (int64_t i = 0; i < wanted; i++) {

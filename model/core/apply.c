@@ -103,7 +103,8 @@ static berth_queue *admitting_queue(const berth_job *job, const berth_event_job_
 /* An elastic queue has no quota of its own to stay within, and its min_runtime is YuniKorn's "never preempt". */
 static berth_time protection_of(const berth_job *job) {
     const berth_queue *queue = job->queue;
-    for (uint32_t i = 0; !queue->spec->elastic && i < job->grant->charges.count; i++) {
+    if (queue->spec->elastic) return queue->spec->min_runtime;
+    for (uint32_t i = 0; i < job->grant->charges.count; i++) {
         const berth_portion taken = job->grant->charges.items[i];
         if (taken.amount && berth_usage(queue, taken.slot) > pinned_most(queue, taken.slot))
             return MIN(queue->spec->min_runtime, BORROWER_PROTECTION_MS);
