@@ -217,7 +217,8 @@ class Berth:
                 raise AssertionError(f"the host exited with {status}:\n{self.log()}")
             return re.search(rb"\bready\b", self._log.read_bytes()[start:])
 
-        self.until(ready, "the host to be ready")
+        # Only `ready` may notice the host's end, since it also forgets the process.
+        poll(ready, "the host to be ready", lambda: None, self.log)
         self._may_have_processes |= "simulated" not in args
         self.status()
 
