@@ -140,6 +140,13 @@ BERTH_API const char *berth_job_name(const berth_job *job);
 BERTH_API const char *berth_job_user(const berth_job *job);
 /* Its labels and annotations. Never NULL. */
 BERTH_API const berth_tags *berth_job_tags(const berth_job *job);
+/* Its place in an array, or NULL. */
+BERTH_API const berth_task *berth_job_task(const berth_job *job);
+/* The variables that tell it of that place. An executor puts them in the environment of each pod. */
+BERTH_API berth_labels berth_job_variables(const berth_job *job, berth_arena *arena);
+/* Fills in a command's `output` or `errors` for the pod of that rank: %j is the job's id, %A its array's, %a its index,
+ * %t the rank, %x its name, %u its user and %% a percent sign. A digit pads a number, as in %4a. The rest stays. */
+BERTH_API const char *berth_job_file_name(const berth_job *job, const char *pattern, int64_t rank, berth_arena *arena);
 /* What hooks say that evicting it costs. Among victims of one priority, the lowest goes first. */
 BERTH_API int64_t berth_job_eviction_cost(const berth_job *job);
 /* What the engine that it was adopted from knows it by, or NULL. */

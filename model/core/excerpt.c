@@ -17,6 +17,7 @@ static void introduce(const berth_job *job, berth_excerpt_entry *entry) {
     entry->priority = job->priority;
     entry->queued = job->queued;
     entry->tags = (berth_tags *)job->rare->tags;
+    entry->task = (berth_task *)berth_job_task(job);
     if (before && before->shape == job->shape)
         entry->like = before->id;
     else
@@ -53,6 +54,7 @@ static int learn(berth_state *state, const berth_excerpt_entry *entry, berth_err
     job->priority = entry->priority;
     job->queued = entry->queued;
     job_set_tags(job, entry->tags);
+    if (entry->task) job_rare(job)->task = *entry->task;
     return 0;
 }
 

@@ -169,6 +169,7 @@ typedef struct {
     const berth_rulings *rulings;
     int64_t order, cost; /* what the rulings come to */
     bool awaited, spared, gated;
+    berth_task task; /* its `array` is 0 if it is none */
 } job_rarities;
 
 struct berth_job {
