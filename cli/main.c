@@ -76,8 +76,8 @@ static int run(const command *named, char **argv) {
         terminal_say("%s (see `berth help %s`)", err.message, chosen->name);
         return EXIT_USAGE;
     }
-    terminal_say("%s", err.message);
-    return EXIT_FAILURE;
+    if (*err.message) terminal_say("%s", err.message);
+    return self.status ? self.status : EXIT_FAILURE;
 }
 
 static int run_named(char **argv) {

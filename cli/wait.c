@@ -11,11 +11,13 @@ typedef struct {
     berth_integers ids;
     GHashTable *open; /* of pointers into `ids` */
     guint unsuccessful;
+    int status;
 } tally;
 
 static void settle(tally *jobs, berth_job_id id, berth_job_state state, berth_optional exit_code, const char *reason) {
     if (!cli_has_ended(state) || !g_hash_table_remove(jobs->open, &id) || state == BERTH_JOB_STATE_SUCCEEDED) return;
     jobs->unsuccessful++;
+    if (exit_code.set && exit_code.value <= UINT8_MAX) jobs->status = (int)MAX(jobs->status, exit_code.value);
     const char *ending = state == BERTH_JOB_STATE_FAILED ? "failed" : "was cancelled";
     if (reason && *reason)
         terminal_say("job %" PRId64 " %s: %s", id, ending, reason);
@@ -52,17 +54,23 @@ static int watch(cli *self, tally *jobs) {
     return 0;
 }
 
-static int run(cli *self) {
+int cli_wait(cli *self, berth_integers ids, int *status) {
     g_autoptr(GHashTable) open = g_hash_table_new(g_int64_hash, g_int64_equal);
-    tally jobs = {.open = open};
-    if (cli_parse(self, NULL) || cli_job_ids(self, &jobs.ids)) return -1;
+    tally jobs = {.ids = ids, .open = open};
     for (uint32_t i = 0; i < jobs.ids.count; i++) g_hash_table_add(open, &jobs.ids.items[i]);
     const guint total = g_hash_table_size(open);
     /* A fresh list makes up for lost history. */
     while (g_hash_table_size(open))
         if (watch(self, &jobs) && !g_str_equal(self->err->code, "expired")) return -1;
     if (jobs.unsuccessful == 0) return 0;
+    *status = jobs.status;
     return berth_fail(self->err, "%u of %u job%s did not succeed", jobs.unsuccessful, total, total == 1 ? "" : "s");
+}
+
+static int run(cli *self) {
+    berth_integers ids = {0};
+    int status = 0;
+    return cli_parse(self, NULL) || cli_job_ids(self, &ids) ? -1 : cli_wait(self, ids, &status);
 }
 
 const command command_wait = {

@@ -38,6 +38,7 @@ typedef struct {
     const char *config; /* this and `files` are set by cli_parse if the command is `configured`; either may be NULL */
     char **files;
     berth_error *err;
+    int status; /* the exit status of a failure, if not 1; an empty message is not printed */
 } cli;
 
 struct command {
@@ -83,11 +84,16 @@ int cli_expect_operands(cli *self, uint32_t count);
 /* These two leave the result alone if `text` is NULL. `what` names the argument in an error. */
 int cli_integer(cli *self, const char *what, const char *text, int64_t least, int64_t *value);
 int cli_duration(cli *self, const char *what, const char *text, berth_time *span);
-/* The operands as job ids, of which there must be one at least. */
-int cli_job_ids(cli *self, berth_integers *ids);
 berth_strings cli_strings(char **list);
 /* Splits KEY=VALUE. The value is NULL if the text has no `=`. */
 berth_label cli_label(const cli *self, const char *text);
+
+/* job_ids.c */
+
+/* An id, or ID_INDEX for a task of an array, which the host is asked for. `what` names the argument in an error. */
+int cli_job_id(cli *self, const char *what, const char *text, berth_job_id *id);
+/* The operands as such ids, of which there must be one at least. */
+int cli_job_ids(cli *self, berth_integers *ids);
 
 /* help.c */
 
@@ -121,6 +127,11 @@ berth_object_list cli_objects(cli *self);
 
 /* Asks for an explanation and prints it. */
 int cli_explain(cli *self, const berth_request_job_explain *request);
+
+/* wait.c */
+
+/* Waits for jobs and arrays to end, and fails unless all succeed. `status` gets the highest exit status of the rest. */
+int cli_wait(cli *self, berth_integers ids, int *status);
 
 /* requests.c */
 

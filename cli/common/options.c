@@ -63,6 +63,12 @@ static void append(GArray *all, const GOptionEntry *options) {
     for (; options && options->long_name; options++) g_array_append_vals(all, options, 1);
 }
 
+static bool has_output(const GOptionEntry *own) {
+    for (; own && own->long_name; own++)
+        if (g_str_equal(own->long_name, "output")) return true;
+    return false;
+}
+
 static GArray *all_options(cli *self, const GOptionEntry *own, shared *given) {
     const GOptionEntry files[] = {
         OPTION_LIST("config", 'c', &given->configs, "FILE", "Read a berth.cfg"), OPTION_MANIFESTS(&self->files), {0}};
@@ -82,7 +88,7 @@ static GArray *all_options(cli *self, const GOptionEntry *own, shared *given) {
     if (self->command->configured) append(all, files);
     append(all, own);
     if (!self->command->offline && !self->command->verbs) append(all, remote);
-    if (self->command->has_json) append(all, output);
+    if (self->command->has_json && !has_output(own)) append(all, output);
     append(all, always);
     return all;
 }
@@ -142,14 +148,4 @@ int cli_integer(cli *self, const char *what, const char *text, int64_t least, in
 int cli_duration(cli *self, const char *what, const char *text, berth_time *span) {
     if (!text || berth_duration_parse(text, span, self->err) == 0) return 0;
     return cli_usage(self, "%s: %s", what, self->err->message);
-}
-
-int cli_job_ids(cli *self, berth_integers *ids) {
-    if (self->operands.count == 0) return cli_usage(self, "a job id is needed");
-    for (uint32_t i = 0; i < self->operands.count; i++) {
-        berth_job_id id = 0;
-        if (cli_integer(self, "a job id", self->operands.items[i], 1, &id)) return -1;
-        BERTH_PUSH(self->arena, *ids, id);
-    }
-    return 0;
 }
