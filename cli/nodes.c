@@ -19,8 +19,7 @@ static berth_strings use_of(const berth_node_view *node, berth_arena *arena) {
     return words;
 }
 
-static void add_node(table *rows, const void *view, berth_arena *arena) {
-    const berth_node_view *node = view;
+static void add_node(table *rows, const berth_node_view *node, berth_arena *arena) {
     berth_strings use = use_of(node, arena), devices = {0}, taints = {0};
     for (uint32_t i = 0; i < node->devices.count; i++)
         BERTH_PUSH(arena, devices, berth_amount_text(arena, "gpu", node->devices.items[i]));
@@ -28,38 +27,61 @@ static void add_node(table *rows, const void *view, berth_arena *arena) {
     table_text(rows, node->name);
     table_text(rows, codec_words_node_state[node->state]);
     table_values(rows, &node->flavors, ",");
-    table_number(rows, node->jobs.count);
+    table_number(rows, node->jobs.count + node->other_jobs);
     table_values(rows, &use, ",");
     table_values(rows, &devices, " ");
     table_values(rows, &taints, ",");
 }
 
-static void add_node_and_machine(table *rows, const void *view, berth_arena *arena) {
-    const berth_instance *instance = ((const berth_node_view *)view)->instance;
-    add_node(rows, view, arena);
+static void add_machine(table *rows, const berth_instance *instance) {
     table_value(rows, instance ? codec_words_instance_phase[instance->phase] : NULL);
     table_value(rows, instance ? instance->id : NULL);
 }
 
-static int change(cli *self) {
+/* A column that would be empty for every node is left out. */
+static void print_table(const berth_node_view_list *nodes, berth_arena *arena) {
+    bool has_pools = false, has_reasons = false;
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        has_pools |= nodes->items[i]->pool != NULL;
+        has_reasons |= nodes->items[i]->reason != NULL;
+    }
+    g_autoptr(table) rows = table_new(
+        berth_format(arena, HEADINGS "%s%s", has_pools ? " MACHINE INSTANCE" : "", has_reasons ? " REASON" : ""));
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        add_node(rows, nodes->items[i], arena);
+        if (has_pools) add_machine(rows, nodes->items[i]->instance);
+        if (has_reasons) table_value(rows, nodes->items[i]->reason);
+    }
+    table_print(rows);
+}
+
+static int change(cli *self, const char *reason) {
     const char *verb = self->operands.items[0];
     const int state = codec_find_word(verbs, verb);
     if (state < 0) return cli_usage(self, "unknown action \"%s\"; the actions are drain, resume and lost", verb);
     if (self->operands.count < 2) return cli_usage(self, "%s needs the name of a node", verb);
+    if (reason && state == BERTH_NODE_STATE_READY) return cli_usage(self, "--reason goes with drain or lost");
     const berth_request_node_change request = {.nodes = {self->operands.items + 1, self->operands.count - 1, 0},
-                                               .state = (berth_node_state)state};
+                                               .state = (berth_node_state)state,
+                                               .reason = reason};
     return cli_tell(self, BERTH_REQUEST_NODE_CHANGE, &request);
 }
 
 static int run(cli *self) {
-    if (cli_parse(self, NULL)) return -1;
-    if (self->operands.count) return change(self);
+    const char *reason = NULL;
+    const GOptionEntry options[] = {
+        OPTION_TEXT("reason", 0, &reason, "TEXT", "Say why the nodes are drained or lost"),
+        {0},
+    };
+    if (cli_parse(self, options)) return -1;
+    if (self->operands.count) return change(self, reason);
+    if (reason) return cli_usage(self, "--reason goes with drain or lost");
     const berth_reply_nodes *reply = cli_ask(self, BERTH_REQUEST_NODE_LIST, &(berth_request_node_list){0});
     if (!reply) return -1;
-    bool has_pools = false;
-    for (uint32_t i = 0; i < reply->nodes.count; i++) has_pools |= reply->nodes.items[i]->pool != NULL;
-    cli_print_list(self, &codec_node_view, &reply->nodes, has_pools ? HEADINGS " MACHINE INSTANCE" : HEADINGS,
-                   has_pools ? add_node_and_machine : add_node);
+    if (self->json)
+        cli_print_list(self, &codec_node_view, &reply->nodes, NULL, NULL);
+    else
+        print_table(&reply->nodes, self->arena);
     return 0;
 }
 
@@ -70,7 +92,7 @@ const command command_nodes = {
     .details = "GPUS is how much of each device is used. A drained node keeps its jobs and takes no more. The jobs\n"
                "of a lost node go back in line. `resume` undoes both. MACHINE is the phase of a pool node's instance.",
     .examples = "berth nodes\n"
-                "berth nodes drain n1 n2\n"
+                "berth nodes drain n1 n2 --reason \"bad fan\"\n"
                 "berth nodes resume n1 n2",
     .has_json = true,
     .run = run,

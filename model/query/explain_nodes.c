@@ -51,8 +51,9 @@ static const char *way_in(const subject *self, const berth_pod *pod) {
         const char *taint = barring_taint(node, pod);
         if (taint) return berth_format(self->arena, "submit it with --tolerate %s, to use node %s", taint, node->name);
         if (berth_node_status(node) != BERTH_NODE_STATE_READY)
-            return berth_format(self->arena, "resume node %s, which is %s", node->name,
-                                codec_words_node_state[berth_node_status(node)]);
+            return berth_format(self->arena, "resume node %s, which is %s%s", node->name,
+                                codec_words_node_state[berth_node_status(node)],
+                                node->reason ? berth_format(self->arena, " (%s)", node->reason) : "");
     }
     return way;
 }

@@ -22,6 +22,7 @@ static void describe(const berth_node *node, berth_node_view *view, berth_arena 
     *view = (berth_node_view){.name = node->name,
                               .state = berth_node_status(node),
                               .stated = node->out_of_reach ? MAX(spec->state, BERTH_NODE_STATE_DRAINED) : spec->state,
+                              .reason = node->reason,
                               .flavors = node->flavors,
                               .labels = spec->labels,
                               .taints = spec->taints,

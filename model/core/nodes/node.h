@@ -61,6 +61,7 @@ struct berth_node {
     const char *name;
     const berth_node_spec *spec; /* NULL once it has been deleted; jobs may still refer to it */
     berth_node_state marked;     /* by an administrator */
+    char *reason;                /* for that mark, or NULL */
     bool out_of_reach;           /* it is another machine, and its flavors' executors run pods on the host's only */
     const berth_node_ruling *closure; /* of the first hook that closes it, or NULL */
     int32_t score;                    /* from all hooks */
@@ -153,6 +154,11 @@ bool nodes_replace(berth_state *state, const char *name, const berth_node_spec *
 /* Whether the resources and flavors that have nodes are still those of the last nodes_build. If not, it is needed. */
 bool nodes_keep_outline(const node_table *nodes);
 void nodes_mark(berth_state *state, const char *name, berth_node_state mark);
+/* Records why the nodes have their marks. `reason` may be NULL. */
+void nodes_set_reason(berth_state *state, const berth_strings *names, const char *reason);
+/* The reasons by node, for a snapshot, and back. */
+berth_labels nodes_describe_reasons(const berth_state *state, berth_arena *arena);
+void nodes_restore_reasons(berth_state *state, const berth_labels *reasons);
 /* Tells the queues that nodes have changed, in place of layout_build. */
 void nodes_announce(berth_state *state);
 

@@ -66,6 +66,7 @@ bool nodes_replace(berth_state *state, const char *name, const berth_node_spec *
         nodes_remove_at(&nodes->all, node->index);
         renumber(nodes, node->index);
         node->marked = BERTH_NODE_STATE_READY;
+        g_clear_pointer(&node->reason, g_free);
     }
     for (guint i = 0; i < jobs->len; i++) {
         grant_settle(jobs->pdata[i]);
@@ -97,6 +98,24 @@ void nodes_mark(berth_state *state, const char *name, berth_node_state mark) {
     node->marked = mark;
     if (node->spec) node_count(node, 1);
     kinds_enter(node);
+}
+
+void nodes_set_reason(berth_state *state, const berth_strings *names, const char *reason) {
+    for (uint32_t i = 0; i < names->count; i++) replace_text(&nodes_named(state, names->items[i])->reason, reason);
+}
+
+berth_labels nodes_describe_reasons(const berth_state *state, berth_arena *arena) {
+    berth_labels reasons = {0};
+    for (uint32_t i = 0; i < state->nodes.all.count; i++) {
+        const berth_node *node = state->nodes.all.items[i];
+        if (node->reason) BERTH_PUSH(arena, reasons, (berth_label){node->name, node->reason});
+    }
+    return reasons;
+}
+
+void nodes_restore_reasons(berth_state *state, const berth_labels *reasons) {
+    for (uint32_t i = 0; i < reasons->count; i++)
+        replace_text(&nodes_named(state, reasons->items[i].name)->reason, reasons->items[i].value);
 }
 
 void nodes_announce(berth_state *state) {

@@ -9,6 +9,7 @@ static void node_free(void *data) {
     berth_node *node = data;
     g_free(node->jobs.items);
     g_free(node->capacity);
+    g_free(node->reason);
     g_free(node);
 }
 
@@ -53,9 +54,11 @@ static void reset(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unus
     /* A pool's node has no object, and keeps its mark for as long as it has a name. */
     bool lasts = node->pool || !node->spec || state_object(node->state, BERTH_OBJECT_KIND_NODE, NULL, node->name);
     g_free(node->capacity);
+    if (!lasts) g_clear_pointer(&node->reason, g_free);
     *node = (berth_node){.state = node->state,
                          .name = node->name,
                          .marked = lasts ? node->marked : BERTH_NODE_STATE_READY,
+                         .reason = node->reason,
                          .instance = records_get(node->state->fleet[FLEET_INSTANCES], node->name),
                          .jobs = {node->jobs.items, 0, node->jobs.capacity}};
 }

@@ -1,0 +1,6 @@
+/* The handlers of requests about nodes. */
+#pragma once
+
+#include "host/serve/requests/call.h"
+
+handler nodes_list;
