@@ -13,6 +13,7 @@ static void read_settings(reader *r, const datum *root, host_settings *s) {
     s->max_jobs = datum_integer(r, datum_get(r, root, "max_jobs"), 1, INT32_MAX, s->max_jobs);
     s->submit_rate = datum_integer(r, datum_get(r, root, "submit_rate"), 1, INT32_MAX, s->submit_rate);
     s->submit_burst = datum_integer(r, datum_get(r, root, "submit_burst"), 1, INT32_MAX, s->submit_burst);
+    s->max_node_failures = datum_integer(r, datum_get(r, root, "max_node_failures"), 0, 10, s->max_node_failures);
     s->max_failed_starts =
         datum_integer(r, datum_get(r, root, "max_failed_starts"), 1, INT32_MAX, s->max_failed_starts);
     s->start_backoff = datum_duration(r, datum_get(r, root, "start_backoff"), s->start_backoff);
@@ -83,9 +84,10 @@ int input_read_config(input *in, const char *path, berth_error *err) {
     datum_refuse_unknown(&r, root,
                          WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
                                "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
-                               "snapshot_events", "max_jobs", "max_failed_starts", "start_backoff", "round_timeout",
-                               "plugin_timeout", "claim_timeout", "nodes", "order", "half_life", "fleet", "bus",
-                               "simulation", "submit_rate", "submit_burst", "max_grace", "fallback_after"));
+                               "snapshot_events", "max_jobs", "max_failed_starts", "max_node_failures", "start_backoff",
+                               "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
+                               "fleet", "bus", "simulation", "submit_rate", "submit_burst", "max_grace",
+                               "fallback_after"));
     in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
     read_bus(&r, datum_get(&r, root, "bus"), &in->settings.bus);

@@ -6,7 +6,7 @@
 
 #define QUOTA_KEYS "quota", "borrowing_limit", "lending_limit"
 #define GROUP_KEYS "flavor", QUOTA_KEYS, "flavors"
-#define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups"
+#define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups", "limits"
 
 static berth_amounts read_limit(reader *r, const datum *value, const berth_amounts *nominal) {
     berth_amounts limit = datum_amounts(r, value);
@@ -83,6 +83,7 @@ static berth_queue_spec *read_member(reader *r, const object_identity *id) {
     datum_refuse_together(r, groups, single);
     if (single) read_group(r, entry, BERTH_ADD(r->arena, queue->groups));
     read_groups(r, groups, queue);
+    queue->limits = config_read_limits(r, datum_get(r, entry, "limits"));
     return queue;
 }
 
@@ -100,11 +101,12 @@ static berth_selector *read_namespaces(reader *r, const datum *list) {
 }
 
 void config_read_queue(reader *r, const datum *entry) {
-    object_identity id = config_begin_entry(
-        r, entry, "queue",
-        WORDS(COHORT_KEYS, "strategy", "loans", "gates", "min_runtime", "stop", "namespaces", "users", "groups",
-              "preempt", "reclaim", "preempt_while_borrowing", "borrowing_victim_ceiling",
-              "next_flavor_before_borrowing", "preempt_before_next_flavor", "preference"));
+    object_identity id = config_begin_entry(r, entry, "queue",
+                                            WORDS(COHORT_KEYS, "strategy", "loans", "gates", "min_runtime", "stop",
+                                                  "namespaces", "users", "groups", "preempt", "reclaim",
+                                                  "preempt_while_borrowing", "borrowing_victim_ceiling",
+                                                  "next_flavor_before_borrowing", "preempt_before_next_flavor",
+                                                  "preference", "default_time_limit", "max_time_limit", "take_turns"));
     berth_queue_spec *queue = read_member(r, &id);
     queue->strategy = datum_word(r, datum_get(r, entry, "strategy"), codec_words_strategy, BERTH_STRATEGY_BACKFILL);
     queue->min_runtime = datum_duration(r, datum_get(r, entry, "min_runtime"), 0);
@@ -128,5 +130,7 @@ void config_read_queue(reader *r, const datum *entry) {
     queue->next_flavor_before_borrowing = datum_boolean(r, datum_get(r, entry, "next_flavor_before_borrowing"), false);
     queue->preempt_before_next_flavor = datum_boolean(r, datum_get(r, entry, "preempt_before_next_flavor"), false);
     queue->preference = datum_word(r, datum_get(r, entry, "preference"), codec_words_preference, 0);
+    queue->by_arrival = !datum_boolean(r, datum_get(r, entry, "take_turns"), true);
+    config_read_time_limits(r, entry, queue);
     catalog_define(r, &id, BERTH_OBJECT_KIND_QUEUE, queue);
 }

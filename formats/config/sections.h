@@ -12,6 +12,8 @@ const datum *config_parse(reader *r, const char *path, berth_arena *arena);
 void config_read_objects(reader *r, const datum *root);
 void config_read_cohort(reader *r, const datum *entry);
 void config_read_queue(reader *r, const datum *entry);
+berth_limit_list config_read_limits(reader *r, const datum *list);
+void config_read_time_limits(reader *r, const datum *entry, berth_queue_spec *queue);
 void config_read_node(reader *r, const datum *entry);
 void config_read_fleet(reader *r, const datum *section);
 void config_read_simulation(reader *r, const datum *section);

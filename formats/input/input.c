@@ -18,6 +18,7 @@ input *input_new(void) {
         .submit_rate = 50000,
         .submit_burst = 2000000,
         .max_failed_starts = 5,
+        .max_node_failures = 3,
         .start_backoff = 1000,
         .claim_timeout = 600000,
         .max_grace = 600000,

@@ -42,6 +42,7 @@ typedef struct {
     int64_t max_jobs;                   /* the most jobs that may wait or run */
     int64_t submit_rate, submit_burst;  /* the jobs that a user may submit each second, and at once */
     int64_t max_failed_starts;          /* a job fails once this many attempts were rejected or lost */
+    int64_t max_node_failures;          /* a node is drained once it has failed this many jobs in a row; 0 for never */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */
     berth_time claim_timeout;           /* how long freed room is kept for the job that evicted */
     berth_time max_grace;               /* the longest grace period that others than admins may give a job */

@@ -38,12 +38,14 @@ void yunikorn_read_resources(yunikorn_file *file, yunikorn_queue *queue);
 void yunikorn_check_children(reader *r, const yunikorn_queue *queue, const berth_amounts *sum);
 void yunikorn_add(berth_arena *arena, berth_amounts *sum, const berth_amounts *more);
 
+berth_limit_list yunikorn_read_limits(reader *r, const yunikorn_queue *queue);
+
 /* Warn of the settings that are not honoured. */
 void yunikorn_warn_partition(yunikorn_file *file, const datum *partition);
 void yunikorn_warn_queue(yunikorn_file *file, const yunikorn_queue *queue);
-/* Reads the properties, of which a queue inherits some. */
 /* Who may submit to a leaf, by its lists and those above it. NULL for everyone, as when there is no list. */
 berth_access *yunikorn_read_access(reader *r, const yunikorn_queue *leaf);
+/* Reads the properties, of which a queue inherits some. */
 void yunikorn_read_properties(yunikorn_file *file, yunikorn_queue *queue, berth_queue_spec *spec, bool is_leaf);
 
 /* YuniKorn's rules for the settings that Berth does not use. */

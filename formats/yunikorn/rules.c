@@ -1,5 +1,5 @@
-/* YuniKorn's rules for the settings that Berth does not use. They are checked so that a file which is tried here and
- * then taken to a cluster brings no surprise; the caller turns the first failure into a warning. */
+/* YuniKorn's rules for settings that Berth does not use, or can use without them. They are checked so that a file which
+ * is tried here and then taken to a cluster brings no surprise; the caller turns the first failure into a warning. */
 #include "formats/yunikorn/parts.h"
 
 #include <string.h>

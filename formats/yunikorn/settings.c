@@ -22,15 +22,13 @@ void yunikorn_warn_partition(yunikorn_file *file, const datum *partition) {
               "the placer's setting \"policy\" chooses nodes (\"best-fit\" for binpacking, \"spread\" for fair)");
     warn_once(file, datum_get(r, partition, "usergroupresolver"), "groups are those of the host's machine");
     /* Only older versions have this, and statedumpfilepath, which changes no decision. */
-    warn_once(file, datum_get(r, partition, "users"), "there are no caps for a user or a group");
+    warn_once(file, datum_get(r, partition, "users"), "write them as \"limits\"");
     const datum *shrinks = datum_path(r, partition, WORDS("preemption", "quotapreemptionenabled"));
     if (datum_boolean(r, shrinks, false)) warn_once(file, shrinks, "lowering a max evicts nothing");
 }
 
 void yunikorn_warn_queue(yunikorn_file *file, const yunikorn_queue *queue) {
     reader *r = file->r;
-    warn_once(file, queue->limits, "there are no caps for a user or a group");
-    warn_once(file, unless(datum_get(r, queue->at, "maxapplications"), "0"), "only resources limit how many jobs run");
     warn_once(file, datum_get(r, queue->at, "childtemplate"), "no queue is created for a job");
 }
 

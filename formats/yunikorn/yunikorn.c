@@ -42,6 +42,7 @@ static void define(yunikorn_file *file, yunikorn_queue *queue, const datum *plac
         datum_warn(r, place, "the resources of a queue named root are ignored, as they are in YuniKorn");
     }
     if (is_leaf) spec->access = yunikorn_read_access(r, queue);
+    spec->limits = yunikorn_read_limits(r, queue);
     yunikorn_read_properties(file, queue, spec, is_leaf);
     if (++file->queues > MAX_QUEUES) datum_fail(r, place, "more than %d queues", MAX_QUEUES);
     catalog_define(r, &(object_identity){.at = place, .name = spec->name},

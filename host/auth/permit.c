@@ -51,7 +51,7 @@ int permit_join(const principal *who, const berth_request_plugin_join *request, 
 const char *permit_only_user(const principal *who) { return who->role == BERTH_ROLE_SUBMITTER ? who->user : NULL; }
 
 int permit_job(const principal *who, const berth_state *state, berth_job_id id, berth_error *err) {
-    const berth_job *job = permit_only_user(who) ? berth_find_job(state, id) : NULL;
+    const berth_job *job = permit_only_user(who) ? lookup_first(state, id) : NULL;
     if (!job || g_str_equal(job->user, who->user)) return 0;
     return berth_fail_as(err, "denied", "job %" PRId64 " belongs to another user, not to %s", id, who->user);
 }

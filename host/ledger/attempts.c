@@ -5,7 +5,9 @@
 
 static void finish(ledger *self, const berth_job *job, berth_job_state state, const berth_report *report,
                    const char *message) {
+    const bool has_failed = state == BERTH_JOB_STATE_FAILED;
     EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = state, .exit_code = report->exit_code,
+         .node = has_failed ? retries_culprit(self, job, report) : NULL, .revivable = has_failed && !job->rare->origin,
          .message = message, .peak_memory = report->peak_memory, .cpu_time = report->cpu_time,
          .out_of_memory = report->out_of_memory);
 }
@@ -27,14 +29,18 @@ static void retry(ledger *self, const berth_job *job, const berth_report *report
     }
     berth_time wait =
         berth_multiply(self->settings->start_backoff, INT64_C(1) << MIN(job->rare->failures, MOST_DOUBLINGS));
+    const char *culprit = retries_culprit(self, job, report);
     EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .failure = failure, .excused = excused,
-         .not_before = berth_add(self->now, wait), .peak_memory = report->peak_memory, .cpu_time = report->cpu_time);
+         .not_before = berth_add(self->now, wait), .peak_memory = report->peak_memory, .cpu_time = report->cpu_time,
+         .node = culprit);
+    if (culprit) retries_avoid(self, job, culprit);
 }
 
 static void conclude(ledger *self, const berth_job *job, const berth_report *report) {
     const char *message = report->message;
     if (!message && report->outcome == BERTH_OUTCOME_TIMED_OUT) message = "reached its time limit";
     start(self, job);
+    if (report->outcome != BERTH_OUTCOME_SUCCEEDED && retries_use(self, job, report, message)) return;
     finish(self, job, report->outcome == BERTH_OUTCOME_SUCCEEDED ? BERTH_JOB_STATE_SUCCEEDED : BERTH_JOB_STATE_FAILED,
            report, message);
 }
@@ -53,6 +59,7 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
                    report->outcome == BERTH_OUTCOME_TIMED_OUT;
     if (ran_out && !report->attempt) conclude(self, job, report);
     if (!job_holds_quota(job) || job->attempts != report->attempt) return;
+    const char *culprit = retries_culprit(self, job, report);
     if (report->outcome == BERTH_OUTCOME_STARTED)
         start(self, job);
     else if (ran_out)
@@ -65,4 +72,5 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
     else
         retry(self, job, report);
     if (job->status == BERTH_JOB_STATE_PENDING) detours_divert(self, job);
+    suspects_review(self, culprit);
 }

@@ -7,7 +7,10 @@
 static berth_job *waiting_job(const ledger *self, berth_job_id id, berth_error *err) {
     berth_job *job = ledger_job(self, id, err);
     if (!job || line_has(job)) return job;
-    berth_fail(err, "it is not in the line of an active queue");
+    bool for_good = false;
+    berth_fail(err, "%s",
+               job->twins && job_is_barred(job) ? bounds_reason(job, &for_good, self->scratch)
+                                                : "it is not in the line of an active queue");
     return NULL;
 }
 
@@ -244,19 +247,42 @@ static void defer_all(ledger *self, const berth_deferral_list *deferrals, berth_
     }
 }
 
+/* A round decides for each queue as if it were the only one under its cohorts' limits. Nobody is evicted on that. */
+static bool may_be_barred(const ledger *self, const berth_round_decisions *decisions, uint32_t eviction) {
+    const berth_job *by = berth_find_job(self->state, decisions->evictions.items[eviction]->by);
+    if (!by || !line_has(by) || !job_home(by)->bounded) return false;
+    for (uint32_t i = 0; i < decisions->admissions.count + eviction; i++) {
+        const berth_job *other =
+            berth_find_job(self->state, i < eviction ? decisions->evictions.items[i]->by
+                                                     : decisions->admissions.items[i - eviction]->job);
+        if (other && other != by && line_has(other) && bounds_are_shared(job_home(by), job_home(other))) return true;
+    }
+    return false;
+}
+
+static bool is_barred_by_now(const ledger *self, berth_job_id id) {
+    const berth_job *job = berth_find_job(self->state, id);
+    return job && job->twins && job_is_barred(job);
+}
+
 void ledger_decide(ledger *self, const berth_round_decisions *decisions, berth_strings *warnings) {
     berth_jobs doomed = {0};
     berth_eviction_list claims = {0};
     berth_error err;
+    const int64_t began = self->state->seq;
+    bool is_cut = false; /* what else the round says rests on something that was left out, so another must follow */
     for (uint32_t i = 0; i < decisions->evictions.count; i++)
-        if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
+        if (may_be_barred(self, decisions, i))
+            is_cut = true;
+        else if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
             refuse(self, "evictions for", decisions->evictions.items[i]->by, &err, warnings);
     for (uint32_t i = 0; i < decisions->admissions.count; i++) {
         prefetch_ahead(self->state, &decisions->admissions, decisions->admissions.count, i, prefetch_admission);
-        if (admit(self, decisions->admissions.items[i], &doomed, &err))
-            refuse(self, "admission of", decisions->admissions.items[i]->job, &err, warnings);
+        if (!admit(self, decisions->admissions.items[i], &doomed, &err)) continue;
+        is_cut |= self->state->seq > began && is_barred_by_now(self, decisions->admissions.items[i]->job);
+        if (!is_cut) refuse(self, "admission of", decisions->admissions.items[i]->job, &err, warnings);
     }
     /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
     for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
-    defer_all(self, &decisions->deferrals, warnings);
+    if (!is_cut || self->state->seq == began) defer_all(self, &decisions->deferrals, warnings);
 }

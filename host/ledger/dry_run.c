@@ -10,6 +10,14 @@ static const char *rehearsed_reason(const berth_reply_explanation *reply, berth_
     return "it would wait, although there is room";
 }
 
+static void rehearse_conditions(const ledger *self, berth_job *job, const berth_submission *wanted) {
+    berth_job_extras extras = {.conditions = &(berth_conditions){.after = wanted->after, .begin = wanted->begin}};
+    for (uint32_t i = 0; i < wanted->after.count; i++)
+        extras.dependent |= dependency_judge(self->state, wanted->after.items[i]) != DEPENDENCY_MET;
+    job_set_extras(job, &extras);
+    if (wanted->begin > self->now) job_rare(job)->not_before = wanted->begin;
+}
+
 int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const submitter *from,
                    berth_reply_explanation *reply, berth_error *err) {
     berth_submission *wanted = request->submission;
@@ -18,16 +26,22 @@ int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const
     if (vet_request(self, &as_submitted, from, &(berth_strings){0}, err)) return -1;
     berth_job_id last = self->state->last_job;
     berth_job *job = job_new(self->state, last + 1, wanted->name, wanted->spec);
+    job->user = from->user;
+    if (lane_mistakes_owner(job->shape->lane)) bounds_name_owner(job);
+    rehearse_conditions(self, job, wanted);
     job->priority = wanted->priority.value;
     job->queued = self->now;
     job->held = wanted->held;
     view_prospects(&(view_context){self->state, self->now, self->scratch}, job, reply);
+    if (!reply->reason) reply->reason = view_restraint(job, self->scratch);
     /* The verdicts point into the job's spec, which goes with it. */
     reply->name = wanted->name;
     reply->reason = rehearsed_reason(reply, self->scratch);
     *reply = *(berth_reply_explanation *)codec_copy(self->scratch, &codec_reply_explanation, reply);
     job_free(job);
     self->state->last_job = last;
-    if (wanted->copies > 1) BERTH_PUSH(self->scratch, reply->notes, "this is about the first of the copies");
+    if (submission_copies(wanted) > 1)
+        BERTH_PUSH(self->scratch, reply->notes,
+                   wanted->array ? "this is about the first task" : "this is about the first of the copies");
     return 0;
 }

@@ -77,6 +77,7 @@ void ledger_emit(ledger *self, berth_topic topic, void *body) {
     if (state_apply(state, &event, &err)) g_error("the ledger accepted what the model cannot apply: %s", err.message);
     if (topic == BERTH_EVENT_JOB_SUBMITTED) job = state->newest;
     if (job && topic != BERTH_EVENT_JOB_FORGOTTEN) upkeep_after(self, job, topic);
+    if (!job) upkeep_after_other(self, topic, body);
     if (self->observer) self->observer(self->observer_context, topic, body);
     if (self->audience) self->audience(self->audience_context, &event);
 }

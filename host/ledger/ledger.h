@@ -15,6 +15,20 @@ typedef struct {
     int64_t count;
 } retention;
 
+/* The jobs that wait for others to end. */
+typedef struct {
+    GHashTable *by_target; /* sets of their ids, by the id of a job or an array */
+    GHashTable *due;       /* the ids of those that are to be judged */
+} dependents;
+
+/* What each user has in each line. */
+typedef struct teammate teammate;
+typedef struct {
+    GHashTable *teams; /* by queue and user; NULL until a second user submits */
+    teammate *latest;
+    const char *sole_user; /* of all jobs, until then */
+} teammates;
+
 typedef struct ledger {
     berth_state *state;
     store *store; /* NULL if nothing is kept */
@@ -48,7 +62,12 @@ typedef struct ledger {
     /* Indexes, derived from the state. */
     GHashTable *keys;    /* the first job of each keyed request */
     GHashTable *origins; /* adopted jobs */
-    GHashTable *records; /* how many live jobs share each */
+    GHashTable *records; /* how many jobs need each */
+    dependents dependents;
+    teammates teammates;
+    GHashTable *shunning; /* the pending jobs that keep off some nodes */
+    int64_t shunning_reviewed;
+    bool limits_name_groups, queues_changed; /* the latter: since users' groups were looked up */
     retention ended;
     GTree *timers;    /* jobs whose back-off, claim or minimum run time will end, by when */
     GPtrArray *gated; /* admitted jobs that wait for others to stop */
@@ -96,6 +115,11 @@ int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warni
 /* What is done `as_admin` to a hold or a priority, others cannot undo. */
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err);
 int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err);
+int ledger_requeue(ledger *self, const berth_integers *ids, berth_strings *warnings, berth_error *err);
+/* A job's record is erased once it cannot run again. The record with this id outlines it until the job is forgotten. */
+static inline int64_t ledger_outline_id(int64_t record) { return -record; }
+/* The commands without what may be secret: their environment, script and manifest. */
+berth_command_list ledger_outline(const berth_command_list *commands, berth_arena *arena);
 
 /* Operators */
 

@@ -67,6 +67,25 @@ void retention_close(retention *self) {
     g_hash_table_destroy(self->users);
 }
 
+static void remove_all_of(retention *self, ended_jobs *own, GHashTable *leaving) {
+    unlist(self, own);
+    for (GList *at = own->jobs.head, *next = NULL; at; at = next) {
+        next = at->next;
+        if (g_hash_table_contains(leaving, at->data)) g_queue_delete_link(&own->jobs, at);
+    }
+    own->jobs.length ? list(self, own) : (void)g_hash_table_remove(self->users, own->user);
+}
+
+void retention_withdraw(retention *self, const berth_jobs *jobs) {
+    g_autoptr(GHashTable) leaving = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) users = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < jobs->count; i++) g_hash_table_add(leaving, jobs->items[i]);
+    for (uint32_t i = 0; i < jobs->count; i++)
+        if (g_hash_table_add(users, (char *)jobs->items[i]->user))
+            remove_all_of(self, g_hash_table_lookup(self->users, jobs->items[i]->user), leaving);
+    self->count -= jobs->count;
+}
+
 static void forget_oldest(ledger *self, ended_jobs *own) {
     unlist(&self->ended, own);
     const berth_job *job = g_queue_pop_head(&own->jobs);

@@ -25,12 +25,16 @@ void upkeep_close(ledger *self);
 /* Called for a job before and after each of its events. */
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic);
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic);
+/* Called after any other event. */
+void upkeep_after_other(ledger *self, berth_topic topic, const void *body);
 
 /* retention.c */
 void retention_open(retention *self, const berth_state *state);
 void retention_close(retention *self);
 /* Takes a job that has just ended. */
 void retention_add(retention *self, berth_job *job);
+/* Gives up jobs that are about to be revived. */
+void retention_withdraw(retention *self, const berth_jobs *jobs);
 /* Forgets those that are due, and returns when the next is. */
 berth_time retention_forget(ledger *self);
 
@@ -39,13 +43,61 @@ berth_time retention_forget(ledger *self);
 int entitlement_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err);
 
 /* vet.c */
-static inline int64_t submission_copies(const berth_submission *job) { return MAX(1, job->copies); }
+static inline int64_t submission_copies(const berth_submission *job) {
+    return job->array ? job->array->indices.count : MAX(1, job->copies);
+}
 int64_t submitted_jobs(const berth_request_job_submit *request);
 /* Checks all that can be wrong with a request, and completes its submissions in place. */
 int vet_request(const ledger *self, const berth_request_job_submit *request, const submitter *from,
                 berth_strings *warnings, berth_error *err);
 /* `what` is, say, "a priority". */
 int vet_priority(const char *what, int64_t priority, berth_error *err);
+
+/* conditions.c */
+/* Also gives the job its queue's time limit, if it has none. */
+int conditions_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err);
+/* Gives each dependency its id. Returns the first job that names what does not exist, or NULL. */
+const berth_submission *conditions_resolve(const ledger *self, const berth_submission_list *jobs, const char *user,
+                                           berth_error *err);
+
+/* dependents.c */
+void dependents_open(ledger *self);
+void dependents_close(ledger *self);
+/* Takes any job that is new, restored or revived. */
+void dependents_add(ledger *self, const berth_job *job);
+void dependents_note_end(ledger *self, const berth_job *job);
+void dependents_review(ledger *self);
+
+/* limits.c */
+/* Looks up the groups of a user who submits and, if queues have changed, of all who have jobs. */
+void limits_meet(ledger *self, const char *user);
+void limits_review(ledger *self);
+/* The first of the vetted jobs that a limit refuses, or NULL. */
+const berth_submission *limits_check(const ledger *self, const berth_submission_list *jobs, const submitter *from,
+                                     berth_error *err);
+
+/* teammates.c */
+/* Goes around each event of a job. */
+void teammates_count(teammates *self, const berth_job *job, int change);
+void teammates_forget(teammates *self);
+/* Who else has the most jobs in the queue's line, if its users take turns. The queue and the result may be NULL. */
+teammate *teammates_heaviest(ledger *self, const berth_queue *queue, const char *user);
+/* The place of the user's next job among that one's, or NULL for the end of the line. */
+berth_line_place *teammates_place(ledger *self, teammate *heaviest, const char *user, berth_time queued);
+
+/* retries.c */
+/* The node that may be to blame for the end of the attempt, or NULL. */
+const char *retries_culprit(const ledger *self, const berth_job *job, const berth_report *report);
+/* Queues a job again that has failed, if it has a retry for that. */
+bool retries_use(ledger *self, const berth_job *job, const berth_report *report, const char *message);
+/* Keeps a job that is pending again off the culprit or, without one, off all the nodes that it had. */
+void retries_avoid(ledger *self, const berth_job *job, const char *culprit);
+/* Lets jobs back onto the nodes that they shun once they have no others. */
+void retries_review(ledger *self);
+
+/* suspects.c */
+/* Follows a failure on the node, whose name may be NULL. */
+void suspects_review(ledger *self, const char *name);
 
 /* feasible.c */
 /* The first of the vetted jobs that is not held and could never start, or NULL. */

@@ -1,5 +1,5 @@
-/* What the ledger does unasked: it ends back-offs, claims and minimum run times, lets gated jobs start, erases records
- * and forgets ended jobs.
+/* What the ledger does unasked: it ends back-offs, claims and minimum run times, lets gated and dependent jobs go on,
+ * erases records and forgets ended jobs.
  * The indexes that make this cheap follow from the state alone, and are rebuilt at each start. */
 #include "host/ledger/rules.h"
 
@@ -38,15 +38,22 @@ static void index_timer(ledger *self, const berth_job *job) {
     if (timer_of(job)) g_tree_insert(self->timers, g_memdup2(&(timer){timer_of(job), job->id}, sizeof(timer)), NULL);
 }
 
+static bool is_shunning(const berth_job *job) {
+    return job->status == BERTH_JOB_STATE_PENDING && job->rare->history && job->rare->history->shuns.count;
+}
+
 static void index_waits(ledger *self, berth_job *job) {
     index_timer(self, job);
     if (job->rare->after.count) g_ptr_array_add(self->gated, job);
+    if (is_shunning(job)) g_hash_table_add(self->shunning, job);
 }
 
 static void index_job(ledger *self, berth_job *job) {
     if (job->rare->key) g_hash_table_insert(self->keys, job->rare->key, job);
     if (job->rare->origin) g_hash_table_insert(self->origins, job->rare->origin, job);
-    if (!job_has_ended(job)) share_record(self, job->record, 1);
+    if (!job_has_ended(job) || job->rare->revivable) share_record(self, job->record, 1);
+    share_record(self, ledger_outline_id(job->record), 1);
+    dependents_add(self, job);
 }
 
 void upkeep_open(ledger *self) {
@@ -57,6 +64,9 @@ void upkeep_open(ledger *self) {
     self->timers = g_tree_new_full(soonest_first, NULL, g_free, NULL);
     self->deferrals = g_hash_table_new(NULL, NULL);
     self->gated = g_ptr_array_new();
+    self->shunning = g_hash_table_new(NULL, NULL);
+    self->queues_changed = true;
+    dependents_open(self);
     for (berth_job *job = self->state->oldest; job; job = job->newer) {
         index_job(self, job);
         index_waits(self, job);
@@ -72,22 +82,50 @@ void upkeep_close(ledger *self) {
     g_hash_table_destroy(self->deferrals);
     g_tree_destroy(self->timers);
     g_ptr_array_unref(self->gated);
+    g_hash_table_destroy(self->shunning);
+    dependents_close(self);
+    teammates_forget(&self->teammates);
     retention_close(&self->ended);
 }
 
 void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
     if (timer_of(job)) g_tree_remove(self->timers, &(timer){timer_of(job), job->id});
     if (job->rare->after.count) g_ptr_array_remove(self->gated, job);
-    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->rare->key) g_hash_table_remove(self->keys, job->rare->key);
-    if (topic == BERTH_EVENT_JOB_FORGOTTEN && job->rare->origin) g_hash_table_remove(self->origins, job->rare->origin);
+    if (is_shunning(job)) g_hash_table_remove(self->shunning, job);
+    teammates_count(&self->teammates, job, -1);
+    if (topic != BERTH_EVENT_JOB_FORGOTTEN) return;
+    if (job->rare->key) g_hash_table_remove(self->keys, job->rare->key);
+    if (job->rare->origin) g_hash_table_remove(self->origins, job->rare->origin);
+    if (job->rare->revivable) share_record(self, job->record, -1);
+    share_record(self, ledger_outline_id(job->record), -1);
 }
 
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
     index_waits(self, job);
     if (topic == BERTH_EVENT_JOB_SUBMITTED) index_job(self, job);
+    if (topic == BERTH_EVENT_JOB_REVIVED) dependents_add(self, job);
+    teammates_count(&self->teammates, job, 1);
     if (topic != BERTH_EVENT_JOB_FINISHED) return;
     retention_add(&self->ended, job);
-    share_record(self, job->record, -1);
+    dependents_note_end(self, job);
+    if (!job->rare->revivable) share_record(self, job->record, -1);
+}
+
+static bool changes_queues(berth_topic topic, const void *body) {
+    if (topic == BERTH_EVENT_CONFIG_APPLIED) {
+        const berth_config *config = ((const berth_event_config_applied *)body)->config;
+        return config->queues.count || config->cohorts.count || config->local_queues.count;
+    }
+    const berth_event_config_deleted *deleted = body;
+    for (uint32_t i = 0; topic == BERTH_EVENT_CONFIG_DELETED && i < deleted->objects.count; i++)
+        if (deleted->objects.items[i]->kind != BERTH_OBJECT_KIND_NODE) return true;
+    return false;
+}
+
+void upkeep_after_other(ledger *self, berth_topic topic, const void *body) {
+    const bool has_changed = changes_queues(topic, body);
+    self->queues_changed |= has_changed;
+    if (has_changed || topic == BERTH_EVENT_CLOCK_JUMPED) teammates_forget(&self->teammates);
 }
 
 static void clear_gates(ledger *self) {
@@ -117,6 +155,9 @@ static berth_time fire_timers(ledger *self) {
 
 berth_time ledger_upkeep(ledger *self) {
     clear_gates(self);
+    dependents_review(self);
+    retries_review(self);
+    limits_review(self);
     berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
     berth_time reviewing = detours_review(self);
     return MIN(MIN(firing, forgetting), MIN(resuming, reviewing));

@@ -71,8 +71,10 @@ static int check_tags(const char *what, const berth_labels *tags, size_t longest
     return berth_fail_as(err, "limit", "a job's %ss may have at most %d KiB in all", what, MAX_TAG_BYTES >> 10);
 }
 
-/* Only rulings fill these in. */
+/* Only the host fills these in. */
 static void clear_steering(berth_job_spec *spec) {
+    spec->owner = NULL;
+    spec->throttled = 0;
     spec->flavor_scores = (berth_amounts){0};
     for (uint32_t i = 0; i < spec->pod_sets.count; i++)
         spec->pod_sets.items[i]->node_filter = spec->pod_sets.items[i]->node_preference = NULL;
@@ -188,6 +190,8 @@ static int check_size(const ledger *self, const berth_request_job_submit *reques
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
         codec_encode(g_string_truncate(self->state->bytes, 0), &codec_job_spec, job->spec, CODEC_SPARSE);
+        if (job->after.count)
+            codec_encode(self->state->bytes, &codec_conditions, &(berth_conditions){.after = job->after}, CODEC_SPARSE);
         if (job->labels.count || job->annotations.count)
             codec_encode(self->state->bytes, &codec_tags,
                          &(berth_tags){.labels = job->labels, .annotations = job->annotations}, CODEC_SPARSE);
@@ -217,7 +221,8 @@ static int vet_job(const ledger *self, berth_submission *job, const submitter *f
     clear_steering(job->spec);
     if (check_tags("label", &job->labels, MAX_LABEL, err) ||
         check_tags("annotation", &job->annotations, MAX_TAG_BYTES, err) || check_pod_sets(self, job->spec, err) ||
-        complete(self, job, from, warnings, err) || (!from->origin && executor_choose(self, job, ignore_image, err)))
+        complete(self, job, from, warnings, err) || conditions_check(self, job, from, err) ||
+        (!from->origin && executor_choose(self, job, ignore_image, err)))
         return berth_fail(err, "%s%s", place_of(self, job), err->message);
     return 0;
 }
@@ -237,7 +242,9 @@ int vet_request(const ledger *self, const berth_request_job_submit *request, con
             return -1;
     }
     if (check_size(self, request, err)) return -1;
-    const berth_submission *hopeless = from->hears_refusals ? feasible_check(self, &request->submissions, err) : NULL;
+    const berth_submission *hopeless = conditions_resolve(self, &request->submissions, from->user, err);
+    if (!hopeless && from->hears_refusals) hopeless = feasible_check(self, &request->submissions, err);
+    if (!hopeless && from->hears_refusals) hopeless = limits_check(self, &request->submissions, from, err);
     return hopeless ? berth_fail(err, "%s%s", place_of(self, hopeless), err->message) : 0;
 }
 

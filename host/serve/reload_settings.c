@@ -52,6 +52,7 @@ void reload_compare_settings(const host_settings *old, input *in) {
     COMPARE_NUMBER(submit_rate);
     COMPARE_NUMBER(submit_burst);
     COMPARE_NUMBER(max_failed_starts);
+    COMPARE_NUMBER(max_node_failures);
     COMPARE_NUMBER(start_backoff);
     COMPARE_NUMBER(claim_timeout);
     COMPARE_NUMBER(max_grace);

@@ -20,17 +20,29 @@ enum { SPECS_KEPT = 2048 };
 
 /* The states in which a job can meet each event; 0 for an event that is not about an existing job. */
 static const int allowed[CODEC_TOPICS] = {
-    [BERTH_EVENT_JOB_DEFERRED] = PENDING,   [BERTH_EVENT_JOB_ADMITTED] = PENDING,
-    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,   [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
-    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,     [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
-    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED,  [BERTH_EVENT_JOB_RESUMED] = PENDING,
-    [BERTH_EVENT_JOB_FINISHED] = LIVE,      [BERTH_EVENT_JOB_HELD] = LIVE,
-    [BERTH_EVENT_JOB_RELEASED] = LIVE,      [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
-    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,    [BERTH_EVENT_JOB_CLAIMED] = PENDING,
-    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,  [BERTH_EVENT_JOB_MATURED] = ADMITTED,
-    [BERTH_EVENT_JOB_WARNED] = ADMITTED,    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
-    [BERTH_EVENT_JOB_MOVED] = PROVISIONING, [BERTH_EVENT_JOB_DIVERTED] = PENDING,
+    [BERTH_EVENT_JOB_DEFERRED] = PENDING,
+    [BERTH_EVENT_JOB_ADMITTED] = PENDING,
+    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,
+    [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
+    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,
+    [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
+    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED,
+    [BERTH_EVENT_JOB_RESUMED] = PENDING,
+    [BERTH_EVENT_JOB_FINISHED] = LIVE,
+    [BERTH_EVENT_JOB_HELD] = LIVE,
+    [BERTH_EVENT_JOB_RELEASED] = LIVE,
+    [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,
+    [BERTH_EVENT_JOB_CLAIMED] = PENDING,
+    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,
+    [BERTH_EVENT_JOB_MATURED] = ADMITTED,
+    [BERTH_EVENT_JOB_WARNED] = ADMITTED,
+    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
+    [BERTH_EVENT_JOB_MOVED] = PROVISIONING,
+    [BERTH_EVENT_JOB_DIVERTED] = PENDING,
     [BERTH_EVENT_JOB_RULED] = LIVE,
+    [BERTH_EVENT_JOB_READIED] = PENDING,
+    [BERTH_EVENT_JOB_REVIVED] = 1 << BERTH_JOB_STATE_FAILED,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -48,6 +60,8 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
     JOB_SET_RARE_TEXT(job, key, event->key);
     JOB_SET_RARE_TEXT(job, origin, event->origin);
     job_set_tags(job, &(berth_tags){.labels = event->labels, .annotations = event->annotations});
+    job_set_extras(job, &(berth_job_extras){event->task, event->conditions, event->dependent, .place = event->place});
+    if (event->task) array_enter(job, true);
     rulings_on_submission(job);
     line_join(job);
 }
@@ -66,6 +80,16 @@ static void give_up_booking(const berth_job *job) {
     if (!berth_job_booking(job)) return;
     bookings_note_departure(job);
     booking_drop(job_home(job));
+}
+
+/* Room that is kept for a job that may not take it would stand idle. */
+static void unbook_barred(const berth_state *state) {
+    for (guint i = state->booked->len; i-- > 0;) {
+        berth_queue *queue = state->booked->pdata[i];
+        if (!job_is_barred(queue->booked.job)) continue;
+        give_up_booking(queue->booked.job);
+        line_wake(queue);
+    }
 }
 
 /* A reason that can be worked out is not kept. Most parked jobs then need no record of their turn at all. */
@@ -127,6 +151,8 @@ static void admit(berth_job *job, const berth_event_job_admitted *event) {
     grant_free(job->grant);
     job->grant = grant_new(job, event->queue, &event->pod_sets);
     grant_charge(job, queue);
+    bounds_count(job, 1);
+    if (lane_is_bounded(job->shape->lane)) unbook_barred(job->state);
     if (queue->spec->min_runtime) job_rare(job)->protected_until = berth_add(job->admitted, protection_of(job));
     JOB_SET_RARE(job, first_booked, 0);
     loan_begin(job, event->loan);
@@ -183,16 +209,28 @@ static void count_use(berth_job *job, int64_t peak_memory, int64_t cpu_time) {
     JOB_SET_RARE(job, cpu_time, berth_add(job->rare->cpu_time, cpu_time));
 }
 
+static void release(berth_job *job) {
+    bounds_count(job, -1);
+    grant_release(job);
+}
+
 static void requeue(berth_job *job, const berth_event_job_requeued *event) {
+    history_add(job,
+                (berth_attempt){.message = event->failure,
+                                .exit_code = event->exit_code,
+                                .peak_memory = event->peak_memory,
+                                .cpu_time = event->cpu_time},
+                event->retry);
+    if (event->node) strikes_add(job, event->node);
     count_use(job, event->peak_memory, event->cpu_time);
     bookings_note_departure(job);
-    grant_release(job);
+    release(job);
     job_set_status(job, BERTH_JOB_STATE_PENDING);
     rulings_on_requeue(job);
     job_set_after(job, &(berth_integers){0});
     JOB_SET_RARE(job, not_before, event->not_before);
     if (event->failure) {
-        job_rare(job)->failures += !event->excused;
+        job_rare(job)->failures += !event->excused && !event->retry;
         JOB_SET_RARE_TEXT(job, message, event->failure);
     }
     line_join(job);
@@ -218,6 +256,12 @@ static void divert(berth_job *job, const berth_event_job_diverted *event) {
     claim_drop(job);
     line_leave(job);
     job_respecify(job, &spec);
+    if (event->shuns.count || job_history(job)->shuns.count) {
+        berth_history history = *job_history(job);
+        history.shuns = event->shuns;
+        job_set_history(job, &history);
+        job_steer(job);
+    }
     JOB_SET_RARE(job, losses, 0);
     line_join(job);
     line_wake(job_home(job));
@@ -227,9 +271,18 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     /* A job that is told to stop before its start is reported gets no event for that, and may yet run to its end. */
     if (job->status == BERTH_JOB_STATE_STOPPING && !job->started && event->state != BERTH_JOB_STATE_CANCELLED)
         job->started = event->time;
+    if (job_holds_quota(job) && job->rare->history)
+        history_add(job,
+                    (berth_attempt){.message = event->message,
+                                    .exit_code = event->exit_code,
+                                    .peak_memory = event->peak_memory,
+                                    .cpu_time = event->cpu_time},
+                    false);
+    if (event->node) strikes_add(job, event->node);
+    if (event->state == BERTH_JOB_STATE_SUCCEEDED) strikes_clear(job);
     claim_drop(job);
     bookings_note_departure(job);
-    job_holds_quota(job) ? grant_release(job) : line_wake(job_home(job));
+    job_holds_quota(job) ? release(job) : line_wake(job_home(job));
     line_leave(job);
     job_set_status(job, event->state);
     job_set_rulings(job, NULL);
@@ -239,6 +292,24 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
     JOB_SET_RARE(job, out_of_memory, event->out_of_memory);
     job->exit_code = event->exit_code;
     job->ended = event->time;
+    JOB_SET_RARE(job, revivable, event->revivable);
+    JOB_SET_RARE(job, dependent, false);
+}
+
+static void revive(berth_job *job, const berth_event_job_revived *event) {
+    history_begin_again(job);
+    job_rarities *rare = job_rare(job);
+    rare->dependent = event->dependent;
+    rare->revivable = rare->out_of_memory = rare->sidelined = job->cancelling = false;
+    rare->failures = 0;
+    rare->not_before = rare->conditions && rare->conditions->begin > event->time ? rare->conditions->begin : 0;
+    replace_text(&rare->message, NULL);
+    job->exit_code = (berth_optional){0};
+    job->ended = 0;
+    job_set_status(job, BERTH_JOB_STATE_PENDING);
+    job_steer(job);
+    rulings_on_submission(job);
+    line_join(job);
 }
 
 static void reprioritize(berth_job *job, const berth_event_job_reprioritized *event) {
@@ -285,6 +356,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_CLAIMED:
         claim_make(job, ((const berth_event_job_claimed *)event->body)->claim);
         bookings_note_arrival(job);
+        if (lane_is_bounded(job->shape->lane)) unbook_barred(job->state);
         break;
     case BERTH_EVENT_JOB_UNCLAIMED: claim_drop(job); break;
     case BERTH_EVENT_JOB_MATURED: mature(job, event->body); break;
@@ -309,6 +381,11 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
         line_join(job);
         break;
     case BERTH_EVENT_JOB_FINISHED: finish(job, event->body); break;
+    case BERTH_EVENT_JOB_REVIVED: revive(job, event->body); break;
+    case BERTH_EVENT_JOB_READIED:
+        JOB_SET_RARE(job, dependent, false);
+        line_join(job);
+        break;
     case BERTH_EVENT_JOB_HELD:
         job->held = true;
         JOB_SET_RARE_TEXT(job, blocked, ((const berth_event_job_held *)event->body)->blocked);
@@ -329,6 +406,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
 }
 
 static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {
+    for (uint32_t i = 0; i < event->nodes.count; i++) g_tree_remove(state->strikes, event->nodes.items[i]);
     for (uint32_t i = 0; i < event->nodes.count; i++) nodes_mark(state, event->nodes.items[i], event->state);
     nodes_announce(state);
 }
@@ -359,6 +437,17 @@ static void reconfigure(berth_state *state, const berth_event *event) {
         objects_delete(state, &((const berth_event_config_deleted *)event->body)->objects);
     }
     bills_count_blocks(state);
+    bounds_name_owners(state);
+    unbook_barred(state);
+}
+
+static void regroup(berth_state *state, const berth_membership *membership) {
+    if (membership->groups.count)
+        records_put(state->members, g_strdup(membership->user), &codec_membership, membership);
+    else
+        g_tree_remove(state->members, membership->user);
+    layout_build(state);
+    unbook_barred(state);
 }
 
 static void change_plugins(berth_state *state, const berth_event_plugin_changed *event) {
@@ -386,6 +475,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_PLUGIN_LEFT:
     case BERTH_EVENT_PLUGIN_APPOINTED: break;
     case BERTH_EVENT_HOOK_CHANGED: hooks_change(state, &((const berth_event_hook_changed *)event->body)->hooks); break;
+    case BERTH_EVENT_USER_GROUPED: regroup(state, ((const berth_event_user_grouped *)event->body)->membership); break;
     case BERTH_EVENT_NODE_RULED: rule_nodes(state, event->body); break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);

@@ -5,12 +5,20 @@
 
 berth_job *lookup_job(const berth_state *state, berth_job_id id, berth_error *err) {
     berth_job *job = berth_find_job(state, id);
-    if (!job)
+    if (!job && array_find(state, id))
+        berth_fail(err, "%" PRId64 " is an array; name one of its tasks", id);
+    else if (!job)
         berth_fail_as(err, "not-found",
                       id > state->last_job ? "there is no job %" PRId64
                                            : "job %" PRId64 " ended too long ago and has been forgotten",
                       id);
     return job;
+}
+
+berth_job *lookup_first(const berth_state *state, berth_job_id id) {
+    berth_job *job = berth_find_job(state, id);
+    const job_array *array = job ? NULL : array_find(state, id);
+    return array ? array_next(state, array, NULL) : job;
 }
 
 berth_queue *lookup_queue(const berth_state *state, const char *name, berth_arena *arena, berth_error *err) {
@@ -33,5 +41,7 @@ const char *lookup_known(const berth_state *state, berth_object_kind kind, berth
 }
 
 const char *lookup_mention(const berth_job *job, berth_arena *arena) {
+    const berth_task *task = berth_job_task(job);
+    if (task) return berth_format(arena, "job %" PRId64 "_%" PRId64 " (%s)", task->array, task->index, job->name);
     return berth_format(arena, "job %" PRId64 " (%s)", job->id, job->name);
 }

@@ -50,6 +50,14 @@ static bool is_steered(const berth_job_spec *spec) {
            (spec->pod_sets.count && (spec->pod_sets.items[0]->node_filter || spec->pod_sets.items[0]->node_preference));
 }
 
+berth_selector *selector_shunning(const berth_strings *nodes, berth_arena *arena) {
+    if (!nodes->count) return NULL;
+    berth_selector *selector = berth_alloc(arena, sizeof *selector);
+    *BERTH_ADD(arena, selector->requirements) =
+        (berth_requirement){.key = "metadata.name", .operator_ = BERTH_LABEL_OPERATOR_NOT_IN, .values = *nodes};
+    return selector;
+}
+
 /* What suits a job is worked out once for its lane, so these rulings become part of its spec. */
 static void steer(berth_job *job, const berth_ruling *sum, berth_arena *arena) {
     if (!sum->flavors.count && !sum->node_filter && !sum->node_preference && !is_steered(job->shape->lane->spec))
@@ -80,6 +88,7 @@ static void set_rulings(berth_job *job, const berth_rulings *rulings, berth_aren
         add_tests(&sum.node_filter, each->node_filter, arena);
         add_tests(&sum.node_preference, each->node_preference, arena);
     }
+    add_tests(&sum.node_filter, selector_shunning(&job_history(job)->shuns, arena), arena);
     if (job->status == BERTH_JOB_STATE_PENDING) steer(job, &sum, arena);
 }
 
@@ -88,6 +97,8 @@ void job_set_rulings(berth_job *job, const berth_rulings *rulings) {
     set_rulings(job, rulings ? rulings : &(berth_rulings){0}, job->state->scratch);
     berth_arena_clear(job->state->scratch);
 }
+
+void job_steer(berth_job *job) { job_set_rulings(job, job->rare->rulings ? job->rare->rulings : &(berth_rulings){0}); }
 
 /* The rulings are kept by their hooks' names, and one that says nothing is left out. */
 void job_rule(berth_job *job, const berth_ruling *ruling) {

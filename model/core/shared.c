@@ -53,3 +53,25 @@ const berth_tags *berth_job_tags(const berth_job *job) {
     static const berth_tags none;
     return job->rare->tags ? job->rare->tags : &none;
 }
+
+void job_set_extras(berth_job *job, const berth_job_extras *extras) {
+    if (!codec_job_extras.filled(extras)) return;
+    job_rarities *rare = job_rare(job);
+    if (extras->task) rare->task = *extras->task;
+    if (extras->place) rare->place = *extras->place;
+    rare->conditions = shared_swap(job->state, &codec_conditions, rare->conditions, extras->conditions);
+    rare->history = shared_swap(job->state, &codec_history, rare->history, extras->history);
+    rare->dependent = extras->dependent;
+    rare->revivable = extras->revivable;
+}
+
+berth_job_extras *job_extras(const berth_job *job, berth_arena *arena) {
+    job_rarities *rare = (job_rarities *)job->rare;
+    const berth_job_extras all = {.task = (berth_task *)berth_job_task(job),
+                                  .conditions = (berth_conditions *)rare->conditions,
+                                  .dependent = rare->dependent,
+                                  .history = (berth_history *)rare->history,
+                                  .place = rare->place.time ? &rare->place : NULL,
+                                  .revivable = rare->revivable};
+    return codec_job_extras.filled(&all) ? memcpy(berth_alloc(arena, sizeof all), &all, sizeof all) : NULL;
+}

@@ -6,6 +6,18 @@ static void shift(berth_time *time, berth_time by) {
     if (*time && *time != BERTH_NEVER) *time = MAX(1, berth_add(*time, by));
 }
 
+static void shift_history(berth_job *job, berth_time by) {
+    berth_history *history = codec_copy(job->state->scratch, &codec_history, job->rare->history);
+    for (uint32_t i = 0; i < history->attempts.count; i++) {
+        shift(&history->attempts.items[i]->admitted, by);
+        shift(&history->attempts.items[i]->started, by);
+        shift(&history->attempts.items[i]->ended, by);
+    }
+    job_set_history(job, history);
+    berth_arena_clear(job->state->scratch);
+}
+
+/* The time at which a user wants a job to begin is a date, and stays. */
 static void shift_job(berth_job *job, berth_time by) {
     shift(&job->queued, by);
     shift(&job->admitted, by);
@@ -16,8 +28,10 @@ static void shift_job(berth_job *job, berth_time by) {
     if (booking) shift(&booking->start, by);
     if (booking) shift(&booking->since, by);
     if (job->claim) shift(&job->claim->terms->until, by);
+    if (job->rare->place.time) shift(&job_rare(job)->place.time, by);
+    if (job->rare->history) shift_history(job, by);
     if (!job->rare->not_before && !job->rare->protected_until && !job->rare->first_booked) return;
-    shift(&job_rare(job)->not_before, by);
+    if (!job_awaits_begin(job)) shift(&job_rare(job)->not_before, by);
     shift(&job_rare(job)->protected_until, by);
     shift(&job_rare(job)->first_booked, by);
 }

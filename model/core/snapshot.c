@@ -67,6 +67,7 @@ static void describe_job(const berth_job *job, berth_job_image *image, berth_are
         .tags = (berth_tags *)job->rare->tags,
         .rulings = (berth_rulings *)job->rare->rulings,
         .loan_level = job->rare->loan_level,
+        .extras = job_extras(job, arena),
         .claim = (berth_claim *)berth_job_claim(job),
         .booking = (berth_booking *)berth_job_booking(job),
         .spoiled = berth_job_booking(job) ? job_home(job)->spoiled : 0,
@@ -90,6 +91,8 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     fleet_describe(state, part, arena);
     records_list(state->plugins, &part->plugins, arena);
     records_list(state->hooks, &part->hooks, arena);
+    records_list(state->members, &part->members, arena);
+    records_list(state->strikes, &part->strikes, arena);
     records_list(state->node_rulings, &part->node_rulings, arena);
     for (uint32_t i = 0; i < state->nodes.all.count; i++) {
         const berth_node *node = state->nodes.all.items[i];
@@ -229,6 +232,7 @@ void snapshot_write(const berth_state *state, snapshot_scope scope, snapshot_sin
     do {
         berth_state_snapshot part = {.part = parts++, .seq = state->seq, .time = state->time};
         if (!part.part) describe_globals(state, &part, arena);
+        if (!part.part && scope == SNAPSHOT_ALL_JOBS) arrays_describe(state, &part, arena);
         next = describe_jobs(next, scope, &part, arena);
         part.last = !next;
         if (part.last) describe_history(state, &part, arena);
@@ -259,6 +263,11 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state->last_job = part->last_job;
     fleet_restore(state, part);
     hooks_change(state, &part->hooks);
+    arrays_restore(state, part);
+    for (uint32_t i = 0; i < part->members.count; i++)
+        records_put(state->members, g_strdup(part->members.items[i]->user), &codec_membership, part->members.items[i]);
+    for (uint32_t i = 0; i < part->strikes.count; i++)
+        records_put(state->strikes, g_strdup(part->strikes.items[i]->node), &codec_strikes, part->strikes.items[i]);
     for (uint32_t i = 0; i < part->node_rulings.count; i++) node_rule(state, part->node_rulings.items[i]);
     for (uint32_t i = 0; i < part->plugins.count; i++)
         records_put(state->plugins, g_strdup(part->plugins.items[i]->name), &codec_plugin_change,
@@ -326,6 +335,8 @@ static void restore_job(berth_state *state, const berth_job_image *image, shape 
     JOB_SET_RARE(job, unpinned, image->unpinned);
     job_set_class(job, image->priority_class, image->pod_class);
     job_set_tags(job, image->tags);
+    if (image->extras) job_set_extras(job, image->extras);
+    if (berth_job_task(job)) array_enter(job, false);
     job_set_rulings(job, image->rulings);
     if (is_a_copy) job->grant = grant_copy(job->older, &image->pod_sets);
     if (image->queue && !job->grant) job->grant = grant_new(job, image->queue, &image->pod_sets);
@@ -412,5 +423,6 @@ int snapshot_restore(berth_state *state, const berth_state_snapshot *part, berth
     if (result || !part->last) return result;
     overlaps_lift(state, false);
     restore_history(state, part);
+    bounds_forget(state);
     return 0;
 }

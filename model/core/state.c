@@ -16,6 +16,9 @@ berth_state *state_new(void) {
     for (int kind = 0; kind < OBJECT_KINDS; kind++) state->objects[kind] = records_new();
     state->plugins = records_new();
     state->hooks = records_new();
+    state->members = records_new();
+    state->strikes = records_new();
+    state->arrays = arrays_new();
     state->node_rulings = records_new();
     state->shared = shared_new();
     for (int table = 0; table < FLEET_TABLES; table++) state->fleet[table] = records_new();
@@ -50,6 +53,10 @@ void state_free(berth_state *state) {
     for (int kind = 0; kind < OBJECT_KINDS; kind++) g_tree_destroy(state->objects[kind]);
     g_tree_destroy(state->plugins);
     g_tree_destroy(state->hooks);
+    g_tree_destroy(state->members);
+    g_tree_destroy(state->strikes);
+    g_tree_destroy(state->arrays);
+    bounds_forget(state);
     g_tree_destroy(state->node_rulings);
     g_hash_table_destroy(state->shared);
     for (int table = 0; table < FLEET_TABLES; table++) g_tree_destroy(state->fleet[table]);

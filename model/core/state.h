@@ -10,6 +10,7 @@
 #include "model/core/jobs/line.h"
 #include "model/core/nodes/node.h"
 #include "model/core/queues/booking.h"
+#include "model/core/queues/bounds.h"
 
 #include <berth/fleet.h>
 #include <berth/timeline.h>
@@ -76,6 +77,8 @@ struct berth_queue {
     berth_state *state;
     const berth_queue_spec *spec;
     bool is_cohort, held;
+    bool bounded;         /* it or a cohort above it has limits */
+    bool knows_owners;    /* some of those are of users or groups */
     const char *inactive; /* why, or NULL */
     tree *tree;
     berth_queue *parent;
@@ -169,7 +172,11 @@ typedef struct {
     const berth_rulings *rulings;
     int64_t order, cost; /* what the rulings come to */
     bool awaited, spared, gated;
-    berth_task task; /* its `array` is 0 if it is none */
+    berth_task task;                    /* its `array` is 0 if it is none */
+    const berth_conditions *conditions; /* these two are shared, or NULL */
+    const berth_history *history;
+    berth_line_place place; /* its `time` is 0 if the job stands where it arrived */
+    bool dependent, revivable;
 } job_rarities;
 
 struct berth_job {
@@ -211,6 +218,12 @@ __attribute__((always_inline)) static inline void grant_prefetch(const berth_job
         __builtin_prefetch((const char *)job->grant + at);
 }
 
+/* Its counts include the tasks that have been forgotten. */
+typedef struct {
+    berth_array counts;
+    int64_t remembered, claims;
+} job_array;
+
 /* A trial change, for undoing: a job taken off or put back, or an amount charged to a queue or a node. */
 typedef struct {
     berth_job *job;
@@ -235,8 +248,12 @@ struct berth_state {
     GTree *node_rulings; /* berth_node_ruling, by node and hook */
     GHashTable *shared;  /* values that jobs have in common */
     GTree *plugins;      /* berth_plugin_change, by name */
-    berth_time now;      /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
-    bool foreseeing;     /* `now` is a time to come, at which pools that will have opened count as open */
+    GTree *members;      /* berth_membership, by user */
+    GTree *strikes;      /* berth_strikes, by node */
+    GTree *arrays;       /* job_array, by id */
+    limit_tallies bounds;
+    berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
+    bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */
     GStringChunk *names;
     GHashTable *slot_set; /* of slot_name */
     GPtrArray *slots;     /* the same, by slot */
@@ -296,6 +313,9 @@ GHashTable *shared_new(void);
 /* Replaces `old` with a copy of `value` that all its equals share. Either may be NULL. */
 const void *shared_swap(berth_state *state, const codec_type *type, const void *old, const void *value);
 void job_set_tags(berth_job *job, const berth_tags *tags);
+void job_set_extras(berth_job *job, const berth_job_extras *extras);
+/* NULL if it has none. */
+berth_job_extras *job_extras(const berth_job *job, berth_arena *arena);
 
 /* rulings.c */
 static inline bool hooks_exist(const berth_state *state) { return g_tree_nnodes(state->hooks); }
@@ -307,6 +327,10 @@ const berth_ruling *job_ruling(const berth_job *job, const char *hook);
 /* The job must be out of line. Takes NULL too. */
 void job_set_rulings(berth_job *job, const berth_rulings *rulings);
 void job_rule(berth_job *job, const berth_ruling *ruling);
+/* The test that keeps a job off those nodes, or NULL. */
+berth_selector *selector_shunning(const berth_strings *nodes, berth_arena *arena);
+/* Follows a change of the nodes that the job shuns. It must be out of line. */
+void job_steer(berth_job *job);
 /* Each follows a change of the job's state, before it joins a line or is charged. */
 void rulings_on_submission(berth_job *job);
 void rulings_on_requeue(berth_job *job);
@@ -350,6 +374,8 @@ berth_queue *lookup_queue(const berth_state *state, const char *name, berth_aren
 const char *lookup_known(const berth_state *state, berth_object_kind kind, berth_arena *arena);
 /* "job 7 (train)" */
 const char *lookup_mention(const berth_job *job, berth_arena *arena);
+/* The job, or the first task of the array, or NULL. */
+berth_job *lookup_first(const berth_state *state, berth_job_id id);
 
 /* layout.c */
 /* Derives trees, quota and lines afresh from the objects, and wakes everything. The objects must have no cycle. */
@@ -521,8 +547,64 @@ static inline bool executors_agree(const char *a, const char *b) { return !a || 
 
 /* The queue that it waits in or would return to, or NULL if its local queue leads to none. */
 static inline berth_queue *job_home(const berth_job *job) { return job->shape->lane->queue; }
+/* A lane of claims is not, since its jobs are counted already. */
+static inline bool lane_is_bounded(const lane *self) {
+    return self->spec && self->queue && (self->queue->bounded || self->spec->throttled);
+}
+static inline bool lane_mistakes_owner(const lane *self) {
+    return (self->queue && self->queue->knows_owners) != (self->spec->owner != NULL);
+}
+/* Whether a waiting job would exceed a bound. */
+static inline bool job_is_barred(const berth_job *job) {
+    return lane_is_bounded(job->shape->lane) && !job->claim && !bounds_headroom(job);
+}
+static inline bool job_awaits_begin(const berth_job *job) {
+    return job->rare->not_before && job->rare->conditions && job->rare->not_before == job->rare->conditions->begin;
+}
 static inline bool job_holds_quota(const berth_job *job) { return job->queue; }
 static inline bool job_has_ended(const berth_job *job) { return job->status >= BERTH_JOB_STATE_SUCCEEDED; }
+
+/* array.c */
+GTree *arrays_new(void);
+job_array *array_find(const berth_state *state, berth_job_id id);
+static inline job_array *job_array_of(const berth_job *job) {
+    return job->rare->task.array ? array_find(job->state, job->rare->task.array) : NULL;
+}
+/* Takes in a task that has just been submitted, or restored after its array. */
+void array_enter(const berth_job *job, bool is_new);
+void array_leave(const berth_job *job);
+void array_count(const berth_job *job, int change);
+berth_job_state array_status(const job_array *self);
+/* Walks the tasks that are remembered, of which there is one at least. Pass NULL for the first. */
+berth_job *array_next(const berth_state *state, const job_array *self, const berth_job *previous);
+void arrays_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena);
+void arrays_restore(berth_state *state, const berth_state_snapshot *part);
+
+/* dependency.c */
+typedef enum { DEPENDENCY_OPEN, DEPENDENCY_MET, DEPENDENCY_BROKEN } dependency_standing;
+dependency_standing dependency_judge(const berth_state *state, const berth_dependency *self);
+/* Says what has become of a broken one. */
+const char *dependency_breach(const berth_state *state, const berth_dependency *self, berth_arena *arena);
+/* Why a job that is `dependent` waits. */
+const char *dependency_reason(const berth_job *job, berth_arena *arena);
+
+/* history.c */
+/* Never NULL. */
+const berth_history *job_history(const berth_job *job);
+void job_set_history(berth_job *job, const berth_history *history);
+/* Adds the attempt that is ending, of which `end` has the outcome and the use. */
+void history_add(berth_job *job, berth_attempt end, bool is_retry);
+/* Makes sure that the last attempt of an ended job is in, and gives the job its retries back. */
+void history_begin_again(berth_job *job);
+/* The past attempts, and the latest. */
+berth_attempt_list history_describe(const berth_job *job, berth_arena *arena);
+/* The nodes of its latest attempt, each once. */
+berth_strings job_node_names(const berth_job *job, berth_arena *arena);
+
+/* strikes.c */
+void strikes_add(const berth_job *job, const char *node);
+/* Follows a job's success. */
+void strikes_clear(const berth_job *job);
 
 /* grant.c */
 grant *grant_new(const berth_job *job, const char *queue, const berth_assignment_list *pod_sets);

@@ -132,6 +132,8 @@ static const char *stoppage(const subject *self) {
     if (self->job->rare->blocked) return self->job->rare->blocked;
     if (self->job->held) return "it is held until `berth release`";
     if (self->job->shape->lane->stopped) return "its local queue is stopped";
+    if (self->job->rare->dependent) return "it joins the line once its dependencies are met";
+    if (job_is_barred(self->job)) return "it gets no turn while it would exceed a limit; the jobs behind it go on";
     if (!self->queue->inactive) return NULL;
     return berth_format(self->arena, "queue %s %s%s", self->queue->spec->name, self->queue->inactive,
                         self->queue->held ? ", until `berth release -q`" : "");
@@ -140,6 +142,12 @@ static const char *stoppage(const subject *self) {
 void explain_start(const subject *self, berth_reply_explanation *reply) {
     const char *stopped = stoppage(self);
     if (stopped) note(self, reply, stopped);
+    bool for_good = false;
+    if (job_is_barred(self->job)) bounds_reason(self->job, &for_good, self->arena);
+    if (for_good) {
+        reply->estimate = "never";
+        return;
+    }
     const char *doubt = self->possible ? NULL : explain_pool_doubt(self, &reply->verdicts);
     if (doubt) {
         reply->estimate = "unknown";
@@ -157,7 +165,8 @@ void explain_start(const subject *self, berth_reply_explanation *reply) {
     note_awaited(self, reply);
     if (self->on_loan && !self->rival)
         note(self, reply, "the room is booked, so it would run on loan and may be evicted for the booked job");
-    if (self->job->rare->not_before) note(self, reply, "it backs off after an attempt that could not run");
+    if (self->job->rare->not_before && !job_awaits_begin(self->job))
+        note(self, reply, "it backs off after an attempt that could not run");
     bool blocked = note_rivals(self, !self->forecast.awaits.count, reply);
     if (stopped || blocked || late || (self->rival && !self->forecast.awaits.count) || !self->forecast.start) {
         reply->estimate = "unknown";

@@ -13,8 +13,36 @@ typedef struct {
 /* view_jobs.c */
 /* Why a job waits, stops or has failed; NULL if it is doing well. */
 const char *view_reason(outlook *at, const berth_job *job);
+/* What keeps a pending job from its turns, of its dependencies, its time to begin and its bounds; or NULL. */
+const char *view_restraint(const berth_job *job, berth_arena *arena);
+berth_job_view view_job(outlook *at, const berth_job *job);
 int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
               berth_error *err);
+
+/* view_arrays.c */
+berth_job_view view_array(outlook *at, const job_array *array);
+/* The task that says the most about how its array stands. */
+const berth_job *view_spokesman(const berth_state *state, const job_array *array);
+
+/* select.c */
+typedef struct {
+    const berth_job_filter *filter;
+    unsigned states;
+    const char *name; /* for fnmatch */
+} selection;
+int selection_open(selection *self, const view_context *at, const berth_job_filter *filter, berth_error *err);
+bool selection_has(const selection *self, const berth_job *job);
+const char *view_queue_name(const berth_job *job);
+
+typedef struct {
+    const berth_integers *named;      /* jobs, which are taken as they are, and arrays */
+    const berth_job_filter *matching; /* may be NULL */
+    bool (*task_suits)(const berth_job *job), (*match_suits)(const berth_job *job);
+    const char *lack; /* what to say of an array of which no task suits; NULL if that is no error */
+} job_choice;
+/* Adds to `ids`, and counts in `matched` those that the filter selects. */
+int select_jobs(const view_context *at, const job_choice *choice, berth_integers *ids, int64_t *matched,
+                berth_error *err);
 
 /* view_queues.c */
 berth_reply_queues view_queues(const view_context *self, const berth_request_queue_list *request);

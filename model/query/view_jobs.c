@@ -37,6 +37,14 @@ static const char *why_in_line(outlook *at, const berth_job *job) {
                : "next in line";
 }
 
+const char *view_restraint(const berth_job *job, berth_arena *arena) {
+    bool for_good = false;
+    if (job->rare->dependent) return dependency_reason(job, arena);
+    if (job_awaits_begin(job))
+        return berth_format(arena, "it is to begin at %s", time_text(arena, job->rare->not_before));
+    return job_is_barred(job) ? bounds_reason(job, &for_good, arena) : NULL;
+}
+
 static const char *why_pending(outlook *at, const berth_job *job) {
     berth_arena *arena = at->arena;
     const berth_time now = at->now;
@@ -44,6 +52,8 @@ static const char *why_pending(outlook *at, const berth_job *job) {
     const berth_job_spec *spec = job->shape->lane->spec;
     if (job->held) return job->rare->blocked ? job->rare->blocked : "held";
     if (job->rare->awaited) return rulings_reason(job, arena);
+    const char *restraint = view_restraint(job, arena);
+    if (restraint) return restraint;
     if (job->rare->not_before)
         return berth_format(arena, "%s for %s%s%s", job->rare->sidelined ? "set aside" : "backing off",
                             berth_duration_text(arena, (job->rare->not_before - now + 999) / 1000 * 1000),
@@ -73,16 +83,20 @@ const char *view_reason(outlook *at, const berth_job *job) {
     return job->rare->after.count ? "waiting for evicted jobs to stop" : "waiting for the executor to start it";
 }
 
-static const char *queue_name(const berth_job *job) {
-    if (job->grant && job->status != BERTH_JOB_STATE_PENDING) return job->grant->queue;
-    return job_home(job) ? job_home(job)->spec->name : "";
+/* The owner only says which lane the job is in. */
+static berth_job_spec *spec_of(const berth_job *job, berth_arena *arena) {
+    berth_job_spec *spec = shape_describe(job->shape, arena);
+    if (!spec->owner) return spec;
+    spec = memcpy(berth_alloc(arena, sizeof *spec), spec, sizeof *spec);
+    spec->owner = NULL;
+    return spec;
 }
 
-static void add_job(const view_context *self, outlook *at, const berth_job *job, berth_job_view_list *views) {
-    berth_job_view view = {
+berth_job_view view_job(outlook *at, const berth_job *job) {
+    return (berth_job_view){
         .id = job->id,
         .name = job->name,
-        .queue = queue_name(job),
+        .queue = view_queue_name(job),
         .user = job->user,
         .origin = job->rare->origin,
         .executor = berth_job_executor(job),
@@ -105,54 +119,75 @@ static void add_job(const view_context *self, outlook *at, const berth_job *job,
         .labels = berth_job_tags(job)->labels,
         .annotations = berth_job_tags(job)->annotations,
         .rulings = job->rare->rulings ? job->rare->rulings->all : (berth_ruling_list){0},
-        .spec = shape_describe(job->shape, self->arena),
-        .pod_sets = berth_job_assignments(job, self->arena),
+        .spec = spec_of(job, at->arena),
+        .pod_sets = berth_job_assignments(job, at->arena),
+        .task = (berth_task *)berth_job_task(job),
+        .conditions = (berth_conditions *)job->rare->conditions,
+        .retried = job_history(job)->retried,
     };
-    *BERTH_ADD(self->arena, *views) = view;
 }
 
 static const berth_job *next_job(const berth_request_job_list *request, const berth_job *job) {
     return request->newest_first ? job->older : job->newer;
 }
 
+static const berth_job *past_array(const berth_request_job_list *request, const berth_job *task) {
+    const berth_job_id array = task->rare->task.array;
+    while (task && task->rare->task.array == array) task = next_job(request, task);
+    return task;
+}
+
 /* The job that the page starts after may have been forgotten. */
 static const berth_job *first_job(const berth_state *state, const berth_request_job_list *request) {
-    const berth_job *job = berth_find_job(state, request->after);
-    if (job) return next_job(request, job);
+    const berth_job *job = lookup_first(state, request->after);
+    if (job) return job->id == request->after ? next_job(request, job) : past_array(request, job);
     job = request->newest_first ? state->newest : state->oldest;
     while (job && request->after && (request->newest_first ? job->id > request->after : job->id < request->after))
         job = next_job(request, job);
     return job;
 }
 
-static bool is_wanted(const berth_request_job_list *request, unsigned states, const berth_job *job) {
-    if (states ? !(states >> job->status & 1) : job_has_ended(job) && !request->all) return false;
-    return labels_match(request->labels, &berth_job_tags(job)->labels) &&
-           (!request->queue || g_str_equal(queue_name(job), request->queue)) &&
-           (!request->user || g_str_equal(job->user, request->user));
+static bool is_wanted(const berth_request_job_list *request, const selection *chosen, const berth_job *job) {
+    return (chosen->states || request->all || !job_has_ended(job)) &&
+           (!request->array || job->rare->task.array == request->array) && selection_has(chosen, job);
+}
+
+static int view_named(outlook *at, const berth_integers *ids, berth_job_view_list *views, berth_error *err) {
+    if (ids->count > JOBS_PER_PAGE)
+        return berth_fail_as(err, "limit", "a list may name at most %d jobs; ask in parts", JOBS_PER_PAGE);
+    g_autoptr(GHashTable) summed = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < ids->count; i++) {
+        job_array *array = array_find(at->state, ids->items[i]);
+        const berth_job *job = array ? NULL : lookup_job(at->state, ids->items[i], err);
+        if (!job && !array) return -1;
+        const berth_job_view *same = g_hash_table_lookup(summed, array);
+        berth_job_view *view = BERTH_ADD(at->arena, *views);
+        *view = same ? *same : array ? view_array(at, array) : view_job(at, job);
+        if (array) g_hash_table_insert(summed, array, view);
+    }
+    return 0;
 }
 
 int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
               berth_error *err) {
-    if (request->jobs.count > JOBS_PER_PAGE)
-        return berth_fail_as(err, "limit", "a list may name at most %d jobs; ask in parts", JOBS_PER_PAGE);
     reply->seq = self->state->seq;
     outlook at = outlook_new(self->state, self->now, self->arena);
-    for (uint32_t i = 0; i < request->jobs.count; i++) {
-        const berth_job *job = lookup_job(self->state, request->jobs.items[i], err);
-        if (!job) return -1;
-        add_job(self, &at, job, &reply->jobs);
-    }
-    if (request->jobs.count) return 0;
-    unsigned states = 0;
-    if (view_choose_states(codec_words_job_state, &request->states, &states, err)) return -1;
-    if (request->queue && !lookup_queue(self->state, request->queue, self->arena, err)) return -1;
+    if (request->jobs.count) return view_named(&at, &request->jobs, &reply->jobs, err);
+    if (request->array && !array_find(self->state, request->array))
+        return berth_fail_as(err, "not-found", "there is no array %" PRId64, request->array);
+    const berth_job_filter filter = {request->queue, request->user,  request->states,        request->labels,
+                                     request->name,  request->since, .until = request->until};
+    selection chosen;
+    if (selection_open(&chosen, self, &filter, err)) return -1;
     int64_t limit = request->limit ? MIN(request->limit, JOBS_PER_PAGE) : JOBS_PER_PAGE, places = 0;
-    for (const berth_job *job = first_job(self->state, request); job; job = next_job(request, job)) {
-        if (!is_wanted(request, states, job)) continue;
+    for (const berth_job *job = first_job(self->state, request), *next = NULL; job; job = next) {
+        next = next_job(request, job);
+        if (!is_wanted(request, &chosen, job)) continue;
         reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE || at.passings >= PASSINGS_PER_PAGE;
         if (reply->more) break;
-        add_job(self, &at, job, &reply->jobs);
+        const job_array *array = request->fold_arrays && !request->array ? job_array_of(job) : NULL;
+        *BERTH_ADD(self->arena, reply->jobs) = array ? view_array(&at, array) : view_job(&at, job);
+        if (array) next = past_array(request, job);
         places += job->grant ? job->grant->place_count : 0;
     }
     return 0;

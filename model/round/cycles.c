@@ -19,6 +19,7 @@ typedef struct {
     berth_proposal proposal; /* the bid's */
     berth_job *other;        /* the first job of the next twins in line, or NULL */
     bool on_nodes;
+    int64_t headroom; /* how many more of its shape the bounds allow */
 } cursor;
 
 typedef struct {
@@ -66,6 +67,7 @@ static void begin(sequel *self, const berth_admission *admission) {
     at->proposal = (berth_proposal){.mode = BERTH_MODE_FIT, .pod_sets = admission->pod_sets};
     at->bid = (berth_bid){.job = job, .queue = job_home(job), .proposal = &at->proposal};
     at->other = next_twins(job);
+    at->headroom = lane_is_bounded(job->shape->lane) ? bounds_headroom(job) - 1 : INT64_MAX;
     at->on_nodes = berth_needs_places(job->state, &admission->pod_sets);
     BERTH_PUSH(self->round->arena, self->cursors, at);
 }
@@ -78,6 +80,7 @@ static bool step(cursor *at, berth_arena *arena) {
     if (!next) return true;
     job_prefetch(next->behind);
     if (!is_new(next) || next->shape->lane != last->shape->lane) return false;
+    if (lane_is_bounded(next->shape->lane) && (next->shape != last->shape || at->headroom-- <= 0)) return false;
     if (next == at->other)
         at->other = next_twins(next);
     else if (at->other && line_goes_before(at->other, next))

@@ -96,7 +96,8 @@ class Mirror:
             self._jobs[id] = m.JobView(
                 id=id, name=event.name, queue=event.queue, user=event.user, priority=event.priority, held=event.held,
                 queued=event.queued or event.time, spec=event.spec, origin=event.origin, labels=event.labels,
-                annotations=event.annotations, executor=event.spec.executor or self._executor)
+                annotations=event.annotations, executor=event.spec.executor or self._executor, task=event.task,
+                conditions=event.conditions)
         job = self._jobs[id]
         if isinstance(event, m.EventJobAdmitted):
             job.state, job.attempts, job.started, job.on_loan = "provisioning", event.attempt, 0, event.loan
@@ -113,13 +114,15 @@ class Mirror:
             job.held = isinstance(event, m.EventJobHeld)
         elif isinstance(event, m.EventJobReprioritized):
             job.priority = event.priority
+        elif isinstance(event, m.EventJobRevived):
+            job.state, job.ended, job.exit_code, job.out_of_memory, job.retried = "pending", 0, None, False, 0
         elif isinstance(event, m.EventJobForgotten):
             del self._jobs[id]
         elif isinstance(event, (m.EventJobRequeued, m.EventJobFinished)):
             job.peak_memory, job.cpu_time = max(job.peak_memory, event.peak_memory), job.cpu_time + event.cpu_time
             job.on_loan = False
             if isinstance(event, m.EventJobRequeued):
-                job.state = "pending"
+                job.state, job.retried = "pending", job.retried + event.retry
                 return
             if job.state == "stopping" and not job.started and event.state != "cancelled":
                 job.started = event.time

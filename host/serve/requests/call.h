@@ -48,9 +48,11 @@ extern const route routes[CODEC_TOPICS];
 static inline berth_strings *call_warnings(const call *self) { return &((berth_reply_done *)self->reply)->warnings; }
 
 /* jobs.c */
-handler jobs_submit, jobs_explain, jobs_trace, jobs_list, jobs_cancel, jobs_hold, jobs_release, jobs_prioritize;
+handler jobs_submit, jobs_explain, jobs_trace, jobs_list;
 /* Answers from the state alone. */
 handler call_query;
+/* control.c, show.c */
+handler jobs_cancel, jobs_hold, jobs_release, jobs_requeue, jobs_prioritize, jobs_show;
 /* history.c, logs.c */
 handler history_read, logs_list, logs_read;
 /* operators.c */

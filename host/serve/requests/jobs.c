@@ -33,13 +33,19 @@ static int permit_own(const call *self, const berth_integers *jobs, berth_error 
     return permit_jobs(&self->who, self->ledger->state, jobs, err);
 }
 
+static int permit_dependencies(const call *self, const berth_submission *job, berth_error *err) {
+    for (uint32_t i = 0; i < job->after.count; i++)
+        if (permit_job(&self->who, self->ledger->state, job->after.items[i]->job, err)) return -1;
+    return 0;
+}
+
 int jobs_submit(const call *self, berth_error *err) {
     berth_request_job_submit *request = self->body;
     submitter from = submitter_of(self);
     from.cannot_run = obstacle_to_commands(self, from.uid);
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
-        if (permit_rank(self, job->priority.value, err) ||
+        if (permit_rank(self, job->priority.value, err) || permit_dependencies(self, job, err) ||
             (job->commands.count && permit_commands(&self->who, from.uid, err)))
             return -1;
     }
@@ -55,7 +61,7 @@ int call_query(const call *self, berth_error *err) {
 
 static int explain_job(const call *self, berth_job_id job, berth_error *err) {
     if (permit_job(&self->who, self->ledger->state, job, err) || call_query(self, err)) return -1;
-    explain_hooks(berth_find_job(self->ledger->state, job), &((berth_reply_explanation *)self->reply)->notes,
+    explain_hooks(lookup_first(self->ledger->state, job), &((berth_reply_explanation *)self->reply)->notes,
                   self->ledger->scratch);
     const char *trouble = host_trouble(self->host);
     if (trouble) BERTH_PUSH(self->ledger->scratch, ((berth_reply_explanation *)self->reply)->notes, trouble);
@@ -75,7 +81,9 @@ int jobs_explain(const call *self, berth_error *err) {
     berth_request_job_explain *request = self->body;
     if (!request->job == !request->submission) return berth_fail(err, "give either a job or a submission");
     if (request->job) return explain_job(self, request->job, err);
-    if (permit_rank(self, request->submission->priority.value, err)) return -1;
+    if (permit_rank(self, request->submission->priority.value, err) ||
+        permit_dependencies(self, request->submission, err))
+        return -1;
     request->ignore_image |= self->host->options->ignore_image;
     const submitter from = submitter_of(self);
     return ledger_dry_run(self->ledger, request, &from, self->reply, err);
@@ -84,7 +92,8 @@ int jobs_explain(const call *self, berth_error *err) {
 int jobs_list(const call *self, berth_error *err) {
     berth_request_job_list *request = self->body;
     const char *only = permit_only_user(&self->who);
-    if (permit_own(self, &request->jobs, err)) return -1;
+    if (permit_own(self, &request->jobs, err) || permit_job(&self->who, self->ledger->state, request->array, err))
+        return -1;
     if (only && request->user && !g_str_equal(request->user, only))
         return berth_fail_as(err, "denied", "user %s may list only their own jobs", only);
     if (only) request->user = only;
@@ -92,30 +101,8 @@ int jobs_list(const call *self, berth_error *err) {
     const berth_job_view_list *jobs = &((berth_reply_jobs *)self->reply)->jobs;
     const char *trouble = host_trouble(self->host);
     for (uint32_t i = 0; trouble && i < jobs->count; i++)
-        if (line_has(berth_find_job(self->ledger->state, jobs->items[i]->id)))
+        if (jobs->items[i]->in_line)
             jobs->items[i]->reason =
                 berth_format(self->ledger->scratch, "%s; otherwise: %s", trouble, jobs->items[i]->reason);
     return 0;
-}
-
-int jobs_cancel(const call *self, berth_error *err) {
-    const berth_integers *jobs = &((berth_request_job_cancel *)self->body)->jobs;
-    return permit_own(self, jobs, err) ? -1 : ledger_cancel(self->ledger, jobs, call_warnings(self), err);
-}
-
-int jobs_hold(const call *self, berth_error *err) {
-    const berth_integers *jobs = &((berth_request_job_hold *)self->body)->jobs;
-    return permit_own(self, jobs, err) ? -1 : ledger_hold(self->ledger, jobs, true, !permit_only_user(&self->who), err);
-}
-
-int jobs_release(const call *self, berth_error *err) {
-    const berth_integers *jobs = &((berth_request_job_release *)self->body)->jobs;
-    return permit_own(self, jobs, err) ? -1
-                                       : ledger_hold(self->ledger, jobs, false, !permit_only_user(&self->who), err);
-}
-
-int jobs_prioritize(const call *self, berth_error *err) {
-    const berth_request_job_prioritize *request = self->body;
-    if (permit_own(self, &request->jobs, err) || permit_rank(self, request->priority, err)) return -1;
-    return ledger_prioritize(self->ledger, &request->jobs, request->priority, !permit_only_user(&self->who), err);
 }

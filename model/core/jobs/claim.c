@@ -48,6 +48,7 @@ void claim_drop(berth_job *job) {
     const grant *kept = job->claim->grant;
     overlaps_drop(job);
     grant_shift(kept, -1);
+    bounds_count(job, -1);
     jobs_remove(&job->state->claimants, job);
     line_wake(kept->charged);
     if (kept->place_count) line_touch_nodes(job->state, true);
@@ -72,6 +73,7 @@ void claim_make(berth_job *job, const berth_claim *terms) {
     pinned_shift(self->grant, 1);
     grant_settle(job);
     jobs_push(&job->state->claimants, job);
+    bounds_count(job, 1);
     index_victims(job, true);
     overlaps_renew(job->state, &self->terms->victims);
     line_join(job);

@@ -76,6 +76,9 @@ void job_free(berth_job *job) {
     claim_free(job);
     job_set_tags(job, NULL);
     shared_swap(state, &codec_rulings, job->rare->rulings, NULL);
+    shared_swap(state, &codec_conditions, job->rare->conditions, NULL);
+    shared_swap(state, &codec_history, job->rare->history, NULL);
+    array_leave(job);
     if (job->rare != &no_rarities) rarities_free(job_rare(job));
     g_free(job);
 }
@@ -97,7 +100,9 @@ void job_set_status(berth_job *job, berth_job_state status) {
     const int stops = (status == BERTH_JOB_STATE_STOPPING) - (job->status == BERTH_JOB_STATE_STOPPING);
     if (stops) note_stop(job, stops);
     count(job, -1);
+    array_count(job, -1);
     job->status = status;
+    array_count(job, 1);
     count(job, 1);
     if (stops) follow_stop(job, stops);
 }

@@ -103,7 +103,12 @@ typedef struct {
     line_test *test;
     void *context;
     const twins *tried; /* already, and in vain */
+    bool bounded;
 } lane_search;
+
+static bool passes(const lane_search *self, const least_need *need) {
+    return (!self->bounded || bounds_allow(need)) && self->test(self->context, need);
+}
 
 static bool is_late_enough(const lane_search *self, const twins *group) {
     return !self->span.after || line_goes_before(self->span.after, group->first);
@@ -116,14 +121,14 @@ static bool is_early_enough(const lane_search *self, const twins *group) {
 static bool passes_alone(const lane_search *self, const twins *group) {
     if (group == self->tried || !is_late_enough(self, group) || !is_early_enough(self, group)) return false;
     const least_need need = own_need(group);
-    return self->test(self->context, &need);
+    return passes(self, &need);
 }
 
 /* A branch of one is judged as its job. */
 static bool may_pass(const lane_search *self, const twins *branch, const berth_job *ahead) {
     const least_need need = {branch->lane, branch->least, branch->least_limit, branch->least_parked, ahead,
                              false,        false};
-    return (!branch->left && !branch->right) || self->test(self->context, &need);
+    return (!branch->left && !branch->right) || passes(self, &need);
 }
 
 /* No job of the branch goes before `ahead`. */
@@ -137,7 +142,7 @@ static const twins *find_within(const lane_search *self, const twins *branch, co
 
 /* Mostly either no job passes or the first does. */
 berth_job *lane_find(const lane *self, line_span span, line_test *test, void *context) {
-    lane_search search = {span, test, context, NULL};
+    lane_search search = {span, test, context, NULL, lane_is_bounded(self)};
     if (!self->root || !may_pass(&search, self->root, self->first->first)) return NULL;
     if (passes_alone(&search, self->first)) return self->first->first;
     search.tried = self->first;

@@ -1,4 +1,5 @@
-/* The order in which jobs wait: those with a claim first, then by priority, hooks' order, queue time and id.
+/* The order in which jobs wait: those with a claim first, then by priority, hooks' order, place and id.
+ * A job's place is its arrival, unless users take turns.
  *
  * Equal jobs form one list of twins, a lane orders those lists, and a queue its lanes. Parking and waking only note
  * the time, so neither costs anything for each job held. */
@@ -16,10 +17,20 @@ static gboolean twins_equal(gconstpointer a, gconstpointer b) {
 
 GHashTable *twins_new(void) { return g_hash_table_new(twins_hash, twins_equal); }
 
+berth_line_place line_place_of(const berth_job *job) {
+    return job->rare->place.time ? job->rare->place : (berth_line_place){.time = job->queued, .job = job->id};
+}
+
+static bool has_earlier_place(const berth_job *a, const berth_job *b) {
+    const berth_line_place x = line_place_of(a), y = line_place_of(b);
+    return x.time != y.time ? x.time < y.time : x.job != y.job ? x.job < y.job : a->id < b->id;
+}
+
 bool line_goes_before(const berth_job *a, const berth_job *b) {
     if (!a->claim != !b->claim) return a->claim;
     if (a->priority != b->priority) return a->priority > b->priority;
-    if (a->rare != b->rare && a->rare->order != b->rare->order) return a->rare->order < b->rare->order;
+    if (a->rare != b->rare)
+        return a->rare->order != b->rare->order ? a->rare->order < b->rare->order : has_earlier_place(a, b);
     return a->queued != b->queued ? a->queued < b->queued : a->id < b->id;
 }
 
@@ -94,9 +105,9 @@ static void count_in(twins *group, int change) {
 }
 
 void line_join(berth_job *job) {
-    if (job->status != BERTH_JOB_STATE_PENDING || job->held || job->rare->not_before || job->rare->awaited ||
-        job->twins)
-        return;
+    if (job->status != BERTH_JOB_STATE_PENDING || job->twins) return;
+    if (!job->claim && lane_mistakes_owner(job->shape->lane)) bounds_name_owner(job);
+    if (job->held || job->rare->not_before || job->rare->awaited || job->rare->dependent) return;
     twins *group = job->twins = twins_for(job);
     count_in(group, 1);
     job->ahead = job_ahead_of(group, job);
@@ -143,7 +154,9 @@ void line_park(twins *group, int64_t seq, berth_cause cause) {
     lane_insert(group);
 }
 
-bool line_has(const berth_job *job) { return job->twins && job->twins->lane->listed && !job->shape->lane->stopped; }
+bool line_has(const berth_job *job) {
+    return job->twins && job->twins->lane->listed && !job->shape->lane->stopped && !job_is_barred(job);
+}
 
 bool line_is_parked(const berth_job *job) {
     return line_has(job) && job->twins->parked && job->twins->parked >= tree_woken(job_home(job)->tree);
@@ -195,6 +208,7 @@ static void drop_strays(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void
 }
 
 void line_form(berth_state *state) {
+    bounds_form(state);
     g_hash_table_foreach(state->lanes, lead_to_queue, state);
     g_hash_table_foreach(state->queues, drop_strays, NULL);
 }
@@ -225,6 +239,7 @@ berth_job *berth_queue_head(const berth_queue *queue) {
 static void add_waiting(berth_amounts *sums, const berth_queue *queue, berth_arena *arena) {
     for (guint n = 0; n < queue->lanes->len; n++) {
         const lane *each = queue->lanes->pdata[n];
+        if (lane_is_barred(each)) continue;
         for (uint32_t i = 0, dim = 0; dim < each->dims; i++) {
             const berth_pod_set *set = each->spec->pod_sets.items[i];
             for (uint32_t k = 0; k < set->requests.count; k++, dim++) {

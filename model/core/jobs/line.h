@@ -12,6 +12,7 @@ __extension__ typedef __int128 wide_sum __attribute__((aligned(8)));
 
 typedef struct twins twins;
 typedef struct lane_ways lane_ways;
+typedef struct lane_bounds lane_bounds;
 typedef struct line_summary line_summary;
 
 typedef struct {
@@ -27,6 +28,8 @@ typedef struct {
     wide_sum *sums;  /* of the amounts of its jobs in line */
     lane_ways *ways; /* a cache that goes with the layout */
     berth_arena *ways_arena;
+    const lane_bounds *bounds; /* another, which bounds.c keeps */
+    berth_arena *bounds_arena;
 } lane;
 
 /* A job_spec in short, shared by all the jobs that have it. */
@@ -100,12 +103,12 @@ berth_queue *spec_queue(const berth_state *state, const berth_job_spec *spec, bo
 void lane_insert(twins *group);
 void lane_remove(twins *group);
 least_need need_of(const berth_job *job);
-/* The first job of the first group within the span for which the test holds, or NULL. */
+/* The first job of the first group within the span and its bounds for which the test holds, or NULL. */
 berth_job *lane_find(const lane *self, line_span span, line_test *test, void *context);
 
 /* line.c */
 GHashTable *twins_new(void);
-/* Puts a pending job in line, unless it is held or backing off. */
+/* Puts a pending job in line, unless it is held, backing off or dependent. */
 void line_join(berth_job *job);
 void line_leave(berth_job *job);
 /* A `seq` of 0 makes them as new. */
@@ -114,7 +117,8 @@ void line_park(twins *group, int64_t seq, berth_cause cause);
 void line_dissolve(berth_state *state);
 void line_form(berth_state *state);
 bool line_goes_before(const berth_job *a, const berth_job *b);
-/* Whether the job is in the line of an active queue, parked or not. */
+berth_line_place line_place_of(const berth_job *job);
+/* Whether the job is in the line of an active queue, parked or not, and within its bounds. */
 bool line_has(const berth_job *job);
 /* Whether it has been parked since its tree was last woken. */
 bool line_is_parked(const berth_job *job);

@@ -7,6 +7,7 @@ static void lane_free(void *data) {
     lane *self = data;
     g_string_free(self->encoded, TRUE);
     berth_arena_free(self->ways_arena);
+    berth_arena_free(self->bounds_arena);
     berth_arena_free(self->arena);
 }
 
