@@ -47,6 +47,8 @@ static void read_line(const char *line, berth_arena *arena, receipt *found) {
         found->tag = g_ascii_strtoull(words[1], NULL, 10);
     } else if (g_str_has_prefix(line, RECEIPT_CGROUPS " ")) {
         found->cgroups = berth_format(arena, "%s", line + strlen(RECEIPT_CGROUPS " "));
+    } else if (count == 2 && g_str_equal(words[0], RECEIPT_SCRIPTS)) {
+        found->scripts = berth_format(arena, "%s", words[1]);
     } else if (count == 4 && g_str_equal(words[0], RECEIPT_USED)) {
         found->end.peak_memory = g_ascii_strtoll(words[1], NULL, 10);
         found->end.cpu_time = g_ascii_strtoll(words[2], NULL, 10);

@@ -17,6 +17,7 @@ typedef struct {
     pid_t session;
     guint64 tag;         /* 0 if its processes have none */
     const char *cgroups; /* the same, with NULL */
+    const char *scripts; /* their directory, or NULL */
     berth_report end;
 } receipt;
 

@@ -5,6 +5,7 @@
 
 #include "cgroup.h"
 #include "processes.h"
+#include "scripts.h"
 
 #include <signal.h>
 
@@ -64,5 +65,6 @@ static bool clear_cgroups(const char *prefix) {
 
 bool leftovers_clear(attempt_id id, const receipt *found) {
     const bool gone = clear_processes(id, found);
+    if (found->scripts) scripts_remove(found->scripts);
     return (!found->cgroups || clear_cgroups(found->cgroups)) && gone;
 }

@@ -3,5 +3,5 @@
 
 #include "files.h"
 
-/* Kills them, and removes their cgroups. Returns false while some have yet to die. */
+/* Kills them, and removes their cgroups and scripts. Returns false while some have yet to die. */
 bool leftovers_clear(attempt_id id, const receipt *found);

@@ -1,13 +1,13 @@
-/* Turns a job and its record into the shim's plan. Of variables with one name, Berth's beat the command's, which beat
- * the submitter's. */
+/* Turns a job and its record into the shim's plan. */
 #include "plan.h"
 
 #include "gpus.h"
 #include "protocol.h"
+#include "variables.h"
 
 #include <berth/nodes.h>
 #include <inttypes.h>
-#include <string.h>
+#include <signal.h>
 
 enum { MOST_PODS = 10000 };
 
@@ -33,22 +33,13 @@ static const char *working_directory(const planner *self, const berth_command *c
     return berth_format(self->arena, "%s/%s", submitters, command->directory);
 }
 
-static berth_strings set_variables(const planner *self, uint32_t set) {
-    const berth_job *job = self->job;
-    berth_arena *arena = self->arena;
-    berth_strings all = {0};
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_JOB_ID=%" PRId64, berth_job_number(job)));
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_JOB_NAME=%s", berth_job_name(job)));
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_QUEUE=%s", berth_queue_config(berth_job_queue(job))->name));
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_ATTEMPT=%" PRId64, berth_job_attempt(job)));
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_POD_SET=%s", berth_job_wants(job)->pod_sets.items[set]->name));
-    BERTH_PUSH(arena, all, berth_format(arena, "BERTH_SIZE=%" PRId64, self->size));
-    return all;
+static variable_source source_of(const planner *self) {
+    return (variable_source){.job = self->job, .record = self->record, .size = self->size, .arena = self->arena};
 }
 
 static GVariant *plan_pod(const planner *self, uint32_t set, int64_t index, int64_t rank) {
-    berth_strings own = {0};
-    BERTH_PUSH(self->arena, own, berth_format(self->arena, "BERTH_RANK=%" PRId64, rank));
+    const variable_source source = source_of(self);
+    berth_strings own = variables_of_rank(&source, set, rank);
     const berth_place_list *places = &self->given.items[set]->places;
     if (index < places->count)
         BERTH_PUSH(self->arena, own, berth_format(self->arena, "BERTH_NODE=%s", places->items[index]->node));
@@ -78,30 +69,47 @@ static berth_amount requested(const planner *self, uint32_t set, const char *res
     return amount ? *amount : 0;
 }
 
-static GVariant *environment(const planner *self, uint32_t set) {
-    berth_strings berths = set_variables(self, set);
-    const berth_strings *layers[] = {&self->record->environment, &self->record->commands.items[set]->environment,
-                                     &berths};
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    berth_strings merged = {0};
-    for (size_t layer = G_N_ELEMENTS(layers); layer-- > 0;) {
-        for (uint32_t i = layers[layer]->count; i-- > 0;) {
-            const char *entry = layers[layer]->items[i];
-            if (g_hash_table_add(seen, g_strndup(entry, strcspn(entry, "=")))) BERTH_PUSH(self->arena, merged, entry);
-        }
-    }
-    return byte_strings(&merged);
-}
-
 static GVariant *plan_pod_set(planner *self, uint32_t set) {
     const berth_command *command = self->record->commands.items[set];
+    const variable_source source = source_of(self);
+    const berth_strings environment = variables_of_set(&source, set);
     GVariantBuilder pods;
     g_variant_builder_init(&pods, G_VARIANT_TYPE("a" PLAN_POD));
     for (int64_t i = 0; i < self->given.items[set]->count; i++)
         g_variant_builder_add_value(&pods, plan_pod(self, set, i, self->next_rank++));
-    return g_variant_new("(@aay@aay^ayxxxa" PLAN_POD ")", byte_strings(&command->argv), environment(self, set),
+    return g_variant_new("(@aay@aay^ayxxxa" PLAN_POD ")", byte_strings(&command->argv), byte_strings(&environment),
                          working_directory(self, command), command->completions, requested(self, set, "memory"),
                          requested(self, set, "cpu"), &pods);
+}
+
+static const char *file_name(const planner *self, const char *pattern, int64_t rank) {
+    return pattern ? berth_job_file_name(self->job, pattern, rank, self->arena) : "";
+}
+
+static GVariant *plan_extras(const planner *self) {
+    GVariantBuilder all;
+    g_variant_builder_init(&all, G_VARIANT_TYPE("a" PLAN_EXTRAS));
+    int64_t rank = 0;
+    for (uint32_t set = 0; set < self->given.count; set++) {
+        const berth_command *command = self->record->commands.items[set];
+        const berth_warning_signal warning = command->warning ? *command->warning : (berth_warning_signal){0};
+        for (int64_t i = 0; i < self->given.items[set]->count; i++, rank++)
+            g_variant_builder_add(&all, "(^ay^ayix)", file_name(self, command->output, rank),
+                                  file_name(self, command->errors, rank), (int)warning.number, warning.before);
+    }
+    return g_variant_builder_end(&all);
+}
+
+static void add_scripts(const planner *self, GVariantDict *plan) {
+    berth_strings texts = {0};
+    bool any = false;
+    for (uint32_t set = 0; set < self->given.count; set++) {
+        const char *text = self->record->commands.items[set]->script;
+        any = any || text;
+        /* An empty script is still one, and must not fall back on the file. */
+        BERTH_PUSH(self->arena, texts, !text ? "" : *text ? text : "\n");
+    }
+    if (any) g_variant_dict_insert_value(plan, "scripts", byte_strings(&texts));
 }
 
 /* The ledger places none elsewhere, but the job may have been admitted under another executor. */
@@ -123,6 +131,9 @@ static int count_pods(planner *self, berth_error *err) {
         if (set >= commands->count || !commands->items[set]->argv.count)
             return berth_fail(err, "pod set \"%s\" has no command",
                               berth_job_wants(self->job)->pod_sets.items[set]->name);
+        const berth_warning_signal *warning = commands->items[set]->warning;
+        if (warning && warning->number >= NSIG)
+            return berth_fail(err, "its warning is signal %" PRId64 ", which does not exist", warning->number);
         self->size = berth_add(self->size, self->given.items[set]->count);
     }
     if (self->size > MOST_PODS)
@@ -165,5 +176,7 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     if (config->cgroup) g_variant_dict_insert(&plan, "cgroup", "^ay", config->cgroup);
     g_variant_dict_insert(&plan, "confines-devices", "b", (gboolean)config->confines_devices);
     g_variant_dict_insert_value(&plan, "pod-sets", g_variant_builder_end(&sets));
+    g_variant_dict_insert_value(&plan, "extras", plan_extras(&self));
+    add_scripts(&self, &plan);
     return g_variant_ref_sink(g_variant_dict_end(&plan));
 }

@@ -30,8 +30,13 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
  *   confines-devices     b
  *   pod-sets             an array of PLAN_POD_SET: argv, environment, directory, completions, each pod's memory and
  *                        CPU, and its pods
+ *   scripts              aay  for each pod set, what runs in place of argv[0], or nothing; left out if none has any
+ *   extras               a PLAN_EXTRAS for each rank: the files for its output and errors, or nothing; the signal that
+ *                        warns it, or 0; and how long before the time limit
+ * An upgrade replaces the shim under a running host, so a key may be added, but never changes its type.
  * A PLAN_POD is the variables that it alone gets, the minor numbers of its NVIDIA GPUs, and whether it has AMD's. */
 #define PLAN_POD "(aayaub)"
+#define PLAN_EXTRAS "(ayayix)"
 #define PLAN_POD_SET "(aayaayayxxxa" PLAN_POD ")"
 
 /* Beside those of the pods. */
@@ -42,12 +47,14 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
  *   tag NUMBER      The soft limit on file locks of all the attempt's processes. Linux ignores that limit, and unlike a
  *                   parent, a session or a variable it is kept through whatever a daemon does.
  *   cgroups PREFIX  With a pod's rank, the path of its cgroup.
+ *   scripts PATH    The directory that holds the copies of its scripts.
  *   started
  *   used PEAK_MEMORY CPU_TIME OUT_OF_MEMORY
  *   ended OUTCOME EXIT_CODE MESSAGE   The outcome is its name on the bus, and the message is escaped as in C. */
 #define RECEIPT_SESSION "session"
 #define RECEIPT_TAG "tag"
 #define RECEIPT_CGROUPS "cgroups"
+#define RECEIPT_SCRIPTS "scripts"
 #define RECEIPT_STARTED "started"
 #define RECEIPT_USED "used"
 #define RECEIPT_ENDED "ended"

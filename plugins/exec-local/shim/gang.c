@@ -4,8 +4,12 @@
 #include "gang.h"
 
 #include "../protocol.h"
+#include "../scripts.h"
 #include "confine.h"
 #include "descendants.h"
+#include "port.h"
+#include "redirect.h"
+#include "script.h"
 #include "spawn.h"
 
 #include <berth/values.h>
@@ -20,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RETRY_AFTER = 100 };
+enum { RETRY_AFTER = 100, COPY_EVERY = 250 };
 
 struct gang {
     pod_terms terms;
@@ -29,6 +33,8 @@ struct gang {
     GHashTable *running; /* a leader's pid to its pod */
     berth_time time_limit, grace;
     berth_time deadline; /* of the time limit until there is an outcome, and then of the grace */
+    berth_time next_warning, next_copy;
+    GArray *copies; /* of the pods' own files */
     int stop_signal;
     int signals;
     int outputs;      /* an epoll of the pods' pipes */
@@ -38,15 +44,18 @@ struct gang {
 
 static berth_time now(void) { return g_get_monotonic_time() / G_TIME_SPAN_MILLISECOND; }
 
-gang *gang_new(GVariant *plan, const char *cgroup_prefix) {
+gang *gang_new(GVariant *plan, const char *cgroup_prefix, const char *scripts) {
     gang *self = g_new(gang, 1);
     *self = (gang){.due = g_ptr_array_new(),
                    .running = g_hash_table_new(g_int_hash, g_int_equal),
                    .deadline = BERTH_NEVER,
+                   .next_warning = BERTH_NEVER,
+                   .next_copy = BERTH_NEVER,
                    .signals = -1,
                    .outputs = -1,
                    .verdict.exit_code = RECEIPT_NO_EXIT_CODE};
     self->pods = pods_from_plan(plan, cgroup_prefix, &self->terms);
+    self->terms.scripts = scripts;
     g_variant_lookup(plan, "time-limit", "x", &self->time_limit);
     g_variant_lookup(plan, "grace", "x", &self->grace);
     g_variant_lookup(plan, "signal", "i", &self->stop_signal);
@@ -57,6 +66,7 @@ void gang_free(gang *self) {
     if (self->signals >= 0) close(self->signals);
     if (self->outputs >= 0) close(self->outputs);
     if (self->terms.limits) g_variant_unref(self->terms.limits);
+    if (self->copies) g_array_unref(self->copies);
     g_ptr_array_unref(self->due);
     g_hash_table_destroy(self->running);
     g_ptr_array_unref(self->pods);
@@ -72,6 +82,7 @@ static void end(gang *self, const char *outcome, int exit_code, char *message) {
     }
     self->verdict = (verdict){.outcome = outcome, .exit_code = exit_code, .message = message};
     self->deadline = berth_add(now(), self->grace);
+    self->next_warning = BERTH_NEVER;
     descendants_signal(self->stop_signal);
 }
 
@@ -110,19 +121,49 @@ static bool watch_signals(gang *self) {
     return self->signals >= 0 && sigprocmask(SIG_BLOCK, &watched, NULL) == 0;
 }
 
+/* The cause is in errno. Returns false. */
+static bool reject(gang *self, const char *deed) {
+    const int cause = errno;
+    end_at_once(self, "rejected", RECEIPT_NO_EXIT_CODE, g_strdup_printf("cannot %s: %s", deed, g_strerror(cause)));
+    self->verdict.shortage = is_shortage(cause) ? cause : 0;
+    return false;
+}
+
+/* Makes what the commands need. A file that is named wrongly would be so in every attempt, so it fails the job. */
+static bool provide(gang *self) {
+    if (self->pods->len > 1 && !(self->terms.port = port_reserve())) return reject(self, "find a port for MASTER_PORT");
+    if (!script_write_all(self->pods, &self->terms)) return reject(self, "copy its script to /tmp");
+    char *refusal = redirect_prepare(self->pods, &self->copies);
+    if (refusal) end_at_once(self, "failed", RECEIPT_NO_EXIT_CODE, refusal);
+    if (self->copies->len) self->next_copy = now() + COPY_EVERY;
+    return !refusal;
+}
+
+/* Only a pod's first process gets the signal, since it would kill any other that does not expect it. */
+static void give_warnings(gang *self) {
+    self->next_warning = BERTH_NEVER;
+    for (guint i = 0; i < self->pods->len; i++) {
+        pod *member = self->pods->pdata[i];
+        const berth_time due = self->deadline - member->warning_lead;
+        if (!member->warning) continue;
+        if (now() < due) {
+            self->next_warning = MIN(self->next_warning, due);
+            continue;
+        }
+        if (member->leader) kill(member->leader, member->warning);
+        member->warning = 0;
+    }
+}
+
 bool gang_start(gang *self) {
     self->outputs = epoll_create1(EPOLL_CLOEXEC);
-    if (self->outputs < 0 || !watch_signals(self) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0) {
-        const int cause = errno;
-        end_at_once(self, "rejected", RECEIPT_NO_EXIT_CODE,
-                    g_strdup_printf("cannot watch processes: %s", g_strerror(cause)));
-        self->verdict.shortage = is_shortage(cause) ? cause : 0;
-        return false;
-    }
+    if (self->outputs < 0 || !watch_signals(self) || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return reject(self, "watch processes");
     if (asked_to_stop()) {
         end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
         return false;
     }
+    if (!provide(self)) return false;
     for (guint i = 0; i < self->pods->len; i++)
         if (pod_has_work(self->pods->pdata[i])) g_ptr_array_add(self->due, self->pods->pdata[i]);
     const spawn_failure failure = run_due(self);
@@ -132,7 +173,9 @@ bool gang_start(gang *self) {
         return false;
     }
     g_free(failure.cause);
-    if (self->time_limit) self->deadline = berth_add(now(), self->time_limit);
+    if (!self->time_limit) return true;
+    self->deadline = berth_add(now(), self->time_limit);
+    give_warnings(self);
     return true;
 }
 
@@ -206,11 +249,15 @@ static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition conditi
 
 static gboolean on_deadline(G_GNUC_UNUSED void *data) { return G_SOURCE_CONTINUE; }
 
-static void await_change(const gang *self) {
-    const berth_time most = self->due->len ? RETRY_AFTER : G_MAXINT, left = self->deadline - now();
+static void await_change(gang *self) {
+    const berth_time next = MIN(self->next_warning, self->next_copy);
+    const berth_time most = self->due->len ? RETRY_AFTER : G_MAXINT, left = MIN(self->deadline, next) - now();
     const guint timeout = g_timeout_add((guint)CLAMP(left, 0, most), on_deadline, NULL);
     g_main_context_iteration(NULL, TRUE);
     g_source_remove(timeout);
+    if (now() < self->next_copy) return;
+    redirect_copy(self->copies);
+    self->next_copy = now() + COPY_EVERY;
 }
 
 static bool has_work(const gang *self) { return g_hash_table_size(self->running) || self->due->len; }
@@ -225,6 +272,7 @@ static void go_on(gang *self) {
         end(self, "failed", 127, failure.cause);
     else
         g_free(failure.cause);
+    if (now() >= self->next_warning) give_warnings(self);
 }
 
 /* Only what the pipe can hold is copied, in case a process that could not be killed still writes. */
@@ -239,6 +287,8 @@ static gint64 microseconds(struct timeval span) { return span.tv_sec * G_USEC_PE
 /* Without cgroups, the peak is that of the largest single process. */
 static void clear_away(gang *self) {
     descendants_kill();
+    redirect_copy(self->copies);
+    if (self->terms.scripts) scripts_remove(self->terms.scripts);
     gint64 peak = 0, cpu = 0;
     for (guint i = 0; i < self->pods->len; i++) {
         confine_end(self->pods->pdata[i], &peak, &cpu);

@@ -15,8 +15,9 @@ typedef struct {
 
 typedef struct gang gang;
 
-/* With a pod's rank, the prefix is the path of its cgroup. It is NULL if they get none. */
-gang *gang_new(GVariant *plan, const char *cgroup_prefix);
+/* With a pod's rank, the prefix is the path of its cgroup. It is NULL if they get none, as is the directory of
+ * scripts. */
+gang *gang_new(GVariant *plan, const char *cgroup_prefix, const char *scripts);
 void gang_free(gang *self);
 /* Starts every pod, or returns false having killed those that it started. */
 bool gang_start(gang *self);

@@ -3,6 +3,7 @@
 #include "../cgroup.h"
 #include "../protocol.h"
 #include "gang.h"
+#include "script.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,12 +31,13 @@ static bool sync_parent(const char *path) {
 static guint64 new_tag(void) { return (guint64)g_random_int_range(1 << 20, G_MAXINT32) << 32 | g_random_int(); }
 
 /* What the receipt says of where the attempt's processes are. To be freed. */
-static char *mark_processes(guint64 tag, const char *cgroup_prefix) {
+static char *mark_processes(guint64 tag, const char *cgroup_prefix, const char *scripts) {
     GString *lines = g_string_new(NULL);
     g_string_append_printf(lines, RECEIPT_SESSION " %d\n", getsid(0));
     if (setrlimit(RLIMIT_LOCKS, &(struct rlimit){tag, RLIM_INFINITY}) == 0)
         g_string_append_printf(lines, RECEIPT_TAG " %" G_GUINT64_FORMAT "\n", tag);
     if (cgroup_prefix) g_string_append_printf(lines, RECEIPT_CGROUPS " %s\n", cgroup_prefix);
+    if (scripts) g_string_append_printf(lines, RECEIPT_SCRIPTS " %s\n", scripts);
     return g_string_free(lines, FALSE);
 }
 
@@ -87,11 +89,12 @@ int main(int argc, char **argv) {
     }
     const guint64 tag = new_tag();
     g_autofree char *cgroup_prefix = join_cgroups(plan, argv[1], tag);
-    g_autofree char *marks = mark_processes(tag, cgroup_prefix);
+    g_autofree char *scripts = script_directory(plan);
+    g_autofree char *marks = mark_processes(tag, cgroup_prefix, scripts);
     int receipt = open_receipt(path, marks);
     if (receipt < 0) return -receipt;
 
-    gang *pods = gang_new(plan, cgroup_prefix);
+    gang *pods = gang_new(plan, cgroup_prefix, scripts);
     if (gang_start(pods)) announce_start(receipt);
     const verdict *end = gang_wait(pods);
     const int status = end->shortage && unlink(path) == 0 ? end->shortage : record_end(receipt, end) ? 0 : errno;

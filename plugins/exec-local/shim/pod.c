@@ -19,9 +19,15 @@ static void pod_free(void *data) {
 
 static void add_set(GPtrArray *pods, GVariant *set, gsize number, const pod_terms *terms) {
     g_autoptr(GVariant) members = NULL;
-    pod alike = {.shared = terms, .from_pod = -1, .to_log = -1};
-    g_variant_get(set, "(@aay@aay@ayxxx@a" PLAN_POD ")", NULL, NULL, NULL, &alike.completions, &alike.memory,
-                  &alike.cpu, &members);
+    pod alike = {.shared = terms,
+                 .script = "",
+                 .output = "",
+                 .errors = "",
+                 .from_pod = -1,
+                 .to_log = -1,
+                 .set_number = (guint)number};
+    g_variant_get(set, "(@aay@aay^&ayxxx@a" PLAN_POD ")", NULL, NULL, &alike.directory, &alike.completions,
+                  &alike.memory, &alike.cpu, &members);
     alike.stride = (gint64)g_variant_n_children(members);
     g_autofree char *finished = g_strdup_printf("%s/finished.%" G_GSIZE_FORMAT, terms->logs, number);
     if (alike.completions && terms->attempt == 1) unlink(finished);
@@ -32,6 +38,17 @@ static void add_set(GPtrArray *pods, GVariant *set, gsize number, const pod_term
         next->finished = alike.completions ? g_strdup(finished) : NULL;
         g_variant_get_child(members, (gsize)alike.index, "(@aay@aub)", &next->variables, &next->minors, &next->amd);
         g_ptr_array_add(pods, next);
+    }
+}
+
+static void add_extras(const GPtrArray *pods, GVariant *plan) {
+    g_autoptr(GVariant) scripts = g_variant_lookup_value(plan, "scripts", G_VARIANT_TYPE_BYTESTRING_ARRAY);
+    g_autoptr(GVariant) extras = g_variant_lookup_value(plan, "extras", G_VARIANT_TYPE("a" PLAN_EXTRAS));
+    for (guint rank = 0; extras && rank < pods->len; rank++) {
+        pod *each = pods->pdata[rank];
+        if (scripts) g_variant_get_child(scripts, each->set_number, "^&ay", &each->script);
+        g_variant_get_child(extras, rank, "(^&ay^&ayix)", &each->output, &each->errors, &each->warning,
+                            &each->warning_lead);
     }
 }
 
@@ -60,6 +77,7 @@ GPtrArray *pods_from_plan(GVariant *plan, const char *cgroup_prefix, pod_terms *
             &(berth_output_spec){.attempt = terms->attempt, .rank = rank, .pods = pods->len, .limit = log_limit});
         each->cgroup = cgroup_prefix ? g_strdup_printf("%s%u", cgroup_prefix, rank) : NULL;
     }
+    add_extras(pods, plan);
     return pods;
 }
 

@@ -12,6 +12,8 @@ typedef struct {
     gint64 attempt, umask;
     gboolean confines_devices;
     GVariant *limits;
+    const char *scripts; /* their directory, or NULL */
+    int port;            /* where a gang meets, or 0 */
 } pod_terms;
 
 typedef struct {
@@ -19,13 +21,17 @@ typedef struct {
     GVariant *set;       /* a PLAN_POD_SET */
     GVariant *variables; /* those of this pod alone */
     GVariant *minors;
+    const char *directory;
+    const char *script, *output, *errors; /* each is empty if it has none */
+    int warning;                          /* the signal that it is yet to get before the time limit, or 0 */
+    gint64 warning_lead;
     gboolean amd;
     gint64 memory, cpu;
     char *cgroup;   /* NULL if it has none */
     char *finished; /* the file that says which indexes of its set are done; NULL if they are not counted */
     berth_output *log;
     int from_pod, to_log; /* the ends of the pipe for its output, or -1 */
-    guint rank;
+    guint rank, set_number;
     gint64 index, stride, completions;
     gint64 memory_kills; /* before its present run */
     pid_t leader;        /* also its process group; 0 unless it is an unreaped child, so it is always safe to signal */
