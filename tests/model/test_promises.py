@@ -11,6 +11,7 @@ BATCH = 20
 BATCHES = 250 if SOAK else 1 if SANITIZED else 20
 # The first has a journal and the simulated executor, and the second a pool and a block that is yet to start.
 DURABLE_SEED, CLOUD_SEED = 0, 3
+PEOPLE = 1000000  # From this seed on, a run has several users.
 SEED_OF = {"disk": DURABLE_SEED, "cold": CLOUD_SEED, "block": CLOUD_SEED, "launch": CLOUD_SEED}
 
 
@@ -31,6 +32,15 @@ def test_the_promises_hold_after_every_step(berth, first):
     assert {f"event.job.{verb}" for verb in ("evicted", "requeued", "claimed", "deferred", "held")} <= set(seen)
     assert {"event.launch.planned", "event.instance.changed", "event.block.changed"} <= set(seen)
     assert "refused the admission" in result.stderr
+
+
+@pytest.mark.parametrize("first", range(PEOPLE, PEOPLE + BATCH * max(1, BATCHES // 4), BATCH))
+def test_they_hold_among_users_with_limits_arrays_dependencies_and_retries(berth, first):
+    result = promises(berth, first, BATCH)
+    assert result.returncode == 0, result.stdout[-500:] + result.stderr[-2000:]
+    seen = dict(line.split() for line in result.stdout.splitlines())
+    assert int(seen["event.job.submitted"]) + int(seen["event.job.revived"]) == int(seen["event.job.finished"])
+    assert {"event.job.readied", "event.job.diverted"} <= set(seen)
 
 
 @pytest.mark.parametrize("seed", [1166, 2283], ids=["behind a waiting head", "before a block starts"])

@@ -68,11 +68,13 @@ static void check_node(const world *self, const machine *node) {
 static void note_submission(world *self, const berth_event_job_submitted *event) {
     const berth_pod_set *pods = event->spec->pod_sets.items[0];
     const berth_amount *gpus = berth_amount_of(&pods->requests, GPU);
+    if (event->task && event->task->array > self->entries.count) BERTH_PUSH(self->arena, self->entries, (entry){.phase = ENDED});
     if (event->job != self->entries.count + 1) broken(self, 3, "job %" PRId64 " is out of turn", event->job);
     BERTH_PUSH(self->arena, self->entries,
                (entry){.team = number_of(event->spec->queue),
                        .pods = pods->count,
                        .request = {*berth_amount_of(&pods->requests, "cpu"), gpus ? *gpus : 0}});
+    people_note_submission(&self->entries.items[event->job - 1], event);
 }
 
 static void note_admission(world *self, entry *job, const berth_event_job_admitted *event) {
@@ -93,6 +95,7 @@ static void note_admission(world *self, entry *job, const berth_event_job_admitt
         check_node(self, cluster_machine(self, place->node));
     }
     cloud_check_job(self, event->job, job);
+    if (self->has_people) people_check_admission(self, event->job);
 }
 
 static void note_move(world *self, entry *job, const berth_event_job_moved *event) {
@@ -106,11 +109,13 @@ static void note_move(world *self, entry *job, const berth_event_job_moved *even
 static void note_job_event(world *self, berth_topic topic, const void *body) {
     berth_job_id id = ((const berth_event_job_held *)body)->job;
     entry *job = &self->entries.items[id - 1];
-    if (job->phase == ENDED && topic != BERTH_EVENT_JOB_FORGOTTEN)
+    if (job->phase == ENDED && topic != BERTH_EVENT_JOB_FORGOTTEN && topic != BERTH_EVENT_JOB_REVIVED)
         broken(self, 1, "job %" PRId64 " has ended, and yet has an %s", id, codec_topics[topic].name);
     switch (topic) {
     case BERTH_EVENT_JOB_ADMITTED: note_admission(self, job, body); break;
     case BERTH_EVENT_JOB_MOVED: note_move(self, job, body); break;
+    case BERTH_EVENT_JOB_READIED: people_check_readied(self, id); return;
+    case BERTH_EVENT_JOB_REVIVED: job->phase = WAITING; return;
     case BERTH_EVENT_JOB_CLEARED: job->phase = ADMITTED; break;
     case BERTH_EVENT_JOB_STARTED:
         if (job->phase != ADMITTED) broken(self, 1, "started twice, or too early: job %" PRId64, id);

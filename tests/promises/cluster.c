@@ -63,16 +63,16 @@ static void write_queue(world *self, GString *text, int index) {
     write_choice(text, "preempt", PICK(self, const char *, "Never", "LowerPriority", "LowerOrNewerEqualPriority"));
     write_choice(text, "reclaim", PICK(self, const char *, "Any", "LowerPriority", "Never"));
     write_choice(text, "min_runtime", PICK(self, const char *, "0", "0", "1m"));
-    g_string_append(text, "}");
+    g_string_append_printf(text, "%s}", people_limits(self, false));
 }
 
 static void write_cluster(world *self, GString *text) {
     if (self->has_executor) write_choice(text, "executor", "simulated");
     write_choice(text, "order", PICK(self, const char *, "priority", "fair-sharing", "guarantee", "history"));
-    g_string_append(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; max_failed_starts = 3;\n"
+    g_string_append_printf(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; max_failed_starts = 3; max_node_failures = 0;\n"
                           "flavors = ({ name = \"f0\"; }, { name = \"f1\"; });\n"
-                          "cohorts = ({ name = \"root0\"; }, { name = \"branch0\"; parent = \"root0\"; },\n"
-                          "{ name = \"root1\"; }, { name = \"branch1\"; parent = \"root1\"; });\nnodes = (");
+                          "cohorts = ({ name = \"root0\"; %s}, { name = \"branch0\"; parent = \"root0\"; },\n"
+                          "{ name = \"root1\"; %s}, { name = \"branch1\"; parent = \"root1\"; });\nnodes = (", people_limits(self, true), people_limits(self, true));
     for (int i = 0; i < NODES; i++) {
         g_string_append_printf(text, "%s{ name = \"n%d\"; flavor = \"f0\"; ", i ? ",\n" : "", i);
         write_amounts(text, "capacity", self->machines[i].capacity[CPUS], self->machines[i].capacity[GPUS]);
@@ -123,8 +123,9 @@ void cluster_submit(world *self) {
     berth_submission job = {.name = "job", .spec = &spec, .priority.set = true}, *each = &job;
     job.priority.value = roll(self, 3);
     job.copies = 1 + roll(self, 3);
+    const char *user = people_adorn(self, &job);
     berth_error err;
-    if (ledger_submit(books, &(berth_request_job_submit){.submissions = {&each, 1, 0}}, &(submitter){.user = "user"},
+    if (ledger_submit(books, &(berth_request_job_submit){.submissions = {&each, 1, 0}}, &(submitter){.user = user},
                       &(berth_reply_submitted){0}, &err))
         broken(self, 0, "a sound job was refused: %s", err.message);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { STEPS = 60 };
+enum { STEPS = 60, FIRST_SEED_WITH_PEOPLE = 1000000 };
 static const berth_time start = INT64_C(1767225600000);
 
 /* Returns the digest of the events, for g_free. */
@@ -16,6 +16,7 @@ static char *run(world self) {
     /* The simulated EC2 lives in its plugins, and would not outlast a restart. */
     self.has_cloud = self.has_executor && !self.has_journal && self.seed % 4 > 0;
     self.now = start;
+    self.has_people = self.seed >= FIRST_SEED_WITH_PEOPLE;
     self.dice = g_rand_new_with_seed(self.seed);
     self.arena = berth_arena_new();
     self.fold = state_new();

@@ -27,7 +27,8 @@ static void hold_job(world *self, berth_job_id id, bool held) {
 
 static void hold_or_release(world *self) {
     berth_job_id id = some_job(self, WAITING, STARTED);
-    hold_job(self, id, !berth_find_job(self->host.ledger->state, id)->held);
+    const berth_job *job = berth_find_job(self->host.ledger->state, id);
+    if (job) hold_job(self, id, !job->held);
 }
 
 static void reprioritise(world *self) {
@@ -147,6 +148,7 @@ void steps_take_one(world *self) {
                        execute, execute, execute, pass_time, pass_time, report_anything, report_anything, cancel,
                        hold_or_release, reprioritise, apply, change_node, decide_with_hostility, restart);
     (self->entries.count ? chosen : cluster_submit)(self);
+    if (self->has_people && !roll(self, 4)) people_requeue(self);
     drive_settle(self);
 }
 

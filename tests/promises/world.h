@@ -33,6 +33,11 @@ typedef struct {
     int64_t attempt, pods;
     berth_amount request[RESOURCES];
     berth_place_list places;
+    int user;
+    berth_job_id array, target; /* the latter is what it depends on */
+    int64_t throttle;
+    berth_time begin;
+    bool is_ready;
 } entry;
 
 typedef struct {
@@ -40,7 +45,7 @@ typedef struct {
     int step;
     const char *folder, *sabotage; /* the latter may be NULL */
     bool replaces_plugins;         /* the one way in which the two runs of a seed differ, with how they restart */
-    bool has_journal, has_executor, has_hostile_rounds, has_cloud;
+    bool has_journal, has_executor, has_hostile_rounds, has_cloud, has_people;
     GRand *dice;
     berth_arena *arena;
     team teams[QUEUES];
@@ -82,6 +87,16 @@ void cloud_note_event(world *self, berth_topic topic, const void *body);
 void cloud_check_job(world *self, berth_job_id id, const entry *job);
 /* A pool's node that has a machine, or NULL. */
 const machine *cloud_find_billed(const world *self);
+
+/* people.c */
+/* The setting for a queue or a root. */
+const char *people_limits(const world *self, bool of_a_tree);
+/* May make it an array, dependent and so on. Returns its user. */
+const char *people_adorn(world *self, berth_submission *job);
+void people_note_submission(entry *job, const berth_event_job_submitted *event);
+void people_check_readied(const world *self, berth_job_id id);
+void people_check_admission(const world *self, berth_job_id id);
+void people_requeue(world *self);
 
 /* drive.c */
 void drive_open(world *self);
