@@ -96,6 +96,21 @@ def test_a_max_of_zero_counts_only_beside_a_positive_one(berth, limit, admitted)
     assert len(served(plan(berth, tree(queue("a", max=limit)), [waiting("root.a", {GPU: 1})]))) == admitted
 
 
+@pytest.mark.parametrize("setting, admitted", [
+    ({"maxapplications": 3}, 3),
+    ({"limits": [{"users": ["*"], "maxapplications": 2}]}, 2),
+    ({"limits": [{"users": ["*"], "maxresources": {"vcore": "1500m"}}]}, 1),
+    ({"limits": [{"users": ["someone-else"], "maxapplications": 1}]}, 4),
+])
+def test_a_parents_limits_hold_for_its_leaves_together(berth, setting, admitted):
+    caps = {key: value for key, value in setting.items() if key == "maxapplications"}
+    text = tree(queue("p", queue("a", **caps), queue("b", **caps), **setting))
+    result = run(berth, text, [workload(f"j{n}", f"root.p.{leaf}", {"cpu": 1}) for n, leaf in enumerate("abab")])
+    outcome = json.loads(result.stdout)
+    assert len(served(outcome)) == admitted and not result.stderr
+    assert all("the limit of" in each["reasons"][0] for each in outcome["pending"])
+
+
 def test_a_deeper_queue_named_root_has_no_resources(berth):
     text = tree(queue("root", max={"vcore": 1}), queue("b"))
     assert served(plan(berth, text, [waiting("root.root", {"cpu": 2})])) == ["root.root"]
@@ -179,11 +194,7 @@ def test_each_setting_that_is_not_honoured_gets_one_warning(berth):
         "application.unschedasks.backoff": "3",
         "application.unschedasks.backoff.delay": "1m",
     }
-    of_queue = {
-        "maxapplications": 3,
-        "childtemplate": {"maxapplications": 1},
-        "limits": [{"users": ["ann"], "maxapplications": 1}],
-    }
+    of_queue = {"childtemplate": {"maxapplications": 1}}
     of_partition = {
         "placementrules": [{"name": "User"}],
         "nodesortpolicy": {"type": "binpacking"},

@@ -189,13 +189,26 @@ UNIT_TEST(a_lost_attempt_backs_off_and_its_late_report_is_ignored) {
 UNIT_TEST(copies_share_a_record_that_is_dropped_when_the_last_has_ended) {
     g_autoptr(bench) self = bench_new();
     submit(self, 1, 2);
-    assert_int_equal(self->records_put, 1);
+    assert_int_equal(self->records_put, 2); /* with its outline */
     admit(self, 1, 2);
     report(self, 1, 1, BERTH_OUTCOME_SUCCEEDED);
     restart(self);
     assert_int_equal(self->records_dropped, 0);
-    report(self, 2, 1, BERTH_OUTCOME_FAILED);
+    report(self, 2, 1, BERTH_OUTCOME_SUCCEEDED);
     assert_int_equal(self->records_dropped, 1);
+}
+
+UNIT_TEST(the_record_of_a_failed_job_is_dropped_with_its_outline_when_the_job_is_forgotten) {
+    g_autoptr(bench) self = bench_new();
+    submit(self, 1, 1);
+    admit(self, 1, 1);
+    report(self, 1, 1, BERTH_OUTCOME_FAILED);
+    restart(self);
+    self->ledger->now = ledger_upkeep(self->ledger);
+    assert_int_equal(self->records_dropped, 0);
+    ledger_upkeep(self->ledger);
+    restart(self);
+    assert_int_equal(self->records_dropped, 2);
 }
 
 /* Times stop at the start of 1970, where those that differed become equal. */

@@ -20,6 +20,8 @@ static berth_job_spec_list variants(void) {
     for (uint32_t i = 0; i < codec_pod_set.count; i++)
         sample_field(&codec_pod_set.fields[i], BERTH_PUSH(unit_arena, specs, cpu_spec("a", 1))->pod_sets.items[0]);
     BERTH_PUSH(unit_arena, specs, sample_of(&codec_job_spec));
+    /* The fold sets this by the queue's limits. */
+    for (uint32_t i = 0; i < specs.count; i++) specs.items[i]->owner = NULL;
     return specs;
 }
 

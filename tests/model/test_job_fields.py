@@ -43,6 +43,7 @@ def test_no_field_is_lost_in_the_journal_a_restart_or_a_simulation(berth, snapsh
     spec = sample({"$ref": "job_spec.json"}) | CHOSEN
     del spec["queue"]  # A job names one or the other.
     del spec["flavor_scores"]  # Only hooks give these.
+    del spec["owner"], spec["throttled"]  # And only the host these.
     queues = berth.write("queues.yaml", [flavor(), *team("a", {"cpu": 1}), *team("idle", {"cpu": 1})])
     settings = berth.write("berth.cfg", "snapshot_events = 5;" * snapshot)
     berth.serve("--executor", "simulated", "-c", settings, "-f", queues)

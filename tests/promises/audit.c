@@ -68,7 +68,8 @@ static void check_node(const world *self, const machine *node) {
 static void note_submission(world *self, const berth_event_job_submitted *event) {
     const berth_pod_set *pods = event->spec->pod_sets.items[0];
     const berth_amount *gpus = berth_amount_of(&pods->requests, GPU);
-    if (event->task && event->task->array > self->entries.count) BERTH_PUSH(self->arena, self->entries, (entry){.phase = ENDED});
+    if (event->task && event->task->array > self->entries.count)
+        BERTH_PUSH(self->arena, self->entries, (entry){.phase = ENDED});
     if (event->job != self->entries.count + 1) broken(self, 3, "job %" PRId64 " is out of turn", event->job);
     BERTH_PUSH(self->arena, self->entries,
                (entry){.team = number_of(event->spec->queue),

@@ -69,10 +69,13 @@ static void write_queue(world *self, GString *text, int index) {
 static void write_cluster(world *self, GString *text) {
     if (self->has_executor) write_choice(text, "executor", "simulated");
     write_choice(text, "order", PICK(self, const char *, "priority", "fair-sharing", "guarantee", "history"));
-    g_string_append_printf(text, "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; max_failed_starts = 3; max_node_failures = 0;\n"
-                          "flavors = ({ name = \"f0\"; }, { name = \"f1\"; });\n"
-                          "cohorts = ({ name = \"root0\"; %s}, { name = \"branch0\"; parent = \"root0\"; },\n"
-                          "{ name = \"root1\"; %s}, { name = \"branch1\"; parent = \"root1\"; });\nnodes = (", people_limits(self, true), people_limits(self, true));
+    g_string_append_printf(
+        text,
+        "\nround_timeout = \"1h\"; plugin_timeout = \"1h\"; max_failed_starts = 3; max_node_failures = 0;\n"
+        "flavors = ({ name = \"f0\"; }, { name = \"f1\"; });\n"
+        "cohorts = ({ name = \"root0\"; %s}, { name = \"branch0\"; parent = \"root0\"; },\n"
+        "{ name = \"root1\"; %s}, { name = \"branch1\"; parent = \"root1\"; });\nnodes = (",
+        people_limits(self, true), people_limits(self, true));
     for (int i = 0; i < NODES; i++) {
         g_string_append_printf(text, "%s{ name = \"n%d\"; flavor = \"f0\"; ", i ? ",\n" : "", i);
         write_amounts(text, "capacity", self->machines[i].capacity[CPUS], self->machines[i].capacity[GPUS]);

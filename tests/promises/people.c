@@ -11,9 +11,11 @@ static const char *const users[USERS] = {"u0", "u1", "u2"};
 
 const char *people_limits(const world *self, bool of_a_tree) {
     if (!self->has_people) return "";
-    return of_a_tree ? berth_format(self->arena, "limits = ({ running = %d; }, { users = [\"*\"]; resources = \"" GPU "=%d\"; });",
-                                    JOBS_OF_A_TREE, GPUS_OF_A_USER)
-                     : berth_format(self->arena, "limits = ({ users = [\"u0\", \"u1\"]; running = %d; });", JOBS_OF_A_USER);
+    return of_a_tree
+               ? berth_format(self->arena,
+                              "limits = ({ running = %d; }, { users = [\"*\"]; resources = \"" GPU "=%d\"; });",
+                              JOBS_OF_A_TREE, GPUS_OF_A_USER)
+               : berth_format(self->arena, "limits = ({ users = [\"u0\", \"u1\"]; running = %d; });", JOBS_OF_A_USER);
 }
 
 const char *people_adorn(world *self, berth_submission *job) {
