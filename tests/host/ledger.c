@@ -205,9 +205,10 @@ UNIT_TEST(the_record_of_a_failed_job_is_dropped_with_its_outline_when_the_job_is
     report(self, 1, 1, BERTH_OUTCOME_FAILED);
     restart(self);
     self->ledger->now = ledger_upkeep(self->ledger);
+    commit(self);
     assert_int_equal(self->records_dropped, 0);
     ledger_upkeep(self->ledger);
-    restart(self);
+    commit(self);
     assert_int_equal(self->records_dropped, 2);
 }
 
