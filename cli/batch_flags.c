@@ -79,13 +79,41 @@ static int add_variable(cli *self, const char *text, berth_command *what) {
 }
 
 /* The files of a container, or of a host on another machine, cannot be seen from here. */
-static int set_directory(cli *self, const char *path, berth_command *what) {
+static int set_directory(cli *self, const char *option, const char *path, berth_command *what) {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     what->directory = what->image ? path : berth_format(self->arena, "%s", absolute);
     if (what->image || self->elsewhere) return 0;
     struct stat found;
     const int cause = stat(absolute, &found) ? errno : S_ISDIR(found.st_mode) ? 0 : ENOTDIR;
-    return cause ? cli_usage(self, "--chdir: cannot use \"%s\": %s", path, g_strerror(cause)) : 0;
+    return cause ? cli_usage(self, "%s: cannot use \"%s\": %s", option, path, g_strerror(cause)) : 0;
+}
+
+/* No executor makes a directory, and the job would learn that only when its turn had come. */
+static int check_file(cli *self, const char *option, const char *pattern, const berth_command *what) {
+    if (!pattern || what->image || self->elsewhere) return 0;
+    g_autofree char *start = g_canonicalize_filename(what->directory ? what->directory : ".", NULL);
+    g_autofree char *path = g_canonicalize_filename(pattern, start), *folder = g_path_get_dirname(path);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return cli_usage(self, "%s: \"%s\" is a directory; add a name such as %%j.out", option, pattern);
+    if (strchr(folder, '%') || g_file_test(folder, G_FILE_TEST_IS_DIR)) return 0;
+    return cli_usage(self, "%s: \"%s\" would be in %s, which is no directory; make that first", option, pattern,
+                     folder);
+}
+
+/* What an error calls an option, which the script gave if the command line did not. */
+static const char *origin(cli *self, const char *option, const char *given, const berth_command *what) {
+    return given || !what->script ? option : berth_format(self->arena, "%s: #SBATCH %s", what->argv.items[0], option);
+}
+
+static int apply_files(cli *self, const batch_flags *given, berth_command *what) {
+    const char *directory = given->directory ? given->directory : what->script ? what->directory : NULL;
+    if (directory && set_directory(self, origin(self, "--chdir", given->directory, what), directory, what)) return -1;
+    if (given->output && batch_parse_pattern(given->output, self->arena, &what->output, self->err))
+        return blame(self, "--output");
+    if (given->errors && batch_parse_pattern(given->errors, self->arena, &what->errors, self->err))
+        return blame(self, "--error");
+    if (check_file(self, origin(self, "--output", given->output, what), what->output, what)) return -1;
+    return check_file(self, origin(self, "--error", given->errors, what), what->errors, what);
 }
 
 static int apply_surroundings(cli *self, const batch_flags *given, berth_command *what) {
@@ -94,12 +122,9 @@ static int apply_surroundings(cli *self, const batch_flags *given, berth_command
                          given->variables ? "--env" : "--chdir");
     for (char **text = given->variables; text && *text; text++)
         if (add_variable(self, *text, what)) return -1;
-    if (given->directory && set_directory(self, given->directory, what)) return -1;
     if (given->signal && batch_parse_signal(given->signal, self->arena, &what->warning, self->err))
         return blame(self, "--signal");
-    if (given->output) what->output = given->output;
-    if (given->errors) what->errors = given->errors;
-    return 0;
+    return apply_files(self, given, what);
 }
 
 int batch_flags_apply(cli *self, const batch_flags *given, berth_submission *job) {

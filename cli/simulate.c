@@ -156,14 +156,21 @@ static int prepare(const cli *self, const request *given, const recording *recor
     return given->compare ? berth_fail(self->err, "with %s: %s", result->label, self->err->message) : -1;
 }
 
+static int64_t jobs_in(const berth_submission *job) { return job->array ? job->array->indices.count : 1; }
+
+static int64_t count_jobs(const trial *each) {
+    int64_t jobs = 0;
+    for (uint32_t i = 0; i < each->load.arrivals.count; i++) jobs += jobs_in(each->load.arrivals.items[i].job);
+    for (uint32_t i = 0; i < each->input->jobs.count; i++) jobs += jobs_in(each->input->jobs.items[i]);
+    return jobs;
+}
+
 static int replay(const request *given, trial *each, berth_error *err) {
     const berth_time start = given->start ? given->start : each->load.start > 0 ? each->load.start : DEFAULT_START;
     const host_options options = {.input = each->input, .isolate = given->isolate, .ignore_image = true};
     each->tally = tally_new(each->label);
-    progress shown = {.next = tally_spectator(each->tally),
-                      .label = each->label,
-                      .start = start,
-                      .jobs = each->load.arrivals.count + each->input->jobs.count};
+    progress shown = {
+        .next = tally_spectator(each->tally), .label = each->label, .start = start, .jobs = count_jobs(each)};
     const spectator viewer = progress_spectator(&shown);
     each->plugins = report_plugins(&each->input->settings);
     const int status = replay_trace(&options, &each->load, start, berth_add(start, given->until), &viewer, err);

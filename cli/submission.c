@@ -3,6 +3,7 @@
 
 #include "base/terminal.h"
 #include "cli/batch_flags.h"
+#include "cli/script.h"
 #include "formats/tree/tree.h"
 
 #include <berth/machine.h>
@@ -124,13 +125,12 @@ static int set_field(cli *self, const flag *each, const char *text, berth_submis
 }
 
 static int parse(cli *self, submission_kind kind, const GOptionEntry *own, flags *given, flag_value *values) {
-    BERTH_LIST(GOptionEntry) options = {0};
-    for (size_t i = 0; i < FLAGS; i++)
+    GOptionEntry options[FLAGS + 1] = {0};
+    for (size_t i = 0, count = 0; i < FLAGS; i++)
         if (kind == SUBMISSION_BATCH || !all_flags[i].batch)
-            BERTH_PUSH(self->arena, options, option_of(&all_flags[i], given, &values[i]));
-    for (; own && own->long_name; own++) BERTH_PUSH(self->arena, options, *own);
-    BERTH_PUSH(self->arena, options, (GOptionEntry){0});
-    if (cli_parse(self, options.items) || batch_flags_take_format(self, &given->batch)) return -1;
+            options[count++] = option_of(&all_flags[i], given, &values[i]);
+    if (cli_parse(self, cli_join_options(self, options, own)) || batch_flags_take_format(self, &given->batch))
+        return -1;
     /* It travels as text, in which all stray bytes would become one character, and so two keys one. */
     if (given->key && !g_utf8_validate(given->key, -1, NULL))
         return cli_usage(self, "--idempotency-key must be UTF-8, not \"%s\"", given->key);
@@ -139,27 +139,43 @@ static int parse(cli *self, submission_kind kind, const GOptionEntry *own, flags
     return given->image && given->ignore_image ? cli_usage(self, "give --image or --ignore-image, not both") : 0;
 }
 
+static bool names_alike(const berth_amounts *requests, const char *resource) {
+    for (uint32_t i = 0; i < requests->count; i++)
+        if (berth_resource_is_gpu(resource) && berth_resource_is_gpu(requests->items[i].name)) return true;
+    return berth_amount_of(requests, resource);
+}
+
+/* -r wins over a script for each resource that it names. */
 static int read_pod_set(cli *self, const flags *given, berth_pod_set *pods) {
-    *pods = (berth_pod_set){.name = "main", .count = 1};
-    char *standard[] = {"cpu=1", NULL};
-    for (char **list = given->requests ? given->requests : standard; *list; list++)
-        if (quantity_parse_list(*list, self->arena, &pods->requests, self->err))
+    berth_amounts requests = {0};
+    for (char **list = given->requests; list && *list; list++)
+        if (quantity_parse_list(*list, self->arena, &requests, self->err))
             return cli_usage(self, "--requests: %s", self->err->message);
+    for (uint32_t i = 0; i < pods->requests.count; i++)
+        if (!names_alike(&requests, pods->requests.items[i].name))
+            BERTH_PUSH(self->arena, requests, pods->requests.items[i]);
+    if (!requests.count) BERTH_PUSH(self->arena, requests, (berth_named_amount){"cpu", berth_resource_scale("cpu")});
+    pods->requests = requests;
     return cli_integer(self, "--pods", given->pods, 1, &pods->count);
 }
 
-static int from_command_line(cli *self, const flags *given, berth_submission_list *jobs) {
+/* `script` is NULL if the command cannot be one. */
+static int from_command_line(cli *self, const flags *given, batch_script *script, berth_submission_list *jobs) {
     berth_submission *job = BERTH_ADD(self->arena, *jobs);
     job->spec = berth_alloc(self->arena, sizeof *job->spec);
     *job->spec = (berth_job_spec){.namespace_ = "default", .queue = "default"};
-    if (self->operands.count || given->image) {
-        g_autofree char *program = g_path_get_basename(self->operands.count ? self->operands.items[0] : given->image);
-        g_autofree char *name = terminal_text(program);
-        job->name = berth_format(self->arena, "%s", name);
-        *BERTH_ADD(self->arena, job->commands) = (berth_command){.argv = self->operands, .image = given->image};
-    }
     job->default_cpu = true;
-    return read_pod_set(self, given, BERTH_ADD(self->arena, job->spec->pod_sets));
+    berth_pod_set *pods = BERTH_ADD(self->arena, job->spec->pod_sets);
+    *pods = (berth_pod_set){.name = "main", .count = 1};
+    if (!self->operands.count && !given->image) return read_pod_set(self, given, pods);
+    g_autofree char *program = g_path_get_basename(self->operands.count ? self->operands.items[0] : given->image);
+    g_autofree char *name = terminal_text(program);
+    job->name = berth_format(self->arena, "%s", name);
+    berth_command *what = BERTH_ADD(self->arena, job->commands);
+    *what = (berth_command){.argv = self->operands, .image = given->image};
+    if (script && script_find(self, what, given->batch.directory, script)) return -1;
+    if (script && script->text && script_apply(self, script, given->queue, job)) return -1;
+    return read_pod_set(self, given, pods);
 }
 
 static int from_files(cli *self, const flags *given, berth_submission_list *jobs) {
@@ -246,11 +262,14 @@ static int describe_process(cli *self, berth_request_job_submit *request) {
 int submission_read(cli *self, submission_kind kind, const GOptionEntry *own, berth_request_job_submit *request) {
     flags given = {0};
     flag_value values[FLAGS] = {0};
-    if (parse(self, kind, own, &given, values) || describe_process(self, request) ||
-        (given.files ? from_files : from_command_line)(self, &given, &request->submissions))
+    if (parse(self, kind, own, &given, values) || describe_process(self, request)) return -1;
+    batch_script script = {.has_pods = given.pods};
+    if (given.files ? from_files(self, &given, &request->submissions)
+                    : from_command_line(self, &given, kind == SUBMISSION_BATCH ? &script : NULL, &request->submissions))
         return -1;
     for (uint32_t i = 0; i < request->submissions.count; i++)
         if (apply_flags(self, &given, values, request->submissions.items[i])) return -1;
+    if (script.text) script_finish(self, &script, request);
     g_autofree char *fresh_key = g_uuid_string_random();
     request->key = berth_format(self->arena, "%s", given.key ? given.key : fresh_key);
     request->ignore_image = given.ignore_image;

@@ -48,15 +48,17 @@ static int run(cli *self) {
 
 const command command_submit = {
     .name = "submit",
-    .operands = "[--] COMMAND...",
-    .summary = "Queue a command, or the jobs of manifests",
+    .operands = "[--] COMMAND|SCRIPT [ARGUMENT]...",
+    .summary = "Queue a command, a script, or the jobs of manifests",
     .details = "Prints the id of each new job once it is on disk. The command runs without a shell, in this\n"
                "directory and with this environment, umask and limits. The simulated executor needs none.\n"
                "In a container it gets none of these, and without a command the image's own runs.\n"
-               "With -f, options override what the manifests say.",
+               "A script is kept as it is now, up to 1 MiB, and its #SBATCH lines are honoured or refused.\n"
+               "Options override what those lines, or the manifests of -f, say.",
     .examples = "berth submit -- make test\n"
                 "berth submit -q vision -r cpu=4,memory=8Gi --pods 2 --time-limit 2h -- ./train.sh\n"
-                "berth wait $(berth submit --copies 100 -- ./trial.sh)\n"
+                "berth submit --wait job.sh\n"
+                "berth submit --after $(berth submit --array 0-99%20 --retries 2 trial.sh) report.sh\n"
                 "berth submit --dry-run -r nvidia.com/gpu=8 --pods 4 --require-topology rack -- ./train.sh\n"
                 "berth submit --image busybox -- echo hello\n"
                 "berth submit -f job.yaml --ignore-image",

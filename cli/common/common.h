@@ -12,8 +12,8 @@
 /* In the order of `berth help`. */
 /* clang-format off */
 #define COMMANDS(X) \
-    X(serve) X(plan) X(simulate) X(submit) X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(priority) \
-    X(jobs) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin) \
+    X(serve) X(plan) X(simulate) X(submit) X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(requeue) \
+    X(priority) X(jobs) X(show) X(queues) X(nodes) X(fleet) X(blocks) X(usage) X(plugins) X(apply) X(delete) X(events) X(plugin) \
     X(keygen) X(key) X(check) X(backup)
 /* clang-format on */
 
@@ -79,6 +79,8 @@ COMMANDS(DECLARE_COMMAND)
 
 /* Reads the command line by `options`, which may be NULL. Given --help, prints it and fails with CLI_HELPED. */
 int cli_parse(cli *self, const GOptionEntry *options);
+/* Both lists as one, in the arena. Either may be NULL. */
+const GOptionEntry *cli_join_options(cli *self, const GOptionEntry *first, const GOptionEntry *second);
 /* Fails unless there are exactly this many operands. */
 int cli_expect_operands(cli *self, uint32_t count);
 /* These two leave the result alone if `text` is NULL. `what` names the argument in an error. */

@@ -63,6 +63,14 @@ static void append(GArray *all, const GOptionEntry *options) {
     for (; options && options->long_name; options++) g_array_append_vals(all, options, 1);
 }
 
+const GOptionEntry *cli_join_options(cli *self, const GOptionEntry *first, const GOptionEntry *second) {
+    BERTH_LIST(GOptionEntry) all = {0};
+    for (; first && first->long_name; first++) BERTH_PUSH(self->arena, all, *first);
+    for (; second && second->long_name; second++) BERTH_PUSH(self->arena, all, *second);
+    BERTH_PUSH(self->arena, all, (GOptionEntry){0});
+    return all.items;
+}
+
 static bool has_output(const GOptionEntry *own) {
     for (; own && own->long_name; own++)
         if (g_str_equal(own->long_name, "output")) return true;

@@ -1,4 +1,5 @@
 /* Reads the objects that become jobs: Kueue's Workload, and the kinds in the table of job_kinds.c. */
+#include "formats/batch/batch.h"
 #include "formats/kubernetes/kinds.h"
 
 static const datum *label(reader *r, const manifest *m, const char *key) {
@@ -26,6 +27,38 @@ static berth_labels read_annotations(reader *r, const manifest *m) {
     return kept;
 }
 
+static void read_retry(reader *r, const manifest *m, berth_submission *job) {
+    const datum *most = manifest_annotation(r, m, "berth/retries"),
+                *codes = manifest_annotation(r, m, "berth/retry-on");
+    if (codes && !most) datum_fail(r, codes, "berth/retry-on needs berth/retries");
+    const int64_t retries = datum_integer(r, most, 0, BATCH_MAX_RETRIES, 0);
+    if (!retries) return;
+    job->retry = berth_alloc(r->arena, sizeof *job->retry);
+    job->retry->most = retries;
+    berth_error why = {0};
+    if (codes && batch_parse_exit_codes(datum_text(r, codes, ""), r->arena, &job->retry->exit_codes, &why))
+        datum_fail(r, codes, "berth/retry-on: %s", why.message);
+}
+
+/* A time has its zone, so that a file means the same wherever and whenever it is read. */
+static void read_conditions(reader *r, const manifest *m, berth_submission *job) {
+    static const char *const AFTER[] = {[BERTH_ENDING_SUCCESS] = "berth/after",
+                                        [BERTH_ENDING_FAILURE] = "berth/after-failure",
+                                        [BERTH_ENDING_ANY] = "berth/after-any"};
+    const datum *array = manifest_annotation(r, m, "berth/array");
+    berth_error why = {0};
+    if (array && batch_parse_array(datum_text(r, array, ""), r->arena, &job->array, &why))
+        datum_fail(r, array, "berth/array: %s", why.message);
+    for (size_t on = 0; on < G_N_ELEMENTS(AFTER); on++) {
+        const datum *after = manifest_annotation(r, m, AFTER[on]);
+        const uint32_t before = job->after.count;
+        batch_add_dependencies(datum_text(r, after, ""), (berth_ending)on, true, r->arena, job);
+        if (after && job->after.count == before) datum_fail(r, after, "%s names no job", AFTER[on]);
+    }
+    job->begin = datum_time(r, manifest_annotation(r, m, "berth/begin"));
+    read_retry(r, m, job);
+}
+
 static berth_submission *new_job(reader *r, const manifest *m) {
     berth_submission *job = berth_alloc(r->arena, sizeof *job);
     job->name = m->id.name;
@@ -40,6 +73,7 @@ static berth_submission *new_job(reader *r, const manifest *m) {
     job->spec->checkpoints = datum_boolean(r, manifest_annotation(r, m, "berth/checkpoints"), false);
     job->spec->block_wait = datum_duration(r, manifest_annotation(r, m, "berth/wait-for-block"), 0);
     manifest_job_topology(r, m, job->spec);
+    read_conditions(r, m, job);
     return job;
 }
 

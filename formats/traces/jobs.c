@@ -9,11 +9,20 @@ trace_reader trace_begin(input *in, const char *path, berth_error *err) {
 
 static const char *keep(berth_arena *arena, const char *text) { return text ? berth_format(arena, "%s", text) : NULL; }
 
+static void check_room(trace_reader *self, int64_t more) {
+    if (self->result.load.arrivals.count + self->tasks + more > TRACE_MAX_JOBS)
+        trace_fail(self, "a trace may have at most %d jobs; use a part of it", TRACE_MAX_JOBS);
+}
+
+void trace_count_tasks(trace_reader *self, int64_t tasks) {
+    self->tasks += tasks - 1;
+    check_room(self, 0);
+}
+
 berth_submission *trace_add(trace_reader *self, berth_time at, berth_time duration, const char *name, const char *user,
                             const char *tenant) {
     berth_arena *arena = self->base.arena;
-    if (self->result.load.arrivals.count == TRACE_MAX_JOBS)
-        trace_fail(self, "a trace may have at most %d jobs; use a part of it", TRACE_MAX_JOBS);
+    check_room(self, 1);
     berth_submission *job = berth_alloc(arena, sizeof *job);
     *job = (berth_submission){.name = name ? keep(arena, name) : "job",
                               .spec = berth_alloc(arena, sizeof *job->spec),

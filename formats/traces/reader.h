@@ -19,6 +19,8 @@ enum { TRACE_MAX_JOBS = 5000000, TRACE_MAX_PODS = 100000, TRACE_MAX_MEBIBYTES = 
 static inline berth_pod_set *trace_pods(const berth_submission *job) { return job->spec->pod_sets.items[0]; }
 /* Adds a request to each pod, unless the amount is 0. The name must last. */
 void trace_ask(trace_reader *self, berth_submission *job, const char *resource, berth_amount amount);
+/* The latest job is an array of this many, which all count towards the limit on jobs. */
+void trace_count_tasks(trace_reader *self, int64_t tasks);
 /* Splits whole GPUs over the job's pods. If they do not divide, the first pods get one more, as a set of their own, so
  * this comes after the other requests. */
 void trace_spread_gpus(trace_reader *self, berth_submission *job, int64_t gpus);

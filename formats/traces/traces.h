@@ -7,7 +7,7 @@
 typedef struct {
     berth_time at; /* from the start of the trace */
     const char *user;
-    berth_submission *job; /* one job, with a queue and a duration above 0 */
+    berth_submission *job; /* one job or array, with a queue and a duration above 0; `begin` counts as `at` does */
 } arrival;
 
 /* Lives in the arena of the input that it was read for. */
@@ -55,6 +55,7 @@ typedef struct {
     datum place; /* the line at hand */
     recording result;
     bool dated;             /* arrivals are in time since 1970, until trace_finish */
+    int64_t tasks;          /* of arrays, besides the first of each */
     berth_amounts left_out; /* how many, by reason */
 } trace_reader;
 

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct {
     const berth_event_job_submitted *submitted;
@@ -15,7 +16,7 @@ typedef struct {
     trace_reader reader;
     berth_state *state;
     berth_arena *scratch;
-    BERTH_LIST(life) jobs; /* ids have no gaps */
+    BERTH_LIST(life) jobs; /* by id */
 } history;
 
 bool journal_trace_fits(const char *path) {
@@ -28,9 +29,13 @@ bool journal_trace_fits(const char *path) {
     return fits;
 }
 
+static int by_id(const void *id, const void *job) {
+    const berth_job_id a = *(const berth_job_id *)id, b = ((const life *)job)->submitted->job;
+    return (a > b) - (a < b);
+}
+
 static life *life_of(const history *self, berth_job_id id) {
-    const berth_job_id first = self->jobs.count ? self->jobs.items[0].submitted->job : 0;
-    return id >= first && id - first < self->jobs.count ? &self->jobs.items[id - first] : NULL;
+    return self->jobs.count ? bsearch(&id, self->jobs.items, self->jobs.count, sizeof(life), by_id) : NULL;
 }
 
 static void follow(history *self, const berth_event *event, berth_time now) {
@@ -96,7 +101,8 @@ static void add_job(trace_reader *self, const life *each) {
 }
 
 static void add_jobs(history *self) {
-    const int64_t expired = self->state->last_job - self->jobs.count;
+    const berth_event_job_submitted *first = self->jobs.count ? self->jobs.items[0].submitted : NULL;
+    const int64_t expired = first ? first->job - 1 : self->state->last_job;
     berth_named_amount older = {"came before the history that is kept", expired};
     if (expired > 0) BERTH_PUSH(self->reader.base.arena, self->reader.left_out, older);
     for (uint32_t i = 0; i < self->jobs.count; i++) add_job(&self->reader, &self->jobs.items[i]);

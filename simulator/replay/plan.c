@@ -19,7 +19,9 @@ typedef struct {
 
 static const char *full_name(const recorder *self, berth_job_id id) {
     const berth_job *job = berth_find_job(self->state, id);
-    return berth_format(self->arena, "%s/%s", berth_job_wants(job)->namespace_, job->name);
+    const char *name = berth_format(self->arena, "%s/%s", berth_job_wants(job)->namespace_, job->name);
+    const berth_task *task = berth_job_task(job);
+    return task ? berth_format(self->arena, "%s_%" PRId64, name, task->index) : name;
 }
 
 static void record_admission(recorder *self, const berth_event_job_admitted *event) {

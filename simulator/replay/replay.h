@@ -7,7 +7,7 @@
 
 /* plan.c */
 typedef struct {
-    const char *job; /* "namespace/name" */
+    const char *job; /* "namespace/name", and for a task "_INDEX" */
     const char *queue;
     const berth_job_spec *spec;
     berth_assignment_list pod_sets;

@@ -14,7 +14,7 @@ typedef struct {
     const berth_simulated_cloud *cloud;
     const trace *load;
     const spectator *viewer;
-    berth_time start, last_change;
+    berth_time start, last_change, last_begin;
     uint32_t arrived, refused;
     berth_arena *arena; /* of one arrival */
 } simulation;
@@ -23,6 +23,8 @@ static void observe(void *context, berth_topic topic, const void *body) {
     simulation *self = context;
     if (topic == BERTH_EVENT_JOB_SUBMITTED || topic == BERTH_EVENT_JOB_FINISHED || topic == BERTH_EVENT_JOB_STARTED)
         self->last_change = self->ledger->now;
+    if (topic == BERTH_EVENT_JOB_SUBMITTED)
+        self->last_begin = MAX(self->last_begin, ((const berth_event_job_submitted *)body)->not_before);
     self->viewer->event(self->viewer->context, self->ledger->state, topic, body);
 }
 
@@ -37,6 +39,7 @@ static int submit_arrivals(simulation *self, berth_error *err) {
     for (; next_arrival(self) <= books->now; self->arrived++) {
         const arrival *each = &self->load->arrivals.items[self->arrived];
         berth_submission *job = codec_copy(self->arena, &codec_submission, each->job);
+        if (job->begin) job->begin += self->start;
         if (virtual_review(self->host, job, each->user, self->arena, err)) return -1;
         if (job->refusal && !self->refused++)
             log_at(BERTH_LOG_WARNING, "berth", "job \"%s\" is left out: %s", job->name ? job->name : "job",
@@ -102,6 +105,7 @@ static berth_time next_instant(const simulation *self) {
     if (next_arrival(self) != BERTH_NEVER || has_running_jobs(state)) return next;
     berth_time end = last_block_end(state);
     if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(self->cloud), LONGEST_QUIET_MS));
+    if (state->live_jobs) end = MAX(end, berth_add(self->last_begin, LONGEST_QUIET_MS));
     if (state->live_jobs || has_machines_to_release(state)) end = MAX(end, self->last_change + LONGEST_QUIET_MS);
     return next <= end ? next : BERTH_NEVER;
 }

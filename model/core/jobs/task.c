@@ -13,6 +13,11 @@ static void set_number(berth_labels *variables, const char *name, int64_t value,
 berth_labels berth_job_variables(const berth_job *job, berth_arena *arena) {
     berth_labels variables = {0};
     const berth_task *task = berth_job_task(job);
+    if (berth_label_of(&berth_job_tags(job)->annotations, "berth/slurm-job-id") &&
+        g_strcmp0(berth_job_executor(job), "slurm") != 0) {
+        set_number(&variables, "SLURM_JOB_ID", job->id, arena);
+        set_number(&variables, "SLURM_JOBID", job->id, arena);
+    }
     if (!task) return variables;
     set_number(&variables, "BERTH_ARRAY_ID", task->array, arena);
     set_number(&variables, "BERTH_ARRAY_INDEX", task->index, arena);
