@@ -5,7 +5,8 @@
 
 /* The first task that the host knows from that id on. `view` is NULL if there is none. */
 static int next_task(cli *self, berth_job_id array, berth_job_id from, const berth_job_view **view) {
-    const berth_request_job_list query = {.array = array, .all = true, .after = from - 1, .limit = 1};
+    const berth_job_id after = from - 1 == array ? 0 : from - 1; /* after an array is after its tasks too */
+    const berth_request_job_list query = {.array = array, .all = true, .after = after, .limit = 1};
     const berth_reply_jobs *page =
         client_insist(self->host, BERTH_REQUEST_JOB_LIST, &query, CLI_PATIENCE_MS, self->arena, self->err);
     if (!page) return -1;
@@ -29,8 +30,9 @@ static int find_task(cli *self, berth_job_id array, int64_t index, berth_job_id 
         else
             high = tried - 1;
     }
-    return berth_fail(self->err, "there is no task %" PRId64 "_%" PRId64 " (`berth jobs %" PRId64 "` lists them)",
-                      array, index, array);
+    return berth_fail(self->err,
+                      "there is no task %" PRId64 "_%" PRId64 " (`berth jobs --tasks %" PRId64 "` lists them)", array,
+                      index, array);
 }
 
 int cli_job_id(cli *self, const char *what, const char *text, berth_job_id *id) {

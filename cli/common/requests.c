@@ -27,9 +27,8 @@ int cli_each_job(cli *self, berth_request_job_list query, cli_job_visitor *visit
         if (seq) *seq = page->seq;
         seq = NULL; /* later pages are newer */
         for (uint32_t i = 0; i < page->jobs.count; i++) {
-            const berth_job_view *job = page->jobs.items[i];
-            visit(job, context);
-            query.after = job->id + (job->array ? job->array->size : 0);
+            visit(page->jobs.items[i], context);
+            query.after = page->jobs.items[i]->id;
         }
         ids_left -= query.jobs.count;
         if (ids_left) query.jobs.items += query.jobs.count;

@@ -122,10 +122,17 @@ static int replay(simulation *self, berth_time until, berth_error *err) {
     return 0;
 }
 
+/* A job of the trace may depend on one that ended long before. */
+static void remember_if_needed(input *in, const trace *load) {
+    for (uint32_t i = 0; i < load->arrivals.count; i++)
+        if (load->arrivals.items[i].job->after.count) in->settings.retention = in->settings.retained_jobs = INT64_MAX;
+}
+
 int replay_trace(const host_options *options, const trace *load, berth_time start, berth_time until,
                  const spectator *viewer, berth_error *err) {
     simulation self = {.load = load, .viewer = viewer, .start = start, .last_change = start};
     host_options own = *options;
+    remember_if_needed(own.input, load);
     if (!(own.cloud = input_simulated_cloud(own.input, start, err))) return -1;
     self.cloud = own.cloud;
     if (!(self.host = virtual_open(&own, start, err))) return -1;

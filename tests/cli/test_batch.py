@@ -1,12 +1,14 @@
 """Sweeps, pipelines and retries from the command line, and finding their jobs again."""
 
+import csv
 import getpass
 import json
+import subprocess
 import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from harness import annotated, flavor, team, workload
+from harness import BINARY, TIMEOUT, annotated, flavor, team, workload
 
 HOUR = 3600_000
 
@@ -111,7 +113,8 @@ def test_an_array_is_listed_once_across_pages(simulated):
 
 def test_a_sweep_is_waited_for_read_and_retried_as_one(local):
     task = 'echo "task $BERTH_ARRAY_INDEX"; [ -e mended ] || [ $BERTH_ARRAY_INDEX != 2 ] || exit 7'
-    result = local.run("submit", "--wait", "--array", "1-3%2", "sh", "-c", task, check=False)
+    command = [BINARY, "submit", "--wait", "--array", "1-3%2", "sh", "-c", task]
+    result = subprocess.run(command, cwd=local.tmp, env=local.env, capture_output=True, text=True, timeout=TIMEOUT)
     array = result.stdout.strip()
     assert result.returncode == 7 and f"task {array}_2 failed" in result.stderr
     assert f"array {array} failed: 3 tasks: 2 succeeded, 1 failed" in result.stderr
@@ -126,7 +129,8 @@ def test_a_sweep_is_waited_for_read_and_retried_as_one(local):
 
 
 def test_a_pipeline_takes_the_branch_of_its_outcome(local):
-    (first,) = local.submit("--hold", "--retries", 2, "--retry-on", "3,4", "sh", "-c", "exit $((2 + BERTH_ATTEMPT * 2))")
+    command = "sh", "-c", "exit $((2 + BERTH_ATTEMPT * 2))"
+    (first,) = local.submit("--hold", "--retries", 2, "--retry-on", "3,4", *command)
     (good,), (bad,), (either,) = (local.submit(f"--after{kind}", first, "true") for kind in ("", "-failure", "-any"))
     local.run("release", first)
     local.run("wait", bad, either)
@@ -152,7 +156,8 @@ def test_show_says_for_whom_an_attempt_was_evicted(berth):
 
 def test_output_is_a_file_or_a_format_or_both(local):
     (local.tmp / "sub").mkdir()
-    flags = ["--output", "out-%03j", "--output", "json", "--error", "%x.err", "--chdir", "sub", "--env", "A=1", "--env=B"]
+    flags = ["--output", "out-%03j", "--output", "json", "--error", "%x.err", "--chdir", "sub"]
+    flags += ["--env", "A=1", "--env=B"]
     result = local.run("submit", "--wait", *flags, "sh", "-c", "echo $A $B; echo $PWD >&2", env={"B": "2"})
     assert json.loads(result.stdout)["jobs"] == ["1"]
     assert (local.tmp / "sub/out-001").read_text() == "1 2\n"
@@ -227,8 +232,7 @@ def test_a_wrong_annotation_is_refused_with_its_line(berth, key, text):
 def replay(berth, trace):
     queues = berth.write("queues.yaml", [flavor(), *team("default")])
     berth.run("simulate", "-f", queues, "--trace", trace, "--jobs", "jobs.csv")
-    header, *rows = (line.split(",") for line in (berth.tmp / "jobs.csv").read_text().splitlines())
-    return [dict(zip(header, row)) for row in rows]
+    return list(csv.DictReader((berth.tmp / "jobs.csv").read_text().splitlines()))
 
 
 def test_a_trace_has_arrays_and_conditions(berth):

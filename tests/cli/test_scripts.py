@@ -47,7 +47,7 @@ def test_directives_describe_the_job_and_flags_win(cluster):
         '--job-name="my #1" # it\'s the first',
         "-p vision -t 1:30:00",
         "-c4 --mem 2G#enough",
-        "--gres=gpu:2 --acc=lab --comment 'for ada' --nice=5 --requeue",
+        "--gres=gpu:2 --accou=lab --comment 'for ada' --nice=5 --requeue",
         f"--array=0-9:3%2 -d afterok:{first},afternotok:{first} --begin=2090-01-01",
         "-o out-%A_%03a.txt -e %J.err --signal=B:USR1@90",
     )
@@ -63,7 +63,8 @@ def test_directives_describe_the_job_and_flags_win(cluster):
 
     flags = f"--name mine -q default --time-limit 1m -r cpu=2 --array 1-2 --after-any {first}".split()
     job = submitted(cluster, *directives, flags=flags)
-    assert (job["name"], job["queue"], job["spec"]["time_limit"], job["array"]["size"]) == ("mine", "default", 60_000, 2)
+    assert (job["name"], job["queue"]) == ("mine", "default")
+    assert (job["spec"]["time_limit"], job["array"]["size"]) == (60_000, 2)
     assert job["spec"]["pod_sets"][0]["requests"] == {"cpu": 2000, "memory": 2 * GIB, "amd.com/gpu": 2000}
     assert [each["on"] for each in job["conditions"]["after"]] == ["any"]
 
@@ -107,7 +108,7 @@ def test_the_account_is_the_queue_if_the_partition_is_none(cluster):
 @pytest.mark.parametrize(
     "directives, body, cause",
     [
-        (["--mail-type END", "-J a", "--exclusive -L x"], "", "2: Berth cannot honour #SBATCH --mail-type, --exclusive"),
+        (["--mail-type END", "--exclusive"], "", "2: Berth cannot honour #SBATCH --mail-type, --exclusive (line 3)"),
         (["-J a", "-q high"], "", "3: Berth cannot honour #SBATCH --qos; remove it"),
         (["--colour=red"], "", "2: #SBATCH --colour is not an option"),
         (["--ntask=1"], "", "2: #SBATCH --ntask is not an option"),
