@@ -40,5 +40,5 @@ class ByHand:
 
 
 def cluster(nodes, cpus=1, queue=""):
-    machines = ", ".join(f'{{ name = "n{n}"; capacity = "cpu={cpus}"; labels = {{ at = "n{n}"; }}; }}' for n in range(nodes))
+    machines = ", ".join(f'{{ name = "n{n}"; capacity = "cpu={cpus}"; labels = "at=n{n}"; }}' for n in range(nodes))
     return f'nodes = ({machines}); queues = ({{ name = "default"; quota = "cpu={nodes * cpus}"; {queue} }});\n'

@@ -9,7 +9,8 @@ USERS = {"ann": "nobody", "bob": "daemon", "cy": "bin"}
 @pytest.fixture
 def site(berth):
     instance = Site(berth)
-    instance.write_keys({key: f'role = "submitter"; user = "{user}";' for key, user in USERS.items()})
+    berth.run("keygen", "cy")
+    instance.write_keys({key: f'role = "submitter"; user = "{user}"; queues = ["a", "b"];' for key, user in USERS.items()})
     instance.bus = (berth.tmp / "berth.cfg").read_text()
     berth.write("queues.yaml", [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}])
     yield instance

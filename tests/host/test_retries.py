@@ -89,7 +89,7 @@ def test_a_requeued_job_has_its_environment_and_one_that_succeeded_has_only_its_
     berth.ask("request.job.requeue", {"jobs": [job]})
     berth.until_state(job, "succeeded")
     assert (berth.tmp / "seen").read_text() == "hunter2\n" * 2
-    assert show(berth, job)["commands"] == [{"argv": ["sh", "-c", script]}]
+    assert [each["argv"] for each in show(berth, job)["commands"]] == [[b"sh", b"-c", script.encode()]]
     assert "submit it again" in berth.request("request.job.requeue", {"jobs": [job]})[1]["message"]
     assert not any(b"hunter2" in file.read_bytes() for file in berth.state_dir.glob("journal*") if file.is_file())
 
