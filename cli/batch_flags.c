@@ -40,7 +40,8 @@ static int add_dependencies(cli *self, const char *option, char **lists, berth_e
 static int apply_start(cli *self, const batch_flags *given, berth_submission *job) {
     if (given->begin && batch_parse_time(given->begin, clock_wall(), BATCH_AHEAD, &job->begin, self->err))
         return blame(self, "--begin");
-    if (given->after || given->after_failure || given->after_any) job->after.count = 0;
+    /* They replace a script's, as with sbatch. Those of manifests hold a pipeline together, and stay. */
+    if (!job->source && (given->after || given->after_failure || given->after_any)) job->after.count = 0;
     if (add_dependencies(self, "--after", given->after, BERTH_ENDING_SUCCESS, job) ||
         add_dependencies(self, "--after-failure", given->after_failure, BERTH_ENDING_FAILURE, job))
         return -1;

@@ -12,5 +12,5 @@ typedef struct {
 
 /* --output names the format of the results if it is "json" or "table", and otherwise a file. */
 int batch_flags_take_format(cli *self, batch_flags *given);
-/* They replace what the job has, but for variables, which are added. */
+/* They replace what the job has, but for its variables and the dependencies of a manifest, to which they add. */
 int batch_flags_apply(cli *self, const batch_flags *given, berth_submission *job);

@@ -21,6 +21,24 @@ static void add_remark(table *rows, const void *view, G_GNUC_UNUSED berth_arena 
     table_text(rows, remark->said);
 }
 
+/* An array stands for the task that the stages look at next, or else for its first. */
+static int choose_task(cli *self, berth_job_id *id) {
+    const berth_reply_jobs *named =
+        cli_ask(self, BERTH_REQUEST_JOB_LIST, &(berth_request_job_list){.jobs = {id, 1, 0}});
+    if (!named) return -1;
+    const berth_array *array = named->jobs.items[0]->array;
+    if (!array) return 0;
+    berth_request_job_list query = {.array = *id, .all = true, .limit = 1};
+    if (array->pending) BERTH_PUSH(self->arena, query.states, "pending");
+    const berth_reply_jobs *tasks = cli_ask(self, BERTH_REQUEST_JOB_LIST, &query);
+    if (!tasks) return -1;
+    if (!tasks->jobs.count) return 0;
+    g_autofree char *name = phrase_id(tasks->jobs.items[0]);
+    terminal_say("this is about task %s", name);
+    *id = tasks->jobs.items[0]->id;
+    return 0;
+}
+
 static int run(cli *self) {
     enum { PAUSE_US = 200000 };
     gboolean follow = false;
@@ -28,6 +46,7 @@ static int run(cli *self) {
     berth_integers ids = {0};
     if (cli_parse(self, options) || cli_expect_operands(self, 1) || cli_job_ids(self, &ids)) return -1;
     berth_request_job_trace request = {.job = ids.items[0]};
+    if (choose_task(self, &request.job)) return -1;
     for (;; g_usleep(PAUSE_US)) {
         const berth_reply_trace *reply = cli_ask(self, BERTH_REQUEST_JOB_TRACE, &request);
         if (!reply) return -1;

@@ -103,6 +103,7 @@ def test_an_array_has_one_id_and_one_row_and_its_tasks_have_names(simulated):
     assert indices(simulated, array, "--state", "cancelled") == [7]
     assert [job["priority"] for job in simulated.json("jobs", "--tasks", array)] == [0, 0, 0, 0, 9, 0]
     assert "held" in simulated.run("explain", array).stdout
+    assert f"task {array}_1" in simulated.run("trace", array).stderr
 
 
 def test_an_array_is_listed_once_across_pages(simulated):
@@ -220,6 +221,8 @@ def test_manifests_have_arrays_and_conditions_in_plan_and_submit(simulated):
     sweep, report, _ = simulated.submit("-f", simulated.write("jobs.yaml", pipeline()))
     assert simulated.job(sweep)["conditions"]["retry"] == {"most": 1, "exit_codes": [75]}
     assert simulated.job(report)["conditions"]["after"][0]["job"] == sweep
+    second, report, _ = simulated.submit("-f", "jobs.yaml", "--after", sweep)
+    assert [each["job"] for each in simulated.job(report)["conditions"]["after"]] == [second, sweep]
 
 
 @pytest.mark.parametrize("key, text", [("array", "9-1"), ("after", ","), ("begin", "noon"), ("retry-on", "3")])
