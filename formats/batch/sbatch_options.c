@@ -45,7 +45,7 @@ static int read_time(sbatch *self, const char *value, void *field UNUSED) {
     const guint first = dash ? DAYS : count > 2 ? HOURS : MINUTES;
     bool valid = first + count <= UNITS && (!dash || dash == value + strlen(parts[0]));
     int64_t seconds = 0;
-    for (guint i = 0; valid && i < count; i++) {
+    for (guint i = 0; valid && i < count && first + i < UNITS; i++) {
         int64_t part = 0;
         valid = batch_read_number(parts[i], 0, INT32_MAX, &part);
         seconds += part * SECONDS_IN[first + i];
