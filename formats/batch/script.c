@@ -68,7 +68,9 @@ static const sbatch_option *option_of(const sbatch *self, const char *word, cons
     const bool is_long = g_str_has_prefix(word, "--");
     const size_t length = is_long ? strcspn(word, "=") : MIN(strlen(word), 2);
     const char *name = berth_format(self->arena, "%.*s", (int)length, word);
-    const sbatch_option *option = is_long ? sbatch_option_named(name + 2) : sbatch_option_lettered(word[1]);
+    const sbatch_option *option = is_long       ? sbatch_option_named(name + 2)
+                                  : length == 2 ? sbatch_option_lettered(word[1])
+                                                : NULL;
     if (word[length]) *value = word + length + is_long;
     if (*word == '-' && option) return option;
     if (g_str_equal(word, "hetjob") || g_str_equal(word, "packjob"))
