@@ -16,10 +16,14 @@ kind: ClusterRole
 metadata:
   name: berth
 rules:
-  # Admits and evicts Jobs, and creates those of `berth submit`.
+  # Admits and evicts Jobs, and creates those of `berth submit`, and replaces them for a retry.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, patch, create]
+    verbs: [get, list, watch, patch, create, delete]
+  # Gives the pods of such a Job names by which they reach one another.
+  - {apiGroups: [""], resources: [services], verbs: [create]}
+  # Sends them the signal of `berth submit --signal`.
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   # Clears the start time, without which an evicted Job cannot move to other nodes.
   - apiGroups: [batch]
     resources: [jobs/status]

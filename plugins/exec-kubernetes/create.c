@@ -2,6 +2,7 @@
  * their name, so that Berth's own rights lend them nothing. Their shell's environment stays out of it. */
 #include "executor.h"
 #include "job_placement.h"
+#include "pod_template.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,30 +26,6 @@ const char *created_name(const executor *self, const berth_job *job) {
     berth_arena *scratch = berth_scratch(self->plugin);
     return berth_format(scratch, "%s-%s", slug(scratch, berth_job_name(job), NAME_LETTERS),
                         executor_tag(self, berth_job_number(job)));
-}
-
-/* The kubelet expands $(NAME), and reads $$ as $. NULL unless the text is UTF-8. */
-static json_t *literal(const char *text) {
-    g_autoptr(GString) escaped = g_string_new(text);
-    g_string_replace(escaped, "$", "$$", 0);
-    return json_string(escaped->str);
-}
-
-static int add_command(json_t *container, const berth_command *command, berth_error *err) {
-    json_auto_t *argv = json_array(), *environment = json_array();
-    int failed = json_object_set_new(container, "image", json_string(command->image));
-    for (uint32_t i = 0; i < command->argv.count; i++)
-        failed |= json_array_append_new(argv, literal(command->argv.items[i]));
-    for (uint32_t i = 0; i < command->environment.count; i++) {
-        g_auto(GStrv) parts = g_strsplit(command->environment.items[i], "=", 2);
-        failed |= json_array_append_new(
-            environment, json_pack("{s:s, s:o}", "name", parts[0], "value", literal(parts[0] ? parts[1] : NULL)));
-    }
-    if (failed) return berth_fail(err, "Kubernetes takes only UTF-8 text as an image, a command or a variable");
-    json_object_set(container, "command", argv);
-    json_object_set(container, "env", environment);
-    JOB_PUT(container, json_string(command->directory), "workingDir");
-    return 0;
 }
 
 /* Kubernetes wants a limit equal to the request for whatever cannot be overcommitted. */
@@ -76,16 +53,18 @@ static json_t *term_of(const berth_selector *selector) {
     return json_pack("{s:o, s:o}", "matchExpressions", labels, "matchFields", fields);
 }
 
-static json_t *from_command(const berth_pod_set *pods, const berth_command *command, berth_error *err) {
+static json_t *from_command(const berth_pod_set *pods, const berth_command *command, berth_arena *arena,
+                            berth_error *err) {
     json_auto_t *container = json_pack("{s:s}", "name", "main"), *terms = json_array();
-    if (add_command(container, command, err)) return NULL;
     add_requests(container, &pods->requests);
     json_t *pod = json_pack("{s:s, s:[O]}", "restartPolicy", "Never", "containers", container);
     for (uint32_t i = 0; i < pods->affinity.count; i++) json_array_append_new(terms, term_of(pods->affinity.items[i]));
     if (pods->affinity.count) JOB_PUT(pod, json_incref(terms), PLACEMENT_TERMS);
-    return json_pack("{s:{s:I, s:I, s:s, s:i, s:{s:o}}}", "spec", "parallelism", (json_int_t)pods->count, "completions",
-                     (json_int_t)MAX(pods->count, command->completions), "completionMode", "Indexed", "backoffLimit", 0,
-                     "template", "spec", pod);
+    json_auto_t *object = json_pack("{s:{s:I, s:I, s:s, s:i, s:{s:o}}}", "spec", "parallelism", (json_int_t)pods->count,
+                                    "completions", (json_int_t)MAX(pods->count, command->completions), "completionMode",
+                                    "Indexed", "backoffLimit", 0, "template", "spec", pod);
+    if (pods->count > 1 && command->completions <= pods->count) job_set_mark(object, TOGETHER_MARK, "true");
+    return template_set_command(object, command, arena, err) ? NULL : json_incref(object);
 }
 
 /* Of the metadata, only the labels and the user's annotations are kept. */
@@ -97,7 +76,7 @@ static json_t *from_manifest(const berth_job_kind *kind, const char *text, berth
     }
     JOB_PUT(given, NULL, "spec", "managedBy");
     placement_undo(kind, given);
-    const char *const marks[] = {JOB_MARK, ATTEMPT_MARK, STOPPED_MARK, STATUS_MARK};
+    const char *const marks[] = {JOB_MARK, ATTEMPT_MARK, STOPPED_MARK, STATUS_MARK, TOGETHER_MARK};
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) job_set_mark(given, marks[i], NULL);
     return json_pack("{s:{s:O*, s:O*}, s:O}", "metadata", "labels", JSON_AT(given, "metadata", "labels"), "annotations",
                      JSON_AT(given, "metadata", "annotations"), "spec", JSON_AT(given, "spec"));
@@ -126,29 +105,38 @@ static void excuse_disruptions(json_t *spec) {
                 "podFailurePolicy", "rules");
 }
 
-static json_t *build(const executor *self, const berth_job *job, const berth_record *record, berth_error *err) {
+static void set_metadata(const executor *self, const berth_job *job, json_t *object) {
     const berth_job_spec *spec = berth_job_wants(job);
-    if (spec->pod_sets.count != 1 || record->commands.count != 1) {
-        berth_fail(err, "a Job has one kind of pod, and this job has %u; submit each by itself", spec->pod_sets.count);
-        return NULL;
-    }
-    const berth_command *command = record->commands.items[0];
-    json_t *object = command->manifest ? from_manifest(self->kinds[0].row, command->manifest, err)
-                                       : from_command(spec->pod_sets.items[0], command, err);
-    if (!object) return NULL;
     const char *queue = spec->local_queue ? spec->local_queue : spec->queue;
-    apply_spec(object, spec);
-    limit_ranges_forestall(self->limits, spec->namespace_, object);
-    excuse_disruptions(JSON_AT(object, "spec"));
     JOB_PUT(object, json_string("batch/v1"), "apiVersion");
     JOB_PUT(object, json_string("Job"), "kind");
     JOB_PUT(object, json_string(created_name(self, job)), "metadata", "name");
     JOB_PUT(object, NULL, "metadata", "labels", KUEUE_LABEL);
     JOB_PUT(object, json_string(slug(berth_scratch(self->plugin), queue, LABEL_LETTERS)), "metadata", "labels",
             QUEUE_LABEL);
-    JOB_PUT(object, json_true(), "spec", "suspend");
     job_set_mark(object, "berth/name", berth_job_name(job));
-    return object;
+    job_set_mark(object, CREATED_MARK, executor_attempt_tag(self, job));
+}
+
+static json_t *build(const executor *self, const berth_job *job, const berth_record *record, berth_error *err) {
+    berth_arena *scratch = berth_scratch(self->plugin);
+    const berth_job_spec *spec = berth_job_wants(job);
+    if (spec->pod_sets.count != 1 || record->commands.count != 1) {
+        berth_fail(err, "a Job has one kind of pod, and this job has %u; submit each by itself", spec->pod_sets.count);
+        return NULL;
+    }
+    const berth_command *command = record->commands.items[0];
+    json_auto_t *object = command->manifest ? from_manifest(self->kinds[0].row, command->manifest, err)
+                                            : from_command(spec->pod_sets.items[0], command, scratch, err);
+    if (!object || terms_check(self->plugin, record, err)) return NULL;
+    set_metadata(self, job, object);
+    apply_spec(object, spec);
+    template_introduce(object, job, scratch);
+    if (gang_prepare(self, job, object, err) || (command->warning && template_allow_warning(object, err))) return NULL;
+    limit_ranges_forestall(self->limits, spec->namespace_, object);
+    excuse_disruptions(JSON_AT(object, "spec"));
+    JOB_PUT(object, json_true(), "spec", "suspend");
+    return json_incref(object);
 }
 
 /* The plugin's own user says something about the host's only on the host's machine. */
@@ -183,8 +171,23 @@ static void on_record(berth_plugin *plugin, const void *reply, const berth_error
               &(api_request){.method = "POST", .path = path, .body = object, .as_user = admin ? NULL : record->user});
 }
 
-void create_job(tie *self) {
+static void fetch_record(tie *self, berth_reply_fn *then) {
     work_begin(self);
     berth_request(self->owner->plugin, BERTH_REQUEST_RECORD_FETCH, &(berth_request_record_fetch){.job = self->job},
-                  on_record, self);
+                  then, self);
 }
+
+void create_job(tie *self) { fetch_record(self, on_record); }
+
+/* A job whose record is lost must still be stopped and reported. */
+static void on_terms(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    tie *self = context;
+    if (refusal && g_str_equal(refusal->code, "unavailable")) {
+        work_fail(self, refusal->message, false);
+        return;
+    }
+    self->terms = terms_new(plugin, reply ? ((const berth_reply_record *)reply)->record : NULL);
+    work_end(self);
+}
+
+void create_terms(tie *self) { fetch_record(self, on_terms); }

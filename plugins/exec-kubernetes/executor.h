@@ -27,9 +27,12 @@ typedef struct {
     const followed_kind *kind;
     char *key; /* the origin or, for a job from `berth submit`, NAMESPACE/NAME */
     berth_job_id job;
-    json_t *object;  /* the latest version seen, if any has been */
-    json_t *members; /* of a group of plain pods, by uid; else NULL */
+    json_t *object;   /* the latest version seen, if any has been */
+    json_t *members;  /* of a group of plain pods, by uid; else NULL */
+    job_terms *terms; /* of a job from `berth submit`, from its first admission on */
     bool deleted;
+    bool is_name_taken; /* by a Job that the watch will not bring again */
+    bool has_service;
     bool busy, in_line;   /* a request about it is under way; it is in `line` */
     berth_time refused;   /* if Berth would not adopt it as it is now, when to ask again */
     char *note;           /* why it waits */
@@ -86,12 +89,16 @@ void tie_end(tie *self, berth_job_state state, const char *why);
 void tie_free(tie *self);
 /* Keeps this version of the Job, unless a later one is known. */
 void tie_update(tie *self, json_t *object);
+/* For a Job that is to be replaced. */
+void tie_forget_object(tie *self);
 /* The callbacks of the mirror of a followed_kind. */
 void ties_job_changed(void *context, const char *uid, json_t *object);
 void ties_job_removed(void *context, const char *uid, json_t *last);
 /* "ID-HOST", which labels the job's pods and ends the name of a Job that Berth creates, and the id in such a text. */
 const char *executor_tag(const executor *self, berth_job_id job);
 berth_job_id executor_tagged(const executor *self, const char *text);
+/* "ID-HOST/ATTEMPT" */
+const char *executor_attempt_tag(const executor *self, const berth_job *job);
 
 /* work.c */
 void work_open(executor *self);
@@ -106,6 +113,9 @@ void work_begin(tie *self);
 void work_end(tie *self);
 /* Ends a request that has failed, and pauses the tie. If it is `refused` often enough, that sets `rejection`. */
 void work_fail(tie *self, const char *failure, bool refused);
+/* End a request to the server that has succeeded, or has not. `what` starts the message, unless it is NULL. */
+void work_done(tie *self);
+void work_refused(tie *self, const char *what, const api_reply *reply);
 /* Sends a busy tie's request, whose answer is its Job and ends the work. */
 void work_send(tie *self, const api_request *request);
 /* Patches the Job, or its status, to be as `wanted`. False if it is already. */
@@ -125,6 +135,20 @@ void adopt_refused_again(executor *self);
 /* create.c */
 const char *created_name(const executor *self, const berth_job *job);
 void create_job(tie *self);
+void create_terms(tie *self);
+
+/* gang.c */
+/* Tells the pods of a Job that is to be created, and has its name, where the others are. */
+int gang_prepare(const executor *self, const berth_job *job, json_t *object, berth_error *err);
+/* Whether it has the Service that it needs, if any. If not, works on that. */
+bool gang_has_service(tie *self);
+
+/* rerun.c */
+/* Whether its Job cannot serve the job's next attempt. */
+bool rerun_is_due(const tie *self, const berth_job *job);
+void rerun_clear_away(tie *self, const berth_job *job);
+/* Fetches the Job that has its name. */
+void rerun_look_up(tie *self, const berth_job *job);
 
 /* reasons.c */
 void reasons_ask(void *context);

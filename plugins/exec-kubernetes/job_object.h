@@ -17,6 +17,9 @@
 #define STOPPED_FOR_GOOD "for-good"
 /* The user's own values of the fields that an admission changes. */
 #define ORIGINAL_MARK "berth/original"
+/* On a Job that Berth creates: the job's latest attempt then, and whether each attempt must run all of its pods. */
+#define CREATED_MARK "berth/created"
+#define TOGETHER_MARK "berth/together"
 /* For people: why it waits, or where it runs. */
 #define STATUS_MARK "berth/status"
 

@@ -9,6 +9,7 @@
 
 /* How long the end of an attempt may wait for its last output. */
 enum { LAST_OUTPUT_MS = 15000 };
+enum { TERMS_PAUSE_MS = 100 };
 
 static void pod_free(void *data) {
     job_pod *self = data;
@@ -24,6 +25,9 @@ static void group_free(void *data) {
     g_free(self->key);
     g_free(self->failure);
     g_free(self->disruption);
+    g_free(self->unwarned);
+    g_free(self->failed_pod);
+    g_free(self->failed_at);
     g_free(self);
 }
 
@@ -58,7 +62,11 @@ static void tend_attempt(pod_group *self, const berth_job *job) {
     for (uint32_t i = 0; i < given.count; i++) pods += given.items[i]->count;
     g_ptr_array_sort(self->pods, by_age);
     if (berth_job_status(job) != BERTH_JOB_STATE_STOPPING) pods_pin(self, job);
-    pods_copy_output(self, berth_job_attempt(job), pods);
+    if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) pods_warn(self, berth_job_attempt(job));
+    if (berth_job_origin(job) || self->owner->hooks.terms(self->owner->hooks.context, self->job))
+        pods_copy_output(self, berth_job_attempt(job), pods);
+    else
+        pods_tend(self, berth_now(self->owner->plugin) + TERMS_PAUSE_MS);
 }
 
 static void make_pass(void *context) {
@@ -66,7 +74,7 @@ static void make_pass(void *context) {
     job_pods *owner = self->owner;
     for (guint i = self->pods->len; i--;) {
         const job_pod *each = self->pods->pdata[i];
-        if (each->is_gone && !each->is_pinning && !each->copy.log) g_ptr_array_remove_index(self->pods, i);
+        if (each->is_gone && !each->is_patching && !each->copy.log) g_ptr_array_remove_index(self->pods, i);
     }
     const berth_job *job = admitted_job(self);
     if (job && mirror_is_current(owner->watch)) tend_attempt(self, job);
@@ -168,21 +176,43 @@ static bool owes_output(const job_pod *self) {
     return true;
 }
 
-pod_tally job_pods_of(const job_pods *self, const char *namespace_, const char *label) {
+static pod_group *find_group(const job_pods *self, const char *namespace_, const char *label) {
     g_autofree char *key = g_strconcat(namespace_, "/", label, NULL);
-    const pod_group *group = g_hash_table_lookup(self->groups, key);
+    return g_hash_table_lookup(self->groups, key);
+}
+
+void job_pods_warn(const job_pods *self, const char *namespace_, const char *label, int64_t signal) {
+    pod_group *group = find_group(self, namespace_, label);
+    if (!group || group->signal) return;
+    group->signal = signal;
+    pods_tend(group, 0);
+}
+
+static const char *failed_node(const pod_group *self, const berth_job *job) {
+    if (!job || !self->failed_pod || self->attempt != berth_job_attempt(job)) return NULL;
+    const berth_assignment_list given = berth_job_assignments(job, berth_scratch(self->owner->plugin));
+    int64_t place = self->failed_rank;
+    for (uint32_t set = 0; set < given.count && place >= 0; place -= given.items[set++]->count)
+        if (place < given.items[set]->places.count) return given.items[set]->places.items[place]->node;
+    return NULL;
+}
+
+pod_tally job_pods_of(const job_pods *self, const char *namespace_, const char *label) {
+    const pod_group *group = find_group(self, namespace_, label);
     if (!group) return (pod_tally){0};
     const berth_job *job = admitted_job(group);
     const int64_t attempt = job ? berth_job_attempt(job) : -1;
     pod_tally tally = {.exit_code = group->exit_code,
                        .failure = group->failure,
+                       .failed_node = failed_node(group, job),
+                       .unwarned = group->unwarned,
                        .out_of_memory = group->out_of_memory,
                        .was_starved = group->was_starved,
                        .disruption = group->attempt == attempt ? group->disruption : NULL};
     for (guint i = 0; i < group->pods->len; i++) {
         const job_pod *each = group->pods->pdata[i];
         if (each->is_gone) continue;
-        tally.all++;
+        tally.current += each->attempt == attempt;
         tally.up += each->attempt == attempt && (!g_strcmp0(JSON_TEXT(each->object, "status", "phase"), "Succeeded") ||
                                                  job_condition(each->object, "Ready"));
         tally.live += !each->ended || (each->attempt == attempt && owes_output(each));

@@ -47,6 +47,18 @@ static void begin_line(pod_copy *self, GString *kept) {
     self->stamp_size = 0;
 }
 
+static void write_file(job_pod *self, const GString *kept) {
+    const job_pods *owner = self->group->owner;
+    const berth_job *job = berth_find_job(berth_replica(owner->plugin), self->group->job);
+    const job_terms *terms = owner->hooks.terms(owner->hooks.context, self->group->job);
+    berth_error err;
+    if (!job || !terms_write_output(terms, job, self->rank, kept->str, kept->len, &err) || self->copy.lacks_file)
+        return;
+    g_autofree char *note = g_strdup_printf("[berth: %s]\n", err.message);
+    berth_output_write(self->copy.log, note, (int64_t)strlen(note));
+    self->copy.lacks_file = true;
+}
+
 static void on_bytes(void *context, const char *bytes, size_t size) {
     pod_copy *self = &((job_pod *)context)->copy;
     g_autoptr(GString) kept = g_string_sized_new(size);
@@ -61,8 +73,10 @@ static void on_bytes(void *context, const char *bytes, size_t size) {
         self->in_a_line = !feed;
         bytes = next;
     }
+    if (!kept->len) return;
+    write_file(context, kept);
     berth_output_write(self->log, kept->str, (int64_t)kept->len);
-    if (kept->len) save_mark(self);
+    save_mark(self);
 }
 
 static void on_copied(void *context, const api_reply *reply) {

@@ -17,8 +17,8 @@ static void on_pinned(void *context, const api_reply *reply) {
     job_pod *self = context;
     if (reply->stopping) return;
     berth_plugin *plugin = self->group->owner->plugin;
-    self->is_pinning = false;
-    self->pin_not_before = berth_now(plugin) + (reply->status == 409 ? CONFLICT_MS : RETRY_MS);
+    self->is_patching = false;
+    self->patch_not_before = berth_now(plugin) + (reply->status == 409 ? CONFLICT_MS : RETRY_MS);
     if (reply->failure && reply->status != 409 && reply->status != 404 && !self->has_warned) {
         berth_log_at(plugin, BERTH_LOG_WARNING, "cannot give pod %s its node yet: %s",
                      JSON_TEXT(self->object, "metadata", "name"), reply->failure);
@@ -31,8 +31,8 @@ static void pin(job_pod *self, const berth_place *place) {
     const job_pods *owner = self->group->owner;
     const berth_time now = berth_now(owner->plugin);
     const char *node = place ? nodes_kubernetes_name(owner->nodes, place->node) : NULL;
-    if (self->pin_not_before > now || (place && !node)) {
-        pods_tend(self->group, self->pin_not_before > now ? self->pin_not_before : now + RETRY_MS);
+    if (self->patch_not_before > now || (place && !node)) {
+        pods_tend(self->group, self->patch_not_before > now ? self->patch_not_before : now + RETRY_MS);
         return;
     }
     json_auto_t *wanted = json_deep_copy(self->object);
@@ -40,7 +40,7 @@ static void pin(job_pod *self, const berth_place *place) {
     job_set_mark(wanted, RANK_MARK, berth_format(berth_scratch(owner->plugin), "%" PRId64, self->rank));
     json_auto_t *patch = job_patch(self->object, wanted);
     JOB_PUT(patch, json_incref(JSON_AT(wanted, "metadata", "resourceVersion")), "metadata", "resourceVersion");
-    self->is_pinning = true;
+    self->is_patching = true;
     api_send(owner->server,
              &(api_request){.method = "PATCH", .path = pod_path(self), .content_type = API_MERGE_PATCH, .body = patch},
              on_pinned, self);
@@ -63,7 +63,8 @@ static void pin_set(const GPtrArray *pods, const berth_assignment *given, int64_
     int64_t vacant = 0;
     for (guint i = 0; i < pods->len; i++) {
         job_pod *each = pods->pdata[i];
-        if (!pod_is_gated(each) || each->is_pinning || JSON_AT(each->object, "metadata", "deletionTimestamp")) continue;
+        if (!pod_is_gated(each) || each->is_patching || JSON_AT(each->object, "metadata", "deletionTimestamp"))
+            continue;
         while (taken[vacant]) vacant++;
         const int64_t index = index_of(each),
                       chosen = index >= 0 && index < given->count && !taken[index] ? index : vacant;

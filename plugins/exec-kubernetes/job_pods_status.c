@@ -3,6 +3,7 @@
 
 #include "job_object.h"
 #include "job_placement.h"
+#include "pod_template.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -47,14 +48,31 @@ static const char *failure_of(const job_pod *self, const json_t *container) {
     }
     if (g_str_equal(reason, "OOMKilled"))
         return berth_format(scratch(self), "pod %s ran out of memory (OOMKilled)", name_of(self));
+    if (g_str_equal(reason, "StartError") && !g_strcmp0(JSON_TEXT(container, "name"), SHELL_CHECK))
+        return berth_format(scratch(self), "--signal needs /bin/sh in the image: %.400s",
+                            or_else(JSON_TEXT(end, "message"), "no details"));
     if (g_str_equal(reason, "Error")) return NULL;
     return berth_format(scratch(self), "pod %s: %s: %.400s", name_of(self), reason,
                         or_else(JSON_TEXT(end, "message"), "no details"));
 }
 
+/* The others of a gang often fail because of the first. Times are to the second, and then the order of news decides. */
+static bool failed_first(const job_pod *self, const char *time) {
+    const pod_group *group = self->group;
+    return !group->failed_pod || g_str_equal(group->failed_pod, name_of(self)) ||
+           (time && g_strcmp0(time, group->failed_at) < 0);
+}
+
 static void note_failure(const job_pod *self) {
     pod_group *group = self->group;
     const json_t *container = find_container(self, has_failed);
+    const char *time = JSON_TEXT(container, "state", "terminated", "finishedAt");
+    if (!failed_first(self, time)) return;
+    g_free(group->failed_pod);
+    g_free(group->failed_at);
+    group->failed_pod = g_strdup(name_of(self));
+    group->failed_at = g_strdup(time);
+    group->failed_rank = self->rank;
     if (container)
         group->exit_code =
             (berth_optional){true, json_integer_value(JSON_AT(container, "state", "terminated", "exitCode"))};
@@ -62,6 +80,16 @@ static void note_failure(const job_pod *self) {
     const char *failure = failure_of(self, container);
     g_free(group->failure);
     group->failure = failure ? g_utf8_make_valid(failure, -1) : NULL;
+}
+
+static void begin_attempt(pod_group *group, int64_t attempt) {
+    group->attempt = attempt;
+    group->signal = 0;
+    group->exit_code = (berth_optional){0};
+    group->out_of_memory = group->was_starved = false;
+    char **const texts[] = {&group->failure, &group->disruption, &group->unwarned, &group->failed_pod,
+                            &group->failed_at};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) g_free(g_steal_pointer(texts[i]));
 }
 
 void pod_read_status(job_pod *self) {
@@ -74,13 +102,7 @@ void pod_read_status(job_pod *self) {
     }
     self->pull_failed = !find_container(self, cannot_pull) ? 0 : self->pull_failed ? self->pull_failed : now;
     if (self->attempt < group->attempt) return;
-    if (self->attempt > group->attempt) {
-        group->attempt = self->attempt;
-        group->exit_code = (berth_optional){0};
-        group->out_of_memory = group->was_starved = false;
-        g_free(g_steal_pointer(&group->failure));
-        g_free(g_steal_pointer(&group->disruption));
-    }
+    if (self->attempt > group->attempt) begin_attempt(group, self->attempt);
     const json_t *disrupted = job_condition(self->object, "DisruptionTarget");
     group->was_starved |= disrupted && !g_strcmp0(JSON_TEXT(self->object, "status", "reason"), "Evicted");
     if (disrupted && !group->disruption)

@@ -6,9 +6,6 @@
 #include <berth/output.h>
 #include <glib.h>
 
-/* On a pod whose gate is lifted: which of its attempt's places it has, counted through the pod sets. */
-#define RANK_MARK "berth/rank"
-
 typedef struct pod_group pod_group;
 
 /* How far a pod's output has been copied. */
@@ -17,7 +14,8 @@ typedef struct {
     bool is_following; /* that request lasts as long as the container */
     bool is_last;      /* it was sent after the pod had ended */
     bool is_done;
-    int failures; /* in a row */
+    bool lacks_file; /* that of --output could not be written, and the log says so */
+    int failures;    /* in a row */
     berth_time not_before;
     char stamp[40], mark[40]; /* the time of the current line, and of the last that is in the log */
     size_t stamp_size;
@@ -30,8 +28,8 @@ typedef struct {
     int64_t attempt; /* by its label, or 0 */
     int64_t rank;    /* or -1. A gated pod keeps the one chosen for it, since a pin may land without an answer. */
     bool is_gone;    /* and kept only until its requests are answered */
-    bool is_pinning, has_warned;
-    berth_time pin_not_before;
+    bool is_patching, has_warned;
+    berth_time patch_not_before;
     berth_time ended, pull_failed; /* when that was first seen, or 0 */
     pod_copy copy;
 } job_pod;
@@ -46,7 +44,10 @@ struct pod_group {
     int64_t attempt; /* the latest of its pods', which the rest is about */
     berth_optional exit_code;
     bool out_of_memory, was_starved;
-    char *failure, *disruption;
+    char *failure, *disruption, *unwarned;
+    char *failed_pod, *failed_at; /* the name of the first that failed, and when */
+    int64_t failed_rank;
+    int64_t signal; /* the warning, once it is due */
 };
 
 struct job_pods {
@@ -80,3 +81,6 @@ void pods_pin(pod_group *self, const berth_job *job);
 /* job_pods_output.c */
 /* Starts copying wherever that is due. `pods` is how many the job's attempt has at a time. */
 void pods_copy_output(pod_group *self, int64_t attempt, int64_t pods);
+
+/* job_pods_warning.c */
+void pods_warn(pod_group *self, int64_t attempt);

@@ -127,6 +127,11 @@ static void on_pods(void *context, const char *label) {
     if (found) work_first_on(found);
 }
 
+static const job_terms *terms_of(void *context, berth_job_id job) {
+    const tie *found = g_hash_table_lookup(((executor *)context)->by_job, &job);
+    return found ? found->terms : NULL;
+}
+
 static bool manages(void *context, const char *tag_or_uid) {
     const executor *self = context;
     const tie *found = g_hash_table_lookup(self->by_uid, tag_or_uid);
@@ -157,9 +162,10 @@ static void watch_cluster(executor *self) {
     self->nodes = nodes_start(
         self->server, self->not_ready_grace,
         &(nodes_hooks){.manages = manages, .knows_jobs = knows_jobs, .reported = on_nodes_reported, .context = self});
-    self->pods =
-        job_pods_start(self->server, self->nodes, &self->pod_settings,
-                       &(job_pods_hooks){.tagged = tagged, .changed = on_pods, .current = on_current, .context = self});
+    self->pods = job_pods_start(
+        self->server, self->nodes, &self->pod_settings,
+        &(job_pods_hooks){
+            .tagged = tagged, .changed = on_pods, .current = on_current, .terms = terms_of, .context = self});
     self->limits = limit_ranges_start(self->server, on_current, self);
 }
 

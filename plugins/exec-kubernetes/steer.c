@@ -37,10 +37,6 @@ static bool is_gone(const tie *self) {
     return !self->object || self->deleted || JSON_AT(self->object, "metadata", "deletionTimestamp");
 }
 
-static const char *attempt_mark(const tie *self, const berth_job *job) {
-    return berth_format(scratch(self), "%s/%" PRId64, executor_tag(self->owner, self->job), berth_job_attempt(job));
-}
-
 /* Attempt 0 ends the job even if it waits. */
 static void report(const tie *self, int64_t attempt, berth_outcome outcome, const char *message) {
     berth_report_attempt(self->owner->plugin,
@@ -64,6 +60,7 @@ static void report_finished(const tie *self, const berth_job *job) {
         const char *failure = late ? NULL : pods_of(self, job).failure;
         if (failure) seen.message = failure;
         seen.out_of_memory = pods_of(self, job).out_of_memory;
+        seen.node = late ? NULL : pods_of(self, job).failed_node;
     }
     berth_report_attempt(self->owner->plugin, &seen);
 }
@@ -136,17 +133,18 @@ static int check_charged(const tie *self, const berth_job *job, berth_error *err
 
 static void admit(tie *self, const berth_job *job) {
     const executor *owner = self->owner;
-    if (!nodes_are_reported(owner->nodes) || !make_editable(self) || pods_of(self, job).live) return;
+    if (!nodes_are_reported(owner->nodes) || !make_editable(self) || pods_of(self, job).live || !gang_has_service(self))
+        return;
     berth_error err;
     const char *queue = berth_queue_config(berth_job_queue(job))->name;
     json_auto_t *wanted = as_written(self, berth_format(scratch(self), "admitted to queue %s", queue));
-    if (check_charged(self, job, &err)) {
+    if (check_charged(self, job, &err) || terms_begin_output(self->terms, job, &err)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_FAILED, err.message);
     } else if (placement_apply(row(self), wanted, owner->plugin, owner->nodes, job, executor_tag(owner, self->job),
                                &err)) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, err.message);
     } else {
-        job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
+        job_set_mark(wanted, ATTEMPT_MARK, executor_attempt_tag(self->owner, job));
         job_put_at(wanted, row(self)->suspend, json_false());
         self->resumed = 0;
         work_write(self, wanted, false);
@@ -158,6 +156,16 @@ static bool has_started(const tie *self, const berth_job *job) {
     int64_t pods = 0;
     for (uint32_t i = 0; i < given.count; i++) pods += given.items[i]->count;
     return job_is_batch(row(self)) ? job_has_started(self->object, pods) : pods_of(self, job).up >= pods;
+}
+
+/* Returns when there is next something to do. */
+static berth_time warn_in_time(const tie *self, const berth_job *job, berth_time deadline) {
+    const berth_warning_signal *warning = terms_warning(self->terms);
+    if (!warning || deadline == BERTH_NEVER) return deadline;
+    if (berth_now(self->owner->plugin) < deadline - warning->before) return deadline - warning->before;
+    job_pods_warn(self->owner->pods, berth_job_wants(job)->namespace_, executor_tag(self->owner, self->job),
+                  warning->number);
+    return deadline;
 }
 
 /* Looks after an attempt that was resumed, and says whether it has run out of time. */
@@ -175,7 +183,7 @@ static stop_cause oversee(tie *self, const berth_job *job) {
     const berth_time span = running ? berth_job_wants(job)->time_limit : self->owner->ready_timeout;
     const berth_time deadline = span ? berth_add(running ? berth_job_started(job) : self->resumed, span) : BERTH_NEVER;
     if (deadline <= now) return running ? TIMED_OUT : NOT_READY;
-    work_at(self, deadline);
+    work_at(self, running ? warn_in_time(self, job, deadline) : deadline);
     return GOES_ON;
 }
 
@@ -205,6 +213,7 @@ static const char *stop_message(const tie *self, const berth_job *job, stop_caus
     const pod_tally pods = pods_of(self, job);
     const char *detail = cause == DISRUPTED || cause == STARVED    ? pods.disruption
                          : cause == NOT_READY || cause == NO_IMAGE ? pods.obstacle
+                         : cause == TIMED_OUT                      ? pods.unwarned
                                                                    : NULL;
     return detail ? berth_format(scratch(self), "%s: %.600s", causes[cause].message, detail) : causes[cause].message;
 }
@@ -214,7 +223,7 @@ static const char *stop_message(const tie *self, const berth_job *job, stop_caus
 static void stop(tie *self, const berth_job *job, stop_cause cause) {
     json_auto_t *wanted = json_deep_copy(self->object);
     job_put_at(wanted, row(self)->suspend, json_true());
-    job_set_mark(wanted, ATTEMPT_MARK, attempt_mark(self, job));
+    job_set_mark(wanted, ATTEMPT_MARK, executor_attempt_tag(self->owner, job));
     job_set_mark(wanted, STOPPED_MARK, causes[cause].word);
     const char *message = stop_message(self, job, cause);
     job_set_mark(wanted, STATUS_MARK, berth_format(scratch(self), STOPPING "%s", message));
@@ -223,7 +232,7 @@ static void stop(tie *self, const berth_job *job, stop_cause cause) {
 }
 
 static void steer_attempt(tie *self, const berth_job *job) {
-    const bool marked = !g_strcmp0(job_mark(self->object, ATTEMPT_MARK), attempt_mark(self, job));
+    const bool marked = !g_strcmp0(job_mark(self->object, ATTEMPT_MARK), executor_attempt_tag(self->owner, job));
     stop_cause cause = marked ? recorded_cause(self) : GOES_ON;
     if (!cause) cause = cause_to_stop(self, job, marked);
     if (!cause && !marked && !berth_job_may_start(job)) {
@@ -244,7 +253,7 @@ static void steer_attempt(tie *self, const berth_job *job) {
 static void steer_absent(tie *self, const berth_job *job) {
     const pod_tally pods = pods_of(self, job);
     const berth_job_state state = berth_job_status(job);
-    const bool has_run = pods.all || (state != BERTH_JOB_STATE_PENDING && berth_job_started(job));
+    const bool has_run = pods.current || (state != BERTH_JOB_STATE_PENDING && berth_job_started(job));
     if (self->object || berth_job_origin(job) || has_run) {
         if (!pods.live) report(self, berth_job_attempt(job), BERTH_OUTCOME_CANCELLED, "its Job was deleted");
     } else if (state == BERTH_JOB_STATE_STOPPING) {
@@ -252,13 +261,31 @@ static void steer_absent(tie *self, const berth_job *job) {
     } else if (self->rejection) {
         report(self, 0, BERTH_OUTCOME_FAILED,
                berth_format(scratch(self), "its Job cannot be created: %s", self->rejection));
+    } else if (self->is_name_taken) {
+        rerun_look_up(self, job);
     } else if (nodes_are_reported(self->owner->nodes)) { /* and so the LimitRanges are known */
         create_job(self);
     }
 }
 
+static void steer_rerun(tie *self, const berth_job *job) {
+    reasons_drop(self);
+    if (self->deleted) {
+        tie_forget_object(self);
+        work_first_on(self);
+    } else if (berth_job_holds_quota(job) && self->rejection) {
+        report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, self->rejection);
+    } else if (berth_job_holds_quota(job) && !is_gone(self)) {
+        rerun_clear_away(self, job);
+    }
+}
+
 static void steer_live(tie *self, const berth_job *job) {
-    if (job_has_finished(row(self), self->object)) {
+    if (berth_job_holds_quota(job) && !berth_job_origin(job) && !self->terms) {
+        create_terms(self);
+    } else if (rerun_is_due(self, job)) {
+        steer_rerun(self, job);
+    } else if (job_has_finished(row(self), self->object)) {
         if (!pods_of(self, job).live) report_finished(self, job);
     } else if (is_gone(self)) {
         steer_absent(self, job);
@@ -324,6 +351,7 @@ static bool steer_without_job(tie *self) {
 void steer(tie *self) {
     const berth_job *job = berth_find_job(berth_replica(self->owner->plugin), self->job);
     if (job && !berth_job_has_ended(job)) {
+        set_text(&self->ending, NULL); /* it may have been requeued after its end */
         steer_live(self, job);
         return;
     }

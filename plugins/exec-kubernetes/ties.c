@@ -9,6 +9,7 @@ static void release(void *data) {
     tie *self = data;
     json_decref(self->object);
     json_decref(self->members);
+    terms_free(self->terms);
     g_free(self->key);
     g_free(self->note);
     g_free(self->ending);
@@ -30,6 +31,11 @@ void ties_close(executor *self) {
 
 const char *executor_tag(const executor *self, berth_job_id job) {
     return berth_format(berth_scratch(self->plugin), "%" PRId64 "-%s", job, self->host);
+}
+
+const char *executor_attempt_tag(const executor *self, const berth_job *job) {
+    return berth_format(berth_scratch(self->plugin), "%s/%" PRId64, executor_tag(self, berth_job_number(job)),
+                        berth_job_attempt(job));
 }
 
 berth_job_id executor_tagged(const executor *self, const char *text) {
@@ -99,13 +105,21 @@ void tie_free(tie *self) {
     g_hash_table_remove(self->owner->ties, self->key);
 }
 
+void tie_forget_object(tie *self) {
+    forget_uid(self);
+    json_decref(g_steal_pointer(&self->object));
+    self->deleted = self->has_service = false;
+}
+
 void tie_update(tie *self, json_t *object) {
     const char *uid = JSON_TEXT(object, "metadata", "uid");
     if (!uid || job_is_older(object, self->object)) return;
+    if (self->object && g_strcmp0(uid, JSON_TEXT(self->object, "metadata", "uid")) != 0) tie_forget_object(self);
     forget_uid(self);
     json_incref(object);
     json_decref(self->object);
     self->object = object;
+    self->is_name_taken = false;
     JOB_PUT(object, NULL, "metadata", "managedFields");
     g_hash_table_insert(self->owner->by_uid, g_strdup(uid), self);
 }

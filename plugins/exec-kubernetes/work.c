@@ -96,22 +96,33 @@ void work_fail(tie *self, const char *failure, bool refused) {
     work_end(self);
 }
 
+void work_done(tie *self) {
+    self->failures = 0;
+    set_text(&self->rejection, NULL);
+    work_end(self);
+}
+
+void work_refused(tie *self, const char *what, const api_reply *reply) {
+    const char *failure =
+        what ? berth_format(berth_scratch(self->owner->plugin), "%s: %s", what, reply->failure) : reply->failure;
+    work_fail(self, failure, reply->status / 100 == 4 && reply->status != 401 && reply->status != 429);
+}
+
 /* After a conflict the watch brings the version that won, and the tie is decided again. */
 static void on_answer(void *context, const api_reply *reply) {
     tie *self = context;
     if (reply->stopping) return;
     if (!reply->failure) {
-        self->failures = 0;
-        set_text(&self->rejection, NULL);
         self->members ? group_update(self, reply->body) : tie_update(self, reply->body);
-        work_end(self);
+        work_done(self);
     } else if (reply->status == 409) {
+        self->is_name_taken = !self->object;
         self->paused = berth_now(self->owner->plugin) + FIRST_PAUSE_MS;
         work_end(self);
     } else {
         const char *kind = JSON_TEXT(reply->body, "details", "kind");
         if (self->object && reply->status == 404 && !g_strcmp0(kind, self->kind->row->resource)) self->deleted = true;
-        work_fail(self, reply->failure, reply->status / 100 == 4 && reply->status != 401 && reply->status != 429);
+        work_refused(self, NULL, reply);
     }
 }
 

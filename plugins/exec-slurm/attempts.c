@@ -23,13 +23,18 @@ const char *attempt_note(const executor *self, const tracked *it, const char *te
                : berth_format(scratch, "Berth job %" PRId64 ": %s", it->id, text);
 }
 
-int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
-                  const char **partition, berth_error *err) {
-    berth_arena *scratch = berth_scratch(self->plugin);
-    berth_assignment_list given = berth_job_assignments(job, scratch);
+berth_strings attempt_places(const berth_job *job, berth_arena *arena) {
+    const berth_assignment_list given = berth_job_assignments(job, arena);
+    berth_strings nodes = {0};
     for (uint32_t i = 0; i < given.count; i++)
         for (uint32_t k = 0; k < given.items[i]->places.count; k++)
-            BERTH_PUSH(scratch, *nodes, given.items[i]->places.items[k]->node);
+            BERTH_PUSH(arena, nodes, given.items[i]->places.items[k]->node);
+    return nodes;
+}
+
+int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
+                  const char **partition, berth_error *err) {
+    *nodes = attempt_places(job, berth_scratch(self->plugin));
     if (!nodes->count) return berth_fail(err, "no node of Slurm's was known to have the labels of its flavor");
     *partition = partition_choose(self, allowed, nodes);
     return *partition ? 0 : berth_fail(err, "no partition that it may use has all the nodes that it was given");

@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     const queued *what;
-    identity who;
+    const berth_identity *who;
 } child_terms;
 
 typedef struct {
@@ -114,7 +114,7 @@ static void assume_limits(const queued *what) {
 /* Runs between fork and exec. A command must not outlive a killed host, whose successor would not see its effect. */
 static void prepare_child(void *data) {
     const child_terms *terms = data;
-    const identity *who = &terms->who;
+    const berth_identity *who = terms->who;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -157,12 +157,12 @@ static int open_input(const char *text, berth_error *err) {
     return -1;
 }
 
-static int spawn_as(command_runner *self, const queued *head, const identity *who, berth_error *err) {
+static int spawn_as(command_runner *self, const queued *head, const berth_identity *who, berth_error *err) {
     int input = open_input(head->input ? head->input : "", err), output = -1, errors = -1;
     if (input < 0) return -1;
     g_auto(GStrv) variables = environment(self->config);
     g_autoptr(GError) failure = NULL;
-    child_terms terms = {head, *who};
+    child_terms terms = {head, who};
     bool spawned = g_spawn_async_with_pipes_and_fds(
         "/", (const char *const *)head->argv, (const char *const *)variables,
         G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | G_SPAWN_CLOEXEC_PIPES, prepare_child, &terms, input, -1, -1,
@@ -178,10 +178,8 @@ static int spawn_as(command_runner *self, const queued *head, const identity *wh
 }
 
 static int spawn(command_runner *self, const queued *head, berth_error *err) {
-    identity who = {0};
-    int result = account_find(head->uid, &who, err) < 0 ? -1 : spawn_as(self, head, &who, err);
-    g_free(who.groups);
-    return result;
+    const berth_identity *who = berth_identity_find(head->uid, berth_scratch(self->plugin), err);
+    return who ? spawn_as(self, head, who, err) : -1;
 }
 
 static void finish(command_runner *self, const char *output, const char *complaint, bool unanswered) {

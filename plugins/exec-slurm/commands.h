@@ -2,9 +2,9 @@
  * effect of all that were queued before it. */
 #pragma once
 
-#include "account.h"
 #include "settings.h"
 
+#include <berth/identity.h>
 #include <glib.h>
 
 typedef struct command_runner command_runner;

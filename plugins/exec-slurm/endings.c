@@ -41,6 +41,7 @@ static int64_t receipt_read(const executor *self, const tracked *it) {
 void receipt_remove(const executor *self, berth_job_id id) {
     g_autofree char *path = receipt_path(self, id);
     if (path) unlink(path);
+    output_files_remove(self, id);
 }
 
 /* A job that waits has no attempt to fail, and can only be cancelled. */
@@ -54,7 +55,7 @@ static berth_outcome when_lost(const berth_job *job) {
     return berth_job_origin(job) && !berth_job_is_cancelled(job) ? BERTH_OUTCOME_FAILED : BERTH_OUTCOME_LOST;
 }
 
-static void report_state(executor *self, const tracked *it, const berth_job *job, const char *state, int64_t code) {
+static berth_report end_of(const executor *self, const berth_job *job, const char *state, int64_t code) {
     berth_report end = {.outcome = BERTH_OUTCOME_FAILED,
                         .message = berth_format(berth_scratch(self->plugin), "Slurm ended it as %s", state)};
     if (g_str_equal(state, "COMPLETED")) {
@@ -68,7 +69,7 @@ static void report_state(executor *self, const tracked *it, const berth_job *job
     } else {
         end.exit_code = (berth_optional){code != 0, code};
     }
-    report_end(self, it, job, end);
+    return end;
 }
 
 /* Until 23.11 it is a wait status. */
@@ -81,7 +82,10 @@ static int64_t exit_code_of(const json_t *record) {
 }
 
 void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
-    report_state(self, it, job, member_text(found->record, "job_state"), exit_code_of(found->record));
+    berth_report end = end_of(self, job, member_text(found->record, "job_state"), exit_code_of(found->record));
+    if (end.outcome == BERTH_OUTCOME_FAILED && !berth_job_origin(job)) output_explain(self, it, job, found, &end);
+    if (*member_text(found->record, "failed_node")) end.node = member_text(found->record, "failed_node");
+    report_end(self, it, job, end);
 }
 
 static void report_unknown(executor *self, const tracked *it, const berth_job *job, berth_outcome outcome) {
@@ -98,7 +102,8 @@ static void on_logged(executor *self, tracked *it, const berth_job *job, const c
     g_auto(GStrv) fields = g_strsplit_set(last ? last + 1 : text, "|:", -1);
     if (g_strv_length(fields) == 3 && phase_of(fields[0], false) == PHASE_ENDED) {
         int64_t signal = g_ascii_strtoll(fields[2], NULL, 10);
-        report_state(self, it, job, fields[0], signal ? 128 + signal : g_ascii_strtoll(fields[1], NULL, 10));
+        report_end(self, it, job,
+                   end_of(self, job, fields[0], signal ? 128 + signal : g_ascii_strtoll(fields[1], NULL, 10)));
     } else {
         /* Without a log it may have run to its end, and must not run again. */
         report_unknown(self, it, job, result->failure ? BERTH_OUTCOME_FAILED : when_lost(job));

@@ -75,7 +75,7 @@ const char *id_in_origin(const char *origin, berth_arena *arena) {
 
 /* Anyone can write a comment, so a mark counts only for its own user. */
 static const char *mark_key(const char *mark, const char *user, berth_arena *arena) {
-    return berth_format(arena, "%s %s", user, mark);
+    return berth_format(arena, "%s %.*s", user, (int)strcspn(mark, " "), mark);
 }
 
 /* From 23.11 on, the state is a list, of which the first is the one that it has or is on its way to. */
@@ -98,7 +98,9 @@ static void add(job_listing *self, const json_t *record, const char *id, int64_t
     add_to_array(self, it);
     g_hash_table_insert(self->by_id, (char *)id, it);
     if (!is_marked(it)) return;
-    const char *key = mark_key(member_text(record, "comment"), member_text(record, "user_name"), self->arena);
+    const char *comment = member_text(record, "comment");
+    if (it->phase != PHASE_ENDED) g_hash_table_add(self->ports, GINT_TO_POINTER(number_after(comment, PORT_MARK)));
+    const char *key = mark_key(comment, member_text(record, "user_name"), self->arena);
     const slurm_job *twin = g_hash_table_lookup(self->by_mark, key);
     if (!twin || twin->number > number) g_hash_table_insert(self->by_mark, (char *)key, it);
 }
@@ -140,6 +142,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
                           .arena = berth_arena_new(),
                           .by_array = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
                           .awaited = g_hash_table_new(NULL, NULL),
+                          .ports = g_hash_table_new(NULL, NULL),
                           .by_id = g_hash_table_new(g_str_hash, g_str_equal),
                           .by_mark = g_hash_table_new(g_str_hash, g_str_equal)};
     const json_t *records = json_object_get(document, "jobs");
@@ -160,6 +163,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
 void job_listing_free(job_listing *self) {
     g_hash_table_destroy(self->by_id);
     g_hash_table_destroy(self->awaited);
+    g_hash_table_destroy(self->ports);
     g_hash_table_destroy(self->by_array);
     g_hash_table_destroy(self->by_mark);
     berth_arena_free(self->arena);

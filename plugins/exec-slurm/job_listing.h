@@ -27,6 +27,7 @@ typedef struct {
     GHashTable *by_id, *by_mark;
     GHashTable *by_array; /* the tasks, in a GPtrArray, by their array's id */
     GHashTable *awaited;  /* the numbers that waiting jobs depend on */
+    GHashTable *ports;    /* those of the gangs from `berth submit` that have not ended */
 } job_listing;
 
 job_listing *job_listing_read(const command_result *result, berth_error *err);
@@ -51,6 +52,8 @@ job_phase phase_of(const char *state, bool held);
 const char *origin_of(const slurm_job *found, berth_arena *arena);
 /* Slurm's id of an adopted job. */
 const char *id_in_origin(const char *origin, berth_arena *arena);
-/* The comment of the Slurm job that is made for an attempt, and whether a job has a comment of that form. */
+/* The comment of the Slurm job that is made for an attempt, and whether a job has a comment of that form. A gang's goes
+ * on with its port. */
+#define PORT_MARK " port:"
 const char *mark_of(const berth_job *job, berth_arena *arena);
 bool is_marked(const slurm_job *found);

@@ -6,6 +6,7 @@
 static void tracked_free(void *data) {
     tracked *it = data;
     g_free(it->rejection);
+    g_free(it->failed_node);
     g_free(it);
 }
 
@@ -64,6 +65,7 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
     const berth_job *job = berth_find_job(berth_replica(self->plugin), it->id);
     if (job && berth_job_attempt(job) != it->attempt) {
         g_free(it->rejection);
+        g_free(it->failed_node);
         *it = (tracked){.id = it->id, .attempt = berth_job_attempt(job)};
     }
     bool over = !job || berth_job_has_ended(job) ||

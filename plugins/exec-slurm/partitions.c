@@ -48,7 +48,8 @@ const char *partition_objection(const berth_labels *partition, const partition_u
     if (!lets_in(partition, "AllowQos", "DenyQos", use->qos, arena)) return "list of QOS";
     if (!use->uid) return NULL;
     if (g_str_equal(row_text(partition, "RootOnly"), "YES")) return "RootOnly";
-    return is_open(row_text(partition, "AllowGroups")) || account_in_groups(use->uid, &groups) ? NULL : "AllowGroups";
+    return is_open(row_text(partition, "AllowGroups")) || berth_identity_in_groups(use->uid, &groups) ? NULL
+                                                                                                      : "AllowGroups";
 }
 
 static bool has_all(const node_listing *listing, const char *partition, const berth_strings *names) {

@@ -5,71 +5,10 @@
 
 #include <berth/nodes.h>
 #include <inttypes.h>
-#include <string.h>
 
 static int64_t rounded_up(const berth_pod_set *pods, const char *resource, int64_t unit) {
     const berth_amount *amount = berth_amount_of(&pods->requests, resource);
     return amount ? *amount / unit + (*amount % unit != 0) : 0;
-}
-
-/* sbatch refuses a script with a DOS line break, and reads a line such as `#PBS` as its options even within quotes. */
-static void append_word(GString *script, const char *word) {
-    g_autofree char *quoted = g_shell_quote(word);
-    g_autoptr(GString) text = g_string_new(quoted);
-    g_string_replace(text, "\n", "''\n''", 0);
-    g_string_append_printf(script, " %s", text->str);
-}
-
-/* A shell can pass on only its own kind of names, and Slurm's variables must be those of the new job. */
-static void append_exports(GString *script, const berth_strings *entries) {
-    g_autoptr(GRegex) passed =
-        g_regex_new("^(?!SLURM|SRUN_|CUDA_VISIBLE_DEVICES=)[A-Za-z_][A-Za-z0-9_]*=", G_REGEX_RAW, 0, NULL);
-    for (uint32_t i = 0; i < entries->count; i++) {
-        if (!g_regex_match(passed, entries->items[i], 0, NULL)) continue;
-        g_string_append(script, "command export");
-        append_word(script, entries->items[i]);
-        g_string_append_c(script, '\n');
-    }
-}
-
-const char *pod_log_name(const tracked *it, const char *rank, berth_arena *arena) {
-    return berth_format(arena, "berth-%" PRId64 ".%" PRId64 ".%s.log", it->id, it->attempt, rank);
-}
-
-static const char *log_name(const tracked *it, const char *rank, berth_arena *arena) {
-    return berth_format(arena, "--output=%s", pod_log_name(it, rank, arena));
-}
-
-static char *write_script(const tracked *it, const berth_job *job, const berth_record *record, uint32_t size,
-                          berth_arena *arena) {
-    const berth_command *what = record->commands.items[0];
-    berth_strings own = {0};
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_JOB_ID=%" PRId64, it->id));
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_JOB_NAME=%s", berth_job_name(job)));
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_QUEUE=%s", berth_queue_config(berth_job_queue(job))->name));
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_ATTEMPT=%" PRId64, it->attempt));
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_POD_SET=%s", berth_job_wants(job)->pod_sets.items[0]->name));
-    BERTH_PUSH(arena, own, berth_format(arena, "BERTH_SIZE=%u", size));
-    GString *script = g_string_new("#!/bin/sh\nset -- \"$(command -v srun || echo srun)\"\nunset TZ\n");
-    append_exports(script, &record->environment);
-    append_exports(script, &what->environment);
-    append_exports(script, &own);
-    g_string_append_printf(
-        script,
-        "exec \"$1\" --kill-on-bad-exit=1 --cpus-per-task=\"$SLURM_CPUS_PER_TASK\" --open-mode=append %s /bin/sh -c",
-        log_name(it, "%t", arena));
-    append_word(script, "export BERTH_RANK=$SLURM_PROCID JOB_COMPLETION_INDEX=$SLURM_PROCID "
-                        "BERTH_NODE=$SLURMD_NODENAME; exec \"$@\"");
-    append_word(script, "berth");
-    for (uint32_t i = 0; i < what->argv.count; i++) append_word(script, what->argv.items[i]);
-    g_string_append_c(script, '\n');
-    return g_string_free(script, FALSE);
-}
-
-static const char *working_directory(const berth_record *record, berth_arena *arena) {
-    const char *own = record->commands.items[0]->directory, *submitters = record->directory ? record->directory : "/";
-    if (!own || !*own) return submitters;
-    return g_path_is_absolute(own) ? own : berth_format(arena, "%s/%s", submitters, own);
 }
 
 static void add_resources(const executor *self, const berth_job_spec *spec, berth_strings *argv, berth_arena *arena) {
@@ -113,31 +52,45 @@ static berth_strings usable_partitions(const executor *self, const berth_job_spe
     return names;
 }
 
-static int submit(executor *self, tracked *it, const berth_job *job, const berth_record *record, berth_error *err) {
+static void run_sbatch(executor *self, tracked *it, const launch *what, const char *partition) {
     berth_arena *arena = berth_scratch(self->plugin);
-    berth_strings nodes = {0}, argv = {0};
-    const char *partition = NULL;
-    const berth_strings allowed = usable_partitions(self, berth_job_wants(job), record->uid.value, arena);
-    if (attempt_nodes(self, job, &allowed, &nodes, &partition, err) < 0) return -1;
-    if (!record->uid.set) return berth_fail(err, "its submitter has no account to run it as");
-    if (record->commands.count != 1) return berth_fail(err, "exec-slurm runs jobs of one pod set only");
-    if (record->commands.items[0]->completions > nodes.count)
-        return berth_fail(err, "exec-slurm runs each pod once, but it has more completions than pods");
-    for (const char *const *word =
-             ARGV("sbatch", "--hold", "--no-requeue", "--ntasks-per-node=1", "--open-mode=append",
-                  log_name(it, "0", arena), berth_format(arena, "--job-name=%s", berth_job_name(job)),
-                  berth_format(arena, "--comment=%s", mark_of(job, arena)),
-                  berth_format(arena, "--chdir=%s", working_directory(record, arena)),
-                  berth_format(arena, "--partition=%s", partition), berth_format(arena, "--nodes=%u", nodes.count));
+    const char *port = what->port ? berth_format(arena, PORT_MARK "%d", what->port) : "";
+    berth_strings argv = {0};
+    for (const char *const *word = ARGV("sbatch", "--hold", "--no-requeue", "--ntasks-per-node=1", "--output=/dev/null",
+                                        berth_format(arena, "--job-name=%s", berth_job_name(what->job)),
+                                        berth_format(arena, "--comment=%s%s", mark_of(what->job, arena), port),
+                                        berth_format(arena, "--chdir=%s", launch_directory(what, arena)),
+                                        berth_format(arena, "--partition=%s", partition),
+                                        berth_format(arena, "--nodes=%u", what->nodes.count));
          *word; word++)
         BERTH_PUSH(arena, argv, *word);
-    add_resources(self, berth_job_wants(job), &argv, arena);
+    add_resources(self, berth_job_wants(what->job), &argv, arena);
     BERTH_PUSH(arena, argv, NULL);
-    g_autofree char *script = write_script(it, job, record, nodes.count, arena);
+    g_autofree char *script = batch_script_write(self, what);
     /* Slurm passes sbatch's umask and limits on to the job, as far as the site lets it. */
+    const berth_record *record = what->record;
     const command sbatch = {
         .argv = argv.items, .input = script, .uid = record->uid, .umask = record->umask, .limits = record->limits};
     step_run(self, it, &sbatch, on_submitted);
+}
+
+static int submit(executor *self, tracked *it, const berth_job *job, const berth_record *record, berth_error *err) {
+    launch what = {.job = job, .record = record};
+    const char *partition = NULL;
+    const berth_strings allowed =
+        usable_partitions(self, berth_job_wants(job), record->uid.value, berth_scratch(self->plugin));
+    if (attempt_nodes(self, job, &allowed, &what.nodes, &partition, err) < 0) return -1;
+    if (!record->uid.set) return berth_fail(err, "its submitter has no account to run it as");
+    if (record->commands.count != 1) return berth_fail(err, "exec-slurm runs jobs of one pod set only");
+    if (record->commands.items[0]->completions > what.nodes.count)
+        return berth_fail(err, "exec-slurm runs each pod once, but it has more completions than pods");
+    if (batch_script_check(record->commands.items[0], err) < 0) {
+        attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_FAILED, .message = err->message});
+        return 0;
+    }
+    if (output_files_begin(self, it, &what, err) < 0) return -1;
+    if (what.nodes.count > 1) what.port = launch_take_port(self->jobs->queue, it->id);
+    run_sbatch(self, it, &what, partition);
     return 0;
 }
 

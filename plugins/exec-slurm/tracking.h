@@ -12,6 +12,8 @@ typedef struct {
     char *rejection;          /* why it cannot start; once that is reported, it must not start after all */
     berth_time waiting_since; /* when Slurm was first seen to leave it waiting */
     berth_time explain_at;    /* when to ask again why it waits in Berth */
+    char *failed_node;        /* where srun has said that a pod failed first */
+    int64_t failed_with;      /* its exit status, or 0 */
     enum { UNPINNED, PINNED_WITH_OTHERS, PINNED_ALONE } pin;
     bool unblocked;  /* the host has been told that Slurm would start it */
     int64_t receipt; /* Slurm's id as it is on disk, or 0 */
@@ -61,7 +63,9 @@ void attempt_reject(executor *self, tracked *it, const char *cause);
 const char *attempt_note(const executor *self, const tracked *it, const char *text);
 /* Gives a held job back the nodes that its owner named. `job` is NULL if those are not known. */
 void attempt_unpin(executor *self, const berth_job *job, const slurm_job *found, const char *note);
-/* The nodes of the job's attempt, and one of the allowed partitions that has them all. */
+/* The nodes of the job's attempt. */
+berth_strings attempt_places(const berth_job *job, berth_arena *arena);
+/* The same, and one of the allowed partitions that has them all. */
 int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
                   const char **partition, berth_error *err);
 
@@ -119,10 +123,61 @@ berth_time longest_waiting(const executor *self);
 
 /* Returns false if there is more to copy at the next poll. */
 bool output_copy(executor *self, tracked *it, const berth_job *job, const slurm_job *found);
+/* Adds to the report of a failure what the files of a job from `berth submit` say of it. */
+void output_explain(const executor *self, const tracked *it, const berth_job *job, const slurm_job *found,
+                    berth_report *end);
+
+/* launch.c */
+
+/* An attempt of a job from `berth submit`, as it is given to Slurm. */
+typedef struct {
+    const berth_job *job;
+    const berth_record *record; /* with one command */
+    berth_strings nodes;
+    int port; /* 0 unless it has several pods */
+} launch;
+
+typedef enum { STREAM_OUTPUT, STREAM_ERRORS } stream_kind;
+
+const char *launch_directory(const launch *self, berth_arena *arena);
+/* The file of a pod whose command names none. */
+const char *pod_log_name(const berth_job *job, int64_t rank, berth_arena *arena);
+/* Whether its standard error goes apart. */
+bool launch_has_errors(const launch *self);
+const char *launch_file(const launch *self, stream_kind stream, int64_t rank, berth_arena *arena);
+/* None, one for all pods, or one for each. */
+uint32_t launch_file_count(const launch *self, stream_kind stream, berth_arena *arena);
+/* Where a node says why it could not start the command. That may be for want of the working directory. */
+const char *launch_complaint_file(const launch *self, berth_arena *arena);
+/* A port that no gang in the listing has, nor is given later in this poll. */
+int launch_take_port(job_listing *queue, berth_job_id job);
+
+/* batch_script.c */
+
+/* Fails if the script cannot do what the command asks. */
+int batch_script_check(const berth_command *what, berth_error *err);
+/* For g_free. */
+char *batch_script_write(const executor *self, const launch *what);
+
+/* output_files.c */
+
+typedef struct {
+    int64_t rank, offset;
+    const char *path;
+} output_file;
+
+typedef struct {
+    const char *complaint;       /* NULL if nothing is known */
+    BERTH_LIST(output_file) all; /* empty unless its command names files */
+} output_files;
+
+int output_files_begin(const executor *self, const tracked *it, const launch *what, berth_error *err);
+output_files output_files_load(const executor *self, const tracked *it, berth_arena *arena);
+void output_files_save(const executor *self, const tracked *it, const output_files *files);
+void output_files_remove(const executor *self, berth_job_id id);
 
 /* submission.c */
 
-const char *pod_log_name(const tracked *it, const char *rank, berth_arena *arena);
 /* Makes a held Slurm job for an attempt of a job from `berth submit`. */
 void submission_begin(executor *self, tracked *it);
 

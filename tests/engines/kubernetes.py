@@ -155,13 +155,13 @@ class Kubernetes:
         draft.replace(path)  # A server may be reading it.
         return str(path)
 
-    def start(self, name):
-        """Starts etcd, api, controller or scheduler. For api, returns once it is ready."""
+    def start(self, name, command=None):
+        """Starts etcd, api, controller, scheduler or a further server. For api, returns once it is ready."""
         assert name not in self._processes
         # Go's collector would otherwise take much of the start-up time.
         env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "GOGC": "400"}
         with (self.home / f"{name}.log").open("ab") as log:
-            command = COMMANDS[name].split() + self.flags.get(name, [])
+            command = (command or COMMANDS[name]).split() + self.flags.get(name, [])
             self._processes[name] = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.home, env=env
             )
@@ -266,6 +266,9 @@ class Kubernetes:
     def pods(self, job=None):
         return self.get("/api/v1/pods" + (f"?labelSelector={quote(f'{JOB_NAME}={job}')}" if job else ""))["items"]
 
+    def services(self):
+        return self.get("/api/v1/services?fieldSelector=metadata.name!%3Dkubernetes")["items"]
+
     def running(self, job):
         """The Job's pods that run and are not being deleted."""
         pods = (pod for pod in self.pods(job) if "deletionTimestamp" not in pod["metadata"])
@@ -339,7 +342,10 @@ class Kubelet:
     def finish(self, job, code=0, count=1):
         """Waits until `count` pods of the Job run, and ends them with the exit code."""
         for pod in self.cluster.until_running(job, count):
-            self.cluster.patch(f"{pod_path(pod)}/status", self._ended(pod, code))
+            self.end(pod, code)
+
+    def end(self, pod, code):
+        self.cluster.patch(f"{pod_path(pod)}/status", self._ended(pod, code))
 
     def _run(self):
         while not self._stopping.wait(0.15):

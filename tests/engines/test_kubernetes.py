@@ -183,7 +183,9 @@ def test_a_name_and_a_command_full_of_shell_characters_stay_text(berth, kube):
     [made] = kube.jobs()
     [container] = made["spec"]["template"]["spec"]["containers"]
     assert made["metadata"]["annotations"]["berth/name"] == text
-    assert container["command"] == ["echo", text.replace("$", "$$")] and "env" not in container
+    assert container["command"] == ["echo", text.replace("$", "$$")] and "SECRET" not in str(container)
+    assert {"name": "BERTH_JOB_NAME", "value": text.replace("$", "$$")} in container["env"]
+    assert "MASTER_ADDR" not in str(container)
 
 
 def test_a_manifest_reaches_kubernetes_whole_and_a_refusal_fails_the_job(berth, kube):
@@ -236,3 +238,17 @@ def test_a_submitter_gains_no_rights_through_berth(berth, kube, as_user):  # noq
     berth.until_state(allowed, "running")
     assert 'User "nobody" cannot create' in berth.until_state(denied, "failed")["reason"]
     assert len(kube.jobs()) == 1
+    folder = berth.state_dir.parent / "shared"
+    folder.mkdir()
+    folder.chmod(0o1777)
+    for name, mode in ("closed", 0o660), ("open", 0o666):
+        (folder / name).write_text("root's")
+        (folder / name).chmod(mode)
+    closed, open_, own = (
+        as_user("daemon", "submit", "-q", "main", "-o", str(folder / name), "--image", "busybox").stdout.strip()
+        for name in ("closed", "open", "own")
+    )
+    assert "Permission denied" in berth.until_state(closed, "failed")["reason"]
+    assert "not a plain file of the submitter's" in berth.until_state(open_, "failed")["reason"]
+    berth.until_state(own, "running")
+    assert (folder / "own").owner() == "daemon" and (folder / "open").read_text() == "root's"

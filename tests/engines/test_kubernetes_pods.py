@@ -110,6 +110,54 @@ def test_a_drain_queues_a_submitted_job_again(berth, kube, watched):
     assert berth.until_state(id, "succeeded")["attempts"] == 2
 
 
+def until_attempt(berth, kube, id, attempt):
+    """Its pods by rank."""
+    berth.until(lambda: (berth.job(id)["state"], berth.job(id)["attempts"]) == ("running", attempt), "the attempt")
+    return sorted(kube.running(None), key=lambda pod: pod["metadata"]["annotations"]["berth/rank"])
+
+
+def test_each_attempt_of_a_gang_runs_all_its_pods_and_a_retry_avoids_the_node_that_failed(berth, kube):
+    serve(berth, kube, "n1", "n2", "n3")
+    [id] = berth.submit("-q", "main", "-r", "cpu=4", "--pods", 2, "--retries", 1, "-o", "out", "--image", "busybox")
+    _, second = until_attempt(berth, kube, id, 1)
+    kube.kubelet.end(second, 3)
+    pods = until_attempt(berth, kube, id, 2)
+    [retry] = berth.history("event.job.requeued")
+    assert (retry["node"], retry["exit_code"]) == (second["spec"]["nodeName"], 3)
+    assert retry["node"] not in ranks(pods).values()
+    (berth.tmp / "out").write_text("kept")
+    kube.kubelet.end(pods[0], 4)
+    assert berth.until_state(id, "failed")["exit_code"] == 4
+    kube.until(lambda: "berth/original" not in kube.jobs()[0]["metadata"]["annotations"], "Berth to let go of it")
+    berth.run("requeue", id)
+    kube.kubelet.end(until_attempt(berth, kube, id, 3)[0], 0)
+    kube.until(lambda: kube.jobs()[0]["status"].get("succeeded"), "one pod to have succeeded")
+    berth.run("requeue", id)
+    assert len(until_attempt(berth, kube, id, 4)) == 2
+    kube.until(lambda: len(kube.services()) == 1 and len(kube.pods()) == 2, "the earlier Services and pods to go")
+    kube.kubelet.finish(None, count=2)
+    berth.until_state(id, "succeeded")
+    assert (berth.tmp / "out").read_text() == "kept"
+
+
+def test_a_task_knows_its_index_and_what_kubernetes_cannot_do_is_named(berth, kube):
+    serve(berth, kube, "n1")
+    flags = "-q", "main", "--image", "busybox"
+    wrong = {"--error: ": ["--error", "e"], "--output: cannot write to": ["-o", "absent/o"]}
+    wrong["a script must be UTF-8"] = ["latin.sh"]
+    berth.write("latin.sh", b"#!/bin/sh\necho \xe9\n")
+    for cause, [id] in [(cause, berth.submit(*flags, *more)) for cause, more in wrong.items()]:
+        assert cause in berth.until_state(id, "failed")["reason"]
+    kube.kubelet.hold_start.add("*")
+    [id] = berth.submit(*flags, "--array", 7, "--time-limit", "1h", "--signal", "USR1")
+    [pod] = kube.until(lambda: [pod for pod in kube.pods() if pod["spec"].get("nodeName")], "its pod")
+    assert {"name": "BERTH_ARRAY_INDEX", "value": "7"} in pod["spec"]["containers"][0]["env"]
+    [check] = pod["spec"]["initContainers"]
+    ended = {"name": check["name"], "state": {"terminated": {"exitCode": 128, "reason": "StartError"}}}
+    kube.patch(f"{pod_path(pod)}/status", {"status": {"phase": "Failed", "initContainerStatuses": [ended]}})
+    assert "--signal needs /bin/sh" in berth.until_state(int(id) + 1, "failed")["reason"]
+
+
 def test_a_drain_is_no_failed_start_but_an_eviction_by_a_kubelet_that_ran_short_is(berth, kube):
     serve(berth, kube, "n1", more="max_failed_starts = 1;")
     [id] = berth.submit("-q", "main", "--image", "busybox")

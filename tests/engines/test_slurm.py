@@ -1,6 +1,8 @@
 """Jobs on a real Slurm cluster. `make test-engines` runs this."""
 
 import shutil
+import signal
+import sys
 
 import pytest
 
@@ -289,6 +291,81 @@ def test_berth_submit_runs_a_pod_on_each_node_and_warns_them(site, slurm, berth)
     berth.until_state(id, "cancelled")
     assert all("warned\n" in log.read_text() for log in logs)
     assert "1/2 n2\nwarned\n" in berth.run("logs", id, "--rank", 1).stdout
+
+
+MEETS = """#!/usr/bin/env -S {python} -u
+import os, signal, socket, sys
+#SBATCH -A blue \u0101\r
+END = 'END'
+END
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+rank, master = os.environ["RANK"], (os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+if rank == "0":
+    with socket.create_server(master) as server:
+        print("heard", server.accept()[0].recv(1).decode())
+        signal.sigwait([signal.SIGUSR1])
+else:
+    while (client := socket.socket()).connect_ex(master):
+        signal.sigtimedwait([], 0.1)
+    client.send(rank.encode())
+    signal.sigwait([signal.SIGUSR1])
+print("warned", *(os.environ[name] for name in ("WORLD_SIZE", "NODE_RANK", "BERTH_HOSTS", "SLURM_X")), *sys.argv[1:])
+print("apart", rank, os.path.basename(os.getcwd()), file=sys.stderr)
+"""
+
+
+def submit_command(berth, command, pods=1, inherited=(), **spec):
+    pod_set = {"name": "main", "count": pods, "requests": {"cpu": 1000}}
+    spec = {"namespace": "default", "queue": "red", "pod_sets": [pod_set], **spec}
+    surroundings = {"directory": str(berth.tmp), "environment": [f"PATH={berth.env['PATH']}", *inherited]}
+    request = {"submissions": [{"spec": spec, "commands": [command]}], **surroundings}
+    return berth.ask("request.job.submit", request)["jobs"][0]
+
+
+def test_the_pods_of_gangs_that_share_nodes_run_their_script_meet_and_are_warned(site, slurm, berth):
+    slurm.run("scontrol", "update", "NodeName=n2", "NodeAddr=localhost")
+    site.serve()
+    folder, word = berth.tmp / "it's %j", "$(touch x) `y` \\ '"
+    folder.mkdir()
+    command = {"argv": ["gone.py", word], "script": MEETS.format(python=sys.executable), "directory": folder.name}
+    command |= {"environment": ["SLURM_X=own", "WORLD_SIZE=16"], "output": "out.%j.%t", "errors": "err.%j"}
+    command["warning"] = {"number": signal.SIGUSR1, "before": 592_000}
+    ids = [submit_command(berth, command, 2, ["RANK=7", "MASTER_PORT=1"], time_limit=600_000) for _ in range(2)]
+    for id in ids:
+        berth.until_state(id, "succeeded")
+        lines = [f"warned 16 {rank} 127.0.0.1,localhost own {word}\n" for rank in (0, 1)]
+        assert (folder / f"out.{id}.0").read_text() == "heard 1\n" + lines[0]
+        assert (folder / f"out.{id}.1").read_text() == berth.run("logs", id, "--rank", 1).stdout == lines[1]
+        assert sorted((folder / f"err.{id}").read_text().splitlines()) == [f"apart {r} it's %j" for r in (0, 1)]
+        assert {"heard 1", "apart 1 it's %j"} < set(berth.run("logs", id, "--rank", 0).stdout.splitlines())
+    assert len(list(folder.iterdir())) == 6
+    slurm.run("scontrol", "update", "NodeName=n2", "NodeAddr=127.0.0.1")
+
+
+def test_a_retry_of_a_task_appends_to_its_file_and_the_node_that_failed_is_known(site, berth):
+    site.serve()
+    berth.write("out.7", "stale\n")
+    script = '[ $RANK = 0 ] && exec sleep 1000; echo "$SLURM_ARRAY_TASK_ID $BERTH_ATTEMPT $BERTH_NODE"; exit 3'
+    [array] = berth.submit(*"-q red --pods 2 --array 7 -o out.%a --".split(), "sh", "-c", script)
+    id = int(array) + 1
+    assert berth.until_state(id, "failed")["exit_code"] == 3
+    berth.run("requeue", id)
+    assert berth.until_state(id, "failed")["attempts"] == 2
+    assert [event["node"] for event in berth.history("event.job.finished")] == ["n2", "n2"]
+    written, logs = (berth.tmp / "out.7").read_text(), [berth.run("logs", id, "--attempt", n).stdout for n in (1, 2)]
+    assert written.startswith("7 1 n2\n") and "7 2 n2\n" in written
+    assert [("7 1 n2" in log, "7 2 n2" in log) for log in logs] == [(True, False), (False, True)]
+
+
+def test_a_job_of_one_pod_is_no_gang_and_what_it_cannot_have_is_named(site, berth):
+    site.serve()
+    alone = submit_command(berth, {"argv": ["x"], "script": "srun echo ${RANK-none} ${MASTER_ADDR-none}"}, 1, ["RANK=7"])
+    wrong = {"--output: cannot write to": {"output": "absent/x"}, "--chdir: cannot enter": {"directory": "absent"}}
+    wrong["--env: "] = {"environment": ["a.b=1"]}
+    for cause, id in [(cause, submit_command(berth, {"argv": ["true"], **more})) for cause, more in wrong.items()]:
+        assert cause in berth.until_state(id, "failed")["reason"]
+    berth.until_state(alone, "succeeded")
+    assert berth.run("logs", alone).stdout == "none none\n"
 
 
 def test_berth_submit_runs_as_the_submitter(site, slurm, berth):
