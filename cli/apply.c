@@ -24,6 +24,6 @@ const command command_apply = {
     .summary = "Add or change queues, flavors, nodes and other objects",
     .details = "Each object replaces the one of the same kind and name. All are applied at once, or none is.",
     .examples = "berth apply -f queues.yaml\n"
-                "kubectl get resourceflavors,clusterqueues,localqueues -A -o yaml | berth apply -f -",
+                "kubectl get topologies,resourceflavors,clusterqueues,localqueues -A -o yaml | berth apply -f -",
     .run = run,
 };

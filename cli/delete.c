@@ -11,6 +11,7 @@ static const char *const kubernetes_kinds[] = {
     [BERTH_OBJECT_KIND_PRIORITY_CLASS] = "WorkloadPriorityClass",
     [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = "PriorityClass",
     [BERTH_OBJECT_KIND_NODE] = "Node",
+    [BERTH_OBJECT_KIND_TOPOLOGY] = "Topology",
 };
 
 static int find_kind(const char *word) {
@@ -65,7 +66,7 @@ const command command_delete = {
     .operands = "[KIND NAME...]",
     .summary = "Delete queues, flavors, nodes and other objects",
     .details =
-        "KIND is queue, cohort, flavor, node, pool, local-queue, namespace, priority-class or\n"
+        "KIND is queue, cohort, flavor, topology, node, pool, local-queue, namespace, priority-class or\n"
         "pod-priority-class, or its Kubernetes name, such as ClusterQueue.\nAll are deleted at once, or none is.",
     .examples = "berth delete queue vision\n"
                 "berth delete local-queue -n research main\n"

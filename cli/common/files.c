@@ -43,6 +43,8 @@ berth_object_list cli_objects(cli *self) {
         add(self, &objects, BERTH_OBJECT_KIND_COHORT, config->cohorts.items[i]->name);
     for (uint32_t i = 0; i < config->flavors.count; i++)
         add(self, &objects, BERTH_OBJECT_KIND_FLAVOR, config->flavors.items[i]->name);
+    for (uint32_t i = 0; i < config->topologies.count; i++)
+        add(self, &objects, BERTH_OBJECT_KIND_TOPOLOGY, config->topologies.items[i]->name);
     for (uint32_t i = 0; i < config->namespaces.count; i++)
         add(self, &objects, BERTH_OBJECT_KIND_NAMESPACE, config->namespaces.items[i]->name);
     for (uint32_t i = 0; i < config->priority_classes.count; i++)

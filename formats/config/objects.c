@@ -5,7 +5,7 @@
 
 static void read_flavor(reader *r, const datum *entry) {
     object_identity id =
-        config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor"));
+        config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor", "levels"));
     berth_flavor *flavor = berth_alloc(r->arena, sizeof *flavor);
     flavor->name = id.name;
     flavor->source = datum_source(r, entry);
@@ -13,6 +13,7 @@ static void read_flavor(reader *r, const datum *entry) {
     flavor->labels = config_labels(r, datum_get(r, entry, "labels"));
     flavor->taints = config_taints(r, datum_get(r, entry, "taints"));
     flavor->tolerations = config_tolerations(r, datum_get(r, entry, "tolerations"));
+    flavor->levels = datum_strings(r, datum_get(r, entry, "levels"));
     catalog_define(r, &id, BERTH_OBJECT_KIND_FLAVOR, flavor);
 }
 

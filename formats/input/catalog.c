@@ -77,6 +77,7 @@ void catalog_define(reader *r, const object_identity *id, berth_object_kind kind
     case BERTH_OBJECT_KIND_COHORT: PUT(r, id, word, config->cohorts, object); break;
     case BERTH_OBJECT_KIND_FLAVOR: PUT(r, id, word, config->flavors, object); break;
     case BERTH_OBJECT_KIND_POOL: PUT(r, id, word, config->pools, object); break;
+    case BERTH_OBJECT_KIND_TOPOLOGY: PUT(r, id, word, config->topologies, object); break;
     case BERTH_OBJECT_KIND_NODE: PUT(r, id, word, config->nodes, object); break;
     case BERTH_OBJECT_KIND_LOCAL_QUEUE: PUT(r, id, word, config->local_queues, object); break;
     case BERTH_OBJECT_KIND_NAMESPACE: PUT(r, id, word, config->namespaces, object); break;

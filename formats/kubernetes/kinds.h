@@ -18,6 +18,7 @@ typedef struct {
 } manifest;
 
 void manifest_read_flavor(reader *r, const manifest *m);
+void manifest_read_topology(reader *r, const manifest *m);
 void manifest_read_cohort(reader *r, const manifest *m);
 void manifest_read_cluster_queue(reader *r, const manifest *m);
 void manifest_read_local_queue(reader *r, const manifest *m);

@@ -26,6 +26,8 @@ static const known_kind known_kinds[] = {
     {"Workload", kueue, GENERATABLE, manifest_read_workload},
     {"JobKind", WORDS(JOB_KIND_VERSION), UNNAMED, manifest_read_job_kind},
     {"ResourceFlavor", kueue, CLUSTER_WIDE, manifest_read_flavor},
+    {"Topology", WORDS("kueue.x-k8s.io/v1alpha1", "kueue.x-k8s.io/v1beta1", "kueue.x-k8s.io/v1beta2"), CLUSTER_WIDE,
+     manifest_read_topology},
     {"Cohort", kueue, CLUSTER_WIDE, manifest_read_cohort},
     {"ClusterQueue", kueue, CLUSTER_WIDE, manifest_read_cluster_queue},
     {"LocalQueue", kueue, NAMESPACED, manifest_read_local_queue},

@@ -13,8 +13,7 @@ void manifest_read_flavor(reader *r, const manifest *m) {
     flavor->labels = datum_labels(r, datum_get(r, spec, "nodeLabels"));
     flavor->taints = manifest_taints(r, datum_get(r, spec, "nodeTaints"));
     flavor->tolerations = manifest_tolerations(r, datum_get(r, spec, "tolerations"));
-    datum_unsupported(r, datum_get(r, spec, "topologyName"),
-                      "a job is kept together by the one node label that it names");
+    flavor->topology = datum_name(r, datum_get(r, spec, "topologyName"), NULL);
     catalog_define(r, &m->id, BERTH_OBJECT_KIND_FLAVOR, flavor);
 }
 

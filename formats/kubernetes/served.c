@@ -46,6 +46,7 @@ int berth_manifest_config(const json_t *object, const char *source, berth_arena 
     if (!r.failed) {
         const berth_config *read = &in->config;
         MOVE_ALL(flavors)
+        MOVE_ALL(topologies)
         MOVE_ALL(cohorts)
         MOVE_ALL(queues)
         MOVE_ALL(local_queues)

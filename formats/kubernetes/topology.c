@@ -1,10 +1,22 @@
-/* Reads where a job's pods should be kept together. Kueue says so for each pod set, and a Berth job has one label for
- * all of them, so the first that is required wins, or else the first that is preferred. */
+/* Reads Kueue's Topology, and where a job's pods should be kept together. Kueue says that for each pod set, and a Berth
+ * job has one label for all of them, so the first that is required wins, or else the first that is preferred. */
 #include "formats/kubernetes/kinds.h"
 
 #define KUEUE_PREFIX "kueue.x-k8s.io/podset-"
 
 static const char one_label[] = "all of a job's pods are kept together by one node label";
+
+void manifest_read_topology(reader *r, const manifest *m) {
+    const datum *spec = datum_warn_unknown(r, datum_need(r, m->root, "spec"), WORDS("levels"));
+    berth_topology *topology = berth_alloc(r->arena, sizeof *topology);
+    topology->name = m->id.name;
+    topology->source = datum_source(r, m->root);
+    DATUM_EACH(r, level, datum_items(r, datum_need(r, spec, "levels"))) {
+        datum_warn_unknown(r, level, WORDS("nodeLabel"));
+        BERTH_PUSH(r->arena, topology->levels, datum_text(r, datum_need(r, level, "nodeLabel"), ""));
+    }
+    catalog_define(r, &m->id, BERTH_OBJECT_KIND_TOPOLOGY, topology);
+}
 
 void manifest_ask_topology(reader *r, const datum *value, bool required, berth_job_spec *spec) {
     const char *label = datum_text(r, value, "");

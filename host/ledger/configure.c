@@ -1,5 +1,6 @@
 /* Changes to the configured objects, and what follows from them for jobs. */
 #include "host/ledger/rules.h"
+#include "host/ledger/topology.h"
 
 static void warn(const ledger *self, berth_strings *warnings, const char *source, const char *text) {
     BERTH_PUSH(self->scratch, *warnings, source ? berth_format(self->scratch, "%s: %s", source, text) : text);
@@ -134,8 +135,9 @@ int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, be
     berth_pool_spec_list pools = berth_all_pools(self->state, self->scratch);
     if (pools_check(self, config, &config->pools, err) || pools_check(self, config, &pools, err) ||
         executors_check(self, &config->flavors, err) || nodes_check(&config->nodes, err) ||
-        check_classes(&config->priority_classes, err) || check_classes(&config->pod_priority_classes, err) ||
-        check_queue_priorities(&config->queues, err) || check_queue_priorities(&config->cohorts, err) ||
+        topologies_check(config, err) || check_classes(&config->priority_classes, err) ||
+        check_classes(&config->pod_priority_classes, err) || check_queue_priorities(&config->queues, err) ||
+        check_queue_priorities(&config->cohorts, err) ||
         ((config->queues.count || config->cohorts.count) && config_check(self->state, config, self->scratch, err)))
         return -1;
     const bool reaches_pools = config->pools.count || config->flavors.count;
@@ -150,6 +152,7 @@ int ledger_apply(ledger *self, berth_config *config, berth_strings *warnings, be
     if (config->queues.count || config->cohorts.count) unpin_borrowers(self, warnings);
     vacate_applied(self, config);
     warn_of_dangling(self, config, warnings);
+    if (config->flavors.count || config->topologies.count) topologies_warn(self, warnings);
     const berth_jobs drained = drains(config) ? ledger_admitted(self, is_drained, NULL) : (berth_jobs){0};
     for (uint32_t i = 0; i < drained.count; i++)
         ledger_evict(self, drained.items[i], "QueueDrained", NULL, "evicted because its queue is being drained");
@@ -221,6 +224,12 @@ static int check_node_deletion(const ledger *self, const berth_object_list *obje
     return 0;
 }
 
+static bool has_topology(const berth_object_list *objects) {
+    for (uint32_t i = 0; i < objects->count; i++)
+        if (objects->items[i]->kind == BERTH_OBJECT_KIND_TOPOLOGY) return true;
+    return false;
+}
+
 int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings *warnings, berth_error *err) {
     if (check_deletion(self, objects, err) || check_node_deletion(self, objects, err)) return -1;
     const machine_census census = machines_before(self);
@@ -231,5 +240,6 @@ int ledger_delete(ledger *self, const berth_object_list *objects, berth_strings 
     records_list(self->state->objects[BERTH_OBJECT_KIND_QUEUE], &left.queues, self->scratch);
     records_list(self->state->objects[BERTH_OBJECT_KIND_LOCAL_QUEUE], &left.local_queues, self->scratch);
     warn_of_dangling(self, &left, warnings);
+    if (has_topology(objects)) topologies_warn(self, warnings);
     return 0;
 }

@@ -88,7 +88,7 @@ uint32_t flavors_awaiting_nodes(const berth_state *state) {
 }
 
 bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods, berth_error *why) {
-    if (!flavor_matches(job, flavor, pods, why)) return false;
+    if (!flavor_matches(job, flavor, pods, why) || flavor_awaits_topology(job, flavor, why)) return false;
     if (!flavor_awaits_nodes(job->state, flavor)) return true;
     if (why) berth_fail(why, "it waits for exec-%s to report a node", flavor_executor(job->state, flavor));
     return false;
@@ -100,6 +100,7 @@ bool flavor_matches(const berth_job *job, const berth_flavor *flavor, const bert
         if (why) berth_fail(why, "its executor is %s, not %s", executor, berth_job_executor(job));
         return false;
     }
+    if (!flavor_has_level(job, flavor, why)) return false;
     if (is_among(flavor->name, &job->shape->lane->spec->avoids)) {
         if (why) berth_fail(why, "the job kept losing its machines there");
         return false;

@@ -16,6 +16,7 @@ static const struct {
     [BERTH_OBJECT_KIND_POD_PRIORITY_CLASS] = KIND(priority_class, pod_priority_classes),
     [BERTH_OBJECT_KIND_NODE] = KIND(node_spec, nodes),
     [BERTH_OBJECT_KIND_POOL] = KIND(pool_spec, pools),
+    [BERTH_OBJECT_KIND_TOPOLOGY] = KIND(topology, topologies),
 #undef KIND
 };
 

@@ -28,7 +28,7 @@ enum { FEW_STOPPING = 256 };
 /* The most of its queue's minimum run time that a job gets if it is admitted by borrowing. */
 enum { BORROWER_PROTECTION_MS = 3600000 };
 
-enum { OBJECT_KINDS = BERTH_OBJECT_KIND_POOL + 1 };
+enum { OBJECT_KINDS = BERTH_OBJECT_KIND_TOPOLOGY + 1 };
 
 typedef enum {
     FLEET_POOLS,

@@ -33,6 +33,7 @@ static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
                           ? "wait for the engine to have a node; the host's log says if it cannot be reached"
                       : flavor ? "change the job's node selector or affinity"
                                : "define the flavor";
+    if (flavor && flavor_level_remedy(job, flavor)) verdict->remedy = flavor_level_remedy(job, flavor);
     return true;
 }
 

@@ -129,8 +129,41 @@ static berth_amount held_on_nodes(const grant *held, const void *context) {
     return sum;
 }
 
+/* The narrowest level above that depth with a domain that has room for the pods, or NULL. */
+static const char *level_with_room(const berth_levels *levels, uint32_t depth, const survey *found) {
+    while (--depth) {
+        const level_domain *best = roomiest_domain(levels, depth, &found->pod, found->empty);
+        if (best && domain_room(best, &found->pod, found->empty, found->count) >= found->count)
+            return levels->labels[depth - 1];
+    }
+    return NULL;
+}
+
+/* As `describe`, for pods that the nodes have room for, but not within the level that the job requires. */
+static const char *describe_level(const subject *self, const berth_levels *levels, const survey *found,
+                                  berth_verdict *verdict) {
+    berth_arena *arena = self->arena;
+    const char *label = found->pod.spec->topology, *when = found->empty ? "even when empty, " : "";
+    const uint32_t depth = berth_level_depth(levels, label);
+    const level_domain *best = roomiest_domain(levels, depth, &found->pod, found->empty);
+    const int64_t most = best ? domain_room(best, &found->pod, found->empty, INT64_MAX) : 0;
+    if (most >= found->count) {
+        verdict->detail = berth_format(
+            arena, "%sno domain of the level %s has room for these pods beside the job's others", when, label);
+        return "use --prefer-topology instead";
+    }
+    const char *closest = best ? berth_format(arena, "the most is %" PRId64 ", in %s", most, best->name)
+                               : "the nodes that have room lack the label of that level or a wider one";
+    verdict->detail = berth_format(arena, "%sno domain of the level %s has room for its %" PRId64 " pod%s: %s", when,
+                                   label, found->count, found->count == 1 ? "" : "s", closest);
+    const char *wider = level_with_room(levels, depth, found);
+    return wider ? berth_format(arena, "require the level %s, which has room; or use --prefer-topology instead", wider)
+                 : "use --prefer-topology instead";
+}
+
 /* Sets the detail, and returns how the job could ask for less, or NULL. */
-static const char *describe(const subject *self, const survey *found, berth_verdict *verdict) {
+static const char *describe(const candidate *tried, const survey *found, berth_verdict *verdict) {
+    const subject *self = tried->about;
     berth_arena *arena = self->arena;
     const berth_job_spec *spec = berth_job_wants(self->job);
     const char *when = found->empty ? "even when empty, " : "";
@@ -140,6 +173,8 @@ static const char *describe(const subject *self, const survey *found, berth_verd
         return NULL;
     }
     if (room >= found->count && spec->topology_required) {
+        const berth_levels *levels = spec->topology ? berth_job_levels(self->job, tried->pod_sets) : NULL;
+        if (levels) return describe_level(self, levels, found, verdict);
         verdict->detail = berth_format(arena, "%sno one value of the label %s has nodes with room for all its pods",
                                        when, spec->topology);
         return "use --prefer-topology instead";
@@ -175,7 +210,7 @@ bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting
         if (berth_node_suits(nodes->items[i], &found.pod)) BERTH_PUSH(self->arena, found.nodes, nodes->items[i]);
     verdict->limit = "nodes";
     measure(self, &found, verdict);
-    const char *others[] = {way_in(self, &found.pod), describe(self, &found, verdict)};
+    const char *others[] = {way_in(self, &found.pod), describe(tried, &found, verdict)};
     verdict->remedy = !*lasting ? explain_waiting(tried, verdict)
                       : berth_flavor_is_bought(self->state, tried->flavor)
                           ? "raise max_nodes of its pool, or give it larger instance types"

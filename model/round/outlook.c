@@ -146,7 +146,7 @@ berth_node probe_sketch(probe *self, const berth_node *node) {
 bool room_count_add(room_count *self, const berth_node *node, int64_t pods) {
     const berth_job_spec *spec = self->tried->pod.spec;
     if (spec->topology && spec->topology_required) {
-        const char *value = berth_label_of(&node->spec->labels, spec->topology);
+        const char *value = pod_domain_name(node, &self->tried->pod);
         if (!value || !pods) return false;
         if (!self->domains) self->domains = g_hash_table_new(g_str_hash, g_str_equal);
         pods += (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(self->domains, value));

@@ -35,7 +35,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayjobs], verbs: [list, watch, patch]}
   # Follows Kueue's objects, and what they refer to.
   - apiGroups: [kueue.x-k8s.io]
-    resources: [clusterqueues, localqueues, cohorts, resourceflavors, workloadpriorityclasses]
+    resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [list, watch]
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}

@@ -23,6 +23,7 @@ static const struct {
     KUEUE("LocalQueue", "localqueues", BERTH_OBJECT_KIND_LOCAL_QUEUE),
     KUEUE("Cohort", "cohorts", BERTH_OBJECT_KIND_COHORT),
     KUEUE("ResourceFlavor", "resourceflavors", BERTH_OBJECT_KIND_FLAVOR),
+    KUEUE("Topology", "topologies", BERTH_OBJECT_KIND_TOPOLOGY),
     KUEUE("WorkloadPriorityClass", "workloadpriorityclasses", BERTH_OBJECT_KIND_PRIORITY_CLASS),
     {"Namespace", "/api/v1/namespaces", NULL, "v1", BERTH_OBJECT_KIND_NAMESPACE},
     {"PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses", NULL, "scheduling.k8s.io/v1",
@@ -169,6 +170,7 @@ static GHashTable *all_held(const kueue *self) {
     ADD_HELD(local_queues, LOCAL_QUEUE, config.local_queues.items[i]->namespace_);
     ADD_HELD(cohorts, COHORT, NULL);
     ADD_HELD(flavors, FLAVOR, NULL);
+    ADD_HELD(topologies, TOPOLOGY, NULL);
     ADD_HELD(priority_classes, PRIORITY_CLASS, NULL);
     ADD_HELD(namespaces, NAMESPACE, NULL);
     ADD_HELD(pod_priority_classes, POD_PRIORITY_CLASS, NULL);

@@ -5,6 +5,7 @@
 #include "improve.h"
 
 #include <berth/timeline.h>
+#include <berth/topology.h>
 #include <glib.h>
 
 typedef struct {
@@ -70,6 +71,8 @@ static bool is_in_one_domain(const berth_state *state, const berth_assignment_li
 
 static bool loses_topology(const round_view *self, const berth_job *job, const berth_assignment_list *old,
                            const berth_assignment_list *moved) {
+    const berth_levels *levels = berth_job_levels(job, old);
+    if (levels) return berth_places_depth(levels, moved) < berth_places_depth(levels, old);
     const char *label = berth_job_wants(job)->topology;
     return label && is_in_one_domain(self->state, old, label) && !is_in_one_domain(self->state, moved, label);
 }

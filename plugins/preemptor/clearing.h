@@ -3,6 +3,8 @@
 
 #include "search.h"
 
+#include <berth/topology.h>
+
 /* While a pod could go to no more nodes than this, all of them are compared. */
 enum { FEW_NODES = 64 };
 
@@ -47,20 +49,26 @@ typedef struct {
     double size;
 } pod_group;
 
-/* The nodes that have one value of a label, or all nodes if `label` is NULL. */
+/* The nodes that have one value of a label, those of one domain of a level, or all nodes if neither is set. */
 typedef struct {
     const char *label, *value;
+    const berth_levels *levels;
+    uint32_t depth;
+    const berth_nodes *nodes;
 } domain;
 
 typedef struct {
     search *search;
     BERTH_LIST(pod_group) groups; /* largest pods first */
+    const berth_levels *levels;   /* NULL if the job is placed without */
     sources sources;
     GHashTable *by_queue, *by_node, *by_job; /* sources, and the sites and tenants made so far */
     tenants leaving;                         /* by id */
     uint32_t auctions;
     /* The terms of the pass under way: */
     bool may_borrow;
+    uint32_t depth;    /* of the level whose domains are tried */
+    const cost *limit; /* unless NULL, no plan may exceed any of its fields */
     berth_share_rule rule;
     int64_t *patience; /* how many more candidates the final share may refuse; NULL for any number */
 } clearing;
@@ -80,7 +88,7 @@ bool source_is_open(const clearing *c, const source *from);
 bool tenant_may_go(const clearing *c, const tenant *t);
 
 /* survey.c */
-/* Fills `groups`. */
+/* Fills `groups` and `levels`. */
 void survey_pods(clearing *c);
 /* Contests the slots whose resource keeps a pod off some node. */
 void survey_shortages(clearing *c);
@@ -91,6 +99,8 @@ site *site_of(const clearing *c, berth_node *node);
 const tenants *site_tenants(const clearing *c, site *where);
 /* Whether the node is in the domain, suits the pod and would have room for one if it were empty. */
 bool could_hold(const berth_node *node, const berth_pod *pod, domain within);
+/* As berth_likely_nodes. */
+berth_nodes likely_within(const clearing *c, const berth_pod *pod, domain within);
 /* No victims make room for more of the pods on the node than this. It is much cheaper than a price. */
 int64_t room_at_best(const clearing *c, const berth_node *node, const berth_pod *pod);
 /* The nodes of the open sources that might be cleared for the pod, roughly the cheapest first. */

@@ -134,7 +134,7 @@ static void retire(auction *a, site *where) {
 
 static bool clear_for_group(auction *a, const pod_group *group) {
     berth_arena *arena = a->clearing->search->arena;
-    berth_nodes likely = berth_likely_nodes(a->clearing->search->state, a->pod, a->within.label, a->within.value);
+    berth_nodes likely = likely_within(a->clearing, a->pod, a->within);
     a->clearing->auctions++;
     a->has_all = likely.count <= FEW_NODES;
     for (uint32_t i = 0; a->has_all && i < likely.count; i++) let_in(a, likely.items[i]);
@@ -157,8 +157,8 @@ static bool clear_for_group(auction *a, const pod_group *group) {
 
 /* Most racks cannot be cleared for a gang, which this finds without pricing their nodes. */
 static bool might_hold(const clearing *c, domain within, const pod_group *group) {
-    berth_nodes likely = berth_likely_nodes(c->search->state, &group->pod, within.label, within.value);
-    if (!within.label || likely.count > FEW_NODES) return true;
+    berth_nodes likely = likely_within(c, &group->pod, within);
+    if (!within.nodes && (!within.label || likely.count > FEW_NODES)) return true;
     int64_t most = berth_most_room(c->search->state, &group->pod), left = group->count;
     for (uint32_t i = 0; left > 0 && left <= (likely.count - i) * most; i++)
         if (could_hold(likely.items[i], &group->pod, within)) left -= room_at_best(c, likely.items[i], &group->pod);

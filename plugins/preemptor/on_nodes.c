@@ -3,10 +3,12 @@
  * Every job that is stopping counts as gone throughout, so shares and usage are judged as they will be. */
 #include "clearing.h"
 
-/* Among many nodes, so many values of a topology label that can be cleared are compared. */
+/* Among many nodes, so many domains that can be cleared are compared. */
 enum { DOMAINS_COMPARED = 4 };
 /* And the final share may refuse so many candidates before the initial share is used. */
 enum { MOST_REFUSALS = 128 };
+/* For a tight domain, a gang that names no level may lose others so many times the work that it must. */
+enum { WORK_FOR_TIGHTNESS = 2 };
 
 /* One way to make room. */
 typedef struct {
@@ -30,13 +32,17 @@ static void remove_leaving(clearing *c) {
     }
 }
 
-/* Completes a plan whose victims make room on the nodes. */
+static bool is_within(cost price, const cost *limit) {
+    return !limit || (price.priority <= limit->priority && price.work <= limit->work && price.count <= limit->count);
+}
+
+/* Completes a plan whose victims make room on the nodes. One that is over the limit counts as made, but is not kept. */
 static bool add_plan(const clearing *c, tenants victims, plans *found) {
     plan made = {victims, NO_COST, c->may_borrow};
     if (!clear_quota(c, &made.victims)) return false;
     tenants_sort(&made.victims);
     for (uint32_t i = 0; i < made.victims.count; i++) made.price = cost_with(made.price, made.victims.items[i]);
-    BERTH_PUSH(c->search->arena, *found, made);
+    if (is_within(made.price, c->limit)) BERTH_PUSH(c->search->arena, *found, made);
     return true;
 }
 
@@ -49,11 +55,21 @@ static void plan_for_quota(clearing *c, plans *found) { add_plan(c, (tenants){0}
 
 static void plan_anywhere(clearing *c, plans *found) { plan_within(c, (domain){0}, found); }
 
-/* The node's domain, if it is not among those `tried`; otherwise one without a value. */
-static domain untried_domain(const clearing *c, const berth_node *node, GHashTable *tried) {
+static GHashTable *none_tried(const clearing *c) {
+    return c->levels ? g_hash_table_new(NULL, NULL) : g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+/* Plans within the node's domain, unless it is in none or that is among those `tried`. */
+static bool plan_around(clearing *c, const berth_node *node, GHashTable *tried, plans *found) {
+    if (c->levels) {
+        const berth_nodes *nodes = berth_domain_of(c->levels, node, c->depth);
+        return nodes && g_hash_table_add(tried, (void *)nodes) &&
+               plan_within(c, (domain){.levels = c->levels, .depth = c->depth, .nodes = nodes}, found);
+    }
     const char *label = berth_job_wants(c->search->job)->topology;
     const char *value = berth_label_of(&berth_node_config(node)->labels, label);
-    return (domain){label, value && g_hash_table_add(tried, (char *)value) ? value : NULL};
+    return value && g_hash_table_add(tried, (char *)value) &&
+           plan_within(c, (domain){.label = label, .value = value}, found);
 }
 
 /* In the order of each domain's first node. */
@@ -66,23 +82,18 @@ static void plan_each_domain(clearing *c, plans *found) {
             if (could_hold(likely.items[k], pod, (domain){0})) BERTH_PUSH(c->search->arena, useful, likely.items[k]);
     }
     nodes_sort(&useful);
-    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < useful.count; i++) {
-        domain next = untried_domain(c, useful.items[i], tried);
-        if (next.value) plan_within(c, next, found);
-    }
+    g_autoptr(GHashTable) tried = none_tried(c);
+    for (uint32_t i = 0; i < useful.count; i++) plan_around(c, useful.items[i], tried, found);
 }
 
 /* In the order of each domain's cheapest node. */
 static void plan_likely_domains(clearing *c, plans *found) {
-    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) tried = none_tried(c);
     int wanted = DOMAINS_COMPARED;
     for (uint32_t i = 0; wanted && i < c->groups.count; i++) {
         berth_prospects *prospects = prospects_for(c, &c->groups.items[i].pod);
-        for (const berth_node *node; wanted && (node = next_prospect(c, prospects));) {
-            domain next = untried_domain(c, node, tried);
-            if (next.value && plan_within(c, next, found)) wanted--;
-        }
+        for (const berth_node *node; wanted && (node = next_prospect(c, prospects));)
+            if (plan_around(c, node, tried, found)) wanted--;
     }
 }
 
@@ -106,11 +117,16 @@ static int cheapest_first(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpoint
     return cost_compare(((const plan *)a)->price, ((const plan *)b)->price);
 }
 
-static bool follow_best_plan(clearing *c, planner *draw_up) {
+/* The cheapest first. */
+static plans plans_of(clearing *c, planner *draw_up) {
     plans found = {0};
     make_pass(c, draw_up, true, &found);
     if (any_needs_own_quota(c)) make_pass(c, draw_up, false, &found);
     if (found.count > 1) g_qsort_with_data(found.items, (int)found.count, sizeof(plan), cheapest_first, NULL);
+    return found;
+}
+
+static bool follow_one_of(clearing *c, plans found) {
     for (uint32_t i = 0; i < found.count; i++) {
         const tenants *victims = &found.items[i].victims;
         size_t mark = berth_trial_mark(c->search->state);
@@ -120,6 +136,41 @@ static bool follow_best_plan(clearing *c, planner *draw_up) {
         berth_trial_undo(c->search->state, mark);
     }
     return false;
+}
+
+static bool follow_best_plan(clearing *c, planner *draw_up) { return follow_one_of(c, plans_of(c, draw_up)); }
+
+/* Whether a domain of the level being tried is large enough. Finding that out domain by domain would cost far more. */
+static bool level_could_hold(const clearing *c) {
+    for (uint32_t i = 0; i < c->groups.count; i++)
+        if (!berth_level_could_hold(c->levels, c->depth, &c->groups.items[i].pod, c->groups.items[i].count))
+            return false;
+    return true;
+}
+
+static bool clear_tightest(clearing *c, planner *in_domains, uint32_t narrowest, uint32_t widest) {
+    for (c->depth = narrowest; c->depth >= widest; c->depth--)
+        if (level_could_hold(c) && follow_best_plan(c, in_domains)) return true;
+    return false;
+}
+
+/* A gang that names no level has not asked others to pay for a tight one. Against the cheapest plan, that may take no
+ * more victims, none of a higher priority, and only so much more work. */
+static bool clear_tight_if_cheap(clearing *c, planner *in_domains) {
+    const plans anywhere = plans_of(c, plan_anywhere);
+    if (!anywhere.count) return false;
+    cost limit = anywhere.items[0].price;
+    limit.work *= WORK_FOR_TIGHTNESS;
+    c->limit = &limit;
+    const bool cleared = clear_tightest(c, in_domains, berth_levels_count(c->levels), 1);
+    c->limit = NULL;
+    return cleared || follow_one_of(c, anywhere);
+}
+
+static bool clear_named_topology(clearing *c, planner *in_domains, const berth_job_spec *spec) {
+    if (!c->levels) return follow_best_plan(c, in_domains);
+    const uint32_t depth = berth_level_depth(c->levels, spec->topology);
+    return clear_tightest(c, in_domains, depth, spec->topology_required ? depth : 1);
 }
 
 static bool has_few_nodes(const clearing *c) {
@@ -133,8 +184,10 @@ static bool clear(clearing *c, berth_share_rule rule, bool has_room) {
     bool few = has_few_nodes(c);
     c->rule = rule;
     if (has_room && !few) return follow_best_plan(c, plan_for_quota);
+    planner *in_domains = few ? plan_each_domain : plan_likely_domains;
+    if (c->levels && !spec->topology && !has_room) return clear_tight_if_cheap(c, in_domains);
     if (spec->topology && c->groups.count) {
-        if (follow_best_plan(c, few ? plan_each_domain : plan_likely_domains)) return true;
+        if (clear_named_topology(c, in_domains, spec)) return true;
         if (spec->topology_required) return false;
     }
     return follow_best_plan(c, plan_anywhere);

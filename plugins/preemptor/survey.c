@@ -21,12 +21,19 @@ void survey_pods(clearing *c) {
     }
     if (c->groups.count > 1)
         g_qsort_with_data(c->groups.items, (int)c->groups.count, sizeof(pod_group), largest_first, NULL);
+    if (c->groups.count) c->levels = berth_job_levels(s->job, &s->pod_sets);
 }
 
 bool could_hold(const berth_node *node, const berth_pod *pod, domain within) {
+    if (within.nodes && berth_domain_of(within.levels, node, within.depth) != within.nodes) return false;
     return (!within.label ||
             !g_strcmp0(berth_label_of(&berth_node_config(node)->labels, within.label), within.value)) &&
            berth_node_suits(node, pod) && berth_node_room(node, pod, true);
+}
+
+berth_nodes likely_within(const clearing *c, const berth_pod *pod, domain within) {
+    const berth_nodes likely = berth_likely_nodes(c->search->state, pod, within.label, within.value);
+    return within.nodes && within.nodes->count < likely.count ? *within.nodes : likely;
 }
 
 static int by_position(const void *a, const void *b) {

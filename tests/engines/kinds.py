@@ -9,7 +9,8 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 def path_of(manifest, name=None):
     metadata = manifest["metadata"]
     space = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-    plural = manifest["kind"].lower() + ("es" if manifest["kind"].endswith("s") else "s")
+    kind = manifest["kind"].lower()
+    plural = kind[:-1] + "ies" if kind.endswith("y") else kind + ("es" if kind.endswith("s") else "s")
     return f"/apis/{manifest['apiVersion']}{space}/{plural}/{metadata['name'] if name is None else name}".rstrip("/")
 
 

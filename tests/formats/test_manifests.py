@@ -185,7 +185,6 @@ WARNINGS = {
     'unknown key "resource"': batch_job("g", {"containers": [{"resource": {"requests": {"cpu": 1}}}]}),
     'unknown key "nodeselector"': batch_job("h", {"nodeselector": {"a": "b"}}),
     "admissionScope is not honoured": cluster_queue("d", admissionScope={"admissionMode": "x"}),
-    "topologyName is not honoured": flavor("racks", topologyName="racks"),
     "transformations is not honoured": {**CONFIGURATION, "resources": {"transformations": [{"input": "cpu"}]}},
     "TOKEN is not set": batch_job("e", {"containers": [{"env": [{"name": "TOKEN", "valueFrom": {"x": 1}}]}]}),
     "only the first of a pod's containers": batch_job("f", {"initContainers": [{"command": ["prepare"]}]}),

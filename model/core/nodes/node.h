@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/core/jobs/line.h"
+#include "model/core/nodes/levels.h"
 #include "model/core/nodes/victims.h"
 
 #include <berth/nodes.h>
@@ -123,6 +124,7 @@ typedef struct {
     GHashTable *by_label;   /* by a label's name and then by its value, the nodes that carry it */
     GHashTable *selections; /* by selectors and topology label, the kinds of node that they allow */
     node_selection *unselective;
+    level_cache *levels; /* NULL until it is asked for */
     victim_indexes victims;
     gpu_census *census; /* NULL until a policy asks */
 } node_table;

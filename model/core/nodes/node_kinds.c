@@ -61,6 +61,7 @@ void kinds_init(node_table *nodes) {
 }
 
 void kinds_clear(node_table *nodes) {
+    g_clear_pointer(&nodes->levels, level_cache_free);
     g_ptr_array_unref(nodes->stale);
     g_hash_table_unref(nodes->by_label);
     selection_free(nodes->unselective);
@@ -197,6 +198,8 @@ static bool domain_could_hold(GHashTable *counts, const berth_pod *pod, int64_t 
 }
 
 bool nodes_could_hold(berth_state *state, const berth_pod *pod, int64_t count, const char *label) {
+    const berth_levels *levels = label ? pod_levels(state, pod) : NULL;
+    if (levels) return berth_level_could_hold(levels, berth_level_depth(levels, label), pod, count);
     GHashTableIter each;
     g_hash_table_iter_init(&each, selection_for(state, pod->set, label)->domains);
     for (void *counts = NULL; g_hash_table_iter_next(&each, NULL, &counts);)

@@ -168,6 +168,7 @@ static void list_everywhere(berth_node *node, int sign) {
         nodes_list_in_order(&flavor_named(nodes, node->flavors.items[i])->nodes, node, sign);
     node_count(node, sign);
     labels_count(node, sign);
+    levels_count_node(node, sign);
     if (nodes->victims.nodes) clearing_index_touch(nodes->victims.nodes, node);
 }
 

@@ -7,19 +7,19 @@
 typedef struct {
     const berth_job *job;
     berth_arena *arena;
-    const char *domain; /* the value of the required topology label so far */
+    const char *label,
+        *domain; /* the topology label that it requires where there are no levels, and its value so far */
 } inspection;
 
 static int check_place(inspection *self, const berth_pod *pod, const berth_place *place, berth_error *err) {
-    const berth_job_spec *spec = berth_job_wants(self->job);
     berth_node *node = berth_find_node(self->job->state, place->node);
     if (!node) return berth_fail(err, "there is no node \"%s\"", place->node);
     if (!berth_node_suits(node, pod))
         return berth_fail(err, "node \"%s\" is not ready or does not suit it", node->name);
-    if (spec->topology && spec->topology_required) {
-        const char *value = berth_label_of(&node->spec->labels, spec->topology);
+    if (self->label) {
+        const char *value = berth_label_of(&node->spec->labels, self->label);
         if (!value || (self->domain && !g_str_equal(value, self->domain)))
-            return berth_fail(err, "its pods do not share one %s", spec->topology);
+            return berth_fail(err, "its pods do not share one %s", self->label);
         self->domain = value;
     }
     if (place->devices.count != pod_device_count(pod->gpu))
@@ -55,15 +55,20 @@ static int check_pod_set(inspection *self, const berth_pod_set *set, const berth
 
 int berth_trial_occupy(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena,
                        berth_error *err) {
-    const berth_pod_set_list *wanted = &berth_job_wants(job)->pod_sets;
-    inspection self = {job, arena, NULL};
+    const berth_job_spec *spec = berth_job_wants(job);
+    const berth_pod_set_list *wanted = &spec->pod_sets;
+    const char *required = spec->topology_required ? spec->topology : NULL;
+    const berth_levels *levels = required ? berth_job_levels(job, pod_sets) : NULL;
+    inspection self = {job, arena, levels ? NULL : required, NULL};
     size_t mark = berth_trial_mark(job->state);
     for (uint32_t i = 0; i < MIN(pod_sets->count, wanted->count); i++) {
         if (check_pod_set(&self, wanted->items[i], pod_sets->items[i], err) == 0) continue;
         berth_trial_undo(job->state, mark);
         return -1;
     }
-    return 0;
+    if (!levels || berth_places_depth(levels, pod_sets) >= berth_level_depth(levels, required)) return 0;
+    berth_trial_undo(job->state, mark);
+    return berth_fail(err, "its pods do not share one %s", required);
 }
 
 void berth_trial_shift(const berth_job *job, const berth_assignment_list *pod_sets, int sign, berth_arena *arena) {

@@ -1,23 +1,11 @@
 /* Finds places for a job's pods: all of them or none. Equal pods are placed greedily, which finds room whenever there
  * is any. Unequal pod sets go from the largest to the smallest, which can miss a packing that exists. */
-#include "model/core/state.h"
+#include "model/core/nodes/place.h"
+
+#include <stdlib.h>
 
 /* So few nodes are rated one by one sooner than they are found among the members of bins. */
 enum { FEW_NODES = 64 };
-
-typedef struct {
-    berth_pod pod;
-    berth_assignment *given;
-    double size;
-} pod_group;
-
-typedef struct {
-    berth_state *state;
-    berth_arena *arena;
-    berth_placing how;
-    BERTH_LIST(pod_group) groups;
-    const char *label, *value; /* the domain that the pods are kept to, if `value` is set */
-} placement;
 
 /* The pods of a job can take `room` places among the nodes with one value of its topology label. */
 typedef struct {
@@ -95,8 +83,7 @@ static bool is_eligible(const contest *self, berth_node *node) {
 
 /* The nodes must be alike, have room and be in descending order. */
 static void enter(contest *self, berth_node *const *alike, uint32_t count) {
-    /* Hooks' scores count only among nodes that cost the same. */
-    const int64_t cost = node_cost(alike[count - 1]) * (int64_t)UINT32_MAX - alike[count - 1]->score;
+    const int64_t cost = place_cost(alike[count - 1]);
     const int64_t dearer = self->best ? cost - self->cost : -1;
     if (dearer > 0) return;
     int64_t device = 0;
@@ -130,6 +117,12 @@ static berth_node *best_node(contest self, const berth_nodes *likely) {
     return self.best;
 }
 
+static void place_on(const placement *self, const pod_group *group, berth_node *node) {
+    int64_t device = NO_DEVICE;
+    if (group->pod.gpu) rate(self, node, &group->pod, &device);
+    BERTH_PUSH(self->arena, group->given->places, occupy(node, &group->pod, device, self->arena));
+}
+
 static bool place_group(const placement *self, const pod_group *group) {
     group->given->places = (berth_place_list){0};
     g_autoptr(GHashTable) taken = group->pod.spec->apart ? g_hash_table_new(NULL, NULL) : NULL;
@@ -140,11 +133,64 @@ static bool place_group(const placement *self, const pod_group *group) {
             .placement = self, .pod = &group->pod, .taken = taken, .preferred = group->pod.set->node_preference};
         berth_node *node = best_node(entry, &likely);
         if (!node && g_steal_pointer(&entry.preferred)) node = best_node(entry, &likely);
-        int64_t device = NO_DEVICE;
         if (!node) return false;
         if (taken) g_hash_table_add(taken, node);
-        if (group->pod.gpu) rate(self, node, &group->pod, &device);
-        BERTH_PUSH(self->arena, group->given->places, occupy(node, &group->pod, device, self->arena));
+        place_on(self, group, node);
+    }
+    return true;
+}
+
+/* Each holds nodes that are alike, as a bin does. The bins themselves would have to be searched for those of one domain
+ * anew for every pod. */
+typedef BERTH_LIST(berth_nodes) runs;
+
+static uintptr_t likeness(const berth_node *node) { return node->stale ? (uintptr_t)node : (uintptr_t)node->bin; }
+
+static int alike_together(const void *a, const void *b) {
+    const berth_node *x = *(berth_node *const *)a, *y = *(berth_node *const *)b;
+    if (likeness(x) != likeness(y)) return likeness(x) < likeness(y) ? -1 : 1;
+    return (x->index < y->index) - (x->index > y->index);
+}
+
+static runs runs_of(berth_nodes nodes, berth_arena *arena) {
+    runs all = {0};
+    if (nodes.count > 1) qsort((void *)nodes.items, nodes.count, sizeof(berth_node *), alike_together);
+    for (uint32_t i = 0; i < nodes.count; i++)
+        if (i && likeness(nodes.items[i]) == likeness(nodes.items[i - 1]))
+            all.items[all.count - 1].count++;
+        else
+            BERTH_PUSH(arena, all, (berth_nodes){&nodes.items[i], 1, 0});
+    return all;
+}
+
+/* Takes the best node out of its run, and returns it as a run of its own; or an empty run. */
+static berth_nodes take_best(contest self, runs *all) {
+    berth_nodes *from = NULL;
+    for (uint32_t i = 0; i < all->count; i++) {
+        const berth_node *before = self.best;
+        enter(&self, all->items[i].items, all->items[i].count);
+        if (self.best != before) from = &all->items[i];
+    }
+    if (!from) return (berth_nodes){0};
+    uint32_t at = from->count - 1;
+    while (from->items[at] != self.best) at--;
+    nodes_remove_at(from, at);
+    const berth_nodes alone = {&from->items[from->count], 1, 0};
+    alone.items[0] = self.best;
+    if (!from->count) *from = all->items[--all->count];
+    return alone;
+}
+
+bool place_among(const placement *self, const pod_group *group, berth_nodes open, int64_t count, berth_arena *scratch) {
+    runs all = runs_of(open, scratch);
+    for (int64_t i = 0; i < count; i++) {
+        contest entry = {.placement = self, .pod = &group->pod, .preferred = group->pod.set->node_preference};
+        berth_nodes best = take_best(entry, &all);
+        if (!best.count && g_steal_pointer(&entry.preferred)) best = take_best(entry, &all);
+        if (!best.count) return false;
+        place_on(self, group, best.items[0]);
+        if (!group->pod.spec->apart && berth_node_room(best.items[0], &group->pod, false))
+            BERTH_PUSH(scratch, all, best);
     }
     return true;
 }
@@ -213,6 +259,11 @@ static bool place_in_one_domain(placement *self) {
     return false;
 }
 
+static bool place_by_label(placement *self, bool required) {
+    const bool confined = self->label && self->groups.count;
+    return (confined && place_in_one_domain(self)) || (!(confined && required) && place_groups(self));
+}
+
 double berth_pod_size(const berth_state *state, const berth_pod *pod) {
     double size = 0;
     for (uint32_t i = 0; i < pod->needs.count; i++) {
@@ -248,9 +299,9 @@ bool berth_place_job(const berth_job *job, const berth_assignment_list *pod_sets
     berth_assignment_list copies = {0};
     placement self = prepare(job, pod_sets, arena, &copies);
     if (how && how->rate) self.how = *how;
-    bool confined = self.label && self.groups.count;
-    bool found = (confined && place_in_one_domain(&self)) ||
-                 (!(confined && berth_job_wants(job)->topology_required) && place_groups(&self));
+    berth_levels *levels = self.groups.count ? berth_job_levels(job, &copies) : NULL;
+    const bool found =
+        levels ? place_by_levels(&self, levels) : place_by_label(&self, berth_job_wants(job)->topology_required);
     if (found) *placed = copies;
     return found;
 }
