@@ -18,6 +18,10 @@ char *run_file(const settings *config, attempt_id id, const char *kind) {
     return g_strdup_printf("%s/%" PRId64 ".%" PRId64 ".%s", config->run, id.job, id.number, kind);
 }
 
+char *entry_socket(const settings *config, attempt_id id) {
+    return g_strdup_printf("%s/%" PRId64 ".%" PRId64, config->enter, id.job, id.number);
+}
+
 char *log_directory(const settings *config, berth_job_id job) {
     return g_strdup_printf("%s/%" PRId64, config->logs, job);
 }
@@ -91,6 +95,8 @@ GArray *run_files_list(const settings *config) {
 
 void run_files_remove(const settings *config, attempt_id id) {
     static const char *const kinds[] = {"stop", "alive", "claim"};
+    g_autofree char *socket = entry_socket(config, id);
+    unlink(socket);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *path = run_file(config, id, kinds[i]);
         unlink(path);

@@ -24,8 +24,9 @@ typedef struct {
 /* Says that the action on the path failed with that errno. The code is "unavailable" if that may pass. Returns -1. */
 int fail_for(int cause, const char *action, const char *path, berth_error *err);
 
-/* `kind` is "alive", "stop", "gpus" or "claim", which is the receipt. Both results are to be freed. */
+/* `kind` is "alive", "stop", "gpus" or "claim", which is the receipt. The results are to be freed. */
 char *run_file(const settings *config, attempt_id id, const char *kind);
+char *entry_socket(const settings *config, attempt_id id);
 char *log_directory(const settings *config, berth_job_id job);
 
 /* A receipt that does not exist is no error. */

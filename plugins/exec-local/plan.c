@@ -160,10 +160,12 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     attempt_id id = {berth_job_number(job), berth_job_attempt(job)};
     g_autofree char *receipt_path = run_file(config, id, "claim");
     g_autofree char *logs = log_directory(config, id.job);
+    g_autofree char *socket = entry_socket(config, id);
     GVariantDict plan;
     g_variant_dict_init(&plan, NULL);
     g_variant_dict_insert(&plan, "claim", "^ay", receipt_path);
     g_variant_dict_insert(&plan, "logs", "^ay", logs);
+    g_variant_dict_insert(&plan, "socket", "^ay", socket);
     g_variant_dict_insert(&plan, "attempt", "x", id.number);
     g_variant_dict_insert(&plan, "time-limit", "x", spec->time_limit);
     g_variant_dict_insert(&plan, "grace", "x", spec->grace.set ? spec->grace.value : config->grace);

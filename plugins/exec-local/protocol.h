@@ -19,6 +19,7 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
 
 /* The plan is a GVariant dictionary:
  *   claim, logs          ay   the receipt and the directory of logs
+ *   socket               ay   through which commands enter the attempt: see shim/entry.h
  *   attempt              x
  *   time-limit, grace    x    milliseconds; a limit of 0 is none
  *   signal               i    what asks a pod to stop

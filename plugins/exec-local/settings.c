@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int read_signal(const char *text, int *number, berth_error *err) {
@@ -67,6 +68,12 @@ static int make_directory(const char *path, berth_error *err) {
     return 0;
 }
 
+/* Users pass through it to the sockets of their own jobs. */
+static int make_passage(const char *path, berth_error *err) {
+    if (make_directory(path, err) < 0) return -1;
+    return chmod(path, 0711) < 0 ? berth_fail(err, "cannot open %s to users: %s", path, g_strerror(errno)) : 0;
+}
+
 static int raise_open_files(berth_error *err) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -90,7 +97,10 @@ int settings_load(const berth_plugin *plugin, berth_arena *arena, settings *load
     if (settings_read(plugin, arena, loaded, err) < 0) return -1;
     loaded->run = berth_format(arena, "%s/run", state);
     loaded->logs = berth_format(arena, "%s/logs", state);
-    if (make_directory(loaded->run, err) < 0 || make_directory(loaded->logs, err) < 0) return -1;
+    loaded->enter = berth_format(arena, "%s/enter", state);
+    if (make_directory(loaded->run, err) < 0 || make_directory(loaded->logs, err) < 0 ||
+        make_passage(loaded->enter, err) < 0)
+        return -1;
     loaded->limits = berth_own_limits(arena);
     if (raise_open_files(err) < 0) return -1;
     find_gpus(plugin, arena, loaded);

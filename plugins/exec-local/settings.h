@@ -5,7 +5,7 @@
 #include <berth/output.h>
 
 typedef struct {
-    const char *shim, *run, *logs; /* absolute paths */
+    const char *shim, *run, *logs, *enter; /* absolute paths */
     int signal;
     berth_time grace;
     int64_t log_limit;    /* bytes for an attempt; 0 is none */

@@ -322,4 +322,5 @@ def test_a_member_of_the_group_submits_as_themselves_and_reaches_nothing_else(be
     assert "belongs to another user" in as_user("daemon", "logs", job).stderr
     assert "role submitter" in as_user("nobody", "plugin", "unload", "placer").stderr
     assert berth.state_dir.stat().st_gid == grp.getgrnam("daemon").gr_gid
-    assert [path.name for path in berth.state_dir.iterdir() if path.stat().st_mode & 0o077] == ["control.sock"]
+    shared = {path.name: path.stat().st_mode & 0o077 for path in berth.state_dir.iterdir()}
+    assert {name: mode for name, mode in shared.items() if mode} == {"control.sock": 0o060, "enter": 0o011}

@@ -10,6 +10,7 @@
 #include "port.h"
 #include "redirect.h"
 #include "script.h"
+#include "sessions.h"
 #include "spawn.h"
 
 #include <berth/values.h>
@@ -34,7 +35,9 @@ struct gang {
     berth_time time_limit, grace;
     berth_time deadline; /* of the time limit until there is an outcome, and then of the grace */
     berth_time next_warning, next_copy;
-    GArray *copies; /* of the pods' own files */
+    GArray *copies;     /* of the pods' own files */
+    const char *socket; /* for `sessions`, or NULL */
+    sessions *sessions; /* NULL until the pods run */
     int stop_signal;
     int signals;
     int outputs;      /* an epoll of the pods' pipes */
@@ -57,6 +60,7 @@ gang *gang_new(GVariant *plan, const char *cgroup_prefix, const char *scripts) {
     self->pods = pods_from_plan(plan, cgroup_prefix, &self->terms);
     self->terms.scripts = scripts;
     g_variant_lookup(plan, "time-limit", "x", &self->time_limit);
+    g_variant_lookup(plan, "socket", "^&ay", &self->socket);
     g_variant_lookup(plan, "grace", "x", &self->grace);
     g_variant_lookup(plan, "signal", "i", &self->stop_signal);
     return self;
@@ -66,6 +70,7 @@ void gang_free(gang *self) {
     if (self->signals >= 0) close(self->signals);
     if (self->outputs >= 0) close(self->outputs);
     if (self->terms.limits) g_variant_unref(self->terms.limits);
+    sessions_free(self->sessions);
     if (self->copies) g_array_unref(self->copies);
     g_ptr_array_unref(self->due);
     g_hash_table_destroy(self->running);
@@ -83,6 +88,9 @@ static void end(gang *self, const char *outcome, int exit_code, char *message) {
     self->verdict = (verdict){.outcome = outcome, .exit_code = exit_code, .message = message};
     self->deadline = berth_add(now(), self->grace);
     self->next_warning = BERTH_NEVER;
+    sessions_tell(self->sessions, g_str_equal(outcome, "timed-out")
+                                      ? "the job has reached its time limit, and is being stopped"
+                                      : "the job is being stopped");
     descendants_signal(self->stop_signal);
 }
 
@@ -173,6 +181,7 @@ bool gang_start(gang *self) {
         return false;
     }
     g_free(failure.cause);
+    self->sessions = sessions_new(self->socket, self->pods, &self->terms);
     if (!self->time_limit) return true;
     self->deadline = berth_add(now(), self->time_limit);
     give_warnings(self);
@@ -217,7 +226,10 @@ static void collect_exits(gang *self) {
          * has its grace even if the leader, often a mere wrapper, takes none. */
         if (member && !self->verdict.outcome && !self->fatal_signal) kill(-member->leader, SIGKILL);
         waitpid(exit.si_pid, NULL, 0);
-        if (!member) continue;
+        if (!member) {
+            sessions_note_exit(self->sessions, &exit);
+            continue;
+        }
         g_hash_table_remove(self->running, &member->leader);
         member->leader = 0;
         pod_exited(self, member, &exit);

@@ -2,6 +2,7 @@
  * No pod starts before the receipt is on disk, and the outcome is on disk before the shim ends. */
 #include "../cgroup.h"
 #include "../protocol.h"
+#include "client.h"
 #include "gang.h"
 #include "script.h"
 
@@ -81,6 +82,7 @@ static bool record_end(int receipt, const verdict *end) {
 }
 
 int main(int argc, char **argv) {
+    if (argc > 5 && g_str_equal(argv[1], "--enter")) return client_enter(argv + 2);
     const char *path = NULL;
     g_autoptr(GVariant) plan = fcntl(SHIM_STOP_FD, F_SETFD, FD_CLOEXEC) == 0 ? read_plan() : NULL;
     if (argc != 2 || !plan || !g_variant_lookup(plan, "claim", "^&ay", &path)) {

@@ -9,6 +9,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -62,10 +64,9 @@ static _Noreturn void run_child(pod *self, pid_t shim, int gate, int news) {
     _exit(write(NEWS_FD, &met, sizeof met) < 0 ? 126 : 127);
 }
 
-static char *describe(obstacle met) {
+static char *describe(obstacle met, const char *program) {
     const pod *self = met.member;
     const char *cause = g_strerror(met.cause);
-    g_auto(GStrv) argv = script_command(self);
     switch (met.step) {
     case STEP_LOG: return g_strdup_printf("cannot write the log %s: %s", berth_output_path(self->log), cause);
     case STEP_CGROUP: return g_strdup_printf("cannot set up the cgroup %s: %s", self->cgroup, cause);
@@ -74,9 +75,17 @@ static char *describe(obstacle met) {
                                met.cause == ENOENT ? "this machine has no such account" : cause);
     case STEP_DIRECTORY: return g_strdup_printf("cannot enter the directory \"%.300s\": %s", self->directory, cause);
     case STEP_OUTPUT: return g_strdup_printf("cannot open the file for its output: %s", cause);
-    case STEP_PROGRAM: return g_strdup_printf("cannot run \"%.300s\": %s", argv[0], cause);
+    case STEP_PROGRAM: return g_strdup_printf("cannot run \"%.300s\": %s", program, cause);
     default: return g_strdup_printf("cannot create a process: %s", cause);
     }
+}
+
+void spawn_beside(const pod *self, char **argv, const char *terminal, pid_t shim) {
+    obstacle met = {.member = (pod *)self, .step = join(self, shim)};
+    if (met.step == STEP_PROGRAM && (!terminal || setenv("TERM", terminal, true) == 0)) execvp(argv[0], argv);
+    met.cause = errno;
+    dprintf(STDERR_FILENO, "berth: %s\n", describe(met, argv[0]));
+    _exit(met.step == STEP_PROGRAM && met.cause == ENOENT ? 127 : 126);
 }
 
 /* The shim's descriptors are its own, so no wait would bring it more, and a user's full disk must hold up no other job.
@@ -85,7 +94,8 @@ static void note(spawn_failure *failure, obstacle met) {
     if (failure->cause && !failure->shortage) return;
     g_free(failure->cause);
     const bool may_pass = is_shortage(met.cause) && met.cause != EMFILE && met.step != STEP_OUTPUT;
-    *failure = (spawn_failure){describe(met), may_pass ? met.cause : 0};
+    g_auto(GStrv) argv = script_command(met.member);
+    *failure = (spawn_failure){describe(met, argv[0]), may_pass ? met.cause : 0};
 }
 
 /* The shim keeps only the reading end, so that a pod costs it one descriptor. */
