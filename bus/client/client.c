@@ -26,7 +26,7 @@ client *client_new(const char *state_dir) {
     return self;
 }
 
-static void hang_up(client *self) {
+void client_hang_up(client *self) {
     if (self->socket) zmq_socket_monitor(self->socket, NULL, 0);
     g_clear_pointer(&self->monitor, zmq_close);
     g_clear_pointer(&self->socket, zmq_close);
@@ -34,7 +34,7 @@ static void hang_up(client *self) {
 }
 
 void client_free(client *self) {
-    hang_up(self);
+    client_hang_up(self);
     g_free(self->state_dir);
     g_free(self->address);
     g_free(self->secret_key);
@@ -160,15 +160,15 @@ static int dial(client *self, berth_error *err) {
         berth_fail(err, "cannot monitor a socket: %s", zmq_strerror(errno));
     else if (client_connect(self, self->socket, err) == 0 && (!is_remote(self) || await_handshake(self, err) == 0))
         return 0;
-    hang_up(self);
+    client_hang_up(self);
     return -1;
 }
 
 int client_probe(client *self, berth_error *err) {
     if (!is_remote(self)) return probe_locally(self, err);
-    hang_up(self);
+    client_hang_up(self);
     const int result = dial(self, err);
-    hang_up(self);
+    client_hang_up(self);
     return result;
 }
 
@@ -208,7 +208,7 @@ void *client_request(client *self, berth_topic topic, const void *body, berth_ar
     if (!self->socket && dial(self, err)) return NULL;
     wire_message reply;
     if (!wire_send(self->socket, NULL, topic, bytes, NULL) || !await_reply(self, &reply)) {
-        hang_up(self);
+        client_hang_up(self);
         berth_fail_as(err, CLIENT_LOST, "the host went away before it answered, and may have carried out the request");
         return NULL;
     }

@@ -12,6 +12,8 @@ typedef struct client client;
 /* Connects at the first request, and again after the host has been lost. */
 client *client_new(const char *state_dir);
 void client_free(client *self);
+/* Drops the connection, as is needed before a fork. The next request makes another. */
+void client_hang_up(client *self);
 const char *client_state_dir(const client *self);
 
 /* Talks to the host at `address` instead. TCP needs the client's secret key and the host's public one, in Z85. */

@@ -200,3 +200,11 @@ def test_a_job_runs_on_when_the_disk_of_its_log_is_full_and_the_log_says_what_is
         assert shown.startswith("1\n2\n") and shown.endswith(" bytes of output were not kept]\n")
     finally:
         run("umount", "-l", logs)
+
+
+def test_a_command_that_enters_a_pod_is_in_its_cgroup(berth):
+    serve(berth, quota=QUOTA)
+    id = shell(berth, f"{NOTE_SELF}; exec sleep 9999", "--pods", 2)
+    berth.until_state(id, "running")
+    inside = berth.run("exec", id, "--pod", 1, "--", "cat", "/proc/self/cgroup").stdout
+    assert TOP / inside.strip().removeprefix("0::/") == cgroup_of(pid_of(berth, id, rank=1)) != TOP
