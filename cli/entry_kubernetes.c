@@ -15,10 +15,12 @@ static const char *find_pod(cli *self, const entry *wanted, const char *namespac
     const char *rank = berth_format(self->arena, "%" PRId64, wanted->rank), *found = NULL;
     g_auto(GStrv) lines = entry_ask(self, ENTRY_WORDS("kubectl", "get", "pods", namespace, selector,
                                                       "--field-selector=status.phase=Running", EACH_POD));
-    int count = 0;
+    int64_t count = 0, unranked = 0;
     for (char **line = lines; line && *line; line++) {
         g_auto(GStrv) words = g_strsplit(*line, " ", 3);
-        if (g_strv_length(words) < 3 || !g_str_has_prefix(words[0], prefix) || !g_str_equal(words[1], rank)) continue;
+        if (g_strv_length(words) < 3 || !g_str_has_prefix(words[0], prefix)) continue;
+        /* Plain pods have no rank, and count in the order of their names. */
+        if (*words[1] ? !g_str_equal(words[1], rank) : unranked++ != wanted->rank) continue;
         found = berth_format(self->arena, "pod/%s", words[2]);
         count++;
     }

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,9 +45,16 @@ static void let_go_of_streams(void) {
     if (nothing > STDERR_FILENO) close(nothing);
 }
 
+/* Whoever kills `berth run` by its name or its command line must miss this one. */
+static void change_name(const cli *self) {
+    prctl(PR_SET_NAME, "berth-guardian");
+    for (char **word = self->argv; *word; word++) memset(*word, ' ', strlen(*word));
+}
+
 static _Noreturn void guard(cli *self, const berth_request_job_submit *request, guardian *it) {
     static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE};
     setsid();
+    change_name(self);
     for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++) (void)signal(ignored[i], SIG_IGN);
     const berth_reply_submitted *reply = submission_send(self, request);
     it->job = reply ? reply->jobs.items[0] : 0;

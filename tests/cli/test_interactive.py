@@ -4,11 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from attended import Attended, piped
 from harness import BINARY, BUILD, TIMEOUT
-from local_jobs import GATE, NOTE_CHILD, NOTE_SELF, is_dead, open_gate, pid_of, serve, shell, used
+from local_jobs import GATE, NOTE_CHILD, NOTE_SELF, is_dead, open_gate, pid_of, serve, shell, stat, used
 from test_security import Site, as_user, needs_root  # noqa: F401
 
 STAYS = f"{NOTE_SELF}; echo ready; exec sleep 9999"
@@ -100,6 +101,16 @@ def test_a_running_job_is_freed_however_run_ends(berth, end):
         berth.until_state(1, "cancelled")
         berth.until(lambda: end == "hang up" or user.is_restored(), "the terminal to be restored")
     assert is_dead(pid_of(berth, 1))
+
+
+def test_killing_run_by_its_command_line_would_miss_the_process_that_frees_the_job(berth):
+    serve(berth)
+    with Attended(berth, "run", "--", "sh", "-c", STAYS) as user:
+        user.expect("ready")
+        parent = str(user.process.pid)
+        others = [pid for pid in os.listdir("/proc") if pid.isdigit() and (stat(pid) or "  ")[1] == parent]
+        names = {Path(f"/proc/{pid}/comm").read_text().strip(): Path(f"/proc/{pid}/cmdline") for pid in others}
+        assert names["berth-guardian"].read_text().replace("\0", " ").split() == [str(BINARY)]
 
 
 def test_a_session_outlasts_the_host_and_its_job_is_cancelled_when_that_returns(berth):
@@ -198,6 +209,15 @@ def test_exec_says_what_cannot_be_entered(berth):
     ]:
         result = berth.run("exec", *args, check=False)
         assert result.returncode and cause in result.stderr
+
+
+def test_exec_enters_a_task_of_an_array(berth):
+    serve(berth)
+    array = shell(berth, GATE, "--array", "4,7", env={"BERTH_ARRAY_INDEX": "0", "SLURM_ARRAY_TASK_ID": "0"})
+    berth.until(lambda: not berth.run("exec", f"{array}_7", "true", check=False).stderr)
+    script = "echo $BERTH_ARRAY_ID $BERTH_ARRAY_INDEX $SLURM_ARRAY_TASK_ID"
+    assert berth.run("exec", f"{array}_7", "--", "sh", "-c", script).stdout == f"{array} 7 7\n"
+    assert "name one of its tasks" in berth.run("exec", array, check=False).stderr
 
 
 def test_a_local_job_cannot_be_entered_over_tcp(berth):
