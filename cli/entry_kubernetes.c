@@ -4,9 +4,8 @@
 #include <inttypes.h>
 
 /* A line for each pod, such as "12-HOST 0 NAME": its job, its rank and its name. */
-#define EACH_POD                                                                                                       \
-    "--output=jsonpath={range .items[*]}{.metadata.labels.berth/job} {.metadata.annotations.berth/rank} "              \
-    "{.metadata.name}{\"\\n\"}{end}"
+static const char each_pod[] = "--output=jsonpath={range .items[*]}{.metadata.labels.berth/job} "
+                               "{.metadata.annotations.berth/rank} {.metadata.name}{\"\\n\"}{end}";
 
 static const char *find_pod(cli *self, const entry *wanted, const char *namespace) {
     const berth_job_view *job = wanted->job;
@@ -14,7 +13,7 @@ static const char *find_pod(cli *self, const entry *wanted, const char *namespac
     const char *prefix = berth_format(self->arena, "%" PRId64 "-", job->id);
     const char *rank = berth_format(self->arena, "%" PRId64, wanted->rank), *found = NULL;
     g_auto(GStrv) lines = entry_ask(self, ENTRY_WORDS("kubectl", "get", "pods", namespace, selector,
-                                                      "--field-selector=status.phase=Running", EACH_POD));
+                                                      "--field-selector=status.phase=Running", each_pod));
     int64_t count = 0, unranked = 0;
     for (char **line = lines; line && *line; line++) {
         g_auto(GStrv) words = g_strsplit(*line, " ", 3);
