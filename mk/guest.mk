@@ -8,7 +8,7 @@ GUEST_JOB := $(BUILD)/guest
 test-engines: test-guest
 
 # These boot it as a Node of Kubernetes.
-KUBELET_TESTS := test-engines/test_kubelet.py test-engines/test_whole_path.py
+KUBELET_TESTS := test-engines/test_kubelet.py test-engines/test_kubelet_interactive.py test-engines/test_whole_path.py
 $(KUBELET_TESTS): export BERTH_GUEST = $(abspath $(GUEST))
 $(KUBELET_TESTS): $(GUEST)/initrd
 

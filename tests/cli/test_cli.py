@@ -13,7 +13,8 @@ from background import background
 from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, node, team, workload
 
 COMMANDS = (
-    "serve plan simulate submit explain trace wait logs cancel hold release requeue priority jobs show queues nodes "
+    "serve plan simulate submit run exec "
+    "explain trace wait logs cancel hold release requeue priority jobs show queues nodes "
     "fleet blocks usage plugins apply delete events plugin keygen key check backup"
 )
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
