@@ -18,6 +18,16 @@ static void rehearse_conditions(const ledger *self, berth_job *job, const berth_
     if (wanted->begin > self->now) job_rare(job)->not_before = wanted->begin;
 }
 
+static void foretell_breach(const ledger *self, const berth_submission *wanted, berth_reply_explanation *reply) {
+    for (uint32_t i = 0; i < wanted->after.count; i++) {
+        if (dependency_judge(self->state, wanted->after.items[i]) != DEPENDENCY_BROKEN) continue;
+        reply->estimate = "never";
+        reply->reason = berth_format(self->scratch, "it would fail: %s",
+                                     dependency_breach(self->state, wanted->after.items[i], self->scratch));
+        return;
+    }
+}
+
 int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const submitter *from,
                    berth_reply_explanation *reply, berth_error *err) {
     berth_submission *wanted = request->submission;
@@ -34,9 +44,10 @@ int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const
     job->held = wanted->held;
     view_prospects(&(view_context){self->state, self->now, self->scratch}, job, reply);
     if (!reply->reason) reply->reason = view_restraint(job, self->scratch);
-    /* The verdicts point into the job's spec, which goes with it. */
     reply->name = wanted->name;
     reply->reason = rehearsed_reason(reply, self->scratch);
+    foretell_breach(self, wanted, reply);
+    /* The verdicts point into the job's spec, which goes with it. */
     *reply = *(berth_reply_explanation *)codec_copy(self->scratch, &codec_reply_explanation, reply);
     job_free(job);
     self->state->last_job = last;

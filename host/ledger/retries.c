@@ -98,8 +98,8 @@ bool retries_use(ledger *self, const berth_job *job, const berth_report *report,
     if (!message && report->exit_code.set)
         message = berth_format(self->scratch, "exit code %" PRId64, report->exit_code.value);
     EMIT(self, job_requeued, .job = job->id, .attempt = job->attempts, .retry = true, .exit_code = report->exit_code,
-         .failure = berth_format(self->scratch, "failed: %s", message ? message : "the executor gave no reason"),
-         .node = culprit, .peak_memory = report->peak_memory, .cpu_time = report->cpu_time);
+         .failure = message ? message : "it failed", .node = culprit, .peak_memory = report->peak_memory,
+         .cpu_time = report->cpu_time);
     if (report->outcome == BERTH_OUTCOME_FAILED && !report->out_of_memory) retries_avoid(self, job, culprit);
     return true;
 }

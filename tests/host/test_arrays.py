@@ -93,6 +93,7 @@ def test_a_dependency_is_met_or_ends_the_job_with_the_cause(berth, ending, run):
     hand.end(first, int(ending == "failure"), "stopped" if ending == "cancel" else None)
     late = {kind: hand.submit(flag, first) for kind, flag in flags.items()}
     assert hand.admitted() == [jobs[kind] for jobs in (early, late) for kind in run]
+    assert "it would fail" in berth.run("submit", "--dry-run", flags["f" if "s" in run else "s"], first, "--", "true").stdout
     for jobs in early, late:
         broken = berth.job(jobs["f" if "s" in run else "s"])
         assert broken["state"] == "failed" and f"can no longer be met: it needs job {first}" in broken["reason"]
