@@ -23,7 +23,7 @@ def separate_pools() -> Json:
 
 POLICIES = {
     "strict FIFO, separate pools": separate_pools(),
-    "Kueue's defaults": one_cohort(POOLS, {"strategy": "BestEffortFIFO", "reclaim": "Never"}),
+    "Kueue's defaults": one_cohort(POOLS, {"strategy": "BestEffortFIFO", "reclaim": "Never", "take_turns": False}),
     RECLAIM: one_cohort(POOLS, QUEUE_SETTINGS[RECLAIM]),
     "Berth without reclaim": one_cohort(POOLS, {"reclaim": "Never"}),
     DEFAULTS: one_cohort(POOLS, QUEUE_SETTINGS[DEFAULTS]),

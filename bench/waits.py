@@ -14,7 +14,10 @@ from inputs import GPU, Json
 
 GPUS = 8  # of a node
 DEFAULTS, RECLAIM = "Berth's defaults", "Kueue with reclaim"
-QUEUE_SETTINGS: dict[str, Json] = {RECLAIM: {"strategy": "BestEffortFIFO", "reclaim": "Any"}, DEFAULTS: {}}
+QUEUE_SETTINGS: dict[str, Json] = {
+    RECLAIM: {"strategy": "BestEffortFIFO", "reclaim": "Any", "take_turns": False},
+    DEFAULTS: {},
+}
 
 Row = dict[str, str]
 

@@ -38,12 +38,18 @@ static life *life_of(const history *self, berth_job_id id) {
     return self->jobs.count ? bsearch(&id, self->jobs.items, self->jobs.count, sizeof(life), by_id) : NULL;
 }
 
+/* A job arrives in the trace when it was last free to start. */
 static void follow(history *self, const berth_event *event, berth_time now) {
     berth_arena *arena = self->reader.base.arena;
-    if (event->topic == BERTH_EVENT_JOB_SUBMITTED)
-        BERTH_PUSH(
-            arena, self->jobs,
-            (life){.submitted = codec_copy(arena, &codec_event_job_submitted, event->body), .submitted_at = now});
+    if (event->topic == BERTH_EVENT_JOB_SUBMITTED) {
+        const berth_event_job_submitted *submitted = codec_copy(arena, &codec_event_job_submitted, event->body);
+        const berth_time begin = submitted->conditions ? submitted->conditions->begin : 0;
+        BERTH_PUSH(arena, self->jobs, (life){.submitted = submitted, .submitted_at = MAX(now, begin)});
+    }
+    if (event->topic == BERTH_EVENT_JOB_READIED || event->topic == BERTH_EVENT_JOB_REVIVED) {
+        life *job = life_of(self, ((const berth_event_job_readied *)event->body)->job);
+        if (job) *job = (life){.submitted = job->submitted, .submitted_at = MAX(now, job->submitted_at)};
+    }
     if (event->topic == BERTH_EVENT_JOB_STARTED) {
         const berth_event_job_started *started = event->body;
         life *job = life_of(self, started->job);
