@@ -1,5 +1,5 @@
 /* berth nodes: lists the nodes and their use, or changes whether they take pods. */
-#include "cli/common/common.h"
+#include "cli/reserve.h"
 
 #define HEADINGS "NODE STATE FLAVORS JOBS USED GPUS TAINTS"
 
@@ -40,22 +40,27 @@ static void add_machine(table *rows, const berth_instance *instance) {
 
 /* A column that would be empty for every node is left out. */
 static void print_table(const berth_node_view_list *nodes, berth_arena *arena) {
-    bool has_pools = false, has_reasons = false;
+    bool has_pools = false, has_reasons = false, has_reservations = false;
     for (uint32_t i = 0; i < nodes->count; i++) {
         has_pools |= nodes->items[i]->pool != NULL;
         has_reasons |= nodes->items[i]->reason != NULL;
+        has_reservations |= nodes->items[i]->reservation != NULL;
     }
-    g_autoptr(table) rows = table_new(
-        berth_format(arena, HEADINGS "%s%s", has_pools ? " MACHINE INSTANCE" : "", has_reasons ? " REASON" : ""));
+    g_autoptr(table) rows =
+        table_new(berth_format(arena, HEADINGS "%s%s%s", has_pools ? " MACHINE INSTANCE" : "",
+                               has_reservations ? " RESERVATION" : "", has_reasons ? " REASON" : ""));
     for (uint32_t i = 0; i < nodes->count; i++) {
         add_node(rows, nodes->items[i], arena);
         if (has_pools) add_machine(rows, nodes->items[i]->instance);
+        if (has_reservations) table_value(rows, nodes->items[i]->reservation);
         if (has_reasons) table_value(rows, nodes->items[i]->reason);
     }
     table_print(rows);
 }
 
-static int change(cli *self, const char *reason) {
+static bool is_timed(const reserve_options *dates) { return dates->at || dates->until || dates->span || dates->force; }
+
+static int change(cli *self, const char *reason, const reserve_options *dates) {
     const char *verb = self->operands.items[0];
     const int state = codec_find_word(verbs, verb);
     if (state < 0) return cli_usage(self, "unknown action \"%s\"; the actions are drain, resume and lost", verb);
@@ -64,18 +69,26 @@ static int change(cli *self, const char *reason) {
     const berth_request_node_change request = {.nodes = {self->operands.items + 1, self->operands.count - 1, 0},
                                                .state = (berth_node_state)state,
                                                .reason = reason};
-    return cli_tell(self, BERTH_REQUEST_NODE_CHANGE, &request);
+    if (!is_timed(dates)) return cli_tell(self, BERTH_REQUEST_NODE_CHANGE, &request);
+    if (state != BERTH_NODE_STATE_DRAINED) return cli_usage(self, "--at, --until, --for and --force go with drain");
+    berth_reservation wanted = {.maintenance = true, .drain = true, .nodes = request.nodes, .reason = reason};
+    return reserve_make(self, &wanted, dates);
 }
 
 static int run(cli *self) {
     const char *reason = NULL;
+    reserve_options dates = {0};
     const GOptionEntry options[] = {
         OPTION_TEXT("reason", 0, &reason, "TEXT", "Say why the nodes are drained or lost"),
+        OPTION_TEXT("at", 0, &dates.at, "TIME", "Have them empty by then, such as now+2h or 2030-01-31T08:00"),
+        OPTION_TEXT("until", 0, &dates.until, "TIME", "Resume them then"),
+        OPTION_TEXT("for", 0, &dates.span, "SPAN", "Resume them so long after --at"),
+        OPTION_FLAG("force", 0, &dates.force, "With --at, evict even the jobs that are protected"),
         {0},
     };
     if (cli_parse(self, options)) return -1;
-    if (self->operands.count) return change(self, reason);
-    if (reason) return cli_usage(self, "--reason goes with drain or lost");
+    if (self->operands.count) return change(self, reason, &dates);
+    if (reason || is_timed(&dates)) return cli_usage(self, "say which nodes, as in `berth nodes drain n1`");
     const berth_reply_nodes *reply = cli_ask(self, BERTH_REQUEST_NODE_LIST, &(berth_request_node_list){0});
     if (!reply) return -1;
     if (self->json)
@@ -90,9 +103,11 @@ const command command_nodes = {
     .operands = "[drain|resume|lost NAME...]",
     .summary = "Show the nodes and their use, or take some out of service",
     .details = "GPUS is how much of each device is used. A drained node keeps its jobs and takes no more. The jobs\n"
-               "of a lost node go back in line. `resume` undoes both. MACHINE is the phase of a pool node's instance.",
+               "of a lost node go back in line. `resume` undoes both. MACHINE is the phase of a pool node's instance.\n"
+               "With --at, a drain is a reservation for maintenance: the jobs that remain are evicted in time.",
     .examples = "berth nodes\n"
                 "berth nodes drain n1 n2 --reason \"bad fan\"\n"
+                "berth nodes drain n3 --at 22:00 --for 4h\n"
                 "berth nodes resume n1 n2",
     .has_json = true,
     .run = run,

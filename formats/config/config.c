@@ -1,6 +1,7 @@
 /* Reads berth.cfg: the host's settings, its plugins and the files to import. Every key is checked against a list. */
 #include "formats/config/sections.h"
 
+#include "formats/config/reservations.h"
 #include "formats/kubernetes/kubernetes.h"
 
 static void read_settings(reader *r, const datum *root, host_settings *s) {
@@ -86,7 +87,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
                                "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
                                "snapshot_events", "max_jobs", "max_failed_starts", "max_node_failures", "start_backoff",
                                "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                               "fleet", "bus", "simulation", "submit_rate", "submit_burst", "max_grace",
+                               "fleet", "bus", "reservations", "simulation", "submit_rate", "submit_burst", "max_grace",
                                "fallback_after"));
     in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
@@ -95,6 +96,7 @@ int input_read_config(input *in, const char *path, berth_error *err) {
     read_imports(&r, datum_get(&r, root, "import"));
     config_read_objects(&r, root);
     config_read_fleet(&r, datum_get(&r, root, "fleet"));
+    config_read_reservations(&r, datum_get(&r, root, "reservations"));
     config_read_simulation(&r, datum_get(&r, root, "simulation"));
     berth_arena_free(scratch);
     return r.failed ? -1 : 0;

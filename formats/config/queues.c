@@ -1,6 +1,7 @@
 /* Reads the cohorts and queues of berth.cfg, with their quota. */
 #include "formats/config/sections.h"
 
+#include "formats/config/shares.h"
 #include "formats/kubernetes/kubernetes.h"
 #include "schemas/codec/codec.h"
 
@@ -8,35 +9,13 @@
 #define GROUP_KEYS "flavor", QUOTA_KEYS, "flavors"
 #define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups", "limits"
 
-static berth_amounts read_limit(reader *r, const datum *value, const berth_amounts *nominal) {
-    berth_amounts limit = datum_amounts(r, value);
-    for (uint32_t i = 0; i < limit.count; i++)
-        if (!berth_amount_of(nominal, limit.items[i].name))
-            datum_fail(r, value, "%s names %s, which \"quota\" does not", value->key, limit.items[i].name);
-    return limit;
-}
-
-/* The first flavor of a group says which resources it covers. */
-static void cover(reader *r, const datum *at, berth_resource_group *group, const berth_amounts *nominal) {
-    if (!group->flavors.count)
-        for (uint32_t i = 0; i < nominal->count; i++) BERTH_PUSH(r->arena, group->resources, nominal->items[i].name);
-    bool same = nominal->count == group->resources.count;
-    for (uint32_t i = 0; same && i < group->resources.count; i++)
-        same = berth_amount_of(nominal, group->resources.items[i]) != NULL;
-    if (!nominal->count) datum_fail(r, at, "quota is empty");
-    if (!same) datum_fail(r, at, "each flavor in a list must have quota for the same resources (0 will do)");
-}
-
 static void read_quota(reader *r, const datum *map, const datum *name, berth_resource_group *group) {
     berth_flavor_quota quota = {.flavor = datum_name(r, name, "default")};
     for (uint32_t i = 0; i < group->flavors.count; i++)
         if (g_str_equal(group->flavors.items[i]->flavor, quota.flavor))
             datum_fail(r, map, "flavor \"%s\" is listed twice", quota.flavor);
     catalog_require(r, name ? name : map, BERTH_OBJECT_KIND_FLAVOR, quota.flavor);
-    quota.nominal = datum_amounts(r, datum_need(r, map, "quota"));
-    quota.borrowing_limit = read_limit(r, datum_get(r, map, "borrowing_limit"), &quota.nominal);
-    quota.lending_limit = read_limit(r, datum_get(r, map, "lending_limit"), &quota.nominal);
-    cover(r, map, group, &quota.nominal);
+    config_read_flavor_quota(r, map, group, &quota);
     *BERTH_ADD(r->arena, group->flavors) = quota;
 }
 

@@ -62,10 +62,18 @@ typedef struct {
     BERTH_LIST(berth_period *) relative; /* those of its periods that count from the simulation's start */
 } simulation_settings;
 
+typedef struct {
+    berth_reservation *wanted;
+    const char *source;
+    bool force;
+    bool is_relative; /* its times count from the start of a plan or a simulation */
+} input_reservation;
+
 typedef struct input {
     berth_arena *arena; /* holds everything below */
     berth_config config;
     berth_submission_list jobs;
+    BERTH_LIST(input_reservation) reservations;
     BERTH_LIST(const struct berth_job_kind *) job_kinds; /* that the files add to the built-in ones */
     host_settings settings;
     simulation_settings simulation;

@@ -1,6 +1,6 @@
 /* Puts a recording to a configuration: tenants become queues, and resources get the names that it has for them. */
 #include "formats/traces/reader.h"
-#include "schemas/codec/codec.h"
+#include "model/core/core.h"
 
 #include <math.h>
 
@@ -36,6 +36,17 @@ const char *trace_gpu_name(const berth_config *config) {
             if (berth_resource_is_gpu(capacity->items[k].name)) return capacity->items[k].name;
     }
     return TRACE_GPU;
+}
+
+/* Queues that have shares of pools name no resource, and nor does any node. */
+static const char *gpu_name(const input *in) {
+    const char *name = trace_gpu_name(&in->config);
+    const berth_simulated_type_list *types = &in->simulation.cloud.types;
+    for (uint32_t i = 0; g_str_equal(name, TRACE_GPU) && i < types->count; i++)
+        for (uint32_t k = 0; k < types->items[i]->capacity.count; k++)
+            if (berth_resource_is_gpu(types->items[i]->capacity.items[k].name))
+                name = types->items[i]->capacity.items[k].name;
+    return name;
 }
 
 berth_time trace_scale_span(berth_time span, double factor) {
@@ -74,6 +85,7 @@ static void survey(fitter *self) {
         const berth_queue_spec *queue = config->queues.items[i];
         g_hash_table_add(self->queues, g_strdup(queue->name));
         self->covers_all |= queue->elastic;
+        self->covers_all |= shares_cover_flavor(queue);
         for (uint32_t g = 0; g < queue->groups.count; g++)
             for (uint32_t k = 0; k < queue->groups.items[g]->resources.count; k++)
                 g_hash_table_add(self->covered, (char *)queue->groups.items[g]->resources.items[k]);
@@ -170,7 +182,7 @@ int trace_fit(input *in, const recording *recorded, const trace_fitting *how, tr
                    .how = how,
                    .invented = invented,
                    .foreign = recorded->foreign,
-                   .gpu = trace_gpu_name(&in->config),
+                   .gpu = gpu_name(in),
                    .covered = covered,
                    .queues = queues};
     survey(&self);

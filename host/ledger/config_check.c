@@ -1,5 +1,6 @@
 /* Whether a configuration can be laid out: sound queues, trees without cycles, and sums that fit in 64 bits. */
 #include "host/ledger/rules.h"
+#include "host/ledger/share_check.h"
 
 enum {
     MAX_DEPTH = 64,
@@ -117,7 +118,8 @@ int config_check(const berth_state *state, const berth_config *config, berth_are
     g_autoptr(GHashTable) slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     survey self = {arena, cohorts, queues, sums, slots};
     if (check_queues(&self, &config->cohorts, true, err) || check_queues(&self, &config->queues, false, err) ||
-        check_queues(&self, &old.cohorts, true, err) || check_queues(&self, &old.queues, false, err))
+        check_queues(&self, &old.cohorts, true, err) || check_queues(&self, &old.queues, false, err) ||
+        shares_check(cohorts, queues, arena, err))
         return -1;
     size_t rows = (size_t)g_hash_table_size(cohorts) + g_hash_table_size(queues);
     if (rows * g_hash_table_size(slots) <= MAX_CELLS) return 0;

@@ -56,13 +56,14 @@ static const char *lack_of_quota(const inquiry *self, const probe *tried) {
         need.amount = berth_add(need.amount, berth_demand_of(&self->taken, need.slot));
         const char *resource = berth_slot_resource(self->at.state, need.slot);
         const berth_amount most = most_of(self->queue, need.slot);
+        const bool pins = self->need.lane->spec->non_preemptible;
+        if ((pins || need.amount > most) && shares_could_allow(self->queue, need, pins)) continue;
         if (need.amount > most)
             return berth_format(arena, "needs %s %s, but the queue can have at most %s%s",
                                 berth_amount_text(arena, resource, need.amount), resource,
                                 berth_amount_text(arena, resource, most),
                                 self->queue->parent ? ", borrowing included" : "");
-        if (self->need.lane->spec->non_preemptible && need.amount > pinned_most(self->queue, need.slot))
-            return pinned_text(self->job, need, arena);
+        if (pins && need.amount > pinned_most(self->queue, need.slot)) return pinned_text(self->job, need, arena);
     }
     return NULL;
 }
@@ -171,7 +172,7 @@ static int check_part(inquiry *self, const lane_part *part, berth_error *err) {
 
 /* An elastic queue covers whatever its nodes come to have. */
 static bool may_cover_more(const berth_queue *queue) {
-    if (!queue->spec->elastic) return false;
+    if (!queue->spec->elastic) return shares_may_cover_more(queue);
     const char *flavor = queue->spec->groups.items[0]->flavors.items[0]->flavor;
     return !berth_flavor_nodes(queue->state, flavor)->count || may_grow(queue->state, flavor);
 }
@@ -236,7 +237,8 @@ static bool offers(const berth_queue *queue, const char *flavor, const char *res
     const berth_state *state = queue->state;
     const node_flavor *nodes = nodes_of_flavor(state, flavor);
     const berth_resource stocked = berth_find_resource(state, resource);
-    return most_of(queue, berth_find_slot(state, flavor, resource)) &&
+    const berth_slot slot = berth_find_slot(state, flavor, resource);
+    return (most_of(queue, slot) || shares_could_allow(queue, (berth_portion){slot, 1}, false)) &&
            (!nodes || (stocked != BERTH_NO_RESOURCE && nodes->stock[stocked].nodes) ||
             nodes->nodes.items[nodes->nodes.count - 1]->pool);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "formats/input/input.h"
+#include "host/ledger/reservations.h"
 #include "host/store/store.h"
 #include "model/query/query.h"
 
@@ -50,6 +51,7 @@ typedef struct ledger {
 
     berth_time homecoming_due; /* when to look for jobs to move into a block; 0 if there is no cause to */
     int64_t detours_reviewed;  /* the seq at which that was last done */
+    reservation_watch reservations;
 
     /* The batch under way. */
     GString *events;

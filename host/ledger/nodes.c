@@ -1,7 +1,7 @@
 /* The ledger's side of nodes: checking their descriptions and changing their states. */
 #include "host/ledger/rules.h"
 
-enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096, MAX_REASON = 1024 };
+enum { MAX_NODE_RESOURCES = 64, MAX_DEVICES = 4096 };
 
 static int check_capacity(const berth_node_spec *node, berth_error *err) {
     const char *gpu = NULL;
@@ -63,8 +63,8 @@ void ledger_vacate_nodes(ledger *self, const berth_strings *names) {
 int ledger_change_nodes(ledger *self, const berth_request_node_change *request, berth_error *err) {
     const char *reason = request->reason && *request->reason ? request->reason : NULL;
     if (reason && request->state == BERTH_NODE_STATE_READY) return berth_fail(err, "a ready node keeps no reason");
-    if (reason && strlen(reason) > MAX_REASON)
-        return berth_fail_as(err, "limit", "the reason is longer than %d bytes", MAX_REASON);
+    if (reason && strlen(reason) > MOST_REASON_BYTES)
+        return berth_fail_as(err, "limit", "the reason is longer than %d bytes", MOST_REASON_BYTES);
     berth_strings changed = {0};
     for (uint32_t i = 0; i < request->nodes.count; i++) {
         const berth_node *node = berth_find_node(self->state, request->nodes.items[i]);
@@ -80,6 +80,7 @@ int ledger_change_nodes(ledger *self, const berth_request_node_change *request, 
         if (node->marked != request->state || (reason && g_strcmp0(reason, node->reason)))
             BERTH_PUSH(self->scratch, changed, node->name);
     }
+    if (request->state == BERTH_NODE_STATE_READY) ledger_lift_drains(self, &request->nodes);
     if (!changed.count) return 0;
     EMIT(self, node_changed, .nodes = changed, .state = request->state, .reason = reason);
     ledger_vacate_nodes(self, &changed);

@@ -102,6 +102,7 @@ void upkeep_before(ledger *self, berth_job *job, berth_topic topic) {
 
 void upkeep_after(ledger *self, berth_job *job, berth_topic topic) {
     index_waits(self, job);
+    reservations_note(self, job, topic);
     if (topic == BERTH_EVENT_JOB_SUBMITTED) index_job(self, job);
     if (topic == BERTH_EVENT_JOB_REVIVED) dependents_add(self, job);
     teammates_count(&self->teammates, job, 1);
@@ -159,7 +160,8 @@ berth_time ledger_upkeep(ledger *self) {
     retries_review(self);
     limits_review(self);
     berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
-    berth_time reviewing = detours_review(self);
+    berth_time reviewing = detours_review(self), reserving_next = reservations_review(self);
+    reviewing = MIN(reviewing, reserving_next);
     return MIN(MIN(firing, forgetting), MIN(resuming, reviewing));
 }
 

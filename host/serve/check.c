@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "formats/config/config.h"
 #include "host/serve/host.h"
+#include "host/serve/load_reservations.h"
 #include "host/serve/machine/local_node.h"
 
 #include <grp.h>
@@ -28,7 +29,8 @@ static int check(host *self, berth_error *err) {
         return -1;
     local_node_describe(in, books->state, self->options->local_node);
     EMIT(books, host_started, .epoch = 1, .executor = in->settings.executor);
-    return host_apply_objects(books, in, err) || host_submit_jobs(self, err) ? -1 : 0;
+    if (host_apply_objects(books, in, err) || host_load_reservations(books, in, false, err)) return -1;
+    return host_submit_jobs(self, err);
 }
 
 int host_check(const host_options *options, berth_error *err) {

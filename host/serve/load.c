@@ -1,5 +1,6 @@
 /* Brings the files given at the start into the ledger. */
 #include "host/serve/hooks/hooks.h"
+#include "host/serve/load_reservations.h"
 
 #include <unistd.h>
 
@@ -104,7 +105,7 @@ int host_load_input(host *self, berth_error *err) {
     if (review_at_once(self, &in->jobs, g_get_user_name(), in->arena, err)) return -1;
     begin_epoch(self);
     if (host_apply_objects(self->ledger, in, err) || host_retire_pools(self->ledger, in, self->options->config, err) ||
-        host_submit_jobs(self, err))
+        host_load_reservations(self->ledger, in, self->virtual_time, err) || host_submit_jobs(self, err))
         return -1;
     start(self);
     return 0;

@@ -4,6 +4,7 @@
 #include "formats/config/config.h"
 #include "formats/kubernetes/kubernetes.h"
 #include "host/serve/host.h"
+#include "host/serve/load_reservations.h"
 #include "host/serve/machine/local_node.h"
 
 #include <sys/stat.h>
@@ -39,6 +40,7 @@ static int reload(host *self, input *in, berth_error *err) {
     listeners_change_keys(&self->listeners, keys);
     if (host_retire_pools(books, in, self->options->config, err) || (!is_node && local_node_retire(books, in, err)))
         BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", err->message));
+    host_reload_reservations(books, in);
     const char *lack = host_provide(self);
     if (lack) BERTH_PUSH(in->arena, in->warnings, lack);
     return 0;

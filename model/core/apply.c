@@ -408,6 +408,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
 static void mark_nodes(berth_state *state, const berth_event_node_changed *event) {
     for (uint32_t i = 0; i < event->nodes.count; i++) g_tree_remove(state->strikes, event->nodes.items[i]);
     for (uint32_t i = 0; i < event->nodes.count; i++) nodes_mark(state, event->nodes.items[i], event->state);
+    nodes_set_reason(state, &event->nodes, event->reason);
     nodes_announce(state);
 }
 
@@ -478,6 +479,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_USER_GROUPED: regroup(state, ((const berth_event_user_grouped *)event->body)->membership); break;
     case BERTH_EVENT_NODE_RULED: rule_nodes(state, event->body); break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
+    case BERTH_EVENT_RESERVATION_CHANGED: reservations_apply(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }
 }

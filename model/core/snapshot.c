@@ -89,6 +89,8 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     *part->config = state_config(state, arena);
     part->prev = state_prev(state, arena);
     fleet_describe(state, part, arena);
+    part->reservations = reservations_list(state, arena);
+    part->node_reasons = nodes_describe_reasons(state, arena);
     records_list(state->plugins, &part->plugins, arena);
     records_list(state->hooks, &part->hooks, arena);
     records_list(state->members, &part->members, arena);
@@ -279,6 +281,8 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
         nodes_named(state, part->drained_nodes.items[i])->marked = BERTH_NODE_STATE_DRAINED;
     for (uint32_t i = 0; i < part->lost_nodes.count; i++)
         nodes_named(state, part->lost_nodes.items[i])->marked = BERTH_NODE_STATE_LOST;
+    reservations_restore(state, &part->reservations);
+    nodes_restore_reasons(state, &part->node_reasons);
     if (part->config) objects_apply(state, part->config);
     for (uint32_t i = 0; i < part->held_queues.count; i++) {
         berth_queue *queue = berth_find_queue(state, part->held_queues.items[i]);

@@ -1,5 +1,5 @@
 /* Why pods find no places: no node suits them, the nodes are too small, or they are too full. */
-#include "model/query/explain.h"
+#include "model/query/explain_reservations.h"
 
 #include <inttypes.h>
 
@@ -205,6 +205,10 @@ bool explain_nodes(const candidate *tried, berth_verdict *verdict, bool *lasting
     if (!found.pod.backed.count || can_place(tried)) return false;
     *lasting = found.empty = !berth_could_place(self->job, tried->pod_sets, self->arena);
     if (found.empty && explain_pools(tried, verdict, lasting)) return true;
+    if (explain_reservation(tried, &found.pod, verdict, *lasting)) {
+        *lasting = false;
+        return true;
+    }
     const berth_nodes *nodes = berth_flavor_nodes(self->state, found.pod.backed.items[0]);
     for (uint32_t i = 0; i < nodes->count; i++)
         if (berth_node_suits(nodes->items[i], &found.pod)) BERTH_PUSH(self->arena, found.nodes, nodes->items[i]);

@@ -1,5 +1,5 @@
 /* What pools and Capacity Blocks have to do with a job's wait. */
-#include "model/query/explain.h"
+#include "model/query/explain_reservations.h"
 
 static berth_pool_spec_list pools_of(const subject *self, const char *flavor) {
     const berth_pool_spec_list *all = &self->state->nodes.pools;
@@ -153,7 +153,7 @@ const char *explain_pool_doubt(const subject *self, const berth_verdict_list *ve
                 return "it waits for the machines of a pool that has changed to be replaced";
         }
     }
-    return NULL;
+    return explain_capacity_doubt(self, verdicts);
 }
 
 /* Of the nodes in the forecast, the one whose pool opens last, or else any that needs a machine. */
@@ -189,6 +189,7 @@ bool explain_note_pools(const subject *self, berth_strings *notes) {
                          time_text(self->arena, berth_add(self->job->queued, berth_job_wants(self->job)->block_wait))));
     else if (node)
         BERTH_PUSH(self->arena, *notes, "once it is admitted, its machines must be launched and boot");
+    explain_note_reservations(self, notes);
     return is_late;
 }
 

@@ -1,5 +1,5 @@
 /* Which quota in a queue's tree a demand runs into. */
-#include "model/query/explain.h"
+#include "model/query/explain_reservations.h"
 
 /* The queue or cohort whose limit binds, and the slot. */
 typedef struct {
@@ -107,6 +107,10 @@ bool explain_quota(const candidate *tried, berth_verdict *verdict, bool *lasting
     verdict->shortfall = verdict->needed - verdict->available;
     verdict->holders = explain_holders(self, wanted->slot, held_within, &limit);
     const char *raise = name_limit(self, limit, verdict);
+    if (explain_is_low_for_now(self, tried->flavor, verdict))
+        raise = berth_format(self->arena,
+                             "wait for nodes of flavor %s, since the quota is a share of those in service; or %s",
+                             tried->flavor, raise);
     const berth_amount smaller = *lasting ? top : verdict->available;
     verdict->remedy = *lasting ? raise : berth_format(self->arena, "%s; or %s", explain_waiting(tried, verdict), raise);
     if (smaller)

@@ -7,9 +7,14 @@ enum { READY, DRAINED, LOST, OFF };
 static const char *const state_words[] = {
     [READY] = "ready", [DRAINED] = "drained", [LOST] = "lost", [OFF] = "off", NULL};
 
+/* A node under maintenance stays ready for the forecasts, which look beyond that. */
+static berth_node_state at_best(const berth_node *node, berth_node_state state) {
+    return node_maintenance(node) ? MAX(state, BERTH_NODE_STATE_DRAINED) : state;
+}
+
 static int state_of(const berth_node *node) {
     if (node->pool && (!node->instance || node->instance->phase == BERTH_INSTANCE_PHASE_OFF)) return OFF;
-    berth_node_state state = berth_node_status(node);
+    berth_node_state state = at_best(node, berth_node_status(node));
     return state == BERTH_NODE_STATE_READY ? READY : state == BERTH_NODE_STATE_DRAINED ? DRAINED : LOST;
 }
 
@@ -19,10 +24,12 @@ static berth_amount use_of(const berth_node *node, const char *resource) {
 
 static void describe(const berth_node *node, berth_node_view *view, berth_arena *arena) {
     const berth_node_spec *spec = node->spec;
+    const berth_reservation *maintenance = node_maintenance(node);
     *view = (berth_node_view){.name = node->name,
-                              .state = berth_node_status(node),
+                              .state = at_best(node, berth_node_status(node)),
                               .stated = node->out_of_reach ? MAX(spec->state, BERTH_NODE_STATE_DRAINED) : spec->state,
-                              .reason = node->reason,
+                              .reason = node->reason || !maintenance ? node->reason : maintenance->reason,
+                              .reservation = node->calendar.count ? node->calendar.items[0]->name : NULL,
                               .flavors = node->flavors,
                               .labels = spec->labels,
                               .taints = spec->taints,

@@ -91,4 +91,10 @@ static bool is_bookable(probe *tried, G_GNUC_UNUSED void *unused) {
     return probe_could_ever_fit(tried);
 }
 
-bool need_is_bookable(outlook *at, const least_need *need) { return need_passes(at, need, is_bookable, NULL, NULL); }
+/* A job that must wait for a reservation to end would otherwise find its other nodes taken by then. */
+bool need_is_bookable(outlook *at, const least_need *need) {
+    at->state->nodes.view = RESERVATIONS_OUTWAITED;
+    const bool bookable = need_passes(at, need, is_bookable, NULL, NULL);
+    at->state->nodes.view = RESERVATIONS_BIND;
+    return bookable;
+}

@@ -245,37 +245,79 @@ static bool forecast_once(const berth_job *job, const forecast_terms *terms, boo
     return ever;
 }
 
-/* Takes pools as they will be at `from`. A start that comes later than that is checked again at its own time, when a
- * block may no longer last long enough. */
+static void foresee(berth_state *state, const forecast_terms *terms, berth_time time) {
+    state_foresee(state, time, time > terms->now);
+    if (!terms->books) shares_follow(state);
+}
+
+/* Takes pools and reservations as they will be at `from`. A start that comes later than that is checked again at its
+ * own time, when a block may no longer last long enough, or a reservation be too near. */
 static bool forecast_from(const berth_job *job, const forecast_terms *terms, berth_time from, berth_arena *arena,
                           berth_booking *forecast) {
-    const berth_time now = terms->now;
-    state_foresee(job->state, now, false);
+    berth_state *state = job->state;
+    const bool has_dates = g_tree_nnodes(state->fleet[FLEET_BLOCKS]) || reservations_exist(state);
+    state_foresee(state, terms->now, false);
     bool frugal = berth_awaited_block(job, arena);
     for (;;) {
-        state_foresee(job->state, from, from > now);
+        foresee(state, terms, from);
         bool found = forecast_once(job, terms, frugal, arena, forecast);
-        state_foresee(job->state, now, false);
+        foresee(state, terms, terms->now);
         if (!found || !forecast->start) return found;
-        if (forecast->start <= from || !g_tree_nnodes(job->state->fleet[FLEET_BLOCKS])) break;
+        if (forecast->start <= from || !has_dates) break;
         from = forecast->start;
     }
     forecast->start = MAX(forecast->start, from);
     return true;
 }
 
-bool forecast_start(const berth_job *job, const forecast_terms *terms, berth_arena *arena, berth_booking *forecast) {
-    const berth_pool_spec_list *pools = &job->state->nodes.pools;
-    bool found = forecast_from(job, terms, terms->now, arena, forecast);
-    for (uint32_t i = 0; i < pools->count; i++) {
-        const berth_nodes *nodes = berth_pool_nodes(job->state, pools->items[i]->name);
+/* The best forecast so far. */
+typedef struct {
+    const berth_job *job;
+    const forecast_terms *terms;
+    berth_arena *arena;
+    berth_booking *best;
+    bool found;
+} search;
+
+static bool starts_by(const search *self, berth_time time) {
+    return self->found && self->best->start && self->best->start <= time;
+}
+
+/* Returns whether the job would fit at some time after nodes have opened then. */
+static bool try_opening(search *self, berth_time opens) {
+    berth_booking later;
+    if (!forecast_from(self->job, self->terms, MAX(opens, self->terms->now + 1), self->arena, &later)) return false;
+    if (!self->found || (later.start && !starts_by(self, later.start))) *self->best = later;
+    return self->found = true;
+}
+
+static void try_pools(search *self) {
+    const berth_state *state = self->job->state;
+    for (uint32_t i = 0; i < state->nodes.pools.count; i++) {
+        const berth_nodes *nodes = berth_pool_nodes(state, state->nodes.pools.items[i]->name);
         berth_time opens = 0;
         for (uint32_t k = 0; k < nodes->count && !opens; k++) opens = node_opens(nodes->items[k]);
-        if (!opens || opens == BERTH_NEVER || (found && forecast->start && forecast->start <= opens)) continue;
-        berth_booking later;
-        if (!forecast_from(job, terms, MAX(opens, terms->now + 1), arena, &later)) continue;
-        if (!found || (later.start && (!forecast->start || later.start < forecast->start))) *forecast = later;
-        found = true;
+        if (opens && opens != BERTH_NEVER && !starts_by(self, opens)) try_opening(self, opens);
     }
-    return found;
+}
+
+/* An end after which the job could not fit at all costs little. The others each cost a walk of the timeline. */
+static void try_reservations(search *self) {
+    enum { MOST_WALKS = 4 };
+    berth_time end = self->terms->now;
+    for (int walks = 0; walks < MOST_WALKS; walks += try_opening(self, end)) {
+        end = reservations_next_end(self->job->state, end);
+        if (end == BERTH_NEVER || starts_by(self, end)) return;
+    }
+}
+
+bool forecast_start(const berth_job *job, const forecast_terms *terms, berth_arena *arena, berth_booking *forecast) {
+    search self = {job, terms, arena, forecast, false};
+    self.found = forecast_from(job, terms, terms->now, arena, forecast);
+    try_pools(&self);
+    if (job_home(job) && job_home(job)->tree->on_nodes && !terms->at_once) try_reservations(&self);
+    if (self.found && reservations_exist(job->state))
+        forecast->reservations =
+            reservations_in_places(job, &forecast->pod_sets, forecast->start ? forecast->start : BERTH_NEVER, arena);
+    return self.found;
 }

@@ -53,15 +53,30 @@ static void note_quota(const inquiry *self, const probe *tried) {
     }
 }
 
+/* Unless the pods would fare no better without reservations. */
+static const char *reservation_note(const inquiry *self, probe *tried, bool could) {
+    berth_state *state = self->at->state;
+    const berth_pod *pod = probe_pod(tried);
+    const berth_reservation *bar = reservation_in_the_way(state, pod);
+    if (!bar) return NULL;
+    state->nodes.view = RESERVATIONS_IGNORED;
+    const bool matters = could ? probe_has_nodes(tried)
+                               : nodes_could_hold(state, pod, tried->way->given.count,
+                                                  pod->spec->topology_required ? pod->spec->topology : NULL);
+    state->nodes.view = RESERVATIONS_BIND;
+    return matters ? reservation_obstacle(state, bar, pod->spec, self->at->arena) : NULL;
+}
+
 static void note_nodes(const inquiry *self, probe *tried, bool could) {
     const berth_job_spec *spec = tried->pod.spec;
-    const char *pool = berth_pool_obstacle(self->job, tried->way->flavor, self->at->arena);
+    const char *closure = berth_pool_obstacle(self->job, tried->way->flavor, self->at->arena);
+    if (!closure) closure = reservation_note(self, tried, could);
     GString *text = begin_note(self, tried->part->pod_set, tried->way->flavor);
-    g_string_append(text, pool                          ? pool
+    g_string_append(text, closure                       ? closure
                           : !could                      ? "its ready nodes could not hold the pods"
                           : tried->way->given.count > 1 ? "the nodes have no room for all the pods"
                                                         : "no node has room for the pod");
-    if (pool) return;
+    if (closure) return;
     if (spec->topology && spec->topology_required) g_string_append_printf(text, " within one %s", spec->topology);
     if (!could) g_string_append(text, " even if they were empty");
     if (could && !queue_may_evict(tried->queue)) g_string_append(text, ", and no node can be cleared");

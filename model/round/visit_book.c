@@ -31,7 +31,7 @@ static bool should_book(visit_round *round, const berth_bid *bid) {
 }
 
 static forecast_terms terms_behind(visit_round *round, const berth_bid *bid, berth_bookings ahead) {
-    forecast_terms terms = {.now = round->at.now, .ahead = ahead, .at = &round->at};
+    forecast_terms terms = {.now = round->at.now, .ahead = ahead, .at = &round->at, .books = true};
     for (uint32_t i = 0; i < round->granted.count; i++)
         if (queues_compete(job_home(round->granted.items[i].job), bid->queue))
             BERTH_PUSH(round->scratch, terms.granted, round->granted.items[i]);
@@ -46,8 +46,10 @@ static bool foresee(const visit_round *round, const berth_bid *bid, const foreca
     }
     bool ever = forecast_start(bid->job, terms, round->scratch, made);
     berth_trial_undo(round->state, mark);
-    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. */
-    return ever && made->awaits.count;
+    /* With nothing to await, it needs flavors that the assigner does not choose, and would hold others up for ever. The
+     * end of a reservation is something to await, and renews the booking. */
+    return ever && (made->awaits.count ||
+                    (made->start > terms->now && reservations_next_end(round->state, made->start - 1) == made->start));
 }
 
 static berth_bookings ahead_at(visit_round *round, const berth_bid *bid, int64_t level, const berth_booking *own) {
@@ -95,13 +97,15 @@ static bool foresee_recall(visit_round *round, const berth_bid *bid, const berth
     const passer who = passer_from(bid->job, 0, round->at.now);
     keeps_take(&kept, &who);
     for (uint32_t i = 0; i < owed->count; i++) berth_trial_restore(owed->items[i]);
-    const forecast_terms terms = {.now = round->at.now, .at = &round->at, .at_once = true};
+    const forecast_terms terms = {.now = round->at.now, .at = &round->at, .at_once = true, .books = true};
     const bool fits = forecast_start(bid->job, &terms, round->arena, made) && made->start <= round->at.now;
     berth_trial_undo(round->state, mark);
     return fits;
 }
 
 static berth_proposal recall_for(visit_round *round, const berth_job *job, const berth_booking *forecast) {
+    /* Its nodes have yet to open. */
+    if (forecast->start > round->at.now) return (berth_proposal){0};
     return (berth_proposal){.job = job->id,
                             .mode = BERTH_MODE_PREEMPT,
                             .pod_sets = forecast->pod_sets,

@@ -104,6 +104,7 @@ static berth_time next_instant(const simulation *self) {
     berth_time next = MIN(next_arrival(self), virtual_next_timer(self->host));
     if (next_arrival(self) != BERTH_NEVER || has_running_jobs(state)) return next;
     berth_time end = last_block_end(state);
+    if (state->live_jobs) end = MAX(end, berth_add(reservations_last_end(state), LONGEST_QUIET_MS));
     if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(self->cloud), LONGEST_QUIET_MS));
     if (state->live_jobs) end = MAX(end, berth_add(self->last_begin, LONGEST_QUIET_MS));
     if (state->live_jobs || has_machines_to_release(state)) end = MAX(end, self->last_change + LONGEST_QUIET_MS);

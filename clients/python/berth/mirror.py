@@ -16,7 +16,8 @@ from .codec import Event
 HOLDING = ("provisioning", "running", "stopping")
 # These can change the trees, the quotas or the nodes by rules that only the host has.
 REARRANGING = ("event.config.", "event.clock.")
-RESIZING = ("event.pool.", "event.block.", "event.instance.", "event.launch.", "event.queue.")
+RESIZING = ("event.pool.", "event.block.", "event.instance.", "event.launch.", "event.queue.", "event.node.changed",
+            "event.reservation.")
 
 
 def recorded(job: m.JobView) -> m.JobView:
@@ -84,12 +85,6 @@ class Mirror:
             pass
         elif event.TOPIC.startswith(RESIZING):
             self._read_layout()
-        elif isinstance(event, m.EventNodeChanged):
-            nodes = [self._nodes[name] for name in event.nodes if name in self._nodes]
-            for node in nodes:
-                node.state = max(event.state, node.stated, key=("ready", "drained", "lost").index)
-            if any(node.pool for node in nodes) or any(queue.elastic for queue in self._queues):
-                self._read_layout()
 
     def _change_job(self, id: str, event: Event) -> None:
         if isinstance(event, m.EventJobSubmitted):

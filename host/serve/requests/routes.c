@@ -1,5 +1,6 @@
 /* Every topic that the host takes: its handler, who may send it, and whether it waits for the open round to end. */
 #include "host/serve/requests/call.h"
+#include "host/serve/requests/nodes.h"
 
 const route routes[CODEC_TOPICS] = {
     /* Users */
@@ -20,7 +21,7 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_HOST_STATUS] = {host_status, OBSERVERS | SUBMITTERS | PLUGIN_KEYS, CLIENT, ONCE_STARTED},
 
     /* Operators */
-    [BERTH_REQUEST_NODE_LIST] = {call_query, OBSERVERS | BY_PREFIX, CLIENT, ONCE_STARTED},
+    [BERTH_REQUEST_NODE_LIST] = {nodes_list, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_FLEET_LIST] = {call_query, OBSERVERS | BY_PREFIX, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_USAGE_READ] = {call_query, OBSERVERS | BY_PREFIX, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_PLUGIN_LIST] = {plugin_list, OBSERVERS, CLIENT, ONCE_STARTED},
@@ -29,6 +30,9 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_CONFIG_APPLY] = {config_apply, BY_FULL_NAME, CLIENT, WITH_ROOM},
     [BERTH_REQUEST_CONFIG_DELETE] = {config_delete, BY_FULL_NAME, CLIENT, WITH_ROOM},
     [BERTH_REQUEST_NODE_CHANGE] = {nodes_change, BY_FULL_NAME, CLIENT, BETWEEN_ROUNDS},
+    [BERTH_REQUEST_RESERVATION_MAKE] = {reservation_make, BY_FULL_NAME, CLIENT, WITH_ROOM},
+    [BERTH_REQUEST_RESERVATION_CANCEL] = {reservation_cancel, BY_FULL_NAME, CLIENT, BETWEEN_ROUNDS},
+    [BERTH_REQUEST_RESERVATION_LIST] = {reservation_list, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_KEY_LIST] = {keys_list, ADMINS_ONLY, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_KEY_REVOKE] = {keys_revoke, ADMINS_ONLY, CLIENT, ONCE_STARTED},
     [BERTH_REQUEST_KEY_RELOAD] = {keys_reload, ADMINS_ONLY, CLIENT, ONCE_STARTED},

@@ -81,6 +81,7 @@ bool berth_needs_places(const berth_state *state, const berth_assignment_list *p
 
 bool node_kind_suits(const berth_node *node, const berth_pod *pod) {
     if (!node->kind || (node->pool && !node_is_available(node, pod->spec))) return false;
+    if (node->calendar.count && node_barred_by(node, pod->spec)) return false;
     for (uint32_t i = 0; i < pod->backed.count; i++)
         if (!has(&node->flavors, pod->backed.items[i])) return false;
     return !node->spec->taints.count || node_tolerated(node, pod);

@@ -3,7 +3,9 @@
 
 #include "model/core/jobs/line.h"
 #include "model/core/nodes/levels.h"
+#include "model/core/nodes/reservation.h"
 #include "model/core/nodes/victims.h"
+#include "model/core/queues/quota_share.h"
 
 #include <berth/nodes.h>
 #include <glib.h>
@@ -29,14 +31,15 @@ typedef struct gpu_census gpu_census;
 typedef struct node_bin node_bin;
 typedef struct node_selection node_selection;
 
-/* The ready nodes that have the same flavors, taints, pool and warmth, and so suit the same pods but for their labels.
- */
+/* The ready nodes that have the same flavors, taints, pool, warmth and reservations, and so suit the same pods but for
+ * their labels. */
 typedef struct {
     GBytes *key;
     GQueue members;
     GHashTable *by_use;      /* the bins that have members */
     node_bin **bins, *spare; /* all by leaf, and the first that has none */
     uint32_t leaves, width;
+    wide_sum *capacity; /* of all its members, by resource */
     berth_amount *rows; /* a binary tree with its root at 1, and twice `width` amounts in each row */
 } node_family;
 
@@ -68,6 +71,7 @@ struct berth_node {
     int32_t score;                    /* from all hooks */
     uint32_t index;                   /* in the list of all nodes */
     berth_strings flavors;
+    node_calendar calendar;
     berth_amount *capacity, *used; /* by resource; the first heads one allocation with `devices` and `flavors` */
     berth_resource gpu;
     berth_integers devices;
@@ -95,12 +99,14 @@ typedef struct {
     uint32_t nodes; /* that list it */
     bool covered;   /* some did when the nodes were built */
     wide_sum total; /* of those that are not lost */
+    wide_sum whole; /* of all */
 } flavor_stock;
 
 /* A flavor that has nodes. */
 typedef struct {
     berth_nodes nodes;
     const char *name;     /* the pointer that those nodes have in their `flavors` */
+    uint64_t roster;      /* a checksum of which those are */
     bool had_nodes;       /* when the nodes were built */
     flavor_stock stock[]; /* by resource */
 } node_flavor;
@@ -126,7 +132,11 @@ typedef struct {
     node_selection *unselective;
     level_cache *levels; /* NULL until it is asked for */
     victim_indexes victims;
-    gpu_census *census; /* NULL until a policy asks */
+    gpu_census *census;    /* NULL until a policy asks */
+    GTree *reservations;   /* by name */
+    bool reserved_by_user; /* one of those names a user */
+    reservation_view view;
+    quota_shares *shares; /* in the layout's arena; NULL if no queue has one */
 } node_table;
 
 /* node_table.c */
@@ -177,6 +187,12 @@ void spots_add_pod(spots *list, berth_node *node, const berth_pod *pod, const be
 spots spots_of(const berth_job *job, const berth_assignment_list *pod_sets, berth_arena *arena);
 /* The part of berth_node_suits that holds for all nodes of a family. */
 bool node_kind_suits(const berth_node *node, const berth_pod *pod);
+
+/* node_health.c */
+/* What the flavor's nodes that are in service have: now, or at the time that the state foresees. */
+berth_amount nodes_healthy_capacity(const berth_state *state, const char *flavor, berth_resource resource);
+/* Whether it has no nodes, or an engine or a provider may yet bring more. */
+bool flavor_may_grow(const berth_state *state, const char *flavor);
 
 /* node_kinds.c */
 void kinds_init(node_table *nodes);

@@ -121,5 +121,6 @@ void nodes_restore_reasons(berth_state *state, const berth_labels *reasons) {
 void nodes_announce(berth_state *state) {
     for (uint32_t i = 0; i < state->trees.count; i++)
         if (state->trees.items[i]->root->spec->elastic) elastic_follow_nodes(state->trees.items[i]->root);
+    shares_follow(state);
     line_touch_nodes(state, true);
 }

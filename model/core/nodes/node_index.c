@@ -19,7 +19,10 @@ static gboolean bin_equal(gconstpointer a, gconstpointer b) {
 
 node_family *family_new(GBytes *key, uint32_t resources) {
     node_family *family = g_new(node_family, 1);
-    *family = (node_family){.key = key, .width = resources, .by_use = g_hash_table_new(bin_hash, bin_equal)};
+    *family = (node_family){.key = key,
+                            .width = resources,
+                            .capacity = g_new0(wide_sum, resources),
+                            .by_use = g_hash_table_new(bin_hash, bin_equal)};
     return family;
 }
 
@@ -32,6 +35,7 @@ void family_free(void *data) {
     }
     g_free(family->bins);
     g_free(family->rows);
+    g_free(family->capacity);
     g_hash_table_unref(family->by_use);
     g_free(family);
 }

@@ -80,7 +80,14 @@ static GBytes *key_of(const berth_node *node, berth_amounts capacity) {
     codec_encode(bytes, &codec_node_spec, &alike, CODEC_SPARSE);
     g_string_append_len(bytes, (const char *)&node->score, sizeof node->score);
     g_string_append_c(bytes, (char)(node_cost(node) << 4 | (int)node_warmth_of(node)));
+    for (uint32_t i = 0; i < node->calendar.count; i++)
+        g_string_append_c(g_string_append(bytes, node->calendar.items[i]->name), '\n');
     return g_string_free_to_bytes(bytes);
+}
+
+static void count_capacity(const berth_node *node, int sign) {
+    node_family *family = node->kind->family;
+    for (uint32_t i = 0; i < family->width; i++) family->capacity[i] += sign * (wide_sum)node->capacity[i];
 }
 
 static node_family *family_of(node_table *nodes, const berth_node *node) {
@@ -107,6 +114,7 @@ void kinds_enter(berth_node *node) {
     g_queue_push_tail_link(&node->kind->members, &node->in_kind);
     g_queue_push_tail_link(&node->kind->family->members, &node->in_family);
     count_everywhere(nodes, node, 1);
+    count_capacity(node, 1);
     index_mark(node);
 }
 
@@ -115,6 +123,7 @@ void kinds_leave(berth_node *node) {
     if (!node->kind) return;
     index_remove(node);
     count_everywhere(nodes, node, -1);
+    count_capacity(node, -1);
     kind_of_node *kind = g_steal_pointer(&node->kind);
     node_family *family = kind->family;
     g_queue_unlink(&kind->members, &node->in_kind);

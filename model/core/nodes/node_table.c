@@ -10,6 +10,7 @@ static void node_free(void *data) {
     g_free(node->jobs.items);
     g_free(node->capacity);
     g_free(node->reason);
+    g_free((void *)node->calendar.items);
     g_free(node);
 }
 
@@ -23,6 +24,7 @@ void nodes_init(node_table *nodes) {
                           .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free),
                           .by_flavor = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, flavor_free),
                           .by_pool = g_hash_table_new(g_str_hash, g_str_equal),
+                          .reservations = records_new(),
                           .pods = BERTH_NO_RESOURCE};
     kinds_init(nodes);
 }
@@ -34,6 +36,7 @@ void nodes_clear(node_table *nodes) {
     g_hash_table_destroy(nodes->by_flavor);
     g_hash_table_destroy(nodes->by_pool);
     g_hash_table_destroy(nodes->by_name);
+    g_tree_destroy(nodes->reservations);
     g_free(nodes->all.items);
     berth_arena_free(nodes->arena);
 }
@@ -59,6 +62,7 @@ static void reset(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unus
                          .name = node->name,
                          .marked = lasts ? node->marked : BERTH_NODE_STATE_READY,
                          .reason = node->reason,
+                         .calendar = node->calendar,
                          .instance = records_get(node->state->fleet[FLEET_INSTANCES], node->name),
                          .jobs = {node->jobs.items, 0, node->jobs.capacity}};
 }
@@ -152,8 +156,11 @@ void node_count(const berth_node *node, int sign) {
         berth_resource resource = berth_find_resource(node->state, node->spec->capacity.items[i].name);
         nodes->resources.items[resource].nodes += (uint32_t)sign;
         nodes->resources.items[resource].total += sign * (wide_sum)node->spec->capacity.items[i].value;
-        for (uint32_t k = 0; k < node->flavors.count; k++)
-            flavor_named(nodes, node->flavors.items[k])->stock[resource].nodes += (uint32_t)sign;
+        for (uint32_t k = 0; k < node->flavors.count; k++) {
+            flavor_stock *stock = &flavor_named(nodes, node->flavors.items[k])->stock[resource];
+            stock->nodes += (uint32_t)sign;
+            stock->whole += sign * (wide_sum)node->spec->capacity.items[i].value;
+        }
     }
     for (uint32_t k = 0; berth_node_status(node) != BERTH_NODE_STATE_LOST && k < node->flavors.count; k++) {
         node_flavor *flavor = flavor_named(nodes, node->flavors.items[k]);
@@ -164,8 +171,11 @@ void node_count(const berth_node *node, int sign) {
 
 static void list_everywhere(berth_node *node, int sign) {
     const node_table *nodes = &node->state->nodes;
-    for (uint32_t i = 0; i < node->flavors.count; i++)
-        nodes_list_in_order(&flavor_named(nodes, node->flavors.items[i])->nodes, node, sign);
+    for (uint32_t i = 0; i < node->flavors.count; i++) {
+        node_flavor *flavor = flavor_named(nodes, node->flavors.items[i]);
+        nodes_list_in_order(&flavor->nodes, node, sign);
+        flavor->roster += (uint64_t)sign * (uintptr_t)node * (uintptr_t)node;
+    }
     node_count(node, sign);
     labels_count(node, sign);
     levels_count_node(node, sign);

@@ -83,7 +83,7 @@ static bool is_eligible(const contest *self, berth_node *node) {
 
 /* The nodes must be alike, have room and be in descending order. */
 static void enter(contest *self, berth_node *const *alike, uint32_t count) {
-    const int64_t cost = place_cost(alike[count - 1]);
+    const int64_t cost = place_cost(alike[count - 1], self->pod);
     const int64_t dearer = self->best ? cost - self->cost : -1;
     if (dearer > 0) return;
     int64_t device = 0;

@@ -18,7 +18,9 @@ typedef struct {
 } placement;
 
 /* What a node costs a pod. Hooks' scores count only among nodes that cost the same. */
-static inline int64_t place_cost(const berth_node *node) { return node_cost(node) * (int64_t)UINT32_MAX - node->score; }
+static inline int64_t place_cost(const berth_node *node, const berth_pod *pod) {
+    return node_cost_for(node, pod->spec) * (int64_t)UINT32_MAX - node->score;
+}
 
 /* Adds places for `count` of the group's pods on the nodes that the policy prefers. All must suit the pod and have room
  * for one, and the list is reordered. If it fails, the caller undoes the trial. */

@@ -36,7 +36,7 @@ typedef struct {
 
 /* Of a node whose kind suits the pod. */
 static bool is_open(const search *self, const berth_node *node, const berth_pod *pod) {
-    return node_cost(node) <= self->dearest && node_selected(node, pod->set) &&
+    return node_cost_for(node, pod->spec) <= self->dearest && node_selected(node, pod->set) &&
            (!self->choosy || node_matches(pod->set->node_preference, node->spec));
 }
 
@@ -62,7 +62,7 @@ static tally *tally_of(const survey *self, level_domain *of) {
 
 static void count_node(const survey *self, const berth_node *node, int64_t room) {
     const berth_levels *levels = self->search->levels;
-    const int64_t cost = place_cost(node);
+    const int64_t cost = place_cost(node, self->pod);
     for (tally *at = tally_of(self, domain_at(levels, node, levels->count)); at; at = at->parent) {
         at->room += room;
         at->cost = MIN(at->cost, cost);
@@ -271,7 +271,7 @@ static int next_cost(const placement *job, int above) {
     int lowest = INT_MAX;
     for (guint i = 0; i < families->len; i++) {
         const berth_node *sample = ((const node_family *)families->pdata[i])->members.head->data;
-        const int cost = node_cost(sample);
+        const int cost = node_cost_for(sample, job->groups.count ? job->groups.items[0].pod.spec : NULL);
         for (uint32_t k = 0; cost > above && cost < lowest && k < job->groups.count; k++)
             if (node_kind_suits(sample, &job->groups.items[k].pod)) lowest = cost;
     }

@@ -57,6 +57,10 @@ static void spoil(berth_queue *queue) {
     if (!queue->spoiled) queue->spoiled = queue->state->seq;
 }
 
+void booking_spoil(berth_queue *queue) {
+    if (queue->booked.job) spoil(queue);
+}
+
 /* A round's admissions are entered before its bookings, though some may have been decided after them. */
 static bool has_newcomer(const berth_queue *queue) {
     for (uint32_t i = 0; i < queue->booked_nodes.count; i++) {
@@ -212,6 +216,8 @@ static bool is_ahead_of_branch(const berth_booked *booked, const passer *who) {
 
 bool booking_binds(const berth_booked *booked, const passer *who) {
     if (booked->booking->start ? who->end <= booked->booking->start : who->on_loan) return false;
+    if (booked->booking->reservations.count && reservations_favour(&booked->booking->reservations, who->job))
+        return false;
     return who->for_branch ? is_ahead_of_branch(booked, who)
                            : booking_is_ahead(booked, who->job, who->level, berth_job_booking(who->job));
 }

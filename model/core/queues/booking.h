@@ -27,6 +27,8 @@ void booking_make(berth_job *job, const berth_booking *booking);
 void booking_enter(berth_job *job, const berth_booking *booking);
 /* Dropping also wakes whoever it held back. */
 void booking_drop(berth_queue *queue);
+/* Has the booking, if there is one, renewed once its tree is woken. */
+void booking_spoil(berth_queue *queue);
 void booking_free(berth_queue *queue);
 /* The job has been given places, which bookings may have counted on. */
 void bookings_note_arrival(const berth_job *job);
@@ -155,6 +157,7 @@ typedef struct {
     struct outlook *at;            /* unless NULL, the job keeps under its queue's ceiling where it can */
     const berth_booking *standing; /* unless NULL, the job can have only this one's flavors and places */
     bool at_once;                  /* only loans and jobs that are stopping leave */
+    bool books;                    /* it is for a booking, which counts on no share of capacity that is yet to come */
 } forecast_terms;
 
 /* The earliest start of a waiting job without evictions. Returns false if it would not fit even with nothing else

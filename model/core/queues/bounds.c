@@ -9,7 +9,8 @@ static const char ANYONE[] = "*";
 
 static void note_limits(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void *unused) {
     berth_queue *queue = data;
-    queue->bounded = queue->knows_owners = false;
+    queue->bounded = false;
+    queue->knows_owners = queue->state->nodes.reserved_by_user;
     for (const berth_queue *scope = queue; scope; scope = scope->parent)
         for (uint32_t i = 0; i < scope->spec->limits.count; i++) {
             const berth_limit *limit = scope->spec->limits.items[i];

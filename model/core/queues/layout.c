@@ -55,7 +55,7 @@ static berth_queue *cohort_named(berth_state *state, GHashTable *cohorts, const 
 
 static void attach(berth_queue *queue, const berth_queue_spec *spec, GHashTable *cohorts) {
     berth_state *state = queue->state;
-    queue->spec = spec;
+    queue->spec = shares_cover(state, spec);
     queue->number = state->queue_count++;
     queue->parent = spec->parent ? cohort_named(state, cohorts, spec->parent) : NULL;
     if (queue->parent) {
@@ -153,13 +153,20 @@ static void sum_upwards(berth_queue *queue, GHashTable *listed) {
     }
 }
 
+static void set_own_top(berth_queue *queue, berth_slot slot) {
+    cell *own = &queue->cells[slot];
+    own->top = queue->parent ? MIN(berth_add(own->kept, queue->parent->cells[slot].top),
+                                   berth_add(own->quota, own->borrowing_limit))
+                             : own->quota;
+}
+
+void layout_set_top(berth_queue *queue, berth_slot slot) {
+    set_own_top(queue, slot);
+    for (uint32_t i = 0; i < queue->children.count; i++) layout_set_top(queue->children.items[i], slot);
+}
+
 void layout_set_tops(berth_queue *queue) {
-    for (uint32_t slot = 0; slot < queue->cell_count; slot++) {
-        cell *own = &queue->cells[slot];
-        own->top = queue->parent ? MIN(berth_add(own->kept, queue->parent->cells[slot].top),
-                                       berth_add(own->quota, own->borrowing_limit))
-                                 : own->quota;
-    }
+    for (berth_slot slot = 0; slot < (berth_slot)queue->cell_count; slot++) set_own_top(queue, slot);
     for (uint32_t i = 0; i < queue->children.count; i++) layout_set_tops(queue->children.items[i]);
 }
 
@@ -207,6 +214,7 @@ void layout_build(berth_state *state) {
         layout_set_tops(each->root);
         g_qsort_with_data(each->slots.items, (int)each->slots.count, sizeof(berth_slot), by_resource, state);
     }
+    shares_form(state);
     islands_form(state);
     line_form(state);
     claims_drop_strays(state);

@@ -1,11 +1,14 @@
 /* The admitted jobs in the order of their ends, kept from one round to the next.
  *
  * Jobs without a limit are taken to end after all others, the oldest first. A job that has not started ends its limit
- * after whatever the present is, so those are kept apart, by their limits. */
+ * after whatever the present is, so those are kept apart, by their limits. One that will be evicted for a
+ * reservation ends at the start of that. */
 #include "model/core/state.h"
 
 struct timeline {
     GTree *running, *starting;
+    GHashTable *cut; /* the reservation that ends each such job */
+    bool has_cuts;   /* there are reservations; a timeline does not outlast a change of those */
 };
 
 berth_time job_end_from(const berth_job *job, berth_time start) {
@@ -20,30 +23,50 @@ static int compare_ends(const berth_job *x, berth_time first, const berth_job *y
     return (x->id > y->id) - (x->id < y->id);
 }
 
-static int by_end(gconstpointer a, gconstpointer b) {
+static const berth_reservation *cut_by(const timeline *self, const berth_job *job) {
+    return self->has_cuts ? g_hash_table_lookup(self->cut, job) : NULL;
+}
+
+static berth_time end_of(const timeline *self, const berth_job *job, berth_time start) {
+    const berth_reservation *cut = cut_by(self, job);
+    return cut ? cut->start : job_end_from(job, start);
+}
+
+static int by_end(gconstpointer a, gconstpointer b, gpointer self) {
     const berth_job *x = a, *y = b;
-    return compare_ends(x, job_end_from(x, x->started), y, job_end_from(y, y->started));
+    return compare_ends(x, end_of(self, x, x->started), y, end_of(self, y, y->started));
 }
 
 static timeline **place_for(tree *of) { return of->on_nodes ? &of->root->state->timeline : &of->timeline; }
 
-static GTree *part_for(const berth_job *job) {
-    const timeline *self = job_holds_quota(job) ? *place_for(job->queue->tree) : NULL;
-    if (!self || job->status == BERTH_JOB_STATE_STOPPING) return NULL;
-    return job->status == BERTH_JOB_STATE_RUNNING ? self->running : self->starting;
+static const timeline *line_for(const berth_job *job) {
+    return job_holds_quota(job) && job->status != BERTH_JOB_STATE_STOPPING ? *place_for(job->queue->tree) : NULL;
+}
+
+static GTree *part_for(const timeline *self, const berth_job *job) {
+    return job->status == BERTH_JOB_STATE_RUNNING || cut_by(self, job) ? self->running : self->starting;
 }
 
 void timeline_leave(const berth_job *job) {
-    if (part_for(job)) g_tree_remove(part_for(job), job);
+    const timeline *self = line_for(job);
+    if (!self) return;
+    g_tree_remove(part_for(self, job), job);
+    if (cut_by(self, job)) g_hash_table_remove(self->cut, job);
 }
 
 void timeline_enter(berth_job *job) {
-    if (part_for(job)) g_tree_insert(part_for(job), job, NULL);
+    const timeline *self = line_for(job);
+    if (!self) return;
+    const berth_reservation *ahead = self->has_cuts ? reservation_ahead_of(job) : NULL;
+    if (ahead && ahead->start < job_end_from(job, job->started ? job->started : job->admitted))
+        g_hash_table_insert(self->cut, job, (void *)ahead);
+    g_tree_insert(part_for(self, job), job, NULL);
 }
 
 static void timeline_free(timeline *self) {
     g_tree_destroy(self->running);
     g_tree_destroy(self->starting);
+    g_hash_table_destroy(self->cut);
     g_free(self);
 }
 
@@ -55,7 +78,9 @@ void timelines_free(berth_state *state) {
 static const timeline *timeline_of(const berth_queue *queue) {
     timeline **self = place_for(queue->tree);
     if (*self) return *self;
-    *self = g_memdup2(&(timeline){g_tree_new(by_end), g_tree_new(by_end)}, sizeof(timeline));
+    *self = g_new(timeline, 1);
+    **self = (timeline){g_tree_new_with_data(by_end, *self), g_tree_new_with_data(by_end, *self),
+                        g_hash_table_new(NULL, NULL), reservations_exist(queue->state)};
     for (uint32_t i = 0; i < queue->state->trees.count; i++) {
         tree *each = queue->state->trees.items[i];
         for (uint32_t k = 0; place_for(each) == self && k < each->leaves.count; k++)
@@ -113,7 +138,8 @@ static departure peek(const timeline_walk *self, GTreeNode **at) {
     while (*at && !is_ahead(self, g_tree_node_key(*at))) *at = g_tree_node_next(*at);
     if (!*at) return (departure){0};
     berth_job *job = g_tree_node_key(*at);
-    const berth_time end = job_end_from(job, job->status == BERTH_JOB_STATE_RUNNING ? job->started : self->now);
+    const berth_time end =
+        end_of(line_for(job), job, job->status == BERTH_JOB_STATE_RUNNING ? job->started : self->now);
     return (departure){.job = job, .end = MAX(end, self->now)};
 }
 
