@@ -11,6 +11,11 @@ test-engines: test-guest
 KUBELET_TESTS := test-engines/test_kubelet.py test-engines/test_kubelet_interactive.py test-engines/test_whole_path.py
 $(KUBELET_TESTS): export BERTH_GUEST = $(abspath $(GUEST))
 $(KUBELET_TESTS): $(GUEST)/initrd
+test-engines/test_kubelet.py: export BERTH_COREDNS = $(abspath $(ENGINES))/coredns/bin/coredns
+test-engines/test_kubelet.py: $(ENGINES)/coredns/bin/coredns
+
+$(ENGINES)/coredns/bin/coredns: | $(KUBERNETES_BIN)/kube-apiserver
+	$(call from_conda,ENGINES to a folder with coredns/bin/coredns,coredns,coredns)
 
 ifeq ($(SANITIZE),1)
 # The sanitizers would need memory and threads that these tests count. The guest is made here, lest two makes make it at once.

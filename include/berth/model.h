@@ -140,6 +140,8 @@ BERTH_API const char *berth_job_name(const berth_job *job);
 BERTH_API const char *berth_job_user(const berth_job *job);
 /* Its labels and annotations. Never NULL. */
 BERTH_API const berth_tags *berth_job_tags(const berth_job *job);
+/* How often it may run again after a failure, in all. */
+BERTH_API int64_t berth_job_retries(const berth_job *job);
 /* Its place in an array, or NULL. */
 BERTH_API const berth_task *berth_job_task(const berth_job *job);
 /* The variables that tell it of that place. An executor puts them in the environment of each pod. */

@@ -95,6 +95,13 @@ static void apply_spec(json_t *object, const berth_job_spec *spec) {
         JOB_PUT(pod, json_integer(berth_add(spec->grace.value, 999) / 1000), "terminationGracePeriodSeconds");
 }
 
+/* Otherwise each of Berth's retries would hold all of Kubernetes', on the node that has just failed. */
+static void leave_retries_to_berth(json_t *spec) {
+    JOB_PUT(spec, json_integer(0), "backoffLimit");
+    if (JSON_AT(spec, "backoffLimitPerIndex")) JOB_PUT(spec, json_integer(0), "backoffLimitPerIndex");
+    JOB_PUT(spec, json_string("Never"), "template", "spec", "restartPolicy");
+}
+
 /* A pod that the cluster takes away has not failed. Kubernetes allows the rule only where containers are not restarted.
  */
 static void excuse_disruptions(json_t *spec) {
@@ -134,6 +141,7 @@ static json_t *build(const executor *self, const berth_job *job, const berth_rec
     template_introduce(object, job, scratch);
     if (gang_prepare(self, job, object, err) || (command->warning && template_allow_warning(object, err))) return NULL;
     limit_ranges_forestall(self->limits, spec->namespace_, object);
+    if (berth_job_retries(job)) leave_retries_to_berth(JSON_AT(object, "spec"));
     excuse_disruptions(JSON_AT(object, "spec"));
     JOB_PUT(object, json_true(), "spec", "suspend");
     return json_incref(object);

@@ -14,25 +14,35 @@ from harness import ROOT, TIMEOUT, poll
 from kubernetes import PORT, Kubernetes
 
 IMAGE = "localhost/box:1"
-OUTSIDE, INSIDE = "10.9.0.1", "10.9.0.2"
+OUTSIDE, INSIDE, PODS = "10.9.0.1", "10.9.0.2", "10.8.0.0/24"
 PATIENCE = 6 * TIMEOUT
 CONTAINERD = f"""version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "{IMAGE}"
 cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/job/cni" }}
 """
-NETWORK = {"cniVersion": "0.3.1", "name": "pod", "type": "ptp", "ipam": {"type": "host-local", "subnet": "10.8.0.0/24"}}
-KUBELET = """apiVersion: kubelet.config.k8s.io/v1beta1
+ADDRESSES = {"type": "host-local", "subnet": PODS, "routes": [{"dst": "0.0.0.0/0"}]}
+NETWORK = {"cniVersion": "0.3.1", "name": "pod", "type": "ptp", "ipam": ADDRESSES}
+DNS = f""".:53 {{
+    bind {OUTSIDE}
+    kubernetes cluster.local {{
+        kubeconfig admin.kubeconfig test
+    }}
+}}
+"""
+KUBELET = f"""apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
 failSwapOn: false
 makeIPTablesUtilChains: false
 localStorageCapacityIsolation: false
 resolvConf: ""
+clusterDNS: [{OUTSIDE}]
+clusterDomain: cluster.local
 tlsCertFile: /job/tls.crt
 tlsPrivateKeyFile: /job/tls.key
-authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
-authorization: {mode: AlwaysAllow}
+authentication: {{anonymous: {{enabled: true}}, webhook: {{enabled: false}}}}
+authorization: {{mode: AlwaysAllow}}
 """
 MAIN = f"""ip link set lo up
 ip link set eth0 up
@@ -50,6 +60,15 @@ def control_plane(home):
         subprocess.run(["ip", *command.split()], check=True)
     flags = ["--bind-address", "0.0.0.0", "--kubelet-preferred-address-types", "InternalIP"]
     return Kubernetes(home, flags, stand_in=False)
+
+
+def start_dns(cluster):
+    """CoreDNS, and the controller that lists the pods of Services for it."""
+    subprocess.run(["ip", "route", "add", PODS, "via", INSIDE], check=True)
+    (cluster.home / "Corefile").write_text(DNS)
+    cluster.flags["controller"] = ["--controllers", "endpointslice"]
+    cluster.restart("controller")
+    cluster.start("dns", os.environ["BERTH_COREDNS"])
 
 
 def archive(files, links=()):

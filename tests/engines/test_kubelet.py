@@ -2,7 +2,7 @@
 
 import pytest
 from kubernetes import job
-from machine import IMAGE, Machine, control_plane
+from machine import IMAGE, Machine, control_plane, start_dns
 
 CONFIG = """
 executor = "kubernetes";
@@ -12,6 +12,17 @@ flavors = ({ name = "any"; });
 queues = ({ name = "default"; flavor = "any"; quota = "cpu=1,memory=1Gi"; });
 """
 SAVES = "trap 'echo warned; sleep 5; echo saved; exit 1' TERM; echo started; sleep 9999 & wait"
+MEETS = """#!/bin/busybox sh
+trap 'warned=yes' USR1
+if [ $RANK = 0 ]; then
+    echo "heard $(trap '' USR1; busybox nc -l -p $MASTER_PORT)"
+else
+    (trap '' USR1; until echo "$RANK of  $WORLD_SIZE" | busybox nc $MASTER_ADDR $MASTER_PORT; do sleep 1; done 2>&-)
+fi
+until [ "$warned" ]; do (trap '' USR1; sleep 1); done
+echo "warned $NODE_RANK $BERTH_ATTEMPT $PWD $OWN $1"
+[ "$BERTH_HOSTS" = "$MASTER_ADDR,$(echo $MASTER_ADDR | busybox sed 's/-0[.]/-1./')" ]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +65,22 @@ def until_started(berth, machine, id, attempt=1):
     machine.until(started, f"attempt {attempt} to start")
 
 
-def test_the_exit_code_and_the_output_come_back_and_outlast_the_pods(berth, machine):
-    good = submit(berth, 'echo "$JOB_COMPLETION_INDEX of  two"', "--pods", "2")
+def test_a_gang_runs_its_script_meets_and_is_warned_and_its_output_outlasts_its_pods(berth, machine):
+    start_dns(machine.cluster)
+    word = "$(OWN) $$ `x`"
+    flags = "-r cpu=100m --pods 2 --chdir /bin --env OWN=$(RANK) -o out.%t --time-limit 1h --signal USR1@3597s".split()
+    berth.write("meets.sh", MEETS)
+    [good] = berth.submit(*flags, "--image", IMAGE, "meets.sh", word)
     bad = submit(berth, "echo; echo -n no newline >&2; exit 3")
-    assert until_ended(berth, machine, good)["state"] == "succeeded"
+    assert until_ended(berth, machine, good)["state"] == "succeeded", logs(berth, good)
     assert until_ended(berth, machine, bad)["exit_code"] == 3
     assert berth.run("wait", good).returncode == 0 and berth.run("wait", bad, check=False).returncode == 1
     machine.cluster.kubectl("delete", "jobs", "--all")
-    machine.until(lambda: not machine.cluster.pods(), "the pods to go")
-    assert logs(berth, good) == "[0] 0 of  two\n[1] 1 of  two\n"
+    machine.until(lambda: not machine.cluster.pods() and not machine.cluster.services(), "all of them to go")
+    for rank, start in enumerate(["heard 1 of  2\n", ""]):
+        written = (berth.tmp / f"out.{rank}").read_text()
+        assert written == logs(berth, good, "--rank", rank) == f"{start}warned {rank} 1 /bin $(RANK) {word}\n"
+    assert logs(berth, good).startswith("[0] heard 1 of  2\n")
     assert logs(berth, bad) in ("\nno newline", "no newline\n")
 
 

@@ -196,6 +196,9 @@ def test_a_manifest_reaches_kubernetes_whole_and_a_refusal_fails_the_job(berth, 
     berth.until_state(result.stdout.strip(), "running")
     [made] = kube.jobs()
     assert made["spec"]["backoffLimit"] == 2 and made["spec"]["template"]["spec"]["volumes"][0]["name"] == "scratch"
+    [id] = berth.submit("--executor", "kubernetes", "--retries", 1, "-f", "job.yaml")
+    berth.until_state(id, "running")
+    assert sorted(each["spec"]["backoffLimit"] for each in kube.jobs()) == [0, 2]
     [id] = berth.submit("-q", "main", "-n", "absent", "--image", "busybox")
     assert '"absent" not found' in berth.until_state(id, "failed")["reason"]
 

@@ -357,15 +357,21 @@ def test_a_retry_of_a_task_appends_to_its_file_and_the_node_that_failed_is_known
     assert [("7 1 n2" in log, "7 2 n2" in log) for log in logs] == [(True, False), (False, True)]
 
 
-def test_a_job_of_one_pod_is_no_gang_and_what_it_cannot_have_is_named(site, berth):
+def test_a_job_of_one_pod_is_no_gang_and_what_it_cannot_have_is_named(site, slurm, berth):
     site.serve()
-    alone = submit_command(berth, {"argv": ["x"], "script": "srun echo ${RANK-none} ${MASTER_ADDR-none}"}, 1, ["RANK=7"])
+    berth.write("id.sh", "#!/bin/sh\n#SBATCH -J id\nsqueue -h -o %j -j $SLURM_JOB_ID\n")
+    slurm.sbatch("--hold", "-A", "nowhere")  # So the two kinds of id differ.
+    [named] = berth.submit("-q", "red", "id.sh")
+    script = "srun echo ${RANK-none} ${MASTER_ADDR-none}"
+    alone = submit_command(berth, {"argv": ["gone.sh"], "script": script}, 1, ["RANK=7"])
     wrong = {"--output: cannot write to": {"output": "absent/x"}, "--chdir: cannot enter": {"directory": "absent"}}
     wrong["--env: "] = {"environment": ["a.b=1"]}
     for cause, id in [(cause, submit_command(berth, {"argv": ["true"], **more})) for cause, more in wrong.items()]:
         assert cause in berth.until_state(id, "failed")["reason"]
     berth.until_state(alone, "succeeded")
     assert berth.run("logs", alone).stdout == "none none\n"
+    berth.until_state(named, "succeeded")
+    assert berth.run("logs", named).stdout == "id\n"
 
 
 def test_berth_submit_runs_as_the_submitter(site, slurm, berth):

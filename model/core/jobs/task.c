@@ -5,6 +5,10 @@
 
 const berth_task *berth_job_task(const berth_job *job) { return job->rare->task.array ? &job->rare->task : NULL; }
 
+int64_t berth_job_retries(const berth_job *job) {
+    return job->rare->conditions && job->rare->conditions->retry ? job->rare->conditions->retry->most : 0;
+}
+
 static void set_number(berth_labels *variables, const char *name, int64_t value, berth_arena *arena) {
     BERTH_PUSH(arena, *variables, (berth_label){name, berth_format(arena, "%" PRId64, value)});
 }
