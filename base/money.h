@@ -12,6 +12,7 @@ __extension__ typedef __int128 money;
 #define MONEY_MOST (INT64_MAX * MONEY_MILLIONTH)
 /* Up to here, a double tells every millionth from the next. */
 #define MONEY_DEAREST_PRICE 1e9
+#define MONEY_LARGEST_BUDGET 9e12
 
 /* To the nearest millionth. What is not positive is 0. */
 money money_from_number(double number);

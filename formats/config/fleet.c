@@ -1,7 +1,6 @@
 /* Reads the `fleet` section of berth.cfg into pools. A pool carries a copy of its part of ParallelCluster's files, so
  * a launch does not depend on what they hold later. */
-#include "base/money.h"
-#include "formats/config/sections.h"
+#include "formats/config/budgets.h"
 
 #include "formats/fleet/fleet.h"
 #include "model/core/core.h"
@@ -32,15 +31,6 @@ static void open_file(reader *r, const datum *value, fleet_file *file) {
     berth_error cause;
     if (fleet_file_open(file, config_path(r, value), &cause) && value)
         datum_fail(r, value, "%s: %s", value->key, cause.message);
-}
-
-static double read_price(reader *r, const datum *value) {
-    const char *text = datum_text(r, value, "0");
-    char *end = NULL;
-    double price = g_ascii_strtod(text, &end);
-    if (end == text || *end || !(price >= 0 && price <= MONEY_DEAREST_PRICE))
-        datum_fail(r, value, "price: \"%.64s\" is not what a node costs an hour, such as 1.25", text);
-    return money_number(money_from_number(price));
 }
 
 static void read_limits(reader *r, const datum *entry, berth_pool_spec *pool) {
@@ -143,7 +133,7 @@ static void read_pool(reader *r, const datum *entry, const fleet *files) {
     else
         read_files(r, entry, files, pool);
     read_limits(r, entry, pool);
-    pool->price = read_price(r, datum_get(r, entry, "price"));
+    pool->price = config_price(r, datum_get(r, entry, "price"));
     pool->labels = config_labels(r, datum_get(r, entry, "labels"));
     catalog_define(r, &(object_identity){.at = entry, .name = pool->name, .exclusive = true}, BERTH_OBJECT_KIND_POOL,
                    pool);

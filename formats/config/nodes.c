@@ -1,5 +1,5 @@
 /* Reads the nodes of berth.cfg. */
-#include "formats/config/sections.h"
+#include "formats/config/budgets.h"
 
 #include "formats/kubernetes/kubernetes.h"
 
@@ -30,12 +30,15 @@ static berth_strings read_device_ids(reader *r, const datum *list) {
 
 void config_read_node(reader *r, const datum *entry) {
     object_identity id = config_begin_entry(
-        r, entry, "node", WORDS("name", "count", "capacity", "flavor", "flavors", "labels", "taints", "device_ids"));
+        r, entry, "node",
+        WORDS("name", "count", "capacity", "flavor", "flavors", "labels", "taints", "device_ids", "price"));
     berth_node_spec pattern = {.name = id.name, .source = datum_source(r, entry)};
     pattern.capacity = datum_amounts(r, datum_need(r, entry, "capacity"));
     pattern.labels = config_labels(r, datum_get(r, entry, "labels"));
     pattern.taints = config_taints(r, datum_get(r, entry, "taints"));
     pattern.device_ids = read_device_ids(r, datum_get(r, entry, "device_ids"));
+    pattern.price = config_price(r, datum_get(r, entry, "price"));
+    pattern.is_free = datum_get(r, entry, "price") && !(pattern.price > 0);
     read_flavors(r, entry, &pattern);
     const datum *numbered = datum_get(r, entry, "count");
     int64_t count = datum_integer(r, numbered, 1, INPUT_MAX_NODES, 1);

@@ -1,15 +1,16 @@
 /* Reads the objects of berth.cfg. Names that they refer to are only noted, since a later file may define them. */
-#include "formats/config/sections.h"
+#include "formats/config/budgets.h"
 
 #include "schemas/codec/codec.h"
 
 static void read_flavor(reader *r, const datum *entry) {
-    object_identity id =
-        config_begin_entry(r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor", "levels"));
+    object_identity id = config_begin_entry(
+        r, entry, "flavor", WORDS("name", "labels", "taints", "tolerations", "executor", "levels", "price"));
     berth_flavor *flavor = berth_alloc(r->arena, sizeof *flavor);
     flavor->name = id.name;
     flavor->source = datum_source(r, entry);
     flavor->executor = datum_name(r, datum_get(r, entry, "executor"), NULL);
+    flavor->price = config_price(r, datum_get(r, entry, "price"));
     flavor->labels = config_labels(r, datum_get(r, entry, "labels"));
     flavor->taints = config_taints(r, datum_get(r, entry, "taints"));
     flavor->tolerations = config_tolerations(r, datum_get(r, entry, "tolerations"));

@@ -1,5 +1,5 @@
 /* Reads the cohorts and queues of berth.cfg, with their quota. */
-#include "formats/config/sections.h"
+#include "formats/config/budgets.h"
 
 #include "formats/config/shares.h"
 #include "formats/kubernetes/kubernetes.h"
@@ -7,7 +7,7 @@
 
 #define QUOTA_KEYS "quota", "borrowing_limit", "lending_limit"
 #define GROUP_KEYS "flavor", QUOTA_KEYS, "flavors"
-#define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups", "limits"
+#define COHORT_KEYS "name", "parent", "weight", GROUP_KEYS, "resource_groups", "limits", "budget", "budgets"
 
 static void read_quota(reader *r, const datum *map, const datum *name, berth_resource_group *group) {
     berth_flavor_quota quota = {.flavor = datum_name(r, name, "default")};
@@ -62,6 +62,7 @@ static berth_queue_spec *read_member(reader *r, const object_identity *id) {
     datum_refuse_together(r, groups, single);
     if (single) read_group(r, entry, BERTH_ADD(r->arena, queue->groups));
     read_groups(r, groups, queue);
+    queue->budgets = config_budgets(r, entry);
     queue->limits = config_read_limits(r, datum_get(r, entry, "limits"));
     return queue;
 }

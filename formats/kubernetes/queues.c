@@ -10,6 +10,7 @@ void manifest_read_flavor(reader *r, const manifest *m) {
     flavor->name = m->id.name;
     flavor->source = datum_source(r, m->root);
     flavor->executor = datum_name(r, manifest_annotation(r, m, "berth/executor"), NULL);
+    flavor->price = datum_number(r, manifest_annotation(r, m, "berth/price"), 0);
     flavor->labels = datum_labels(r, datum_get(r, spec, "nodeLabels"));
     flavor->taints = manifest_taints(r, datum_get(r, spec, "nodeTaints"));
     flavor->tolerations = manifest_tolerations(r, datum_get(r, spec, "tolerations"));

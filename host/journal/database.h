@@ -1,7 +1,8 @@
 /* What the files of the journal share: the SQLite file, and the two connections to it.
  *
  * A row of `batches` packs consecutive batches, each behind a journal_frame, so that a commit costs a row or a few
- * however many rounds it holds. Every blob has a checksum, which also covers the number that it is filed under. */
+ * however many rounds it holds. A row of `usage` packs pages likewise, and a whole page starts one. Every blob has a
+ * checksum, which also covers the number that it is filed under. */
 #pragma once
 
 #include "host/journal/journal.h"
@@ -66,8 +67,17 @@ store_room journal_reserve_fill(const journal_reserve *self);
 static inline bool journal_is_full(const berth_error *err) { return g_str_equal(err->code, STORE_FULL); }
 
 typedef struct {
-    enum { JOURNAL_BATCH, JOURNAL_JUMP, JOURNAL_PUT_RECORD, JOURNAL_DROP_RECORD, JOURNAL_PART, JOURNAL_LAST_PART } kind;
-    int64_t key; /* a batch's first seq, a record's id, a snapshot's seq, or the size of a jump */
+    enum {
+        JOURNAL_BATCH,
+        JOURNAL_JUMP,
+        JOURNAL_PUT_RECORD,
+        JOURNAL_DROP_RECORD,
+        JOURNAL_PART,
+        JOURNAL_LAST_PART,
+        JOURNAL_USAGE,
+        JOURNAL_WHOLE_USAGE
+    } kind;
+    int64_t key; /* a batch's first seq, a record's id, a snapshot's or a page's seq, or the size of a jump */
     int64_t last_seq, part;
     berth_time time;
     GBytes *data;

@@ -15,6 +15,10 @@ enum {
 };
 
 #define SNAPSHOT_COLUMNS "(part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
+#define USAGE_TABLE                                                                                                    \
+    "CREATE TABLE IF NOT EXISTS usage (seq INTEGER PRIMARY KEY, time INTEGER, whole INTEGER, checksum INTEGER, data "  \
+    "BLOB);"                                                                                                           \
+    "CREATE INDEX IF NOT EXISTS whole_usage ON usage (time) WHERE whole;"
 
 /* `position` is the size of all the rows before, so that retention need not add them up. Blobs come last, so that the
  * other columns are read without them. The next snapshot is written to `draft`, and the two tables change places when
@@ -23,7 +27,7 @@ static const char TABLES[] =
     "CREATE TABLE batches (last_seq INTEGER PRIMARY KEY, first_seq INTEGER, time INTEGER, position INTEGER,"
     "                      checksum INTEGER, data BLOB);"
     "CREATE TABLE snapshot " SNAPSHOT_COLUMNS "CREATE TABLE draft " SNAPSHOT_COLUMNS
-    "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);";
+    "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);" USAGE_TABLE;
 
 bool journal_lacks_room(int cause) { return cause == ENOSPC || cause == EDQUOT; }
 
@@ -124,9 +128,10 @@ int journal_try_writing(sqlite3 *db, berth_error *err) {
 int journal_upgrade(sqlite3 *db, berth_error *err) {
     int64_t format = 0;
     if (journal_number(db, "PRAGMA user_version", &format, err) < 0) return -1;
-    if (format == JOURNAL_FORMAT) return 0;
-    g_autofree char *sql = g_strdup_printf(
-        "BEGIN IMMEDIATE; CREATE TABLE draft " SNAPSHOT_COLUMNS "PRAGMA user_version = %d; COMMIT", JOURNAL_FORMAT);
+    if (format == JOURNAL_FORMAT) return journal_exec(db, USAGE_TABLE, err);
+    g_autofree char *sql = g_strdup_printf("BEGIN IMMEDIATE; CREATE TABLE draft " SNAPSHOT_COLUMNS USAGE_TABLE
+                                           "PRAGMA user_version = %d; COMMIT",
+                                           JOURNAL_FORMAT);
     return journal_exec(db, sql, err);
 }
 

@@ -201,6 +201,11 @@ static void put_batch(store *face, const store_batch *batch) {
                                   .last_seq = batch->last_seq,
                                   .time = batch->time,
                                   .data = batch->events});
+    if (batch->usage)
+        collect(face, (journal_write){.kind = batch->usage->is_whole ? JOURNAL_WHOLE_USAGE : JOURNAL_USAGE,
+                                      .key = batch->usage->seq,
+                                      .time = batch->usage->time,
+                                      .data = batch->usage->data});
     if (batch->jump) collect(face, (journal_write){.kind = JOURNAL_JUMP, .key = batch->jump});
     for (guint i = 0; i < batch->dead_records->len; i++)
         collect(face,
@@ -222,7 +227,7 @@ static int durable(store *face, int64_t *seq, berth_error *err) {
     eventfd_t ignored = 0;
     eventfd_read(self->face.fd, &ignored); /* before the state is read, so that no news is lost */
     g_mutex_lock(&self->mutex);
-    *seq = self->durable;
+    *seq = face->durable_seq = self->durable;
     face->room = self->room;
     self->face.parts_in_flight -= self->parts_landed;
     self->parts_landed = 0;

@@ -154,11 +154,34 @@ static GBytes *read_record(store *face, int64_t id, berth_error *err) {
     return record;
 }
 
+static int read_pages(scan *self, sqlite3_stmt *row, berth_error *err) {
+    const char *data = NULL;
+    size_t size = 0;
+    if (!intact(row, &data, &size))
+        return damaged(self->db, "the use at event", sqlite3_column_int64(row, KEY), "fails its checksum", err);
+    return self->reader(self->context, data, size, err);
+}
+
+/* An earlier format gets the table with the first commit. */
+static int read_usage(store *face, berth_time before, store_reader *on_pages, void *context, berth_error *err) {
+    scan pages = {.db = journal_of(face)->reading, .reader = on_pages, .context = context, .next = before};
+    int64_t tables = 0;
+    if (journal_number(pages.db, "SELECT count(*) FROM sqlite_schema WHERE name = 'usage'", &tables, err) < 0)
+        return -1;
+    if (!tables) return 0;
+    const int result = scan_rows(&pages,
+                                 "SELECT seq, checksum, data FROM usage WHERE seq >= coalesce((SELECT seq FROM usage"
+                                 " WHERE whole AND time < ? ORDER BY time DESC, seq DESC LIMIT 1), 0) ORDER BY seq",
+                                 read_pages, err);
+    return MIN(result, 0);
+}
+
 int journal_start_reading(journal *self, const char *path, berth_error *err) {
     self->face.load = load;
     self->face.replay = replay;
     self->face.oldest = oldest_event;
     self->face.record = read_record;
+    self->face.read_usage = read_usage;
     self->reading = journal_connect(path, err);
     if (!self->reading) return -1;
     if (journal_prepare(self->reading, "SELECT id, checksum, data FROM records WHERE id = ?", &self->select_record,

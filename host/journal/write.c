@@ -13,7 +13,7 @@ enum {
     PRUNE_EVERY_US = 60 * G_USEC_PER_SEC,
 };
 
-enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PRUNE, PUT_PART, TRIM_DRAFT, JUMP, STATEMENTS };
+enum { BEGIN, COMMIT, PUT_PACK, PUT_RECORD, DROP_RECORD, PRUNE, PUT_PART, TRIM_DRAFT, JUMP, PUT_USAGE, STATEMENTS };
 
 static const char *const SQL[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
@@ -23,6 +23,7 @@ static const char *const SQL[STATEMENTS] = {
     [DROP_RECORD] = "DELETE FROM records WHERE id = ?",
     [PUT_PART] = "INSERT OR REPLACE INTO draft (seq, part, parts, checksum, data) VALUES (?, ?, ?, ?, ?)",
     [TRIM_DRAFT] = "DELETE FROM draft WHERE part > ?",
+    [PUT_USAGE] = "INSERT INTO usage (seq, time, whole, checksum, data) VALUES (?, ?, ?, ?, ?)",
     [JUMP] = "UPDATE batches SET time = time + ?",
     /* Stops at the first row to keep, so its cost follows what it deletes. */
     [PRUNE] = ("DELETE FROM batches WHERE last_seq <= min(" JOURNAL_SNAPSHOT_SEQ ", coalesce("
@@ -41,6 +42,8 @@ struct journal_writer {
     GString *pack; /* the row being filled, which ends at `seq` */
     int64_t pack_seq;
     berth_time pack_time;
+    GString *usage; /* the same for pages of use, and the first of them */
+    journal_write first_usage;
 
     int log_pages;
     int64_t packed_at, prune_at, scrub_at; /* monotonic; the last two may be BERTH_NEVER */
@@ -90,6 +93,22 @@ static int put_batch(journal_writer *self, const journal_write *write, berth_err
     self->pack_time = write->time;
     self->packed_at = g_get_monotonic_time();
     return self->pack->len >= PACK_BYTES ? close_pack(self, err) : 0;
+}
+
+static int close_usage(journal_writer *self, berth_error *err) {
+    if (self->usage->len == 0) return 0;
+    const journal_write *first = &self->first_usage;
+    int64_t numbers[] = {first->key, first->time, first->kind == JOURNAL_WHOLE_USAGE};
+    int result = put(self, PUT_USAGE, numbers, G_N_ELEMENTS(numbers), self->usage->str, self->usage->len, err);
+    g_string_truncate(self->usage, 0);
+    return result;
+}
+
+static int put_usage(journal_writer *self, const journal_write *write, berth_error *err) {
+    if (write->kind == JOURNAL_WHOLE_USAGE && close_usage(self, err) < 0) return -1;
+    if (self->usage->len == 0) self->first_usage = *write;
+    g_string_append_len(self->usage, g_bytes_get_data(write->data, NULL), (gssize)g_bytes_get_size(write->data));
+    return 0;
 }
 
 /* SQLite keeps the start of a row in a B-tree page, and may leave copies of that behind when it rebalances. Overflow
@@ -170,13 +189,14 @@ static int transact(journal_writer *self, const GArray *writes, berth_error *err
     static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
         [JOURNAL_BATCH] = put_batch, [JOURNAL_PUT_RECORD] = put_record, [JOURNAL_DROP_RECORD] = drop_record,
         [JOURNAL_JUMP] = jump,       [JOURNAL_PART] = put_part,         [JOURNAL_LAST_PART] = put_last_part,
+        [JOURNAL_USAGE] = put_usage, [JOURNAL_WHOLE_USAGE] = put_usage,
     };
     if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0) return -1;
     for (guint i = 0; i < writes->len; i++) {
         const journal_write *write = &g_array_index(writes, journal_write, i);
         if (apply[write->kind](self, write, err) < 0) return -1;
     }
-    return close_pack(self, err) < 0 ? -1 : run(self, COMMIT, NULL, 0, err);
+    return close_pack(self, err) < 0 || close_usage(self, err) < 0 ? -1 : run(self, COMMIT, NULL, 0, err);
 }
 
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
@@ -189,6 +209,7 @@ int journal_writer_commit(journal_writer *self, const GArray *writes, berth_erro
     sqlite3_exec(self->db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_exec(self->db, "PRAGMA secure_delete = ON", NULL, NULL, NULL);
     g_string_truncate(self->pack, 0);
+    g_string_truncate(self->usage, 0);
     self->seq = before.seq;
     self->position = before.position;
     self->pack_time = before.pack_time;
@@ -261,6 +282,7 @@ journal_writer *journal_writer_open(const char *path, journal_retention retentio
     journal_writer *self = g_new0(journal_writer, 1);
     self->retention = retention;
     self->pack = g_string_new(NULL);
+    self->usage = g_string_new(NULL);
     self->scrub_at = BERTH_NEVER;
     self->db = journal_connect(path, err);
     if (self->db && set_up(self, err) == 0) return self;
@@ -272,6 +294,7 @@ void journal_writer_close(journal_writer *self) {
     if (!self) return;
     journal_disconnect(self->db);
     g_string_free(self->pack, TRUE);
+    g_string_free(self->usage, TRUE);
     g_free(self);
 }
 

@@ -1,4 +1,5 @@
 /* What becomes of a job when its executor reports on an attempt. Quota is freed only here, once the attempt is gone. */
+#include "host/ledger/budgets.h"
 #include "host/ledger/rules.h"
 
 #include <inttypes.h>
@@ -59,6 +60,7 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
                    report->outcome == BERTH_OUTCOME_TIMED_OUT;
     if (ran_out && !report->attempt) conclude(self, job, report);
     if (!job_holds_quota(job) || job->attempts != report->attempt) return;
+    if (report->ended_ago) budgets_refund(self, job, report);
     const char *culprit = retries_culprit(self, job, report);
     if (report->outcome == BERTH_OUTCOME_STARTED)
         start(self, job);

@@ -1,4 +1,5 @@
 /* Whether a configuration can be laid out: sound queues, trees without cycles, and sums that fit in 64 bits. */
+#include "host/ledger/budgets.h"
 #include "host/ledger/rules.h"
 #include "host/ledger/share_check.h"
 
@@ -111,6 +112,7 @@ static GHashTable *merge(const berth_queue_spec_list *old, const berth_queue_spe
 }
 
 int config_check(const berth_state *state, const berth_config *config, berth_arena *arena, berth_error *err) {
+    if (budgets_check(config, err)) return -1;
     berth_config old = state_config(state, arena);
     g_autoptr(GHashTable) cohorts = merge(&old.cohorts, &config->cohorts);
     g_autoptr(GHashTable) queues = merge(&old.queues, &config->queues);

@@ -1,4 +1,5 @@
 /* The ledger's own check of a round's decisions. It trusts nothing in them, and works out every charge itself. */
+#include "host/ledger/budgets.h"
 #include "host/ledger/rules.h"
 
 #include <inttypes.h>
@@ -104,6 +105,7 @@ static int check_room(const ledger *self, berth_job *job, const berth_assignment
     return berth_fail(err, "it would exceed the quota of queue \"%s\"", job_home(job)->spec->name);
 }
 
+/* This and `evict` return 1 if the job cannot afford its places. */
 static int admit(ledger *self, const berth_admission *admission, const berth_jobs *doomed, berth_error *err) {
     berth_job *job = waiting_job(self, admission->job, err);
     if (!job || check_assignments(job, &admission->pod_sets, err)) return -1;
@@ -114,6 +116,7 @@ static int admit(ledger *self, const berth_admission *admission, const berth_job
     int failed = check_room(self, job, &admission->pod_sets, doomed, &after, err);
     berth_trial_undo(self->state, 0);
     if (failed) return -1;
+    if (budgets_turn_away(self, job, &admission->pod_sets)) return 1;
     EMIT(self, job_admitted, .job = job->id, .attempt = job->attempts + 1, .queue = queue->spec->name,
          .pod_sets = admission->pod_sets, .after = after, .loan = admission->loan);
     ledger_warn_newcomer(self, job);
@@ -184,6 +187,10 @@ static int evict(ledger *self, berth_eviction *eviction, berth_jobs *doomed, ber
         if (victim->status != BERTH_JOB_STATE_STOPPING && !berth_may_evict(by, victim) && !loan_is_owed(victim, by))
             return berth_fail(err, "it may not evict %s", ledger_mention(self, victim));
     }
+    if (eviction->pod_sets.count && budgets_of(job_home(by))) {
+        if (check_assignments(by, &eviction->pod_sets, err)) return -1;
+        if (budgets_turn_away(self, by, &eviction->pod_sets)) return 1;
+    }
     if (deserves_claim(self, eviction)) {
         if (check_claim(self, by, eviction, err)) return -1;
         BERTH_PUSH(self->scratch, *claims, eviction);
@@ -238,12 +245,25 @@ static void defer(ledger *self, const berth_job *job, berth_deferral deferral, b
     self->last_deferral = self->state->seq;
 }
 
-static void defer_all(ledger *self, const berth_deferral_list *deferrals, berth_strings *warnings) {
+/* `cut` has the queues of the jobs that were left out. What the round says of their rivals rests on those. */
+static bool is_cut(const berth_queues *cut, const berth_job *job) {
+    for (uint32_t i = 0; job && job_home(job) && i < cut->count; i++)
+        if (queues_compete(cut->items[i], job_home(job))) return true;
+    return false;
+}
+
+static void cut_off(const ledger *self, berth_queues *cut, berth_job_id id) {
+    const berth_job *job = berth_find_job(self->state, id);
+    if (!is_cut(cut, job)) BERTH_PUSH(self->scratch, *cut, job_home(job));
+}
+
+static void defer_all(ledger *self, const berth_deferral_list *deferrals, const berth_queues *cut,
+                      berth_strings *warnings) {
     berth_error ignored;
     for (uint32_t i = 0; i < deferrals->count; i++) {
         const berth_deferral *deferral = deferrals->items[i];
         const berth_job *job = waiting_job(self, deferral->job, &ignored);
-        if (job && !is_repeat(job, deferral)) defer(self, job, *deferral, warnings);
+        if (job && !is_cut(cut, job) && !is_repeat(job, deferral)) defer(self, job, *deferral, warnings);
     }
 }
 
@@ -270,19 +290,23 @@ void ledger_decide(ledger *self, const berth_round_decisions *decisions, berth_s
     berth_eviction_list claims = {0};
     berth_error err;
     const int64_t began = self->state->seq;
-    bool is_cut = false; /* what else the round says rests on something that was left out, so another must follow */
-    for (uint32_t i = 0; i < decisions->evictions.count; i++)
-        if (may_be_barred(self, decisions, i))
-            is_cut = true;
-        else if (evict(self, decisions->evictions.items[i], &doomed, &claims, &err))
-            refuse(self, "evictions for", decisions->evictions.items[i]->by, &err, warnings);
+    berth_queues cut = {0};
+    for (uint32_t i = 0; i < decisions->evictions.count; i++) {
+        const int outcome =
+            may_be_barred(self, decisions, i) ? 1 : evict(self, decisions->evictions.items[i], &doomed, &claims, &err);
+        if (outcome > 0) cut_off(self, &cut, decisions->evictions.items[i]->by);
+        if (outcome < 0) refuse(self, "evictions for", decisions->evictions.items[i]->by, &err, warnings);
+    }
     for (uint32_t i = 0; i < decisions->admissions.count; i++) {
         prefetch_ahead(self->state, &decisions->admissions, decisions->admissions.count, i, prefetch_admission);
-        if (!admit(self, decisions->admissions.items[i], &doomed, &err)) continue;
-        is_cut |= self->state->seq > began && is_barred_by_now(self, decisions->admissions.items[i]->job);
-        if (!is_cut) refuse(self, "admission of", decisions->admissions.items[i]->job, &err, warnings);
+        const int outcome = admit(self, decisions->admissions.items[i], &doomed, &err);
+        const berth_job_id id = decisions->admissions.items[i]->job;
+        if (outcome > 0 || (outcome && self->state->seq > began && is_barred_by_now(self, id))) cut_off(self, &cut, id);
+        if (outcome < 0 && !is_cut(&cut, berth_find_job(self->state, id)))
+            refuse(self, "admission of", id, &err, warnings);
     }
     /* A claim overlaps its victims, so it is charged only after the admissions have been checked. */
     for (uint32_t i = 0; i < claims.count; i++) make_claim(self, claims.items[i]);
-    if (!is_cut || self->state->seq == began) defer_all(self, &decisions->deferrals, warnings);
+    if (self->state->seq == began) cut.count = 0; /* since no other round would follow */
+    defer_all(self, &decisions->deferrals, &cut, warnings);
 }

@@ -196,6 +196,9 @@ static int check_job(inquiry *self, const berth_job_spec *spec, berth_error *err
         return berth_fail(err, "the queue does not accept namespace %s", spec->namespace_);
     for (uint32_t i = 0; i < spec->pod_sets.count; i++)
         if (check_pod_set(self, spec->pod_sets.items[i], err)) return blame(&spec->pod_sets, i, err);
+    bool for_good = false;
+    const char *shortfall = budgets_reason(self->job, &for_good, self->at.arena);
+    if (for_good) return berth_fail(err, "%s", shortfall);
     const lane_ways *ways = ways_of(self->job);
     for (uint32_t i = 0; i < ways->parts.count; i++)
         if (check_part(self, &ways->parts.items[i], err))

@@ -47,6 +47,7 @@ ledger *ledger_open(store *kept_in, const host_settings *settings, berth_error *
 void ledger_close(ledger *self) {
     if (!self) return;
     upkeep_close(self);
+    usage_log_clear(&self->usage);
     state_free(self->state);
     g_string_free(self->events, TRUE);
     g_hash_table_destroy(self->buckets);
@@ -90,7 +91,8 @@ GBytes *ledger_commit(ledger *self) {
     GBytes *batch = g_string_free_to_bytes(bytes);
     if (self->store)
         self->store->commit(self->store, &(store_batch){self->head.seq, self->state->seq, self->head.time, batch,
-                                                        self->new_records, self->dead_records, self->jump});
+                                                        self->new_records, self->dead_records, self->jump,
+                                                        usage_log_page(&self->usage, self->state, self->store)});
     if (g_hash_table_size(self->new_records)) g_hash_table_remove_all(self->new_records);
     g_array_set_size(self->dead_records, 0);
     g_string_truncate(self->events, 0);

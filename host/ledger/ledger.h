@@ -6,6 +6,7 @@
 
 #include "formats/input/input.h"
 #include "host/ledger/reservations.h"
+#include "host/ledger/usage_log.h"
 #include "host/store/store.h"
 #include "model/query/query.h"
 
@@ -60,6 +61,7 @@ typedef struct ledger {
     berth_arena *head_arena;
     GHashTable *new_records; /* GBytes by id */
     GArray *dead_records;
+    usage_log usage;
 
     /* Indexes, derived from the state. */
     GHashTable *keys;    /* the first job of each keyed request */

@@ -1,6 +1,7 @@
 /* What the ledger does unasked: it ends back-offs, claims and minimum run times, lets gated and dependent jobs go on,
  * erases records and forgets ended jobs.
  * The indexes that make this cheap follow from the state alone, and are rebuilt at each start. */
+#include "host/ledger/budgets.h"
 #include "host/ledger/rules.h"
 
 static int compare(int64_t a, int64_t b) { return (a > b) - (a < b); }
@@ -162,6 +163,8 @@ berth_time ledger_upkeep(ledger *self) {
     berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
     berth_time reviewing = detours_review(self), reserving_next = reservations_review(self);
     reviewing = MIN(reviewing, reserving_next);
+    const berth_time budgeting = budgets_review(self);
+    reviewing = MIN(reviewing, budgeting);
     return MIN(MIN(firing, forgetting), MIN(resuming, reviewing));
 }
 

@@ -1,5 +1,6 @@
-/* Where the history is kept: batches of events, the latest snapshot and jobs' private records. The ledger commits to
- * it, and a host that keeps nothing has none. All is called from the host's loop, and only reading waits for a disk. */
+/* Where the history is kept: batches of events, the latest snapshot, jobs' private records and pages of use. The
+ * ledger commits to it, and a host that keeps nothing has none. All is called from the host's loop, and only reading
+ * waits for a disk. */
 #pragma once
 
 #include <berth/values.h>
@@ -9,14 +10,23 @@
 /* Gets one encoded state.snapshot or state.batch. Returns 0 to go on, 1 to stop early, or -1 to fail. */
 typedef int store_reader(void *context, const void *data, size_t size, berth_error *err);
 
+/* A page of the history of use, which is kept for ever. Neither its `seq` nor its `time` ever goes back. */
+typedef struct {
+    int64_t seq;
+    berth_time time;
+    bool is_whole; /* it can be read without those before it */
+    GBytes *data;
+} store_usage;
+
 /* All that one request or round has changed. It follows the previous one without a gap. */
 typedef struct {
     int64_t first_seq, last_seq;
     berth_time time;
-    GBytes *events;          /* an encoded state.batch */
-    GHashTable *new_records; /* GBytes by id */
-    GArray *dead_records;    /* ids, of which no copy may stay behind */
-    berth_time jump;         /* by which the times of this batch and all before it have moved, for their age */
+    GBytes *events;           /* an encoded state.batch */
+    GHashTable *new_records;  /* GBytes by id */
+    GArray *dead_records;     /* ids, of which no copy may stay behind */
+    berth_time jump;          /* by which the times of this batch and all before it have moved, for their age */
+    const store_usage *usage; /* or NULL */
 } store_batch;
 
 /* A store that runs out of room first lives on a reserve. */
@@ -47,6 +57,7 @@ struct store {
     size_t parts_in_flight;
     /* As of then, too. */
     store_room room;
+    int64_t durable_seq;
 
     /* Reads durable batches in order, starting with the one that holds `from` or a little before. Fails with the code
      * "expired" if that one has been deleted. */
@@ -55,6 +66,9 @@ struct store {
     int64_t (*oldest)(store *self);
     /* A durable record. Fails with the code "not-found" if there is none, or none that is whole. */
     GBytes *(*record)(store *self, int64_t id, berth_error *err);
+    /* Reads durable pages of use in order, from the last whole one before that time or else from the first. The reader
+     * may get several pages at once. */
+    int (*read_usage)(store *self, berth_time before, store_reader *on_pages, void *context, berth_error *err);
 
     /* Writes what is left, and frees it. */
     void (*close)(store *self);

@@ -28,6 +28,10 @@ BERTH_API const berth_nodes *berth_pool_nodes(const berth_state *state, const ch
 /* Whether it is not paused and, if it has a block, that takes jobs. If not, `why`, unless NULL, says so. */
 BERTH_API bool berth_pool_may_launch(const berth_state *state, const berth_pool_spec *pool, berth_error *why);
 
+/* When the job must be told to stop for its budgets to hold, if no other starts or ends until then: `now` at the
+ * earliest, or BERTH_NEVER. 0 if it draws on none. An executor whose jobs outlive the host should see to that. */
+BERTH_API berth_time berth_job_funded_until(const berth_job *job, berth_time now);
+
 /* For deciding. The time is that of the round. */
 
 /* Whether a pool of the flavor has a block that takes jobs. */

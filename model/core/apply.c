@@ -1,6 +1,6 @@
 /* The fold: what each event does to the state. The host, every plugin and a restart all go through here.
  * The ledger has judged an event before it exists, so the checks here only catch a damaged history. */
-#include "model/core/state.h"
+#include "model/core/spending/spending.h"
 
 #include <inttypes.h>
 
@@ -179,6 +179,7 @@ static void mature(berth_job *job, const berth_event_job_matured *event) {
 static void start(berth_job *job, const berth_event_job_started *event) {
     job_set_status(job, BERTH_JOB_STATE_RUNNING);
     job->started = event->since ? event->since : event->time;
+    spending_start(job);
 }
 
 /* Its room is now coming, which on nodes concerns other trees too. */
@@ -429,7 +430,6 @@ static bool queues_exist(const berth_state *state, const berth_event_queue_held 
 }
 
 static void reconfigure(berth_state *state, const berth_event *event) {
-    bills_advance(state);
     if (event->topic == BERTH_EVENT_CONFIG_APPLIED) {
         const berth_event_config_applied *applied = event->body;
         objects_apply(state, applied->config);
@@ -472,6 +472,8 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_BLOCK_CHANGED: fleet_apply(state, event); break;
     case BERTH_EVENT_CLOCK_JUMPED: state_shift(state, ((const berth_event_clock_jumped *)event->body)->by); break;
     case BERTH_EVENT_PLUGIN_CHANGED: change_plugins(state, event->body); break;
+    case BERTH_EVENT_BUDGET_CHANGED:
+    case BERTH_EVENT_BUDGET_REFUNDED:
     case BERTH_EVENT_PLUGIN_JOINED:
     case BERTH_EVENT_PLUGIN_LEFT:
     case BERTH_EVENT_PLUGIN_APPOINTED: break;
@@ -482,6 +484,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_RESERVATION_CHANGED: reservations_apply(state, event->body); break;
     default: hold_queues(state, event->body, event->topic == BERTH_EVENT_QUEUE_HELD);
     }
+    spending_follow(state, event);
 }
 
 static bool can_follow(const berth_state *state, const berth_job *job, const berth_event *event) {
@@ -514,6 +517,7 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
                           codec_topics[event->topic].name, state->seq);
     shapes_trim(state, SPECS_KEPT);
     state->seq = state->prev[event->topic] = header->seq;
+    const bool is_later = header->time != state->time;
     state->time = header->time;
     if (job) victims_leave(job);
     if (job ? job_is_awaited(job) : event->topic != BERTH_EVENT_JOB_SUBMITTED) state->rebooked = state->seq;
@@ -522,6 +526,7 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
     job ? apply_to_job(job, event) : apply_to_state(state, event);
     if (rearranges) overlaps_lift(state, false);
     if (job && event->topic != BERTH_EVENT_JOB_FORGOTTEN) victims_enter(job);
+    if ((is_later || rearranges) && state->spending->budgets.in_force->len) unbook_barred(state);
     return 0;
 }
 

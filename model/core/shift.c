@@ -49,7 +49,6 @@ void state_shift(berth_state *state, berth_time by) {
     g_hash_table_iter_init(&queues, state->queues);
     for (berth_queue *queue = NULL; g_hash_table_iter_next(&queues, NULL, (void **)&queue);)
         for (uint32_t slot = 0; slot < queue->cell_count; slot++) shift(&queue->cells[slot].past.time, by);
-    shift_records(state->fleet[FLEET_BILLS], offsetof(berth_bill, time), by);
     shift_records(state->fleet[FLEET_POOLS], offsetof(berth_pool_status, paused_until), by);
     shift_records(state->fleet[FLEET_POOLS], offsetof(berth_pool_status, short_until), by);
     shift_records(state->fleet[FLEET_LAUNCHES], offsetof(berth_launch, time), by);

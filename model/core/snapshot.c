@@ -1,7 +1,7 @@
 /* The whole state as messages, and back. A restored state gives the same decisions as the one it was taken from.
  * The copies of a job share its image, since a restart is spent on reading images, once for each plugin. */
 #include "model/core/jobs/grant_copy.h"
-#include "model/core/state.h"
+#include "model/core/spending/spending.h"
 
 #include <inttypes.h>
 
@@ -284,6 +284,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     reservations_restore(state, &part->reservations);
     nodes_restore_reasons(state, &part->node_reasons);
     if (part->config) objects_apply(state, part->config);
+    spending_restore(state, part);
     for (uint32_t i = 0; i < part->held_queues.count; i++) {
         berth_queue *queue = berth_find_queue(state, part->held_queues.items[i]);
         if (queue) queue->held = true;

@@ -1,5 +1,5 @@
 /* The state's life, and looking things up in it. */
-#include "model/core/state.h"
+#include "model/core/spending/spending.h"
 
 static guint slot_hash(gconstpointer key) {
     const slot_name *name = key;
@@ -22,6 +22,7 @@ berth_state *state_new(void) {
     state->node_rulings = records_new();
     state->shared = shared_new();
     for (int table = 0; table < FLEET_TABLES; table++) state->fleet[table] = records_new();
+    state->spending = spending_new();
     state->names = g_string_chunk_new(1024);
     state->slot_set = g_hash_table_new(slot_hash, slot_equal);
     state->slots = g_ptr_array_new_with_free_func(g_free);
@@ -74,6 +75,7 @@ void state_free(berth_state *state) {
     g_hash_table_destroy(state->slot_set);
     g_ptr_array_unref(state->slots);
     nodes_clear(&state->nodes);
+    spending_free(state->spending);
     g_free(state->local_executors.items);
     g_free(state->engines.items);
     g_string_chunk_free(state->names);

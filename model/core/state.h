@@ -30,15 +30,9 @@ enum { BORROWER_PROTECTION_MS = 3600000 };
 
 enum { OBJECT_KINDS = BERTH_OBJECT_KIND_TOPOLOGY + 1 };
 
-typedef enum {
-    FLEET_POOLS,
-    FLEET_LAUNCHES,
-    FLEET_INSTANCES,
-    FLEET_BLOCKS,
-    FLEET_ACCOUNTS,
-    FLEET_BILLS,
-    FLEET_TABLES
-} fleet_table;
+typedef enum { FLEET_POOLS, FLEET_LAUNCHES, FLEET_INSTANCES, FLEET_BLOCKS, FLEET_BILLS, FLEET_TABLES } fleet_table;
+
+typedef struct spending spending;
 
 typedef struct {
     double average; /* as of `time` */
@@ -77,7 +71,7 @@ struct berth_queue {
     berth_state *state;
     const berth_queue_spec *spec;
     bool is_cohort, held;
-    bool bounded;         /* it or a cohort above it has limits */
+    bool bounded;         /* it or a cohort above it has limits or budgets */
     bool knows_owners;    /* some of those are of users or groups */
     const char *inactive; /* why, or NULL */
     tree *tree;
@@ -134,8 +128,9 @@ typedef struct {
 typedef struct {
     const char *queue;
     berth_demand charges;
-    bool pins;   /* its job is never evicted */
-    bool stated; /* the amounts were given, not derived from the requests */
+    bool pins;       /* its job is never evicted */
+    bool stated;     /* the amounts were given, not derived from the requests */
+    bool is_metered; /* its job has started */
     uint32_t pod_sets, item_count, place_count;
     int64_t *counts;
     grant_item *items;
@@ -244,6 +239,7 @@ struct berth_state {
     uint32_t awaiting_flavors;     /* how many awaited nodes when those were last built */
     GTree *objects[OBJECT_KINDS];  /* what is configured, by name */
     GTree *fleet[FLEET_TABLES];
+    spending *spending;
     GTree *hooks;        /* berth_hook_spec, by name */
     GTree *node_rulings; /* berth_node_ruling, by node and hook */
     GHashTable *shared;  /* values that jobs have in common */
@@ -413,18 +409,6 @@ static inline void state_foresee(berth_state *state, berth_time now, bool forese
 void fleet_apply(berth_state *state, const berth_event *event);
 void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena);
 void fleet_restore(berth_state *state, const berth_state_snapshot *part);
-
-/* accounts.c */
-/* An account has no one name, so its table goes by this. For g_free. */
-char *account_key(const berth_account *account);
-void accounts_end_attempt(const berth_job *job);
-/* Counts the hours up to now, as is needed before a price or a block changes. */
-void bills_advance(berth_state *state);
-void bills_count_machine(berth_state *state, const berth_instance *instance, int change);
-void bills_end_prepayment(berth_state *state, const berth_strings *pools);
-/* Call once the pools or blocks have changed. */
-void bills_count_blocks(berth_state *state);
-berth_reply_usage accounts_read(const berth_state *state, berth_time now, berth_arena *arena);
 
 /* block_room.c */
 bool any_block_takes_jobs(const berth_state *state);

@@ -133,7 +133,11 @@ static const char *stoppage(const subject *self) {
     if (self->job->held) return "it is held until `berth release`";
     if (self->job->shape->lane->stopped) return "its local queue is stopped";
     if (self->job->rare->dependent) return "it joins the line once its dependencies are met";
-    if (job_is_barred(self->job)) return "it gets no turn while it would exceed a limit; the jobs behind it go on";
+    if (job_is_barred(self->job))
+        return "it gets no turn while it would exceed a limit or a budget; the jobs behind it go on";
+    if (budgets_of(self->queue) && line_is_parked(self->job) && self->forecast.start &&
+        self->forecast.start <= self->now)
+        return "there is room, but it waits for nodes that its budgets can pay for";
     if (!self->queue->inactive) return NULL;
     return berth_format(self->arena, "queue %s %s%s", self->queue->spec->name, self->queue->inactive,
                         self->queue->held ? ", until `berth release -q`" : "");

@@ -54,6 +54,16 @@ int view_nodes(const view_context *self, const berth_request_node_list *request,
 /* view_fleet.c */
 berth_reply_fleet view_fleet(const view_context *self, const berth_request_fleet_list *request);
 
+/* view_spending.c */
+/* Keeps what the request asks for of these accounts and bills. */
+berth_reply_usage view_usage_page(const berth_reply_usage *all, const berth_request_usage_read *request,
+                                  berth_arena *arena);
+/* The state has only the totals, so this refuses a period. */
+int view_usage(const view_context *self, const berth_request_usage_read *request, berth_reply_usage *reply,
+               berth_error *err);
+int view_budgets(const view_context *self, const berth_request_budget_list *request, berth_reply_budgets *reply,
+                 berth_error *err);
+
 /* explain.c */
 int view_explanation(const view_context *self, const berth_request_job_explain *request, berth_reply_explanation *reply,
                      berth_error *err);

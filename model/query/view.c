@@ -16,15 +16,6 @@ int view_choose_states(const char *const *words, const berth_strings *chosen, un
     return 0;
 }
 
-static berth_reply_usage view_usage(const view_context *self, const berth_request_usage_read *request) {
-    berth_reply_usage all = accounts_read(self->state, MAX(self->now, self->state->time), self->arena);
-    berth_reply_usage page = {.bills = all.bills, .total = all.accounts.count};
-    for (uint32_t i = 0; i < all.accounts.count; i++)
-        if (view_is_on_page(i, request->offset, request->limit))
-            BERTH_PUSH(self->arena, page.accounts, all.accounts.items[i]);
-    return page;
-}
-
 int view_answer(const view_context *self, berth_topic topic, const void *request, void *reply, berth_error *err) {
     switch (topic) {
     case BERTH_REQUEST_JOB_LIST: return view_jobs(self, request, reply, err);
@@ -32,7 +23,8 @@ int view_answer(const view_context *self, berth_topic topic, const void *request
     case BERTH_REQUEST_NODE_LIST: return view_nodes(self, request, reply, err);
     case BERTH_REQUEST_QUEUE_LIST: *(berth_reply_queues *)reply = view_queues(self, request); return 0;
     case BERTH_REQUEST_FLEET_LIST: *(berth_reply_fleet *)reply = view_fleet(self, request); return 0;
-    case BERTH_REQUEST_USAGE_READ: *(berth_reply_usage *)reply = view_usage(self, request); return 0;
+    case BERTH_REQUEST_USAGE_READ: return view_usage(self, request, reply, err);
+    case BERTH_REQUEST_BUDGET_LIST: return view_budgets(self, request, reply, err);
     default: return berth_fail(err, "a plugin's state cannot answer %s; use berth_request", codec_topics[topic].name);
     }
 }

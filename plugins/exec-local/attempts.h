@@ -1,7 +1,7 @@
 /* Brings the attempts on this machine into line with the state. */
 #pragma once
 
-#include "files.h"
+#include "allowance.h"
 
 typedef struct {
     berth_plugin *plugin;
@@ -17,6 +17,7 @@ typedef struct {
     /* The attempts that wait for the machine to have what they need. Those that want GPUs have a line of their own. */
     GQueue lines[2];
     berth_timer *turn;
+    allowances *allowances;
 } executor;
 
 /* An empty table for `attempts`. Destroying it leaves the shims running. */

@@ -33,7 +33,8 @@ static bool read_number(const char *text, int64_t *number) {
 static bool read_outcome(const char *name, berth_outcome *outcome) {
     static const char *const names[] = {[BERTH_OUTCOME_SUCCEEDED] = "succeeded", [BERTH_OUTCOME_FAILED] = "failed",
                                         [BERTH_OUTCOME_TIMED_OUT] = "timed-out", [BERTH_OUTCOME_STOPPED] = "stopped",
-                                        [BERTH_OUTCOME_REJECTED] = "rejected",   [BERTH_OUTCOME_LOST] = "lost"};
+                                        [BERTH_OUTCOME_REJECTED] = "rejected",   [BERTH_OUTCOME_LOST] = "lost",
+                                        [BERTH_OUTCOME_DISRUPTED] = "disrupted"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (g_strcmp0(name, names[i]) != 0) continue;
         *outcome = (berth_outcome)i;
@@ -78,6 +79,10 @@ int receipt_read(const settings *config, attempt_id id, berth_arena *arena, rece
         return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ? 0 : berth_fail(err, "%s", failure->message);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; line[0] && line[1]; line++) read_line(*line, arena, found);
+    struct stat file;
+    if (found->ended && stat(path, &file) == 0)
+        found->end.ended_ago =
+            MAX(0, g_get_real_time() / 1000 - file.st_mtim.tv_sec * 1000 - file.st_mtim.tv_nsec / 1000000);
     return 0;
 }
 
@@ -94,7 +99,7 @@ GArray *run_files_list(const settings *config) {
 }
 
 void run_files_remove(const settings *config, attempt_id id) {
-    static const char *const kinds[] = {"stop", "alive", "claim"};
+    static const char *const kinds[] = {"stop", "until", "alive", "claim"};
     g_autofree char *socket = entry_socket(config, id);
     unlink(socket);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {

@@ -5,6 +5,7 @@
 #include "protocol.h"
 #include "variables.h"
 
+#include <berth/fleet.h>
 #include <berth/nodes.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -167,6 +168,8 @@ GVariant *plan_attempt(const settings *config, const berth_state *state, const b
     g_variant_dict_insert(&plan, "logs", "^ay", logs);
     g_variant_dict_insert(&plan, "socket", "^ay", socket);
     g_variant_dict_insert(&plan, "attempt", "x", id.number);
+    g_autofree char *until = run_file(config, id, "until");
+    if (berth_job_funded_until(job, 1)) g_variant_dict_insert(&plan, "until", "^ay", until);
     g_variant_dict_insert(&plan, "time-limit", "x", spec->time_limit);
     g_variant_dict_insert(&plan, "grace", "x", spec->grace.set ? spec->grace.value : config->grace);
     g_variant_dict_insert(&plan, "uid", "u", (guint32)record->uid.value);

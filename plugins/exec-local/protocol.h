@@ -6,6 +6,7 @@
  *   ID.ATTEMPT.stop   A FIFO on which any byte asks the shim to stop the attempt.
  *   ID.ATTEMPT.claim  The receipt. The shim creates it exclusively, and it is on disk before any pod starts. The
  *                     shim appends lines to it, of which only complete ones count.
+ *   ID.ATTEMPT.until  If it draws on a budget: the millisecond of the monotonic clock at which the shim stops it.
  *   ID.ATTEMPT.gpus   A line `SHARE DEVICE` for each GPU that it has, if any. Only the plugin uses it.
  *
  * A shim that can run nothing leaves no receipt, and its exit status is the errno. */
@@ -20,6 +21,7 @@ enum { SHIM_PLAN_FD = 0, SHIM_ALIVE_FD = 1, SHIM_STOP_FD = 3 };
 /* The plan is a GVariant dictionary:
  *   claim, logs          ay   the receipt and the directory of logs
  *   socket               ay   through which commands enter the attempt: see shim/entry.h
+ *   until                ay   ID.ATTEMPT.until; left out if it draws on no budget
  *   attempt              x
  *   time-limit, grace    x    milliseconds; a limit of 0 is none
  *   signal               i    what asks a pod to stop

@@ -15,6 +15,7 @@ typedef struct {
     const trace *load;
     const spectator *viewer;
     berth_time start, last_change, last_begin;
+    berth_time last_progress; /* when a job last came or ended */
     uint32_t arrived, refused;
     berth_arena *arena; /* of one arrival */
 } simulation;
@@ -25,6 +26,8 @@ static void observe(void *context, berth_topic topic, const void *body) {
         self->last_change = self->ledger->now;
     if (topic == BERTH_EVENT_JOB_SUBMITTED)
         self->last_begin = MAX(self->last_begin, ((const berth_event_job_submitted *)body)->not_before);
+    if (topic == BERTH_EVENT_JOB_SUBMITTED || topic == BERTH_EVENT_JOB_FINISHED)
+        self->last_progress = self->ledger->now;
     self->viewer->event(self->viewer->context, self->ledger->state, topic, body);
 }
 
@@ -98,6 +101,28 @@ static bool has_machines_to_release(const berth_state *state) {
     return false;
 }
 
+static bool awaits_budget(const simulation *self, const berth_job *job) {
+    bool for_good = false;
+    const bool is_short = job->twins && job_home(job) && budgets_reason(job, &for_good, self->arena);
+    berth_arena_clear(self->arena);
+    return is_short && !for_good;
+}
+
+/* A job that a whole month's budget does not see to its end would start again for ever. */
+static berth_time awaited_month(const simulation *self) {
+    const berth_state *state = self->ledger->state;
+    const budget_table *budgets = &state->spending->budgets;
+    bool renews = false;
+    for (guint i = 0; i < budgets->in_force->len; i++) {
+        const budget_state *each = budgets->in_force->pdata[i];
+        renews |= !each->id.grant && each->base > 0;
+    }
+    if (!renews || budgets->next_month > month_start(self->last_progress, 2)) return 0;
+    for (const berth_job *job = state->oldest; job; job = job->newer)
+        if (awaits_budget(self, job)) return budgets->next_month;
+    return 0;
+}
+
 /* A block is paid for to its end and a machine until it is released, so a simulation lasts until then. */
 static berth_time next_instant(const simulation *self) {
     const berth_state *state = self->ledger->state;
@@ -108,6 +133,7 @@ static berth_time next_instant(const simulation *self) {
     if (state->live_jobs) end = MAX(end, berth_add(last_sell_out_end(self->cloud), LONGEST_QUIET_MS));
     if (state->live_jobs) end = MAX(end, berth_add(self->last_begin, LONGEST_QUIET_MS));
     if (state->live_jobs || has_machines_to_release(state)) end = MAX(end, self->last_change + LONGEST_QUIET_MS);
+    if (state->live_jobs && next > end) end = awaited_month(self);
     return next <= end ? next : BERTH_NEVER;
 }
 

@@ -85,7 +85,9 @@ static int64_t milliseconds(double hours) { return (int64_t)MIN(hours * 3600e3 +
 
 static json_t *describe_cost(const tally *self) {
     json_t *pools = json_object();
-    money total = 0;
+    money total = 0, of_jobs = 0;
+    for (uint32_t i = 0; i < self->usage.accounts.count; i++)
+        of_jobs = money_add(of_jobs, MONEY_OF(self->usage.accounts.items[i]));
     double idle_nodes = 0, idle_gpus = 0;
     for (uint32_t i = 0; i < self->usage.bills.count; i++) {
         const berth_bill *bill = self->usage.bills.items[i];
@@ -100,9 +102,10 @@ static json_t *describe_cost(const tally *self) {
                                       "cost", number(money_number(cost)), "idle_cost",
                                       number(money_number(idle_cost))));
     }
-    return json_pack("{so sf sf sf sf so}", "total", number(money_number(total)), "idle_prepaid_node_hours", idle_nodes,
-                     "idle_prepaid_gpu_hours", idle_gpus, "missed_prepaid_node_hours", self->missed_hours.all,
-                     "missed_movable_node_hours", self->missed_hours.movable, "by_pool", pools);
+    return json_pack("{so so sf sf sf sf so}", "total", number(money_number(total)), "jobs",
+                     number(money_number(of_jobs)), "idle_prepaid_node_hours", idle_nodes, "idle_prepaid_gpu_hours",
+                     idle_gpus, "missed_prepaid_node_hours", self->missed_hours.all, "missed_movable_node_hours",
+                     self->missed_hours.movable, "by_pool", pools);
 }
 
 static json_t *describe_run(const tally *self) {

@@ -18,7 +18,7 @@ FLAG = r"(?<![\w-])(?:--[a-z][\w-]*|-[a-zA-Z]\b)"
 # The `sh` blocks of these pages run in order, in one shell. The simulator's examples have tests of their own, and the
 # other pages need an engine, a compiler or an installation.
 RUN = ["README.md", "docs/users/commands.md", "docs/users/jobs.md", *(f"docs/operators/{name}.md" for name in (
-    "configuration", "fleet", "monitoring", "operating", "yunikorn")), "docs/users/batch.md"]
+    "configuration", "fleet", "chargeback", "operating", "yunikorn")), "docs/users/batch.md"]
 NEEDS_MORE = re.compile(r"^(make|sudo|systemctl|cc|aws) |--connect", re.M)
 
 

@@ -53,8 +53,8 @@ handler jobs_submit, jobs_explain, jobs_trace, jobs_list;
 handler call_query;
 /* control.c, show.c */
 handler jobs_cancel, jobs_hold, jobs_release, jobs_requeue, jobs_prioritize, jobs_show;
-/* history.c, logs.c */
-handler history_read, logs_list, logs_read;
+/* history.c, logs.c, usage.c */
+handler history_read, logs_list, logs_read, usage_read;
 /* operators.c */
 handler queues_hold, queues_release, config_apply, config_delete, nodes_change, keys_list, keys_revoke, keys_reload,
     host_status;

@@ -1,5 +1,5 @@
-/* What is known of pools, launches, instances, blocks and their cost, and the fold of their events. */
-#include "model/core/state.h"
+/* What is known of pools, launches, instances, blocks and bills, and the fold of their events. */
+#include "model/core/spending/spending.h"
 
 static const struct {
     const codec_type *type;
@@ -7,21 +7,23 @@ static const struct {
 } tables[FLEET_TABLES] = {
 #define TABLE(type, list, name)                                                                                        \
     { &codec_##type, offsetof(berth_state_snapshot, list), offsetof(berth_##type, name) }
-    [FLEET_POOLS] = TABLE(pool_status, pools, pool),      [FLEET_LAUNCHES] = TABLE(launch, launches, token),
-    [FLEET_INSTANCES] = TABLE(instance, instances, node), [FLEET_BLOCKS] = TABLE(block, blocks, id),
-    [FLEET_ACCOUNTS] = TABLE(account, accounts, queue),   [FLEET_BILLS] = TABLE(bill, bills, pool),
+    [FLEET_POOLS] = TABLE(pool_status, pools, pool),
+    [FLEET_LAUNCHES] = TABLE(launch, launches, token),
+    [FLEET_INSTANCES] = TABLE(instance, instances, node),
+    [FLEET_BLOCKS] = TABLE(block, blocks, id),
+    [FLEET_BILLS] = TABLE(bill, bills, pool),
 #undef TABLE
 };
 
 static void *put(berth_state *state, fleet_table table, const void *record) {
     const char *name = *(const char *const *)((const char *)record + tables[table].name);
-    char *key = table == FLEET_ACCOUNTS ? account_key(record) : g_strdup(name);
-    return records_put(state->fleet[table], key, tables[table].type, record);
+    return records_put(state->fleet[table], g_strdup(name), tables[table].type, record);
 }
 
 void fleet_describe(const berth_state *state, berth_state_snapshot *part, berth_arena *arena) {
     for (int table = 0; table < FLEET_TABLES; table++)
         records_list(state->fleet[table], (char *)part + tables[table].list, arena);
+    spending_describe(state, part, arena);
 }
 
 void fleet_restore(berth_state *state, const berth_state_snapshot *part) {
@@ -40,15 +42,18 @@ static void set_instance(berth_state *state, const berth_instance *instance) {
                                  !codec_same(&codec_launch_terms, node_terms(node), instance->terms);
     reshapes |= node_is_cordoned(node) != instance->cordoned;
     kinds_leave(node);
-    bills_count_machine(state, node->instance, -1);
+    const char *old_pool = bills_count_machine(state, node->instance, -1);
     node->instance = is_off ? NULL : put(state, FLEET_INSTANCES, instance);
-    bills_count_machine(state, node->instance, 1);
+    const char *new_pool = bills_count_machine(state, node->instance, 1);
     if (is_off) g_tree_remove(state->fleet[FLEET_INSTANCES], node->name);
     kinds_enter(node);
     if (reshapes) {
         nodes_build(state);
         layout_build(state);
+        spending_reprice(state);
     }
+    bills_rate(state, old_pool);
+    bills_rate(state, new_pool);
     /* A node that is up needs no time to boot, and does not mind a pause. */
     if (instance->phase == BERTH_INSTANCE_PHASE_READY) line_touch_nodes(state, true);
 }
@@ -96,13 +101,13 @@ static bool set_block(berth_state *state, const berth_block *block) {
 }
 
 static void change_pool(berth_state *state, const berth_event *event) {
-    bills_advance(state);
     bool same_nodes = event->topic == BERTH_EVENT_POOL_CHANGED
                           ? set_pool_status(state, ((const berth_event_pool_changed *)event->body)->status)
                           : set_block(state, ((const berth_event_block_changed *)event->body)->block);
     if (!same_nodes) nodes_build(state);
     bills_count_blocks(state);
     same_nodes ? nodes_announce(state) : layout_build(state);
+    if (!same_nodes) spending_reprice(state);
 }
 
 void fleet_apply(berth_state *state, const berth_event *event) {

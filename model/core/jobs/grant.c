@@ -1,5 +1,5 @@
 /* What an attempt or a claim was given, and its charge on a queue and on nodes. */
-#include "model/core/state.h"
+#include "model/core/spending/spending.h"
 
 berth_amount pods_request(const berth_pod_set *pods, int64_t count, const char *resource) {
     if (g_str_equal(resource, "pods")) return count;
@@ -156,6 +156,7 @@ void grant_charge(berth_job *job, berth_queue *queue) {
     pinned_shift(job->grant, 1);
     past_use_change(queue, &job->grant->charges, 1);
     job->grant->taken.count ? take_spots(job, job->grant) : grant_settle(job); /* A copy comes with its spots. */
+    spending_charge(job);
     if (job->grant->place_count) line_touch_nodes(job->state, false);
 }
 
@@ -165,7 +166,7 @@ void grant_release(berth_job *job) {
     berth_job *moved = running->items[--running->count];
     running->items[job->running_index] = moved;
     moved->running_index = job->running_index;
-    accounts_end_attempt(job);
+    spending_release(job);
     grant_shift(self, -1);
     past_use_change(job->queue, &self->charges, -1);
     for (uint32_t i = 0; i < self->place_count; i++) {

@@ -98,6 +98,7 @@ static twins *twins_for(const berth_job *job) {
 }
 
 static void count_in(twins *group, int change) {
+    if (!group->shape->time_limit) group->lane->open_ended += change;
     group->size += change;
     if (group->lane->listed) group->lane->queue->summary = NULL;
     for (uint32_t i = 0; i < group->lane->dims; i++)

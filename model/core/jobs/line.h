@@ -24,6 +24,7 @@ typedef struct {
     bool stopped;         /* its local queue is */
     bool listed;          /* among its queue's lanes, as it is while it has jobs that may get a turn */
     int64_t shapes, pending;
+    int64_t open_ended; /* how many of its jobs in line have no time limit */
     twins *root, *first;
     wide_sum *sums;  /* of the amounts of its jobs in line */
     lane_ways *ways; /* a cache that goes with the layout */

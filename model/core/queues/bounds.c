@@ -1,7 +1,7 @@
 /* Which limits count a job, how much room they leave it, and the words for that. */
 #include "base/arena.h"
 #include "base/strings.h"
-#include "model/core/state.h"
+#include "model/core/spending/spending.h"
 
 #include <inttypes.h>
 
@@ -11,12 +11,13 @@ static void note_limits(G_GNUC_UNUSED void *name, void *data, G_GNUC_UNUSED void
     berth_queue *queue = data;
     queue->bounded = false;
     queue->knows_owners = queue->state->nodes.reserved_by_user;
-    for (const berth_queue *scope = queue; scope; scope = scope->parent)
+    for (const berth_queue *scope = queue; scope; scope = scope->parent) {
+        queue->bounded |= scope->spec->limits.count || scope->spec->budgets.count;
         for (uint32_t i = 0; i < scope->spec->limits.count; i++) {
             const berth_limit *limit = scope->spec->limits.items[i];
-            queue->bounded = true;
             queue->knows_owners |= limit->users.count || limit->groups.count;
         }
+    }
 }
 
 static void forget_lane(G_GNUC_UNUSED void *key, void *each, G_GNUC_UNUSED void *unused) {
@@ -199,7 +200,8 @@ static int64_t headroom(const least_need *need) {
         room = MIN(room, room_for_jobs(each));
         for (uint32_t k = 0; k < each->limit->resources.count; k++) room = MIN(room, room_in_resource(each, k, need));
     }
-    return room;
+    const int64_t affordable = room ? budgets_headroom(need) : 0;
+    return MIN(room, affordable);
 }
 
 bool bounds_allow(const least_need *need) { return headroom(need); }
@@ -260,6 +262,7 @@ const char *bounds_reason(const berth_job *job, bool *for_good, berth_arena *are
     for (uint32_t i = 0; !reason && i < counting->all.count; i++)
         reason = tally_refusal(counting->all.items[i], shape_describe(job->shape, arena), arena);
     *for_good = reason;
+    if (!reason) reason = budgets_reason(job, for_good, arena);
     for (uint32_t i = 0; !reason && i < counting->all.count; i++)
         reason = tally_reason(counting->all.items[i], &need, arena);
     if (!reason && !room_in_array(need.lane))
@@ -270,7 +273,7 @@ const char *bounds_reason(const berth_job *job, bool *for_good, berth_arena *are
 bool bounds_are_shared(const berth_queue *a, const berth_queue *b) {
     if (!a->bounded || !b->bounded || a->tree != b->tree) return false;
     for (const berth_queue *x = a; x; x = x->parent)
-        for (const berth_queue *y = b; x->spec->limits.count && y; y = y->parent)
+        for (const berth_queue *y = b; (x->spec->limits.count || x->spec->budgets.count) && y; y = y->parent)
             if (x == y) return true;
     return false;
 }

@@ -1,5 +1,5 @@
-/* What holds a job back apart from quota and room: the limits of its user, its groups and its queues, and the throttle
- * of its array.
+/* What holds a job back apart from quota and room: the limits of its user, its groups and its queues, their budgets,
+ * and the throttle of its array.
  *
  * A job that would exceed a bound is barred. It keeps its place in line, but no search of the line finds it, so it
  * gets no turn, no booking and no victims, and costs no event. Only jobs with the same bounds share a lane. Admitted

@@ -25,7 +25,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RETRY_AFTER = 100, COPY_EVERY = 250 };
+enum { RETRY_AFTER = 100, COPY_EVERY = 250, BUDGET_EVERY = 250 };
 
 struct gang {
     pod_terms terms;
@@ -38,6 +38,7 @@ struct gang {
     GArray *copies;     /* of the pods' own files */
     const char *socket; /* for `sessions`, or NULL */
     sessions *sessions; /* NULL until the pods run */
+    const char *until;  /* the file that says when its budget runs out, or NULL */
     int stop_signal;
     int signals;
     int outputs;      /* an epoll of the pods' pipes */
@@ -61,6 +62,7 @@ gang *gang_new(GVariant *plan, const char *cgroup_prefix, const char *scripts) {
     self->terms.scripts = scripts;
     g_variant_lookup(plan, "time-limit", "x", &self->time_limit);
     g_variant_lookup(plan, "socket", "^&ay", &self->socket);
+    g_variant_lookup(plan, "until", "^&ay", &self->until);
     g_variant_lookup(plan, "grace", "x", &self->grace);
     g_variant_lookup(plan, "signal", "i", &self->stop_signal);
     return self;
@@ -263,7 +265,8 @@ static gboolean on_deadline(G_GNUC_UNUSED void *data) { return G_SOURCE_CONTINUE
 
 static void await_change(gang *self) {
     const berth_time next = MIN(self->next_warning, self->next_copy);
-    const berth_time most = self->due->len ? RETRY_AFTER : G_MAXINT, left = MIN(self->deadline, next) - now();
+    const berth_time idle = self->until ? BUDGET_EVERY : G_MAXINT;
+    const berth_time most = self->due->len ? RETRY_AFTER : idle, left = MIN(self->deadline, next) - now();
     const guint timeout = g_timeout_add((guint)CLAMP(left, 0, most), on_deadline, NULL);
     g_main_context_iteration(NULL, TRUE);
     g_source_remove(timeout);
@@ -274,9 +277,16 @@ static void await_change(gang *self) {
 
 static bool has_work(const gang *self) { return g_hash_table_size(self->running) || self->due->len; }
 
+static bool is_out_of_budget(const gang *self) {
+    g_autofree char *text = NULL;
+    return self->until && g_file_get_contents(self->until, &text, NULL, NULL) && *text &&
+           now() >= g_ascii_strtoll(text, NULL, 10);
+}
+
 static void go_on(gang *self) {
     if (asked_to_stop()) end(self, "stopped", RECEIPT_NO_EXIT_CODE, NULL);
     if (self->fatal_signal) lose(self);
+    if (is_out_of_budget(self)) end(self, "disrupted", RECEIPT_NO_EXIT_CODE, g_strdup("its budget ran out"));
     if (now() >= self->deadline) end(self, "timed-out", RECEIPT_NO_EXIT_CODE, NULL);
     if (self->verdict.outcome) return;
     const spawn_failure failure = run_due(self);
