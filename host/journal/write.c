@@ -120,15 +120,17 @@ static int64_t record_padding(size_t size) {
     return IN_TREE + OVERFLOW - 1 - (int64_t)((size + ROW_HEADER) % OVERFLOW);
 }
 
+static bool is_secret(const journal_write *record) { return record->key > 0; }
+
 static int put_record(journal_writer *self, const journal_write *write, berth_error *err) {
     size_t size = 0;
     const void *data = g_bytes_get_data(write->data, &size);
-    int64_t numbers[] = {write->key, record_padding(size)};
+    int64_t numbers[] = {write->key, is_secret(write) ? record_padding(size) : 0};
     return put(self, PUT_RECORD, numbers, G_N_ELEMENTS(numbers), data, size, err);
 }
 
 static int drop_record(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (self->scrub_at == BERTH_NEVER) self->scrub_at = 0;
+    if (is_secret(write) && self->scrub_at == BERTH_NEVER) self->scrub_at = 0;
     return run(self, DROP_RECORD, &write->key, 1, err);
 }
 

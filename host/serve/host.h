@@ -30,6 +30,7 @@ typedef struct host {
     GMainContext *loop;
     GPtrArray *tasks;
 
+    bool follows;       /* it has no plugins, and its state follows what another host commits */
     bool started;       /* until then, a plugin's fault is the host's, and clients wait, */
     bool awaits_room;   /* unless this is why: they are then answered, and changes are refused */
     berth_events notes; /* of plugins, which wait to be recorded */

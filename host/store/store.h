@@ -24,7 +24,7 @@ typedef struct {
     berth_time time;
     GBytes *events;           /* an encoded state.batch */
     GHashTable *new_records;  /* GBytes by id */
-    GArray *dead_records;     /* ids, of which no copy may stay behind */
+    GArray *dead_records;     /* ids. Of those above 0, no copy may stay behind. */
     berth_time jump;          /* by which the times of this batch and all before it have moved, for their age */
     const store_usage *usage; /* or NULL */
 } store_batch;
@@ -33,6 +33,17 @@ typedef struct {
 typedef enum { STORE_HAS_ROOM, STORE_ON_RESERVE, STORE_NO_ROOM } store_room;
 /* The code of the error of a write that found no room at all. */
 #define STORE_FULL "full"
+
+enum { STORE_NAME_SIZE = 512 };
+
+/* How a host stands among those that share its store. */
+typedef struct {
+    bool follows;
+    int64_t epoch;      /* the store's own count of leaders */
+    int64_t rewound_at; /* the last event that was left when the store was last found to have lost some, or -1 */
+    char leader[STORE_NAME_SIZE];  /* empty unless one is known to be alive */
+    char trouble[STORE_NAME_SIZE]; /* why the store is out of reach, or empty */
+} store_standing;
 
 typedef struct store store;
 struct store {
@@ -58,6 +69,7 @@ struct store {
     /* As of then, too. */
     store_room room;
     int64_t durable_seq;
+    store_standing standing;
 
     /* Reads durable batches in order, starting with the one that holds `from` or a little before. Fails with the code
      * "expired" if that one has been deleted. */

@@ -50,17 +50,21 @@ int keys_reload(const call *self, berth_error *err) {
 int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
     const host *server = self->host;
     const berth_state *state = server->ledger->state;
+    const store_standing *standing = server->store ? &server->store->standing : NULL;
     *(berth_reply_status *)self->reply =
-        (berth_reply_status){BERTH_VERSION,
-                             getpid(),
-                             state->epoch,
-                             state->seq,
-                             server->store ? server->store->oldest(server->store) : state->seq + 1,
-                             server->rounds.completed,
-                             server->rounds.open || server->rounds.deadline || host_has_round_due(server),
-                             server->listeners.tcp_requests,
-                             server->listeners.tcp_events,
-                             !host_has_room(server),
-                             state->executor};
+        (berth_reply_status){.version = BERTH_VERSION,
+                             .pid = getpid(),
+                             .epoch = state->epoch,
+                             .seq = state->seq,
+                             .oldest = server->store ? server->store->oldest(server->store) : state->seq + 1,
+                             .rounds = server->rounds.completed,
+                             .deciding = server->rounds.open || server->rounds.deadline || host_has_round_due(server),
+                             .listen = server->listeners.tcp_requests,
+                             .events = server->listeners.tcp_events,
+                             .disk_full = !host_has_room(server),
+                             .executor = state->executor,
+                             .following = server->follows,
+                             .leader = standing && *standing->leader ? standing->leader : NULL,
+                             .journal_away = standing && *standing->trouble};
     return 0;
 }
