@@ -50,7 +50,7 @@ int keys_reload(const call *self, berth_error *err) {
 int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
     const host *server = self->host;
     const berth_state *state = server->ledger->state;
-    const store_standing *standing = server->store ? &server->store->standing : NULL;
+    const store_standing *among = server->store ? &server->store->standing : NULL;
     *(berth_reply_status *)self->reply =
         (berth_reply_status){.version = BERTH_VERSION,
                              .pid = getpid(),
@@ -64,7 +64,7 @@ int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
                              .disk_full = !host_has_room(server),
                              .executor = state->executor,
                              .following = server->follows,
-                             .leader = standing && *standing->leader ? standing->leader : NULL,
-                             .journal_away = standing && *standing->trouble};
+                             .leader = among && *among->leader ? among->leader : NULL,
+                             .journal_away = among && *among->trouble};
     return 0;
 }
