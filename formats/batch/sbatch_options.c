@@ -183,6 +183,10 @@ static int read_kill_on_invalid(sbatch *self, const char *value, void *field UNU
     return accept_only(self, value, "yes");
 }
 
+static int read_open_mode(sbatch *self, const char *value, void *field UNUSED) {
+    return accept_only(self, value, "append");
+}
+
 #define SIZE(name, letter, reader, field)                                                                              \
     { name, letter, SBATCH_NEEDS_VALUE, reader, offsetof(sbatch, field), NULL }
 #define NO_MAIL "Berth sends no mail, and `berth wait` tells of the end"
@@ -203,6 +207,7 @@ static const sbatch_option OPTIONS[] = {
     {"kill-on-invalid-dep", .read = read_kill_on_invalid},
     {"nice", 0, SBATCH_MAY_HAVE_VALUE, .read = read_nice},
     {"no-requeue", 0, SBATCH_HAS_NO_VALUE, .read = read_no_requeue},
+    {"open-mode", .read = read_open_mode},
     {"output", 'o', .read = read_output},
     {"parsable", 0, SBATCH_HAS_NO_VALUE, .read = accept},
     {"partition", 'p', .read = read_partition},
@@ -248,7 +253,7 @@ static const sbatch_option OPTIONS[] = {
     {.name = "delay-boot"}, {.name = "export-file"}, {.name = "extra"}, {.name = "get-user-env"}, {.name = "gid"},
     {.name = "gpu-bind"}, {.name = "gpu-freq"}, {.name = "gpus-per-socket"}, {.name = "gres-flags"}, {.name = "hint"},
     {.name = "mcs-label"}, {.name = "mem-bind"}, {.name = "mincpus"}, {.name = "network"}, {.name = "ntasks-per-core"},
-    {.name = "ntasks-per-gpu"}, {.name = "ntasks-per-socket"}, {.name = "open-mode"}, {.name = "power"},
+    {.name = "ntasks-per-gpu"}, {.name = "ntasks-per-socket"}, {.name = "power"},
     {.name = "prefer"}, {.name = "profile"}, {.name = "propagate"}, {.name = "reboot"}, {.name = "reservation"},
     {.name = "sockets-per-node"}, {.name = "spread-job"}, {.name = "thread-spec"}, {.name = "threads-per-core"},
     {.name = "time-min"}, {.name = "tmp"}, {.name = "uid"}, {.name = "use-min-nodes"}, {.name = "wckey"},

@@ -22,8 +22,7 @@ BERTH_API bool berth_identity_in_groups(int64_t uid, const berth_strings *names)
 
 /* Opens it for reading. -1 if it cannot be. */
 BERTH_API int berth_identity_open(const berth_identity *who, const char *path);
-/* Each creates it if need be. */
-BERTH_API int berth_identity_empty(const berth_identity *who, const char *path, berth_error *err);
+/* Creates it if need be. */
 BERTH_API int berth_identity_append(const berth_identity *who, const char *path, const char *bytes, size_t size,
                                     berth_error *err);
 

@@ -84,9 +84,7 @@ int terms_begin_output(const job_terms *self, const berth_job *job, berth_error 
     if (!self || !self->output) return 0;
     const bool is_shared = g_str_equal(file_of(self, job, 0), file_of(self, job, 1));
     const int64_t files = is_shared ? 1 : berth_job_assignments(job, berth_scratch(self->plugin)).items[0]->count;
-    for (int64_t rank = 0; rank < files; rank++) {
+    for (int64_t rank = 0; rank < files; rank++)
         if (terms_write_output(self, job, rank, "", 0, err)) return -1;
-        if (berth_job_attempt(job) == 1 && berth_identity_empty(self->writer, file_of(self, job, rank), err)) return -1;
-    }
     return 0;
 }

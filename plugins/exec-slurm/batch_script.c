@@ -57,11 +57,10 @@ static void put_functions(const writer *self) {
         quoted(self, berth_format(self->arena, "--chdir: cannot enter %s", directory)));
 }
 
-static void put_redirection(const writer *self, stream_kind stream, int64_t rank, bool is_first) {
+static void put_redirection(const writer *self, stream_kind stream, int64_t rank) {
     const bool is_named = stream == STREAM_ERRORS || self->command->output;
     const char *file = quoted(self, launch_file(self->what, stream, rank, self->arena));
     put(self, "berth_check %s %s\n", stream == STREAM_ERRORS ? "--error" : is_named ? "--output" : "'its log'", file);
-    if (is_first && is_named && berth_job_attempt(self->what->job) == 1) put(self, "true >%s\n", file);
     put(self, "exec %d>>%s\n", stream == STREAM_ERRORS ? 2 : 1, file);
 }
 
@@ -71,7 +70,7 @@ static void put_pod_stream(const writer *self, stream_kind stream) {
     put(self, "case $SLURM_PROCID in\n");
     for (uint32_t rank = 0; rank < self->what->nodes.count; rank++) {
         put(self, "%u) ", rank);
-        put_redirection(self, stream, rank, rank > 0);
+        put_redirection(self, stream, rank);
         put(self, ";;\n");
     }
     put(self, "esac\n");
@@ -169,8 +168,8 @@ char *batch_script_write(const executor *self, const launch *what) {
     const writer out = {what, what->record->commands.items[0], g_string_new("#!/bin/sh\n"),
                         berth_scratch(self->plugin)};
     put_functions(&out);
-    put_redirection(&out, STREAM_OUTPUT, 0, true);
-    launch_has_errors(what) ? put_redirection(&out, STREAM_ERRORS, 0, true) : put(&out, "exec 2>&1\n");
+    put_redirection(&out, STREAM_OUTPUT, 0);
+    launch_has_errors(what) ? put_redirection(&out, STREAM_ERRORS, 0) : put(&out, "exec 2>&1\n");
     put(&out,
         "berth_find() { command -v \"$1\" || echo \"$1\"; }\n"
         "set -- \"$(berth_find srun)\" \"$(berth_find scontrol)\" \"$(berth_find scancel)\" \"$(berth_find sleep)\"\n"

@@ -1,5 +1,5 @@
 /* Remembers which files an attempt of a job from `berth submit` writes, and how far each is copied, since one may hold
- * the output of earlier attempts too. That is kept in STATE/slurm/JOB.files, from before Slurm has the job. */
+ * the output of earlier jobs and attempts too. That is kept in STATE/slurm/JOB.files, from before Slurm has the job. */
 #include "tracking.h"
 
 #include <errno.h>
@@ -76,7 +76,7 @@ int output_files_begin(const executor *self, const tracked *it, const launch *wh
     for (stream_kind stream = STREAM_OUTPUT; are_named && stream <= STREAM_ERRORS; stream++)
         for (uint32_t rank = 0, count = launch_file_count(what, stream, arena); rank < count; rank++) {
             const char *path = launch_file(what, stream, rank, arena);
-            BERTH_PUSH(arena, files.all, (output_file){rank, it->attempt > 1 ? size_of(who, path) : 0, path});
+            BERTH_PUSH(arena, files.all, (output_file){rank, size_of(who, path), path});
         }
     return store(self, it, &files, err);
 }

@@ -56,7 +56,6 @@ bool berth_identity_in_groups(int64_t uid, const berth_strings *names) {
 typedef struct {
     const char *path, *bytes;
     size_t size;
-    bool empties;
 } errand;
 
 /* Returns -1 and sets errno if it fails. */
@@ -112,23 +111,15 @@ static int open_to_append(const berth_identity *who, const char *path) {
 static int write_file(const berth_identity *who, const errand *what) {
     const int fd = open_to_append(who, what->path);
     if (fd < 0) return -1;
-    ssize_t written = what->empties ? ftruncate(fd, 0) : 0;
+    ssize_t written = 0;
     for (size_t done = 0; written >= 0 && done < what->size; done += (size_t)written)
         written = write(fd, what->bytes + done, what->size - done);
     return close(fd) < 0 || written < 0 ? -1 : 0;
 }
 
-static int write_as(const berth_identity *who, const errand *what, berth_error *err) {
-    if (run_as(who, write_file, what) == 0) return 0;
-    return berth_fail(err, "cannot write to %s: %s", what->path,
-                      errno == EBADF ? "it is not a plain file of the submitter's" : g_strerror(errno));
-}
-
-int berth_identity_empty(const berth_identity *who, const char *path, berth_error *err) {
-    return write_as(who, &(errand){.path = path, .empties = true}, err);
-}
-
 int berth_identity_append(const berth_identity *who, const char *path, const char *bytes, size_t size,
                           berth_error *err) {
-    return write_as(who, &(errand){.path = path, .bytes = bytes, .size = size}, err);
+    if (run_as(who, write_file, &(errand){.path = path, .bytes = bytes, .size = size}) == 0) return 0;
+    return berth_fail(err, "cannot write to %s: %s", path,
+                      errno == EBADF ? "it is not a plain file of the submitter's" : g_strerror(errno));
 }

@@ -353,7 +353,7 @@ def test_a_retry_of_a_task_appends_to_its_file_and_the_node_that_failed_is_known
     assert berth.until_state(id, "failed")["attempts"] == 2
     assert [event["node"] for event in berth.history("event.job.finished")] == ["n2", "n2"]
     written, logs = (berth.tmp / "out.7").read_text(), [berth.run("logs", id, "--attempt", n).stdout for n in (1, 2)]
-    assert written.startswith("7 1 n2\n") and "7 2 n2\n" in written
+    assert written.startswith("stale\n7 1 n2\n") and "7 2 n2\n" in written and "stale" not in logs[0]
     assert [("7 1 n2" in log, "7 2 n2" in log) for log in logs] == [(True, False), (False, True)]
 
 

@@ -125,7 +125,7 @@ def test_output_and_errors_go_to_their_files_and_to_the_logs(berth):
     assert sorted(log(berth, id)) == ["err 0", "err 1", "out 0"] and log(berth, id, rank=1) == ["out 1"]
 
 
-def test_the_first_attempt_empties_the_file_and_later_ones_add_to_it(berth):
+def test_each_attempt_adds_to_the_file_and_has_only_its_own_part_in_its_log(berth):
     serve(berth)
     file = Path(berth.write("out", "of an earlier job\n"))
     id = submit(berth, f'echo "attempt $BERTH_ATTEMPT" >&2; {GATE}', output="out")
@@ -135,7 +135,15 @@ def test_the_first_attempt_empties_the_file_and_later_ones_add_to_it(berth):
     open_gate(berth)
     berth.run("release", id)
     berth.until_state(id, "succeeded")
-    assert lines(file) == ["attempt 1", "attempt 2"] and log(berth, id, 2) == ["attempt 2"]
+    assert lines(file) == ["of an earlier job", "attempt 1", "attempt 2"]
+    assert [log(berth, id, attempt) for attempt in (1, 2)] == [["attempt 1"], ["attempt 2"]]
+
+
+def test_tasks_that_share_a_file_lose_nothing(berth):
+    serve(berth)
+    berth.write("job.sh", "#SBATCH -a 1-4%2 -o out --open-mode=append\necho $SLURM_ARRAY_TASK_ID\n")
+    berth.run("submit", "--wait", "job.sh")
+    assert sorted(lines(berth.tmp / "out")) == ["1", "2", "3", "4"]
 
 
 @pytest.mark.parametrize("name, cause", [("missing/out", "No such file"), ("fifo", "No such device")])

@@ -22,13 +22,13 @@ typedef struct {
     berth_output *log;
 } copy;
 
-/* Does not wait for a FIFO to find a reader. */
-static int open_for_writing(const char *path, int flags) {
-    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | flags, 0666);
+/* Never empties the file, since other jobs may share it. Does not wait for a FIFO to find a reader. */
+static int open_for_writing(const char *path) {
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK, 0666);
 }
 
 static bool redirect(const char *path, int stream) {
-    const int fd = open_for_writing(path, 0);
+    const int fd = open_for_writing(path);
     return fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0 && dup2(fd, stream) >= 0 && close(fd) == 0;
 }
 
@@ -39,7 +39,7 @@ bool redirect_streams(const pod *self) {
 
 static bool create(const pod *self, const char *path) {
     packet news = {.kind = OPENED, .number = (int)self->rank};
-    const int written = open_for_writing(path, self->shared->attempt == 1 ? O_TRUNC : 0);
+    const int written = open_for_writing(path);
     if (written < 0) {
         news.kind = REFUSED;
         g_snprintf(news.text, sizeof news.text, "cannot write its output to \"%.600s\": %s", path, g_strerror(errno));

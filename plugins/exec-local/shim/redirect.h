@@ -4,7 +4,7 @@
 
 #include "pod.h"
 
-/* Creates the files before any pod runs, and empties them in the first attempt. Returns why one cannot be opened, to be
+/* Creates the files before any pod runs. Returns why one cannot be opened, to be
  * freed, or NULL. `copies` gets those that can be read, each once. */
 char *redirect_prepare(const GPtrArray *pods, GArray **copies);
 /* For the pod's process, once it has its user and directory. Sets errno if it fails. */
