@@ -31,7 +31,8 @@ static bool has_earlier_relative(const berth_strike_list *all, uint32_t index) {
 }
 
 /* How many failures speak against the node, or 0 if those are too few. A job that went on to succeed elsewhere always
- * does. Otherwise the jobs of one submission count as one, and those of a user who fails elsewhere too as none. */
+ * does. Otherwise the jobs of one submission count as one, and those of a user who fails elsewhere too as none. Nor
+ * does one that never ran count, since it is most likely misspelt. */
 static int64_t weigh(const ledger *self, const berth_strikes *against) {
     const char *user = NULL;
     int64_t count = 0;
@@ -39,8 +40,8 @@ static int64_t weigh(const ledger *self, const berth_strikes *against) {
     for (uint32_t i = 0; i < against->all.count; i++) {
         const berth_strike *each = against->all.items[i];
         const bool is_proof = has_since_succeeded(self->state, each);
-        if (!is_proof &&
-            (has_earlier_relative(&against->all, i) || fails_elsewhere(self->state, each->user, against->node)))
+        if (!is_proof && (each->unstarted || has_earlier_relative(&against->all, i) ||
+                          fails_elsewhere(self->state, each->user, against->node)))
             continue;
         is_borne_out |= is_proof || (user && !g_str_equal(user, each->user));
         user = each->user;

@@ -222,7 +222,7 @@ static void requeue(berth_job *job, const berth_event_job_requeued *event) {
                                 .peak_memory = event->peak_memory,
                                 .cpu_time = event->cpu_time},
                 event->retry);
-    if (event->node) strikes_add(job, event->node);
+    if (event->node) strikes_add(job, event->node, event->exit_code);
     count_use(job, event->peak_memory, event->cpu_time);
     bookings_note_departure(job);
     release(job);
@@ -279,7 +279,7 @@ static void finish(berth_job *job, const berth_event_job_finished *event) {
                                     .peak_memory = event->peak_memory,
                                     .cpu_time = event->cpu_time},
                     false);
-    if (event->node) strikes_add(job, event->node);
+    if (event->node) strikes_add(job, event->node, event->exit_code);
     if (event->state == BERTH_JOB_STATE_SUCCEEDED) strikes_clear(job);
     claim_drop(job);
     bookings_note_departure(job);

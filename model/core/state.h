@@ -586,7 +586,7 @@ berth_attempt_list history_describe(const berth_job *job, berth_arena *arena);
 berth_strings job_node_names(const berth_job *job, berth_arena *arena);
 
 /* strikes.c */
-void strikes_add(const berth_job *job, const char *node);
+void strikes_add(const berth_job *job, const char *node, berth_optional exit_code);
 /* Follows a job's success. */
 void strikes_clear(const berth_job *job);
 

@@ -45,7 +45,7 @@ static void put_exports(const writer *self, const berth_strings *entries, const 
 }
 
 static void put_functions(const writer *self) {
-    put(self, "berth_fail() { printf '%%s (on node %%s)\\n' \"$1\" \"$SLURMD_NODENAME\" >%s; exit 1; }\n",
+    put(self, "berth_fail() { printf '%%s (on node %%s)\\n' \"$1\" \"$SLURMD_NODENAME\" >%s; exit 126; }\n",
         quoted(self, launch_complaint_file(self->what, self->arena)));
     put(self, "berth_check() {\n"
               "set -- \"$1\" \"$2\" \"$({ true >>\"$2\"; } 2>&1)\"\n"

@@ -132,6 +132,19 @@ def test_failing_jobs_do_not_take_a_cluster_out_of_service(berth, nodes, setting
     assert not drained(berth)
 
 
+@pytest.mark.parametrize("code, outcome", [(127, "failed"), (None, "failed"), (None, "rejected")])
+def test_a_program_that_never_ran_counts_only_if_it_runs_elsewhere(berth, code, outcome):
+    hand = ByHand(berth, cluster(2) + "max_node_failures = 1; max_failed_starts = 1; snapshot_events = 1;")
+    for _ in range(4):
+        hand.end(job := hand.submit(), code, outcome)
+    hand.restart()
+    assert hand.end(hand.submit(), code, outcome) == ["n0"] and not drained(berth)
+    berth.run("requeue", job)
+    assert hand.end(job) == ["n1"]
+    hand.end(hand.submit(), code, outcome)
+    assert set(drained(berth)) == {"n0"}
+
+
 def test_a_broken_sweep_counts_as_one_job(berth):
     hand = ByHand(berth, cluster(2))
     array = hand.submit("--array", "1-12", "--selector", "at=n0")
