@@ -28,9 +28,8 @@ static int cancel(cli *self, const guardian *it) {
     const berth_job_view *job = entry_look_up(self, id, self->arena);
     if (!job) return g_str_equal(self->err->code, "not-found") ? 0 : -1;
     if (cli_has_ended(job->state) || g_strcmp0(berth_label_of(&job->annotations, ANNOTATION), it->key) != 0) return 0;
-    return cli_ask(self, BERTH_REQUEST_JOB_CANCEL, &(berth_request_job_cancel){.jobs = {.items = &id, .count = 1}})
-               ? 0
-               : -1;
+    const berth_request_job_cancel request = {.jobs = {.items = &id, .count = 1}, .exit_code = it->exit_code};
+    return cli_ask(self, BERTH_REQUEST_JOB_CANCEL, &request) ? 0 : -1;
 }
 
 static bool may_pass(const cli *self) {
@@ -61,7 +60,7 @@ static _Noreturn void guard(cli *self, const berth_request_job_submit *request, 
     let_go_of_streams();
     send(it->link, &(receipt){it->job, *self->err}, sizeof(receipt), MSG_NOSIGNAL);
     if (!reply) _exit(0);
-    TEMP_FAILURE_RETRY(read(it->link, &(char){0}, 1));
+    TEMP_FAILURE_RETRY(read(it->link, &it->exit_code, sizeof it->exit_code));
     for (int tries = 1; cancel(self, it) && may_pass(self) && tries < MOST_TRIES; tries++) g_usleep(RETRY_US);
     _exit(0);
 }
@@ -92,7 +91,10 @@ int guardian_start(cli *self, berth_request_job_submit *request, guardian *start
 }
 
 int guardian_finish(cli *self, const guardian *it) {
-    if (cancel(self, it)) return -1;
+    if (cancel(self, it)) {
+        send(it->link, &it->exit_code, sizeof it->exit_code, MSG_NOSIGNAL);
+        return -1;
+    }
     send_away(it);
     return 0;
 }

@@ -10,6 +10,7 @@ typedef struct {
     int link;
     berth_job_id job;
     const char *key;
+    berth_optional exit_code; /* of the command, if that has run to its end */
 } guardian;
 
 /* Returns once the request's one job is queued. */

@@ -1,4 +1,4 @@
-/* berth run: submits a job that only holds its room, enters it as `berth exec` does, and cancels it. A signal that ends
+/* berth run: submits a job that only holds its room, enters it as `berth exec` does, and ends it. A signal that ends
  * this process at any point leaves the last step to the guardian. */
 #include "base/clock.h"
 #include "base/terminal.h"
@@ -98,7 +98,11 @@ static const berth_job_view *await_start(watch *self) {
     }
 }
 
-static int attend(watch *self) {
+static bool was_interrupted(int status) {
+    return status == 128 + SIGHUP || status == 128 + SIGINT || status == 128 + SIGTERM;
+}
+
+static int attend(watch *self, berth_optional *exit_code) {
     const berth_job_view *job = await_start(self);
     char **argv = job ? entry_command(self->cli, (entry){.job = job, .command = self->cli->operands}) : NULL;
     if (!argv) return -1;
@@ -107,6 +111,7 @@ static int attend(watch *self) {
         terminal_say("job %" PRId64 " runs%s%s", job->id, *nodes ? " on " : "", nodes);
     client_hang_up(self->cli->host); /* the host may restart meanwhile */
     if (foreground_run(argv, &self->cli->status, self->cli->err)) return -1;
+    if (!was_interrupted(self->cli->status)) *exit_code = (berth_optional){true, self->cli->status};
     job = look(self);
     if (job && job->state != BERTH_JOB_STATE_RUNNING) terminal_say("%s", describe_end(job, self->arena));
     return self->cli->status ? berth_fail(self->cli->err, "%s", "") : 0;
@@ -114,7 +119,7 @@ static int attend(watch *self) {
 
 static void release(watch *self, const guardian *keeper) {
     if (guardian_finish(self->cli, keeper)) {
-        terminal_say("job %" PRId64 " will be cancelled once the host can be reached: %s", self->id,
+        terminal_say("job %" PRId64 " will be ended once the host can be reached: %s", self->id,
                      self->cli->err->message);
         return;
     }
@@ -131,7 +136,7 @@ static int run(cli *self) {
     (void)signal(SIGCHLD, SIG_DFL);
     if (guardian_start(self, &request, &keeper)) return -1;
     watch job = {.cli = self, .id = keeper.job, .arena = berth_arena_new(), .pause = FIRST_PAUSE_MS};
-    const int result = attend(&job);
+    const int result = attend(&job, &keeper.exit_code);
     const berth_error outcome = *self->err;
     release(&job, &keeper);
     *self->err = outcome;
@@ -145,7 +150,7 @@ const command command_run = {
     .operands = "[[--] COMMAND...]",
     .summary = "Wait for room, and run a shell or a command there on this terminal",
     .details = "Says why it waits and when it should start. Input, output, signals and the exit status are passed on,\n"
-               "and the job is cancelled when the command ends or this process does. Without a command it starts a\n"
+               "and the job ends when the command or this process does. Without a command it starts a\n"
                "shell. Of several pods it enters the first; `berth exec` enters the others.",
     .examples = "berth run -r nvidia.com/gpu=1 --time-limit 2h -- bash\n"
                 "berth run -r cpu=8 -- sort < names.txt > sorted.txt\n"

@@ -8,9 +8,18 @@ static void finish(ledger *self, const berth_job *job, berth_job_state state, co
                    const char *message) {
     const bool has_failed = state == BERTH_JOB_STATE_FAILED;
     EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .state = state, .exit_code = report->exit_code,
-         .node = has_failed ? retries_culprit(self, job, report) : NULL, .revivable = has_failed && !job->rare->origin,
-         .message = message, .peak_memory = report->peak_memory, .cpu_time = report->cpu_time,
-         .out_of_memory = report->out_of_memory);
+         .node = has_failed ? retries_culprit(self, job, report) : NULL,
+         .revivable = has_failed && !job->rare->origin && !ledger_is_attended(job), .message = message,
+         .peak_memory = report->peak_memory, .cpu_time = report->cpu_time, .out_of_memory = report->out_of_memory);
+}
+
+/* How the placeholder of `berth run` took its stop says nothing of the command, nor of the node. */
+static void finish_dismissed(ledger *self, const berth_job *job, const berth_report *report) {
+    const int64_t code = job->exit_code.value;
+    EMIT(self, job_finished, .job = job->id, .attempt = job->attempts, .exit_code = job->exit_code,
+         .state = code ? BERTH_JOB_STATE_FAILED : BERTH_JOB_STATE_SUCCEEDED,
+         .message = code ? berth_format(self->scratch, "its command exited with status %" PRId64, code) : NULL,
+         .peak_memory = report->peak_memory, .cpu_time = report->cpu_time);
 }
 
 static void start(ledger *self, const berth_job *job) {
@@ -64,6 +73,8 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
     const char *culprit = retries_culprit(self, job, report);
     if (report->outcome == BERTH_OUTCOME_STARTED)
         start(self, job);
+    else if (job->cancelling && job->exit_code.set)
+        finish_dismissed(self, job, report);
     else if (ran_out)
         conclude(self, job, report);
     else if (job->cancelling)

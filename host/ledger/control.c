@@ -38,6 +38,16 @@ void ledger_evict(ledger *self, const berth_job *job, const char *reason, const 
              .message = message);
 }
 
+bool ledger_is_attended(const berth_job *job) { return berth_label_of(&berth_job_tags(job)->annotations, "berth/run"); }
+
+void ledger_dismiss(ledger *self, const berth_integers *jobs, int64_t exit_code) {
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_job *job = berth_find_job(self->state, jobs->items[i]);
+        if (job && job->status == BERTH_JOB_STATE_RUNNING && ledger_is_attended(job))
+            EMIT(self, job_cancelling, .job = job->id, .attempt = job->attempts, .exit_code = {true, exit_code});
+    }
+}
+
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err) {
     if (check_jobs(self, jobs, false, err)) return -1;
     for (uint32_t i = 0; i < jobs->count; i++) {

@@ -115,6 +115,10 @@ int ledger_submit(ledger *self, berth_request_job_submit *request, const submitt
 /* Explains the request's submission, which it vets and does not keep. */
 int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const submitter *from,
                    berth_reply_explanation *reply, berth_error *err);
+/* A job of `berth run` only holds room, and would do so for nobody if it ran again. */
+bool ledger_is_attended(const berth_job *job);
+/* Stops those of the jobs that run for `berth run`, so that they end with the status of its command. */
+void ledger_dismiss(ledger *self, const berth_integers *jobs, int64_t exit_code);
 int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warnings, berth_error *err);
 /* What is done `as_admin` to a hold or a priority, others cannot undo. */
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err);

@@ -105,6 +105,7 @@ bool retries_use(ledger *self, const berth_job *job, const berth_report *report,
 }
 
 static const char *obstacle(const ledger *self, const berth_job *job) {
+    if (ledger_is_attended(job)) return "it came from `berth run`; run that again";
     if (job->cancelling && !job_has_ended(job)) return "it is being cancelled";
     if (!job_has_ended(job)) return NULL;
     if (job->rare->origin) return "it has ended, and came from its engine; submit it there again";

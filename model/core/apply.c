@@ -363,7 +363,8 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_MATURED: mature(job, event->body); break;
     case BERTH_EVENT_JOB_CANCELLING:
         job->cancelling = true;
-        stop(job, "cancelled");
+        job->exit_code = ((const berth_event_job_cancelling *)event->body)->exit_code;
+        stop(job, job->exit_code.set ? "its command has ended" : "cancelled");
         break;
     case BERTH_EVENT_JOB_REQUEUED: requeue(job, event->body); break;
     case BERTH_EVENT_JOB_MOVED: move(job, event->body); break;

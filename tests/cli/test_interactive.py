@@ -27,13 +27,15 @@ def test_run_passes_on_input_output_errors_and_the_status_and_then_holds_nothing
     script = f'cat; echo "$BERTH_JOB_ID $A" > /dev/stderr; sleep 9999 & {NOTE_CHILD}; exit 7'
     result = piped(berth, "run", "--env", "A=b", "--", "sh", "-c", script, stdin=data)
     assert (result.returncode, result.stdout == data) == (7, True) and b"1 b\n" in result.stderr
-    assert berth.job(1)["state"] == "cancelled" and used(berth, "cpu") == 0 and is_dead(pid_of(berth, 1))
+    assert used(berth, "cpu") == 0 and is_dead(pid_of(berth, 1))
+    assert (berth.job(1)["state"], berth.job(1)["exit_code"]) == ("failed", 7)
+    assert "berth run" in berth.run("requeue", 1, check=False).stderr
 
 
 def test_run_without_a_command_starts_the_users_shell(berth):
     serve(berth)
     result = piped(berth, "run", stdin=b"echo ${BASH_VERSION:+bash}", env={"SHELL": shutil.which("bash")})
-    assert (result.returncode, result.stdout) == (0, b"bash\n")
+    assert (result.returncode, result.stdout) == (0, b"bash\n") and berth.job(1)["state"] == "succeeded"
 
 
 def test_a_missing_program_is_named_and_a_reader_may_leave_early(berth):
@@ -113,16 +115,16 @@ def test_killing_run_by_its_command_line_would_miss_the_process_that_frees_the_j
         assert names["berth-guardian"].read_text().replace("\0", " ").split() == [str(BINARY)]
 
 
-def test_a_session_outlasts_the_host_and_its_job_is_cancelled_when_that_returns(berth):
+def test_a_session_outlasts_the_host_and_its_job_gets_its_status_when_that_returns(berth):
     serve(berth)
     with Attended(berth, "run", "--", "sh", "-c", f"echo ready; {GATE}; echo done") as user:
         user.expect("ready")
         berth.kill()
         open_gate(berth)
-        user.expect("done\nberth: job 1 will be cancelled once the host can be reached")
+        user.expect("done\nberth: job 1 will be ended once the host can be reached")
         assert user.status() == 0
     berth.serve()
-    berth.until_state(1, "cancelled")
+    berth.until_state(1, "succeeded")
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "USR1"])
@@ -149,6 +151,8 @@ def test_the_time_limit_is_named(berth):
     with Attended(berth, "run", "--time-limit", "1s", "--", "sleep", "9999") as user:
         assert user.status() != 0
         assert "time limit" in user.read() or "has ended" in user.read()
+    berth.run("requeue", "--state", "failed", check=False)
+    assert not berth.history("event.job.revived")
 
 
 def test_run_queues_nothing_that_it_cannot_attend(berth):

@@ -21,4 +21,4 @@ def test_run_attaches_a_terminal_and_exec_enters_the_other_pod(berth, machine): 
         assert "takes kubectl" in berth.run("exec", 1, check=False, env={"PATH": "/nowhere"}).stderr
         user.type("exit 4\r")
         assert user.status(PATIENCE) == 4 and user.is_restored()
-    assert berth.job(1)["state"] == "cancelled"
+    assert (berth.job(1)["state"], berth.job(1)["exit_code"]) == ("failed", 4)

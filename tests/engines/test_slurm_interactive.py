@@ -28,6 +28,7 @@ def test_run_passes_on_the_streams_and_the_status_in_the_jobs_environment(berth,
     flags = "-q", "red", "-r", f"{GPU}=2", "--env", "ODD=it's\n$here"
     result = piped(berth, "run", *flags, "--", "sh", "-c", script, stdin=b"in\n", cwd=site.slurm.work)
     assert (result.returncode, result.stdout.decode()) == (3, f"in\n{site.slurm.work} 1 0,1 it's\n$here\n"), result
+    assert (berth.job(1)["state"], berth.job(1)["exit_code"]) == ("failed", 3)
     site.assert_nothing_is_charged()
 
 

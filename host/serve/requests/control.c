@@ -9,7 +9,7 @@ static bool is_held(const berth_job *job) { return is_live(job) && job->held && 
 static bool has_failed(const berth_job *job) { return job->rare->revivable; }
 
 static bool can_be_requeued(const berth_job *job) {
-    return has_failed(job) || (job_holds_quota(job) && !job->cancelling);
+    return !ledger_is_attended(job) && (has_failed(job) || (job_holds_quota(job) && !job->cancelling));
 }
 
 static const char ENDED[] = "has already ended";
@@ -31,6 +31,7 @@ int jobs_cancel(const call *self, berth_error *err) {
     const berth_request_job_cancel *request = self->body;
     berth_integers ids = {0};
     if (choose(self, (job_choice){&request->jobs, request->matching, is_live, is_live, NULL}, &ids, err)) return -1;
+    if (request->exit_code.set) ledger_dismiss(self->ledger, &ids, request->exit_code.value);
     return ledger_cancel(self->ledger, &ids, call_warnings(self), err);
 }
 
