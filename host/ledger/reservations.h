@@ -20,7 +20,8 @@ typedef struct {
 } reserving;
 
 /* reserve.c */
-/* `made` gets the reservation as the state has it, or NULL for one from a file that is over. */
+/* `made` gets the reservation as the state has it, or NULL for one from a file that is over or is passed over with a
+ * warning. */
 int ledger_reserve(struct ledger *self, const berth_reservation *wanted, reserving how, const berth_reservation **made,
                    berth_strings *warnings, berth_error *err);
 int ledger_cancel_reservations(struct ledger *self, const berth_strings *names, berth_error *err);

@@ -113,6 +113,11 @@ static int check_new(const ledger *self, berth_reservation *wanted, reserving ho
                : 0;
 }
 
+/* Jobs, drains and other reservations come and go while a file stays as it is, and a host must be able to return. */
+static bool is_overtaken(const ledger *self, reserving how, const berth_error *err) {
+    return how.from_file && self->state->epoch > 1 && g_str_equal(err->code, "conflict");
+}
+
 static int reserve(ledger *self, berth_reservation *wanted, reserving how, berth_strings *warnings, berth_error *err) {
     const berth_reservation *known = records_get(self->state->nodes.reservations, wanted->name);
     if (check_form(wanted, err)) return -1;
@@ -121,7 +126,12 @@ static int reserve(ledger *self, berth_reservation *wanted, reserving how, berth
         if (known) EMIT(self, reservation_changed, .name = wanted->name);
         return 0;
     }
-    if (check_new(self, wanted, how, warnings, err)) return -1;
+    if (check_new(self, wanted, how, warnings, err)) {
+        if (!is_overtaken(self, how, err)) return -1;
+        BERTH_PUSH(self->scratch, *warnings,
+                   berth_format(self->scratch, "not reserved: reservation \"%s\": %s", wanted->name, err->message));
+        return 0;
+    }
     wanted->started = wanted->start <= self->now;
     EMIT(self, reservation_changed, .name = wanted->name, .reservation = wanted);
     warn_of_quota(self, wanted, warnings);

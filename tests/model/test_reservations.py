@@ -249,6 +249,17 @@ def test_a_reload_changes_a_reservation_and_warns_of_one_that_is_refused(berth):
     assert [each["nodes"] for each in berth.json("reserve")] == [["n-2"]]
 
 
+def test_an_entry_that_a_running_job_is_in_the_way_of_does_not_keep_the_host_from_returning(berth):
+    serve(berth, nodes=1)
+    job = submit(berth, "b", "--non-preemptible")
+    berth.until_state(job, "running")
+    berth.kill()
+    serve(berth, 1, """reservations = (
+        { name = "x"; flavor = "default"; maintenance = true; start = "2999-01-01T00:00:00Z"; });""")
+    assert 'not reserved: reservation "x": job' in berth.log() and not berth.json("reserve")
+    assert berth.job(job)["state"] == "running"
+
+
 def test_a_plan_keeps_to_them_and_a_host_needs_dates(berth):
     config = berth.write("berth.cfg", cluster(more="""local_queues = ({ name = "b"; queue = "b"; });
         reservations = ({ name = "r"; nodes = ["n-1"]; queues = ["a"]; start = "0"; end = "1h"; });"""))
