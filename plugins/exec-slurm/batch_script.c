@@ -10,8 +10,8 @@
 
 #define SHELL_NAME "[A-Za-z_][A-Za-z0-9_]*="
 /* Those that describe a job. A submitter who is in one has them too. */
-#define NOT_INHERITED                                                                                                  \
-    "SLURM|SRUN_|BERTH_ARRAY_|(CUDA_VISIBLE_DEVICES|MASTER_ADDR|MASTER_PORT|WORLD_SIZE|RANK|NODE_RANK|BERTH_HOSTS)="
+#define OF_A_JOB "SLURM|SRUN_|BERTH_ARRAY_|CUDA_VISIBLE_DEVICES="
+#define OF_A_GANG "(MASTER_ADDR|MASTER_PORT|WORLD_SIZE|RANK|NODE_RANK|BERTH_HOSTS)="
 
 typedef struct {
     const launch *what;
@@ -42,6 +42,14 @@ static void put_exports(const writer *self, const berth_strings *entries, const 
     for (uint32_t i = 0; i < entries->count; i++)
         if (g_regex_match(passed, entries->items[i], 0, NULL))
             put(self, "command export %s\n", quoted(self, entries->items[i]));
+}
+
+/* A gang is given its own variables for training. A submitter who is in none has set them on purpose. */
+static void put_inherited(const writer *self) {
+    const berth_strings *all = &self->what->record->environment;
+    bool in_a_gang = false;
+    for (uint32_t i = 0; i < all->count; i++) in_a_gang |= g_str_has_prefix(all->items[i], "BERTH_HOSTS=");
+    put_exports(self, all, in_a_gang ? "^(?!" OF_A_JOB "|" OF_A_GANG ")" SHELL_NAME : "^(?!" OF_A_JOB ")" SHELL_NAME);
 }
 
 static void put_functions(const writer *self) {
@@ -174,7 +182,7 @@ char *batch_script_write(const executor *self, const launch *what) {
         "berth_find() { command -v \"$1\" || echo \"$1\"; }\n"
         "set -- \"$(berth_find srun)\" \"$(berth_find scontrol)\" \"$(berth_find scancel)\" \"$(berth_find sleep)\"\n"
         "unset TZ\n");
-    put_exports(&out, &what->record->environment, "^(?!" NOT_INHERITED ")" SHELL_NAME);
+    put_inherited(&out);
     if (what->nodes.count > 1) put_gang(&out, &self->nodes->listing);
     put_warning(&out);
     put(&out, "trap : TERM\n"

@@ -363,13 +363,16 @@ def test_a_job_of_one_pod_is_no_gang_and_what_it_cannot_have_is_named(site, slur
     slurm.sbatch("--hold", "-A", "nowhere")  # So the two kinds of id differ.
     [named] = berth.submit("-q", "red", "id.sh")
     script = "srun echo ${RANK-none} ${MASTER_ADDR-none}"
-    alone = submit_command(berth, {"argv": ["gone.sh"], "script": script}, 1, ["RANK=7"])
+    alone = submit_command(berth, {"argv": ["gone.sh"], "script": script}, 1, ["RANK=7", "BERTH_HOSTS=a,b"])
+    by_hand = submit_command(berth, {"argv": ["gone.sh"], "script": script}, 1, ["RANK=7"])
     wrong = {"--output: cannot write to": {"output": "absent/x"}, "--chdir: cannot enter": {"directory": "absent"}}
     wrong["--env: "] = {"environment": ["a.b=1"]}
     for cause, id in [(cause, submit_command(berth, {"argv": ["true"], **more})) for cause, more in wrong.items()]:
         assert cause in berth.until_state(id, "failed")["reason"]
     berth.until_state(alone, "succeeded")
     assert berth.run("logs", alone).stdout == "none none\n"
+    berth.until_state(by_hand, "succeeded")
+    assert berth.run("logs", by_hand).stdout == "7 none\n"
     berth.until_state(named, "succeeded")
     assert berth.run("logs", named).stdout == "id\n"
 
