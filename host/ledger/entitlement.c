@@ -32,7 +32,7 @@ static int check_namespace(const ledger *self, const berth_queue_spec *queue, co
         queue->name, user, namespace_);
 }
 
-static int check_queue(const ledger *self, const berth_job_spec *spec, const submitter *from, berth_error *err) {
+int entitlement_check_queue(const ledger *self, const berth_job_spec *spec, const submitter *from, berth_error *err) {
     bool stopped = false;
     const berth_queue_spec *queue = spec_queue(self->state, spec, &stopped)->spec;
     if (from->queues.count && !strings_have(&from->queues, queue->name))
@@ -53,5 +53,5 @@ int entitlement_check(const ledger *self, berth_submission *job, const submitter
         return berth_fail_as(err, "denied", "only an admin can give a grace period of %s, since max_grace is %s",
                              berth_duration_text(self->scratch, grace->value),
                              berth_duration_text(self->scratch, most));
-    return check_queue(self, job->spec, from, err);
+    return entitlement_check_queue(self, job->spec, from, err);
 }

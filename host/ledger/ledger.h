@@ -123,7 +123,9 @@ int ledger_cancel(ledger *self, const berth_integers *jobs, berth_strings *warni
 /* What is done `as_admin` to a hold or a priority, others cannot undo. */
 int ledger_hold(ledger *self, const berth_integers *jobs, bool held, bool as_admin, berth_error *err);
 int ledger_prioritize(ledger *self, const berth_integers *jobs, int64_t priority, bool as_admin, berth_error *err);
-int ledger_requeue(ledger *self, const berth_integers *ids, berth_strings *warnings, berth_error *err);
+/* A job that has ended must be let into its queue as a new one would. */
+int ledger_requeue(ledger *self, const berth_integers *ids, const submitter *from, berth_strings *warnings,
+                   berth_error *err);
 /* A job's record is erased once it cannot run again. The record with this id outlines it until the job is forgotten. */
 static inline int64_t ledger_outline_id(int64_t record) { return -record; }
 /* The commands without what may be secret: their environment, script and manifest. */

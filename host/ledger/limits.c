@@ -103,3 +103,15 @@ const berth_submission *limits_check(const ledger *self, const berth_submission_
         if (check_job(self, jobs->items[i], from, &coming, err)) return jobs->items[i];
     return NULL;
 }
+
+int limits_check_return(const ledger *self, const berth_jobs *jobs, berth_error *err) {
+    g_autoptr(GHashTable) coming = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < jobs->count; i++) {
+        const berth_queue *queue = job_home(jobs->items[i]);
+        if (!queue || !queue->bounded) continue;
+        const lane_bounds counting = bounds_of_user(queue, jobs->items[i]->user, self->scratch);
+        for (uint32_t k = 0; k < counting.all.count; k++)
+            if (check_waiting(self, counting.all.items[k], 1, coming, err)) return -1;
+    }
+    return 0;
+}

@@ -128,7 +128,8 @@ static void revive(ledger *self, const berth_jobs *failed) {
     }
 }
 
-int ledger_requeue(ledger *self, const berth_integers *ids, berth_strings *warnings, berth_error *err) {
+int ledger_requeue(ledger *self, const berth_integers *ids, const submitter *from, berth_strings *warnings,
+                   berth_error *err) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     berth_jobs failed = {0};
     for (uint32_t i = 0; i < ids->count; i++) {
@@ -137,8 +138,11 @@ int ledger_requeue(ledger *self, const berth_integers *ids, berth_strings *warni
         const char *why_not = obstacle(self, job);
         if (why_not)
             return berth_fail_as(err, "conflict", "%s cannot be requeued: %s", ledger_mention(self, job), why_not);
-        if (job_has_ended(job) && g_hash_table_add(seen, job)) BERTH_PUSH(self->scratch, failed, job);
+        if (!job_has_ended(job) || !g_hash_table_add(seen, job)) continue;
+        if (job_home(job) && entitlement_check_queue(self, job->shape->lane->spec, from, err)) return -1;
+        BERTH_PUSH(self->scratch, failed, job);
     }
+    if (limits_check_return(self, &failed, err)) return -1;
     if (self->state->live_jobs + failed.count > self->settings->max_jobs)
         return berth_fail_as(err, "limit", "%" PRId64 " jobs already wait or run, and max_jobs is %" PRId64,
                              self->state->live_jobs, self->settings->max_jobs);

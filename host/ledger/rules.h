@@ -41,6 +41,8 @@ berth_time retention_forget(ledger *self);
 /* entitlement.c */
 /* Whether the submitter may use the job's queue, namespace and grace period. An adopted job's grace is shortened. */
 int entitlement_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err);
+/* The queue must exist. */
+int entitlement_check_queue(const ledger *self, const berth_job_spec *spec, const submitter *from, berth_error *err);
 
 /* vet.c */
 static inline int64_t submission_copies(const berth_submission *job) {
@@ -75,6 +77,8 @@ void limits_review(ledger *self);
 /* The first of the vetted jobs that a limit refuses, or NULL. */
 const berth_submission *limits_check(const ledger *self, const berth_submission_list *jobs, const submitter *from,
                                      berth_error *err);
+/* Whether these ended jobs may all wait again. */
+int limits_check_return(const ledger *self, const berth_jobs *jobs, berth_error *err);
 
 /* teammates.c */
 /* Goes around each event of a job. */

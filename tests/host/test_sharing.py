@@ -110,6 +110,20 @@ def test_jobs_beyond_the_waiting_limit_are_refused_whole(berth, site):
     assert submit(site, "ann") and submit(site, "bob", "--copies", 3)
 
 
+def test_failed_jobs_return_only_if_their_queue_would_take_new_ones(berth, site):
+    configure(site, "")
+    site.serve()
+    [array] = submit(site, "ann", "--array", "0-1", "--time-limit", "1ms", "--duration", "1h")
+    berth.until_state(array, "failed")
+    for setting, cause in ('users = ["bin"];', "may not submit"), ("limits = ({ waiting = 1; });", "would make 2"):
+        berth.stop()
+        configure(site, setting)
+        site.serve()
+        assert cause in site.refusal("ann", "requeue", array)
+    assert not berth.history("event.job.revived")
+    site.run("ann", "requeue", f"{array}_1")
+
+
 def test_a_queue_gives_and_caps_time_limits(berth, site):
     configure(site, 'default_time_limit = "1h"; max_time_limit = "2h";')
     site.serve()

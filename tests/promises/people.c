@@ -76,5 +76,6 @@ void people_check_admission(const world *self, berth_job_id id) {
 void people_requeue(world *self) {
     berth_job_id id = 1 + roll(self, (int)self->entries.count);
     berth_error refusal;
-    (void)ledger_requeue(self->host.ledger, &(berth_integers){&id, 1, 0}, &(berth_strings){0}, &refusal);
+    (void)ledger_requeue(self->host.ledger, &(berth_integers){&id, 1, 0}, &(submitter){0}, &(berth_strings){0},
+                         &refusal);
 }

@@ -69,3 +69,6 @@ handler cloud_report_pool, cloud_plan_launch, cloud_end_launch, cloud_report_ins
 /* plugins.c, notices.c */
 handler plugin_join, plugin_ready, plugin_alive, plugin_fault, plugin_resign, plugin_decide, plugin_list, plugin_load,
     plugin_unload, plugin_swap, plugin_scale, plugin_shadow, plugin_read_shadow, notices_publish;
+
+/* The sender, as the ledger sees one who submits. */
+submitter call_submitter(const call *self);

@@ -53,7 +53,8 @@ int jobs_requeue(const call *self, berth_error *err) {
     const berth_request_job_requeue *request = self->body;
     const job_choice choice = {&request->jobs, request->matching, has_failed, can_be_requeued, "has no failed task"};
     berth_integers ids = {0};
-    return choose(self, choice, &ids, err) ? -1 : ledger_requeue(self->ledger, &ids, call_warnings(self), err);
+    const submitter from = call_submitter(self);
+    return choose(self, choice, &ids, err) ? -1 : ledger_requeue(self->ledger, &ids, &from, call_warnings(self), err);
 }
 
 int jobs_prioritize(const call *self, berth_error *err) {

@@ -14,7 +14,7 @@ static const char *obstacle_to_commands(const call *self, berth_optional uid) {
                         g_get_user_name(), user);
 }
 
-static submitter submitter_of(const call *self) {
+submitter call_submitter(const call *self) {
     const principal *who = &self->who;
     return (submitter){.user = who->user,
                        .hears_refusals = true,
@@ -41,7 +41,7 @@ static int permit_dependencies(const call *self, const berth_submission *job, be
 
 int jobs_submit(const call *self, berth_error *err) {
     berth_request_job_submit *request = self->body;
-    submitter from = submitter_of(self);
+    submitter from = call_submitter(self);
     from.cannot_run = obstacle_to_commands(self, from.uid);
     for (uint32_t i = 0; i < request->submissions.count; i++) {
         const berth_submission *job = request->submissions.items[i];
@@ -85,7 +85,7 @@ int jobs_explain(const call *self, berth_error *err) {
         permit_dependencies(self, request->submission, err))
         return -1;
     request->ignore_image |= self->host->options->ignore_image;
-    const submitter from = submitter_of(self);
+    const submitter from = call_submitter(self);
     return ledger_dry_run(self->ledger, request, &from, self->reply, err);
 }
 
