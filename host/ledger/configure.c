@@ -19,7 +19,30 @@ static void warn_of_missing_flavors(const ledger *self, const berth_queue_spec *
         }
 }
 
+static bool has_quota_of(const berth_queue *queue, const char *resource) {
+    bool any = !queue->is_cohort && berth_queue_group(queue, resource) >= 0;
+    for (uint32_t i = 0; !any && i < queue->children.count; i++) any = has_quota_of(queue->children.items[i], resource);
+    return any;
+}
+
+/* A limit on "gpu" would silently leave "nvidia.com/gpu" without one. */
+static void warn_of_idle_limits(const ledger *self, const berth_queue *scope, berth_strings *warnings) {
+    for (uint32_t i = 0; scope && i < scope->spec->limits.count; i++)
+        for (uint32_t k = 0; k < scope->spec->limits.items[i]->resources.count; k++) {
+            const char *resource = scope->spec->limits.items[i]->resources.items[k].name;
+            if (g_str_equal(resource, "pods") || has_quota_of(scope, resource)) continue;
+            warn(self, warnings, scope->spec->source,
+                 berth_format(self->scratch,
+                              "%s \"%s\" limits \"%s\", which its jobs cannot ask for; spell it as in the quota",
+                              scope->is_cohort ? "cohort" : "queue", scope->spec->name, resource));
+        }
+}
+
 static void warn_of_dangling(const ledger *self, const berth_config *config, berth_strings *warnings) {
+    for (uint32_t i = 0; config->cohorts.count && i < self->state->cohorts.count; i++)
+        warn_of_idle_limits(self, self->state->cohorts.items[i], warnings);
+    for (uint32_t i = 0; i < config->queues.count; i++)
+        warn_of_idle_limits(self, berth_find_queue(self->state, config->queues.items[i]->name), warnings);
     for (uint32_t i = 0; i < config->queues.count; i++)
         warn_of_missing_flavors(self, config->queues.items[i], warnings);
     for (uint32_t i = 0; i < config->local_queues.count; i++) {

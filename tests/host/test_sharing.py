@@ -172,3 +172,11 @@ def test_a_wrong_limit_is_named_with_its_place(berth, setting, cause):
     config = berth.write("berth.cfg", f'\nqueues = ({{ name = "a"; quota = "cpu=1"; {setting} }});')
     result = berth.run("check", "-c", config, check=False)
     assert result.returncode == 1 and "berth.cfg:2" in result.stderr and cause in result.stderr
+
+
+def test_a_limit_on_a_resource_without_quota_gets_a_warning(berth):
+    limits = 'limits = ({ resources = "gpu=1,nvidia.com/gpu=1,pods=1"; });'
+    config = berth.write("berth.cfg", f"""cohorts = ({{ name = "all"; {limits} }});
+        queues = ({{ name = "a"; parent = "all"; quota = "nvidia.com/gpu=8"; {limits} }});""")
+    said = berth.run("check", "-c", config, check=False).stderr
+    assert 'cohort "all" limits "gpu"' in said and 'queue "a" limits "gpu"' in said and said.count(" limits ") == 2
