@@ -43,7 +43,23 @@ static int fit_time_limit(const ledger *self, berth_job_spec *spec, const submit
                          spec->time_limit ? berth_duration_text(self->scratch, spec->time_limit) : "none");
 }
 
-int conditions_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err) {
+/* A signal at the very start would kill the job before it could trap it. */
+static int check_signal(const ledger *self, const berth_submission *job, berth_strings *warnings, berth_error *err) {
+    static const char IDLE[] = "--signal is never sent, since the job has no time limit";
+    const berth_time limit = job->spec->time_limit;
+    for (uint32_t i = 0; i < job->commands.count; i++) {
+        const berth_warning_signal *warning = job->commands.items[i]->warning;
+        if (warning && !limit && !strings_have(warnings, IDLE)) BERTH_PUSH(self->scratch, *warnings, IDLE);
+        if (warning && limit && warning->before >= limit)
+            return berth_fail(
+                err, "--signal would come %s before a time limit of only %s; give a shorter span, as in USR1@10s",
+                berth_duration_text(self->scratch, warning->before), berth_duration_text(self->scratch, limit));
+    }
+    return 0;
+}
+
+int conditions_check(const ledger *self, berth_submission *job, const submitter *from, berth_strings *warnings,
+                     berth_error *err) {
     if (from->origin && (job->array || job->after.count || job->retry))
         return berth_fail(err, "its engine keeps its arrays, dependencies and retries");
     if (job->after.count > MOST_DEPENDENCIES)
@@ -54,7 +70,7 @@ int conditions_check(const ledger *self, berth_submission *job, const submitter 
         job->begin = 0;
         return 0;
     }
-    return fit_time_limit(self, job->spec, from, err);
+    return fit_time_limit(self, job->spec, from, err) ? -1 : check_signal(self, job, warnings, err);
 }
 
 static berth_job_id latest_named(const berth_state *state, const char *user, const char *name) {

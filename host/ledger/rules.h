@@ -57,7 +57,8 @@ int vet_priority(const char *what, int64_t priority, berth_error *err);
 
 /* conditions.c */
 /* Also gives the job its queue's time limit, if it has none. */
-int conditions_check(const ledger *self, berth_submission *job, const submitter *from, berth_error *err);
+int conditions_check(const ledger *self, berth_submission *job, const submitter *from, berth_strings *warnings,
+                     berth_error *err);
 /* Gives each dependency its id. Returns the first job that names what does not exist, or NULL. */
 const berth_submission *conditions_resolve(const ledger *self, const berth_submission_list *jobs, const char *user,
                                            berth_error *err);

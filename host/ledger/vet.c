@@ -221,7 +221,7 @@ static int vet_job(const ledger *self, berth_submission *job, const submitter *f
     clear_steering(job->spec);
     if (check_tags("label", &job->labels, MAX_LABEL, err) ||
         check_tags("annotation", &job->annotations, MAX_TAG_BYTES, err) || check_pod_sets(self, job->spec, err) ||
-        complete(self, job, from, warnings, err) || conditions_check(self, job, from, err) ||
+        complete(self, job, from, warnings, err) || conditions_check(self, job, from, warnings, err) ||
         (!from->origin && executor_choose(self, job, ignore_image, err)))
         return berth_fail(err, "%s%s", place_of(self, job), err->message);
     return 0;

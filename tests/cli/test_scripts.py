@@ -61,10 +61,10 @@ def test_directives_describe_the_job_and_flags_win(cluster):
     assert (command["output"], command["errors"]) == ("out-%A_%3a.txt", "%j.err")
     assert command["warning"] == {"number": 10, "before": 90_000}
 
-    flags = f"--name mine -q default --time-limit 1m -r cpu=2 --array 1-2 --after-any {first}".split()
+    flags = f"--name mine -q default --time-limit 2m -r cpu=2 --array 1-2 --after-any {first}".split()
     job = submitted(cluster, *directives, flags=flags)
     assert (job["name"], job["queue"]) == ("mine", "default")
-    assert (job["spec"]["time_limit"], job["array"]["size"]) == (60_000, 2)
+    assert (job["spec"]["time_limit"], job["array"]["size"]) == (120_000, 2)
     assert job["spec"]["pod_sets"][0]["requests"] == {"cpu": 2000, "memory": 2 * GIB, "amd.com/gpu": 2000}
     assert [each["on"] for each in job["conditions"]["after"]] == ["any"]
 

@@ -184,6 +184,13 @@ def test_scripts_and_files_belong_to_the_jobs_user_and_lend_it_no_rights(berth, 
     assert lines(common / "roots") == ["precious"]
 
 
+def test_a_warning_that_would_come_at_the_start_is_refused_and_one_without_a_limit_is_remarked_on(berth):
+    serve(berth)
+    refused = berth.run("submit", "--time-limit", "1m", "--signal", "USR1", "--", "true", check=False)
+    assert "--signal would come 1m before" in refused.stderr and not berth.json("jobs", "--all")
+    assert "--signal is never sent" in berth.run("submit", "--signal", "USR1", "--", "true").stderr
+
+
 def test_the_warning_reaches_each_pod_before_the_time_limit_while_the_host_is_down(berth):
     serve(berth)
     hour = 3600 * 1000
