@@ -9,7 +9,8 @@ def show(berth, job):
 
 
 def drained(berth):
-    return {node["name"]: node.get("reason") for node in berth.ask("request.node.list")["nodes"] if node["state"] != "ready"}
+    nodes = berth.ask("request.node.list")["nodes"]
+    return {node["name"]: node.get("reason") for node in nodes if node["state"] != "ready"}
 
 
 def test_each_retry_takes_another_node_until_there_is_none(berth):

@@ -10,7 +10,8 @@ USERS = {"ann": "nobody", "bob": "daemon", "cy": "bin"}
 def site(berth):
     instance = Site(berth)
     berth.run("keygen", "cy")
-    instance.write_keys({key: f'role = "submitter"; user = "{user}"; queues = ["a", "b"];' for key, user in USERS.items()})
+    rights = 'role = "submitter"; queues = ["a", "b"];'
+    instance.write_keys({key: f'{rights} user = "{user}";' for key, user in USERS.items()})
     instance.bus = (berth.tmp / "berth.cfg").read_text()
     berth.write("queues.yaml", [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}])
     yield instance

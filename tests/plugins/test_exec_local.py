@@ -325,7 +325,9 @@ def restored(text, whole):
     """Puts back what each mark says was left out. A mark that cuts a line is put on a new one."""
     result, *rest = re.split(r"\[berth: (\d+) bytes of output were not kept\]\n", text)
     for size, following in zip(rest[::2], rest[1::2]):
-        result = result if whole.startswith(result) else result[:-1]
+        # A cut just before a newline looks like one just after it, but for where the text goes on.
+        if not (whole.startswith(result) and whole.startswith(following[:-1], len(result) + int(size))):
+            result = result.removesuffix("\n")
         result += whole[len(result):][:int(size)] + following
     return result
 
