@@ -22,7 +22,7 @@ include mk/setup.mk
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 LIBRARY_DEPS := libzmq msgpack glib-2.0 jansson
-PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 zlib libconfig yaml-0.1
+PROGRAM_DEPS := $(LIBRARY_DEPS) sqlite3 libpq zlib libconfig yaml-0.1
 SUPPORT_DEPS := glib-2.0 jansson yaml-0.1 libcurl expat
 DEPS_OF_exec-kubernetes := libcurl jansson
 DEPS_OF_exec-slurm := jansson gio-2.0

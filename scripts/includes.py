@@ -13,9 +13,9 @@ from pathlib import Path, PurePosixPath
 # Each uses only those before it.
 LAYERS = ["base", "schemas", "model", "bus", "formats", "support", "host", "simulator", "cli"]
 # What a layer or a module may not use although it comes earlier.
-BARRED = {"formats": ["bus"], "host/ledger": ["bus", "support"], "host/journal": ["bus", "support"]}
+BARRED = {"formats": ["bus"], **{f"host/{module}": ["bus", "support"] for module in ("ledger", "journal", "postgres")}}
 # What the modules of the host may use of one another. `serve` puts them all together.
-HOST = {"ledger": ["store"], "journal": ["store"], "rounds": ["hub"], "plugins": ["hub"]}
+HOST = {"ledger": ["store"], "journal": ["store"], "postgres": ["store"], "rounds": ["hub"], "plugins": ["hub"]}
 # These use the installed headers and their own.
 OUTSIDERS = ["plugins", "examples", "include"]
 # The installed headers that belong to the bus.

@@ -17,6 +17,7 @@ build      libzmq3-dev          library libzmq
 build      libmsgpack-dev       library msgpack
 build      libglib2.0-dev       library glib-2.0
 build      libsqlite3-dev       library sqlite3
+build      libpq-dev            library libpq
 build      zlib1g-dev           library zlib
 build      libconfig-dev        library libconfig
 build      libyaml-dev          library yaml-0.1
@@ -35,6 +36,7 @@ test       python3-jsonschema   module  jsonschema
 test,lint  python3-yaml         module  yaml
 test,lint  libcmocka-dev        library cmocka
 test       procps               program ps
+test,bench postgresql           file    /usr/lib/postgresql/*/bin/initdb
 test       openssl              program openssl
 test,bench iproute2             program ip
 test       chromium             program chromium
@@ -68,6 +70,7 @@ present() {
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     runtime) ls "$(clang -print-runtime-dir)/libclang_rt.$2"* ;;
     library) pkg-config --exists "$2" ;;
+    file) find /usr/lib -maxdepth 4 -path "$2" | grep . ;;
     module) "$python" -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))' "$2" ;;
     esac >/dev/null 2>&1
 }

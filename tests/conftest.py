@@ -1,4 +1,4 @@
-"""The fixtures `berth` and `cloud`, and the rule that CI skips nothing."""
+"""The fixtures `berth`, `cloud` and `hosts`, and the rule that CI skips nothing."""
 
 import os
 
@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 from cloud import Cloud  # noqa: E402
 from harness import Berth  # noqa: E402
+from postgres import Hosts, Postgres  # noqa: E402
 
 # Also for a host that is started without the harness.
 os.environ["BERTH_CGROUPS"] = "off"
@@ -23,6 +24,21 @@ def berth(tmp_path):
 @pytest.fixture
 def cloud(berth):
     instance = Cloud(berth)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """For tests that leave the server alone."""
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def hosts(tmp_path, postgres):
+    instance = Hosts(tmp_path, postgres)
     yield instance
     instance.close()
 

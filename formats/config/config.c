@@ -4,7 +4,17 @@
 #include "formats/config/reservations.h"
 #include "formats/kubernetes/kubernetes.h"
 
+/* No message quotes it, since it may hold a password. */
+static const char *read_journal(reader *r, const datum *value) {
+    const char *address = datum_text(r, value, "sqlite");
+    if (g_str_has_prefix(address, "postgresql://") || g_str_has_prefix(address, "postgres://")) return address;
+    if (!g_str_equal(address, "sqlite"))
+        datum_fail(r, value, "journal must be \"sqlite\", or an address that starts with postgresql://");
+    return NULL;
+}
+
 static void read_settings(reader *r, const datum *root, host_settings *s) {
+    s->journal = read_journal(r, datum_get(r, root, "journal"));
     s->executor = datum_name(r, datum_get(r, root, "executor"), s->executor);
     s->retention = datum_duration(r, datum_get(r, root, "retention"), s->retention);
     s->retained_jobs = datum_integer(r, datum_get(r, root, "retained_jobs"), 0, INT32_MAX, s->retained_jobs);
@@ -83,12 +93,12 @@ int input_read_config(input *in, const char *path, berth_error *err) {
     berth_arena *scratch = berth_arena_new();
     const datum *root = config_parse(&r, path, scratch);
     datum_refuse_unknown(&r, root,
-                         WORDS("executor", "plugins", "import", "flavors", "cohorts", "queues", "local_queues",
-                               "priority_classes", "share_rule", "retention", "retained_jobs", "retained_bytes",
-                               "snapshot_events", "max_jobs", "max_failed_starts", "max_node_failures", "start_backoff",
-                               "round_timeout", "plugin_timeout", "claim_timeout", "nodes", "order", "half_life",
-                               "fleet", "bus", "reservations", "simulation", "submit_rate", "submit_burst", "max_grace",
-                               "fallback_after"));
+                         WORDS("executor", "journal", "plugins", "import", "flavors", "cohorts", "queues",
+                               "local_queues", "priority_classes", "share_rule", "retention", "retained_jobs",
+                               "retained_bytes", "snapshot_events", "max_jobs", "max_failed_starts",
+                               "max_node_failures", "start_backoff", "round_timeout", "plugin_timeout", "claim_timeout",
+                               "nodes", "order", "half_life", "fleet", "bus", "reservations", "simulation",
+                               "submit_rate", "submit_burst", "max_grace", "fallback_after"));
     in->has_content |= root && root->children.count;
     read_settings(&r, root, &in->settings);
     read_bus(&r, datum_get(&r, root, "bus"), &in->settings.bus);

@@ -41,6 +41,7 @@ typedef struct {
     int64_t snapshot_events;            /* the fewest events between two snapshots */
     int64_t max_jobs;                   /* the most jobs that may wait or run */
     int64_t submit_rate, submit_burst;  /* the jobs that a user may submit each second, and at once */
+    const char *journal;                /* PostgreSQL's address, which may hold a password; NULL for SQLite */
     int64_t max_failed_starts;          /* a job fails once this many attempts were rejected or lost */
     int64_t max_node_failures;          /* a node is drained once it has failed this many jobs in a row; 0 for never */
     berth_time start_backoff;           /* the wait after the first of them; it doubles each time */

@@ -55,6 +55,7 @@ struct hub {
     berth_state *state; /* the ledger's */
     bool has_disk;      /* without one, all is as durable as it will be as soon as it is applied */
     outlet outlets[OUTLETS];
+    bool is_mute;     /* it sends no heartbeat, which would tell subscribers that it leads */
     GPtrArray *local; /* channels of the plugins on the loop */
     GPtrArray *peers;
     GHashTable *backlogs; /* by route */
@@ -109,8 +110,8 @@ void hub_heartbeat(hub *self);
 void hub_commit(hub *self, GBytes *batch, int64_t seq);
 /* Sends what was waiting for the events up to `durable`. */
 void hub_release(hub *self, int64_t durable);
-/* Sends a refusal in place of each answer that still waits, since its events will never be durable. */
-void hub_refuse_waiting(hub *self, const berth_reply_error *refusal);
+/* Sends a refusal in place of each answer to a client that waits for events beyond `durable`. */
+void hub_refuse_waiting(hub *self, int64_t durable, const berth_reply_error *refusal);
 void outbox_clear(hub *self);
 
 /* transcript.c */

@@ -86,6 +86,7 @@ void hub_commit(hub *self, GBytes *batch, int64_t seq) {
 }
 
 void hub_heartbeat(hub *self) {
+    if (self->is_mute) return;
     const berth_state *state = self->state;
     berth_heartbeat beat = {state->epoch, state->seq, state_prev(state, self->scratch)};
     g_autoptr(GBytes) body = wire_encode(BERTH_HEARTBEAT, &beat, CODEC_FULL);
@@ -103,10 +104,14 @@ void hub_release(hub *self, int64_t durable) {
     }
 }
 
-void hub_refuse_waiting(hub *self, const berth_reply_error *refusal) {
+void hub_refuse_waiting(hub *self, int64_t durable, const berth_reply_error *refusal) {
     g_autoptr(GBytes) body = wire_encode(BERTH_REPLY_ERROR, refusal, CODEC_FULL);
     for (const GList *each = self->outbox.head; each; each = each->next) {
         const letter *news = each->data;
-        if (news->to && !hub_peer(self, news->to)) hub_send(self, news->to, BERTH_REPLY_ERROR, body, news->tag);
+        if (!news->to || hub_peer(self, news->to)) continue;
+        if (news->seq <= durable)
+            deliver(self, news);
+        else
+            hub_send(self, news->to, BERTH_REPLY_ERROR, body, news->tag);
     }
 }

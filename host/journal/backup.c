@@ -9,7 +9,7 @@ static int pass_over(void *context G_GNUC_UNUSED, const void *data G_GNUC_UNUSED
 }
 
 static int check_whole(sqlite3 *db, const char *state_dir, berth_error *err) {
-    const int64_t mark = journal_mark_read(state_dir); /* first, since a running host moves it on */
+    const int64_t mark = journal_mark_read(state_dir, NULL); /* first, since a running host moves it on */
     int64_t last = 0;
     if (journal_exec(db, "BEGIN", err) < 0 || journal_number(db, JOURNAL_LAST_SEQ, &last, err) < 0 ||
         journal_mark_check(state_dir, mark, last, err) < 0 ||

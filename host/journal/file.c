@@ -1,18 +1,10 @@
-/* The journal's files: the lock, the tables and the check of the format. */
+/* The journal's files: the tables and the check of the format. */
 #include "host/journal/database.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum {
-    APPLICATION_ID = 0x42727468, /* "Brth" */
-    LOCK_TRIES = 100,
-    LOCK_PAUSE_US = 10000,
-};
+enum { APPLICATION_ID = 0x42727468 }; /* "Brth" */
 
 #define SNAPSHOT_COLUMNS "(part INTEGER PRIMARY KEY, parts INTEGER, seq INTEGER, checksum INTEGER, data BLOB);"
 #define USAGE_TABLE                                                                                                    \
@@ -29,50 +21,18 @@ static const char TABLES[] =
     "CREATE TABLE snapshot " SNAPSHOT_COLUMNS "CREATE TABLE draft " SNAPSHOT_COLUMNS
     "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);" USAGE_TABLE;
 
-bool journal_lacks_room(int cause) { return cause == ENOSPC || cause == EDQUOT; }
-
-int journal_open_private(const char *path, berth_error *err) {
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return fd >= 0 ? fd : berth_fail_as(err, "unavailable", "cannot open %s: %s", path, g_strerror(errno));
-}
-
-/* A host that was just killed keeps its lock until the kernel has torn it down, hence the patience. Unlike that of
- * flock, this lock is not shared with a child that has been forked and has yet to exec. */
-static int take_lock(int fd, const char *state_dir, berth_error *err) {
-    for (int i = 0; i < LOCK_TRIES; i++) {
-        if (lockf(fd, F_TLOCK, 0) == 0) return 0;
-        if (errno != EAGAIN && errno != EACCES)
-            return berth_fail_as(err, "unavailable", "cannot lock %s: %s", state_dir, g_strerror(errno));
-        g_usleep(LOCK_PAUSE_US);
-    }
-    char pid[sizeof "2147483647\n"] = "";
-    bool known = pread(fd, pid, sizeof pid - 1, 0) > 0;
-    return berth_fail_as(err, "conflict",
-                         "another host (pid %s) is already running on %s; stop it, or set BERTH_STATE_DIR to another "
-                         "directory",
-                         known ? g_strchomp(pid) : "unknown", state_dir);
-}
-
-static int sign_lock(int fd, const char *path, berth_error *err) {
-    if (ftruncate(fd, 0) == 0 && (dprintf(fd, "%d\n", getpid()) > 0 || journal_lacks_room(errno))) return 0;
-    return berth_fail_as(err, "unavailable", "cannot write %s: %s", path, g_strerror(errno));
-}
-
-int journal_lock(const char *state_dir, berth_error *err) {
-    if (g_mkdir_with_parents(state_dir, 0700) < 0)
-        return berth_fail_as(err, "unavailable", "cannot create the state directory %s: %s", state_dir,
-                             g_strerror(errno));
-    g_autofree char *path = g_build_filename(state_dir, JOURNAL_LOCK, NULL);
-    int fd = journal_open_private(path, err);
-    if (fd < 0) return -1;
-    if (take_lock(fd, state_dir, err) == 0 && sign_lock(fd, path, err) == 0) return fd;
-    close(fd);
-    return -1;
-}
-
 bool journal_owns(const char *name) {
     return g_str_has_prefix(name, JOURNAL_FILE) || g_str_equal(name, JOURNAL_MARK) || g_str_equal(name, JOURNAL_LOCK) ||
            g_str_equal(name, JOURNAL_RESERVE);
+}
+
+int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, berth_error *err) {
+    if (stored >= mark) return 0;
+    return berth_fail_as(err, "unavailable",
+                         "%s/" JOURNAL_FILE " is damaged: events %" PRId64 " to %" PRId64
+                         " are missing from its end; restore a backup, or delete " JOURNAL_MARK
+                         " to go on without them",
+                         state_dir, stored + 1, mark);
 }
 
 int journal_fail(sqlite3 *db, berth_error *err) {
@@ -108,8 +68,6 @@ int journal_number(sqlite3 *db, const char *sql, int64_t *number, berth_error *e
     sqlite3_finalize(query);
     return result;
 }
-
-int64_t journal_checksum(int64_t key, const void *data, size_t size) { return key ^ (int64_t)crc32_z(0, data, size); }
 
 /* The identity is written with the tables, so a crash in here leaves a file that still counts as new. */
 static int create(sqlite3 *db, berth_error *err) {

@@ -1,21 +1,11 @@
 /* The store as an SQLite file in the state directory. A thread commits whatever has been flushed in one transaction. */
 #pragma once
 
-#include "host/store/store.h"
-
-#define JOURNAL_FILE "journal.db"
-
-/* Rises when a release stores a new topic, field or word, so that earlier ones refuse what they would misread. */
-enum { JOURNAL_FORMAT = 2 };
-
-typedef struct {
-    berth_time age; /* batches that the snapshot covers are deleted once they are this old, */
-    int64_t bytes;  /* or, oldest first, once they take more than this */
-} journal_retention;
+#include "host/store/folder.h"
 
 /* Creates the directory if need be, private to its owner, and locks it. Refuses one that another host has locked, a
  * file that is no journal, a journal of a later format, and one that has lost events from its end. */
-store *journal_open(const char *state_dir, journal_retention retention, berth_error *err);
+store *journal_open(const char *state_dir, store_retention retention, berth_error *err);
 /* Reads the latest snapshot, then all batches that are left, even those that it covers, as they were at one instant.
  * It takes no lock and writes nothing to the file at `path`, so a host may be running on it. */
 int journal_inspect(const char *path, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);

@@ -3,7 +3,6 @@
 #include "host/journal/database.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 typedef struct {
     sqlite3 *db;
@@ -45,23 +44,11 @@ static int scan_rows(scan *self, const char *sql, row_reader *on_row, berth_erro
 static int read_pack(scan *self, sqlite3_stmt *row, berth_error *err) {
     const char *data = NULL;
     size_t left = 0;
-    int64_t seq = sqlite3_column_int64(row, KEY);
     if (!intact(row, &data, &left)) return damaged(self->db, "event", self->next, "fails its checksum", err);
-    if (seq > self->next) return damaged(self->db, "event", self->next, "is missing", err);
-    for (journal_frame frame; left >= sizeof frame;) {
-        memcpy(&frame, data, sizeof frame);
-        size_t size = GUINT32_FROM_LE(frame.size);
-        if (size > left - sizeof frame) break;
-        seq += GUINT32_FROM_LE(frame.events);
-        if (seq > self->next) {
-            self->next = seq;
-            int result = self->reader(self->context, data + sizeof frame, size, err);
-            if (result != 0) return result;
-        }
-        data += sizeof frame + size;
-        left -= sizeof frame + size;
-    }
-    return left == 0 ? 0 : damaged(self->db, "event", self->next, "is cut short", err);
+    pack_scan batches = {.reader = self->reader, .context = self->context, .next = self->next};
+    const int result = pack_read(&batches, sqlite3_column_int64(row, KEY), data, left, err);
+    self->next = batches.next;
+    return batches.fault ? damaged(self->db, "event", self->next, batches.fault, err) : result;
 }
 
 static int read_batches(sqlite3 *db, int64_t from, store_reader *on_batch, void *context, berth_error *err) {
@@ -99,7 +86,7 @@ int journal_read_state(sqlite3 *db, store_reader *on_part, store_reader *on_batc
 
 static int load(store *face, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err) {
     journal *self = journal_of(face);
-    journal_forget_unwritten(self);
+    desk_forget_unwritten(&self->desk);
     return journal_read_state(self->reading, on_part, on_batch, context, err);
 }
 
@@ -177,11 +164,11 @@ static int read_usage(store *face, berth_time before, store_reader *on_pages, vo
 }
 
 int journal_start_reading(journal *self, const char *path, berth_error *err) {
-    self->face.load = load;
-    self->face.replay = replay;
-    self->face.oldest = oldest_event;
-    self->face.record = read_record;
-    self->face.read_usage = read_usage;
+    self->desk.face.load = load;
+    self->desk.face.replay = replay;
+    self->desk.face.oldest = oldest_event;
+    self->desk.face.record = read_record;
+    self->desk.face.read_usage = read_usage;
     self->reading = journal_connect(path, err);
     if (!self->reading) return -1;
     if (journal_prepare(self->reading, "SELECT id, checksum, data FROM records WHERE id = ?", &self->select_record,

@@ -2,10 +2,7 @@
  * Only batches that the stored snapshot covers are ever deleted, and only from the old end. */
 #include "host/journal/database.h"
 
-#include <inttypes.h>
-
 enum {
-    PACK_BYTES = 256 << 10,              /* a row is closed at this size, which bounds what a replay reads in vain */
     CHECKPOINT_PAGES = 2048,             /* a log that is reused syncs faster than one that grows */
     SPARE_PAGES = 1024,                  /* free pages that are always kept for reuse */
     SCRUB_AGAIN_US = G_USEC_PER_SEC / 4, /* if a reader was in the way, or the disk was full */
@@ -36,14 +33,9 @@ static const char *const SQL[STATEMENTS] = {
 struct journal_writer {
     sqlite3 *db;
     sqlite3_stmt *statements[STATEMENTS];
-    journal_retention retention;
+    store_retention retention;
     int64_t seq, position;
-
-    GString *pack; /* the row being filled, which ends at `seq` */
-    int64_t pack_seq;
-    berth_time pack_time;
-    GString *usage; /* the same for pages of use, and the first of them */
-    journal_write first_usage;
+    berth_time pack_time; /* of the last batch */
 
     int log_pages;
     int64_t packed_at, prune_at, scrub_at; /* monotonic; the last two may be BERTH_NEVER */
@@ -70,45 +62,18 @@ static int put(journal_writer *self, int which, const int64_t *numbers, int coun
     return run(self, which, numbers, count, err);
 }
 
-static int close_pack(journal_writer *self, berth_error *err) {
-    if (self->pack->len == 0) return 0;
-    int64_t numbers[] = {self->pack_seq, self->seq, self->pack_time, self->position};
-    int result = put(self, PUT_PACK, numbers, G_N_ELEMENTS(numbers), self->pack->str, self->pack->len, err);
-    self->position += (int64_t)self->pack->len;
-    g_string_truncate(self->pack, 0);
-    return result;
-}
-
-static int put_batch(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (write->key != self->seq + 1)
-        return berth_fail(err, "event %" PRId64 " cannot follow event %" PRId64 " in the journal", write->key,
-                          self->seq);
-    size_t size = 0;
-    const char *data = g_bytes_get_data(write->data, &size);
-    journal_frame frame = {GUINT32_TO_LE(write->last_seq - self->seq), GUINT32_TO_LE(size)};
-    if (self->pack->len == 0) self->pack_seq = write->key;
-    g_string_append_len(self->pack, (const char *)&frame, sizeof frame);
-    g_string_append_len(self->pack, data, (gssize)size);
-    self->seq = write->last_seq;
-    self->pack_time = write->time;
+static int put_batches(void *context, const packed_row *row, berth_error *err) {
+    journal_writer *self = context;
+    int64_t numbers[] = {row->key, row->last_seq, row->time, self->position};
+    self->position += (int64_t)row->bytes->len;
+    self->pack_time = row->time;
     self->packed_at = g_get_monotonic_time();
-    return self->pack->len >= PACK_BYTES ? close_pack(self, err) : 0;
+    return put(self, PUT_PACK, numbers, G_N_ELEMENTS(numbers), row->bytes->str, row->bytes->len, err);
 }
 
-static int close_usage(journal_writer *self, berth_error *err) {
-    if (self->usage->len == 0) return 0;
-    const journal_write *first = &self->first_usage;
-    int64_t numbers[] = {first->key, first->time, first->kind == JOURNAL_WHOLE_USAGE};
-    int result = put(self, PUT_USAGE, numbers, G_N_ELEMENTS(numbers), self->usage->str, self->usage->len, err);
-    g_string_truncate(self->usage, 0);
-    return result;
-}
-
-static int put_usage(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (write->kind == JOURNAL_WHOLE_USAGE && close_usage(self, err) < 0) return -1;
-    if (self->usage->len == 0) self->first_usage = *write;
-    g_string_append_len(self->usage, g_bytes_get_data(write->data, NULL), (gssize)g_bytes_get_size(write->data));
-    return 0;
+static int put_usage(void *self, const packed_row *row, berth_error *err) {
+    int64_t numbers[] = {row->key, row->time, row->is_whole};
+    return put(self, PUT_USAGE, numbers, G_N_ELEMENTS(numbers), row->bytes->str, row->bytes->len, err);
 }
 
 /* SQLite keeps the start of a row in a B-tree page, and may leave copies of that behind when it rebalances. Overflow
@@ -135,7 +100,6 @@ static int drop_record(journal_writer *self, const journal_write *write, berth_e
 }
 
 static int jump(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (close_pack(self, err) < 0) return -1;
     self->pack_time += write->key;
     return run(self, JUMP, &write->key, 1, err);
 }
@@ -157,7 +121,7 @@ static int put_part(journal_writer *self, const journal_write *write, berth_erro
 }
 
 static int put_last_part(journal_writer *self, const journal_write *write, berth_error *err) {
-    if (close_pack(self, err) < 0 || put_part(self, write, err) < 0) return -1;
+    if (put_part(self, write, err) < 0) return -1;
     self->prune_at = 0;
     return journal_exec(self->db,
                         "ALTER TABLE snapshot RENAME TO former; ALTER TABLE draft RENAME TO snapshot;"
@@ -187,18 +151,21 @@ static int take_over(journal_writer *self, berth_error *err) {
     return 0;
 }
 
-static int transact(journal_writer *self, const GArray *writes, berth_error *err) {
-    static int (*const apply[])(journal_writer *, const journal_write *, berth_error *) = {
-        [JOURNAL_BATCH] = put_batch, [JOURNAL_PUT_RECORD] = put_record, [JOURNAL_DROP_RECORD] = drop_record,
-        [JOURNAL_JUMP] = jump,       [JOURNAL_PART] = put_part,         [JOURNAL_LAST_PART] = put_last_part,
-        [JOURNAL_USAGE] = put_usage, [JOURNAL_WHOLE_USAGE] = put_usage,
-    };
-    if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0) return -1;
-    for (guint i = 0; i < writes->len; i++) {
-        const journal_write *write = &g_array_index(writes, journal_write, i);
-        if (apply[write->kind](self, write, err) < 0) return -1;
+static int put_other(void *self, const journal_write *write, berth_error *err) {
+    switch (write->kind) {
+    case JOURNAL_PUT_RECORD: return put_record(self, write, err);
+    case JOURNAL_DROP_RECORD: return drop_record(self, write, err);
+    case JOURNAL_JUMP: return jump(self, write, err);
+    case JOURNAL_PART: return put_part(self, write, err);
+    default: return put_last_part(self, write, err);
     }
-    return close_pack(self, err) < 0 || close_usage(self, err) < 0 ? -1 : run(self, COMMIT, NULL, 0, err);
+}
+
+static int transact(journal_writer *self, const GArray *writes, berth_error *err) {
+    if ((!self->has_committed && take_over(self, err) < 0) || run(self, BEGIN, NULL, 0, err) < 0 ||
+        writes_pack(writes, &self->seq, &(row_writer){put_batches, put_usage, put_other, self}, err) < 0)
+        return -1;
+    return run(self, COMMIT, NULL, 0, err);
 }
 
 int journal_writer_commit(journal_writer *self, const GArray *writes, berth_error *err) {
@@ -210,8 +177,6 @@ int journal_writer_commit(journal_writer *self, const GArray *writes, berth_erro
     if (!journal_is_full(err)) return -1;
     sqlite3_exec(self->db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_exec(self->db, "PRAGMA secure_delete = ON", NULL, NULL, NULL);
-    g_string_truncate(self->pack, 0);
-    g_string_truncate(self->usage, 0);
     self->seq = before.seq;
     self->position = before.position;
     self->pack_time = before.pack_time;
@@ -280,11 +245,9 @@ static int set_up(journal_writer *self, berth_error *err) {
                           &self->position, err);
 }
 
-journal_writer *journal_writer_open(const char *path, journal_retention retention, berth_error *err) {
+journal_writer *journal_writer_open(const char *path, store_retention retention, berth_error *err) {
     journal_writer *self = g_new0(journal_writer, 1);
     self->retention = retention;
-    self->pack = g_string_new(NULL);
-    self->usage = g_string_new(NULL);
     self->scrub_at = BERTH_NEVER;
     self->db = journal_connect(path, err);
     if (self->db && set_up(self, err) == 0) return self;
@@ -295,8 +258,6 @@ journal_writer *journal_writer_open(const char *path, journal_retention retentio
 void journal_writer_close(journal_writer *self) {
     if (!self) return;
     journal_disconnect(self->db);
-    g_string_free(self->pack, TRUE);
-    g_string_free(self->usage, TRUE);
     g_free(self);
 }
 

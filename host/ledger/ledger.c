@@ -44,6 +44,15 @@ ledger *ledger_open(store *kept_in, const host_settings *settings, berth_error *
     return self;
 }
 
+int ledger_follow(ledger *self, berth_error *err) {
+    return self->store->sharing->follow(self->store, self->state->seq + 1, load_batch, self, err);
+}
+
+void ledger_take_over(ledger *self) {
+    upkeep_close(self);
+    upkeep_open(self);
+}
+
 void ledger_close(ledger *self) {
     if (!self) return;
     upkeep_close(self);

@@ -80,6 +80,10 @@ typedef struct ledger {
 /* Loads the state from the store, which may be NULL. */
 ledger *ledger_open(store *kept_in, const host_settings *settings, berth_error *err);
 void ledger_close(ledger *self);
+/* Folds what another host has committed to a shared store. The ledger may then only be asked, until ledger_take_over.
+ */
+int ledger_follow(ledger *self, berth_error *err);
+void ledger_take_over(ledger *self);
 /* Applies an event and adds it to the batch under way. */
 void ledger_emit(ledger *self, berth_topic topic, void *body);
 #define EMIT(self, name, ...) ledger_emit(self, BERTH_TOPIC_OF_event_##name, &(berth_event_##name){__VA_ARGS__})

@@ -1,6 +1,7 @@
 /* Puts the host together from its modules, and carries events and messages between them. */
 #include "host/serve/host.h"
 #include "host/journal/journal.h"
+#include "host/postgres/postgres.h"
 #include "host/serve/hooks/hooks.h"
 
 #include <inttypes.h>
@@ -17,9 +18,9 @@ void host_commit(host *self) {
 
 static void pump_channel(host *self, channel *local) {
     hub_note_call(self->hub, local);
-    while (local->unread && runtime_receive(local->local)) local->unread--;
+    while (local->unread && host_is_sure_to_lead(self) && runtime_receive(local->local)) local->unread--;
     local->has_heard = false;
-    runtime_settle(local->local);
+    if (host_is_sure_to_lead(self)) runtime_settle(local->local);
     hub_note_call(self->hub, NULL);
     for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
         local->taken++;
@@ -36,10 +37,11 @@ static bool has_local_mail(const hub *bus) {
 }
 
 void host_pump(host *self) {
+    if (self->follows) return;
     do {
         for (guint i = 0; i < self->hub->local->len; i++) pump_channel(self, self->hub->local->pdata[i]);
         requests_resume(self);
-    } while (hooks_tend(self) || has_local_mail(self->hub));
+    } while (!host_is_deposed(self) && (hooks_tend(self) || has_local_mail(self->hub)));
 }
 
 static void decide(void *context, const berth_round_decisions *decisions) {
@@ -95,6 +97,7 @@ const char *host_provide(host *self) {
 const char *host_trouble(const host *self) {
     berth_arena *arena = self->ledger->scratch;
     const berth_topic missing = hub_missing_stage(self->hub);
+    if (self->follows) return *self->store->standing.leader ? NULL : host_why_following(self);
     if (!host_has_room(self)) return HOST_NO_ROOM;
     if (self->rounds.fault)
         return berth_format(arena, "rounds fail at plugin \"%s\": %.500s", self->rounds.culprit, self->rounds.fault);
@@ -141,10 +144,12 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
 }
 
 store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err) {
-    return journal_open(state_dir, (journal_retention){settings->retention, settings->retained_bytes}, err);
+    const store_retention kept = {settings->retention, settings->retained_bytes};
+    return settings->journal ? postgres_open(settings->journal, state_dir, kept, err)
+                             : journal_open(state_dir, kept, err);
 }
 
-int host_open(host *self, const char *socket_dir, berth_error *err) {
+int host_listen(host *self, const char *socket_dir, berth_error *err) {
     const host_settings *settings = &self->options->input->settings;
     if (!(self->ledger = ledger_open(self->store, settings, err))) return -1;
     self->ledger->now = self->virtual_start;
@@ -165,6 +170,10 @@ int host_open(host *self, const char *socket_dir, berth_error *err) {
     rounds_init(&self->rounds);
     if (socket_dir && listeners_open(&self->listeners, self->hub, socket_dir, &settings->bus, err)) return -1;
     host_add_tasks(self);
+    return 0;
+}
+
+int host_lead(host *self, const char *socket_dir, berth_error *err) {
     if (!self->virtual_time) host_set_clock(self);
     if (!self->virtual_time) self->watchdog = watchdog_start(self);
     return start_plugins(self, socket_dir, err);

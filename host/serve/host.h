@@ -31,6 +31,7 @@ typedef struct host {
     GPtrArray *tasks;
 
     bool follows;       /* it has no plugins, and its state follows what another host commits */
+    bool resigns;       /* it has been asked to hand over, and takes no more changes */
     bool started;       /* until then, a plugin's fault is the host's, and clients wait, */
     bool awaits_room;   /* unless this is why: they are then answered, and changes are refused */
     berth_events notes; /* of plugins, which wait to be recorded */
@@ -48,6 +49,7 @@ typedef struct host {
     berth_error failure; /* ends the host, if it has a code */
 } host;
 
+#define HOST_NOT_LEADER "not-leader"
 #define HOST_NO_ROOM "the host's disk is full, so it takes no changes and starts no job until there is room"
 
 static inline bool host_has_room(const host *self) { return !self->store || self->store->room == STORE_HAS_ROOM; }
@@ -56,14 +58,19 @@ static inline bool host_has_room(const host *self) { return !self->store || self
 bool host_awaits_hooks(const host *self);
 
 static inline bool host_has_round_due(const host *self) {
-    return self->started && host_has_room(self) && rounds_due(&self->rounds) && !host_awaits_hooks(self);
+    return self->started && !self->resigns && host_has_room(self) && rounds_due(&self->rounds) &&
+           !host_awaits_hooks(self);
 }
 
 /* host.c */
-/* The caller has filled in the fields up to `store`. Loads the state, listens in
- * `socket_dir` if there is one, and starts the plugins. Returns once all of them have caught up. Whatever happens,
- * host_close follows. */
-int host_open(host *self, const char *socket_dir, berth_error *err);
+/* The caller has filled in the fields up to `store`. Loads the state, and listens in `socket_dir` if there is one.
+ * Whatever happens, host_close follows. */
+int host_listen(host *self, const char *socket_dir, berth_error *err);
+/* Starts the plugins, and returns once all of them have caught up. */
+int host_lead(host *self, const char *socket_dir, berth_error *err);
+static inline int host_open(host *self, const char *socket_dir, berth_error *err) {
+    return host_listen(self, socket_dir, err) ? -1 : host_lead(self, socket_dir, err);
+}
 void host_close(host *self);
 /* The store of a state directory. */
 store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err);
@@ -78,6 +85,21 @@ void host_record_notes(host *self);
 const char *host_provide(host *self);
 /* Why no job can start, in the ledger's scratch, or NULL. */
 const char *host_trouble(const host *self);
+
+/* following.c */
+static inline bool host_is_deposed(const host *self) { return g_str_equal(self->failure.code, STORE_DEPOSED); }
+/* Keeps the state up to date, and answers reads, until this host leads or stops. `on_following` is called once if
+ * another is found to lead, or the store to be away. */
+int host_follow(host *self, void (*on_following)(void *context), void *context, berth_error *err);
+/* Takes the news of a store that this host follows. */
+void host_catch_up(host *self);
+/* For a refusal, in the ledger's scratch. */
+const char *host_why_following(const host *self);
+/* Waits until no other host can have taken over. False if one has, or may. */
+bool host_await_lease(host *self);
+static inline bool host_is_sure_to_lead(host *self) {
+    return !self->store || !self->store->sharing || host_await_lease(self);
+}
 
 /* watchdog.c */
 /* The names of the plugins that have hung, for g_strfreev. Call it before any thread starts. */
@@ -126,3 +148,5 @@ void reload_compare_settings(const host_settings *old, input *in);
 void requests_take(host *self, channel *from, wire_message *message);
 void requests_resume(host *self);
 void requests_discard(host *self);
+/* Answers the clients whose requests have been put off. */
+void requests_refuse(host *self, const berth_reply_error *refusal);

@@ -2,7 +2,10 @@
 #include "host/serve/hooks/hooks.h"
 #include "host/serve/load_reservations.h"
 
+#include <inttypes.h>
 #include <unistd.h>
+
+enum { IDS_LEFT_OUT = 10000000 }; /* more than a database can have lost jobs */
 
 /* Input from files gets the checks of the schema, as it would have on a socket. */
 static void *checked(const ledger *books, const codec_type *type, const void *value, berth_error *err) {
@@ -30,7 +33,8 @@ int host_submit_jobs(host *self, berth_error *err) {
     ledger *books = self->ledger;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *directory = g_get_current_dir();
-    berth_strings environment = {(const char **)environ, self->state_dir ? g_strv_length(environ) : 0, 0};
+    g_auto(GStrv) own = in->settings.journal ? g_environ_unsetenv(g_get_environ(), "PGPASSWORD") : g_get_environ();
+    berth_strings environment = {(const char **)own, self->state_dir ? g_strv_length(own) : 0, 0};
     const submitter owner = {
         .user = g_get_user_name(), .uid = {.set = true, .value = geteuid()}, .runs_the_host = true, .trusted = true};
     for (uint32_t i = 0; i < in->jobs.count; i++) {
@@ -87,8 +91,16 @@ int host_retire_pools(ledger *books, input *in, const char *file, berth_error *e
 
 static void begin_epoch(host *self) {
     ledger *books = self->ledger;
-    EMIT(books, host_started, .epoch = books->state->epoch + 1, .executor = books->settings->executor,
-         .machine = self->state_dir ? g_get_host_name() : NULL,
+    const store *shared = self->store && self->store->sharing ? self->store : NULL;
+    const bool rewound = shared && shared->standing.rewound_at >= books->state->prev[BERTH_EVENT_HOST_STARTED];
+    if (rewound)
+        log_at(BERTH_LOG_WARNING, "berth",
+               "the database may have lost the events after %" PRId64
+               "; nothing is admitted until the engines have been looked at",
+               shared->standing.rewound_at);
+    EMIT(books, host_started, .state_dir = shared ? self->state_dir : NULL, .rewound = rewound,
+         .last_job = rewound ? books->state->last_job + IDS_LEFT_OUT : 0, .epoch = books->state->epoch + 1,
+         .executor = books->settings->executor, .machine = self->state_dir ? g_get_host_name() : NULL,
          .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0},
          .engines = self->state_dir ? books->settings->engines : (berth_strings){0});
     hooks_record(self);

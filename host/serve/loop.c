@@ -59,6 +59,12 @@ static void release_durable(void *data) {
     int64_t durable = 0;
     const bool had_room = host_has_room(self);
     (void)self->store->durable(self->store, &durable, &self->failure);
+    if (self->follows) {
+        host_catch_up(self);
+        return;
+    }
+    /* Plugins act on what is released. Those of a host that has lost the lead are about to be stopped. */
+    if (!host_is_sure_to_lead(self)) return;
     hub_release(self->hub, durable);
     if (had_room && !host_has_room(self)) log_at(BERTH_LOG_ERROR, "berth", "%s: " HOST_NO_ROOM, self->state_dir);
     if (!had_room && host_has_room(self))
@@ -128,6 +134,7 @@ static void compare_shadows(void *self) { shadows_compare(&((host *)self)->round
 
 static berth_time until_hooks(void *data) {
     host *self = data;
+    if (self->follows) return BERTH_NEVER;
     if (self->hooks->all->len) host_read_clock(self);
     return hooks_patience(self);
 }
@@ -139,6 +146,7 @@ static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)
 static void beat(void *data) {
     host *self = data;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    if (self->follows || !host_is_sure_to_lead(self)) return;
     plugins_check_health(self->plugins);
     if (!self->virtual_time && self->started) host_watch_clock(self);
     hub_heartbeat(self->hub);
@@ -154,6 +162,7 @@ static void take_requests(void *data) {
     host *self = data;
     wire_message message;
     const berth_time end = monotonic_now() + REQUESTS_MS;
+    if (!self->follows && !host_is_sure_to_lead(self)) return;
     host_read_clock(self);
     for (int i = 0; i < MESSAGES_PER_TURN && monotonic_now() < end && wire_receive(self->hub->router, true, &message);
          i++) {
@@ -190,10 +199,12 @@ int host_turn(host *self, bool at_once, berth_error *err) {
     if (!self->rounds.open) hub_send_bundles(self->hub);
     g_main_context_iteration(self->loop, !at_once);
     host_read_clock(self);
-    host_pump(self);
-    plugins_tend(self->plugins, !self->rounds.open);
-    host_record_notes(self);
-    if (hooks_tend(self)) host_pump(self);
+    if (!self->follows && !host_is_deposed(self)) {
+        host_pump(self);
+        plugins_tend(self->plugins, !self->rounds.open);
+        host_record_notes(self);
+        if (hooks_tend(self)) host_pump(self);
+    }
     *err = self->failure;
     return *self->failure.code ? -1 : 0;
 }

@@ -44,6 +44,7 @@ static void compare_plugins(const host_settings *old, input *in) {
 
 void reload_compare_settings(const host_settings *old, input *in) {
     COMPARE_TEXT(executor);
+    COMPARE_TEXT(journal);
     COMPARE_NUMBER(retention);
     COMPARE_NUMBER(retained_jobs);
     COMPARE_NUMBER(retained_bytes);

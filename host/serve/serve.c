@@ -28,16 +28,23 @@ static int load(host *self, berth_error *err) {
     return 0;
 }
 
-/* What outlasts a host that the disk has failed. */
+/* What outlasts a host that the disk has failed, or that has lost the lead. */
 typedef struct {
     heap memory;
     char *manager;   /* who is yet to hear that it is ready, or NULL */
     bool has_loaded; /* the input is on the disk, and may since have been changed there */
+    bool has_followed;
 } service;
 
 static void tell_manager(service *self) {
     readiness_announce(self->manager);
     g_clear_pointer(&self->manager, g_free);
+}
+
+static void note_following(void *context) {
+    service *self = context;
+    self->has_followed = true;
+    tell_manager(self);
 }
 
 static int await_room(host *self, service *lasting, berth_error *err) {
@@ -50,13 +57,22 @@ static int await_room(host *self, service *lasting, berth_error *err) {
     return 0;
 }
 
+/* The others may be gone, and a cluster is better off with the configuration that it has than with no host. */
+static int go_on_without_input(host *self, service *lasting, berth_error *err) {
+    log_at(BERTH_LOG_ERROR, "berth", "%s; this host takes over without applying its files", err->message);
+    lasting->has_loaded = true;
+    berth_fail_as(&self->failure, STORE_DEPOSED, "its files were refused");
+    *err = self->failure;
+    return -1;
+}
+
 static int start(host *self, service *lasting, berth_error *err) {
     input *in = self->options->input;
     uint32_t shown = in->warnings.count;
     if (lasting->has_loaded)
         host_resume(self);
     else if (load(self, err))
-        return -1;
+        return lasting->has_followed ? go_on_without_input(self, lasting, err) : -1;
     while (self->hub->durable < self->hub->seq)
         if (host_turn(self, false, err)) return -1;
     lasting->has_loaded = true;
@@ -73,7 +89,11 @@ static int start(host *self, service *lasting, berth_error *err) {
 }
 
 static int serve(host *self, service *lasting, berth_error *err) {
-    if (host_open(self, self->state_dir, err) || await_room(self, lasting, err)) return -1;
+    self->follows = self->store->sharing;
+    if (host_listen(self, self->state_dir, err) || (self->follows && host_follow(self, note_following, lasting, err)))
+        return -1;
+    if (self->stopping) return 0;
+    if (host_lead(self, self->state_dir, err) || await_room(self, lasting, err)) return -1;
     if (self->stopping) return 0;
     if (start(self, lasting, err)) return -1;
     while (!self->stopping) {
@@ -86,19 +106,37 @@ static int serve(host *self, service *lasting, berth_error *err) {
     return 0;
 }
 
-/* If even the reserve runs out, the state is ahead of the disk for good. The host then begins again from what is
- * durable, as it would after a crash. */
-static int serve_through_full_disks(const host *blank, service *lasting, berth_error *err) {
+/* Those that have not been looked at have changed nothing. */
+static void step_down(host *self, const berth_error *cause) {
+    if (!self->hub || self->follows) return;
+    log_at(self->resigns ? BERTH_LOG_INFO : BERTH_LOG_WARNING, "berth", "this host no longer leads: %s",
+           cause->message);
+    hub_refuse_waiting(
+        self->hub, self->store->durable_seq,
+        &(berth_reply_error){
+            "lost",
+            berth_format(self->ledger->scratch,
+                         "the host lost the lead before it could answer (%s), and may have carried out the request",
+                         cause->message)});
+    requests_refuse(self, &(berth_reply_error){HOST_NOT_LEADER, "this host has just lost the lead"});
+}
+
+/* If even the reserve runs out, or the host loses the lead, the state is ahead of the store for good. The host then
+ * begins again from what is durable, as it would after a crash. */
+static int serve_again_and_again(const host *blank, service *lasting, berth_error *err) {
     input *in = blank->options->input;
     const berth_config given = in->config;
     for (;; in->config = given) {
         host self = *blank;
         const int result = serve(&self, lasting, err);
         const bool is_full = result && g_str_equal(err->code, STORE_FULL);
-        if (is_full) hub_refuse_waiting(self.hub, &(berth_reply_error){"unavailable", HOST_NO_ROOM});
+        const bool is_deposed = result && g_str_equal(err->code, STORE_DEPOSED);
+        if (is_full)
+            hub_refuse_waiting(self.hub, self.store->durable_seq, &(berth_reply_error){"unavailable", HOST_NO_ROOM});
+        if (is_deposed) step_down(&self, err);
         host_close(&self);
-        if (self.stopping && lasting->has_loaded && !*self.failure.code) return 0;
-        if (!is_full || self.stopping) return result;
+        if (self.stopping && (is_deposed || (lasting->has_loaded && !*self.failure.code))) return 0;
+        if (!(is_full || is_deposed) || self.stopping) return result;
     }
 }
 
@@ -112,7 +150,7 @@ int host_serve(const host_options *options, const char *state_dir, berth_error *
     g_auto(GStrv) hung = watchdog_take_hung();
     host blank = {.options = options, .hung = hung, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
     blank.store = host_open_store(&options->input->settings, state_dir, err);
-    const int result = blank.store ? serve_through_full_disks(&blank, &lasting, err) : -1;
+    const int result = blank.store ? serve_again_and_again(&blank, &lasting, err) : -1;
     if (blank.store) blank.store->close(blank.store);
     close(blank.signal_fd);
     g_free(lasting.manager);

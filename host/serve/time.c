@@ -48,7 +48,10 @@ void host_set_clock(host *self) {
 }
 
 berth_time host_read_clock(host *self) {
-    if (!self->virtual_time) self->ledger->now = clock_read(&self->clock);
+    if (self->follows)
+        self->ledger->now = MAX(clock_wall(), self->ledger->state->time);
+    else if (!self->virtual_time)
+        self->ledger->now = clock_read(&self->clock);
     return self->ledger->now;
 }
 

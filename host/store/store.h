@@ -7,6 +7,14 @@
 
 #include <glib.h>
 
+/* Rises when a release stores a new topic, field or word, so that earlier ones refuse what they would misread. */
+enum { JOURNAL_FORMAT = 2 };
+
+typedef struct {
+    berth_time age; /* batches that the snapshot covers are deleted once they are this old, */
+    int64_t bytes;  /* or, oldest first, once they take more than this */
+} store_retention;
+
 /* Gets one encoded state.snapshot or state.batch. Returns 0 to go on, 1 to stop early, or -1 to fail. */
 typedef int store_reader(void *context, const void *data, size_t size, berth_error *err);
 
@@ -33,6 +41,8 @@ typedef struct {
 typedef enum { STORE_HAS_ROOM, STORE_ON_RESERVE, STORE_NO_ROOM } store_room;
 /* The code of the error of a write that found no room at all. */
 #define STORE_FULL "full"
+/* That of a shared store on which the state in memory is not to be built any more: it is to be loaded again. */
+#define STORE_DEPOSED "deposed"
 
 enum { STORE_NAME_SIZE = 512 };
 
@@ -46,9 +56,24 @@ typedef struct {
 } store_standing;
 
 typedef struct store store;
+
+/* What only a store has that several hosts share. A host follows until its `standing` says otherwise, and writes
+ * nothing meanwhile. */
+typedef struct {
+    /* Reads the durable batches from `from` on, as far as they can be had just now. Fails with STORE_DEPOSED. */
+    int (*follow)(store *self, int64_t from, store_reader *on_batch, void *context, berth_error *err);
+    /* Whether it is certain that no other host has taken over. If not, `fd` becomes readable once it is known. */
+    bool (*holds_lease)(store *self);
+    int (*count_followers)(store *self, berth_error *err);
+    /* Writes what it has been given, lets another take over, and then fails with STORE_DEPOSED. */
+    void (*resign)(store *self);
+} store_sharing;
+
 struct store {
+    const store_sharing *sharing; /* or NULL */
+
     /* Reads the parts of the latest snapshot, if any, then every later batch. What is not durable is dropped,
-     * so it is called before any write, or after STORE_FULL. */
+     * so it is called before any write, or after STORE_FULL or STORE_DEPOSED. */
     int (*load)(store *self, store_reader *on_part, store_reader *on_batch, void *context, berth_error *err);
 
     /* Writes take their own references, and are collected until `flush`. Those between two flushes become durable
@@ -62,7 +87,8 @@ struct store {
 
     /* Is readable when `durable` has news. */
     int fd;
-    /* The last event that is durable. Fails once a write has failed: for ever or, with STORE_FULL, until `load`. */
+    /* The last event that is durable. Fails once a write has failed: for ever or, with those two codes, until `load`.
+     */
     int (*durable)(store *self, int64_t *seq, berth_error *err);
     /* The bytes of parts that were not yet durable at the last `durable`. */
     size_t parts_in_flight;

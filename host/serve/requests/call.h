@@ -40,6 +40,7 @@ typedef struct {
     permission open_to;
     standing needs;
     timing when;
+    bool only_reads; /* and needs no plugin, so a host that follows can answer */
 } route;
 
 /* routes.c */
@@ -58,6 +59,8 @@ handler history_read, logs_list, logs_read, usage_read;
 /* operators.c */
 handler queues_hold, queues_release, config_apply, config_delete, nodes_change, keys_list, keys_revoke, keys_reload,
     host_status;
+/* failover.c */
+handler host_failover;
 /* executors.c */
 handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift;
 /* hooks.c */

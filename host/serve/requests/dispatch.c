@@ -28,7 +28,11 @@ static int check_sender(call *self, const route *way, berth_error *err) {
     if (!topic) return 0; /* decoding says what is wrong with it */
     if (permit_topic(&self->who, "send", name, way->open_to, err)) return -1;
     if (!way->handle) return berth_fail_as(err, "denied", "%s is not a request: only the host sends it", name);
-    return check_standing(self, way->needs, name, err);
+    if (self->host->follows && !way->only_reads)
+        return berth_fail_as(err, HOST_NOT_LEADER, "%s", host_why_following(self->host));
+    if (self->host->resigns && !self->plugin && !way->only_reads)
+        return berth_fail_as(err, HOST_NOT_LEADER, "this host is handing over to another");
+    return self->host->follows ? 0 : check_standing(self, way->needs, name, err);
 }
 
 static int decode(call *self, berth_error *err) {
@@ -66,9 +70,12 @@ static void log_refusal(const call *self, const berth_error *err) {
            self->who.user ? self->who.user : "an unknown sender", err->message);
 }
 
+static GBytes *tag_of(wire_message *message) {
+    return message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
+}
+
 static void answer(host *server, channel *from, wire_message *message, review *reviewed) {
-    g_autoptr(GBytes) tag =
-        message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
+    g_autoptr(GBytes) tag = tag_of(message);
     call self = {.host = server,
                  .ledger = server->ledger,
                  .from = from,
@@ -99,7 +106,7 @@ static bool is_behind_own_request(const host *self, const channel *from) {
 
 /* A plugin's reports keep until there is room for them. */
 static bool must_wait(const host *self, const channel *from, timing when) {
-    if (when == ANY_TIME) return false;
+    if (when == ANY_TIME || self->follows) return false;
     if (self->awaits_room)
         return hub_peer(self->hub, from) && (when >= BETWEEN_ROUNDS || is_behind_own_request(self, from));
     return !self->started || (when >= AS_IF && rounds_hold_state(&self->rounds)) || is_behind_own_request(self, from);
@@ -147,6 +154,15 @@ void requests_resume(host *self) {
     for (postponed *next; (next = g_queue_pop_head(&earlier)); g_free(next)) {
         take(self, next->from, &next->message, next->review);
         channel_unref(next->from);
+    }
+}
+
+void requests_refuse(host *self, const berth_reply_error *refusal) {
+    g_autoptr(GBytes) body = wire_encode(BERTH_REPLY_ERROR, refusal, CODEC_FULL);
+    for (const GList *each = self->waiting.head; each; each = each->next) {
+        postponed *next = each->data;
+        g_autoptr(GBytes) tag = tag_of(&next->message);
+        if (!hub_peer(self->hub, next->from)) hub_send(self->hub, next->from, BERTH_REPLY_ERROR, body, tag);
     }
 }
 

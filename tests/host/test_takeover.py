@@ -1,0 +1,204 @@
+"""Hosts that share a journal in PostgreSQL: one leads, and the others take over."""
+
+import signal
+
+import msgpack
+import pytest
+from harness import receive
+from postgres import PASSWORD, Hosts, Postgres, leads, until_follows, until_leads
+
+QUEUE = 'queues = ({ name = "default"; quota = "cpu=2"; });'
+JOB = {"spec": {"namespace": "default", "queue": "default", "pod_sets": [{"name": "main", "count": 1, "requests": {"cpu": 1000}}]}}
+
+
+@pytest.fixture
+def own(tmp_path):
+    """Hosts on a server that the test may stop."""
+    instance = Hosts(tmp_path, Postgres())
+    yield instance
+    try:
+        instance.close()
+    finally:
+        instance.server.close()
+
+
+def submit(host, **more):
+    return host.ask("request.job.submit", {"submissions": [JOB], **more})["jobs"][0]
+
+
+def states(host):
+    return {job["id"]: job["state"] for job in host.ask("request.job.list", {"all": True})["jobs"]}
+
+
+def refusal(host):
+    topic, body = host.request("request.job.submit", {"submissions": [JOB]})
+    assert topic == "reply.error"
+    return body
+
+
+@pytest.mark.parametrize("snapshots", ["", "snapshot_events = 3; retained_bytes = 0;"], ids=["events", "snapshots"])
+@pytest.mark.parametrize("end", ["kill", "stop"])
+def test_a_follower_answers_reads_and_takes_over_with_all_that_was_acknowledged(hosts, end, snapshots):
+    first = hosts.serve(QUEUE + snapshots)
+    jobs = [submit(first, key="once")]
+    second = hosts.serve(QUEUE + snapshots)
+    jobs += [submit(first) for _ in range(20)]
+    first.until_state(jobs[1], "running")
+    second.until(lambda: states(second) == states(first), "the follower to catch up")
+    assert second.status()["leader"].endswith(str(first.state_dir))
+    assert refusal(second)["code"] == "not-leader" and str(first.state_dir) in refusal(second)["message"]
+    before, epoch = states(first), first.status()["epoch"]
+
+    getattr(first, end)()
+    until_leads(second)
+    assert states(second) == before and second.status()["epoch"] == epoch + 1
+    assert submit(second, key="once") == jobs[0]
+    second.run("cancel", jobs[0])
+    second.until_state(jobs[2], "running")
+    first.serve("-c", "berth.cfg", "--executor", "simulated")
+    first.until(lambda: states(first) == states(second), "the former leader to catch up")
+    assert not leads(first)
+
+
+def test_a_leader_that_is_resumed_acknowledges_nothing_and_follows(hosts):
+    first, second = hosts.serve(QUEUE), hosts.serve(QUEUE)
+    socket = first.dealer()
+    socket.send_multipart([b"request.host.status", msgpack.packb({})])
+    receive(socket)
+    first.host.send_signal(signal.SIGSTOP)
+    socket.send_multipart([b"request.job.submit", msgpack.packb({"submissions": [{**JOB, "name": "stale"}]})])
+    until_leads(second)
+    fresh = submit(second)
+    first.host.send_signal(signal.SIGCONT)
+    until_follows(first)
+    first.until(lambda: list(states(first)) == [fresh], "the former leader to catch up")
+    assert not socket.poll(0) or receive(socket)[0] == "reply.error"
+    assert [job["name"] for job in second.ask("request.job.list")["jobs"]] == ["job"]
+
+
+def test_a_leader_that_is_cut_off_answers_reads_refuses_changes_and_is_replaced(hosts):
+    first, second = hosts.serve(QUEUE, relayed=True), hosts.serve(QUEUE)
+    kept = submit(first)
+    first.relay.open.clear()
+    assert refusal(first)["code"] in ("lost", "not-leader")
+    until_follows(first)
+    assert list(states(first)) == [kept] and "until the database is back" in refusal(first)["message"]
+    until_leads(second)
+    fresh = submit(second)
+    first.relay.open.set()
+    first.until(lambda: list(states(first)) == [kept, fresh], "the former leader to catch up")
+
+
+def test_the_database_refuses_the_commit_of_a_former_leader(hosts):
+    host = hosts.serve(QUEUE)
+    epoch, commits = hosts.sql("SELECT epoch, commits FROM berth_host").split("|")
+    host.stop()
+    host.serve("-c", "berth.cfg", "--executor", "simulated")
+    with pytest.raises(AssertionError, match="no longer leads"):
+        hosts.sql(f"SELECT berth_fence({epoch}, rewound_at, commits, last_seq) FROM berth_host")
+
+
+def test_a_commit_whose_answer_is_lost_is_made_once_and_acknowledged(hosts):
+    host = hosts.serve(QUEUE, relayed=True)
+    epoch = host.status()["epoch"]
+    host.relay.swallow = b"the-lost-one"
+    job = host.ask("request.job.submit", {"submissions": [{**JOB, "name": "the-lost-one"}]})["jobs"][0]
+    host.until_state(job, "running")
+    assert host.relay.swallow is None and host.status()["epoch"] == epoch
+    assert [event["job"] for event in host.history("event.job.submitted")] == [job]
+
+
+def test_failover_hands_over_only_if_another_host_follows(hosts, berth):
+    first = hosts.serve(QUEUE)
+    assert "no other host" in first.request("request.host.failover")[1]["message"]
+    second = hosts.serve(QUEUE)
+    job = submit(first)
+    for old, new in (first, second), (second, first):
+        old.ask("request.host.failover")
+        until_leads(new)
+        until_follows(old)
+        old.until(lambda: str(new.state_dir) in old.status().get("leader", ""), "it to see the new leader")
+        assert list(states(new)) == [job]
+    berth.serve("--executor", "simulated")
+    assert "SQLite" in berth.request("request.host.failover")[1]["message"]
+
+
+def test_a_host_whose_files_are_refused_takes_over_without_them(hosts):
+    first = hosts.serve(QUEUE)
+    second = hosts.serve('cohorts = ({ name = "a"; parent = "b"; }, { name = "b"; parent = "a"; });')
+    first.stop()
+    second.until(lambda: "without applying its files" in second.log(), "the refusal")
+    until_leads(second)
+    second.until_state(submit(second), "running")
+
+
+def test_while_the_database_is_away_reads_are_answered_and_then_all_goes_on(own):
+    host = own.serve(QUEUE + "snapshot_events = 4;")
+    jobs = [submit(host) for _ in range(9)]
+    host.until_state(jobs[1], "running")
+    before = states(host)
+    own.server.stop(signal.SIGQUIT)
+    assert refusal(host)["code"] in ("lost", "not-leader")
+    until_follows(host)
+    assert states(host) == before and host.status()["journal_away"]
+    assert "until the database is back" in refusal(host)["message"]
+    assert "database" in host.run("explain", jobs[2]).stdout
+    own.server.start()
+    until_leads(host)
+    assert states(host) == before
+    assert int(submit(host)) == int(jobs[-1]) + 1
+    assert not any(event.get("rewound") for event in host.history("event.host.started"))
+
+
+@pytest.mark.parametrize("witness", ["the leader", "a restarted host", "a new host"])
+def test_a_promoted_replica_that_lacks_the_end_is_noticed(own, witness):
+    host = own.serve(QUEUE, relayed=True)
+    kept = submit(host)
+    primary, replica = own.server, Postgres(copy_of=own.server)
+    try:
+        own.server = replica
+        replica.sql("ALTER SYSTEM SET primary_conninfo = ''")
+        replica.stop()
+        replica.start()
+        lost = submit(host)
+        if witness != "the leader":
+            host.kill()
+    finally:
+        primary.close()
+    replica.sql("SELECT pg_promote()")
+    host.relay.target = replica.port
+    if witness == "a new host":
+        host = own.serve(QUEUE)
+    elif witness == "a restarted host":
+        host.serve("-c", "berth.cfg", "--executor", "simulated")
+    host.until(lambda: "may have lost the events" in host.log(), "the loss to be noticed")
+    until_leads(host)
+    assert list(states(host)) == [kept] and host.history("event.host.started")[-1]["rewound"]
+    assert int(submit(host)) > int(lost)
+
+
+def test_an_empty_database_does_not_pass_for_the_journal(hosts):
+    host = hosts.add(QUEUE)
+    host.serve("--executor", "simulated")
+    host.stop()
+    assert "berth migrate" in host.run("serve", "-c", "berth.cfg", check=False).stderr
+    other = hosts.serve(QUEUE)
+    other.stop()
+    assert "is in PostgreSQL" in other.run("serve", check=False).stderr
+    hosts.sql(f"DROP OWNED BY {hosts.database}")
+    assert "has seen one" in other.run("serve", "-c", "berth.cfg", check=False).stderr
+
+
+@pytest.mark.parametrize("address, cause", [
+    ("postgresql://{name}:{secret}x@127.0.0.1:{port}/{name}", "authentication failed"),
+    ("postgresql://{name}:a@{secret}@127.0.0.1:{port}/{name}", "%40"),
+    ("postgresql://{name}:{secret}/a@127.0.0.1:{port}/{name}", "%2F"),
+    ("postgresql://{name}:{secret}%zz@127.0.0.1:{port}/{name}", "%25"),
+    ("postgresql://{name}:{secret}@127.0.0.1:{port}/{name}?colour=red", "parameters"),
+    ("mysql://{name}:{secret}@127.0.0.1/{name}", "berth.cfg:1"),
+])
+def test_no_error_shows_the_password(hosts, address, cause):
+    host = hosts.add()
+    host.write("berth.cfg", f'journal = "{address.format(name=hosts.database, secret=PASSWORD, port=hosts.server.port)}";')
+    result = host.run("serve", "-c", "berth.cfg", check=False)
+    assert result.returncode == 1 and cause in result.stderr and PASSWORD not in result.stderr
