@@ -30,7 +30,7 @@ const berth_job_view *entry_look_up(cli *self, berth_job_id id, berth_arena *are
 }
 
 static int entry_local(cli *self, const entry *wanted, bool has_terminal, berth_strings *argv) {
-    const char *address = self->connection.address;
+    const char *address = client_address(self->host);
     g_autofree char *state =
         address ? g_path_get_dirname(address + strlen("ipc://")) : g_strdup(client_state_dir(self->host));
     const char *socket =
@@ -67,7 +67,7 @@ static const struct way *way_into(cli *self, const berth_job_view *job) {
         berth_fail(self->err,
                    "job %" PRId64 " has the executor %s, and only those of local, slurm and kubernetes can be entered",
                    job->id, job->executor ? job->executor : "(none)");
-    else if (way->add_arguments == entry_local && self->connection.address && wire_is_tcp(self->connection.address))
+    else if (way->add_arguments == entry_local && self->elsewhere && wire_is_tcp(client_address(self->host)))
         berth_fail(self->err,
                    "job %" PRId64 " runs on the host's machine, and cannot be entered over TCP; log in there", job->id);
     else if (!found)

@@ -15,20 +15,21 @@ static int print_event(berth_event event, berth_error *err) {
 static int follow(cli *self, const char *prefix, int64_t from) {
     g_autoptr(follower) events = follower_new(self->host, prefix, from, self->err);
     berth_event event;
-    while (events && follower_next(events, BERTH_NEVER, &event, self->err) > 0)
-        if (print_event(event, self->err)) break;
+    for (int got = 0; events && (got = follower_next(events, BERTH_NEVER, &event, self->err)) >= 0;)
+        if (got && print_event(event, self->err)) break;
     return -1;
 }
 
-/* The messages of rounds are in no history, so only a subscriber gets them. */
-static int follow_rounds(cli *self, const char *prefix, const berth_reply_status *host) {
+/* The messages of rounds are in no history, so only a subscriber gets them. Returns 0 once another host leads. */
+static int follow_rounds_of(cli *self, const char *prefix, const berth_reply_status *host) {
     void *context = zmq_ctx_new(), *socket = zmq_socket(context, ZMQ_SUB);
     zmq_setsockopt(socket, ZMQ_SUBSCRIBE, prefix, strlen(prefix));
     int result = client_connect_events(self->host, socket, host->events, self->err);
     for (wire_message message; result == 0;) {
-        if (zmq_poll(&(zmq_pollitem_t){.socket = socket, .events = ZMQ_POLLIN}, 1, -1) < 1 ||
-            !wire_receive(socket, false, &message))
-            continue;
+        if (zmq_poll(&(zmq_pollitem_t){.socket = socket, .events = ZMQ_POLLIN}, 1, WIRE_HEARTBEAT_MS) < 1 &&
+            client_has_several(self->host) && client_leader_is_replaced(self->host))
+            break;
+        if (!wire_receive(socket, false, &message)) continue;
         berth_arena *arena = berth_arena_new();
         void *body = wire_body(&message, arena, self->err);
         if (body) result = print_event((berth_event){message.topic, body}, self->err);
@@ -38,6 +39,14 @@ static int follow_rounds(cli *self, const char *prefix, const berth_reply_status
     zmq_close(socket);
     zmq_ctx_term(context);
     return result;
+}
+
+static int follow_rounds(cli *self, const char *prefix, const berth_reply_status *host) {
+    while (host && follow_rounds_of(self, prefix, host) == 0) {
+        client_hang_up(self->host);
+        host = cli_ask(self, BERTH_REQUEST_HOST_STATUS, &(berth_request_host_status){0});
+    }
+    return -1;
 }
 
 static bool names_rounds(const char *prefix) {
@@ -103,7 +112,7 @@ const command command_events = {
     .operands = "[PREFIX]",
     .summary = "Follow events as JSON lines",
     .details = "Prints each event whose topic starts with PREFIX (`event.` may be left out), once and in order,\n"
-               "from now on unless --from is given. It rides out a restart of the host.\n"
+               "from now on unless --from is given. It rides out a restart of the host, and a takeover.\n"
                "`round.` follows what the stages say to each other, which is not durable and may have gaps.",
     .examples = "berth events\n"
                 "berth events job.finished\n"

@@ -34,7 +34,8 @@ static int cancel(cli *self, const guardian *it) {
 
 static bool may_pass(const cli *self) {
     if (!self->elsewhere && !g_file_test(client_state_dir(self->host), G_FILE_TEST_IS_DIR)) return false;
-    return client_host_is_away(self->err) || g_str_equal(self->err->code, "unavailable");
+    return client_host_is_away(self->err) || g_str_equal(self->err->code, "unavailable") ||
+           g_str_equal(self->err->code, CLIENT_NOT_LEADER);
 }
 
 /* Whoever reads the command's output must not wait for the guardian. */

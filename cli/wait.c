@@ -114,6 +114,11 @@ static int watch(cli *self, tally *jobs) {
     return 0;
 }
 
+static bool may_list_again(const berth_error *err) {
+    if (g_str_equal(err->code, CLIENT_REWOUND)) terminal_say("%s", err->message);
+    return g_str_equal(err->code, "expired") || g_str_equal(err->code, CLIENT_REWOUND);
+}
+
 int cli_wait(cli *self, berth_integers ids, int *status) {
     g_autoptr(GHashTable) open = g_hash_table_new(g_int64_hash, g_int64_equal);
     tally jobs = {.command = self, .ids = ids, .open = open};
@@ -121,7 +126,7 @@ int cli_wait(cli *self, berth_integers ids, int *status) {
     const guint total = g_hash_table_size(open);
     /* A fresh list makes up for lost history. */
     while (g_hash_table_size(open))
-        if (watch(self, &jobs) && !g_str_equal(self->err->code, "expired")) return -1;
+        if (watch(self, &jobs) && !may_list_again(self->err)) return -1;
     if (jobs.unsuccessful == 0) return 0;
     *status = jobs.status;
     return berth_fail(self->err, "%u of %u job%s did not succeed", jobs.unsuccessful, total, total == 1 ? "" : "s");

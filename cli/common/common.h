@@ -16,14 +16,15 @@
     X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(requeue) \
     X(priority) X(jobs) X(show) X(queues) X(nodes) X(reserve) X(fleet) X(blocks) X(usage) X(budgets) X(plugins) \
     X(apply) X(delete) X(events) X(plugin) \
-    X(keygen) X(key) X(check) X(backup)
+    X(keygen) X(key) X(check) X(backup) X(hosts) X(failover)
 /* clang-format on */
 
 typedef struct command command;
 
 /* As the options give it; a variable stands in for any that is NULL. */
 typedef struct {
-    const char *address, *key, *host_key;
+    const char *address; /* several are joined by commas */
+    const char *key, *host_key;
 } cli_connection;
 
 /* One run of a command. All of it is freed afterwards. */
@@ -108,7 +109,7 @@ static inline const char *cli_verb(const command *member) { return strchr(member
 
 /* connection.c */
 
-/* Points `host` at another than the state directory's, if one is named. */
+/* Points `host` at others than the state directory's, if any are named. */
 int cli_aim(cli *self, cli_connection given);
 
 /* listing.c */

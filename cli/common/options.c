@@ -53,7 +53,7 @@ static int parse(cli *self, const GOptionEntry *options) {
 
 /* The values of the options that commands share. */
 typedef struct {
-    char **configs, **operands;
+    char **configs, **addresses, **operands;
     cli_connection connection;
     const char *output;
     gboolean help;
@@ -81,8 +81,8 @@ static GArray *all_options(cli *self, const GOptionEntry *own, shared *given) {
     const GOptionEntry files[] = {
         OPTION_LIST("config", 'c', &given->configs, "FILE", "Read a berth.cfg"), OPTION_MANIFESTS(&self->files), {0}};
     const GOptionEntry remote[] = {
-        OPTION_TEXT("connect", 0, &given->connection.address, "ADDRESS",
-                    "Use the host at tcp://HOST:PORT (default: BERTH_CONNECT)"),
+        OPTION_LIST("connect", 0, &given->addresses, "ADDRESS",
+                    "Use the host at tcp://HOST:PORT; of several, the leader (default: BERTH_CONNECT)"),
         OPTION_TEXT("key", 0, &given->connection.key, "FILE", "Your secret key, for TCP (default: BERTH_KEY)"),
         OPTION_TEXT("host-key", 0, &given->connection.host_key, "FILE",
                     "The host's public key, for TCP (default: BERTH_HOST_KEY)"),
@@ -125,6 +125,7 @@ int cli_parse(cli *self, const GOptionEntry *options) {
     self->json = g_strcmp0(given.output, "json") == 0;
     if (given.output && !self->json && !g_str_equal(given.output, "table"))
         return cli_usage(self, "--output must be table or json, not \"%s\"", given.output);
+    if (given.addresses) given.connection.address = adopt(self->arena, g_strjoinv(",", given.addresses));
     return self->command->offline || self->command->verbs ? 0 : cli_aim(self, given.connection);
 }
 

@@ -6,10 +6,10 @@ from .hooks import FlavorHook, GateHook, NodeHook, OrderHook, PlaceHook, Refusal
 from .mirror import Mirror, charges
 from .plugin import Plugin
 from .stages import Assigner, Order, Placer, Preemptor
-from .wire import Address, BerthError, Connection, HostAway, Refused
+from .wire import Address, BerthError, Connection, HostAway, Refused, Rewound
 
 __all__ = [
     "Address", "Assigner", "Attempt", "BerthError", "Client", "Connection", "Executor", "FlavorHook", "GateHook",
     "HostAway", "Mirror", "NodeHook", "Order", "OrderHook", "PlaceHook", "Placer", "Plugin", "Preemptor", "Refusal",
-    "Refused", "SubmitHook", "VictimHook", "charges",
+    "Refused", "Rewound", "SubmitHook", "VictimHook", "charges",
 ]

@@ -3,27 +3,51 @@
 from __future__ import annotations
 
 import base64
+import logging
 import math
 import os
 import time
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import zmq
 
+from . import leader, wire
 from . import messages as m
-from . import wire
 from .codec import TOPICS, Body, Event, M, Request, read_event
-from .wire import Address, BerthError, Connection, HostAway
+from .wire import Address, BerthError, Connection, HostAway, Refused, Rewound
 
 ENDED = ("succeeded", "failed", "cancelled")
 JOBS_PER_PAGE = 10000
 RETRY_S = 0.05
 # How often the history is read while a subscription is silent, and while none has taken hold.
 SILENCE_S, POLL_S = 2.0, 0.1
+# How long reads go to a follower without a new search for the leader.
+SETTLED_S = 1.0
+READS = (".list", ".read", ".status", ".explain", ".trace", ".show")
 # Sent twice, these leave the same state as sent once.
-REPEATABLE = (".list", ".read", ".status", ".explain", ".trace", ".cancel", ".hold", ".release", ".prioritize",
-              ".apply", "node.change")
+REPEATABLE = (*READS, "job.cancel", ".hold", ".release", ".prioritize", ".apply", "node.change", "key.revoke")
+# A page from here is empty, and only tells how the history stands.
+NO_EVENT = 1 << 62
+LOG = logging.getLogger("berth")
+
+
+@dataclass
+class Position:
+    """Where a subscriber stands: the event that it wants next, and the run of the host that it last knew of."""
+
+    wanted: int
+    epoch: int
+    tcp_events: str
+    started: int = 0  # the seq at which that run began, once a page has told
+
+
+def _may_be_repeated(topic: str, body: Body) -> bool:
+    """A filter may match other jobs the second time."""
+    if topic == m.RequestJobSubmit.TOPIC:
+        return "key" in body
+    return topic.endswith(READS) or (topic.endswith(REPEATABLE) and "matching" not in body)
 
 
 def _deadline(timeout: float | None) -> float:
@@ -31,12 +55,15 @@ def _deadline(timeout: float | None) -> float:
 
 
 class Client:
-    """For one thread. A request that is safe to repeat waits `patience` seconds for a host that has gone away."""
+    """For one thread. A request that is safe to repeat waits `patience` seconds for a host that has gone away.
+
+    Of several addresses it uses the leader's, and any request waits that long for one to lead."""
 
     def __init__(self, address: Address | None = None, *, patience: float = 30) -> None:
         self.address, self.patience = address or Address(), patience
         self._connection: Connection | None = None
-        self._has_met = False
+        self._has_met = self._has_said_stale = False
+        self._epoch, self._settled_till = 0, 0.0  # the epoch is 0 unless the host was found to lead
 
     def __enter__(self) -> Client:
         return self
@@ -49,26 +76,59 @@ class Client:
             self._connection.close()
         self._connection = None
 
-    def _exchange(self, topic: str, body: Body) -> tuple[str, Body]:
-        try:
+    def _reach(self, follower_will_do: bool, deadline: float) -> Connection:
+        if not self.address.is_several:
             self._connection = self._connection or Connection(self.address)
+            return self._connection
+        now = time.monotonic()
+        suits = self._epoch or (follower_will_do and now < self._settled_till)
+        if not (self._connection and self._connection.is_open() and suits):
+            self.close()
+            wait = math.inf if not follower_will_do else 0 if self._has_said_stale else leader.TAKEOVER_S
+            self._connection, self._epoch = leader.find(self.address, min(wait, deadline - now), deadline - now)
+            self._settled_till = time.monotonic() + SETTLED_S
+            self._has_said_stale &= not self._epoch
+        return self._connection
+
+    def _exchange(self, connection: Connection, topic: str, body: Body) -> tuple[str, Body]:
+        try:
             self._has_met = True
-            self._connection.send(topic, body)
-            return self._connection.receive()[:2]
+            connection.send(topic, body)
+            leader.await_message(connection, self.address, self._epoch, self.patience)
+            answer, reply, _ = connection.receive()
         except BaseException:
             self.close()  # A late answer must not pass for that of the next request.
             raise
+        wire.accepted(answer, reply)
+        if self.address.is_several and not self._epoch and not self._has_said_stale and topic.endswith(READS):
+            self._has_said_stale = True
+            LOG.warning("berth: no host leads; this is what %s knows, which may be out of date",
+                        connection.address.control)
+        return answer, reply
 
     def _insist(self, topic: str, body: Body, deadline: float | None = None) -> tuple[str, Body]:
-        repeatable = topic.endswith(REPEATABLE) or (topic == m.RequestJobSubmit.TOPIC and "key" in body)
+        """Sends it again only if the last try did nothing, or if twice is the same as once."""
+        follower_will_do, loss, several = topic.endswith(READS), None, self.address.is_several
         while True:
-            try:
-                answer, reply = self._exchange(topic, body)
-                return answer, wire.accepted(answer, reply)
-            except HostAway:
+            connection = None
+            if several:
                 deadline = deadline or _deadline(self.patience)
-                if not repeatable or not self._has_met or time.monotonic() >= deadline:
+            try:
+                connection = self._reach(follower_will_do, deadline or math.inf)
+                return self._exchange(connection, topic, body)
+            except HostAway as error:
+                failure: BerthError = error
+                loss = error if connection and not topic.endswith(READS) else loss
+                goes_on = self._has_met and (_may_be_repeated(topic, body) or (several and not connection))
+            except Refused as error:
+                if error.code != "not-leader":
                     raise
+                failure, follower_will_do, goes_on = error, False, several or loss is not None
+            self.close()
+            deadline = deadline or _deadline(self.patience)
+            if not goes_on or time.monotonic() >= deadline:
+                # A later refusal must not hide that an earlier try may have been carried out.
+                raise loss or failure
             time.sleep(RETRY_S)
 
     def ask(self, request: Request[M]) -> M:
@@ -137,16 +197,24 @@ class Client:
 
     def wait(self, *jobs: str, timeout: float | None = None) -> list[m.JobView]:
         """The jobs, once all have ended. Raises TimeoutError after so many seconds."""
-        after = self.status().seq
+        deadline = _deadline(timeout)
+        while True:
+            try:
+                if waiting := self._await_ends(jobs, deadline):
+                    raise TimeoutError(f"job {min(waiting, key=int)} has not ended after {timeout} s")
+                return self.find(jobs)
+            except Rewound:
+                pass  # A fresh list makes up for it.
+
+    def _await_ends(self, jobs: Sequence[str], deadline: float) -> set[str]:
+        start = self._mark()
         waiting = {job.id for job in self.find(jobs) if job.state not in ENDED}
-        for event in self.events(after, m.EventJobFinished.TOPIC, timeout=timeout) if waiting else ():
+        for event in self._events(start, m.EventJobFinished.TOPIC, deadline) if waiting else ():
             assert isinstance(event, m.EventJobFinished)
             waiting.discard(event.job)
             if not waiting:
                 break
-        if waiting:
-            raise TimeoutError(f"job {min(waiting, key=int)} has not ended after {timeout} s")
-        return self.find(jobs)
+        return waiting
 
     def logs(self, job: str, *, rank: int = 0, attempt: int = 0) -> bytes:
         """What one pod has written so far in an attempt, by default the latest. A line marks what was not kept."""
@@ -165,44 +233,97 @@ class Client:
                 break
         return b"".join(pieces)
 
-    def events(self, after: int | None = None, prefix: str = "event.", *,
+    def events(self, after: int | None = None, prefix: str = "event.", *, epoch: int | None = None,
                timeout: float | None = None) -> Generator[Event, None, None]:
         """Each event with a `seq` past `after` (by default, from now on) once and in order, through restarts.
 
-        It ends after `timeout` seconds, and raises Refused if the history that it needs has expired."""
-        status = self.status()
-        if after is not None and not 0 <= after <= status.seq:
-            raise BerthError(f"there is no event {after}: this host's last is {status.seq}")
-        return self._follow(1 + (status.seq if after is None else after), prefix, status.events, _deadline(timeout))
+        It ends after `timeout` seconds. It raises Refused if the history that it needs has expired, and Rewound if
+        that has lost events which it had passed. `epoch`, if given, is that in which `after` was seen."""
+        return self._events(self._mark(after, epoch), prefix, _deadline(timeout))
 
-    def _follow(self, wanted: int, prefix: str, tcp_events: str, deadline: float) -> Generator[Event, None, None]:
+    def _mark(self, after: int | None = None, epoch: int | None = None) -> Position:
+        status = self.status()
+        at = Position(1 + (status.seq if after is None else after), epoch or status.epoch, status.events)
+        if at.epoch != status.epoch:
+            self._read_page(at, "event.", _deadline(self.patience), NO_EVENT)
+        if at.wanted < 1 or (at.wanted > status.seq + 1 and not status.following):
+            raise BerthError(f"there is no event {after}: this host's last is {status.seq}")
+        return at
+
+    def _check_starts(self, at: Position, page: Body, deadline: float) -> None:
+        """A history that went back may have grown past `wanted` again, so the numbers alone do not show it."""
+        epoch, seq = page.get("epoch", 0), page.get("started", 0)
+        if page.get("following") and epoch < at.epoch:
+            return  # It only lags.
+        # The start that was known may itself be among what is lost.
+        is_new = epoch != at.epoch or at.started not in (0, seq)
+        while seq and is_new:
+            try:
+                found = self._insist(m.RequestHistoryRead.TOPIC, {"from": seq, "prefix": m.EventHostStarted.TOPIC},
+                                     deadline)[1]["events"]
+            except Refused as error:
+                if error.code != "expired":
+                    raise
+                break
+            start = found[0][1] if found else {}
+            if start.get("rewound") and seq < at.wanted:
+                raise Rewound(seq)
+            is_new, seq = start.get("epoch", 0) - 1 > at.epoch, start.get("prev", 0)
+        at.epoch, at.started = epoch or at.epoch, page.get("started", 0)
+
+    def _read_page(self, at: Position, prefix: str, deadline: float, start: int) -> Body:
+        """A host that is stepping down, or has lost its database, may refuse to read."""
+        while True:
+            try:
+                page = self._insist(m.RequestHistoryRead.TOPIC, {"from": start, "prefix": prefix}, deadline)[1]
+                self._check_starts(at, page, deadline)
+                return page
+            except Refused as error:
+                if error.code not in ("not-leader", "unavailable"):
+                    raise
+                if time.monotonic() >= deadline:
+                    raise HostAway(error.message) from None
+            time.sleep(POLL_S)
+
+    def _has_checked(self, at: Position, deadline: float) -> bool:
+        try:
+            self._read_page(at, "event.", deadline, NO_EVENT)
+        except HostAway:
+            return False
+        return True
+
+    def _events(self, at: Position, prefix: str, deadline: float) -> Generator[Event, None, None]:
         """The subscription is only a short cut. The history is read whenever it shows a gap or is silent."""
         with self.address.socket(zmq.SUB) as news:
             news.subscribe("event.")
             news.subscribe(m.Heartbeat.TOPIC)
-            if where := self.address.events(tcp_events):
+            if not self.address.is_several and (where := self.address.events(at.tcp_events)):
                 news.connect(where)
-            behind, pause, newest = True, POLL_S, wanted - 1
+            behind, pause, newest = True, POLL_S, at.wanted - 1
             while True:
                 if behind:
                     try:
-                        page = self._insist(m.RequestHistoryRead.TOPIC, {"from": wanted, "prefix": prefix}, deadline)[1]
+                        page = self._read_page(at, prefix, deadline, at.wanted)
                     except HostAway:
                         return
                     yield from (read_event(*each) for each in page["events"])
-                    wanted, behind = max(wanted, page["next"]), page.get("more", False)
+                    at.wanted, behind = max(at.wanted, page["next"]), page.get("more", False)
+                    pause = POLL_S if page.get("following") else pause
                 elif not news.poll(1 + int(1000 * max(0, min(pause, deadline - time.monotonic())))):
                     behind = True
                 else:
                     (topic, body, _), pause = wire.receive(news), SILENCE_S
+                    is_new_run = topic in (m.Heartbeat.TOPIC, m.EventHostStarted.TOPIC) and body["epoch"] != at.epoch
+                    if is_new_run and not self._has_checked(at, deadline):
+                        return
                     if topic == m.Heartbeat.TOPIC:
-                        if body["seq"] < newest and self.status().seq < wanted - 1:
+                        if body["seq"] < newest and self.status().seq < at.wanted - 1:
                             raise BerthError(f"the host on {self.address.control} has come back with another history")
                         newest = body["seq"]
-                    elif body["seq"] == wanted:
-                        wanted += 1
+                    elif body["seq"] == at.wanted:
+                        at.wanted += 1
                         if topic.startswith(prefix):
                             yield read_event(topic, body)
-                    behind = body["seq"] >= wanted
+                    behind = body["seq"] >= at.wanted
                 if time.monotonic() >= deadline:
                     return

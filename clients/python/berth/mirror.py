@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from . import messages as m
 from .client import ENDED, Client
 from .codec import Event
+from .wire import Rewound
 
 HOLDING = ("provisioning", "running", "stopping")
 # These can change the trees, the quotas or the nodes by rules that only the host has.
@@ -41,7 +42,7 @@ class Mirror:
     def _snapshot(self) -> None:
         self.snapshots += 1
         status = self.client.status()
-        self.seq, self._executor = status.seq, status.executor
+        self.seq, self._epoch, self._executor = status.seq, status.epoch, status.executor
         self._jobs: dict[str, m.JobView] = {}
         self._pages: list[tuple[int, int]] = []  # the last job that each covers, and its seq
         for page in self.client.pages(m.RequestJobList(all=True)):
@@ -56,11 +57,16 @@ class Mirror:
         self._layout_seq, self._whole_at = queues.seq, nodes.seq
 
     def follow(self, timeout: float | None = None) -> Iterator[Event]:
-        """Applies each event and then yields it, through restarts of the host."""
-        for event in self.client.events(self.seq, timeout=timeout):
-            if event.seq > self.seq:
-                self.apply(event)
-                yield event
+        """Applies each event and then yields it, through restarts and takeovers. If the history has gone back, it
+        takes a fresh snapshot and raises Rewound; it can then follow again."""
+        try:
+            for event in self.client.events(self.seq, epoch=self._epoch, timeout=timeout):
+                if event.seq > self.seq:
+                    self.apply(event)
+                    yield event
+        except Rewound:
+            self._snapshot()
+            raise
 
     def catch_up(self, seq: int | None = None) -> None:
         """Follows until it reflects at least that event, by default the host's newest."""
@@ -72,6 +78,8 @@ class Mirror:
     def apply(self, event: Event) -> None:
         """Takes the event after `seq`."""
         self.seq = event.seq
+        if isinstance(event, m.EventHostStarted):
+            self._epoch = event.epoch
         if event.TOPIC.startswith("event.job."):
             job = getattr(event, "job")
             if event.seq > next(seq for last, seq in self._pages if int(job) <= last):

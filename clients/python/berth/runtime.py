@@ -4,6 +4,7 @@ Whatever goes wrong with the link or the state, the cure is the same: stand down
 
 from __future__ import annotations
 
+import math
 import os
 import socket
 import time
@@ -12,15 +13,15 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from . import leader, wire
 from . import messages as m
-from . import wire
 from .client import Client
 from .codec import TOPICS, Body, Message, Request
 from .plugin import Plugin
 from .wire import Address, BerthError, Connection, HostAway, Refused
 
 MODEL_VERSION = 2
-HEARTBEAT_S, PROBE_AFTER_S, RETRY_S = 1.0, 3.0, 0.1
+HEARTBEAT_S, SILENCE_S, PROBE_AFTER_S, RETRY_S = 1.0, 1.2, 3.0, 0.1
 
 
 class GaveUp(BerthError):
@@ -50,8 +51,10 @@ class Session:
     """One join, on one connection."""
 
     def __init__(self, kind: type[Plugin], address: Address, plugin: Plugin | None) -> None:
-        self.kind, self.plugin = kind, plugin
-        self.bus, self.queries = Connection(address), Client(address, patience=0)
+        self.kind, self.plugin, self.address = kind, plugin, address
+        self.bus, self.epoch = leader.find(address, math.inf, 0) if address.is_several else (Connection(address), 0)
+        self.queries = Client(address, patience=0)
+        self.lookout: leader.Survey | None = None
         self.backlog: deque[tuple[str, Body, bytes]] = deque()
         self.started = self.in_step = False
         self.seq = self.term = self.tags = 0
@@ -68,11 +71,26 @@ class Session:
     def ask(self, request: Request[Any]) -> Any:
         try:
             tag = self.send(request, True)
-            while (message := self.bus.receive())[2] != tag:
+            while (message := self.receive())[2] != tag:
                 self.backlog.append(message)
+            return TOPICS[message[0]].from_body(wire.accepted(*message[:2]))
         except HostAway:
             raise Rejoin from None
-        return TOPICS[message[0]].from_body(wire.accepted(*message[:2]))
+
+    def receive(self) -> tuple[str, Body, bytes]:
+        leader.await_message(self.bus, self.address, self.epoch, math.inf)
+        return self.bus.receive()
+
+    def look_for_successor(self) -> None:
+        """The other hosts are asked only while this one's heartbeats stay out."""
+        if self.address.is_several and uptime() - self.heard_at > SILENCE_S:
+            self.lookout = self.lookout or leader.Survey(self.address)
+            self.lookout.step(0)
+            if self.lookout.sees_successor(self.bus, self.epoch):
+                raise Rejoin
+        elif self.lookout:
+            self.lookout.close()
+            self.lookout = None
 
     def check_lease(self) -> None:
         if self.lease and uptime() >= self.renewed_at + self.lease:
@@ -109,7 +127,7 @@ class Session:
         try:
             welcome = self.ask(request)
         except Refused as error:
-            if self.plugin:
+            if self.plugin or (error.code == "not-leader" and self.address.is_several):
                 raise Rejoin from None
             raise GaveUp(f"it was not let in: {error}") from None
         try:
@@ -195,10 +213,13 @@ class Session:
         wait = min(HEARTBEAT_S, self.tick_at - uptime()) if self.started else HEARTBEAT_S
         if self.lease:
             wait = min(wait, self.renewed_at + self.lease - uptime())
+        if self.address.is_several:
+            wait = min(wait, max(RETRY_S, self.heard_at + SILENCE_S - uptime()))
         until = uptime() + max(0, wait) + RETRY_S
         while (self.backlog or self.bus.poll(wait)) and uptime() < until + HEARTBEAT_S:
             self.heard_at, wait = uptime(), 0
             self.take(plugin, *(self.backlog.popleft() if self.backlog else self.bus.receive()))
+        self.look_for_successor()
         # Over a link that was cut, only sending shows that the other end has let go.
         if uptime() - self.heard_at > PROBE_AFTER_S and not self.signs:
             self.tell_alive()
@@ -222,6 +243,8 @@ class Session:
                 except HostAway:
                     pass
         finally:
+            if self.lookout:
+                self.lookout.close()
             self.queries.close()
             self.bus.close()
 

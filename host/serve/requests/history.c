@@ -42,7 +42,12 @@ int history_read(const call *self, berth_error *err) {
     berth_reply_history *reply = self->reply;
     const ledger *books = self->ledger;
     reading page = {request, reply, books->scratch, MAX(1, request->from), books->state, permit_only_user(&self->who)};
+    /* Any subscriber must be able to tell that the history has gone back. */
+    if (g_strcmp0(request->prefix, codec_topics[BERTH_EVENT_HOST_STARTED].name) == 0) page.user = NULL;
     reply->next = page.from;
+    reply->following = self->host->follows;
+    reply->epoch = books->state->epoch;
+    reply->started = books->state->prev[BERTH_EVENT_HOST_STARTED];
     if (!books->store) return berth_fail_as(err, "expired", "this host keeps no history");
     if (page.from <= books->state->seq && books->store->replay(books->store, page.from, read_batch, &page, err) < 0)
         return -1;
