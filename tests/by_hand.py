@@ -34,7 +34,8 @@ class ByHand:
     def end(self, id, code=0, outcome=None, **more):
         """Ends the job's next or present attempt, and returns the nodes that it had."""
         job = self.berth.until(lambda: (job := self.berth.job(id))["state"] != "pending" and job, f"job {id} to start")
-        report = {"job": id, "attempt": job["attempts"], "outcome": outcome or ("failed" if code else "succeeded"), **more}
+        outcome = outcome or ("failed" if code else "succeeded")
+        report = {"job": id, "attempt": job["attempts"], "outcome": outcome, **more}
         exchange(self.socket, "request.job.report", {"reports": [{**report, "exit_code": code}]}, "reply.done")
         return [place["node"] for pods in job["pod_sets"] for place in pods.get("places", [])]
 

@@ -35,7 +35,8 @@ def test_an_array_is_one_row_on_any_page(berth):
         seen, page = [], {"more": True}
         while page.get("more"):
             after = {"after": seen[-1]} if seen else {}
-            page = berth.ask("request.job.list", {"fold_arrays": True, "limit": 1, "newest_first": newest_first, **after})
+            query = {"fold_arrays": True, "limit": 1, "newest_first": newest_first, **after}
+            page = berth.ask("request.job.list", query)
             seen += [job["id"] for job in page["jobs"]]
         assert seen == (ids[::-1] if newest_first else ids)
 
@@ -93,9 +94,10 @@ def test_a_dependency_is_met_or_ends_the_job_with_the_cause(berth, ending, run):
     hand.end(first, int(ending == "failure"), "stopped" if ending == "cancel" else None)
     late = {kind: hand.submit(flag, first) for kind, flag in flags.items()}
     assert hand.admitted() == [jobs[kind] for jobs in (early, late) for kind in run]
-    assert "it would fail" in berth.run("submit", "--dry-run", flags["f" if "s" in run else "s"], first, "--", "true").stdout
+    hopeless = "f" if "s" in run else "s"
+    assert "it would fail" in berth.run("submit", "--dry-run", flags[hopeless], first, "--", "true").stdout
     for jobs in early, late:
-        broken = berth.job(jobs["f" if "s" in run else "s"])
+        broken = berth.job(jobs[hopeless])
         assert broken["state"] == "failed" and f"can no longer be met: it needs job {first}" in broken["reason"]
 
 
@@ -116,7 +118,8 @@ def test_a_job_begins_no_sooner_than_it_asks(berth):
     hand = ByHand(berth, cluster(1, 2))
     spec = {"namespace": "default", "queue": "default", "pod_sets": [{"name": "main", "count": 1}]}
     soon, far = (int(time.time() * 1000) + span for span in (300, 3600000))
-    first, second = berth.ask("request.job.submit", {"submissions": [{"spec": spec, "begin": at} for at in (soon, far)]})["jobs"]
+    both = [{"spec": spec, "begin": at} for at in (soon, far)]
+    first, second = berth.ask("request.job.submit", {"submissions": both})["jobs"]
     hand.restart()
     berth.until_state(first, "provisioning")
     assert berth.history("event.job.admitted")[0]["time"] >= soon
@@ -138,5 +141,6 @@ def test_a_job_begins_no_sooner_than_it_asks(berth):
 def test_a_wrong_condition_queues_nothing(berth, wrong, cause):
     ByHand(berth, cluster(1))
     spec = {"namespace": "default", "queue": "default", "pod_sets": [{"name": "main", "count": 1}]}
-    assert cause in berth.request("request.job.submit", {"submissions": [{"spec": spec}, {"spec": spec, **wrong}]})[1]["message"]
+    both = [{"spec": spec}, {"spec": spec, **wrong}]
+    assert cause in berth.request("request.job.submit", {"submissions": both})[1]["message"]
     assert not berth.ask("request.job.list", {"all": True})["jobs"]

@@ -8,7 +8,8 @@ from harness import receive
 from postgres import PASSWORD, Hosts, Postgres, leads, until_follows, until_leads
 
 QUEUE = 'queues = ({ name = "default"; quota = "cpu=2"; });'
-JOB = {"spec": {"namespace": "default", "queue": "default", "pod_sets": [{"name": "main", "count": 1, "requests": {"cpu": 1000}}]}}
+PODS = {"name": "main", "count": 1, "requests": {"cpu": 1000}}
+JOB = {"spec": {"namespace": "default", "queue": "default", "pod_sets": [PODS]}}
 
 
 @pytest.fixture
@@ -199,6 +200,7 @@ def test_an_empty_database_does_not_pass_for_the_journal(hosts):
 ])
 def test_no_error_shows_the_password(hosts, address, cause):
     host = hosts.add()
-    host.write("berth.cfg", f'journal = "{address.format(name=hosts.database, secret=PASSWORD, port=hosts.server.port)}";')
+    address = address.format(name=hosts.database, secret=PASSWORD, port=hosts.server.port)
+    host.write("berth.cfg", f'journal = "{address}";')
     result = host.run("serve", "-c", "berth.cfg", check=False)
     assert result.returncode == 1 and cause in result.stderr and PASSWORD not in result.stderr
