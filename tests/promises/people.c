@@ -43,7 +43,7 @@ void people_note_submission(entry *job, const berth_event_job_submitted *event) 
     job->array = event->task ? event->task->array : 0;
     job->throttle = event->task ? event->task->limit : 0;
     job->begin = event->conditions ? event->conditions->begin : 0;
-    job->target = event->dependent ? event->conditions->after.items[0]->job : 0;
+    job->target = event->conditions && event->dependent ? event->conditions->after.items[0]->job : 0;
 }
 
 void people_check_readied(const world *self, berth_job_id id) {
