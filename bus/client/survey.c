@@ -56,7 +56,7 @@ static void listen_to(sighting *host) {
 }
 
 void survey_step(host_survey *self, berth_time timeout, const host_link *also) {
-    g_autofree zmq_pollitem_t *items = g_new(zmq_pollitem_t, (gsize)(self->count + 1) * LINK_POLL_ITEMS);
+    zmq_pollitem_t *items = g_new(zmq_pollitem_t, (gsize)(self->count + 1) * LINK_POLL_ITEMS);
     size_t links = 0;
     if (also) link_poll_items(also, items + LINK_POLL_ITEMS * links++);
     for (uint32_t i = 0; i < self->count; i++) {
@@ -66,6 +66,7 @@ void survey_step(host_survey *self, berth_time timeout, const host_link *also) {
         if (host->link.socket) link_poll_items(&host->link, items + LINK_POLL_ITEMS * links++);
     }
     zmq_poll(items, (int)links * LINK_POLL_ITEMS, CLAMP(timeout, 0, ASK_AGAIN_MS));
+    g_free(items);
     for (uint32_t i = 0; i < self->count; i++)
         if (self->hosts[i].link.socket) listen_to(&self->hosts[i]);
 }

@@ -38,7 +38,7 @@ static int read_patience(cli *self) {
 int cli_aim(cli *self, cli_connection given) {
     const char *address = or_variable(given.address, "BERTH_CONNECT");
     const char *key = or_variable(given.key, "BERTH_KEY"), *host_key = or_variable(given.host_key, "BERTH_HOST_KEY");
-    g_auto(GStrv) addresses = address ? split_addresses(address) : g_new0(char *, 1);
+    g_auto(GStrv) addresses = split_addresses(address ? address : "");
     bool over_tcp = false;
     if (check_addresses(self, addresses, &over_tcp) || read_patience(self)) return -1;
     if (!over_tcp && (given.key || given.host_key))

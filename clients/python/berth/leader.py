@@ -84,9 +84,11 @@ class Survey:
 
     def sees_successor(self, old: Connection, epoch: int) -> bool:
         """After the database has gone back in time, the successor's epoch need not be higher."""
-        leader, own = self.best(), next(host for host in self.hosts if host.address.control == old.address.control)
+        if not (leader := self.best()):
+            return False
+        own = next(host for host in self.hosts if host.address.control == old.address.control)
         has_lapsed = leader is not own and time.monotonic() - own.led_at >= TAKEOVER_S
-        return leader is not None and (leader.status["epoch"] > epoch or has_lapsed)
+        return has_lapsed or leader.status["epoch"] > epoch
 
     def failure(self) -> BerthError:
         refusals = [host.failure for host in self.hosts if host.failure and not isinstance(host.failure, HostAway)]
