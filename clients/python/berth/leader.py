@@ -80,7 +80,7 @@ class Survey:
     def best(self, following: bool = False) -> Sighting | None:
         """Of the hosts that claim to lead, or of those that follow, the one that knows the latest history."""
         found = [host for host in self.hosts if host.status and bool(host.status.get("following")) == following]
-        return max(found, key=lambda host: (host.status["epoch"], host.status["seq"]), default=None)
+        return max(found, key=lambda host: (host.status["epoch"], host.status["seq"])) if found else None
 
     def sees_successor(self, old: Connection, epoch: int) -> bool:
         """After the database has gone back in time, the successor's epoch need not be higher."""
