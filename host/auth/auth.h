@@ -5,19 +5,27 @@
 
 /* keyring.c: the keys that the host lets in over TCP */
 typedef struct {
-    const char *path;   /* of the keys file; NULL if there is none */
-    char *revoked_path; /* in the state directory */
     berth_arena *arena;
-    berth_key_view_list keys;
+    berth_reply_keys all;
     GHashTable *in_force; /* those that are not revoked, by public key */
 } keyring;
 
-keyring *keyring_read(const char *path, const char *state_dir, berth_error *err);
+/* Copies both. `also_revoked` may be NULL. */
+keyring *keyring_new(const berth_reply_keys *from, const berth_strings *also_revoked);
 void keyring_free(keyring *self);
 /* NULL if the key is unknown or revoked. */
 const berth_key_view *keyring_find(const keyring *self, const char *public_key);
-/* A copy in which the key is revoked, once that is on disk. The keys file is not read, so it cannot get in the way. */
-keyring *keyring_without(const keyring *self, const char *name, berth_error *err);
+/* NULL if there is none. It may be revoked. */
+const berth_key_view *keyring_named(const keyring *self, const char *name);
+/* Such as `adds "ann", removes "bob"`, or NULL if there are none. */
+const char *keyring_differences(const keyring *before, const keyring *after, berth_arena *arena);
+
+/* key_files.c: in a state directory */
+int key_files_read_revoked(const char *dir, berth_strings *revoked, berth_arena *arena, berth_error *err);
+void key_files_write_revoked(const char *dir, const berth_strings *revoked);
+/* A copy of the journal's record of the keys. NULL unless there is one that is as late as the event `seq`. */
+GBytes *key_files_read_copy(const char *dir, int64_t seq);
+void key_files_write_copy(const char *dir, int64_t seq, GBytes *record);
 
 /* access.c */
 /* The ZAP domains of the host's listeners. */

@@ -169,6 +169,7 @@ int host_listen(host *self, const char *socket_dir, berth_error *err) {
                             .takes_one_cycle = self->options->takes_one_cycle};
     rounds_init(&self->rounds);
     if (socket_dir && listeners_open(&self->listeners, self->hub, socket_dir, &settings->bus, err)) return -1;
+    if (socket_dir && !(self->keys = keeper_open(self->ledger, &self->listeners, socket_dir, err))) return -1;
     host_add_tasks(self);
     return 0;
 }
@@ -186,6 +187,7 @@ void host_close(host *self) {
     compaction_abandon(&self->compaction);
     rounds_close(&self->rounds);
     plugins_stop(self->plugins);
+    keeper_close(self->keys);
     listeners_close(&self->listeners);
     hooks_close(self);
     hub_free(self->hub);

@@ -7,7 +7,7 @@
 #include "host/plugins/plugins.h"
 #include "host/rounds/rounds.h"
 #include "host/serve/compaction.h"
-#include "host/serve/listeners.h"
+#include "host/serve/keys.h"
 #include "host/serve/serve.h"
 
 typedef struct host {
@@ -23,6 +23,7 @@ typedef struct host {
     ledger *ledger;
     hub *hub;
     listeners listeners;
+    key_keeper *keys; /* NULL if it does not listen */
     plugins *plugins;
     struct hooks *hooks;
     rounds rounds;

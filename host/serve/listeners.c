@@ -107,7 +107,7 @@ int listeners_open(listeners *self, hub *bus, const char *dir, const bus_setting
     *self = (listeners){.hub = bus,
                         .authenticating = loop_add(bus->loop, &authenticating, self),
                         .reopening = loop_add(bus->loop, &reopening, self)};
-    if (!(self->keys = keyring_read(settings->keys, dir, err))) return -1;
+    self->keys = keyring_new(&(berth_reply_keys){0}, NULL);
     self->has_group = settings->group != NULL;
     self->zap = hub_socket(self->hub->context, ZMQ_REP, 0);
     if (zmq_bind(self->zap, "inproc://zeromq.zap.01"))
@@ -139,11 +139,10 @@ static void drop_plugins(hub *bus, const berth_key_view *key) {
     }
 }
 
-int listeners_change_keys(listeners *self, keyring *fresh) {
-    if (!fresh) return -1;
+void listeners_change_keys(listeners *self, keyring *fresh) {
     bool may_subscribe = false;
-    for (uint32_t i = 0; i < self->keys->keys.count; i++) {
-        const berth_key_view *key = self->keys->keys.items[i];
+    for (uint32_t i = 0; i < self->keys->all.keys.count; i++) {
+        const berth_key_view *key = self->keys->all.keys.items[i];
         if (key->revoked || codec_same(&codec_key_view, key, keyring_find(fresh, key->public_key))) continue;
         drop_plugins(self->hub, key);
         may_subscribe |= key->role != BERTH_ROLE_SUBMITTER;
@@ -152,5 +151,4 @@ int listeners_change_keys(listeners *self, keyring *fresh) {
     self->keys = fresh;
     /* A publishing socket cannot end one connection, nor even tell whose it is. The others come back by themselves. */
     if (may_subscribe) publisher_close(self->hub, OUTLET_TCP);
-    return 0;
 }

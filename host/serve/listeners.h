@@ -16,9 +16,10 @@ typedef struct {
     char *secret_key, *tcp_requests, *tcp_events;
 } listeners;
 
-/* Listens on the sockets in `dir`, and on TCP if the settings say so. Whatever happens, listeners_close follows. */
+/* Listens on the sockets in `dir`, and on TCP if the settings say so. No key is in force yet. Whatever happens,
+ * listeners_close follows. */
 int listeners_open(listeners *self, hub *bus, const char *dir, const bus_settings *settings, berth_error *err);
 void listeners_close(listeners *self);
-/* Puts the keys in force, and takes them over; fails if they are NULL. A key that has lost anything then has no joined
+/* Puts the keys in force, and takes them over. A key that has lost anything then has no joined
  * plugin, and is sent no further event. */
-int listeners_change_keys(listeners *self, keyring *fresh);
+void listeners_change_keys(listeners *self, keyring *fresh);

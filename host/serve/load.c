@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { IDS_LEFT_OUT = 10000000 }; /* more than a database can have lost jobs */
+enum { IDS_LEFT_OUT = 10000000 }; /* more than the jobs, or the epochs, that a database can have lost */
 
 /* Input from files gets the checks of the schema, as it would have on a socket. */
 static void *checked(const ledger *books, const codec_type *type, const void *value, berth_error *err) {
@@ -99,11 +99,13 @@ static void begin_epoch(host *self) {
                "; nothing is admitted until the engines have been looked at",
                shared->standing.rewound_at);
     EMIT(books, host_started, .state_dir = shared ? self->state_dir : NULL, .rewound = rewound,
-         .last_job = rewound ? books->state->last_job + IDS_LEFT_OUT : 0, .epoch = books->state->epoch + 1,
-         .executor = books->settings->executor, .machine = self->state_dir ? g_get_host_name() : NULL,
+         .last_job = rewound ? books->state->last_job + IDS_LEFT_OUT : 0,
+         .epoch = books->state->epoch + 1 + (rewound ? IDS_LEFT_OUT : 0), .executor = books->settings->executor,
+         .machine = self->state_dir ? g_get_host_name() : NULL,
          .local_executors = self->state_dir ? books->settings->local_executors : (berth_strings){0},
          .engines = self->state_dir ? books->settings->engines : (berth_strings){0});
     hooks_record(self);
+    keeper_lead(self->keys);
 }
 
 static void start(host *self) {

@@ -32,12 +32,12 @@ static int reload(host *self, input *in, berth_error *err) {
     reload_compare_settings(running, in);
     in->settings = *running;
     const bool is_node = local_node_describe(in, books->state, self->options->local_node);
-    keyring *keys = keyring_read(running->bus.keys, self->state_dir, err);
+    keyring *keys = keeper_reread(self->keys, err);
     if (!keys || host_apply_objects(books, in, err)) {
         keyring_free(keys);
         return -1;
     }
-    listeners_change_keys(&self->listeners, keys);
+    keeper_adopt(self->keys, keys);
     if (host_retire_pools(books, in, self->options->config, err) || (!is_node && local_node_retire(books, in, err)))
         BERTH_PUSH(in->arena, in->warnings, berth_format(in->arena, "%s", err->message));
     host_reload_reservations(books, in);

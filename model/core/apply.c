@@ -475,6 +475,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_PLUGIN_CHANGED: change_plugins(state, event->body); break;
     case BERTH_EVENT_BUDGET_CHANGED:
     case BERTH_EVENT_BUDGET_REFUNDED:
+    case BERTH_EVENT_KEYS_CHANGED:
     case BERTH_EVENT_PLUGIN_JOINED:
     case BERTH_EVENT_PLUGIN_LEFT:
     case BERTH_EVENT_PLUGIN_APPOINTED: break;

@@ -223,6 +223,19 @@ def test_a_revoked_key_loses_its_subscription_and_stays_out_after_a_restart(site
     assert [key["name"] for key in berth.json("key", "list") if key["revoked"]] == ["eye"]
 
 
+def test_a_revocation_moves_with_the_journal_alone_and_shows_in_no_event(site, berth):
+    berth.state_dir.mkdir(mode=0o700)
+    (berth.state_dir / "revoked-keys").write_text(site.key("ear.pub") + "\n")
+    site.serve()
+    site.run("boss", "key", "revoke", "eye")
+    assert [set(event) for event in berth.history("event.keys.")] == [{"topic", "seq", "time", "prev"}] * 2
+    berth.kill()
+    (berth.state_dir / "revoked-keys").unlink()
+    site.serve()
+    assert "refuses this key" in site.refusal("eye", "jobs") and "refuses this key" in site.refusal("ear", "jobs")
+    assert len(berth.history("event.keys.")) == 2
+
+
 def test_reloading_keys_drops_a_removed_plugin_and_a_bad_file_changes_nothing(site, berth):
     site.serve()
     plugin, _ = site.connect("ci")

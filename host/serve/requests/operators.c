@@ -31,20 +31,16 @@ int config_delete(const call *self, berth_error *err) {
 int nodes_change(const call *self, berth_error *err) { return ledger_change_nodes(self->ledger, self->body, err); }
 
 int keys_list(const call *self, G_GNUC_UNUSED berth_error *err) {
-    ((berth_reply_keys *)self->reply)->keys = self->host->listeners.keys->keys;
+    *(berth_reply_keys *)self->reply = self->host->listeners.keys->all;
     return 0;
 }
 
 int keys_revoke(const call *self, berth_error *err) {
-    listeners *all = &self->host->listeners;
-    return listeners_change_keys(all, keyring_without(all->keys, ((berth_request_key_revoke *)self->body)->name, err));
+    return keeper_revoke(self->host->keys, ((berth_request_key_revoke *)self->body)->name, err);
 }
 
 int keys_reload(const call *self, berth_error *err) {
-    listeners *all = &self->host->listeners;
-    if (!all->keys->path) return berth_fail(err, "the host has no keys file: its berth.cfg does not set bus.keys");
-    if (listeners_change_keys(all, keyring_read(all->keys->path, self->host->state_dir, err)) == 0) return 0;
-    return berth_fail(err, "%s; the old keys stay in force", err->message);
+    return keeper_reload(self->host->keys, call_warnings(self), err);
 }
 
 int host_status(const call *self, G_GNUC_UNUSED berth_error *err) {
