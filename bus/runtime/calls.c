@@ -36,6 +36,7 @@ static bool changes_its_job(berth_topic topic) {
     case BERTH_EVENT_JOB_EVICTED:
     case BERTH_EVENT_JOB_CANCELLING:
     case BERTH_EVENT_JOB_REQUEUED:
+    case BERTH_EVENT_JOB_RECOUNTED:
     case BERTH_EVENT_JOB_FINISHED: return true;
     default: return false;
     }

@@ -23,7 +23,8 @@ void berth_report_attempt(berth_plugin *self, const berth_report *report) {
 
 void runtime_settle(berth_plugin *self) {
     berth_error err;
-    if (runtime_may_call(self) && self->wake_at != BERTH_NEVER && self->wake_at <= berth_now(self)) {
+    if (runtime_is_in_office(self) && self->wake_at != BERTH_NEVER && self->wake_at <= berth_now(self) &&
+        runtime_may_call(self)) {
         self->wake_at = BERTH_NEVER;
         if (self->descriptor->wake) runtime_check(self, self->descriptor->wake(self, &err), &err);
         berth_arena_clear(self->scratch);
@@ -63,7 +64,7 @@ static berth_time socket_patience(void *plugin) {
     const berth_plugin *self = plugin;
     berth_time wait = MIN(self->wake_at - berth_now(self), WIRE_HEARTBEAT_MS);
     if (self->lease) wait = MIN(wait, self->renewed_at + self->lease - clock_uptime());
-    return wire_patience(self->socket) ? wait : 0;
+    return wire_patience(self->socket) && !self->put_aside.length ? wait : 0;
 }
 
 static void receive(void *plugin) {
@@ -82,6 +83,7 @@ void runtime_serve(berth_plugin *self, int stop_fd) {
     static const loop_task losses = {monitor_fd, monitor_patience, rejoin};
     static const loop_task messages = {socket_fd, socket_patience, receive};
     bool stopped = false;
+    self->stop_fd = stop_fd;
     /* Its priority leaves everything else out of the turn in which it comes. */
     GSource *stop = g_unix_fd_source_new(stop_fd, G_IO_IN);
     g_source_set_priority(stop, G_PRIORITY_HIGH);

@@ -87,6 +87,7 @@ berth_plugin *runtime_new(const berth_plugin_descriptor *descriptor, void *socke
                            .ledger_state = needs_state(descriptor) ? ledger_state : NULL,
                            .visitor = visitor_new(),
                            .wake_at = BERTH_NEVER,
+                           .stop_fd = -1,
                            .heard_at = clock_uptime(),
                            .loop = g_main_context_new(),
                            .watches = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)loop_remove),
@@ -109,6 +110,7 @@ void runtime_free(berth_plugin *self) {
         zmq_socket_monitor(self->socket, NULL, 0);
         zmq_close(self->monitor);
     }
+    for (wire_message message; self->put_aside.length && runtime_next_message(self, &message);) wire_close(&message);
     zmq_close(self->socket);
     drop_state(self);
     visitor_free(self->visitor);
@@ -200,7 +202,7 @@ static berth_job_id entry_subject(const void *excerpt, uint32_t index) {
 }
 
 static bool listens(const berth_plugin *self, const berth_event *event) {
-    return self->handlers[event->topic] || self->descriptor->job_changed;
+    return !self->awaits_epoch && (self->handlers[event->topic] || self->descriptor->job_changed);
 }
 
 bool runtime_hear(berth_plugin *self, const berth_event *event) {
@@ -271,13 +273,13 @@ static void on_dismissed(berth_plugin *self, const berth_holder_dismissed *dismi
 }
 
 static void on_reply(berth_plugin *self, wire_message *message, const void *body) {
-    runtime_may_call(self);
     berth_error refusal;
     bool refused = message->topic == BERTH_REPLY_ERROR;
     const berth_reply_error *error = body;
     if (refused) berth_fail_as(&refusal, error->code, "%s", error->message);
     uint32_t tag = 0;
     if (zmq_msg_size(&message->tag) == sizeof tag) memcpy(&tag, zmq_msg_data(&message->tag), sizeof tag);
+    runtime_awaits_callback(self, tag) ? runtime_may_call(self) : runtime_is_in_office(self);
     g_autofree awaited *request = NULL;
     if (g_hash_table_steal_extended(self->requests, GUINT_TO_POINTER(tag), NULL, (void **)&request)) {
         answer(self, request, refused ? NULL : body, refused ? &refusal : NULL);
@@ -318,11 +320,12 @@ static void dispatch(berth_plugin *self, wire_message *message, void *body) {
 bool runtime_receive(berth_plugin *self) {
     wire_message message;
     berth_error err;
-    if (!wire_receive(self->socket, false, &message)) return false;
+    if (!runtime_next_message(self, &message)) return false;
     /* A topic from a later version is passed over, as an unknown field is. */
     if (message.topic && !self->failed) {
         void *body = wire_body(&message, self->scratch, &err);
         body ? dispatch(self, &message, body) : runtime_tell_fault(self, err.message, false);
+        runtime_meet_epoch(self);
     }
     wire_close(&message);
     berth_arena_clear(self->scratch);

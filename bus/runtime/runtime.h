@@ -31,6 +31,10 @@ struct berth_plugin {
     berth_time lease;                /* how long after `renewed_at` it may act, or 0 for no limit */
     berth_time renewed_at, heard_at; /* by clock_uptime */
     bool probing;                    /* it has asked a silent host whether it is still on the bus */
+    berth_time confirmed_at;         /* when it sent the last sign of life that the host has answered */
+    GQueue put_aside;                /* the wire_message that came while it waited for such an answer */
+    int stop_fd;                     /* -1 unless it has a loop of its own */
+    bool awaits_epoch;               /* it holds its post, but is yet to get `synced` */
     berth_error failure;             /* why, if it has */
     berth_state *state;              /* what its callbacks see */
     berth_state *ledger_state;       /* the ledger's own state, which becomes `state` in place of a snapshot; or NULL */
@@ -90,15 +94,27 @@ void runtime_call(berth_plugin *self, berth_topic topic, const void *body);
 /* The same for an event that has just been applied, and then `job_changed`. */
 void runtime_call_for_event(berth_plugin *self, const berth_event *event);
 
+/* confirm.c */
+/* Waits until the host has shown that it still leads, if that is in doubt. False if it does not. */
+bool runtime_confirm(berth_plugin *self);
+/* The next message, whether it was put aside meanwhile or is in the socket. */
+bool runtime_next_message(berth_plugin *self, wire_message *message);
+
 /* term.c */
 void runtime_start(berth_plugin *self);
 /* Calls `stop` if it has started, and gives up its post. */
 void runtime_stand_down(berth_plugin *self);
 /* Whether it may be called now. If its lease has run out, it stands down and joins again. */
+bool runtime_is_in_office(berth_plugin *self);
+/* The same, just before a callback. If the host may have been deposed, it waits to learn whether. */
 bool runtime_may_call(berth_plugin *self);
 /* Calls `synced` unless it stands by, and tells the host that it is ready. */
 void runtime_announce(berth_plugin *self);
+/* Calls `synced` if that was put off until the host's epoch began, and it has. */
+void runtime_meet_epoch(berth_plugin *self);
 void runtime_tell_alive(berth_plugin *self);
+/* Whether the answer with this tag is for the plugin, and not for its runtime. */
+bool runtime_awaits_callback(const berth_plugin *self, uint32_t tag);
 /* Asks a host that has long been silent for a sign of life. */
 void runtime_probe(berth_plugin *self);
 void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appointment);

@@ -15,7 +15,8 @@ void runtime_start(berth_plugin *self) {
 
 void runtime_stand_down(berth_plugin *self) {
     bool started = self->started;
-    self->started = false;
+    self->started = self->awaits_epoch = false;
+    self->confirmed_at = 0;
     runtime_abandon_requests(self);
     if (started && self->descriptor->stop) self->descriptor->stop(self);
     berth_trial_undo(self->state, 0);
@@ -32,9 +33,17 @@ void runtime_stand_down(berth_plugin *self) {
     g_clear_pointer(&self->dealt, g_hash_table_unref);
 }
 
-bool runtime_may_call(berth_plugin *self) {
+bool runtime_is_in_office(berth_plugin *self) {
     if (self->lease && clock_uptime() >= self->renewed_at + self->lease) {
         berth_log_at(self, BERTH_LOG_WARNING, "its lease has run out, so it stops acting and joins again as a standby");
+        runtime_stand_down(self);
+        runtime_join(self);
+    }
+    return self->started;
+}
+
+bool runtime_may_call(berth_plugin *self) {
+    if (runtime_is_in_office(self) && !runtime_confirm(self)) {
         runtime_stand_down(self);
         runtime_join(self);
     }
@@ -47,10 +56,15 @@ static void on_answered(berth_plugin *self, G_GNUC_UNUSED const void *reply, con
                         void *context) {
     g_autofree berth_time *sent_at = context;
     self->probing = false;
-    if (!refusal) self->renewed_at = *sent_at;
+    if (!refusal) self->renewed_at = MAX(self->renewed_at, *sent_at);
     if (refusal ? !g_str_equal(refusal->code, "denied") : !self->loading) return;
     if (refusal && self->term) runtime_stand_down(self);
     runtime_join(self);
+}
+
+bool runtime_awaits_callback(const berth_plugin *self, uint32_t tag) {
+    const awaited *request = g_hash_table_lookup(self->requests, GUINT_TO_POINTER(tag));
+    return request && request->call != on_answered;
 }
 
 void runtime_tell_alive(berth_plugin *self) {
@@ -66,12 +80,22 @@ void runtime_probe(berth_plugin *self) {
     runtime_tell_alive(self);
 }
 
+/* Until its epoch begins, the state does not say what the takeover means for the jobs. */
+static void call_synced(berth_plugin *self) {
+    berth_error err;
+    self->awaits_epoch = self->started && self->state->epoch < self->welcome->epoch;
+    if (!self->awaits_epoch && runtime_may_call(self) && self->descriptor->synced)
+        runtime_check(self, self->descriptor->synced(self, &err), &err);
+}
+
+void runtime_meet_epoch(berth_plugin *self) {
+    if (self->awaits_epoch && self->in_step && !self->failed) call_synced(self);
+}
+
 /* `synced` comes first, so that a newcomer which fails there does not take over; then the sign of life, from which
  * the lease of an appointment counts. */
 void runtime_announce(berth_plugin *self) {
-    berth_error err;
-    if (runtime_may_call(self) && self->descriptor->synced)
-        runtime_check(self, self->descriptor->synced(self, &err), &err);
+    call_synced(self);
     if (!self->in_step) return;
     runtime_tell_alive(self);
     runtime_send(self, BERTH_REQUEST_PLUGIN_READY, &(berth_request_plugin_ready){0}, NULL);
@@ -105,7 +129,7 @@ void runtime_on_appointed(berth_plugin *self, const berth_holder_appointed *appo
     self->term = appointment->term;
     self->lease = appointment->lease;
     take_share(self, appointment->share);
-    runtime_may_call(self);
+    runtime_is_in_office(self);
     if (self->term) runtime_start(self);
     if (self->started) runtime_announce(self);
 }

@@ -62,6 +62,7 @@ void ledger_report(ledger *self, const char *executor, const berth_report *repor
         ledger_block(self, job, report->outcome == BERTH_OUTCOME_BLOCKED ? report->message : NULL);
         return;
     }
+    if (takeover_report(self, executor, report)) return;
     if (report->outcome == BERTH_OUTCOME_CANCELLED)
         finish(self, job, BERTH_JOB_STATE_CANCELLED, report, report->message);
 

@@ -6,6 +6,7 @@
 
 #include "formats/input/input.h"
 #include "host/ledger/reservations.h"
+#include "host/ledger/takeover.h"
 #include "host/ledger/usage_log.h"
 #include "host/store/store.h"
 #include "model/query/query.h"

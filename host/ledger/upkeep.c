@@ -163,8 +163,8 @@ berth_time ledger_upkeep(ledger *self) {
     berth_time firing = fire_timers(self), forgetting = retention_forget(self), resuming = pools_resume(self);
     berth_time reviewing = detours_review(self), reserving_next = reservations_review(self);
     reviewing = MIN(reviewing, reserving_next);
-    const berth_time budgeting = budgets_review(self);
-    reviewing = MIN(reviewing, budgeting);
+    const berth_time budgeting = budgets_review(self), reconciling = takeover_review(self);
+    reviewing = MIN(reviewing, MIN(budgeting, reconciling));
     return MIN(MIN(firing, forgetting), MIN(resuming, reviewing));
 }
 

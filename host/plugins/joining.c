@@ -66,6 +66,10 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
                                                          g_hash_table_contains(self->benched, plugin->setting.name)),
                                    .cloud = self->setup.cloud,
                                    .now = *self->setup.now};
+    if (self->setup.trust && request->kind != BERTH_PLUGIN_KIND_DECIDES) {
+        welcome.trust = self->setup.trust;
+        welcome.epoch = self->hub->state->epoch + !*self->setup.started;
+    }
     if (from->remote) welcome.state_mark = runtime_mark_directory(self->setup.state_dir, arena);
     if (check_joiner(self, from, request, plugin, post, err) ||
         (request->kind != BERTH_PLUGIN_KIND_DECIDES && posts_admit(self, from, post, request, &welcome.standby, err))) {

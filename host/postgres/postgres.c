@@ -35,7 +35,7 @@ int64_t postgres_stored_snapshot(postgres *self) {
     return seq;
 }
 
-static bool holds_lease(store *face) { return clock_uptime() < postgres_of(face)->lease_until; }
+static bool holds_lease(store *face) { return clock_uptime() + STORE_TRUST_MS < postgres_of(face)->lease_until; }
 
 static int count_followers(store *face, berth_error *err) {
     g_autoptr(PGresult) row = postgres_ask(postgres_of(face), "SELECT count(*)" PG_LOCKS "1", NULL, err);

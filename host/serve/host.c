@@ -99,6 +99,7 @@ const char *host_trouble(const host *self) {
     const berth_topic missing = hub_missing_stage(self->hub);
     if (self->follows) return *self->store->standing.leader ? NULL : host_why_following(self);
     if (!host_has_room(self)) return HOST_NO_ROOM;
+    if (self->ledger->state->memos.reconciling) return takeover_trouble(self->ledger);
     if (self->rounds.fault)
         return berth_format(arena, "rounds fail at plugin \"%s\": %.500s", self->rounds.culprit, self->rounds.fault);
     return missing && plugins_stage_is_down(self->plugins)
@@ -127,6 +128,7 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
         .settings = books->settings,
         .wanted = only_decides ? BERTH_PROVIDES_STAGE : plugins_wanted(options->input, books->state, books->scratch),
         .isolate = options->isolate,
+        .trust = self->store && self->store->sharing ? STORE_TRUST_MS : 0,
         .state_dir = self->state_dir,
         .socket_dir = socket_dir,
         .clock = self->virtual_time ? &books->now : NULL,

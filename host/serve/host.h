@@ -60,7 +60,7 @@ bool host_awaits_hooks(const host *self);
 
 static inline bool host_has_round_due(const host *self) {
     return self->started && !self->resigns && host_has_room(self) && rounds_due(&self->rounds) &&
-           !host_awaits_hooks(self);
+           !host_awaits_hooks(self) && !self->ledger->state->memos.reconciling;
 }
 
 /* host.c */

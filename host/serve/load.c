@@ -1,6 +1,7 @@
 /* Brings the files given at the start into the ledger. */
 #include "host/serve/hooks/hooks.h"
 #include "host/serve/load_reservations.h"
+#include "host/serve/machine/local_node.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -109,6 +110,9 @@ static void begin_epoch(host *self) {
 }
 
 static void start(host *self) {
+    berth_error err;
+    if (self->store && self->store->sharing && local_node_follow(self->ledger, &err))
+        log_at(BERTH_LOG_WARNING, "berth", "this machine cannot take the place of the last leader's: %s", err.message);
     host_commit(self);
     self->started = true;
     host_pump(self);

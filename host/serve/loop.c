@@ -1,5 +1,6 @@
 /* What the host waits for, as tasks on its loop. The hub, the listeners and the plugins' processes add their own. */
 #include "host/serve/hooks/hooks.h"
+#include "host/serve/machine/local_node.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -146,6 +147,7 @@ static berth_time until_heartbeat(void *self) { return loop_until(((host *)self)
 static void beat(void *data) {
     host *self = data;
     self->heartbeat_at = monotonic_now() + WIRE_HEARTBEAT_MS;
+    if (self->follows) strays_stop(self->ledger->state, self->state_dir);
     if (self->follows || !host_is_sure_to_lead(self)) return;
     plugins_check_health(self->plugins);
     if (!self->virtual_time && self->started) host_watch_clock(self);

@@ -45,6 +45,8 @@ typedef enum { STORE_HAS_ROOM, STORE_ON_RESERVE, STORE_NO_ROOM } store_room;
 #define STORE_DEPOSED "deposed"
 
 enum { STORE_NAME_SIZE = 512 };
+/* For this long after a host was last told that it holds the lease, no other takes over unasked. */
+enum { STORE_TRUST_MS = 250 };
 
 /* How a host stands among those that share its store. */
 typedef struct {

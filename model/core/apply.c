@@ -20,29 +20,18 @@ enum { SPECS_KEPT = 2048 };
 
 /* The states in which a job can meet each event; 0 for an event that is not about an existing job. */
 static const int allowed[CODEC_TOPICS] = {
-    [BERTH_EVENT_JOB_DEFERRED] = PENDING,
-    [BERTH_EVENT_JOB_ADMITTED] = PENDING,
-    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,
-    [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
-    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,
-    [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
-    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED,
-    [BERTH_EVENT_JOB_RESUMED] = PENDING,
-    [BERTH_EVENT_JOB_FINISHED] = LIVE,
-    [BERTH_EVENT_JOB_HELD] = LIVE,
-    [BERTH_EVENT_JOB_RELEASED] = LIVE,
-    [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
-    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,
-    [BERTH_EVENT_JOB_CLAIMED] = PENDING,
-    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,
-    [BERTH_EVENT_JOB_MATURED] = ADMITTED,
-    [BERTH_EVENT_JOB_WARNED] = ADMITTED,
-    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
-    [BERTH_EVENT_JOB_MOVED] = PROVISIONING,
-    [BERTH_EVENT_JOB_DIVERTED] = PENDING,
-    [BERTH_EVENT_JOB_RULED] = LIVE,
-    [BERTH_EVENT_JOB_READIED] = PENDING,
-    [BERTH_EVENT_JOB_REVIVED] = 1 << BERTH_JOB_STATE_FAILED,
+    [BERTH_EVENT_JOB_DEFERRED] = PENDING,   [BERTH_EVENT_JOB_ADMITTED] = PENDING,
+    [BERTH_EVENT_JOB_CLEARED] = ADMITTED,   [BERTH_EVENT_JOB_STARTED] = PROVISIONING,
+    [BERTH_EVENT_JOB_EVICTED] = ACTIVE,     [BERTH_EVENT_JOB_CANCELLING] = ADMITTED,
+    [BERTH_EVENT_JOB_REQUEUED] = ADMITTED,  [BERTH_EVENT_JOB_RESUMED] = PENDING,
+    [BERTH_EVENT_JOB_FINISHED] = LIVE,      [BERTH_EVENT_JOB_HELD] = LIVE,
+    [BERTH_EVENT_JOB_RELEASED] = LIVE,      [BERTH_EVENT_JOB_REPRIORITIZED] = LIVE,
+    [BERTH_EVENT_JOB_FORGOTTEN] = ~LIVE,    [BERTH_EVENT_JOB_CLAIMED] = PENDING,
+    [BERTH_EVENT_JOB_UNCLAIMED] = PENDING,  [BERTH_EVENT_JOB_MATURED] = ADMITTED,
+    [BERTH_EVENT_JOB_WARNED] = ADMITTED,    [BERTH_EVENT_JOB_SIDELINED] = PENDING,
+    [BERTH_EVENT_JOB_MOVED] = PROVISIONING, [BERTH_EVENT_JOB_DIVERTED] = PENDING,
+    [BERTH_EVENT_JOB_RULED] = LIVE,         [BERTH_EVENT_JOB_READIED] = PENDING,
+    [BERTH_EVENT_JOB_RECOUNTED] = PENDING,  [BERTH_EVENT_JOB_REVIVED] = 1 << BERTH_JOB_STATE_FAILED,
 };
 
 bool event_is_about_a_job(berth_topic topic) { return allowed[topic]; }
@@ -67,6 +56,8 @@ static void submit(berth_state *state, const berth_event_job_submitted *event) {
 }
 
 static void start_epoch(berth_state *state, const berth_event_host_started *event) {
+    memos_start_epoch(state, event);
+    state->last_job = MAX(state->last_job, event->last_job);
     state->epoch = event->epoch;
     const bool has_moved = state_set_machine(state, event->machine, &event->local_executors);
     const bool new_engines = state_set_engines(state, &event->engines);
@@ -212,6 +203,7 @@ static void count_use(berth_job *job, int64_t peak_memory, int64_t cpu_time) {
 
 static void release(berth_job *job) {
     bounds_count(job, -1);
+    memos_end_attempt(job);
     grant_release(job);
 }
 
@@ -371,6 +363,7 @@ static void apply_to_job(berth_job *job, const berth_event *event) {
     case BERTH_EVENT_JOB_DIVERTED: divert(job, event->body); break;
     case BERTH_EVENT_JOB_RULED: rule(job, event->body); break;
     case BERTH_EVENT_JOB_WARNED: break;
+    case BERTH_EVENT_JOB_RECOUNTED: job->attempts = ((const berth_event_job_recounted *)event->body)->attempt; break;
     case BERTH_EVENT_JOB_SIDELINED: sideline(job, event->body); break;
     case BERTH_EVENT_JOB_RESUMED:
         if (job->rare->sidelined) JOB_SET_RARE_TEXT(job, message, NULL);
@@ -481,6 +474,7 @@ static void apply_to_state(berth_state *state, const berth_event *event) {
     case BERTH_EVENT_PLUGIN_APPOINTED: break;
     case BERTH_EVENT_HOOK_CHANGED: hooks_change(state, &((const berth_event_hook_changed *)event->body)->hooks); break;
     case BERTH_EVENT_USER_GROUPED: regroup(state, ((const berth_event_user_grouped *)event->body)->membership); break;
+    case BERTH_EVENT_MEMO_WRITTEN: memos_apply(state, event->body); break;
     case BERTH_EVENT_NODE_RULED: rule_nodes(state, event->body); break;
     case BERTH_EVENT_NODE_CHANGED: mark_nodes(state, event->body); break;
     case BERTH_EVENT_RESERVATION_CHANGED: reservations_apply(state, event->body); break;
@@ -522,8 +516,9 @@ int state_apply(berth_state *state, const berth_event *event, berth_error *err) 
     const bool is_later = header->time != state->time;
     state->time = header->time;
     if (job) victims_leave(job);
-    if (job ? job_is_awaited(job) : event->topic != BERTH_EVENT_JOB_SUBMITTED) state->rebooked = state->seq;
-    const bool rearranges = !job && event->topic != BERTH_EVENT_JOB_SUBMITTED;
+    const bool rearranges =
+        !job && event->topic != BERTH_EVENT_JOB_SUBMITTED && event->topic != BERTH_EVENT_MEMO_WRITTEN;
+    if (job ? job_is_awaited(job) : rearranges) state->rebooked = state->seq;
     if (rearranges) overlaps_lift(state, true);
     job ? apply_to_job(job, event) : apply_to_state(state, event);
     if (rearranges) overlaps_lift(state, false);

@@ -85,6 +85,7 @@ static void describe_globals(const berth_state *state, berth_state_snapshot *par
     part->local_executors = state->local_executors;
     part->engines = state->engines;
     part->last_job = state->last_job;
+    part->memos = memos_list(state, "", arena);
     part->config = berth_alloc(arena, sizeof *part->config);
     *part->config = state_config(state, arena);
     part->prev = state_prev(state, arena);
@@ -263,6 +264,7 @@ static void restore_globals(berth_state *state, const berth_state_snapshot *part
     state_set_machine(state, part->machine, &part->local_executors);
     state_set_engines(state, &part->engines);
     state->last_job = part->last_job;
+    memos_restore(state, &part->memos);
     fleet_restore(state, part);
     hooks_change(state, &part->hooks);
     arrays_restore(state, part);

@@ -41,6 +41,7 @@ berth_state *state_new(void) {
     state->bytes = g_string_sized_new(512);
     state->scratch = berth_arena_new();
     nodes_init(&state->nodes);
+    memos_init(&state->memos);
     return state;
 }
 
@@ -76,6 +77,7 @@ void state_free(berth_state *state) {
     g_ptr_array_unref(state->slots);
     nodes_clear(&state->nodes);
     spending_free(state->spending);
+    memos_clear(&state->memos);
     g_free(state->local_executors.items);
     g_free(state->engines.items);
     g_string_chunk_free(state->names);

@@ -8,6 +8,7 @@
 
 #include "model/core/jobs/job_table.h"
 #include "model/core/jobs/line.h"
+#include "model/core/memos.h"
 #include "model/core/nodes/node.h"
 #include "model/core/queues/booking.h"
 #include "model/core/queues/bounds.h"
@@ -247,6 +248,7 @@ struct berth_state {
     GTree *members;      /* berth_membership, by user */
     GTree *strikes;      /* berth_strikes, by node */
     GTree *arrays;       /* job_array, by id */
+    memo_table memos;
     limit_tallies bounds;
     berth_time now;  /* of the round or the question at hand, for blocks' windows; no event sets or reads it */
     bool foreseeing; /* `now` is a time to come, at which pools that will have opened count as open */

@@ -74,6 +74,7 @@ struct executor {
     GQueue waiting; /* whose reason to ask for next */
     berth_timer *asker;
     bool asking;
+    bool reconciling; /* the journal has lost its end, and the host waits */
 };
 
 /* ties.c */
@@ -125,6 +126,12 @@ bool work_write(tie *self, const json_t *wanted, bool status);
 void steer(tie *self);
 /* Looks after an attempt that was let go. If it has run out of time, sets the outcome and the message. */
 bool steer_is_late(tie *self, const berth_job *job, berth_report *why);
+
+/* rewind.c */
+/* The attempt that its Job was resumed for, if the journal has lost that; else 0. */
+int64_t rewind_lost_attempt(const tie *self, const berth_job *job);
+/* Tells the host once no Job is ahead of the state any more. */
+void rewind_review(executor *self);
 
 /* adopt.c */
 void adopt_later(tie *self);

@@ -2,11 +2,15 @@
  * parts together, and turns every event into a tie to look at. */
 #include "groups.h"
 
+#include <berth/memos.h>
 #include <berth/output.h>
 #include <string.h>
 
 enum { HOST_LETTERS = 8 };
 
+#define HOST_MEMO "exec-kubernetes/host-id"
+
+/* Where earlier releases kept it, and where a new one lies until the state has it. */
 static char *stored_host_id(const char *directory, berth_error *err) {
     g_autofree char *path = g_build_filename(directory, "kubernetes-host-id", NULL);
     g_autofree char *id = NULL;
@@ -43,6 +47,7 @@ static int read_settings(executor *self, berth_error *err) {
 
 static int find_host_id(executor *self, berth_error *err) {
     const char *id = berth_setting(self->plugin, "host_id", NULL), *directory = berth_state_dir(self->plugin);
+    if (!id) id = berth_memo(berth_replica(self->plugin), HOST_MEMO);
     if (!id && !directory)
         return berth_fail(err, "away from the host's state directory it needs the setting \"host_id\"");
     self->host = id ? g_strdup(id) : stored_host_id(directory, err);
@@ -172,6 +177,8 @@ static void watch_cluster(executor *self) {
 static int synced(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
     executor *self = berth_data(plugin);
     const berth_state *state = berth_replica(plugin);
+    if (!berth_setting(plugin, "host_id", NULL)) berth_memo_seed(plugin, HOST_MEMO, self->host);
+    self->reconciling = berth_must_reconcile(plugin, NULL);
     GHashTableIter all;
     g_hash_table_iter_init(&all, self->ties);
     for (void *data; g_hash_table_iter_next(&all, NULL, &data);) {

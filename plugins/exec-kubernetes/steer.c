@@ -43,12 +43,10 @@ static void report(const tie *self, int64_t attempt, berth_outcome outcome, cons
                          &(berth_report){.job = self->job, .attempt = attempt, .outcome = outcome, .message = message});
 }
 
-static void report_finished(const tie *self, const berth_job *job) {
+static void report_finished(const tie *self, const berth_job *job, int64_t attempt) {
     const char *test = berth_manifest_test(self->object, row(self)->failed);
-    berth_report seen = {.job = self->job,
-                         .attempt = berth_job_status(job) == BERTH_JOB_STATE_PENDING ? 0 : berth_job_attempt(job),
-                         .outcome = BERTH_OUTCOME_SUCCEEDED,
-                         .exit_code.set = true};
+    berth_report seen = {
+        .job = self->job, .attempt = attempt, .outcome = BERTH_OUTCOME_SUCCEEDED, .exit_code.set = true};
     if (test) {
         const json_t *failed = job_condition(self->object, test);
         if (!failed) failed = JSON_AT(self->object, "status");
@@ -280,13 +278,26 @@ static void steer_rerun(tie *self, const berth_job *job) {
     }
 }
 
+static void steer_lost_attempt(tie *self, const berth_job *job, int64_t attempt) {
+    if (job_has_finished(row(self), self->object)) {
+        if (!pods_of(self, job).live) report_finished(self, job, attempt);
+    } else if (!job_is_decided(row(self), self->object) && !suspend(self) && job_is_at_rest(row(self), self->object) &&
+               !pods_of(self, job).live) {
+        report(self, attempt, BERTH_OUTCOME_STOPPED, NULL);
+    }
+}
+
 static void steer_live(tie *self, const berth_job *job) {
-    if (berth_job_holds_quota(job) && !berth_job_origin(job) && !self->terms) {
+    const int64_t lost = rewind_lost_attempt(self, job);
+    if (lost) {
+        steer_lost_attempt(self, job, lost);
+    } else if (berth_job_holds_quota(job) && !berth_job_origin(job) && !self->terms) {
         create_terms(self);
     } else if (rerun_is_due(self, job)) {
         steer_rerun(self, job);
     } else if (job_has_finished(row(self), self->object)) {
-        if (!pods_of(self, job).live) report_finished(self, job);
+        if (!pods_of(self, job).live)
+            report_finished(self, job, berth_job_holds_quota(job) ? berth_job_attempt(job) : 0);
     } else if (is_gone(self)) {
         steer_absent(self, job);
     } else if (job_is_decided(row(self), self->object)) {

@@ -61,6 +61,7 @@ static void work(void *context) {
     for (int steps = 0; steps < STEPS_AT_A_TIME && self->line.length && self->busy < MOST_BUSY; steps++)
         look_at(g_queue_pop_head(&self->line), now);
     adopt_strangers(self);
+    rewind_review(self);
     if (self->line.length && self->busy < MOST_BUSY) berth_timer_within(self->worker, 0);
     if (next_alarm(self)) berth_timer_within(self->worker, MAX(0, next_alarm(self)->due - now));
 }

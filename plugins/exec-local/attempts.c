@@ -1,16 +1,19 @@
 /* Compares each attempt in the state with its shim and its receipt, and acts on the difference.
  * A shim is spawned only for an attempt that has neither, so none runs twice. Its files stay until the state shows
  * that it is over, so an outcome that the ledger missed is reported again.
+ * One that another leader may have started is never started here, since its receipt may be on another machine.
  * An attempt that finds the machine short of something waits in a line, which costs it none of its failed starts. Only
  * the first of a line tries, and it keeps that place until its pods run. */
 #include "attempts.h"
 
 #include "gpus.h"
+#include "heritage.h"
 #include "leftovers.h"
 #include "link.h"
 #include "plan.h"
 #include "protocol.h"
 
+#include <berth/memos.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -130,7 +133,7 @@ static void on_record(berth_plugin *plugin, const void *reply, const berth_error
     }
     const berth_job *job = job_of(self, *id);
     berth_error err;
-    if (!job || !berth_job_may_start(job))
+    if (!job || !berth_job_may_start(job) || berth_attempt_memo(job))
         leave_line(it);
     else if (!reply)
         reject(it, refusal->message);
@@ -160,7 +163,7 @@ static void report_end(const executor *self, attempt_id id, const berth_job *job
     berth_report end = found->end;
     if (!found->ended)
         end = (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "its shim ended without recording an exit"};
-    if (end.outcome == BERTH_OUTCOME_TIMED_OUT)
+    if (job && end.outcome == BERTH_OUTCOME_TIMED_OUT)
         end.message = berth_format(scratch, "it reached its time limit of %s",
                                    berth_duration_text(scratch, berth_job_wants(job)->time_limit));
     report(self, id, end);
@@ -169,6 +172,10 @@ static void report_end(const executor *self, attempt_id id, const berth_job *job
 static void settle_without_receipt(const executor *self, attempt *it, const berth_job *job) {
     if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING)
         report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_STOPPED});
+    else if (berth_attempt_memo(job))
+        report(self, it->id,
+               (berth_report){.outcome = BERTH_OUTCOME_DISRUPTED,
+                              .message = "a new leader has taken over, and finds no trace of it on its machine"});
     else if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING)
         report(self, it->id, (berth_report){.outcome = BERTH_OUTCOME_LOST, .message = "it is not on this machine"});
     else if (it->rejection)
@@ -203,6 +210,8 @@ static int reconcile(executor *self, attempt_id id, berth_error *err) {
     gpus_release(&self->config, id);
     if (found.exists && (self->lines[0].length || self->lines[1].length)) berth_timer_within(self->turn, 0);
     if (!job) {
+        if (self->reconciling && found.exists) report_end(self, id, NULL, &found);
+        if (self->keeps_receipts && found.exists) heritage_keep_receipt(&self->config, id);
         run_files_remove(&self->config, id);
         g_hash_table_remove(self->attempts, &id);
     } else if (found.exists) {
@@ -231,6 +240,16 @@ void attempts_reconcile_all(executor *self) {
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
         if (berth_job_holds_quota(job) && berth_executes(self->plugin, job))
             attempts_reconcile(self, (attempt_id){berth_job_number(job), berth_job_attempt(job)});
+}
+
+void attempts_end_reconciling(executor *self) {
+    if (!self->reconciling || !self->in_charge) return;
+    GHashTableIter table;
+    g_hash_table_iter_init(&table, self->attempts);
+    for (attempt_id *id = NULL; g_hash_table_iter_next(&table, (void **)&id, NULL);)
+        if (!job_of(self, *id)) return;
+    self->reconciling = false;
+    berth_reconciled(self->plugin, NULL);
 }
 
 /* The rejection counts only if the shim made no receipt. One that was adopted leaves none, and is simply replaced. */

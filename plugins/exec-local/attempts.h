@@ -7,8 +7,10 @@ typedef struct {
     berth_plugin *plugin;
     berth_arena *arena; /* holds `config` */
     settings config;
-    int run_lock;   /* the run directory */
-    bool in_charge; /* whether it holds that lock; until then it does nothing */
+    int run_lock;        /* the run directory */
+    bool in_charge;      /* whether it holds that lock; until then it does nothing */
+    bool keeps_receipts; /* hosts share the journal */
+    bool reconciling;    /* the journal has lost its end, and with it perhaps some attempts */
     /* An epoll of the links to all shims, which is one watch. With a watch each, every turn of the loop would cost
      * about 0.1 µs for every shim, and there may be thousands. */
     int shims;
@@ -26,6 +28,8 @@ GHashTable *attempts_new(void);
 void attempts_reconcile(executor *self, attempt_id id);
 /* The same for every attempt that the state, the table or the disk knows. */
 void attempts_reconcile_all(executor *self);
+/* Tells the host if none is left that the state does not know. */
+void attempts_end_reconciling(executor *self);
 /* Handles what makes `shims` readable. */
 void attempts_take_news(executor *self);
 /* Lets the first of each line try again. The argument is the executor. */

@@ -98,12 +98,21 @@ GArray *run_files_list(const settings *config) {
     return ids;
 }
 
+/* A link leads to the file of that name in another leader's state directory. */
+static void remove_with_target(const char *path) {
+    g_autofree char *target = g_file_read_link(path, NULL);
+    if (target) unlink(target);
+    unlink(path);
+}
+
+void run_file_remove(const settings *config, attempt_id id, const char *kind) {
+    g_autofree char *path = run_file(config, id, kind);
+    remove_with_target(path);
+}
+
 void run_files_remove(const settings *config, attempt_id id) {
     static const char *const kinds[] = {"stop", "until", "alive", "claim"};
     g_autofree char *socket = entry_socket(config, id);
-    unlink(socket);
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        g_autofree char *path = run_file(config, id, kinds[i]);
-        unlink(path);
-    }
+    remove_with_target(socket);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) run_file_remove(config, id, kinds[i]);
 }

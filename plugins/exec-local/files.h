@@ -33,4 +33,5 @@ char *log_directory(const settings *config, berth_job_id job);
 int receipt_read(const settings *config, attempt_id id, berth_arena *arena, receipt *found, berth_error *err);
 /* An array of the attempt_id of every run file. */
 GArray *run_files_list(const settings *config);
+void run_file_remove(const settings *config, attempt_id id, const char *kind);
 void run_files_remove(const settings *config, attempt_id id);

@@ -145,10 +145,7 @@ int gpus_take(const settings *config, const berth_state *state, const berth_job 
     return write_own(config, (attempt_id){berth_job_number(job), berth_job_attempt(job)}, taken, err);
 }
 
-void gpus_release(const settings *config, attempt_id id) {
-    g_autofree char *path = run_file(config, id, "gpus");
-    unlink(path);
-}
+void gpus_release(const settings *config, attempt_id id) { run_file_remove(config, id, "gpus"); }
 
 void gpus_add_variables(const pod_gpus *own, berth_arena *arena, berth_strings *variables) {
     g_autoptr(GString) ids = g_string_new(NULL);

@@ -2,7 +2,9 @@
  * One executor at a time acts on a state directory: a dead host's plugin may linger in a process of its own, and
  * must be gone before its successor concludes that an attempt has no shim. */
 #include "attempts.h"
+#include "heritage.h"
 
+#include <berth/memos.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -11,6 +13,7 @@
 
 static int on_news(berth_plugin *plugin, void *unused G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
     attempts_take_news(berth_data(plugin));
+    attempts_end_reconciling(berth_data(plugin));
     return 0;
 }
 
@@ -60,13 +63,17 @@ static void stop(berth_plugin *plugin) {
 
 static int reconcile_everything(berth_plugin *plugin, berth_error *err) {
     executor *self = berth_data(plugin);
+    self->reconciling = berth_must_reconcile(plugin, NULL);
+    self->keeps_receipts = berth_leaders_directories(berth_replica(plugin), berth_scratch(plugin)).count;
     self->in_charge = self->in_charge || flock(self->run_lock, LOCK_EX | LOCK_NB) == 0;
     if (!self->in_charge) {
         const char *cause = errno == EWOULDBLOCK ? "an earlier executor still holds it" : g_strerror(errno);
         attempts_retry_later(self);
         return berth_fail(err, "cannot lock %s: %s; trying again", self->config.run, cause);
     }
+    heritage_link(plugin, &self->config, self->reconciling);
     attempts_reconcile_all(self);
+    attempts_end_reconciling(self);
     berth_output_prune(plugin);
     return 0;
 }

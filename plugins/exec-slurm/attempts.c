@@ -68,7 +68,7 @@ static int pin_or_release(executor *self, tracked *it, const berth_job *job, con
     const char *note = attempt_note(self, it, "admitted"), *partition = NULL;
     const bool in_doubt = it->pin == UNPINNED || (it->pin == PINNED_WITH_OTHERS && self->jobs->script_failed);
     if (has_note(found, note) && !in_doubt) {
-        step_batch(self, RELEASE, found->id);
+        if (receipt_is_kept(job, found)) step_batch(self, RELEASE, found->id);
         return 0;
     }
     berth_strings nodes = {0}, allowed = list_split(member_text(found->record, "partition"), scratch);
@@ -170,8 +170,9 @@ static void advance_unlisted(executor *self, tracked *it, const berth_job *job) 
 }
 
 void attempt_advance(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
-    berth_error err;
     const bool ran = found && found->phase != PHASE_HELD && found->phase != PHASE_QUEUED && berth_job_holds_quota(job);
+    if (found) receipt_write(self, it, job, found);
+    if (ran && !output_files_recall(self, it, job)) return;
     if (ran && !output_copy(self, it, job, found)) {
         poll_by(self, berth_now(self->plugin));
         /* `berth logs --follow` stops at the report of the end. */
@@ -179,10 +180,6 @@ void attempt_advance(executor *self, tracked *it, const berth_job *job, const sl
     }
     if (!found) {
         advance_unlisted(self, it, job);
-    } else if (berth_job_may_start(job) && receipt_write(self, it, job, found, &err) < 0 &&
-               found->phase == PHASE_HELD) {
-        attempt_reject(self, it, err.message);
-        advance_unstarted(self, it, job, found);
     } else if (berth_job_status(job) == BERTH_JOB_STATE_STOPPING) {
         stopping_advance(self, it, job, found);
     } else if (found->phase == PHASE_ENDED) {

@@ -1,9 +1,9 @@
 /* Tells the ledger how a Slurm job ended. Slurm lists an ended job only for MinJobAge; after that its completion log
- * is asked, by an id that the job's origin or its receipt holds. A receipt is the file STATE/slurm/JOB, and is on disk
- * before a job from `berth submit` is released, so such a job is never made again for the same attempt. */
+ * is asked, by an id that the job's origin or its receipt holds. A receipt is the attempt's memo, and is durable
+ * before a job from `berth submit` is released, so no host makes such a job again for the same attempt. Earlier
+ * releases kept it in the file STATE/slurm/JOB. */
 #include "tracking.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -14,20 +14,29 @@ static char *receipt_path(const executor *self, berth_job_id id) {
     return state ? g_strdup_printf("%s/slurm/%" PRId64, state, id) : NULL;
 }
 
-int receipt_write(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err) {
-    if (it->receipt == found->number || !found->number || (berth_job_origin(job) && !strchr(found->id, '_'))) return 0;
-    g_autofree char *path = receipt_path(self, it->id);
-    if (!path) return 0;
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *text = g_strdup_printf("%" PRId64 " %" PRId64 "\n", it->attempt, found->number);
-    g_autoptr(GError) failure = NULL;
-    if (g_mkdir_with_parents(folder, 0700) < 0)
-        return berth_fail(err, "cannot create %s: %s", folder, g_strerror(errno));
-    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
-                                  &failure))
-        return berth_fail(err, "%s", failure->message);
-    it->receipt = found->number;
-    return 0;
+static bool needs_receipt(const berth_job *job, const slurm_job *found) {
+    return found->number && (!berth_job_origin(job) || strchr(found->id, '_'));
+}
+
+bool receipt_is_kept(const berth_job *job, const slurm_job *found) {
+    return !needs_receipt(job, found) || receipt_of(job) == found->number;
+}
+
+static void on_kept(berth_plugin *plugin, const void *reply, const berth_error *refusal G_GNUC_UNUSED,
+                    void *context G_GNUC_UNUSED) {
+    executor *self = berth_data(plugin);
+    if (reply) poll_by(self, berth_now(plugin));
+    step_end(self);
+}
+
+void receipt_write(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
+    if (!berth_job_holds_quota(job) || found->phase == PHASE_ENDED || receipt_is_kept(job, found)) return;
+    const berth_request_memo_write memo = {.job = it->id,
+                                           .attempt = it->attempt,
+                                           .value =
+                                               berth_format(berth_scratch(self->plugin), "%" PRId64, found->number)};
+    step_begin(self);
+    berth_request(self->plugin, BERTH_REQUEST_MEMO_WRITE, &memo, on_kept, NULL);
 }
 
 /* 0 if there is none for this attempt. */
@@ -88,6 +97,14 @@ void ending_report(executor *self, const tracked *it, const berth_job *job, cons
     report_end(self, it, job, end);
 }
 
+/* One that was warned may have exited on that. */
+void ending_report_lost(executor *self, const berth_job *job, int64_t attempt, const slurm_job *found) {
+    berth_report end = {.outcome = BERTH_OUTCOME_STOPPED};
+    if (found->phase == PHASE_ENDED && strstr(note_of(found), ": admitted"))
+        end = end_of(self, job, member_text(found->record, "job_state"), exit_code_of(found->record));
+    attempt_report(self, &(tracked){.id = berth_job_number(job), .attempt = attempt}, end);
+}
+
 static void report_unknown(executor *self, const tracked *it, const berth_job *job, berth_outcome outcome) {
     const char *message = "Slurm no longer lists it, and its completion log does not say how it ended";
     report_end(self, it, job, (berth_report){.outcome = outcome, .message = message});
@@ -113,7 +130,7 @@ static void on_logged(executor *self, tracked *it, const berth_job *job, const c
 bool ending_look_up(executor *self, tracked *it, const berth_job *job) {
     berth_arena *scratch = berth_scratch(self->plugin);
     const char *origin = berth_job_origin(job);
-    int64_t receipt = receipt_read(self, it);
+    const int64_t receipt = receipt_of(job) ? receipt_of(job) : receipt_read(self, it);
     if (!origin && !receipt) return false;
     const char *id = receipt ? berth_format(scratch, "%" PRId64, receipt) : id_in_origin(origin, scratch);
     if (strchr(id, '_'))

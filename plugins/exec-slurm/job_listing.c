@@ -2,6 +2,7 @@
  * Berth, so origins and marks carry a time too. */
 #include "job_listing.h"
 
+#include <berth/memos.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -171,14 +172,37 @@ void job_listing_free(job_listing *self) {
     g_free(self);
 }
 
+int64_t receipt_of(const berth_job *job) {
+    const char *memo = berth_attempt_memo(job);
+    return memo ? g_ascii_strtoll(memo, NULL, 10) : 0;
+}
+
+bool is_made_for(const slurm_job *found, const berth_job *job, int64_t attempt, berth_arena *arena) {
+    return g_str_has_prefix(
+               member_text(found->record, "comment"),
+               berth_format(arena, MARK_PREFIX "%" PRId64 ".%" PRId64 "@", berth_job_number(job), attempt)) &&
+           g_str_equal(member_text(found->record, "user_name"), berth_job_user(job));
+}
+
+/* The time in the mark moves if the host's clock jumps, as it may when another machine leads. */
+static slurm_job *find_made(const job_listing *self, const berth_job *job, berth_arena *arena) {
+    slurm_job *found = g_hash_table_lookup(self->by_mark, mark_key(mark_of(job, arena), berth_job_user(job), arena));
+    if (found || !receipt_of(job)) return found;
+    found = g_hash_table_lookup(self->by_id, berth_format(arena, "%" PRId64, receipt_of(job)));
+    return found && is_made_for(found, job, berth_job_attempt(job), arena) ? found : NULL;
+}
+
+int64_t noted_job(const slurm_job *found) { return number_after(note_of(found), "Berth job "); }
+
+int64_t noted_attempt(const slurm_job *found) { return number_after(note_of(found), ", attempt "); }
+
 slurm_job *job_listing_find(const job_listing *self, const berth_job *job, berth_arena *arena) {
     const char *origin = berth_job_origin(job);
-    if (!origin) return g_hash_table_lookup(self->by_mark, mark_key(mark_of(job, arena), berth_job_user(job), arena));
+    if (!origin) return find_made(self, job, arena);
     slurm_job *found = g_hash_table_lookup(self->by_id, id_in_origin(origin, arena));
     if (!found) return NULL;
     /* A requeue changes the time of submission, and then the note tells whose it is. */
-    const bool requeued = member_number(found->record, "restart_cnt") &&
-                          number_after(note_of(found), "Berth job ") == berth_job_number(job) &&
+    const bool requeued = member_number(found->record, "restart_cnt") && noted_job(found) == berth_job_number(job) &&
                           g_str_equal(member_text(found->record, "user_name"), berth_job_user(job));
     const bool same = number_after(origin, "@") == member_number(found->record, "submit_time") &&
                       number_after(origin, "/") == member_number(found->record, "restart_cnt");

@@ -42,6 +42,9 @@ bool was_edited(const slurm_job *found, const berth_job *job);
 bool was_revived(const slurm_job *found, const berth_job *job, berth_arena *arena);
 /* Its AdminComment, which is in quotes if Berth wrote it. */
 const char *note_of(const slurm_job *found);
+/* The job and the attempt that this names, or 0. */
+int64_t noted_job(const slurm_job *found);
+int64_t noted_attempt(const slurm_job *found);
 /* Whether the gate has left it to Berth. */
 bool is_gated(const slurm_job *found);
 /* Whether its nodes are those that Berth gave it, and not its owner's. */
@@ -57,3 +60,7 @@ const char *id_in_origin(const char *origin, berth_arena *arena);
 #define PORT_MARK " port:"
 const char *mark_of(const berth_job *job, berth_arena *arena);
 bool is_marked(const slurm_job *found);
+/* Whether it has the mark of that attempt, of whatever time. */
+bool is_made_for(const slurm_job *found, const berth_job *job, int64_t attempt, berth_arena *arena);
+/* Slurm's id of the job's attempt as the state has it, or 0. */
+int64_t receipt_of(const berth_job *job);

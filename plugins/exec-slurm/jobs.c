@@ -3,6 +3,8 @@
 #include "nodes.h"
 #include "tracking.h"
 
+#include <berth/memos.h>
+
 static void tracked_free(void *data) {
     tracked *it = data;
     g_free(it->rejection);
@@ -41,6 +43,7 @@ void jobs_note(executor *self, berth_job_id id) {
 
 void jobs_note_all(executor *self) {
     const berth_state *state = berth_replica(self->plugin);
+    self->jobs->reconciling = berth_must_reconcile(self->plugin, NULL);
     for (const berth_job *job = berth_next_job(state, NULL); job; job = berth_next_job(state, job))
         if (berth_executes(self->plugin, job)) jobs_note(self, berth_job_number(job));
 }
@@ -84,8 +87,8 @@ static gboolean visit(void *key G_GNUC_UNUSED, void *value, void *context) {
         return false;
     }
     if (found) clear_away(self, it, job, found);
-    if (it->receipt || !found) receipt_remove(self, it->id);
-    it->receipt = 0;
+    if (it->has_files || !found) receipt_remove(self, it->id);
+    it->has_files = false;
     return !found;
 }
 
@@ -107,7 +110,7 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
     if (jobs->queue && jobs->unreachable) berth_log(plugin, "Slurm lists its jobs again");
     jobs->unreachable = !jobs->queue;
     step_begin(self);
-    if (jobs->queue) {
+    if (jobs->queue && rewind_settle(self)) {
         jobs->ask = (berth_integers){0};
         g_hash_table_foreach_remove(jobs->tracked, visit, self);
         jobs->script_failed = false;
@@ -116,6 +119,8 @@ static void on_queue(berth_plugin *plugin, const command_result *result, void *c
         nodes_report(self, longest_waiting(self));
         if (self->nodes_known) adopt_unmatched(self);
         reasons_fetch(self);
+        if (jobs->reconciling) berth_reconciled(plugin, NULL);
+        jobs->reconciling = false;
     }
     step_end(self);
 }

@@ -67,7 +67,7 @@ static int64_t size_of(const berth_identity *who, const char *path) {
     return file.st_size;
 }
 
-int output_files_begin(const executor *self, const tracked *it, const launch *what, berth_error *err) {
+int output_files_begin(const executor *self, const tracked *it, const launch *what, bool has_run, berth_error *err) {
     berth_arena *arena = berth_scratch(self->plugin);
     const berth_identity *who = berth_identity_find(what->record->uid, arena, err);
     if (!who) return -1;
@@ -76,9 +76,34 @@ int output_files_begin(const executor *self, const tracked *it, const launch *wh
     for (stream_kind stream = STREAM_OUTPUT; are_named && stream <= STREAM_ERRORS; stream++)
         for (uint32_t rank = 0, count = launch_file_count(what, stream, arena); rank < count; rank++) {
             const char *path = launch_file(what, stream, rank, arena);
-            BERTH_PUSH(arena, files.all, (output_file){rank, size_of(who, path), path});
+            BERTH_PUSH(arena, files.all, (output_file){rank, has_run ? 0 : size_of(who, path), path});
         }
     return store(self, it, &files, err);
+}
+
+/* No job stops being followed during a poll. */
+static void on_record(berth_plugin *plugin, const void *reply, const berth_error *refusal, void *context) {
+    executor *self = berth_data(plugin);
+    tracked *it = context;
+    const berth_job *job = berth_find_job(berth_replica(plugin), it->id);
+    const berth_record *record = reply ? ((const berth_reply_record *)reply)->record : NULL;
+    it->has_files = reply || !g_str_equal(refusal->code, "unavailable");
+    if (record && record->commands.count == 1 && job && berth_job_attempt(job) == it->attempt) {
+        const launch what = {.job = job, .record = record, .nodes = attempt_places(job, berth_scratch(plugin))};
+        output_files_begin(self, it, &what, true, &(berth_error){0});
+    }
+    if (reply) poll_by(self, berth_now(plugin));
+    step_end(self);
+}
+
+bool output_files_recall(executor *self, tracked *it, const berth_job *job) {
+    it->has_files = it->has_files || berth_job_origin(job) || !berth_state_dir(self->plugin) ||
+                    output_files_load(self, it, berth_scratch(self->plugin)).complaint;
+    if (it->has_files) return true;
+    step_begin(self);
+    berth_request(self->plugin, BERTH_REQUEST_RECORD_FETCH, &(berth_request_record_fetch){.job = it->id}, on_record,
+                  it);
+    return false;
 }
 
 void output_files_remove(const executor *self, berth_job_id id) {

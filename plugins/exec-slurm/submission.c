@@ -88,7 +88,8 @@ static int submit(executor *self, tracked *it, const berth_job *job, const berth
         attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_FAILED, .message = err->message});
         return 0;
     }
-    if (output_files_begin(self, it, &what, err) < 0) return -1;
+    if (output_files_begin(self, it, &what, false, err) < 0) return -1;
+    it->has_files = true;
     if (what.nodes.count > 1) what.port = launch_take_port(self->jobs->queue, it->id);
     run_sbatch(self, it, &what, partition);
     return 0;

@@ -15,8 +15,8 @@ typedef struct {
     char *failed_node;        /* where srun has said that a pod failed first */
     int64_t failed_with;      /* its exit status, or 0 */
     enum { UNPINNED, PINNED_WITH_OTHERS, PINNED_ALONE } pin;
-    bool unblocked;  /* the host has been told that Slurm would start it */
-    int64_t receipt; /* Slurm's id as it is on disk, or 0 */
+    bool unblocked; /* the host has been told that Slurm would start it */
+    bool has_files; /* its output files are known, or cannot be */
 } tracked;
 
 /* What one command does to many jobs. */
@@ -32,6 +32,7 @@ typedef struct slurm_jobs {
     berth_integers ask;   /* the jobs whose reasons this poll fetches, in the listing's arena */
     unsigned outstanding; /* commands and requests */
     bool unreachable;
+    bool reconciling; /* the journal has lost its end, and the host waits */
 } slurm_jobs;
 
 /* steps.c */
@@ -72,11 +73,19 @@ int attempt_nodes(const executor *self, const berth_job *job, const berth_string
 /* endings.c */
 
 void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found);
+/* For an attempt that the journal has lost, and that is held or has ended. */
+void ending_report_lost(executor *self, const berth_job *job, int64_t attempt, const slurm_job *found);
 /* For a job that Slurm no longer lists. False if nothing was ever released for its attempt. */
 bool ending_look_up(executor *self, tracked *it, const berth_job *job);
 /* Keeps the id that Slurm will log the job under, unless its origin has it. */
-int receipt_write(executor *self, tracked *it, const berth_job *job, const slurm_job *found, berth_error *err);
+void receipt_write(executor *self, const tracked *it, const berth_job *job, const slurm_job *found);
+bool receipt_is_kept(const berth_job *job, const slurm_job *found);
 void receipt_remove(const executor *self, berth_job_id id);
+
+/* rewind.c */
+
+/* Whether Slurm has no attempt that the state does not know. If not, works on that. */
+bool rewind_settle(executor *self);
 
 /* stopping.c */
 
@@ -171,7 +180,10 @@ typedef struct {
     BERTH_LIST(output_file) all; /* empty unless its command names files */
 } output_files;
 
-int output_files_begin(const executor *self, const tracked *it, const launch *what, berth_error *err);
+/* Unless the attempt `has_run`, what is in the files is older than it. */
+int output_files_begin(const executor *self, const tracked *it, const launch *what, bool has_run, berth_error *err);
+/* Whether they are known, which they are not if another leader began the attempt. If not, works on that. */
+bool output_files_recall(executor *self, tracked *it, const berth_job *job);
 output_files output_files_load(const executor *self, const tracked *it, berth_arena *arena);
 void output_files_save(const executor *self, const tracked *it, const output_files *files);
 void output_files_remove(const executor *self, berth_job_id id);

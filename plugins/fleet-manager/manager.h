@@ -119,8 +119,10 @@ void sources_open(manager *self);
 int settings_read(const berth_plugin *plugin, settings *read, berth_error *err);
 
 /* owner.c */
-/* The id of this state directory, for g_free. */
+/* The id of this journal, for g_free. */
 char *owner_load(const berth_plugin *plugin, berth_error *err);
+/* Puts it into the state, ahead of any launch. */
+void owner_keep(const manager *self);
 
 /* pools.c */
 pool_memo *pool_memo_of(manager *self, const char *pool);

@@ -1,6 +1,10 @@
 /* Terminates instances that carry all of this host's tags and that no node or open launch accounts for. The tags are
- * checked here again, so that nothing rests on a provider having applied a filter. */
+ * checked here again, so that nothing rests on a provider having applied a filter.
+ * After the journal has lost its end they get no grace, since they bear the names of nodes that are about to be
+ * launched again, and the host waits until a listing shows none. */
 #include "manager.h"
+
+#include <berth/memos.h>
 
 typedef struct {
     berth_time due, expected; /* when to terminate it, and when it should next be listed */
@@ -38,11 +42,23 @@ static void on_terminated(void *context, const berth_provider_result *result) {
     manager_wake(from->self, berth_now(from->self->plugin));
 }
 
+static void end_reconciling(source *from, GHashTable *pools_with_orphans) {
+    manager *self = from->self;
+    const berth_pool_spec_list pools = held_pools(self);
+    for (uint32_t i = 0; i < pools.count; i++) {
+        const char *name = pools.items[i]->name;
+        if (berth_must_reconcile(self->plugin, name) && source_of_pool(self, pools.items[i]) == from &&
+            !g_hash_table_contains(pools_with_orphans, name))
+            berth_reconciled(self->plugin, name);
+    }
+}
+
 void orphans_collect(source *from, const berth_provider_result *listing) {
     manager *self = from->self;
     berth_arena *arena = berth_scratch(self->plugin);
     berth_time now = berth_now(self->plugin);
     g_autoptr(GHashTable) known = known_ids(from, arena);
+    g_autoptr(GHashTable) pools = g_hash_table_new(g_str_hash, g_str_equal);
     berth_strings ids = {0};
     for (uint32_t i = 0; i < listing->machines.count; i++) {
         const berth_provided_machine *seen = &listing->machines.items[i];
@@ -52,14 +68,17 @@ void orphans_collect(source *from, const berth_provider_result *listing) {
             continue;
         }
         orphan *memo = memo_of(from->orphans, seen->id, sizeof(orphan));
-        if (!memo->due) memo->due = berth_add(now, self->settings.orphan_grace);
+        const char *pool = berth_label_of(&seen->tags, BERTH_TAG_POOL);
+        g_hash_table_add(pools, (char *)pool);
+        if (!memo->due)
+            memo->due = berth_must_reconcile(self->plugin, pool) ? now : berth_add(now, self->settings.orphan_grace);
         memo->expected = berth_add(now, self->settings.poll_interval);
         if (now < memo->due) continue;
         memo->due = berth_add(now, self->settings.poll_interval);
-        berth_log(self->plugin, "terminating orphan %s of pool %s, which belongs to no node", seen->id,
-                  berth_label_of(&seen->tags, BERTH_TAG_POOL));
+        berth_log(self->plugin, "terminating orphan %s of pool %s, which belongs to no node", seen->id, pool);
         BERTH_PUSH(arena, ids, seen->id);
     }
     g_hash_table_foreach_remove(from->orphans, is_forgotten, self);
+    end_reconciling(from, pools);
     if (ids.count) from->provider->terminate(from->provider, &ids, on_terminated, from);
 }

@@ -1,9 +1,13 @@
-/* The id that marks instances as belonging to this state directory. */
+/* The id that marks instances as belonging to this journal. It is a memo, which starts as the content of a file in the
+ * state directory: earlier releases kept it there, and replicas that start together agree on it there. */
 #include "manager.h"
 
+#include <berth/memos.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+#define OWNER_MEMO "fleet-manager/owner"
 
 /* Of replicas that start together, the first one's id stands. */
 static void create(const char *path, GError **failure) {
@@ -23,6 +27,8 @@ char *owner_load(const berth_plugin *plugin, berth_error *err) {
     const char *given = berth_setting(plugin, "owner", "");
     if (*given) return g_strdup(given);
     if (berth_simulation(plugin)) return g_strdup("simulation");
+    const char *kept = berth_memo(berth_replica(plugin), OWNER_MEMO);
+    if (kept) return g_strdup(kept);
     if (!berth_state_dir(plugin)) {
         berth_fail(
             err,
@@ -40,4 +46,9 @@ char *owner_load(const berth_plugin *plugin, berth_error *err) {
     else
         return g_steal_pointer(&owner);
     return NULL;
+}
+
+void owner_keep(const manager *self) {
+    if (!berth_simulation(self->plugin) && !*berth_setting(self->plugin, "owner", ""))
+        berth_memo_seed(self->plugin, OWNER_MEMO, self->owner);
 }

@@ -1,6 +1,8 @@
 /* The plugin's life, and when it makes a pass. Events and answers only ask for one, so a burst costs a single pass. */
 #include "manager.h"
 
+#include <berth/memos.h>
+
 #define LONGEST_BACKOFF ((berth_time)5 * 60 * 1000)
 
 void manager_wake(manager *self, berth_time time) {
@@ -39,6 +41,15 @@ static int pass(berth_plugin *plugin, berth_error *err G_GNUC_UNUSED) {
         if (from->provider->step && from->provider->step(from->provider)) manager_wake(self, berth_now(plugin));
     }
     return 0;
+}
+
+static int synced(berth_plugin *plugin, berth_error *err) {
+    manager *self = berth_data(plugin);
+    self->state = berth_replica(plugin);
+    owner_keep(self);
+    const berth_pool_spec_list pools = held_pools(self);
+    for (uint32_t i = 0; i < pools.count; i++) berth_must_reconcile(plugin, pools.items[i]->name);
+    return pass(plugin, err);
 }
 
 static int on_change(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth_error *err G_GNUC_UNUSED) {
@@ -114,7 +125,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
 
 BERTH_PLUGIN(.name = "fleet-manager", .provides = BERTH_PROVIDES_MACHINES | BERTH_PROVIDES_SIMULATION,
              .kind = BERTH_PLUGIN_KIND_ACTS, .splits = true, .check = check, .start = start, .stop = stop,
-             .synced = pass, .wake = pass,
+             .synced = synced, .wake = pass,
              .settings = BERTH_SETTINGS("region", "poll_interval", "capacity_pause", "error_pause", "gang_timeout",
                                         "orphan_grace", "missing_grace", "backoff", "request_timeout", "drain_timeout",
                                         "owner"),

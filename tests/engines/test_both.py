@@ -6,6 +6,7 @@ import pytest
 
 from kubernetes import job
 from slurm import Slurm
+from succession import Succession
 
 # No flavor has labels, so only its executor keeps a job from the other engine's flavor and nodes.
 CONFIG = """
@@ -154,3 +155,71 @@ def test_an_engine_that_is_down_keeps_its_jobs_and_does_not_hold_up_the_other(be
     kube.kubelet.finish("train")
     berth.until_state(train, "succeeded")
     assert kube.kubelet.started == {"train": 1}
+
+
+@pytest.fixture
+def leaders(berth, postgres):
+    berth.stop()
+    shutil.rmtree(berth.state_dir)
+    instance = Succession(berth, postgres)
+    instance.serve(CONFIG)
+    berth.until(lambda: len(berth.json("nodes")) == 3, "the nodes of both engines")
+    yield instance
+    instance.close()
+
+
+def until_file(name):
+    return f"until [ -e {name} ]; do sleep 0.1; done"
+
+
+def test_a_leader_with_another_state_directory_takes_up_the_jobs_of_both_engines(berth, leaders, slurm, kube):
+    script = f"echo said; {until_file('go')}; exit 4"
+    [plain] = berth.submit("-q", "vision", "--output", "named.txt", "--", "sh", "-c", script, cwd=slurm.work)
+    [boxed] = berth.submit("-q", "vision", "--image", "busybox", "--", "true")
+    for id in (plain, boxed):
+        berth.until_state(id, "running")
+    made, [created] = max(slurm.jobs()), kube.jobs()
+    berth.kill()
+    shutil.rmtree(berth.state_dir / "logs")
+    (slurm.work / "go").touch()
+    kube.kubelet.finish(created["metadata"]["name"], code=5)
+    leaders.take_over()
+    ended = [berth.until_state(id, "failed") for id in (plain, boxed)]
+    assert [(each["attempts"], each["exit_code"]) for each in ended] == [(1, 4), (1, 5)]
+    assert "said" in berth.run("logs", plain).stdout
+    assert max(slurm.jobs()) == made and len(kube.jobs()) == 1
+
+
+def test_what_both_engines_did_in_a_lost_end_of_the_journal_is_counted_or_taken_back(berth, leaders, slurm, kube):
+    berth.run("hold", "--queue", "vision")
+    [plain_ends] = berth.submit("-q", "vision", "--", "sh", "-c", "exit 4", cwd=slurm.work)
+    [plain_runs] = berth.submit("-q", "vision", "--", "sh", "-c", FOR_EVER, cwd=slurm.work)
+    [boxed_ends] = berth.submit("-q", "vision", "--name", "ends", "--image", "busybox", "--", "true")
+    in_slurm = slurm.sbatch("-A", "vision", "-J", "batch", script=FOR_EVER)
+    kube.create(job("train", "vision"))
+    batch, train = named(berth, "batch"), named(berth, "train")
+    leaders.remember()
+    berth.run("release", "--queue", "vision")
+    unknown_in_slurm = slurm.sbatch("-A", "vision", "-J", "late", script=FOR_EVER)
+    kube.create(job("later", "vision"))
+    for id in (plain_runs, boxed_ends, batch, train, named(berth, "late"), named(berth, "later")):
+        berth.until_state(id, "running")
+    kube.kubelet.finish(next(name for name in kube.kubelet.started if name.startswith("ends")))
+    berth.until_state(boxed_ends, "succeeded")
+    berth.until_state(plain_ends, "failed")
+
+    leaders.take_over(rewind=True)
+    [first] = berth.submit("-q", "speech", "--", "true", cwd=slurm.work)
+    berth.until_state(first, "succeeded")
+    assert berth.job(plain_ends)["exit_code"] == 4 and berth.job(boxed_ends)["state"] == "succeeded"
+    for id in (plain_runs, batch, train):
+        assert (berth.job(id)["state"], berth.job(id)["attempts"]) == ("pending", 1)
+    assert "RUNNING" not in [record["job_state"] for record in slurm.jobs().values()]
+    assert [slurm.job(id)["job_state"] for id in (in_slurm, unknown_in_slurm)] == ["PENDING", "PENDING"]
+    assert not kube.running("train") and not kube.running("later")
+    late, later = named(berth, "late"), named(berth, "later")
+    berth.run("release", "--queue", "vision")
+    for id in (plain_runs, train, later):
+        berth.until_state(id, "running")
+    for id in (batch, late):
+        berth.until(lambda: berth.job(id)["state"] != "pending", f"job {id} to be admitted")

@@ -230,3 +230,37 @@ UNIT_TEST(ended_jobs_are_forgotten_once_each_after_the_clock_has_been_reset) {
     assert_int_equal(ledger_upkeep(self->ledger), BERTH_NEVER);
     assert_null(self->ledger->state->oldest);
 }
+
+static void start_rewound(const bench *self) {
+    const char *engines[] = {"silent", "unused"};
+    EMIT(self->ledger, host_started, .epoch = 1, .executor = "silent", .engines = {engines, 2, 0}, .rewound = true);
+    commit(self);
+}
+
+UNIT_TEST(after_a_rewind_an_executor_is_awaited_for_a_minute_unless_it_has_begun_to_look) {
+    for (int looks = 0; looks < 2; looks++) {
+        g_autoptr(bench) self = bench_new();
+        start_rewound(self);
+        const berth_request_memo_write answer = {.name = MEMO_RECONCILING "exec-silent", .value = MEMO_LOOKING};
+        if (looks) assert_int_equal(takeover_write_memo(self->ledger, "silent", &answer, &(berth_error){0}), 0);
+        assert_int_equal(ledger_upkeep(self->ledger), self->ledger->now + 60000);
+        assert_non_null(strstr(takeover_trouble(self->ledger), "until exec-silent has"));
+        self->ledger->now += 60000;
+        ledger_upkeep(self->ledger);
+        assert_int_equal(takeover_trouble(self->ledger) != NULL, looks);
+    }
+}
+
+UNIT_TEST(a_failover_that_would_restart_local_jobs_needs_force) {
+    g_autoptr(bench) self = bench_new();
+    const char *local = "local";
+    berth_error err;
+    EMIT(self->ledger, host_started, .epoch = 1, .executor = local, .machine = "m", .local_executors = {&local, 1, 0});
+    submit(self, 1, 1);
+    assert_int_equal(failover_check(self->ledger, false, &err), 0);
+    admit(self, 1, 1);
+    EMIT(self->ledger, job_started, .job = 1, .attempt = 1);
+    assert_int_equal(failover_check(self->ledger, false, &err), -1);
+    assert_non_null(strstr(err.message, "1 job runs on this machine (m)"));
+    assert_int_equal(failover_check(self->ledger, true, &err), 0);
+}

@@ -105,3 +105,18 @@ int local_node_retire(ledger *books, input *in, berth_error *err) {
     berth_object *object = &(berth_object){.kind = BERTH_OBJECT_KIND_NODE, .name = stored->name};
     return ledger_delete(books, &(berth_object_list){&object, 1, 0}, &(berth_strings){0}, err);
 }
+
+/* The new node comes first, so that its flavor is never without one. */
+int local_node_follow(ledger *books, berth_error *err) {
+    const berth_node *stored = stored_node(books->state);
+    if (!stored || g_str_equal(stored->name, g_get_host_name())) return 0;
+    input in = {.arena = books->scratch};
+    berth_object *old =
+        &(berth_object){.kind = BERTH_OBJECT_KIND_NODE, .name = berth_format(in.arena, "%s", stored->name)};
+    berth_node_spec *node = survey_machine(&in);
+    if (stored->spec->flavors.count) BERTH_PUSH(in.arena, node->flavors, DEFAULT_NAME);
+    if (!is_described_by_user(&in, books->state, node->name)) BERTH_PUSH(in.arena, in.config.nodes, node);
+    default_queue_describe(&in, books->state, false);
+    if (ledger_apply(books, &in.config, &in.warnings, err)) return -1;
+    return ledger_delete(books, &(berth_object_list){&old, 1, 0}, &in.warnings, err);
+}

@@ -13,6 +13,15 @@
 bool local_node_describe(input *in, const berth_state *state, bool forced);
 /* Deletes the node that an earlier start made, unless jobs run on it. Warnings are added to the input's. */
 int local_node_retire(ledger *books, input *in, berth_error *err);
+/* For a host that shares its journal, each time that it has begun to lead: if that node is another machine, this one
+ * takes its place, and the default queue gets its size. */
+int local_node_follow(ledger *books, berth_error *err);
+
+/* strays.c */
+
+/* For a host that follows, about once a second: stops the attempts in its state directory that the state says are over.
+ */
+void strays_stop(const berth_state *state, const char *state_dir);
 
 /* default_queue.c */
 

@@ -62,7 +62,7 @@ handler queues_hold, queues_release, config_apply, config_delete, nodes_change, 
 /* failover.c */
 handler host_failover;
 /* executors.c */
-handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift;
+handler executor_report, executor_adopt, executor_report_nodes, executor_fetch, executor_sift, executor_write_memo;
 /* hooks.c */
 handler hook_amend, hook_rule, gate_open;
 /* If the message that did not decode is a hook's answer, its question fails now rather than at its deadline. */

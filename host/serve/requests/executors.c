@@ -59,3 +59,16 @@ int executor_sift(const call *self, G_GNUC_UNUSED berth_error *err) {
             BERTH_PUSH(books->scratch, ((berth_reply_sifted *)self->reply)->unknown, jobs->items[i]);
     return 0;
 }
+
+/* The key of an executor need not name the topic for what is about its own jobs. */
+int executor_write_memo(const call *self, berth_error *err) {
+    const berth_request_memo_write *request = self->body;
+    const berth_plugin_kind kind = self->plugin->said->kind;
+    if (kind == BERTH_PLUGIN_KIND_DECIDES) return berth_fail_as(err, "denied", "a plugin that decides keeps no memos");
+    const char *executor = kind == BERTH_PLUGIN_KIND_EXECUTES ? executor_of(self) : NULL;
+    g_autofree char *own = memos_name_reconciling(executor, NULL);
+    const bool is_own = executor && (request->job || !g_strcmp0(request->name, own));
+    if (!is_own && permit_topic(&self->who, "send", codec_topics[BERTH_REQUEST_MEMO_WRITE].name, BY_PREFIX, err))
+        return -1;
+    return takeover_write_memo(self->ledger, executor, request, err);
+}

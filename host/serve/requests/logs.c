@@ -12,8 +12,28 @@
 
 enum { PIECE = 256 << 10 };
 
+static bool has_attempt(const char *path, int64_t attempt) {
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        if (g_ascii_strtoll(name, NULL, 10) == attempt) return true;
+    return false;
+}
+
+/* An attempt's output stays where it was begun, which may be with an earlier leader on this machine. */
+static const char *search(const call *self, berth_job_id job, int64_t attempt) {
+    berth_arena *arena = self->ledger->scratch;
+    const berth_strings others = berth_leaders_directories(self->ledger->state, arena);
+    const char *own = berth_format(arena, "%s/logs/%" PRId64, self->host->state_dir, job);
+    if (!others.count || has_attempt(own, attempt)) return own;
+    for (uint32_t i = 0; i < others.count; i++) {
+        const char *path = berth_format(arena, "%s/logs/%" PRId64, others.items[i], job);
+        if (has_attempt(path, attempt)) return path;
+    }
+    return own;
+}
+
 /* A job that has been forgotten has no owner, so its logs are for admins. */
-static const char *directory_of(const call *self, berth_job_id job, berth_error *err) {
+static const char *directory_of(const call *self, berth_job_id job, int64_t attempt, berth_error *err) {
     const ledger *books = self->ledger;
     if (!self->host->state_dir) {
         berth_fail_as(err, "unavailable", "this host is only planning");
@@ -22,7 +42,7 @@ static const char *directory_of(const call *self, berth_job_id job, berth_error 
     if (permit_job(&self->who, books->state, job, err) ||
         (self->who.role != BERTH_ROLE_ADMIN && !lookup_job(books->state, job, err)))
         return NULL;
-    return berth_format(books->scratch, "%s/logs/%" PRId64, self->host->state_dir, job);
+    return search(self, job, attempt);
 }
 
 static int cannot_read(const char *path, int cause, berth_error *err) {
@@ -73,7 +93,7 @@ static int find_parts(const char *path, int64_t attempt, int64_t rank, berth_are
 int logs_list(const call *self, berth_error *err) {
     const berth_request_log_list *request = self->body;
     berth_arena *arena = self->ledger->scratch;
-    const char *path = directory_of(self, request->job, err);
+    const char *path = directory_of(self, request->job, request->attempt, err);
     parts found = {0};
     if (!path || find_parts(path, request->attempt, -1, arena, &found, err)) return -1;
     for (uint32_t i = 0; i < found.count; i++)
@@ -103,7 +123,7 @@ static ssize_t read_part(const call *self, const char *directory, int64_t start,
 
 int logs_read(const call *self, berth_error *err) {
     const berth_request_log_read *request = self->body;
-    const char *directory = directory_of(self, request->job, err);
+    const char *directory = directory_of(self, request->job, request->attempt, err);
     if (!directory) return -1;
     ssize_t size = read_part(self, directory, 0, err);
     parts found = {0};

@@ -56,6 +56,7 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_PLUGIN_ALIVE] = {plugin_alive, PLUGIN_KEYS, JOINED, .when = ANY_TIME},
     [BERTH_REQUEST_PLUGIN_FAULT] = {plugin_fault, PLUGIN_KEYS, JOINED, .when = ANY_TIME},
     [BERTH_REQUEST_NOTICE_PUBLISH] = {notices_publish, PLUGIN_KEYS, ACTIVE, .when = ANY_TIME},
+    [BERTH_REQUEST_MEMO_WRITE] = {executor_write_memo, PLUGIN_KEYS, ACTIVE, .when = BETWEEN_ROUNDS},
 
     /* Stages */
     [BERTH_ROUND_HEADS] = {plugin_decide, BY_PREFIX, ACTIVE, .when = ANY_TIME},
