@@ -16,7 +16,7 @@ class Attended:
     def __init__(self, berth, *args, terminal=False, cwd=None, env=None):
         self.seen, self.terminal = "", None
         common = {"cwd": cwd or berth.tmp, "env": {**berth.env, **(env or {})}}
-        command = [BINARY, *map(str, args)]
+        command = ["/usr/bin/env", "--default-signal", BINARY, *map(str, args)]
         if terminal:
             self.output, self.terminal = os.openpty()
             self.resize(31, 97)
