@@ -16,6 +16,8 @@ LAYERS = ["base", "schemas", "model", "bus", "formats", "support", "host", "simu
 BARRED = {"formats": ["bus"], **{f"host/{module}": ["bus", "support"] for module in ("ledger", "journal", "postgres")}}
 # What the modules of the host may use of one another. `serve` puts them all together.
 HOST = {"ledger": ["store"], "journal": ["store"], "postgres": ["store"], "rounds": ["hub"], "plugins": ["hub"]}
+# The parts from which stores are built each have a header.
+KITS = ["host/store"]
 # These use the installed headers and their own.
 OUTSIDERS = ["plugins", "examples", "include"]
 # The installed headers that belong to the bus.
@@ -56,7 +58,7 @@ def fault(file: PurePosixPath, target: PurePosixPath) -> str | None:
         return f"{user} may not use {layer}/"
     if layer == file.parts[0] == "host" and user != "host/serve" and target.parts[1] not in HOST.get(file.parts[1], []):
         return f"{user} may not know {used}"
-    if "/" in used and target != PurePosixPath(used, f"{target.parts[1]}.h"):
+    if "/" in used and used not in KITS and target != PurePosixPath(used, f"{target.parts[1]}.h"):
         return f"others include only {used}/{target.parts[1]}.h"
     return None
 

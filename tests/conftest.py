@@ -9,14 +9,16 @@ pytest.register_assert_rewrite("harness")
 from cloud import Cloud  # noqa: E402
 from harness import Berth  # noqa: E402
 from postgres import Hosts, Postgres  # noqa: E402
+from stores import OnPostgres  # noqa: E402
 
 # Also for a host that is started without the harness.
 os.environ["BERTH_CGROUPS"] = "off"
 
 
 @pytest.fixture
-def berth(tmp_path):
-    instance = Berth(tmp_path)
+def berth(tmp_path, request):
+    shared = getattr(request, "param", None) == "postgresql"
+    instance = OnPostgres(tmp_path, request.getfixturevalue("postgres")) if shared else Berth(tmp_path)
     yield instance
     instance.close()
 

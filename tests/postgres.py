@@ -17,7 +17,8 @@ from harness import TIMEOUT, Berth, poll
 BIN = Path(max(glob.glob("/usr/lib/postgresql/*/bin"), key=lambda path: int(Path(path).parent.name), default="."))
 PASSWORD = "open-sesame-4711"
 # The server refuses to run as root.
-AS_OWNER = {} if os.geteuid() else {"user": (owner := pwd.getpwnam("nobody")).pw_uid, "group": owner.pw_gid, "extra_groups": []}
+NOBODY = pwd.getpwnam("nobody")
+AS_OWNER = {} if os.geteuid() else {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
 NAMES = (f"berth{number}" for number in itertools.count())
 
 
@@ -37,7 +38,7 @@ class Postgres:
         if AS_OWNER:
             os.chown(self.home, AS_OWNER["user"], AS_OWNER["group"])
         if copy_of:
-            self.run("pg_basebackup", *copy_of.locally(), "-D", self.data, "--write-recovery-conf", "--no-sync", "-c", "fast")
+            self.run("pg_basebackup", *copy_of.locally(), "-D", self.data, "-R", "--no-sync", "-c", "fast")
         else:
             self.run("initdb", "-D", self.data, "-U", "admin", "--no-sync", "--no-locale", "-E", "UTF8", "-A", "trust")
             rules = "local all all trust\nlocal replication all trust\nhost all all all scram-sha-256\n"
@@ -46,7 +47,8 @@ class Postgres:
 
     def run(self, program, *args):
         command = [BIN / program, *map(str, args)]
-        result = subprocess.run(command, cwd=self.home, env={}, capture_output=True, text=True, timeout=TIMEOUT, **AS_OWNER)
+        result = subprocess.run(command, cwd=self.home, env={}, capture_output=True, text=True, timeout=TIMEOUT,
+                                **AS_OWNER)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
@@ -54,7 +56,8 @@ class Postgres:
         return "-h", self.home, "-p", self.port, "-U", "admin"
 
     def sql(self, statement, database="postgres"):
-        return self.run("psql", *self.locally(), "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", database, "-c", statement).strip()
+        options = "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", database
+        return self.run("psql", *self.locally(), *options, "-c", statement).strip()
 
     def start(self):
         def is_up():
@@ -67,12 +70,13 @@ class Postgres:
 
     def _launch(self):
         settings = {"listen_addresses": self.host, "port": self.port, "unix_socket_directories": self.home,
-                    "fsync": "on" if self.durable else "off", "shared_buffers": "32MB", "dynamic_shared_memory_type": "mmap"}
-        become = ["setpriv", f"--reuid={AS_OWNER['user']}", f"--regid={AS_OWNER['group']}", "--clear-groups"] if AS_OWNER else []
+                    "fsync": "on" if self.durable else "off", "shared_buffers": "32MB",
+                    "dynamic_shared_memory_type": "mmap"}
+        become = ["setpriv", f"--reuid={NOBODY.pw_uid}", f"--regid={NOBODY.pw_gid}", "--clear-groups"]
         options = [f"--{name}={value}" for name, value in settings.items()]
+        command = [*self.under, *(become if AS_OWNER else []), BIN / "postgres", "-D", self.data, *options]
         with (self.home / "log").open("ab") as log:
-            self.process = subprocess.Popen([*self.under, *become, BIN / "postgres", "-D", self.data, *options],
-                                            cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def stop(self, how=signal.SIGINT):
         """With SIGQUIT, as in a crash."""
@@ -166,7 +170,8 @@ class Hosts:
         if relayed:
             self.relays.append(Relay(self.server.port))
             host.relay = self.relays[-1]
-        host.write("berth.cfg", f'journal = "{self.server.address(self.database, relayed and host.relay.port)}";\n{config}')
+        address = self.server.address(self.database, relayed and host.relay.port)
+        host.write("berth.cfg", f'journal = "{address}";\n{config}')
         return host
 
     def serve(self, config="", executor="simulated", relayed=False):

@@ -16,7 +16,7 @@
     X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(requeue) \
     X(priority) X(jobs) X(show) X(queues) X(nodes) X(reserve) X(fleet) X(blocks) X(usage) X(budgets) X(plugins) \
     X(apply) X(delete) X(events) X(plugin) \
-    X(keygen) X(key) X(check) X(backup) X(hosts) X(failover)
+    X(keygen) X(key) X(check) X(backup) X(migrate) X(hosts) X(failover)
 /* clang-format on */
 
 typedef struct command command;

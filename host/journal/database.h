@@ -30,8 +30,10 @@ void journal_disconnect(sqlite3 *db);
 #define JOURNAL_SNAPSHOT_SEQ "coalesce((SELECT seq FROM snapshot LIMIT 1), 0)"
 #define JOURNAL_LAST_SEQ "SELECT max(coalesce(max(last_seq), 0), " JOURNAL_SNAPSHOT_SEQ ") FROM batches"
 
-/* Fails if the journal, whose last event is `stored`, ends before the mark. */
-int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, berth_error *err);
+/* As in store_standing. */
+int journal_rewound_at(sqlite3 *db, int64_t *seq, berth_error *err);
+/* The zeroes that go before a record of this size, so that it can be erased without a trace. */
+int64_t journal_record_padding(int64_t id, size_t size);
 
 typedef struct {
     int fd;

@@ -22,8 +22,8 @@ static const char TABLES[] =
     "CREATE TABLE records (id INTEGER PRIMARY KEY, checksum INTEGER, padding BLOB, data BLOB);" USAGE_TABLE;
 
 bool journal_owns(const char *name) {
-    return g_str_has_prefix(name, JOURNAL_FILE) || g_str_equal(name, JOURNAL_MARK) || g_str_equal(name, JOURNAL_LOCK) ||
-           g_str_equal(name, JOURNAL_RESERVE);
+    return g_str_has_prefix(name, JOURNAL_FILE) || g_str_has_prefix(name, JOURNAL_MARK) ||
+           g_str_equal(name, JOURNAL_LOCK) || g_str_equal(name, JOURNAL_RESERVE);
 }
 
 int journal_mark_check(const char *state_dir, int64_t mark, int64_t stored, berth_error *err) {

@@ -170,7 +170,7 @@ int journal_start_reading(journal *self, const char *path, berth_error *err) {
     self->desk.face.record = read_record;
     self->desk.face.read_usage = read_usage;
     self->reading = journal_connect(path, err);
-    if (!self->reading) return -1;
+    if (!self->reading || journal_rewound_at(self->reading, &self->desk.face.standing.rewound_at, err) < 0) return -1;
     if (journal_prepare(self->reading, "SELECT id, checksum, data FROM records WHERE id = ?", &self->select_record,
                         err) < 0)
         return -1;

@@ -80,9 +80,9 @@ static int put_usage(void *self, const packed_row *row, berth_error *err) {
  * pages are never copied. A row that falls just short of filling its last one keeps only the minimum, a little under
  * an eighth of a page, in the tree ("Cell Payload Overflow Pages" in SQLite's file format). This much padding makes it
  * so, and fills that minimum. */
-static int64_t record_padding(size_t size) {
+int64_t journal_record_padding(int64_t id, size_t size) {
     enum { IN_TREE = (JOURNAL_PAGE - 12) * 32 / 255 - 23, OVERFLOW = JOURNAL_PAGE - 4, ROW_HEADER = 32 };
-    return IN_TREE + OVERFLOW - 1 - (int64_t)((size + ROW_HEADER) % OVERFLOW);
+    return id > 0 ? IN_TREE + OVERFLOW - 1 - (int64_t)((size + ROW_HEADER) % OVERFLOW) : 0;
 }
 
 static bool is_secret(const journal_write *record) { return record->key > 0; }
@@ -90,7 +90,7 @@ static bool is_secret(const journal_write *record) { return record->key > 0; }
 static int put_record(journal_writer *self, const journal_write *write, berth_error *err) {
     size_t size = 0;
     const void *data = g_bytes_get_data(write->data, &size);
-    int64_t numbers[] = {write->key, is_secret(write) ? record_padding(size) : 0};
+    int64_t numbers[] = {write->key, journal_record_padding(write->key, size)};
     return put(self, PUT_RECORD, numbers, G_N_ELEMENTS(numbers), data, size, err);
 }
 

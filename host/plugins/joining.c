@@ -66,7 +66,7 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
                                                          g_hash_table_contains(self->benched, plugin->setting.name)),
                                    .cloud = self->setup.cloud,
                                    .now = *self->setup.now};
-    if (self->setup.trust && request->kind != BERTH_PLUGIN_KIND_DECIDES) {
+    if ((self->setup.trust || self->setup.is_rewound) && request->kind != BERTH_PLUGIN_KIND_DECIDES) {
         welcome.trust = self->setup.trust;
         welcome.epoch = self->hub->state->epoch + !*self->setup.started;
     }

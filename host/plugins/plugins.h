@@ -41,6 +41,7 @@ typedef struct {
     uint32_t wanted;
     bool isolate;                       /* each runs in a child process */
     berth_time trust;                   /* of the welcome; 0 unless another host may take over */
+    bool is_rewound;                    /* the epoch that is about to begin will say so */
     const char *state_dir, *socket_dir; /* either may be NULL */
     const berth_time *clock;            /* if set, those of this process all run on the loop and read it */
     const berth_time *now;              /* the ledger's */

@@ -22,7 +22,24 @@ enum {
     " FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = 'berth_host'::regclass::oid AND database ="  \
     " (SELECT oid FROM pg_database WHERE datname = current_database()) AND objsubid = 2 AND objid = "
 
+/* The last event of the term whose token is $1, or NULL. */
+#define PG_KEPT "CASE WHEN token = $1 THEN last_seq ELSE (SELECT ended_seq FROM berth_terms WHERE token = $1) END"
+#define PG_JOURNAL "the journal in the database"
+
+/* rows.c */
+int pg_read_rows(void *session, row_taker *take, void *context, berth_error *err);
+/* The tables must be empty. It verifies the copy. */
+int pg_write_rows(pg_session *on, const row_source *source, berth_error *err);
+
+/* files.c */
+int pg_write_files(pg_session *on, GHashTable *files, berth_error *err);
+/* Replaces no file. */
+int pg_unpack_files(pg_session *on, const char *folder, berth_error *err);
+
 /* tables.c */
+/* Returns 1, 0 or -1. */
+int tables_exist(pg_session *on, berth_error *err);
+int tables_check_format(int64_t format, berth_error *err);
 int tables_open(pg_session *on, berth_error *err);
 
 /* term.c */

@@ -64,17 +64,17 @@ static void close_store(store *face) {
     g_free(self);
 }
 
-/* A host that began an empty journal beside running jobs and machines would forget them. */
+/* A host that began an empty journal, or joined another, beside running jobs and machines would forget them. */
 static int check_not_lost(postgres *self, const char *state_dir, berth_error *err) {
     g_autofree char *file = g_build_filename(state_dir, JOURNAL_FILE, NULL);
     g_autoptr(PGresult) row = pg_ask(&self->reading, "SELECT last_seq FROM berth_host", NULL, err);
-    if (!row || pg_number(row, 0, 0)) return row ? 0 : -1;
+    if (!row) return -1;
     if (g_file_test(file, G_FILE_TEST_EXISTS))
         return berth_fail_as(err, "conflict",
-                             "the database has no journal, but %s is one; move it there with `berth migrate`, or set "
-                             "BERTH_STATE_DIR to another directory",
+                             "%s is a journal in SQLite; take `journal` out of berth.cfg to serve it, move it to the "
+                             "database with `berth migrate`, or set BERTH_STATE_DIR to another directory",
                              file);
-    if (!self->term.seen.last_seq) return 0;
+    if (pg_number(row, 0, 0) || !self->term.seen.last_seq) return 0;
     return berth_fail_as(
         err, "conflict",
         "the database has no journal, although this host has seen one; restore a backup, or delete %s/" JOURNAL_MARK
@@ -88,6 +88,7 @@ static int start(postgres *self, const char *state_dir, berth_error *err) {
     if (pg_check_address(self->address, err) || (self->lock = journal_lock(state_dir, err)) < 0) return -1;
     term->seen.last_seq = journal_mark_read(state_dir, &token);
     if (tables_open(&self->reading, err) || check_not_lost(self, state_dir, err) ||
+        (!token && pg_unpack_files(&self->reading, state_dir, err)) ||
         (term->mark = journal_open_private(mark, err)) < 0)
         return -1;
     /* A mark without a token is of a journal in SQLite. */

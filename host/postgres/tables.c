@@ -13,13 +13,14 @@ static const char *const DEFINITIONS[] = {
      " epoch bigint NOT NULL DEFAULT 0, leader text NOT NULL DEFAULT '', released boolean NOT NULL DEFAULT true,"
      " beat bigint NOT NULL DEFAULT 0, commits bigint NOT NULL DEFAULT 0, last_seq bigint NOT NULL DEFAULT 0,"
      " snapshot_seq bigint NOT NULL DEFAULT 0, snapshot_parts bigint NOT NULL DEFAULT 0,"
-     " rewound_at bigint NOT NULL DEFAULT -1) WITH (fillfactor = 10)"),
+     " rewound_at bigint NOT NULL DEFAULT -1, moved_to text NOT NULL DEFAULT '') WITH (fillfactor = 10)"),
     "CREATE TABLE berth_terms (token text PRIMARY KEY, ended_seq bigint NOT NULL)",
     ("CREATE TABLE berth_batches (last_seq bigint PRIMARY KEY, first_seq bigint NOT NULL, time bigint NOT NULL,"
      " position bigint NOT NULL, " BLOB ")"),
     "CREATE TABLE berth_snapshot (seq bigint, part bigint, " BLOB ", PRIMARY KEY (seq, part))",
     "CREATE TABLE berth_records (id bigint PRIMARY KEY, " BLOB ")",
     "CREATE TABLE berth_usage (seq bigint PRIMARY KEY, time bigint NOT NULL, whole bigint NOT NULL, " BLOB ")",
+    "CREATE TABLE berth_files (name bytea PRIMARY KEY, data bytea NOT NULL)",
     "CREATE INDEX ON berth_usage (time) WHERE whole = 1",
     "ALTER TABLE berth_batches ALTER data SET STORAGE EXTERNAL",
     "ALTER TABLE berth_snapshot ALTER data SET STORAGE EXTERNAL",
@@ -47,15 +48,20 @@ static int create(pg_session *on, berth_error *err) {
     return pg_done(pg_finish(on, err));
 }
 
+int tables_exist(pg_session *on, berth_error *err) {
+    g_autoptr(PGresult) found =
+        pg_ask(on, "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'berth_host'",
+               NULL, err);
+    return found ? (int)pg_number(found, 0, 0) : -1;
+}
+
 /* Hosts that start together create the tables once. */
 static int ensure(pg_session *on, berth_error *err) {
     if (pg_connect(on, err)) return -1;
     pg_queue(on, "BEGIN", NULL);
     pg_queue(on, "SELECT pg_advisory_xact_lock(hashtext('berth_host'))", NULL);
-    pg_queue(on, "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'berth_host'",
-             NULL);
-    g_autoptr(PGresult) found = pg_finish(on, err);
-    if (!found || (!pg_number(found, 0, 0) && create(on, err))) return -1;
+    const int found = tables_exist(on, err);
+    if (found < 0 || (!found && create(on, err))) return -1;
     return pg_done(pg_ask(on, "COMMIT", NULL, err));
 }
 
@@ -64,9 +70,13 @@ int tables_open(pg_session *on, berth_error *err) {
     if (!row) return -1;
     if (PQntuples(row) != 1)
         return berth_fail_as(err, "unavailable", "the journal's table berth_host is damaged; restore a backup");
-    if (pg_number(row, 0, 0) <= JOURNAL_FORMAT) return 0;
+    return tables_check_format(pg_number(row, 0, 0), err);
+}
+
+int tables_check_format(int64_t format, berth_error *err) {
+    if (format <= JOURNAL_FORMAT) return 0;
     return berth_fail(err,
                       "the journal in the database has format %" PRId64
                       ", and this Berth reads up to format %d; use a newer Berth",
-                      pg_number(row, 0, 0), JOURNAL_FORMAT);
+                      format, JOURNAL_FORMAT);
 }

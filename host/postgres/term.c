@@ -11,10 +11,23 @@ enum {
 };
 
 static const char LOOK[] =
-    "SELECT epoch, beat, commits, last_seq, snapshot_seq, rewound_at, released::int::bigint, token, leader,"
-    " CASE WHEN token = $1 THEN last_seq ELSE (SELECT ended_seq FROM berth_terms WHERE token = $1) END,"
-    " (timeline <> berth_timeline())::int::bigint FROM berth_host";
-enum { EPOCH, BEAT, COMMITS, LAST_SEQ, SNAPSHOT_SEQ, REWOUND_AT, RELEASED, TOKEN, LEADER, KEPT, NEW_TIMELINE };
+    "SELECT epoch, beat, commits, last_seq, snapshot_seq, rewound_at, released::int::bigint, token, leader, " PG_KEPT
+    ", (timeline <> berth_timeline())::int::bigint, format, moved_to FROM berth_host";
+enum {
+    EPOCH,
+    BEAT,
+    COMMITS,
+    LAST_SEQ,
+    SNAPSHOT_SEQ,
+    REWOUND_AT,
+    RELEASED,
+    TOKEN,
+    LEADER,
+    KEPT,
+    NEW_TIMELINE,
+    FORMAT,
+    MOVED_TO
+};
 
 static void write_mark(const pg_term *self) {
     journal_mark_write(self->mark, self->seen.last_seq, self->seen.token, &(berth_error){0});
@@ -39,11 +52,22 @@ static void take_row(pg_term *self, const PGresult *row) {
     self->changed_at = clock_uptime();
 }
 
+/* Either can come about while a host follows, or is cut off. */
+static int check_usable(const PGresult *row, berth_error *err) {
+    if (tables_check_format(pg_number(row, 0, FORMAT), err)) return -1;
+    if (!PQgetlength(row, 0, MOVED_TO)) return 0;
+    return berth_fail_as(err, "unavailable",
+                         "the journal has been moved from the database to %s; serve it there without `journal` in "
+                         "berth.cfg, or move it back with `berth migrate`",
+                         PQgetvalue(row, 0, MOVED_TO));
+}
+
 /* The loss is recorded before this host forgets what it had seen, so that whoever leads will hear of it. */
 static term_news read_standing(pg_term *self, berth_error *err) {
     g_autoptr(PGresult) row = PG_ASK(&self->session, err, LOOK, PG_TEXT(self->seen.token));
     if (!row) return TERM_AWAY;
     if (PQntuples(row) != 1) return berth_fail_as(err, "unavailable", "the journal's table berth_host is damaged");
+    if (check_usable(row, err)) return TERM_AWAY;
     const bool is_whole = !self->seen.last_seq || pg_number(row, 0, KEPT) >= self->seen.last_seq;
     if (!is_whole && pg_done(pg_ask(&self->session, "UPDATE berth_host SET rewound_at = last_seq", NULL, err)))
         return TERM_AWAY;
@@ -83,6 +107,7 @@ int term_try_taking(pg_term *self, berth_error *err) {
     PG_QUEUE(&self->session, "SELECT berth_take_over($1, $2, $3, $4, $5)", PG_TEXT(self->seen.token),
              PG_NUMBER(self->seen.beat), PG_NUMBER(self->led_epoch ? self->led_epoch : -1), PG_TEXT(token),
              PG_TEXT(self->own_name));
+    PG_QUEUE(&self->session, "UPDATE berth_host SET format = $1 WHERE format < $1", PG_NUMBER(JOURNAL_FORMAT));
     if (pg_done(pg_finish(&self->session, err)) || read_standing(self, err) != TERM_HOLDS ||
         !g_str_equal(self->seen.token, token)) {
         pg_hang_up(&self->session);

@@ -129,6 +129,7 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
         .wanted = only_decides ? BERTH_PROVIDES_STAGE : plugins_wanted(options->input, books->state, books->scratch),
         .isolate = options->isolate,
         .trust = self->store && self->store->sharing ? STORE_TRUST_MS : 0,
+        .is_rewound = host_is_rewound(self),
         .state_dir = self->state_dir,
         .socket_dir = socket_dir,
         .clock = self->virtual_time ? &books->now : NULL,

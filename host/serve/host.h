@@ -130,6 +130,8 @@ int host_watch_signals(bool hangups);
 int host_load_input(host *self, berth_error *err);
 /* The start of a new epoch alone. */
 void host_resume(host *self);
+/* Whether the journal has gone back in time since the latest epoch began. */
+bool host_is_rewound(const host *self);
 /* The input's two halves, which commit nothing. Warnings are added to the input's. */
 int host_apply_objects(ledger *books, input *in, berth_error *err);
 /* Removes the pools that came from the file and have left it or, where that cannot be, ends their minimum. */

@@ -90,15 +90,19 @@ int host_retire_pools(ledger *books, input *in, const char *file, berth_error *e
     return replaced.count ? ledger_delete(books, &replaced, &warnings, err) : 0;
 }
 
+bool host_is_rewound(const host *self) {
+    return self->store && self->store->standing.rewound_at >= self->ledger->state->prev[BERTH_EVENT_HOST_STARTED];
+}
+
 static void begin_epoch(host *self) {
     ledger *books = self->ledger;
     const store *shared = self->store && self->store->sharing ? self->store : NULL;
-    const bool rewound = shared && shared->standing.rewound_at >= books->state->prev[BERTH_EVENT_HOST_STARTED];
+    const bool rewound = host_is_rewound(self);
     if (rewound)
         log_at(BERTH_LOG_WARNING, "berth",
-               "the database may have lost the events after %" PRId64
+               "the journal may have lost the events after %" PRId64
                "; nothing is admitted until the engines have been looked at",
-               shared->standing.rewound_at);
+               self->store->standing.rewound_at);
     EMIT(books, host_started, .state_dir = shared ? self->state_dir : NULL, .rewound = rewound,
          .last_job = rewound ? books->state->last_job + IDS_LEFT_OUT : 0,
          .epoch = books->state->epoch + 1 + (rewound ? IDS_LEFT_OUT : 0), .executor = books->settings->executor,

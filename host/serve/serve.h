@@ -19,8 +19,11 @@ typedef struct {
 /* Fails as host_serve would on an empty state directory, as far as that shows without starting a plugin. Warnings are
  * added to the input's. */
 int host_check(const host_options *options, berth_error *err);
-/* Copies the state directory, which may be in use, to a new folder that a host can start on. */
-int host_backup(const char *state_dir, const char *folder, berth_error *err);
+/* Copies the state directory, which may be in use, to a new folder that a host can start on. `address` is that of
+ * the database that has its journal, or NULL. */
+int host_backup(const char *state_dir, const char *address, const char *folder, berth_error *err);
+/* Moves the journal from the state directory to the database, or back. */
+int host_migrate(const char *state_dir, const char *address, bool to_database, berth_error *err);
 
 /* Serves until SIGINT or SIGTERM, and reloads at SIGHUP. A failure to start leaves the stored state as it was. */
 int host_serve(const host_options *options, const char *state_dir, berth_error *err);

@@ -63,10 +63,31 @@ int64_t journal_mark_read(const char *state_dir, char **term) {
     return seq;
 }
 
+bool journal_is_shared(const char *state_dir) {
+    g_autofree char *term = NULL;
+    journal_mark_read(state_dir, &term);
+    return term;
+}
+
 /* One width for every number, so that a write replaces the whole of the last. */
+static int format_mark(char line[LONGEST_MARK], int64_t seq, const char *term) {
+    return g_snprintf(line, LONGEST_MARK, "%019" PRId64 "%s%.64s\n", seq, term ? " " : "", term ? term : "");
+}
+
+int journal_mark_replace(const char *state_dir, int64_t seq, const char *term, berth_error *err) {
+    g_autofree char *path = g_build_filename(state_dir, JOURNAL_MARK, NULL);
+    g_autoptr(GError) failure = NULL;
+    char line[LONGEST_MARK];
+    const int length = format_mark(line, seq, term);
+    if (g_file_set_contents_full(path, line, length, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
+                                 &failure))
+        return 0;
+    return berth_fail_as(err, "unavailable", "%s", failure->message);
+}
+
 int journal_mark_write(int fd, int64_t seq, const char *term, berth_error *err) {
     char line[LONGEST_MARK];
-    const int length = g_snprintf(line, sizeof line, "%019" PRId64 "%s%.64s\n", seq, term ? " " : "", term ? term : "");
+    const int length = format_mark(line, seq, term);
     if (pwrite(fd, line, (size_t)length, 0) == length || journal_lacks_room(errno)) return 0;
     return berth_fail_as(err, "unavailable", "cannot write " JOURNAL_MARK ": %s", g_strerror(errno));
 }

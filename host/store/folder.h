@@ -18,3 +18,7 @@ int journal_lock(const char *state_dir, berth_error *err);
 int64_t journal_mark_read(const char *state_dir, char **term);
 /* `term` is NULL for a journal that is not shared. */
 int journal_mark_write(int fd, int64_t seq, const char *term, berth_error *err);
+/* The same, durably and in one step, while no host runs. */
+int journal_mark_replace(const char *state_dir, int64_t seq, const char *term, berth_error *err);
+/* Whether the mark is that of a shared journal. */
+bool journal_is_shared(const char *state_dir);

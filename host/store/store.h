@@ -48,7 +48,7 @@ enum { STORE_NAME_SIZE = 512 };
 /* For this long after a host was last told that it holds the lease, no other takes over unasked. */
 enum { STORE_TRUST_MS = 250 };
 
-/* How a host stands among those that share its store. */
+/* How a host stands among those that share its store. One that is not shared gives only `rewound_at`. */
 typedef struct {
     bool follows;
     int64_t epoch;      /* the store's own count of leaders */

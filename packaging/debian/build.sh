@@ -36,6 +36,7 @@ Maintainer: Berth maintainers <berth@example.invalid>
 Installed-Size: $(du -sk --apparent-size "$stage" | cut -f1)
 Depends: ${depends#shlibs:Depends=}, passwd, procps
 Recommends: python3, python3-msgpack, python3-zmq
+Suggests: postgresql
 Section: admin
 Priority: optional
 Description: batch scheduler for teams that share compute

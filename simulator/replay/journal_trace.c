@@ -122,6 +122,11 @@ static const berth_config *stored_config(const history *self) {
 }
 
 int journal_trace_read(input *in, const char *path, recording *result, berth_error *err) {
+    if (journal_is_shared(path))
+        return berth_fail(
+            err,
+            "the journal of %s is in PostgreSQL; make a copy with `berth backup -c berth.cfg DIRECTORY`, and pass that",
+            path);
     const char *file = g_file_test(path, G_FILE_TEST_IS_DIR) ? berth_format(in->arena, "%s/" JOURNAL_FILE, path) : path;
     history self = {.reader = trace_begin(in, file, err), .state = state_new(), .scratch = berth_arena_new()};
     self.reader.dated = true;

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import re
-import sqlite3
 import stat
 
 import pytest
 from harness import flavor, team
+from stores import is_shared, on_both, on_postgres, sql
 from test_faults import exit_status
 
 
@@ -18,11 +18,6 @@ def serve(berth, settings=""):
 
 def journal_path(berth):
     return berth.state_dir / "journal.db"
-
-
-def sql(berth, statement):
-    with contextlib.closing(sqlite3.connect(journal_path(berth), isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
 
 
 def until_running(berth, count):
@@ -42,14 +37,20 @@ def churn(berth, copies=100):
 
 def refusal(berth):
     """What a host says of a journal that it must refuse and leave as it is."""
-    before = journal_path(berth).read_bytes()
+    def content():
+        if is_shared(berth):
+            return sql(berth, "SELECT epoch, last_seq FROM berth_host")
+        return journal_path(berth).read_bytes()
+
+    before = content()
     result = berth.run("serve", "--executor", "simulated", check=False)
     assert result.returncode == 1
-    assert str(journal_path(berth)) in result.stderr
-    assert journal_path(berth).read_bytes() == before
+    assert ("the journal in the database" if is_shared(berth) else str(journal_path(berth))) in result.stderr
+    assert content() == before
     return result.stderr
 
 
+@on_both
 def test_a_second_host_is_refused_and_the_first_goes_on(berth):
     serve(berth)
     result = berth.run("serve", check=False)
@@ -65,11 +66,24 @@ def test_the_journal_is_private_to_its_owner(berth):
     assert modes == dict.fromkeys(["journal.db", "journal.db-wal", "journal.db-shm"], 0o600)
 
 
+@on_both
 def test_a_journal_of_a_newer_format_is_refused(berth):
     serve(berth)
     berth.stop()
-    sql(berth, "PRAGMA user_version = 77")
+    sql(berth, "UPDATE berth_host SET format = 77" if is_shared(berth) else "PRAGMA user_version = 77")
     assert "format 77" in refusal(berth)
+    assert "format 77" in berth.run("backup", "copy", check=False).stderr
+
+
+def test_a_host_that_takes_over_raises_the_format_and_a_follower_stops_at_a_later_one(hosts):
+    hosts.serve().stop()
+    current = hosts.sql("SELECT format FROM berth_host")
+    hosts.sql("UPDATE berth_host SET format = 1")
+    hosts.serve()
+    assert hosts.sql("SELECT format FROM berth_host") == current
+    follower = hosts.serve()
+    hosts.sql("UPDATE berth_host SET format = 77")
+    follower.until(lambda: "format 77" in follower.log(), "the follower to notice")
 
 
 @pytest.mark.parametrize("lines", [1, 1000])
@@ -88,8 +102,9 @@ def test_the_database_of_another_program_is_refused(berth):
 BEFORE_LAST = "last_seq = (SELECT last_seq FROM batches ORDER BY last_seq DESC LIMIT 1 OFFSET 1)"
 
 
+@on_both
 @pytest.mark.parametrize("damage, fault", [
-    (f"UPDATE batches SET data = zeroblob(length(data)) WHERE {BEFORE_LAST}", "fails its checksum"),
+    (f"UPDATE batches SET data = substr(data, 2) WHERE {BEFORE_LAST}", "fails its checksum"),
     (f"DELETE FROM batches WHERE {BEFORE_LAST}", "is missing"),
 ], ids=["overwritten", "deleted"])
 def test_a_damaged_history_is_refused(berth, damage, fault):
@@ -99,13 +114,38 @@ def test_a_damaged_history_is_refused(berth, damage, fault):
     sql(berth, damage)
     message = refusal(berth)
     assert "is damaged: event" in message and fault in message
+    assert fault in berth.run("backup", "copy", check=False).stderr
 
 
+@on_postgres
+def test_tables_that_have_lost_their_last_row_are_refused(berth):
+    serve(berth)
+    churn(berth, 2)
+    berth.kill()
+    sql(berth, "DELETE FROM batches WHERE last_seq = (SELECT max(last_seq) FROM batches)")
+    assert "is missing" in refusal(berth)
+    assert "is missing" in berth.run("backup", "copy", check=False).stderr
+
+
+@on_postgres
+@pytest.mark.parametrize("damage, fault", [
+    ("DELETE FROM snapshot", "snapshot part 0 is missing"), ("DELETE FROM berth_host", "berth_host is damaged"),
+], ids=["snapshot", "host"])
+def test_a_table_that_has_been_emptied_is_refused(berth, damage, fault):
+    serve(berth, "snapshot_events = 50;")
+    churn(berth)
+    berth.stop()
+    sql(berth, damage)
+    for command in ["serve"], ["backup", "copy"], ["migrate", "--to", "sqlite"]:
+        assert fault in berth.run(*command, check=False).stderr
+
+
+@on_both
 def test_a_damaged_snapshot_is_refused(berth):
     serve(berth, "snapshot_events = 50;")
     churn(berth)
     berth.stop()
-    sql(berth, "UPDATE snapshot SET data = zeroblob(length(data))")
+    sql(berth, "UPDATE snapshot SET data = substr(data, 2)")
     assert "is damaged: snapshot part 0 fails its checksum" in refusal(berth)
 
 
@@ -170,17 +210,19 @@ def test_a_host_does_not_write_behind_the_log_of_an_earlier_one(berth):
     assert salt() != before
 
 
+@on_both
 def test_a_job_whose_command_is_damaged_fails_and_says_why(berth):
     config = berth.write("berth.cfg", "max_failed_starts = 1;")
     berth.serve("-c", config)
     [job] = berth.submit("--hold", "--", "true")
     berth.stop()
-    sql(berth, "UPDATE records SET data = zeroblob(length(data))")
+    sql(berth, "UPDATE records SET data = substr(data, 2)")
     berth.serve("-c", config)
     berth.run("release", job)
     assert "is damaged" in str(berth.until_state(job, "failed"))
 
 
+@on_both
 def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_queues(berth):
     def view():
         queues = berth.ask("request.queue.list")["queues"]
@@ -197,7 +239,7 @@ def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_que
     # Of two events so close together, at most one is followed by a snapshot.
     for priority in (7, 8):
         berth.ask("request.job.prioritize", {"jobs": [jobs[4]], "priority": priority})
-        [(covered,)] = sql(berth, "SELECT seq FROM snapshot WHERE part = 0")
+        [(covered,)] = sql(berth, "SELECT min(seq) FROM snapshot")
         if covered < berth.status()["seq"]:
             break
     before, history = view(), berth.history()
@@ -210,6 +252,7 @@ def test_a_restart_from_a_snapshot_and_later_batches_gives_the_same_jobs_and_que
     assert int(berth.submit("-q", "b", "--", "true")[0]) == int(before[0][-1]["id"]) + 1
 
 
+@on_both
 @pytest.mark.parametrize("limit", ['retained_bytes = "1Ki";', 'retention = "1ms";'], ids=["by size", "by age"])
 def test_history_past_the_retention_expires_and_live_jobs_stay(berth, limit):
     settings = f"snapshot_events = 50; {limit}"

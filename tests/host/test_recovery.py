@@ -8,14 +8,16 @@ from collections import Counter
 
 import msgpack
 import pytest
-from harness import BUILD, receive
+from harness import BUILD, SOAK, receive
 from local_jobs import (
     GATE, NOTE_CHILD, NOTE_SELF, events_of, is_dead, lines, log, open_gate, pid_of, serve, shell, shim_of, stat, used,
 )
+from stores import is_shared, on_both, on_both_in_a_soak
 
 GPU = "nvidia.com/gpu"
 
 
+@on_both
 @pytest.mark.parametrize("end, flags", [("kill", []), ("stop", []), ("kill", ["--isolate"])])
 def test_a_running_job_is_adopted_by_the_next_host(berth, end, flags):
     serve(berth, *flags)
@@ -30,6 +32,7 @@ def test_a_running_job_is_adopted_by_the_next_host(berth, end, flags):
     assert log(berth, id) == ["before", "after"]
 
 
+@on_both_in_a_soak
 def test_an_adopted_job_can_be_cancelled(berth):
     serve(berth)
     id = shell(berth, f"{NOTE_SELF}; {GATE}")
@@ -41,6 +44,7 @@ def test_an_adopted_job_can_be_cancelled(berth):
     assert is_dead(pid)
 
 
+@on_both
 def test_a_job_that_ends_while_no_host_runs_keeps_its_outcome(berth):
     serve(berth)
     id = shell(berth, f"{NOTE_SELF}; {GATE}; echo done")
@@ -53,6 +57,7 @@ def test_a_job_that_ends_while_no_host_runs_keeps_its_outcome(berth):
     assert log(berth, id) == ["done"]
 
 
+@on_both_in_a_soak
 def test_a_job_that_is_done_before_the_signal_reaches_it_is_not_run_again(berth):
     serve(berth)
     id = shell(berth, f"{NOTE_SELF}; {GATE}")
@@ -70,6 +75,7 @@ def test_a_job_that_is_done_before_the_signal_reaches_it_is_not_run_again(berth)
     assert berth.until_state(id, "succeeded")["attempts"] == 1
 
 
+@on_both_in_a_soak
 @pytest.mark.parametrize("on_term", ["-", "'exit 0'"], ids=["dies", "exits-cleanly"])
 def test_a_job_that_a_shutdown_of_the_machine_ends_runs_again(berth, on_term):
     serve(berth)
@@ -91,6 +97,7 @@ def test_a_job_that_a_shutdown_of_the_machine_ends_runs_again(berth, on_term):
     assert berth.until_state(id, "succeeded")["attempts"] == 2
 
 
+@on_both_in_a_soak
 def test_the_time_limit_holds_while_no_host_runs(berth):
     serve(berth)
     id = shell(berth, f"trap '' TERM; {GATE}", "--time-limit", "1s", "--grace", "10ms")
@@ -103,6 +110,7 @@ def test_the_time_limit_holds_while_no_host_runs(berth):
     assert "time limit" in berth.until_state(id, "failed")["reason"]
 
 
+@on_both
 def test_an_attempt_lost_while_no_host_runs_is_never_started_again_under_its_number(berth):
     serve(berth)
     id = shell(berth, f"echo $BERTH_ATTEMPT >> runs; [ $BERTH_ATTEMPT = 2 ] && exit; sleep 600 & {NOTE_CHILD}; wait")
@@ -115,6 +123,7 @@ def test_an_attempt_lost_while_no_host_runs_is_never_started_again_under_its_num
     assert is_dead(child)
 
 
+@on_both_in_a_soak
 def test_a_job_that_is_always_rejected_backs_off_and_fails_and_the_next_one_starts(berth):
     serve(berth, "-c", berth.write("berth.cfg", 'max_failed_starts = 3; start_backoff = "100ms";'), quota={"cpu": 1})
     (bad,) = berth.submit("--priority", 10, "--", "no-such-program")
@@ -129,6 +138,7 @@ def test_a_job_that_is_always_rejected_backs_off_and_fails_and_the_next_one_star
     assert used(berth, "cpu") == 0
 
 
+@on_both_in_a_soak
 def test_a_job_evicted_across_a_restart_frees_its_quota_and_is_requeued_once(berth):
     serve(berth, quota={GPU: 16})
     id = shell(berth, f"trap 'touch asked' TERM; {NOTE_SELF}; {GATE}", "-r", f"{GPU}=16")
@@ -147,6 +157,7 @@ def test_a_job_evicted_across_a_restart_frees_its_quota_and_is_requeued_once(ber
     assert events_of(berth, id).count("requeued") == 1
 
 
+@on_both
 def test_after_a_restart_only_the_running_job_is_charged_and_exactly_one_more_starts(berth):
     serve(berth, quota={GPU: 8})
     running, cancelled, first, second = berth.submit("-r", f"{GPU}=4", "--copies", 4, "--", "sh", "-c", GATE)
@@ -165,6 +176,7 @@ def test_after_a_restart_only_the_running_job_is_charged_and_exactly_one_more_st
     assert [event["job"] for event in berth.history("event.job.admitted")] == [running, cancelled, first]
 
 
+@on_both_in_a_soak
 def test_a_child_that_a_killed_host_had_just_forked_does_not_keep_the_next_host_out(berth):
     config = f'plugins = ({{ name = "forker"; path = "{BUILD}/tests/forker.so"; runs = "host"; }});'
     linger = berth.write("linger", "")
@@ -207,11 +219,13 @@ def submit_until(berth, moment, rng, answered):
     return acknowledged
 
 
+@on_both
 def test_killing_the_host_at_random_moments_loses_no_job_and_runs_none_twice(berth):
     seed = int(os.environ.get("BERTH_SEED", 1))
     print(f"BERTH_SEED={seed}")
     rng, acknowledged = random.Random(seed), []
-    for kill in range(int(os.environ.get("BERTH_SOAK_KILLS", 50))):
+    # On PostgreSQL each restart waits for the lease of the host before.
+    for kill in range(int(os.environ.get("BERTH_SOAK_KILLS", 6 if is_shared(berth) and not SOAK else 50))):
         serve(berth, quota={"cpu": 8})
         acknowledged += submit_until(berth, time.monotonic() + rng.uniform(0, 0.15), rng, answered=kill % 5 == 0)
     serve(berth, quota={"cpu": 8})
@@ -220,7 +234,9 @@ def test_killing_the_host_at_random_moments_loses_no_job_and_runs_none_twice(ber
     jobs = berth.json("jobs", "--all")
     assert acknowledged and len(set(acknowledged)) == len(acknowledged)
     assert set(acknowledged) <= {job["id"] for job in jobs}
-    assert {(job["state"], job["attempts"]) for job in jobs} == {("succeeded", 1)}
+    assert {job["state"] for job in jobs} == {"succeeded"}
+    # A new leader passes over an attempt of which it finds no trace.
+    assert is_shared(berth) or {job["attempts"] for job in jobs} == {1}
     assert Counter(lines(berth.tmp / "runs")) == Counter(job["id"] for job in jobs)
     assert used(berth, "cpu") == 0
     berth.until(lambda: not os.listdir(berth.state_dir / "run"), "the run files to go")

@@ -38,7 +38,8 @@ def test_the_package_runs_a_job_that_outlives_a_restart_of_its_unit(berth, tmp_p
     root = tmp_path / "root"
     run("dpkg-deb", "-R", package, root)
     depends = run("dpkg-deb", "-f", package, "Depends").stdout
-    assert "libzmq5" in depends and "libcurl" in depends and "berth" not in depends
+    assert "libzmq5" in depends and "libcurl" in depends and "libpq5" in depends and "postgresql" not in depends
+    assert "berth" not in depends
     assert {line.split()[1] for line in run("dpkg-deb", "-c", package).stdout.splitlines()} == {"root/root"}
 
     assert setting(root, "KillMode") == ["process"] and not setting(root, "StateDirectory")

@@ -1,6 +1,7 @@
 /* Preloaded into a host under test, to give it a failing disk or another clock without touching the machine's.
  * A fault lasts while its symbolic link is in the directory BERTH_FAULTS: `full`, `tight`, `sync`, or `clock`, whose
- * target is an offset in seconds. A link appears whole, and is read with one call that is safe on any thread. */
+ * target is an offset in seconds. A link appears whole, and is read with one call that is safe on any thread.
+ * With `death`, the process ends as if killed: at 1 before its first rename, at 2 after it, and so on. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -46,6 +47,18 @@ int posix_fallocate(int fd, off_t offset, off_t size) {
 int fsync(int fd) { return fault("sync") ? fail(EIO) : (int)syscall(SYS_fsync, fd); }
 
 int fdatasync(int fd) { return fault("sync") ? fail(EIO) : (int)syscall(SYS_fdatasync, fd); }
+
+static void take_step(void) {
+    static _Atomic long steps;
+    if (++steps == fault("death")) _exit(1);
+}
+
+int rename(const char *from, const char *to) {
+    take_step();
+    const int result = renameat(AT_FDCWD, from, AT_FDCWD, to);
+    take_step();
+    return result;
+}
 
 int clock_gettime(clockid_t clock, struct timespec *now) {
     const int result = (int)syscall(SYS_clock_gettime, clock, now);
