@@ -16,8 +16,10 @@ enum {
     TOKEN_SIZE = sizeof "01234567-89ab-cdef-0123-456789abcdef",
 };
 
-/* The key of both advisory locks. The leader has number 0 alone, and the followers share number 1. */
+/* The key of the advisory locks. The leader has number 0 alone, the followers share number 1, and those of one machine
+ * also share the number that its name gives, as the first value. */
 #define PG_LOCK_KEY "'berth_host'::regclass::oid::int"
+#define PG_MACHINE_LOCK "((hashtext($1) & 1073741823) | 2)"
 #define PG_LOCKS                                                                                                       \
     " FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = 'berth_host'::regclass::oid AND database ="  \
     " (SELECT oid FROM pg_database WHERE datname = current_database()) AND objsubid = 2 AND objid = "

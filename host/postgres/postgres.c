@@ -37,9 +37,14 @@ int64_t postgres_stored_snapshot(postgres *self) {
 
 static bool holds_lease(store *face) { return clock_uptime() + STORE_TRUST_MS < postgres_of(face)->lease_until; }
 
-static int count_followers(store *face, berth_error *err) {
-    g_autoptr(PGresult) row = postgres_ask(postgres_of(face), "SELECT count(*)" PG_LOCKS "1", NULL, err);
-    return row ? (int)pg_number(row, 0, 0) : -1;
+static int count_followers(store *face, bool *any_elsewhere, berth_error *err) {
+    static const char COUNT[] =
+        "SELECT (SELECT count(*)" PG_LOCKS "1), (SELECT count(*)" PG_LOCKS PG_MACHINE_LOCK "::oid)";
+    g_autoptr(PGresult) row =
+        postgres_ask(postgres_of(face), COUNT, (const pg_value[]){PG_TEXT(g_get_host_name()), {0}}, err);
+    if (!row) return -1;
+    *any_elsewhere = pg_number(row, 0, 0) > pg_number(row, 0, 1);
+    return (int)pg_number(row, 0, 0);
 }
 
 static void resign(store *face) {

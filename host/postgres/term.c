@@ -29,6 +29,11 @@ enum {
     MOVED_TO
 };
 
+static const char ENLIST[] =
+    "SELECT pg_advisory_lock_shared(" PG_LOCK_KEY ", 1), pg_advisory_lock_shared(" PG_LOCK_KEY ", " PG_MACHINE_LOCK ")";
+static const char DELIST[] = "SELECT pg_advisory_unlock_shared(" PG_LOCK_KEY
+                             ", 1), pg_advisory_unlock_shared(" PG_LOCK_KEY ", " PG_MACHINE_LOCK ")";
+
 static void write_mark(const pg_term *self) {
     journal_mark_write(self->mark, self->seen.last_seq, self->seen.token, &(berth_error){0});
 }
@@ -78,8 +83,7 @@ static term_news read_standing(pg_term *self, berth_error *err) {
 
 term_news term_look(pg_term *self, berth_error *err) {
     if (!self->session.connection) {
-        if (pg_done(pg_ask(&self->session, "SELECT pg_advisory_lock_shared(" PG_LOCK_KEY ", 1)", NULL, err)))
-            return TERM_AWAY;
+        if (pg_done(PG_ASK(&self->session, err, ENLIST, PG_TEXT(g_get_host_name())))) return TERM_AWAY;
         if (self->changed_at) self->connected_at = clock_uptime();
     }
     return read_standing(self, err);
@@ -103,7 +107,7 @@ int term_try_taking(pg_term *self, berth_error *err) {
     if (!is_free && silence >= AFTER_SILENCE_MS) return end_silent_leader(self, err);
     if (is_free != 1) return is_free;
     g_autofree char *token = g_uuid_string_random();
-    pg_queue(&self->session, "SELECT pg_advisory_unlock_shared(" PG_LOCK_KEY ", 1)", NULL);
+    PG_QUEUE(&self->session, DELIST, PG_TEXT(g_get_host_name()));
     PG_QUEUE(&self->session, "SELECT berth_take_over($1, $2, $3, $4, $5)", PG_TEXT(self->seen.token),
              PG_NUMBER(self->seen.beat), PG_NUMBER(self->led_epoch ? self->led_epoch : -1), PG_TEXT(token),
              PG_TEXT(self->own_name));

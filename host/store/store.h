@@ -66,7 +66,8 @@ typedef struct {
     int (*follow)(store *self, int64_t from, store_reader *on_batch, void *context, berth_error *err);
     /* Whether it is certain that no other host has taken over. If not, `fd` becomes readable once it is known. */
     bool (*holds_lease)(store *self);
-    int (*count_followers)(store *self, berth_error *err);
+    /* `any_elsewhere` says whether one is on another machine. */
+    int (*count_followers)(store *self, bool *any_elsewhere, berth_error *err);
     /* Writes what it has been given, lets another take over, and then fails with STORE_DEPOSED. */
     void (*resign)(store *self);
 } store_sharing;

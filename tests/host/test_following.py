@@ -6,6 +6,7 @@ import msgpack
 import pytest
 from harness import receive
 from postgres import PASSWORD, Hosts, Postgres, leads, until_follows, until_leads
+from test_security import needs_root
 
 QUEUE = 'queues = ({ name = "default"; quota = "cpu=2"; });'
 PODS = {"name": "main", "count": 1, "requests": {"cpu": 1000}}
@@ -122,6 +123,18 @@ def test_failover_hands_over_only_if_another_host_follows(hosts, berth):
         assert list(states(new)) == [job]
     berth.serve("--executor", "simulated")
     assert "SQLite" in berth.request("request.host.failover")[1]["message"]
+
+
+@needs_root
+def test_a_failover_that_would_start_local_jobs_again_takes_force(hosts):
+    first = hosts.serve(QUEUE, executor="local")
+    first.until_state(first.submit("--", "sleep", "600")[0], "running")
+    elsewhere = ["unshare", "--uts", "sh", "-c", 'echo other >/proc/sys/kernel/hostname && exec "$@"', "sh"]
+    second = hosts.add(QUEUE)
+    second.serve("-c", "berth.cfg", under=elsewhere)
+    assert "1 job runs on this machine" in first.run("failover", check=False).stderr
+    assert "other:" in first.run("failover", "--force").stdout
+    until_leads(second)
 
 
 def test_a_host_whose_files_are_refused_takes_over_without_them(hosts):

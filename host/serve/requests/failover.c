@@ -1,4 +1,5 @@
 /* Hands the lead to another host on request. */
+#include "host/ledger/takeover.h"
 #include "host/serve/requests/call.h"
 
 int host_failover(const call *self, berth_error *err) {
@@ -8,9 +9,12 @@ int host_failover(const call *self, berth_error *err) {
         return berth_fail_as(
             err, "conflict",
             "this host keeps its journal in SQLite, so no other can take over; set `journal` in berth.cfg");
-    const int followers = shared->sharing->count_followers(shared, err);
+    bool any_elsewhere = false;
+    const int followers = shared->sharing->count_followers(shared, &any_elsewhere, err);
     if (followers < 0) return -1;
     if (!followers) return berth_fail_as(err, "conflict", "no other host follows the journal; start one first");
+    if (any_elsewhere && failover_check(self->ledger, ((const berth_request_host_failover *)self->body)->force, err))
+        return -1;
     server->resigns = true;
     shared->sharing->resign(shared);
     return 0;
