@@ -133,7 +133,15 @@ $(SUPPORT): $(call objects,support formats) $(LIBRARY) mk/libberth-support.map
 $(BUILD)/bin/berth: $(call own_objects,cli cli/common) $(call objects,simulator host formats) $(LIBRARY_OBJECTS)
 	$(call say,LINK); $(LINK) $^ $(call libs,$(PROGRAM_DEPS)) -o $@
 
-$(BUILD)/obj/plugins/web/assets.o: $(wildcard plugins/web/assets/*)
+# The dashboard's files go into the plugin, as pairs of a path and a text. A folder changes when a file leaves it.
+WEB_FILES := $(sort $(shell find plugins/web/assets -name '*.html' -o -name '*.css' -o -name '*.js' -o -name '*.svg'))
+$(BUILD)/gen/web_files.c: $(WEB_FILES) $(shell find plugins/web/assets -type d)
+	$(call say,GEN ); { echo 'const char *const web_files[] = {'; for file in $(WEB_FILES); do \
+		echo "\"$${file#plugins/web/assets}\", \"\""; od -An -v -tx1 $$file | sed 's/ /\\x/g; s/.*/"&"/'; echo ,; \
+		done; echo '0};'; } > $@
+$(BUILD)/obj/web_files.o: $(BUILD)/gen/web_files.c
+	$(call say,CC  ); $(COMPILE) -c $< -o $@
+$(BUILD)/lib/berth/web.so: $(BUILD)/obj/web_files.o
 
 # A plugin depends only on those libraries that it calls.
 $(BUILD)/lib/berth/%.so: $$(call own_objects,plugins/$$*) $(SUPPORT) $(LIBRARY)

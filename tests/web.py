@@ -1,5 +1,6 @@
 """A client of the web plugin, and clusters to show with it."""
 
+import copy
 import http.client
 import json
 import re
@@ -12,26 +13,49 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 class Web:
+    """It sends an admin's token, unless `credentials` or a request's own headers say otherwise."""
+
     def __init__(self, berth):
         found = berth.until(lambda: re.findall(r"dashboard is at http://127.0.0.1:(\d+)/", berth.log()), "the address")
-        self.port = int(found[-1])
+        self.berth, self.port, self.credentials = berth, int(found[-1]), {}
         self.url = f"http://127.0.0.1:{self.port}/"
         berth.until(lambda: self.fetch("/healthz").status == 200, "the plugin to reach the host")
+        self.token = berth.run("dashboard", "--token").stdout.strip()
+        self.credentials = {"Authorization": f"Bearer {self.token}"}
+
+    def login_link(self, *flags, **options):
+        """The arguments are those of `berth.run`, after the command."""
+        return self.berth.run("dashboard", *flags, **options).stdout.strip()
+
+    def sending(self, credentials):
+        """A client that sends these headers instead."""
+        other = copy.copy(self)
+        other.credentials = credentials
+        return other
+
+    def session(self, link):
+        """A client with the cookie that the link gives."""
+        response = self.sending({}).fetch(link[link.index("/login"):])
+        assert (response.status, response.headers["Location"]) == (303, "/"), response.text
+        return self.sending({"Cookie": response.headers["Set-Cookie"].split(";")[0]})
 
     def fetch(self, path, method="GET", **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
         try:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, headers=self.credentials | headers)
             response = connection.getresponse()
             response.text = response.read().decode()
             return response
         finally:
             connection.close()
 
-    def json(self, path, status=200):
-        response = self.fetch(path)
+    def json(self, path, status=200, method="GET", **headers):
+        response = self.fetch(path, method, **headers)
         assert (response.status, response.headers["Content-Type"]) == (status, "application/json"), response.text
         return json.loads(response.text)
+
+    def post(self, path, status=200, **headers):
+        return self.json(path, status, "POST", **{"X-Berth": "1"}, **headers)
 
     def metrics(self):
         samples = [line.rsplit(" ", 1) for line in self.fetch("/metrics").text.splitlines() if line[0] != "#"]

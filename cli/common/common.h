@@ -15,7 +15,7 @@
     X(serve) X(plan) X(simulate) X(submit) X(run) X(exec) \
     X(explain) X(trace) X(wait) X(logs) X(cancel) X(hold) X(release) X(requeue) \
     X(priority) X(jobs) X(show) X(queues) X(nodes) X(reserve) X(fleet) X(blocks) X(usage) X(budgets) X(plugins) \
-    X(apply) X(delete) X(events) X(plugin) \
+    X(dashboard) X(apply) X(delete) X(events) X(plugin) \
     X(keygen) X(key) X(check) X(backup) X(migrate) X(hosts) X(failover)
 /* clang-format on */
 

@@ -85,6 +85,10 @@ const char *access_public_key(const char *identity) {
     return identity && g_str_has_prefix(identity, BY_KEY) ? identity + strlen(BY_KEY) : NULL;
 }
 
+char *access_user_of(const berth_key_view *key) {
+    return key->user ? g_strdup(key->user) : g_strconcat(BY_KEY, key->name, NULL);
+}
+
 static principal local_user(const char *identity) {
     char *rest = NULL;
     const int64_t uid = g_ascii_strtoll(identity + strlen(BY_UID), &rest, 10),

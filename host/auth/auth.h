@@ -8,9 +8,10 @@ typedef struct {
     berth_arena *arena;
     berth_reply_keys all;
     GHashTable *in_force; /* those that are not revoked, by public key */
+    GHashTable *logins;   /* by id */
 } keyring;
 
-/* Copies both. `also_revoked` may be NULL. */
+/* Copies both, but for the logins that are revoked or have lost their key. `also_revoked` may be NULL. */
 keyring *keyring_new(const berth_reply_keys *from, const berth_strings *also_revoked);
 void keyring_free(keyring *self);
 /* NULL if the key is unknown or revoked. */
@@ -41,6 +42,7 @@ typedef struct {
     const berth_key_view *key; /* NULL on this machine, */
     berth_optional uid;        /* where the kernel gives these, */
     int64_t pid;               /* this one as 0 inside the host */
+    const berth_login *login;  /* under which a plugin has relayed the message, or NULL */
 } principal;
 
 /* Answers the ZAP requests that wait on the socket. Each connection that is let in gets an identity, which ZeroMQ
@@ -50,6 +52,28 @@ void access_authenticate(void *zap, const keyring *keys, bool has_group);
 const char *access_public_key(const char *identity);
 /* Fails if the sender's key is no longer in force. */
 int access_identify(const char *identity, const keyring *keys, principal *who, berth_arena *arena, berth_error *err);
+
+/* The user of a key: its own, or else one made of its name. For g_free. */
+char *access_user_of(const berth_key_view *key);
+
+/* logins.c: secrets that stand for users. Only their digests are kept. */
+#define LOGIN_UNKNOWN "unauthenticated"
+
+static inline bool login_has_expired(const berth_login *login, berth_time now) {
+    return login->expires && login->expires <= now;
+}
+/* Whether the login may last beside this key, which is the one in force under its public key, or NULL. */
+bool login_suits_key(const berth_login *login, const berth_key_view *key);
+/* NULL if it is unknown, or has expired. */
+const berth_login *login_find(const keyring *keys, const char *secret, berth_time now);
+/* Gives the login its id. Returns the secret. */
+const char *login_mint(berth_login *login, berth_arena *arena, berth_error *err);
+/* The logins without `ended` and those that have expired, and with `fresh`; either may be NULL. Fails at a limit. */
+int logins_change(berth_reply_keys *keys, const berth_login *ended, berth_login *fresh, berth_time now,
+                  berth_arena *arena, berth_error *err);
+/* These two replace the sender by the one for whom it speaks. */
+int login_identify(const keyring *keys, const char *secret, berth_time now, principal *who, berth_error *err);
+int login_vouch(const char *user, berth_role role, principal *who, berth_error *err);
 
 /* permit.c */
 /* Who may send a topic, besides admins: these roles, and a plugin whose key names it in the way given. No prefix gives
@@ -63,6 +87,7 @@ typedef enum {
     BY_FULL_NAME = 1 << 9,
 } permission;
 
+bool permit_allows(const principal *who, const char *topic, permission open_to);
 /* Each fails unless the sender may. */
 int permit_topic(const principal *who, const char *deed, const char *topic, permission open_to, berth_error *err);
 int permit_join(const principal *who, const berth_request_plugin_join *request, berth_error *err);

@@ -12,6 +12,18 @@ static void add_revoked(keyring *self, GHashTable *known, const berth_strings *m
     }
 }
 
+static void add_logins(keyring *self, GHashTable *revoked, const berth_login_list *all) {
+    self->logins = g_hash_table_new(g_str_hash, g_str_equal);
+    for (uint32_t i = 0; i < all->count; i++) {
+        const berth_login *each = all->items[i];
+        const berth_key_view *key = each->public_key ? keyring_find(self, each->public_key) : NULL;
+        if (g_hash_table_contains(revoked, each->id) || !login_suits_key(each, key)) continue;
+        berth_login *copy = codec_copy(self->arena, &codec_login, each);
+        BERTH_PUSH(self->arena, self->all.logins, copy);
+        g_hash_table_insert(self->logins, (char *)copy->id, copy);
+    }
+}
+
 keyring *keyring_new(const berth_reply_keys *from, const berth_strings *also_revoked) {
     keyring *self = g_new(keyring, 1);
     *self = (keyring){.arena = berth_arena_new(), .in_force = g_hash_table_new(g_str_hash, g_str_equal)};
@@ -24,12 +36,14 @@ keyring *keyring_new(const berth_reply_keys *from, const berth_strings *also_rev
         key->revoked = g_hash_table_contains(revoked, key->public_key);
         if (!key->revoked) g_hash_table_insert(self->in_force, (char *)key->public_key, key);
     }
+    add_logins(self, revoked, &from->logins);
     return self;
 }
 
 void keyring_free(keyring *self) {
     if (!self) return;
     g_hash_table_destroy(self->in_force);
+    g_hash_table_destroy(self->logins);
     berth_arena_free(self->arena);
     g_free(self);
 }

@@ -1,6 +1,8 @@
 /* Authorisation: whether a sender may send a topic, and about what. The table of routes says who may send which. */
 #include "host/auth/auth.h"
 
+#include "model/query/query.h"
+
 #include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
@@ -20,9 +22,13 @@ static bool names(const berth_key_view *key, const char *topic, permission way) 
     return false;
 }
 
+bool permit_allows(const principal *who, const char *topic, permission open_to) {
+    if (who->role == BERTH_ROLE_ADMIN || open_to & 1 << who->role) return true;
+    return who->role == BERTH_ROLE_PLUGIN && names(who->key, topic, open_to);
+}
+
 int permit_topic(const principal *who, const char *deed, const char *topic, permission open_to, berth_error *err) {
-    if (who->role == BERTH_ROLE_ADMIN || open_to & 1 << who->role) return 0;
-    return who->role == BERTH_ROLE_PLUGIN && names(who->key, topic, open_to) ? 0 : refuse(who, deed, topic, err);
+    return permit_allows(who, topic, open_to) ? 0 : refuse(who, deed, topic, err);
 }
 
 static bool may_be(const berth_key_view *key, berth_plugin_kind kind) {
@@ -51,9 +57,7 @@ int permit_join(const principal *who, const berth_request_plugin_join *request, 
 const char *permit_only_user(const principal *who) { return who->role == BERTH_ROLE_SUBMITTER ? who->user : NULL; }
 
 int permit_job(const principal *who, const berth_state *state, berth_job_id id, berth_error *err) {
-    const berth_job *job = permit_only_user(who) ? lookup_first(state, id) : NULL;
-    if (!job || g_str_equal(job->user, who->user)) return 0;
-    return berth_fail_as(err, "denied", "job %" PRId64 " belongs to another user, not to %s", id, who->user);
+    return narrow_job(state, permit_only_user(who), id, err);
 }
 
 int permit_jobs(const principal *who, const berth_state *state, const berth_integers *ids, berth_error *err) {

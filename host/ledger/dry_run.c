@@ -42,7 +42,7 @@ int ledger_dry_run(ledger *self, const berth_request_job_explain *request, const
     job->priority = wanted->priority.value;
     job->queued = self->now;
     job->held = wanted->held;
-    view_prospects(&(view_context){self->state, self->now, self->scratch}, job, reply);
+    view_prospects(&(view_context){self->state, self->now, self->scratch, NULL}, job, reply);
     if (!reply->reason) reply->reason = view_restraint(job, self->scratch);
     reply->name = wanted->name;
     reply->reason = rehearsed_reason(reply, self->scratch);

@@ -193,6 +193,8 @@ void host_close(host *self) {
     keeper_close(self->keys);
     listeners_close(&self->listeners);
     hooks_close(self);
+    g_clear_pointer(&self->offerer, channel_unref);
+    g_clear_pointer(&self->dashboard, g_free);
     hub_free(self->hub);
     g_clear_pointer(&self->loop, g_main_context_unref);
     ledger_close(self->ledger);

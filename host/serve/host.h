@@ -24,6 +24,8 @@ typedef struct host {
     hub *hub;
     listeners listeners;
     key_keeper *keys; /* NULL if it does not listen */
+    char *dashboard;  /* its address, */
+    channel *offerer; /* as this plugin has given it */
     plugins *plugins;
     struct hooks *hooks;
     rounds rounds;

@@ -1,5 +1,5 @@
 /* Events and snapshots reach observers and plugins, who may not learn the keys. So event.keys.changed says nothing, and
- * the keys are a private record whose id follows from the `seq` of the latest such event.
+ * the keys, with the dashboard's logins, are a private record whose id follows from the `seq` of the latest such event.
  *
  * A host with a journal of its own reads the keys file at each start. Where hosts share one, no host can tell whether
  * its file is the newest, so the file counts only for the first leader and for `berth key reload`. */
@@ -92,6 +92,7 @@ static keyring *read_file(const key_keeper *self, berth_error *err) {
     berth_strings revoked = {0};
     if (key_files_read_revoked(self->dir, &revoked, self->books->scratch, err)) return NULL;
     listed.revoked = in_force(self)->revoked;
+    listed.logins = in_force(self)->logins;
     return keyring_new(&listed, &revoked);
 }
 
@@ -139,8 +140,8 @@ static void record_changes(key_keeper *self) {
     ledger *books = self->books;
     const berth_reply_keys *keys = in_force(self);
     g_autoptr(GBytes) record = wire_encode(BERTH_REPLY_KEYS, keys, CODEC_SPARSE);
-    const bool is_same =
-        self->record ? g_bytes_equal(record, self->record) : !self->seq && !keys->keys.count && !keys->revoked.count;
+    const bool is_same = self->record ? g_bytes_equal(record, self->record)
+                                      : !self->seq && !keys->keys.count && !keys->revoked.count && !keys->logins.count;
     if (is_same || !books->store) return;
     if (self->seq) g_array_append_vals(books->dead_records, &(int64_t){record_id(self->seq)}, 1);
     ledger_emit(books, BERTH_EVENT_KEYS_CHANGED, &(berth_event_keys_changed){0});
@@ -187,6 +188,18 @@ int keeper_revoke(key_keeper *self, const char *name, berth_error *err) {
     const berth_key_view *key = keyring_named(self->listeners->keys, name);
     if (!key) return berth_fail_as(err, "not-found", "there is no key \"%s\" (see `berth key list`)", name);
     keeper_adopt(self, keyring_new(in_force(self), &(berth_strings){(const char *[]){key->public_key}, 1, 0}));
+    return 0;
+}
+
+int keeper_change_logins(key_keeper *self, const berth_login *ended, berth_login *fresh, berth_error *err) {
+    /* To catch up here would free the keyring in which the caller found the sender. */
+    if (!self || self->seq != latest(self))
+        return berth_fail_as(err, "unavailable", "the journal's keys cannot be read just now");
+    berth_reply_keys next = *in_force(self);
+    if (logins_change(&next, ended, fresh, self->books->now, self->books->scratch, err)) return -1;
+    /* A token may never expire, so it must stay out even if the journal goes back. */
+    const bool for_good = ended && ended->kind == BERTH_LOGIN_KIND_TOKEN;
+    keeper_adopt(self, keyring_new(&next, for_good ? &(berth_strings){(const char *[]){ended->id}, 1, 0} : NULL));
     return 0;
 }
 

@@ -19,4 +19,6 @@ keyring *keeper_reread(const key_keeper *self, berth_error *err);
 /* These may emit an event, so no round may be open. */
 void keeper_adopt(key_keeper *self, keyring *fresh);
 int keeper_revoke(key_keeper *self, const char *name, berth_error *err);
+/* Either may be NULL. */
+int keeper_change_logins(key_keeper *self, const berth_login *ended, berth_login *fresh, berth_error *err);
 int keeper_reload(key_keeper *self, berth_strings *warnings, berth_error *err);

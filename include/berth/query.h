@@ -11,6 +11,19 @@
 BERTH_API const void *berth_query(berth_state *state, berth_topic topic, const void *request, berth_time now,
                                   berth_arena *arena, berth_error *err);
 
+/* The same, narrowed as the host does for a submitter. `only_user` is that of a reply.identity, and may be NULL. Both
+ * also answer request.budget.list and request.queue.sample. */
+BERTH_API const void *berth_query_for(const char *only_user, berth_state *state, berth_topic topic, const void *request,
+                                      berth_time now, berth_arena *arena, berth_error *err);
+
+/* What `berth usage --by BY -o csv` prints. `by` may be NULL. */
+BERTH_API const char *berth_usage_csv(const berth_reply_usage *usage, const char *by, berth_arena *arena,
+                                      berth_error *err);
+
+/* The `topic` and the `body` of a request.login.relay or request.login.vouch. */
+BERTH_API const char *berth_topic_name(berth_topic topic);
+BERTH_API const char *berth_relayed_body(berth_arena *arena, berth_topic topic, const void *request);
+
 /* One line of ASCII, with the keys and units of `-o json`. */
 BERTH_API const char *berth_json(berth_arena *arena, berth_topic topic, const void *message);
 

@@ -8,6 +8,7 @@ typedef struct {
     berth_state *state;
     berth_time now;
     berth_arena *arena;
+    const char *only_user; /* if set, view_answer keeps to what that submitter may see */
 } view_context;
 
 /* view_jobs.c */
@@ -18,6 +19,59 @@ const char *view_restraint(const berth_job *job, berth_arena *arena);
 berth_job_view view_job(outlook *at, const berth_job *job);
 int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
               berth_error *err);
+
+/* search.c */
+/* For search_has. NULL if there is nothing but spaces. */
+const char *search_needle(const char *text, berth_arena *arena);
+bool search_has(const char *text, const char *needle);
+bool search_has_label(const berth_labels *labels, const char *needle);
+
+typedef struct {
+    const void *item;
+    const char *text; /* compared first, if set */
+    int64_t number, place;
+} sort_entry;
+typedef struct {
+    int key; /* an index into the words, or -1 for the order in which they were added */
+    bool reversed;
+    GArray *entries;
+} sorting;
+/* If it succeeds, the caller frees `entries`. */
+int sorting_open(sorting *self, const char *const *words, const char *asked, berth_error *err);
+void sorting_add(sorting *self, const void *item, const char *text, int64_t number);
+void sorting_finish(sorting *self);
+
+/* search_jobs.c */
+typedef struct {
+    const char *text, *queue, *user; /* needles */
+    GHashTable *on_node;             /* its jobs, if a node is named */
+    sorting order;
+} job_search;
+/* If it succeeds, job_search_finish follows. */
+int job_search_open(job_search *self, const view_context *at, const berth_job_search *asked, berth_error *err);
+/* Keeps the job if it matches. `array` is the one that it is to stand for, or NULL. */
+bool job_search_offer(job_search *self, const berth_job *job, const job_array *array);
+/* What was kept, in order, as sort_entry. */
+GArray *job_search_finish(job_search *self);
+
+/* narrow.c: what a submitter may see. `user` is NULL for one who sees all. */
+int narrow_job(const berth_state *state, const char *user, berth_job_id id, berth_error *err);
+int narrow_job_list(const view_context *self, berth_request_job_list *request, berth_error *err);
+int narrow_usage(const char *user, berth_request_usage_read *request, berth_error *err);
+void narrow_nodes(const view_context *self, berth_reply_nodes *reply);
+
+/* view_samples.c */
+int view_samples(const view_context *self, const berth_request_queue_sample *request, berth_reply_samples *reply,
+                 berth_error *err);
+
+/* usage_report.c */
+typedef struct {
+    bool queue, user, flavor;
+} usage_grouping;
+/* `text` has the fields between commas; NULL means all three. */
+int usage_parse_grouping(const char *text, usage_grouping *by, berth_error *err);
+berth_account_list usage_regroup(const berth_account_list *accounts, usage_grouping by, berth_arena *arena);
+const char *usage_csv(const berth_reply_usage *usage, berth_arena *arena);
 
 /* view_arrays.c */
 berth_job_view view_array(outlook *at, const job_array *array);
@@ -75,6 +129,8 @@ void view_prospects(const view_context *self, berth_job *job, berth_reply_explan
 int view_answer(const view_context *self, berth_topic topic, const void *request, void *reply, berth_error *err);
 /* Sets a bit for each of `words` that is among `chosen`, and fails if another word is. */
 int view_choose_states(const char *const *words, const berth_strings *chosen, unsigned *bits, berth_error *err);
+
+void view_add_amount(berth_amounts *sums, const char *name, berth_amount amount, berth_arena *arena);
 
 static inline bool view_is_on_page(int64_t index, int64_t offset, int64_t limit) {
     return index >= offset && (!limit || index - offset < limit);

@@ -48,6 +48,20 @@ static void count_machines(const view_context *self, const berth_pool_view_list 
     }
 }
 
+static const char *why_no_launch(const view_context *self, const berth_pool_view_list *pools,
+                                 const berth_pool_view *pool) {
+    if (pool->obstacle) return pool->obstacle;
+    const berth_block *block = berth_find_block(self->state, pool->block);
+    if (block && block->phase == BERTH_BLOCK_PHASE_CLOSING)
+        return berth_format(self->arena, "block %s is closing", block->id);
+    const berth_pool_view *owner = pool;
+    for (uint32_t i = 0; pool->shares && i < pools->count; i++)
+        if (g_str_equal(pools->items[i]->name, pool->shares)) owner = pools->items[i];
+    if (owner->starting + owner->ready + owner->terminating < owner->max_nodes) return NULL;
+    return berth_format(self->arena, "it is at its maximum of %" G_GINT64_FORMAT " machine%s", owner->max_nodes,
+                        owner->max_nodes == 1 ? "" : "s");
+}
+
 static void describe_block(const view_context *self, const char *id, const berth_pool_view_list *pools,
                            berth_block_view *view) {
     static const berth_block unheard = {.problem = "its provider has not answered yet"};
@@ -89,6 +103,8 @@ berth_reply_fleet view_fleet(const view_context *self, const berth_request_fleet
     berth_reply_fleet reply = {0};
     for (uint32_t i = 0; i < pools.count; i++) describe_pool(self, pools.items[i], BERTH_ADD(self->arena, reply.pools));
     count_machines(self, &reply.pools, request->brief);
+    for (uint32_t i = 0; i < pools.count; i++)
+        reply.pools.items[i]->cannot_launch = why_no_launch(self, &reply.pools, reply.pools.items[i]);
     for (uint32_t i = 0; i < pools.count; i++)
         if (pools.items[i]->block && !reply.pools.items[i]->shares)
             describe_block(self, pools.items[i]->block, &reply.pools, BERTH_ADD(self->arena, reply.blocks));

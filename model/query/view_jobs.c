@@ -168,6 +168,50 @@ static int view_named(outlook *at, const berth_integers *ids, berth_job_view_lis
     return 0;
 }
 
+typedef struct {
+    const berth_request_job_list *request;
+    berth_reply_jobs *reply;
+    outlook *at;
+    int64_t places;
+} page;
+
+static const job_array *folded_into(const berth_request_job_list *request, const berth_job *job) {
+    return request->fold_arrays && !request->array ? job_array_of(job) : NULL;
+}
+
+/* False if the page is full. */
+static bool add_to_page(page *self, const berth_job *job) {
+    const int64_t limit = self->request->limit ? MIN(self->request->limit, JOBS_PER_PAGE) : JOBS_PER_PAGE;
+    berth_reply_jobs *reply = self->reply;
+    reply->more =
+        reply->jobs.count == limit || self->places >= PLACES_PER_PAGE || self->at->passings >= PASSINGS_PER_PAGE;
+    if (reply->more) return false;
+    const job_array *array = folded_into(self->request, job);
+    *BERTH_ADD(self->at->arena, reply->jobs) = array ? view_array(self->at, array) : view_job(self->at, job);
+    self->places += job->grant ? job->grant->place_count : 0;
+    return true;
+}
+
+static const berth_job *after_row(const berth_request_job_list *request, const berth_job *job) {
+    return folded_into(request, job) ? past_array(request, job) : next_job(request, job);
+}
+
+static int add_found(const view_context *self, page *out, const selection *chosen, berth_error *err) {
+    const berth_request_job_list *request = out->request;
+    job_search search;
+    if (job_search_open(&search, self, request->search, err)) return -1;
+    for (const berth_job *job = first_job(self->state, request); job;) {
+        const bool is_row =
+            is_wanted(request, chosen, job) && job_search_offer(&search, job, folded_into(request, job));
+        job = is_row ? after_row(request, job) : next_job(request, job);
+    }
+    g_autoptr(GArray) rows = job_search_finish(&search);
+    out->reply->total = (berth_optional){.set = true, .value = rows->len};
+    for (int64_t i = request->search->offset; i < rows->len; i++)
+        if (!add_to_page(out, g_array_index(rows, sort_entry, i).item)) break;
+    return 0;
+}
+
 int view_jobs(const view_context *self, const berth_request_job_list *request, berth_reply_jobs *reply,
               berth_error *err) {
     reply->seq = self->state->seq;
@@ -179,16 +223,12 @@ int view_jobs(const view_context *self, const berth_request_job_list *request, b
                                      request->name,  request->since, .until = request->until};
     selection chosen;
     if (selection_open(&chosen, self, &filter, err)) return -1;
-    int64_t limit = request->limit ? MIN(request->limit, JOBS_PER_PAGE) : JOBS_PER_PAGE, places = 0;
-    for (const berth_job *job = first_job(self->state, request), *next = NULL; job; job = next) {
-        next = next_job(request, job);
-        if (!is_wanted(request, &chosen, job)) continue;
-        reply->more = reply->jobs.count == limit || places >= PLACES_PER_PAGE || at.passings >= PASSINGS_PER_PAGE;
-        if (reply->more) break;
-        const job_array *array = request->fold_arrays && !request->array ? job_array_of(job) : NULL;
-        *BERTH_ADD(self->arena, reply->jobs) = array ? view_array(&at, array) : view_job(&at, job);
-        if (array) next = past_array(request, job);
-        places += job->grant ? job->grant->place_count : 0;
+    page out = {request, reply, &at, 0};
+    if (request->search) return add_found(self, &out, &chosen, err);
+    for (const berth_job *job = first_job(self->state, request); job;) {
+        const bool is_row = is_wanted(request, &chosen, job);
+        if (is_row && !add_to_page(&out, job)) break;
+        job = is_row ? after_row(request, job) : next_job(request, job);
     }
     return 0;
 }

@@ -47,38 +47,70 @@ static void describe(const berth_node *node, berth_node_view *view, berth_arena 
     *view->instance = node->instance ? *node->instance : (berth_instance){.node = node->name};
 }
 
-static void add_amount(berth_amounts *sums, const char *name, berth_amount amount, berth_arena *arena) {
-    berth_amount *sum = (berth_amount *)berth_amount_of(sums, name);
-    if (sum)
-        *sum = berth_add(*sum, amount);
-    else
-        BERTH_PUSH(arena, *sums, (berth_named_amount){name, amount});
-}
-
 static void count(const berth_node *node, berth_node_tally *tally, berth_arena *arena) {
     tally->nodes++;
     for (uint32_t i = 0; i < node->spec->capacity.count; i++) {
         const berth_named_amount *has = &node->spec->capacity.items[i];
-        add_amount(&tally->capacity, has->name, has->value, arena);
-        add_amount(&tally->used, has->name, use_of(node, has->name), arena);
+        view_add_amount(&tally->capacity, has->name, has->value, arena);
+        view_add_amount(&tally->used, has->name, use_of(node, has->name), arena);
     }
+}
+
+enum { BY_NAME, BY_STATE, BY_GPUS, BY_JOBS };
+
+static const char *const sort_words[] = {"name", "state", "gpus", "jobs", NULL};
+
+static int64_t rank_of(const berth_node *node, int key) {
+    if (key != BY_GPUS) return key == BY_STATE ? state_of(node) : key == BY_JOBS ? (int64_t)node->jobs.count : 0;
+    berth_amount used = 0;
+    for (uint32_t i = 0; i < node->spec->capacity.count; i++) {
+        const char *name = node->spec->capacity.items[i].name;
+        if (berth_resource_is_gpu(name)) used = berth_add(used, use_of(node, name));
+    }
+    return used;
+}
+
+static bool backs(const berth_node *node, const char *flavor) {
+    for (uint32_t i = 0; i < node->flavors.count; i++)
+        if (g_str_equal(node->flavors.items[i], flavor)) return true;
+    return false;
+}
+
+static bool is_found(const berth_node *node, const berth_node_search *search, const char *needle) {
+    return (!search->name || g_str_equal(node->name, search->name)) &&
+           (!search->pool || (node->pool && g_str_equal(node->pool->name, search->pool))) &&
+           (!search->flavor || backs(node, search->flavor)) &&
+           (search_has(node->name, needle) || search_has_label(&node->spec->labels, needle));
 }
 
 int view_nodes(const view_context *self, const berth_request_node_list *request, berth_reply_nodes *reply,
                berth_error *err) {
+    const berth_node_search search = request->search ? *request->search : (berth_node_search){0};
+    const char *needle = search_needle(search.text, self->arena);
     unsigned states = 0;
-    if (view_choose_states(state_words, &request->states, &states, err)) return -1;
+    sorting order;
+    if (view_choose_states(state_words, &request->states, &states, err) ||
+        sorting_open(&order, sort_words, search.sort, err))
+        return -1;
     for (const char *const *word = state_words; *word; word++) BERTH_ADD(self->arena, reply->tallies)->state = *word;
     reply->seq = self->state->seq;
     size_t mark = berth_trial_mark(self->state);
     claims_lift(self->state);
     const berth_nodes *all = berth_all_nodes(self->state);
     for (uint32_t i = 0; i < all->count; i++) {
-        int state = state_of(all->items[i]);
-        count(all->items[i], reply->tallies.items[state], self->arena);
-        if ((!states || states >> state & 1) && view_is_on_page(reply->total++, request->offset, request->limit))
-            describe(all->items[i], BERTH_ADD(self->arena, reply->nodes), self->arena);
+        const berth_node *node = all->items[i];
+        const int state = state_of(node);
+        count(node, reply->tallies.items[state], self->arena);
+        if ((!states || states >> state & 1) && is_found(node, &search, needle))
+            sorting_add(&order, node, NULL, rank_of(node, order.key));
     }
+    sorting_finish(&order);
+    for (guint i = 0; i < order.entries->len; i++)
+        if (view_is_on_page(reply->total++, request->offset, request->limit))
+            describe(g_array_index(order.entries, sort_entry, i).item, BERTH_ADD(self->arena, reply->nodes),
+                     self->arena);
+    g_array_unref(order.entries);
     berth_trial_undo(self->state, mark);
+    narrow_nodes(self, reply);
     return 0;
 }

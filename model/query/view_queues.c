@@ -36,7 +36,8 @@ typedef struct {
 /* Returns the jobs at and below the queue, which count for its cohort whether or not it is on the page. */
 static job_counts add_queue(const view_context *self, const berth_request_queue_list *request, const berth_queue *queue,
                             int depth, berth_reply_queues *reply) {
-    bool shown = view_is_on_page(reply->total++, request->offset, request->limit);
+    bool shown = (!request->name || g_str_equal(request->name, queue->spec->name)) &&
+                 view_is_on_page(reply->total++, request->offset, request->limit);
     berth_queue_view *view = shown ? BERTH_ADD(self->arena, reply->queues) : NULL;
     job_counts jobs = {queue->pending, queue->running.count};
     reply->pending += jobs.pending;

@@ -1,44 +1,18 @@
-/* The dashboard's files, which the assembler copies into the plugin, so that nothing is read from disk. */
+/* The dashboard's files, which the build copies into the plugin, so that nothing is read from disk. */
 #include "web.h"
 
-#define EMBED(symbol, file)                                                                                            \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"plugins/web/assets/" file "\"\n.byte 0\n.popsection");       \
-    extern __attribute__((visibility("hidden"))) const char(symbol)[]
+/* Pairs of a path and a text, ending in NULL. */
+extern const char *const web_files[];
 
-EMBED(asset_page, "index.html");
-EMBED(asset_icon, "icon.svg");
-EMBED(asset_style, "dashboard.css");
-EMBED(asset_dashboard, "dashboard.js");
-EMBED(asset_dom, "dom.js");
-EMBED(asset_format, "format.js");
-EMBED(asset_view, "view.js");
-EMBED(asset_jobs, "jobs.js");
-EMBED(asset_queues, "queues.js");
-EMBED(asset_fleet, "fleet.js");
-EMBED(asset_nodes, "nodes.js");
-EMBED(asset_cost, "cost.js");
-EMBED(asset_plugins, "plugins.js");
+static const berth_label types[] = {{".html", "text/html; charset=utf-8"},
+                                    {".css", "text/css; charset=utf-8"},
+                                    {".js", "text/javascript; charset=utf-8"},
+                                    {".svg", "image/svg+xml"}};
 
-#define SCRIPT "text/javascript; charset=utf-8"
-
-static const asset assets[] = {
-    {"/", "text/html; charset=utf-8", asset_page},
-    {"/icon.svg", "image/svg+xml", asset_icon},
-    {"/dashboard.css", "text/css; charset=utf-8", asset_style},
-    {"/dashboard.js", SCRIPT, asset_dashboard},
-    {"/dom.js", SCRIPT, asset_dom},
-    {"/format.js", SCRIPT, asset_format},
-    {"/view.js", SCRIPT, asset_view},
-    {"/jobs.js", SCRIPT, asset_jobs},
-    {"/queues.js", SCRIPT, asset_queues},
-    {"/fleet.js", SCRIPT, asset_fleet},
-    {"/nodes.js", SCRIPT, asset_nodes},
-    {"/cost.js", SCRIPT, asset_cost},
-    {"/plugins.js", SCRIPT, asset_plugins},
-};
-
-const asset *asset_find(const char *path) {
-    for (size_t i = 0; i < G_N_ELEMENTS(assets); i++)
-        if (g_str_equal(path, assets[i].path)) return &assets[i];
-    return NULL;
+bool asset_give(exchange *asked, const char *path) {
+    const char *const *file = web_files;
+    while (*file && !g_str_equal(*file, g_str_equal(path, "/") ? "/index.html" : path)) file += 2;
+    for (size_t i = 0; *file && i < G_N_ELEMENTS(types); i++)
+        if (g_str_has_suffix(*file, types[i].name)) exchange_give(asked, types[i].value, file[1]);
+    return asked->status != 0;
 }

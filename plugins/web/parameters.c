@@ -9,6 +9,12 @@ const char *parameter_text(parameters *self, const char *name) {
     return MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+const char *parameter_required(parameters *self, const char *name) {
+    const char *text = parameter_text(self, name);
+    if (!text) self->failed = berth_fail(self->err, "the parameter %s is missing", name);
+    return text;
+}
+
 berth_strings parameter_list(parameters *self, const char *name) {
     const char *text = parameter_text(self, name);
     g_auto(GStrv) parts = g_strsplit(text ? text : "", ",", -1);

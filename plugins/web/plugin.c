@@ -4,12 +4,6 @@
 
 enum { MOST_CONNECTIONS = 128, BYTES_PER_CONNECTION = 32 << 10, IDLE_SECONDS = 15 };
 
-typedef struct {
-    struct MHD_Daemon *daemon;
-    int epoll;
-    char **names;
-} server;
-
 static const berth_label headers[] = {
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
                                 "img-src 'self'; "
@@ -19,7 +13,6 @@ static const berth_label headers[] = {
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"Referrer-Policy", "no-referrer"},
     {"Cache-Control", "no-store"},
-    {"Allow", "GET, HEAD"},
 };
 
 static enum MHD_Result respond(const exchange *asked) {
@@ -29,17 +22,19 @@ static enum MHD_Result respond(const exchange *asked) {
     MHD_add_response_header(response, "Content-Type", asked->type);
     for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
         MHD_add_response_header(response, headers[i].name, headers[i].value);
+    for (uint32_t i = 0; i < asked->headers.count; i++)
+        MHD_add_response_header(response, asked->headers.items[i].name, asked->headers.items[i].value);
     enum MHD_Result result = MHD_queue_response(asked->connection, asked->status, response);
     MHD_destroy_response(response);
     return result;
 }
 
-static void screen(const server *web, exchange *asked, const char *method) {
-    if (!address_is_ours(MHD_lookup_connection_value(asked->connection, MHD_HEADER_KIND, "Host"), web->names))
+static void screen(const server *web, exchange *asked, const char *path, const char *method) {
+    if (!address_is_ours(exchange_header(asked, "Host"), web->names))
         exchange_refuse(asked, MHD_HTTP_FORBIDDEN, "denied",
                         "the Host header does not name this server; add the name to the web plugin's setting `hosts`");
-    else if (!g_str_equal(method, "GET") && !g_str_equal(method, "HEAD"))
-        exchange_refuse(asked, MHD_HTTP_METHOD_NOT_ALLOWED, "invalid", "this server is read-only; use GET");
+    else
+        routes_check_method(asked, path, method);
 }
 
 /* Called once for the headers, once for each piece of a body, once at the request's end and again when resumed. */
@@ -50,9 +45,9 @@ static enum MHD_Result on_request(void *plugin, struct MHD_Connection *connectio
     if (*upload_size) return MHD_NO;
     if (!asked) {
         *context = asked = exchange_new(connection);
-        screen(berth_data(plugin), asked, method);
+        screen(berth_data(plugin), asked, path, method);
     } else if (!asked->status) {
-        exchange_begin(plugin, asked, path);
+        routes_follow(plugin, asked, path);
     }
     return asked->status ? respond(asked) : MHD_YES;
 }
@@ -82,22 +77,49 @@ static int run(berth_plugin *self, berth_error *err) {
 
 static int on_readable(berth_plugin *self, G_GNUC_UNUSED void *context, berth_error *err) { return run(self, err); }
 
+static int check(berth_plugin *self, berth_error *err) {
+    return address_check(self, err) ? -1 : proxy_check(self, err);
+}
+
+static int serve(berth_plugin *self, server *web, berth_error *err) {
+    const int fd = address_listen(self, web, err);
+    if (fd < 0) return -1;
+    web->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, self,
+                                   MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+                                   (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                                   (size_t)BYTES_PER_CONNECTION, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                                   MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+    if (!web->daemon) return berth_fail(err, "cannot start the HTTP server; check the limit on open files");
+    web->epoll = MHD_get_daemon_info(web->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    berth_watch(self, web->epoll, on_readable, NULL);
+    return 0;
+}
+
+static void server_free(server *web) {
+    series_free(web->series);
+    proxy_close(&web->proxy);
+    g_strfreev(web->names);
+    g_free(web->url);
+    g_free(web);
+}
+
 static int start(berth_plugin *self, berth_error *err) {
     if (berth_simulation(self)) return 0;
-    int fd = address_listen(self, err);
-    if (fd < 0) return -1;
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, self, MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        (size_t)BYTES_PER_CONNECTION, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
-    if (!daemon) return berth_fail(err, "cannot start the HTTP server; check the limit on open files");
-    server *web = g_new(server, 1);
-    *web = (server){.daemon = daemon,
-                    .epoll = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-                    .names = g_strsplit_set(berth_setting(self, "hosts", ""), ", ", -1)};
+    server *web = g_new0(server, 1);
+    if (check(self, err) || proxy_open(self, &web->proxy, err) || serve(self, web, err)) {
+        server_free(web);
+        return -1;
+    }
+    web->series = series_new(self);
     berth_set_data(self, web);
-    berth_watch(self, web->epoll, on_readable, NULL);
+    return 0;
+}
+
+static int synced(berth_plugin *self, G_GNUC_UNUSED berth_error *err) {
+    const server *web = berth_data(self);
+    if (!web) return 0;
+    series_sample(web->series);
+    berth_request(self, BERTH_REQUEST_LOGIN_OFFER, &(berth_request_login_offer){.address = web->url}, NULL, NULL);
     return 0;
 }
 
@@ -107,9 +129,10 @@ static void stop(berth_plugin *self) {
     if (!web) return;
     berth_unwatch(self, web->epoll);
     MHD_stop_daemon(web->daemon);
-    g_strfreev(web->names);
-    g_free(web);
+    server_free(web);
 }
 
-BERTH_PLUGIN(.name = "web", .kind = BERTH_PLUGIN_KIND_ACTS, .settings = BERTH_SETTINGS("listen", "hosts"),
-             .check = address_check, .start = start, .stop = stop, .wake = run);
+BERTH_PLUGIN(.name = "web", .kind = BERTH_PLUGIN_KIND_ACTS,
+             .settings = BERTH_SETTINGS("listen", "hosts", "url", "user_header", "proxy_secret_file", "proxy_role",
+                                        "proxy_admins"),
+             .check = check, .start = start, .stop = stop, .synced = synced, .wake = run);

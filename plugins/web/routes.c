@@ -1,127 +1,67 @@
 /* What each path answers. The API has no views of its own: it gives the replies of the bus as `-o json` prints them.
  *
  * Lists and explanations are made from the plugin's copy of the state, so that they take no time from the host's loop.
- * The host is still asked for its status first. Its reply follows every event before it, so that copy is then up to
- * date, and a plugin that has lost the host says so instead of showing the past. */
+ * The host is still asked first who the visitor is, what they may send and to whose jobs they are limited. Its reply
+ * follows every event before it, so that copy is then up to date, and a plugin that has lost the host says so instead
+ * of showing the past. */
 #include "web.h"
 
 #include <berth/timeline.h>
 
-enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
-
-typedef union {
-    berth_request_job_list jobs;
-    berth_request_job_explain explain;
-    berth_request_queue_list queues;
-    berth_request_node_list nodes;
-    berth_request_fleet_list fleet;
-    berth_request_usage_read usage;
-} any_request;
-
 typedef struct route {
     const char *path;
     berth_topic topic, reply;
-    void (*read)(parameters *given, any_request *request);
-    /* Gets the host's status. If there is none, the host answers the request itself. */
-    void (*answer)(berth_plugin *self, exchange *asked, const berth_reply_status *status);
+    reader *read;
+    void (*begin)(berth_plugin *self, exchange *asked);
+    step *finish; /* gets the topic's reply; without it, that is the answer */
+    enum { READS, CHANGES, IS_OPEN } kind;
 } route;
 
-exchange *exchange_new(struct MHD_Connection *connection) {
-    berth_arena *arena = berth_arena_new();
-    exchange *asked = berth_alloc(arena, sizeof *asked);
-    *asked = (exchange){.connection = connection, .arena = arena, .request = berth_alloc(arena, sizeof(any_request))};
-    return asked;
-}
-
-void exchange_free(exchange *asked) { berth_arena_free(asked->arena); }
-
-static void give_text(exchange *asked, const char *type, const char *body) {
-    asked->status = MHD_HTTP_OK;
-    asked->type = type;
-    asked->body = body;
-}
-
-static void give_message(exchange *asked, berth_topic topic, const void *message) {
-    give_text(asked, "application/json", berth_json(asked->arena, topic, message));
-}
-
-void exchange_refuse(exchange *asked, unsigned status, const char *code, const char *message) {
-    give_message(asked, BERTH_REPLY_ERROR, &(berth_reply_error){.code = code, .message = message});
-    asked->status = status;
-}
-
-static void give_error(exchange *asked, const berth_error *err) {
-    unsigned status = g_str_equal(err->code, "invalid")     ? MHD_HTTP_BAD_REQUEST
-                      : g_str_equal(err->code, "not-found") ? MHD_HTTP_NOT_FOUND
-                      : g_str_equal(err->code, "denied")    ? MHD_HTTP_FORBIDDEN
-                                                            : MHD_HTTP_SERVICE_UNAVAILABLE;
-    exchange_refuse(asked, status, err->code, err->message);
-}
-
-static void on_reply(berth_plugin *self, const void *reply, const berth_error *refusal, void *context) {
-    exchange *asked = context;
-    if (!reply)
-        give_error(asked, refusal);
-    else if (asked->host)
-        give_text(asked, "text/plain; version=0.0.4; charset=utf-8",
-                  metrics_text(self, asked->host, reply, asked->time, asked->arena));
-    else if (asked->route->answer)
-        asked->route->answer(self, asked, reply);
+static void finish(berth_plugin *self, exchange *asked, const void *reply) {
+    if (asked->route->finish)
+        asked->route->finish(self, asked, reply);
     else
-        give_message(asked, asked->route->reply, reply);
-    if (!asked->status) return;
-    MHD_resume_connection(asked->connection);
-    berth_wake_at(self, berth_now(self));
+        exchange_give_message(asked, asked->route->reply, reply);
 }
 
-static int64_t read_limit(parameters *given) { return parameter_number(given, "limit", 1, LARGEST_PAGE, USUAL_PAGE); }
-
-static int64_t read_offset(parameters *given) { return parameter_number(given, "offset", 0, INT64_MAX, 0); }
-
-static void read_nothing(G_GNUC_UNUSED parameters *given, G_GNUC_UNUSED any_request *request) {}
-
-static void read_jobs(parameters *given, any_request *request) {
-    request->jobs.queue = parameter_text(given, "queue");
-    request->jobs.user = parameter_text(given, "user");
-    request->jobs.states = parameter_list(given, "states");
-    request->jobs.all = parameter_number(given, "all", 0, 1, 0);
-    request->jobs.newest_first = parameter_number(given, "newest_first", 0, 1, 0);
-    request->jobs.after = parameter_number(given, "after", 0, INT64_MAX, 0);
-    request->jobs.limit = read_limit(given);
+static void ask_host(berth_plugin *self, exchange *asked) {
+    exchange_ask(self, asked, asked->route->topic, &asked->request, finish);
 }
 
-static void read_bookings(parameters *given, any_request *request) { request->jobs.limit = read_limit(given); }
-
-static void read_explain(parameters *given, any_request *request) {
-    request->explain.job = parameter_number(given, "job", 1, INT64_MAX, 0);
+static void ask_openly(berth_plugin *self, exchange *asked) {
+    exchange_ask_as_plugin(self, asked, asked->route->topic, &asked->request, finish);
 }
 
-static void read_queues(parameters *given, any_request *request) {
-    request->queues.offset = read_offset(given);
-    request->queues.limit = read_limit(given);
+static bool may_send(const berth_reply_identity *who, berth_topic topic) {
+    for (uint32_t i = 0; i < who->may.count; i++)
+        if (g_str_equal(who->may.items[i], berth_topic_name(topic))) return true;
+    return false;
 }
 
-static void read_nodes(parameters *given, any_request *request) {
-    request->nodes.states = parameter_list(given, "states");
-    request->nodes.offset = read_offset(given);
-    request->nodes.limit = read_limit(given);
-}
-
-static void read_fleet(G_GNUC_UNUSED parameters *given, any_request *request) { request->fleet.brief = true; }
-
-static void read_usage(parameters *given, any_request *request) {
-    request->usage.offset = read_offset(given);
-    request->usage.limit = read_limit(given);
-}
-
-static void answer_from_state(berth_plugin *self, exchange *asked, G_GNUC_UNUSED const berth_reply_status *status) {
+static void query(berth_plugin *self, exchange *asked, const void *identity) {
+    const berth_reply_identity *who = identity;
+    if (!may_send(who, asked->route->topic)) {
+        ask_host(self, asked); /* which words the refusal */
+        return;
+    }
     berth_error err;
-    const void *reply =
-        berth_query(berth_replica(self), asked->route->topic, asked->request, asked->time, berth_scratch(self), &err);
+    const void *reply = berth_query_for(who->only_user, berth_replica(self), asked->route->topic, &asked->request,
+                                        berth_now(self), berth_scratch(self), &err);
     if (reply)
-        give_message(asked, asked->route->reply, reply);
+        finish(self, asked, reply);
     else
-        give_error(asked, &err);
+        exchange_fail(asked, &err);
+}
+
+static void ask_who(berth_plugin *self, exchange *asked, step *next) {
+    exchange_ask(self, asked, BERTH_REQUEST_LOGIN_CHECK, &(berth_request_login_check){0}, next);
+}
+
+static void ask_state(berth_plugin *self, exchange *asked) { ask_who(self, asked, query); }
+
+/* The state has only the totals. */
+static void ask_usage(berth_plugin *self, exchange *asked) {
+    (asked->request.usage.from || asked->request.usage.to ? ask_host : ask_state)(self, asked);
 }
 
 static int by_start(const void *a, const void *b) {
@@ -129,72 +69,110 @@ static int by_start(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static void answer_bookings(berth_plugin *self, exchange *asked, const berth_reply_status *status) {
-    berth_request_job_list *request = asked->request;
+static void query_bookings(berth_plugin *self, exchange *asked, const void *identity) {
+    const char *only = ((const berth_reply_identity *)identity)->only_user;
+    berth_request_job_list *request = &asked->request.jobs;
     berth_bookings all = berth_all_bookings(berth_replica(self), berth_scratch(self));
-    berth_reply_jobs page = {.seq = status->seq};
-    if (all.count) {
-        berth_error err;
-        qsort(all.items, all.count, sizeof *all.items, by_start);
-        for (uint32_t i = 0; i < MIN(all.count, request->limit); i++)
-            BERTH_PUSH(asked->arena, request->jobs, berth_job_number(all.items[i].job));
-        page = *(const berth_reply_jobs *)berth_query(berth_replica(self), BERTH_REQUEST_JOB_LIST, request, asked->time,
-                                                      berth_scratch(self), &err);
+    if (all.count) qsort(all.items, all.count, sizeof *all.items, by_start);
+    for (uint32_t i = 0; i < all.count && !asked->has_more; i++) {
+        if (only && !g_str_equal(berth_job_user(all.items[i].job), only)) continue;
+        asked->has_more = request->jobs.count == request->limit;
+        if (!asked->has_more) BERTH_PUSH(asked->arena, request->jobs, berth_job_number(all.items[i].job));
     }
-    page.more = all.count > request->limit;
-    give_message(asked, BERTH_REPLY_JOBS, &page);
+    /* A request that names no job means all of them. */
+    if (!request->jobs.count) *request = (berth_request_job_list){.newest_first = true, .after = 1};
+    query(self, asked, identity);
 }
 
-static void answer_health(G_GNUC_UNUSED berth_plugin *self, exchange *asked,
-                          G_GNUC_UNUSED const berth_reply_status *status) {
-    give_text(asked, "text/plain; charset=utf-8", "ok\n");
+static void ask_bookings(berth_plugin *self, exchange *asked) { ask_who(self, asked, query_bookings); }
+
+static void give_bookings(G_GNUC_UNUSED berth_plugin *self, exchange *asked, const void *reply) {
+    berth_reply_jobs page = *(const berth_reply_jobs *)reply;
+    page.more = asked->has_more;
+    exchange_give_message(asked, BERTH_REPLY_JOBS, &page);
 }
 
-static void answer_metrics(berth_plugin *self, exchange *asked, const berth_reply_status *status) {
-    asked->host = berth_copy(asked->arena, BERTH_REPLY_STATUS, status);
-    berth_request(self, BERTH_REQUEST_PLUGIN_LIST, asked->request, on_reply, asked);
+static void ask_for_latest_logs(berth_plugin *self, exchange *asked, G_GNUC_UNUSED const void *identity) {
+    const berth_job *job = berth_find_job(berth_replica(self), asked->request.logs.job);
+    asked->request.logs.attempt = job ? berth_job_attempt(job) : 0;
+    ask_host(self, asked);
 }
+
+static void ask_logs(berth_plugin *self, exchange *asked) {
+    if (asked->request.logs.attempt)
+        ask_host(self, asked);
+    else
+        ask_who(self, asked, ask_for_latest_logs);
+}
+
+#define BUS(request, reply) BERTH_REQUEST_##request, BERTH_REPLY_##reply
 
 static const route routes[] = {
-    {.path = "/healthz", .answer = answer_health},
-    {.path = "/metrics", .answer = answer_metrics},
-    {"/api/status", BERTH_REQUEST_HOST_STATUS, BERTH_REPLY_STATUS, read_nothing, NULL},
-    {"/api/plugins", BERTH_REQUEST_PLUGIN_LIST, BERTH_REPLY_PLUGINS, read_nothing, NULL},
-    {"/api/explain", BERTH_REQUEST_JOB_EXPLAIN, BERTH_REPLY_EXPLANATION, read_explain, answer_from_state},
-    {"/api/jobs", BERTH_REQUEST_JOB_LIST, BERTH_REPLY_JOBS, read_jobs, answer_from_state},
-    {"/api/queues", BERTH_REQUEST_QUEUE_LIST, BERTH_REPLY_QUEUES, read_queues, answer_from_state},
-    {"/api/nodes", BERTH_REQUEST_NODE_LIST, BERTH_REPLY_NODES, read_nodes, answer_from_state},
-    {"/api/fleet", BERTH_REQUEST_FLEET_LIST, BERTH_REPLY_FLEET, read_fleet, answer_from_state},
-    {"/api/usage", BERTH_REQUEST_USAGE_READ, BERTH_REPLY_USAGE, read_usage, answer_from_state},
-    {.path = "/api/bookings", .read = read_bookings, .answer = answer_bookings},
+    {"/healthz", BUS(HOST_STATUS, STATUS), NULL, ask_openly, give_health, IS_OPEN},
+    {"/login", BUS(LOGIN_REDEEM, SECRET), read_ticket, ask_openly, give_session, IS_OPEN},
+    {"/metrics", BUS(HOST_STATUS, STATUS), NULL, ask_host, give_metrics, READS},
+    {"/api/me", BUS(LOGIN_CHECK, IDENTITY), read_nothing, ask_host, NULL, READS},
+    {"/api/status", BUS(HOST_STATUS, STATUS), read_nothing, ask_host, NULL, READS},
+    {"/api/plugins", BUS(PLUGIN_LIST, PLUGINS), read_nothing, ask_host, NULL, READS},
+    {"/api/shadow", BUS(SHADOW_READ, SHADOW), read_shadow, ask_host, NULL, READS},
+    {"/api/reservations", BUS(RESERVATION_LIST, RESERVATIONS), read_nothing, ask_host, NULL, READS},
+    {"/api/job", BUS(JOB_SHOW, JOB), read_show, ask_host, NULL, READS},
+    {"/api/logs", BUS(LOG_LIST, LOGS), read_logs, ask_logs, NULL, READS},
+    {"/api/log", BUS(LOG_READ, LOG), read_log, ask_host, give_log, READS},
+    {"/api/explain", BUS(JOB_EXPLAIN, EXPLANATION), read_explain, ask_state, NULL, READS},
+    {"/api/jobs", BUS(JOB_LIST, JOBS), read_jobs, ask_state, NULL, READS},
+    {"/api/bookings", BUS(JOB_LIST, JOBS), read_bookings, ask_bookings, give_bookings, READS},
+    {"/api/queues", BUS(QUEUE_LIST, QUEUES), read_queues, ask_state, NULL, READS},
+    {"/api/series", BUS(QUEUE_SAMPLE, SAMPLES), read_series, ask_state, give_series, READS},
+    {"/api/budgets", BUS(BUDGET_LIST, BUDGETS), read_budgets, ask_state, NULL, READS},
+    {"/api/nodes", BUS(NODE_LIST, NODES), read_nodes, ask_state, NULL, READS},
+    {"/api/fleet", BUS(FLEET_LIST, FLEET), read_fleet, ask_state, NULL, READS},
+    {"/api/usage", BUS(USAGE_READ, USAGE), read_usage, ask_usage, NULL, READS},
+    {"/api/usage.csv", BUS(USAGE_READ, USAGE), read_csv, ask_usage, give_csv, READS},
+    {"/api/logout", BUS(LOGIN_END, DONE), read_nothing, ask_host, give_farewell, CHANGES},
+    {"/api/cancel", BUS(JOB_CANCEL, DONE), read_cancel, ask_host, NULL, CHANGES},
+    {"/api/hold", BUS(JOB_HOLD, DONE), read_hold, ask_host, NULL, CHANGES},
+    {"/api/release", BUS(JOB_RELEASE, DONE), read_release, ask_host, NULL, CHANGES},
+    {"/api/requeue", BUS(JOB_REQUEUE, DONE), read_requeue, ask_host, NULL, CHANGES},
+    {"/api/drain", BUS(NODE_CHANGE, DONE), read_drain, ask_host, NULL, CHANGES},
+    {"/api/resume", BUS(NODE_CHANGE, DONE), read_resume, ask_host, NULL, CHANGES},
 };
 
-static void follow(berth_plugin *self, exchange *asked, const route *way) {
-    berth_error err;
-    parameters given = {.connection = asked->connection, .arena = asked->arena, .err = &err};
-    if (way->read) way->read(&given, asked->request);
-    if (way->read && parameters_end(&given)) {
-        give_error(asked, &err);
-        return;
-    }
-    asked->route = way;
-    asked->time = berth_now(self);
-    MHD_suspend_connection(asked->connection);
-    if (way->answer)
-        berth_request(self, BERTH_REQUEST_HOST_STATUS, &(berth_request_host_status){0}, on_reply, asked);
-    else
-        berth_request(self, way->topic, asked->request, on_reply, asked);
+static const route *route_of(const char *path) {
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
+        if (g_str_equal(path, routes[i].path)) return &routes[i];
+    return NULL;
 }
 
-void exchange_begin(berth_plugin *self, exchange *asked, const char *path) {
-    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
-        if (!g_str_equal(path, routes[i].path)) continue;
-        follow(self, asked, &routes[i]);
-        return;
+/* A preview of a link must not use up its ticket. */
+void routes_check_method(exchange *asked, const char *path, const char *method) {
+    const route *way = route_of(path);
+    const bool changes = way && way->kind == CHANGES, spends = way && way->topic == BERTH_REQUEST_LOGIN_REDEEM;
+    if (g_str_equal(method, changes ? "POST" : "GET") || (!changes && !spends && g_str_equal(method, "HEAD"))) return;
+    exchange_add_header(asked, "Allow", changes ? "POST" : spends ? "GET" : "GET, HEAD");
+    exchange_refuse(asked, MHD_HTTP_METHOD_NOT_ALLOWED, "invalid",
+                    changes ? "this path takes POST" : "this path takes GET");
+}
+
+static int admit(const server *web, exchange *asked, berth_error *err) {
+    const route *way = asked->route;
+    if (way->kind != IS_OPEN && visitor_find(web, asked, err)) return -1;
+    if (way->kind == CHANGES && visitor_check_origin(web, asked, err)) return -1;
+    if (!way->read) return 0;
+    parameters given = {.connection = asked->connection, .arena = asked->arena, .err = err};
+    way->read(&given, &asked->request);
+    return parameters_end(&given);
+}
+
+void routes_follow(berth_plugin *self, exchange *asked, const char *path) {
+    berth_error err;
+    asked->route = route_of(path);
+    if (!asked->route) {
+        if (!asset_give(asked, path))
+            exchange_refuse(asked, MHD_HTTP_NOT_FOUND, "not-found", "there is no such path; the dashboard is at /");
+    } else if (admit(berth_data(self), asked, &err)) {
+        exchange_fail(asked, &err);
+    } else {
+        asked->route->begin(self, asked);
     }
-    const asset *file = asset_find(path);
-    if (file)
-        give_text(asked, file->type, file->text);
-    else
-        exchange_refuse(asked, MHD_HTTP_NOT_FOUND, "not-found", "there is no such path; the dashboard is at /");
 }

@@ -65,7 +65,7 @@ static int run_rounds(struct host *self, recorder *seen, int64_t most, berth_err
 
 static void survey(const ledger *books, recorder *seen) {
     const berth_reply_queues queues =
-        view_queues(&(view_context){books->state, books->now, seen->arena}, &(berth_request_queue_list){0});
+        view_queues(&(view_context){books->state, books->now, seen->arena, NULL}, &(berth_request_queue_list){0});
     seen->result->queues = ((berth_reply_queues *)codec_copy(seen->arena, &codec_reply_queues, &queues))->queues;
     for (const berth_job *job = books->state->oldest; job; job = job->newer)
         if (job->status == BERTH_JOB_STATE_STOPPING) BERTH_PUSH(seen->arena, seen->stopping, job->id);

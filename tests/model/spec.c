@@ -33,7 +33,7 @@ UNIT_TEST(every_field_survives_the_shape_the_snapshot_and_the_view) {
     berth_reply_jobs listed = {0};
     berth_error err;
     assert_int_equal(
-        view_jobs(&(view_context){copy, copy->time, unit_arena}, &(berth_request_job_list){0}, &listed, &err), 0);
+        view_jobs(&(view_context){copy, copy->time, unit_arena, NULL}, &(berth_request_job_list){0}, &listed, &err), 0);
     assert_int_equal(listed.jobs.count, specs.count);
     for (uint32_t i = 0; i < specs.count; i++) {
         assert_wants(state, i + 1, specs.items[i]);

@@ -125,7 +125,7 @@ def test_bad_requests_are_refused_with_the_cause(berth):
     assert web.json("/../berth.cfg", 404)["code"] == "not-found"
 
 
-def test_it_only_reads_and_shows_no_command_or_environment(berth):
+def test_lists_only_read_and_show_no_command_or_environment(berth):
     web = serve(berth, [flavor(), *team("a")])
     berth.until_state(berth.submit("-q", "a", "--", "echo", "private", env={"TOKEN": "private"})[0], "running")
     assert web.json("/api/jobs")["jobs"][0]["name"] == "echo"
@@ -147,16 +147,17 @@ def test_a_request_under_a_name_that_is_not_the_servers_is_refused(berth):
 
 def test_it_serves_again_after_more_connections_than_it_takes(berth):
     web = serve(berth, [flavor(), *team("a")])
+    request = f"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {web.token}\r\n\r\n".encode()
     with ExitStack() as stack:
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", web.port), TIMEOUT)) for _ in range(160)]
         for client in clients:
-            client.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            client.sendall(request)
         assert clients[0].recv(12) == b"HTTP/1.1 200"
     assert web.fetch("/healthz").text == "ok\n"
     with ExitStack() as stack:
         for _ in range(20):
             client = stack.enter_context(socket.create_connection(("127.0.0.1", web.port), TIMEOUT))
-            client.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            client.sendall(request)
         berth.stop()
 
 

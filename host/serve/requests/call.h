@@ -13,6 +13,7 @@ typedef struct {
     GBytes *tag;
     void *body, *reply;
     const struct review *review; /* by the hooks, if its submissions have had one */
+    const struct behalf *behalf;   /* if the sender speaks for another */
 } call;
 
 /* Fills `reply` and returns 0, fails, or returns 1 if the answer is sent in another way. */
@@ -59,6 +60,20 @@ handler history_read, logs_list, logs_read, usage_read;
 /* operators.c */
 handler queues_hold, queues_release, config_apply, config_delete, nodes_change, keys_list, keys_revoke, keys_reload,
     host_status;
+/* reservations.c */
+handler reservation_make, reservation_cancel, reservation_list;
+/* logins.c */
+handler logins_make, logins_redeem, logins_list, logins_end, logins_check, logins_offer;
+/* behalf.c */
+/* What is left of a request.login.relay or request.login.vouch once the message has become the request inside. */
+typedef struct behalf behalf;
+/* NULL, with the message as it was, if it is no such request or is a bad one. */
+behalf *behalf_unwrap(wire_message *message);
+void behalf_free(behalf *self);
+/* Fails unless the sender may relay the request, and else makes `who` the one for whom it does. */
+int behalf_identify(call *self, berth_error *err);
+/* Gets those that could not be unwrapped, and says why. */
+handler behalf_refuse;
 /* failover.c */
 handler host_failover;
 /* executors.c */

@@ -23,7 +23,7 @@ static int choose(const call *self, job_choice choice, berth_integers *ids, bert
     if (only) own.user = only;
     if (choice.matching) choice.matching = &own;
     if (permit_jobs(&self->who, books->state, choice.named, err)) return -1;
-    return select_jobs(&(view_context){books->state, books->now, books->scratch}, &choice, ids,
+    return select_jobs(&(view_context){books->state, books->now, books->scratch, NULL}, &choice, ids,
                        &((berth_reply_done *)self->reply)->matched, err);
 }
 

@@ -7,6 +7,7 @@ typedef struct {
     channel *from;
     wire_message message;
     review *review;
+    behalf *behalf;
 } postponed;
 
 /* How much may wait before the open round is overtaken at once. */
@@ -25,6 +26,7 @@ static int check_sender(call *self, const route *way, berth_error *err) {
     const char *name = codec_topics[topic].name;
     if (access_identify(self->from->identity, self->host->listeners.keys, &self->who, self->ledger->scratch, err))
         return -1;
+    if (self->behalf && behalf_identify(self, err)) return -1;
     if (!topic) return 0; /* decoding says what is wrong with it */
     if (permit_topic(&self->who, "send", name, way->open_to, err)) return -1;
     if (!way->handle) return berth_fail_as(err, "denied", "%s is not a request: only the host sends it", name);
@@ -74,7 +76,7 @@ static GBytes *tag_of(wire_message *message) {
     return message->frames > 2 ? g_bytes_new(zmq_msg_data(&message->tag), zmq_msg_size(&message->tag)) : NULL;
 }
 
-static void answer(host *server, channel *from, wire_message *message, review *reviewed) {
+static void answer(host *server, channel *from, wire_message *message, review *reviewed, behalf *via) {
     g_autoptr(GBytes) tag = tag_of(message);
     call self = {.host = server,
                  .ledger = server->ledger,
@@ -82,6 +84,7 @@ static void answer(host *server, channel *from, wire_message *message, review *r
                  .plugin = hub_peer(server->hub, from),
                  .message = message,
                  .review = reviewed,
+                 .behalf = via,
                  .tag = tag};
     berth_error err;
     int result = carry_out(&self, &err);
@@ -95,6 +98,7 @@ static void answer(host *server, channel *from, wire_message *message, review *r
     server->is_awaited |= body && (tag || !hub_peer(server->hub, from));
     berth_arena_clear(server->ledger->scratch);
     review_free(server, reviewed);
+    behalf_free(via);
     wire_close(message);
 }
 
@@ -113,38 +117,41 @@ static bool must_wait(const host *self, const channel *from, timing when) {
 }
 
 /* Hooks are shown only what the sender may send. */
-static review *start_review(host *server, channel *from, wire_message *message) {
+static review *start_review(host *server, channel *from, wire_message *message, const behalf *via) {
     if (!server->started || !reviews_concern(server, message->topic)) return NULL;
     call self = {.host = server,
                  .ledger = server->ledger,
                  .from = from,
                  .plugin = hub_peer(server->hub, from),
-                 .message = message};
+                 .message = message,
+                 .behalf = via};
     berth_error ignored;
     return check_sender(&self, &routes[message->topic], &ignored) ? NULL
                                                                   : review_request(server, message, self.who.user);
 }
 
-static void take(host *self, channel *from, wire_message *message, review *reviewed) {
+static void take(host *self, channel *from, wire_message *message, review *reviewed, behalf *via) {
     peer *sender = hub_peer(self->hub, from);
     /* A client can choose its route, and so take over that of a plugin that has gone. */
     if (sender && g_strcmp0(sender->channel->identity, from->identity) != 0)
         g_ptr_array_remove(self->hub->peers, g_steal_pointer(&sender));
     if (sender) sender->silence = 0;
-    if (!reviewed) reviewed = start_review(self, from, message);
+    if (!reviewed) reviewed = start_review(self, from, message, via);
     if (!must_wait(self, from, routes[message->topic].when) && !(reviewed && reviewed->question)) {
-        answer(self, from, message, reviewed);
+        answer(self, from, message, reviewed, via);
         return;
     }
     postponed *later = g_new(postponed, 1);
-    *later = (postponed){channel_ref(from), *message, reviewed};
+    *later = (postponed){channel_ref(from), *message, reviewed, via};
     g_queue_push_tail(&self->waiting, later);
     self->waiting_bytes += zmq_msg_size(&message->body) + zmq_msg_size(&message->tag);
     if (self->waiting.length > MOST_WAITING || self->waiting_bytes > MOST_WAITING_BYTES)
         self->rounds.is_overtaken = self->rounds.open && !self->virtual_time;
 }
 
-void requests_take(host *self, channel *from, wire_message *message) { take(self, from, message, NULL); }
+void requests_take(host *self, channel *from, wire_message *message) {
+    take(self, from, message, NULL, behalf_unwrap(message));
+}
 
 void requests_resume(host *self) {
     if (rounds_hold_state(&self->rounds) || !(self->started || self->awaits_room)) return;
@@ -152,7 +159,7 @@ void requests_resume(host *self) {
     g_queue_init(&self->waiting);
     self->waiting_bytes = 0;
     for (postponed *next; (next = g_queue_pop_head(&earlier)); g_free(next)) {
-        take(self, next->from, &next->message, next->review);
+        take(self, next->from, &next->message, next->review, next->behalf);
         channel_unref(next->from);
     }
 }
@@ -169,6 +176,7 @@ void requests_refuse(host *self, const berth_reply_error *refusal) {
 void requests_discard(host *self) {
     for (postponed *next; (next = g_queue_pop_head(&self->waiting)); g_free(next)) {
         review_free(self, next->review);
+        behalf_free(next->behalf);
         wire_close(&next->message);
         channel_unref(next->from);
     }

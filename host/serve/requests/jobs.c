@@ -29,10 +29,6 @@ static int permit_rank(const call *self, int64_t priority, berth_error *err) {
     return permit_priority(&self->who, self->ledger->state, priority, self->ledger->scratch, err);
 }
 
-static int permit_own(const call *self, const berth_integers *jobs, berth_error *err) {
-    return permit_jobs(&self->who, self->ledger->state, jobs, err);
-}
-
 static int permit_dependencies(const call *self, const berth_submission *job, berth_error *err) {
     for (uint32_t i = 0; i < job->after.count; i++)
         if (permit_job(&self->who, self->ledger->state, job->after.items[i]->job, err)) return -1;
@@ -55,12 +51,12 @@ int jobs_submit(const call *self, berth_error *err) {
 
 int call_query(const call *self, berth_error *err) {
     const ledger *books = self->ledger;
-    return view_answer(&(view_context){books->state, books->now, books->scratch}, self->message->topic, self->body,
-                       self->reply, err);
+    const view_context at = {books->state, books->now, books->scratch, permit_only_user(&self->who)};
+    return view_answer(&at, self->message->topic, self->body, self->reply, err);
 }
 
 static int explain_job(const call *self, berth_job_id job, berth_error *err) {
-    if (permit_job(&self->who, self->ledger->state, job, err) || call_query(self, err)) return -1;
+    if (call_query(self, err)) return -1;
     explain_hooks(lookup_first(self->ledger->state, job), &((berth_reply_explanation *)self->reply)->notes,
                   self->ledger->scratch);
     const char *trouble = host_trouble(self->host);
@@ -90,13 +86,6 @@ int jobs_explain(const call *self, berth_error *err) {
 }
 
 int jobs_list(const call *self, berth_error *err) {
-    berth_request_job_list *request = self->body;
-    const char *only = permit_only_user(&self->who);
-    if (permit_own(self, &request->jobs, err) || permit_job(&self->who, self->ledger->state, request->array, err))
-        return -1;
-    if (only && request->user && !g_str_equal(request->user, only))
-        return berth_fail_as(err, "denied", "user %s may list only their own jobs", only);
-    if (only) request->user = only;
     if (call_query(self, err)) return -1;
     const berth_job_view_list *jobs = &((berth_reply_jobs *)self->reply)->jobs;
     const char *trouble = host_trouble(self->host);

@@ -1,5 +1,5 @@
 /* Making, listing and cancelling reservations. */
-#include "host/serve/requests/nodes.h"
+#include "host/serve/requests/call.h"
 
 int reservation_make(const call *self, berth_error *err) {
     const berth_request_reservation_make *request = self->body;

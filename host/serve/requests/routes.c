@@ -1,7 +1,6 @@
 /* Every topic that the host takes: its handler, who may send it, whether it waits for the open round to end, and
  * whether it only reads. */
 #include "host/serve/requests/call.h"
-#include "host/serve/requests/nodes.h"
 
 const route routes[CODEC_TOPICS] = {
     /* Users */
@@ -16,6 +15,7 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_JOB_LIST] = {jobs_list, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_JOB_TRACE] = {jobs_trace, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED},
     [BERTH_REQUEST_QUEUE_LIST] = {call_query, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
+    [BERTH_REQUEST_QUEUE_SAMPLE] = {call_query, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_USAGE_READ] = {usage_read, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_BUDGET_LIST] = {call_query, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_HISTORY_READ] = {history_read, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED,
@@ -26,7 +26,7 @@ const route routes[CODEC_TOPICS] = {
                                    true},
 
     /* Operators */
-    [BERTH_REQUEST_NODE_LIST] = {nodes_list, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
+    [BERTH_REQUEST_NODE_LIST] = {call_query, OBSERVERS | SUBMITTERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_FLEET_LIST] = {call_query, OBSERVERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED, true},
     [BERTH_REQUEST_PLUGIN_LIST] = {plugin_list, OBSERVERS, CLIENT, .when = ONCE_STARTED},
     [BERTH_REQUEST_QUEUE_HOLD] = {queues_hold, BY_FULL_NAME, CLIENT, .when = BETWEEN_ROUNDS},
@@ -48,6 +48,17 @@ const route routes[CODEC_TOPICS] = {
     [BERTH_REQUEST_PLUGIN_SHADOW] = {plugin_shadow, ADMINS_ONLY, CLIENT, .when = ONCE_STARTED},
     [BERTH_REQUEST_SHADOW_READ] = {plugin_read_shadow, OBSERVERS | BY_PREFIX, CLIENT, .when = ONCE_STARTED},
     [BERTH_REQUEST_PLUGIN_SCALE] = {plugin_scale, ADMINS_ONLY, CLIENT, .when = ONCE_STARTED},
+
+    /* Logins. Whoever offers the address is sent users' tickets, and whoever vouches is believed. */
+    [BERTH_REQUEST_LOGIN_MAKE] = {logins_make, OBSERVERS | SUBMITTERS, CLIENT, .when = BETWEEN_ROUNDS},
+    [BERTH_REQUEST_LOGIN_LIST] = {logins_list, OBSERVERS | SUBMITTERS, CLIENT, .when = ONCE_STARTED, true},
+    [BERTH_REQUEST_LOGIN_END] = {logins_end, OBSERVERS | SUBMITTERS, CLIENT, .when = BETWEEN_ROUNDS},
+    [BERTH_REQUEST_LOGIN_CHECK] = {logins_check, OBSERVERS | SUBMITTERS | PLUGIN_KEYS, CLIENT, .when = ONCE_STARTED,
+                                   true},
+    [BERTH_REQUEST_LOGIN_REDEEM] = {logins_redeem, PLUGIN_KEYS, ACTIVE, .when = BETWEEN_ROUNDS},
+    [BERTH_REQUEST_LOGIN_RELAY] = {behalf_refuse, PLUGIN_KEYS, ANYONE, .when = ANY_TIME},
+    [BERTH_REQUEST_LOGIN_VOUCH] = {behalf_refuse, BY_FULL_NAME, ANYONE, .when = ANY_TIME},
+    [BERTH_REQUEST_LOGIN_OFFER] = {logins_offer, BY_FULL_NAME, ACTIVE, .when = ANY_TIME},
 
     /* Plugins */
     [BERTH_REQUEST_PLUGIN_JOIN] = {plugin_join, PLUGIN_KEYS, ANYONE, .when = ANY_TIME},

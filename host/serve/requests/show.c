@@ -25,7 +25,7 @@ int jobs_show(const call *self, berth_error *err) {
     berth_reply_job *reply = self->reply;
     berth_reply_jobs listed = {0};
     if (permit_job(&self->who, books->state, id, err) ||
-        view_jobs(&(view_context){books->state, books->now, books->scratch},
+        view_jobs(&(view_context){books->state, books->now, books->scratch, NULL},
                   &(berth_request_job_list){.jobs = {&id, 1, 0}}, &listed, err))
         return -1;
     const berth_job *job = lookup_first(books->state, id);

@@ -4,11 +4,7 @@
 int usage_read(const call *self, berth_error *err) {
     berth_request_usage_read *request = self->body;
     const ledger *books = self->ledger;
-    const char *own = permit_only_user(&self->who);
-    if (own && request->user && !g_str_equal(own, request->user))
-        return berth_fail_as(err, "denied", "%s has the role submitter, and may not see the usage of another user",
-                             own);
-    if (own) request->user = own;
+    if (narrow_usage(permit_only_user(&self->who), request, err)) return -1;
     berth_reply_usage all;
     if (usage_log_read(&books->usage, books->store, books->state, request, books->now, books->scratch, &all, err))
         return -1;
