@@ -11,7 +11,9 @@ ENGINE_TESTS := $(patsubst tests/engines/%,test-engines/%,$(wildcard tests/engin
 
 test-engines: $(ENGINE_TESTS)
 
-$(ENGINE_TESTS): test-engines/%: all $(MOTO_SERVER) $(KUBERNETES_BIN)/kube-apiserver
+$(filter-out %/test_campaign.py,$(ENGINE_TESTS)): $(MOTO_SERVER) $(KUBERNETES_BIN)/kube-apiserver
+
+$(ENGINE_TESTS): test-engines/%: all
 	BERTH_BUILD=$(abspath $(BUILD)) BERTH_MOTO_SERVER=$(abspath $(MOTO_SERVER)) \
 		PATH="$$PATH:/usr/sbin:$(abspath $(KUBERNETES_BIN))" sh tests/engines/isolate.sh \
 		$(PYTHON) -B -m pytest -q -p no:cacheprovider tests/engines/$* $(ARGS)

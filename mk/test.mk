@@ -14,6 +14,7 @@ test-sanitize:
 
 soak:
 	BERTH_SOAK=1 BERTH_SOAK_KILLS=$${BERTH_SOAK_KILLS:-1000} $(MAKE) test
+	BERTH_SOAK=1 $(MAKE) test-engines/test_campaign.py ARGS='-n $(WORKERS)'
 
 record-interface: all
 	BERTH_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B -m released

@@ -1,12 +1,10 @@
-"""Two network namespaces and a link between them. They have no names and no other way out, and end with the test."""
+"""Network namespaces, joined by a link or a router. They have no names and no other way out, and end with the test."""
 
 import contextlib
 import ctypes
 import os
 import shutil
 import subprocess
-
-import pytest
 
 CLONE_NEWNET = 0x40000000
 IP = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
@@ -60,15 +58,31 @@ class Namespace:
         with self.entered():
             subprocess.run([IP, *args], check=True)
 
+    def script(self, *commands):
+        """Several commands of `ip`."""
+        with self.entered():
+            subprocess.run([IP, "-batch", "-"], input="\n".join(commands), text=True, check=True)
+
+    @property
+    def path(self):
+        return f"/proc/{os.getpid()}/fd/{self.file.fileno()}"
+
+
+def _new_namespace(address):
+    try:
+        return Namespace(address)
+    except PermissionError:
+        raise PermissionError("cutting a link takes network namespaces, and making those takes root") from None
+
 
 class Link:
     def __init__(self):
         try:
-            self.near, self.far = Namespace("192.0.2.1"), Namespace("192.0.2.2")
-        except PermissionError:
-            pytest.skip("NOT TESTED: cutting a link takes network namespaces, and making those takes root")
-        far = f"/proc/{os.getpid()}/fd/{self.far.file.fileno()}"
-        self.near.ip("link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", far)
+            self.near, self.far = _new_namespace("192.0.2.1"), _new_namespace("192.0.2.2")
+        except PermissionError as error:
+            import pytest  # The benchmarks use this module too, and do without it.
+            pytest.skip(f"NOT TESTED: {error}")
+        self.near.ip("link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", self.far.path)
         for end in (self.near, self.far):
             end.ip("address", "add", f"{end.address}/30", "dev", "wire")
             end.ip("link", "set", "wire", "up")
@@ -85,3 +99,41 @@ class Link:
     def close(self):
         self.near.file.close()
         self.far.file.close()
+
+
+class Network:
+    """Up to 63 namespaces around a router, which drops what it is told to. They have routes only to one another."""
+
+    def __init__(self, *names):
+        self._router, self._members = _new_namespace(None), {}
+        with self._router.entered(), open("/proc/sys/net/ipv4/ip_forward", "w") as setting:
+            setting.write("1")
+        for number, name in enumerate(names):
+            gateway, member = f"192.0.2.{4 * number + 1}", _new_namespace(f"192.0.2.{4 * number + 2}")
+            self._members[name] = member
+            self._router.script(f"link add wire{number} type veth peer name wire netns {member.path}",
+                                f"address add {gateway}/30 dev wire{number}", f"link set wire{number} up")
+            member.script(f"address add {member.address}/30 dev wire", "link set wire up", "link set lo up",
+                          f"route add 192.0.2.0/24 via {gateway}")
+
+    def __getitem__(self, name):
+        return self._members[name]
+
+    @contextlib.contextmanager
+    def dropping(self, *ways):
+        """A way is a sender and a receiver. Its packets vanish in the router, and neither end is told."""
+        rules = [f"from {self[sender].address} to {self[receiver].address} blackhole" for sender, receiver in ways]
+        self._router.script(*(f"rule add {rule}" for rule in rules))
+        try:
+            yield
+        finally:
+            self._router.script(*(f"rule del {rule}" for rule in rules))
+
+    def cut(self, name, *others):
+        """Parts one from some others, or else from all, both ways."""
+        others = others or [other for other in self._members if other != name]
+        return self.dropping(*(way for other in others for way in [(name, other), (other, name)]))
+
+    def close(self):
+        for each in self._router, *self._members.values():
+            each.file.close()

@@ -61,8 +61,8 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, ec2):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, ec2, host):
+        super().__init__((host, 0), Handler)
         self.ec2 = ec2
         self.crashes = []
         self.connections = set()
@@ -83,15 +83,15 @@ class Server(ThreadingHTTPServer):
 class FakeEC2(World, Faults):
     """Serves from its creation until `close`."""
 
-    def __init__(self, region="us-east-1"):
+    def __init__(self, region="us-east-1", host="127.0.0.1"):
         World.__init__(self)
         Faults.__init__(self)
         self.region = region
         self.credentials = Credentials()
         self._calls = []
         self._launcher = Launcher(self)
-        self._server = Server(self)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = Server(self, host)
+        self.url = f"http://{host}:{self._server.server_port}"
         self.container_url = self.url + CONTAINER
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -119,7 +119,7 @@ class FakeEC2(World, Faults):
             "AWS_ENDPOINT_URL": self.url,
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_EC2_METADATA_SERVICE_ENDPOINT": self.url,
-            "no_proxy": "127.0.0.1",
+            "no_proxy": self._server.server_address[0],
         }
 
     def calls(self, *actions):
