@@ -11,7 +11,7 @@ from random import Random
 
 from busy_jobs import GI, PRIORITIES, any_limit, gpu_requests, pods_of
 from busy_mixes import MIXES
-from busy_work import Case, churn
+from busy_work import Case, churn, next_to_end
 from fake_cloud import cloud_for
 from figures import Figures
 from host import BATCH, POLL_S, BenchError, Host, cpu_clock, serving
@@ -102,6 +102,18 @@ def steady(cluster: Cluster, each_second: Callable[[], None] = lambda: None) -> 
     cluster.figures.update(figures, tiny_started=len(waits), gpus_used_percent_after=cluster.gpus_used())
     if waits:
         cluster.figures["tiny_longest_wait_ms"] = max(waits)
+
+
+def flat_out(cluster: Cluster) -> None:
+    """One client ends a job and submits another, each as soon as the last is durable, so the journal's delay counts."""
+    fill(cluster)
+    case, done, start = cluster.case, 0, time.monotonic()
+    while time.monotonic() - start < case.seconds:
+        for job in next_to_end(cluster, cluster.dice, [])[:case.count]:
+            cluster.cancel(job)
+            cluster.submit(*case.draw(cluster.dice, 1))
+            done += 1
+    cluster.figures["finishes_a_second"] = round(done / (time.monotonic() - start), 1)
 
 
 def ask_each_query(cluster: Cluster) -> None:
@@ -203,7 +215,7 @@ def nodes(cluster: Cluster) -> None:
 
 STORMS: dict[str, Callable[[Cluster], None]] = {"storm": storm, "storm-priorities": partial(storm, mixed=True)}
 RUNS: dict[str, Callable[[Cluster], None]] = {
-    "fill": fill, "finish": finish, "steady": steady, "answers": answers, **STORMS,
+    "fill": fill, "finish": finish, "steady": steady, "answers": answers, "flat-out": flat_out, **STORMS,
     "memory": memory, "ended": ended, "nodes": nodes,
 }
 
@@ -215,10 +227,10 @@ def settings_of(case: Case) -> Json:
 
 
 @contextmanager
-def capped_host(binary: Path, disk: Path, case: Case) -> Iterator[Host]:
+def capped_host(binary: Path, disk: Path, case: Case, config: str = "") -> Iterator[Host]:
     """Under a cap of memory and of time. It is killed at the end, since one that has stalled is slow to stop."""
     with cloud_for(settings_of(case)) as (settings, environment):
-        with serving(binary, disk, [], config_text(settings), environment=environment) as host:
+        with serving(binary, disk, [], config + config_text(settings), environment=environment) as host:
             host.deadline = time.monotonic() + case.patience
             resource.prlimit(host.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             try:
@@ -229,6 +241,6 @@ def capped_host(binary: Path, disk: Path, case: Case) -> Iterator[Host]:
                 host.process.kill()
 
 
-def run_case(binary: Path, disk: Path, case: Case, figures: Figures) -> None:
-    with capped_host(binary, disk, case) as host:
+def run_case(binary: Path, disk: Path, case: Case, figures: Figures, config: str = "") -> None:
+    with capped_host(binary, disk, case, config) as host:
         RUNS[case.run](Cluster(host, case, Random(case.seed), figures))

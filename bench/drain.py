@@ -18,6 +18,7 @@ class Drain:
     stuck_subscribers: int = 0  # They take every topic, and never read.
     nodes: int = 0  # Together they have room for all.
     isolate: bool = False
+    config: str = ""
 
     def queues(self) -> dict[str, str]:
         """The cohort of each queue."""
@@ -49,7 +50,7 @@ class Drain:
             raise BenchError(f"{used} CPUs of the nodes are in use, not {self.jobs()}")
 
     def measure(self, setup: Setup) -> Figures:
-        with serving(setup.binary, setup.disk, self.manifests(), isolate=self.isolate) as host:
+        with serving(setup.binary, setup.disk, self.manifests(), self.config, self.isolate) as host:
             for _ in range(self.stuck_subscribers):
                 host.subscribe("", backlog=1)
             self.fill(host)

@@ -184,7 +184,9 @@ def serving(binary: Path, disk: Path, manifests: list[Json], config: str = "", i
         with log.open("wb") as output, subprocess.Popen(command, env=env, stderr=output) as process:
             host = Host(binary, env, process)
             try:
-                host.ask("request.host.status")
+                # One that shares its journal follows until it has looked for a leader.
+                while host.ask("request.host.status").get("following") and "ready" not in host.log():
+                    time.sleep(POLL_S)
                 yield host
             except BenchError as error:
                 raise BenchError(f"{error}\n{host.log()}") from None

@@ -25,6 +25,7 @@ from scale import report_differing_scale, report_scale
 from slurm_gate import report_slurm
 from stuck import report_stuck_subscribers
 from swap import report_swap
+from takeover import report_postgres, report_takeover
 from waits_generated import report_generated_waits
 from web import report_web
 
@@ -37,6 +38,8 @@ BENCHMARKS: dict[str, Callable[[Setup], None]] = {
     "place": report_place,
     "scale": report_scale,
     "scale-differing": report_differing_scale,
+    "takeover": report_takeover,
+    "postgres": report_postgres,
     "paced": report_paced,
     "growth": report_growth,
     "latency": report_latency,

@@ -31,8 +31,8 @@ def free_port():
 class Postgres:
     """`under` is a command that executes the server, such as nsenter. Without `durable` it never waits for the disk."""
 
-    def __init__(self, host="127.0.0.1", under=(), durable=False, copy_of=None):
-        self.home = Path(tempfile.mkdtemp(prefix="berth-postgres-", dir="/tmp"))
+    def __init__(self, host="127.0.0.1", under=(), durable=False, copy_of=None, parent="/tmp"):
+        self.home = Path(tempfile.mkdtemp(prefix="berth-postgres-", dir=parent))
         self.data, self.host, self.under, self.durable = self.home / "data", host, under, durable
         self.port, self.process = free_port(), None
         if AS_OWNER:
