@@ -135,7 +135,9 @@ static int serve_again_and_again(const host *blank, service *lasting, berth_erro
             hub_refuse_waiting(self.hub, self.store->durable_seq, &(berth_reply_error){"unavailable", HOST_NO_ROOM});
         if (is_deposed) step_down(&self, err);
         host_close(&self);
-        if (self.stopping && (is_deposed || (lasting->has_loaded && !*self.failure.code))) return 0;
+        /* Hosts that are stopped together may be in the middle of taking over from one another. */
+        const bool was_ready = lasting->has_loaded || lasting->has_followed;
+        if (self.stopping && (is_deposed || (was_ready && !*self.failure.code))) return 0;
         if (!(is_full || is_deposed) || self.stopping) return result;
     }
 }
