@@ -87,6 +87,10 @@ static int try_once(postgres *self, const GArray *writes, berth_error *err) {
     return 0;
 }
 
+/* A commit shows once its session has ended, even if that was still waiting for a synchronous replica. One more, of
+ * nothing, waits for both. */
+static int confirm(postgres *self, berth_error *err) { return commit(self, &(GArray){0}, err); }
+
 /* The count of commits tells whether one whose answer was lost has been made. */
 static int persist(postgres *self, const GArray *writes, berth_error *err) {
     const int64_t commits = self->term.seen.commits;
@@ -96,7 +100,8 @@ static int persist(postgres *self, const GArray *writes, berth_error *err) {
         const term_news news = term_resume(&self->term, err);
         if (news == TERM_BROKEN) return -1;
         self->renew_at = 0;
-        if (news == TERM_HOLDS && (self->term.seen.commits > commits || !try_once(self, writes, err))) return 0;
+        if (news != TERM_HOLDS) continue;
+        if (!(self->term.seen.commits > commits ? confirm(self, err) : try_once(self, writes, err))) return 0;
     }
     return berth_fail_as(err, "unavailable", "%s", err->message);
 }
