@@ -7,7 +7,7 @@
 enum {
     AFTER_DEATH_MS = LEASE_MS + 50,
     AFTER_SILENCE_MS = 6000,
-    HEAD_START_MS = 400, /* for the leader, when the database comes back */
+    HEAD_START_MS = AFTER_DEATH_MS, /* after a new connection, since a crash of the server may have lost beats */
 };
 
 static const char LOOK[] =

@@ -38,12 +38,22 @@ static bool log_news(const host *self, store_standing *told) {
     return is_away || has_leader;
 }
 
+/* A host that has won the lead and cannot read the journal to its end would keep the others from it. */
+static void give_way_if_stuck(const host *self, berth_time *won_at) {
+    enum { STUCK_MS = 5000 };
+    if (self->store->standing.follows || may_lead(self) || !*won_at)
+        *won_at = self->store->standing.follows ? 0 : monotonic_now();
+    if (*won_at && monotonic_now() - *won_at > STUCK_MS) self->store->sharing->resign(self->store);
+}
+
 int host_follow(host *self, void (*on_following)(void *context), void *context, berth_error *err) {
     store_standing told = {0};
+    berth_time won_at = 0;
     self->hub->is_mute = true;
     for (bool first = true; !self->stopping && (first || !may_lead(self)); first = false) {
         if (host_turn(self, first, err)) return -1;
         if (log_news(self, &told)) on_following(context);
+        give_way_if_stuck(self, &won_at);
     }
     if (self->stopping) return 0;
     self->follows = self->hub->is_mute = false;

@@ -1,5 +1,4 @@
 /* Hands the lead to another host on request. */
-#include "host/ledger/takeover.h"
 #include "host/serve/requests/call.h"
 
 int host_failover(const call *self, berth_error *err) {
