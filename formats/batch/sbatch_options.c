@@ -1,5 +1,4 @@
 /* The options of sbatch, and what each means in Berth. Those that have no faithful meaning are refused. */
-#include "base/clock.h"
 #include "base/strings.h"
 #include "formats/batch/sbatch.h"
 
@@ -61,7 +60,8 @@ static int read_array(sbatch *self, const char *value, void *field UNUSED) {
 }
 
 static int read_begin(sbatch *self, const char *value, void *field UNUSED) {
-    return batch_parse_time(value, clock_wall(), BATCH_AHEAD, &self->job->begin, self->err);
+    return batch_parse_time(value, g_get_real_time() / G_TIME_SPAN_MILLISECOND, BATCH_AHEAD, &self->job->begin,
+                            self->err);
 }
 
 /* TYPE:ID[:ID]..., or an id alone for afterany. */

@@ -1,5 +1,6 @@
 """Hosts that share a journal in PostgreSQL: one leads, and the others take over."""
 
+import contextlib
 import signal
 
 import msgpack
@@ -30,6 +31,15 @@ def submit(host, **more):
 
 def states(host):
     return {job["id"]: job["state"] for job in host.ask("request.job.list", {"all": True})["jobs"]}
+
+
+def until_it_has(host, jobs):
+    """A host closes its sockets for a moment when it loads its state anew."""
+    def has():
+        with contextlib.suppress(AssertionError):
+            return list(states(host)) == jobs
+
+    host.until(has, "the former leader to catch up")
 
 
 def refusal(host):
@@ -73,7 +83,7 @@ def test_a_leader_that_is_resumed_acknowledges_nothing_and_follows(hosts):
     fresh = submit(second)
     first.host.send_signal(signal.SIGCONT)
     until_follows(first)
-    first.until(lambda: list(states(first)) == [fresh], "the former leader to catch up")
+    until_it_has(first, [fresh])
     assert not socket.poll(0) or receive(socket)[0] == "reply.error"
     assert [job["name"] for job in second.ask("request.job.list")["jobs"]] == ["job"]
 
@@ -88,7 +98,7 @@ def test_a_leader_that_is_cut_off_answers_reads_refuses_changes_and_is_replaced(
     until_leads(second)
     fresh = submit(second)
     first.relay.open.set()
-    first.until(lambda: list(states(first)) == [kept, fresh], "the former leader to catch up")
+    until_it_has(first, [kept, fresh])
 
 
 def test_the_database_refuses_the_commit_of_a_former_leader(hosts):
