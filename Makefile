@@ -151,5 +151,5 @@ $(BUILD)/lib/berth/berth-shim: $(call objects,plugins/exec-local/shim) $(addpref
 		$(BUILD)/obj/bus/output/file.o
 	$(call say,LINK); $(LINK) $^ $(call libs,glib-2.0) -o $@
 
-include mk/python.mk mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
+include mk/python.mk mk/install.mk mk/package.mk mk/test.mk mk/unit.mk mk/engines.mk mk/helm.mk mk/guest.mk mk/threads.mk mk/fuzz.mk mk/lint.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
