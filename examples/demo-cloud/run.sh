@@ -13,6 +13,9 @@ ec2() {
     read -r <&"${FAKE[0]}"
 }
 
+# The story takes seconds, so someone at a terminal gets time to look.
+pause() { if [[ -t 0 && -t 1 ]]; then read -rp "$1 " || true; fi; }
+
 count_events() { berth events --no-follow "$1" | grep -cE "$2" || true; }
 has_seen() { (($(count_events "$2" "$3") >= $1)); }
 is_all_off() { has_seen "$(count_events instance.changed '"booting"')" instance.changed '"off"'; }
@@ -35,6 +38,11 @@ serve -c berth.cfg
 await has_seen 1 block.changed '"upcoming"'
 await has_seen 3 pool.changed capacity
 show blocks
+
+say "The dashboard shows the same. This link logs you in, once."
+await berth dashboard
+show dashboard
+pause "Open it, and press Enter to go on."
 
 say "A long job that saves checkpoints would rather wait for the block than pay by the hour."
 submit_machine --name pretrain --checkpoints --wait-for-block 2h
@@ -75,5 +83,6 @@ say "When the last job ends, nothing is left running. This is what those few sec
 show cancel "$pretrain"
 await is_all_off
 show usage
+pause "The dashboard ends with the demo. Press Enter to end it."
 
 say "docs/operators/fleet.md tells how to do this in a real account."
