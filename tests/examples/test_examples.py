@@ -55,6 +55,7 @@ def test_the_cloud_demo_fills_a_block_falls_back_and_drains(berth):
         assert demo.wait() == 0, demo.out() + demo.err()
         shown = demo.out()
     assert re.search("upcoming.*InsufficientInstanceCapacity.*job.warned.*BlockEnding.*expired", shown, re.DOTALL)
+    assert re.search(r"^http://127.0.0.1:\d+/login\?ticket=\S+$", shown, re.MULTILINE)
     usage = shown.split("$ berth usage")[1]
     assert set(re.findall(r"^research +\S+ +(\S+)", usage, re.MULTILINE)) == {"block", "spot", "on-demand"}
     assert not Path(re.search(r"BERTH_STATE_DIR=(\S+)", shown)[1]).parent.exists()
