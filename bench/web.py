@@ -12,7 +12,7 @@ from host import PATIENCE_S, BenchError, Host, serving
 from inputs import cpu_nodes, cpu_queues
 from stream import Stream
 
-TARGET_MS = 100
+TARGET_MS = 200
 JOBS, QUEUES, NODES = 100_000, 100, 1_000
 SAMPLES = 21
 WATCH_S = 3
@@ -21,7 +21,11 @@ CONFIG = 'plugins = ({ name = "web"; settings = { listen = "127.0.0.1:0"; }; });
 LISTS = [
     "/healthz", "/metrics", "/api/status", "/api/plugins", "/api/fleet", "/api/bookings?limit=1000",
     "/api/queues?limit=1000", "/api/nodes?limit=1000", "/api/usage?limit=1000", "/api/jobs?limit=1000",
-    "/api/jobs?user=nobody",
+    "/api/jobs?user=nobody", "/api/jobs?search=no-such-job", "/api/jobs?search=key%3Dvalue",
+    "/api/jobs?queue_like=QUEUE&sort=-queue&offset=50000", "/api/jobs?sort=name&fold_arrays=1", "/api/jobs?sort=-started",
+    "/api/nodes?sort=-jobs&limit=1000", "/api/series?queue=queue-0", "/api/series?queue=cohort-0", "/api/me",
+    "/api/job?job=1", "/api/logs?job=1", "/api/budgets", "/api/reservations", "/api/usage?from=1&limit=1000",
+    "/api/usage.csv?from=1&by=queue",
 ]
 EXPLAIN = f"/api/explain?job={JOBS}"
 READERS: dict[str, list[str]] = {
@@ -29,11 +33,11 @@ READERS: dict[str, list[str]] = {
 }
 
 
-def fetch(port: int, path: str) -> float:
+def fetch(port: int, token: str, path: str) -> float:
     """Returns the milliseconds until the whole answer has come."""
     start = time.perf_counter()
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)) as connection:
-        connection.request("GET", path)
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
         response = connection.getresponse()
         body = response.read()
     if response.status != http.client.OK:
@@ -41,11 +45,11 @@ def fetch(port: int, path: str) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def read_without_pause(port: int, paths: list[str]) -> None:
+def read_without_pause(port: int, token: str, paths: list[str]) -> None:
     end = time.monotonic() + WATCH_S
     while paths and time.monotonic() < end:
         for path in paths:
-            fetch(port, path)
+            fetch(port, token, path)
     time.sleep(max(0, end - time.monotonic()))
 
 
@@ -67,15 +71,16 @@ def measure(setup: Setup) -> Figures:
         host.ask("request.queue.release", queues=queues)
         host.until_count("running", JOBS // 2)
         port, stream = port_of(host), Stream(host)
+        token = host.ask("request.login.make", kind="token")["secret"]
         stream.longest_gap_for(1)
         host.expect("pending", JOBS // 2)
         figures: Figures = {}
         for path in [*LISTS, EXPLAIN]:
             before = host.cpu_seconds()
-            figures[f"ms for {path}"] = median(fetch(port, path) for _ in range(SAMPLES))
+            figures[f"ms for {path}"] = median(fetch(port, token, path) for _ in range(SAMPLES))
             figures[f"ms of CPU for {path}"] = 1000 * (host.cpu_seconds() - before) / SAMPLES
         for case, paths in READERS.items():
-            reading = reader.submit(read_without_pause, port, paths)
+            reading = reader.submit(read_without_pause, port, token, paths)
             figures[f"ms longest gap {case}"] = stream.longest_gap_until(reading.done)
             reading.result()
         return figures

@@ -15,8 +15,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 class Web:
     """It sends an admin's token, unless `credentials` or a request's own headers say otherwise."""
 
-    def __init__(self, berth):
-        found = berth.until(lambda: re.findall(r"dashboard is at http://127.0.0.1:(\d+)/", berth.log()), "the address")
+    def __init__(self, berth, log=None):
+        log = log or berth.log
+        found = berth.until(lambda: re.findall(r"dashboard is at http://127.0.0.1:(\d+)/", log()), "the address")
         self.berth, self.port, self.credentials = berth, int(found[-1]), {}
         self.url = f"http://127.0.0.1:{self.port}/"
         berth.until(lambda: self.fetch("/healthz").status == 200, "the plugin to reach the host")

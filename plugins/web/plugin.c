@@ -118,8 +118,16 @@ static int start(berth_plugin *self, berth_error *err) {
 static int synced(berth_plugin *self, G_GNUC_UNUSED berth_error *err) {
     const server *web = berth_data(self);
     if (!web) return 0;
-    series_sample(web->series);
+    series_sample_soon(web->series);
     berth_request(self, BERTH_REQUEST_LOGIN_OFFER, &(berth_request_login_offer){.address = web->url}, NULL, NULL);
+    return 0;
+}
+
+/* So that a new queue's series starts with the queue. */
+static int on_config(berth_plugin *self, G_GNUC_UNUSED const berth_event_config_applied *event,
+                     G_GNUC_UNUSED berth_error *err) {
+    const server *web = berth_data(self);
+    if (web) series_sample_soon(web->series);
     return 0;
 }
 
@@ -135,4 +143,5 @@ static void stop(berth_plugin *self) {
 BERTH_PLUGIN(.name = "web", .kind = BERTH_PLUGIN_KIND_ACTS,
              .settings = BERTH_SETTINGS("listen", "hosts", "url", "user_header", "proxy_secret_file", "proxy_role",
                                         "proxy_admins"),
-             .check = check, .start = start, .stop = stop, .synced = synced, .wake = run);
+             .check = check, .start = start, .stop = stop, .synced = synced, .wake = run,
+             .handlers = BERTH_HANDLERS(BERTH_ON(event_config_applied, on_config)));

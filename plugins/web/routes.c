@@ -79,7 +79,7 @@ static void query_bookings(berth_plugin *self, exchange *asked, const void *iden
         asked->has_more = request->jobs.count == request->limit;
         if (!asked->has_more) BERTH_PUSH(asked->arena, request->jobs, berth_job_number(all.items[i].job));
     }
-    /* A request that names no job means all of them. */
+    /* A request that names no job means all of them, so this asks for those before the first. */
     if (!request->jobs.count) *request = (berth_request_job_list){.newest_first = true, .after = 1};
     query(self, asked, identity);
 }

@@ -2,7 +2,7 @@
  * older half goes, so the recent past stays fine and the rest grows coarse. */
 #include "web.h"
 
-enum { INTERVAL_MS = 10000, MOST_SAMPLES = 360 };
+enum { INTERVAL_MS = 10000, SOON_MS = 200, MOST_SAMPLES = 360 };
 
 typedef struct {
     berth_arena *arena;
@@ -50,7 +50,7 @@ static void carry_over(GHashTable *before, GHashTable *after, berth_queue_sample
     g_hash_table_insert(after, name, own);
 }
 
-void series_sample(void *context) {
+static void take_samples(void *context) {
     series *self = context;
     berth_arena *arena = berth_arena_new();
     const berth_reply_samples *now =
@@ -65,9 +65,11 @@ void series_sample(void *context) {
 
 series *series_new(berth_plugin *plugin) {
     series *self = g_new(series, 1);
-    *self = (series){plugin, berth_timer_new(plugin, series_sample, self), table_new()};
+    *self = (series){plugin, berth_timer_new(plugin, take_samples, self), table_new()};
     return self;
 }
+
+void series_sample_soon(series *self) { berth_timer_within(self->timer, SOON_MS); }
 
 void series_free(series *self) {
     if (!self) return;

@@ -29,8 +29,8 @@ typedef struct series series;
 
 series *series_new(berth_plugin *plugin);
 void series_free(series *self);
-/* Takes a series. Samples now, and from then on at intervals. */
-void series_sample(void *context);
+/* And from then on at intervals. */
+void series_sample_soon(series *self);
 /* `now` has one sample. The result lasts until the next is taken. */
 berth_reply_samples series_with_past(const series *self, const berth_reply_samples *now, berth_arena *arena);
 

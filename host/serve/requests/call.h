@@ -13,7 +13,7 @@ typedef struct {
     GBytes *tag;
     void *body, *reply;
     const struct review *review; /* by the hooks, if its submissions have had one */
-    const struct behalf *behalf;   /* if the sender speaks for another */
+    const struct behalf *behalf; /* if the sender speaks for another */
 } call;
 
 /* Fills `reply` and returns 0, fails, or returns 1 if the answer is sent in another way. */
