@@ -22,10 +22,10 @@ LISTS = [
     "/healthz", "/metrics", "/api/status", "/api/plugins", "/api/fleet", "/api/bookings?limit=1000",
     "/api/queues?limit=1000", "/api/nodes?limit=1000", "/api/usage?limit=1000", "/api/jobs?limit=1000",
     "/api/jobs?user=nobody", "/api/jobs?search=no-such-job", "/api/jobs?search=key%3Dvalue",
-    "/api/jobs?queue_like=QUEUE&sort=-queue&offset=50000", "/api/jobs?sort=name&fold_arrays=1", "/api/jobs?sort=-started",
-    "/api/nodes?sort=-jobs&limit=1000", "/api/series?queue=queue-0", "/api/series?queue=cohort-0", "/api/me",
-    "/api/job?job=1", "/api/logs?job=1", "/api/budgets", "/api/reservations", "/api/usage?from=1&limit=1000",
-    "/api/usage.csv?from=1&by=queue",
+    "/api/jobs?queue_like=QUEUE&sort=-queue&offset=50000", "/api/jobs?sort=name&fold_arrays=1",
+    "/api/jobs?sort=-started", "/api/nodes?sort=-jobs&limit=1000", "/api/series?queue=queue-0",
+    "/api/series?queue=cohort-0", "/api/me", "/api/job?job=1", "/api/logs?job=1", "/api/budgets", "/api/reservations",
+    "/api/usage?from=1&limit=1000", "/api/usage.csv?from=1&by=queue",
 ]
 EXPLAIN = f"/api/explain?job={JOBS}"
 READERS: dict[str, list[str]] = {

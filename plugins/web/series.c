@@ -21,7 +21,7 @@ static void history_free(void *data) {
     g_free(self);
 }
 
-static GHashTable *table_new(void) { return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, history_free); }
+static GHashTable *histories_new(void) { return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, history_free); }
 
 static void append(history *self, berth_queue_sample *sample) {
     const berth_reply_samples *copy =
@@ -57,7 +57,7 @@ static void take_samples(void *context) {
         berth_query(berth_replica(self->plugin), BERTH_REQUEST_QUEUE_SAMPLE, &(berth_request_queue_sample){0},
                     berth_now(self->plugin), arena, &(berth_error){0});
     g_autoptr(GHashTable) before = self->by_queue;
-    self->by_queue = table_new();
+    self->by_queue = histories_new();
     for (uint32_t i = 0; now && i < now->samples.count; i++) carry_over(before, self->by_queue, now->samples.items[i]);
     berth_arena_free(arena);
     berth_timer_set(self->timer, INTERVAL_MS);
@@ -65,7 +65,7 @@ static void take_samples(void *context) {
 
 series *series_new(berth_plugin *plugin) {
     series *self = g_new(series, 1);
-    *self = (series){plugin, berth_timer_new(plugin, take_samples, self), table_new()};
+    *self = (series){plugin, berth_timer_new(plugin, take_samples, self), histories_new()};
     return self;
 }
 

@@ -63,7 +63,8 @@ def test_a_job_is_held_released_requeued_and_cancelled(berth):
 
 
 def test_output_is_text_of_the_same_length(berth):
-    berth.serve("-c", berth.write("berth.cfg", 'plugins = ({ name = "web"; settings = { listen = "127.0.0.1:0"; }; });'))
+    config = 'plugins = ({ name = "web"; settings = { listen = "127.0.0.1:0"; }; });'
+    berth.serve("-c", berth.write("berth.cfg", config))
     berth.until_state(berth.submit("--", "printf", r"<b>\303\251\377\000z\342\202")[0], "succeeded")
     web = Web(berth)
     assert web.json("/api/logs?job=1")["logs"] == [{"rank": 0, "size": 10}]
