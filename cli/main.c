@@ -18,7 +18,7 @@ static GString *overview(void) {
                                  "Berth shares compute between teams: it decides which job runs next, and runs it.\n\n"
                                  "Commands:\n");
     for (const command *const *each = commands; *each; each++)
-        g_string_append_printf(text, "  %-10s%s\n", (*each)->name, (*each)->summary);
+        g_string_append_printf(text, "  %-11s%s\n", (*each)->name, (*each)->summary);
     return g_string_append(text, "\n`berth help COMMAND` describes one, and `berth --version` prints the version.\n"
                                  "BERTH_STATE_DIR (default $XDG_STATE_HOME/berth) says which host to use.\n"
                                  "The exit status is 0 for success, 1 for a failure and 2 for wrong usage.\n");

@@ -15,7 +15,8 @@ from harness import BINARY, TIMEOUT, cluster_queue, flavor, local_queue, node, t
 COMMANDS = (
     "serve plan simulate submit run exec "
     "explain trace wait logs cancel hold release requeue priority jobs show queues nodes "
-    "reserve fleet blocks usage budgets plugins apply delete events plugin keygen key check backup hosts failover"
+    "reserve fleet blocks usage budgets plugins dashboard apply delete events plugin "
+    "keygen key check backup migrate hosts failover"
 )
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
 
