@@ -60,6 +60,8 @@ lint       clang-format         program clang-format
 lint       clang-tidy           program clang-tidy
 lint       python3-flake8       module  flake8
 lint       python3-mypy         module  mypy
+lint       nodejs               program node
+lint       npm                  program npm
 lint       shellcheck           program shellcheck
 END
 }

@@ -83,12 +83,33 @@ class Tab:
         return self._browser.call(method, self._session, **params)
 
     def resize(self, width):
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=700, deviceScaleFactor=1, mobile=False)
 
     def open(self, url):
         navigation = self.call("Page.navigate", url=url)
         assert "errorText" not in navigation, navigation
         self._browser.until_loaded(navigation["loaderId"])
+
+    def go(self, fragment):
+        """Goes to another address of the page that is open, and waits until it is drawn."""
+        self.evaluate(f"location.hash = {json.dumps(fragment)}")
+        self.until_refreshed()
+
+    def reload(self):
+        url = self.evaluate("location.href")
+        self.open("about:blank")
+        self.open(url)
+
+    def until_true(self, expression):
+        deadline = time.monotonic() + TIMEOUT
+        while not self.evaluate(expression):
+            assert time.monotonic() < deadline, f"{expression} stays false; the page shows {self.texts('body')}"
+            time.sleep(0.05)
+
+    def until_refreshed(self):
+        """The page refreshes when it comes into view, and each time sets its title."""
+        self.evaluate("document.title = ''; document.dispatchEvent(new Event('visibilitychange'))")
+        self.until_true("document.title")
 
     def evaluate(self, expression):
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -106,7 +127,7 @@ class Tab:
         while (found := self.texts(selector)) != wanted:
             if isinstance(wanted, str) and any(wanted in text for text in found):
                 break
-            assert time.monotonic() < deadline, f"{selector} shows {found}, not {wanted}; {self.texts('#problem')}"
+            assert time.monotonic() < deadline, f"{selector} shows {found}, not {wanted}; {self.texts('body')}"
             time.sleep(0.05)
 
     def _use(self, selector, action):
@@ -114,7 +135,7 @@ class Tab:
         deadline = time.monotonic() + TIMEOUT
         find = f"document.querySelector({json.dumps(selector + ':not(:disabled)')})"
         while not self.evaluate(f"(it => {{ if (it) {{ {action} }} return Boolean(it); }})({find})"):
-            assert time.monotonic() < deadline, f"there is no enabled {selector}"
+            assert time.monotonic() < deadline, f"there is no enabled {selector} in {self.texts('body')}"
             time.sleep(0.05)
 
     def click(self, selector):
@@ -122,7 +143,19 @@ class Tab:
 
     def enter(self, name, value):
         """Types into a field, or picks an option."""
-        self._use(f"[name={name}]", f"it.value = {json.dumps(value)}; it.dispatchEvent(new Event('change'));")
+        event = "new Event('input', {bubbles: true})"
+        self._use(f"[name={name}]", f"it.value = {json.dumps(value)}; it.dispatchEvent({event});")
+
+    def focus(self, selector):
+        self._use(selector, "it.focus();")
+
+    def type(self, text):
+        self.call("Input.insertText", text=text)
+
+    def press(self, key):
+        code, text = {"Tab": (9, ""), "Enter": (13, "\r"), "Escape": (27, "")}[key]
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, code=key, windowsVirtualKeyCode=code, text=text)
 
     def screenshot(self):
         """A PNG of the whole page."""

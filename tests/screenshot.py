@@ -7,6 +7,7 @@ from pathlib import Path
 
 from browser import Browser, Tab
 from cloud import BLOCK, GPU, Cloud, block, on_demand
+from dashboard import log_in
 from harness import Berth
 from web import PLUGIN, Web
 
@@ -38,6 +39,7 @@ def fill(berth, cloud):
         berth.until(lambda: berth.job(job)["state"] == "running" or berth.job(job)["booked"], "a start or a booking")
     berth.until_state(berth.submit("-q", "burst", "--name", "sweep", "-r", f"{GPU}=6,cpu=48")[0], "running")
     berth.run("nodes", "drain", "gpu-6")
+    berth.run("reserve", "firmware", "--nodes", "gpu-1,gpu-2", "--maintenance", "--at", "now+16h", "--for", "3h")
 
 
 def main(path, width=1360):
@@ -47,9 +49,8 @@ def main(path, width=1360):
         fill(berth, stack.enter_context(closing(Cloud(berth))))
         tab = Tab(stack.enter_context(closing(Browser(Path(scratch, "profile")))))
         tab.resize(int(width))
-        tab.open(f"{Web(berth).url}#job=6")
-        for panel, text in {"queues": "vision", "timeline": BLOCK, "jobs": "sweep", "explanation": "Remedy",
-                            "nodes": "drained", "cost": "burst", "plugins": "web"}.items():
+        log_in(tab, Web(berth))
+        for panel, text in {"queues": "vision", "timeline": BLOCK, "jobs": "sweep", "nodes": "drained"}.items():
             tab.until(f"#{panel}", text)
         Path(path).write_bytes(tab.screenshot())
 

@@ -1,51 +1,91 @@
-// Keeps the panels up to date, and ties the controls to the URL.
-import {drawCost} from "./cost.js";
-import {byId, show} from "./dom.js";
-import {drawFleet} from "./fleet.js";
-import {drawExplanation, drawJobs} from "./jobs.js";
-import {drawNodes} from "./nodes.js";
-import {drawPlugins} from "./plugins.js";
-import {drawQueues} from "./queues.js";
-import {choose, chosen} from "./view.js";
+// Keeps the page up to date, says when it is not, and ties its controls to the address.
+import {act} from "./actions.js";
+import {amended, chosen, place} from "./address.js";
+import {abandon, post} from "./api.js";
+import {byId, element, show} from "./dom.js";
+import {keepingOutputAtItsEnd} from "./output.js";
+import {currentPage} from "./pages.js";
 
-const PAUSE_MS = 2000, LONGEST_PAUSE_MS = 20000, PAUSE_PER_WORK = 10;
-const controls = document.querySelectorAll("input, select");
-let shown = {};
+const PAUSE_MS = 2000;
+const OVERDUE_MS = 3000;
+const TYPING_MS = 200;
 
-async function draw() {
-    const panels = [drawQueues, drawFleet, drawJobs, drawExplanation, drawNodes, drawCost, drawPlugins];
-    const failure = (await Promise.allSettled(panels.map(panel => panel()))).find(each => each.reason);
-    show("problem", failure && `Not up to date: ${failure.reason.message}`);
-    document.body.classList.toggle("stale", Boolean(failure));
-}
+let turn = 0;
+let timer = 0;
+let shownPlace = "";
 
-// The pause starts when a refresh ends and grows with its length, so that a busy host is asked less often.
-async function refresh() {
-    const start = performance.now();
-    if (!document.hidden) await draw();
-    setTimeout(refresh, Math.min(LONGEST_PAUSE_MS, Math.max(PAUSE_MS, PAUSE_PER_WORK * (performance.now() - start))));
+/** @param {string} why  Empty if the page is up to date. */
+function markStale(why) {
+    show("problem", why && `Not up to date: ${why}`);
+    document.body.classList.toggle("stale", Boolean(why));
 }
 
 function fillControls() {
-    for (const control of controls)
-        if (shown[control.name] !== chosen(control.name)) control.value = chosen(control.name);
-    shown = Object.fromEntries([...controls].map(({name}) => [name, chosen(name)]));
+    for (const control of /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll(".choice"))) {
+        const value = chosen(control.name);
+        if (control.value !== value) control.value = value;
+    }
 }
 
-async function follow() {
-    const before = shown;
+/** Another page starts at its top, and takes the focus there. @param {Awaited<ReturnType<typeof currentPage>>} page */
+function present({title, content, tabs, who}) {
+    const here = JSON.stringify(place());
+    const arrived = here !== shownPlace;
+    if (arrived) byId("page").replaceChildren();
+    document.title = `${title} · Berth`;
+    show("views", tabs);
+    show("who", who);
+    keepingOutputAtItsEnd(() => show("page", content));
     fillControls();
-    const target = ["job", "queue"].find(name => shown[name] && shown[name] !== before[name]);
-    await draw();
-    if (target) byId(target === "job" ? "explanation" : "jobs").scrollIntoView({block: "nearest"});
+    if (arrived && shownPlace) {
+        show("notice");
+        scrollTo(0, 0);
+        byId("page").focus({preventScroll: true});
+    }
+    shownPlace = here;
 }
 
-for (const control of controls) {
-    control.onchange = () => choose({[control.name]: control.value});
-    control.oninput = () => control.type === "search" && !control.value && control.onchange();
+/** Drops a refresh that is under way, whose answers would be to an earlier choice. @param {number} delay */
+function refreshIn(delay) {
+    turn++;
+    abandon();
+    clearTimeout(timer);
+    timer = setTimeout(refresh, delay);
 }
-addEventListener("hashchange", follow);
-addEventListener("pageturn", draw);
-document.onvisibilitychange = () => document.hidden || draw();
-fillControls();
-refresh();
+
+// The pause starts when a refresh ends, so that a busy host is asked less often.
+async function refresh() {
+    if (document.hidden && shownPlace) return;
+    const mine = turn;
+    timer = setTimeout(markStale, OVERDUE_MS, "the host does not answer");
+    try {
+        const page = await currentPage();
+        if (mine !== turn) return;
+        present(page);
+        markStale("");
+    } catch (error) {
+        if (mine !== turn) return;
+        markStale(/** @type {Error} */ (error).message);
+    }
+    refreshIn(PAUSE_MS);
+}
+
+document.addEventListener("input", ({target}) => {
+    if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement) || !target.matches(".choice"))
+        return;
+    history.replaceState(null, "", amended({[target.name]: target.value}));
+    refreshIn(target instanceof HTMLInputElement ? TYPING_MS : 0);
+});
+
+document.addEventListener("click", async ({target}) => {
+    if (!(target instanceof HTMLElement)) return;
+    if (target.dataset.verb) await act(target);
+    else if (target.id === "logout")
+        await post("logout").catch(error => show("notice", element("span", "bad", `Not logged out: ${error.message}`)));
+    else return;
+    refreshIn(0);
+});
+
+addEventListener("hashchange", () => refreshIn(0));
+document.addEventListener("visibilitychange", () => document.hidden || refreshIn(0));
+refreshIn(0);

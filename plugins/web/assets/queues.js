@@ -1,31 +1,74 @@
 // The tree of queues, with what each uses, owns and borrows.
-import {element, show, table, tile, track} from "./dom.js";
-import {amount, decimal} from "./format.js";
-import {Pager, link} from "./view.js";
+import {get} from "./api.js";
+import {element} from "./dom.js";
+import {amount, decimal, sentence} from "./format.js";
+import {legend, panel, queueLink, track} from "./parts.js";
+import {paged, table} from "./table.js";
 
-const pages = new Pager("queue-pages", 40);
+/** @typedef {import("./dom.js").Content} Content */
+/** @typedef {[string, ...Content[]]} Row */
 
-function quotaCells({flavor, resource, quota, used, borrowed}) {
-    const scale = Math.max(quota, used, 1), own = (used - borrowed) / scale, text = value => amount(resource, value);
-    return [flavor, resource, track(`${text(used)} of ${text(quota)}`, ["", 0, own], ["borrowed", own, used / scale]),
-            text(used), text(quota), borrowed ? element("span", "warn", text(borrowed)) : ""];
+const PAGE = 40;
+
+/** @type {import("./table.js").Column[]} */
+export const QUOTA_COLUMNS = [
+    ["Flavor"],
+    ["Resource"],
+    ["Used", "number"],
+    ["Quota", "number"],
+    ["Borrowed", "number"],
+    ["", "bar"],
+];
+
+export const quotaLegend = () => [legend("", "within quota"), legend("borrowed", "borrowed")];
+
+/** @param {Berth.QuotaView} view */
+export function quotaCells({flavor, resource, quota, used, borrowed}) {
+    const scale = Math.max(quota, used, 1);
+    const own = (used - borrowed) / scale;
+    const text = (/** @type {number} */ value) => amount(resource, value);
+    return [
+        flavor,
+        resource,
+        text(used),
+        text(quota),
+        borrowed > 0 && element("span", "warn", text(borrowed)),
+        track(`${text(used)} of ${text(quota)}`, ["", 0, own], ["borrowed", own, used / scale]),
+    ];
 }
 
+/** @param {Berth.QueueView} queue @returns {Row[]} */
 function queueRows({name, cohort, depth, inactive, running, pending, quotas}) {
-    const label = element("div", "", cohort ? element("b", "", name) : link(name, {queue: name}),
-                          inactive && element("span", "warn", ` ${inactive}`));
+    const label = element(
+        "div",
+        cohort ? "cohort" : "",
+        queueLink(name),
+        inactive && element("span", "warn", ` ${sentence(inactive)}`),
+    );
     label.style.paddingLeft = `${1.2 * depth}em`;
     const [first = [], ...rest] = quotas.filter(each => each.quota || each.used).map(quotaCells);
-    return [[label, decimal(running), decimal(pending), ...first], ...rest.map(cells => [null, "", "", ...cells])];
+    const key = `${cohort} ${name}`;
+    return [
+        [key, label, decimal(running), decimal(pending), ...first],
+        ...rest.map(cells => /** @type {Row} */ ([key, null, "", "", ...cells])),
+    ];
 }
 
-export async function drawQueues() {
-    const reply = await pages.slice("queues");
-    if (!reply) return;
-    show("job-tiles", tile("Jobs admitted", decimal(reply.running)), tile("Jobs pending", decimal(reply.pending)));
-    show("queues", table(
-        [["Queue", "text"], ["Admitted", "number extra"], ["Pending", "number extra"], ["Flavor", "extra"],
-         ["Resource"], ["", "bar extra"], ["Used", "number"], ["Quota", "number"], ["Borrowed", "number"]],
-        reply.queues.flatMap(queueRows), "No queue is defined."));
-    show("queue-names", reply.queues.filter(each => !each.cohort).map(each => new Option(each.name)));
+/** @param {Berth.QueueView[]} queues @param {Content} beside */
+export const queuesPanel = (queues, beside) =>
+    panel(
+        "queues",
+        "Queues",
+        table(
+            [["Queue", "text"], ["Admitted", "number"], ["Pending", "number"], ...QUOTA_COLUMNS],
+            queues.flatMap(queueRows),
+            "No queue is defined.",
+        ),
+        quotaLegend(),
+        beside,
+    );
+
+export async function queuesPage() {
+    const {reply, pages} = await paged(PAGE, slice => get("queues", slice));
+    return {title: "Queues", content: queuesPanel(reply.queues, pages)};
 }
