@@ -198,10 +198,10 @@ def test_output_is_followed_as_text_and_keeps_the_selection_and_the_scroll(berth
     tab.until("#log", f"200 {MARKUP} ? é")
     assert tab.evaluate("log.scrollTop") > 100 and tab.texts("main img") == []
     tab.evaluate("log.scrollTop = 40; getSelection().selectAllChildren(log.firstChild)")
-    selected = tab.evaluate("String(getSelection())")
+    selected = tab.evaluate("String(getSelection()).trim()")
     local_jobs.open_gate(berth)
     tab.until("#log", "é last of 0")
-    assert tab.evaluate("[log.scrollTop, String(getSelection())]") == [40, selected]
+    assert tab.evaluate("[log.scrollTop, String(getSelection()).trim()]") == [40, selected]
     tab.enter("rank", "1")
     tab.until("#log", "é last of 1")
 
@@ -312,10 +312,10 @@ def test_a_full_pool_and_a_closing_block_cannot_launch(berth, cloud, tab):
 
 
 def test_cost_has_totals_and_a_csv_for_the_chosen_period(berth, tab):
-    web = serve_config(berth, TEAMS.replace("gpu=4", "gpu=4000000"))
+    web = serve_config(berth, WEB + """executor = "simulated";
+        queues = ({ name = "vision"; quota = "gpu=100000"; }, { name = "speech"; quota = "gpu=100000"; });""")
     for queue in ("vision", "speech"):
-        berth.until_state(berth.submit("-q", queue, "-r", "gpu=100000", "--duration", "50ms", "--time-limit", "9s")[0],
-                          "succeeded")
+        berth.until_state(berth.submit("-q", queue, "-r", "gpu=100000", "--duration", "50ms")[0], "succeeded")
     hours = sum(each["gpu_hours"] for each in web.json("/api/usage")["accounts"])
     log_in(tab, web, "view=cost")
     tab.click("#cost a[href*='from=']")

@@ -4,7 +4,7 @@ import {get} from "./api.js";
 import {element, having} from "./dom.js";
 import {fixed, when} from "./format.js";
 import {dim, field, link, menu, panel, poolLink, queueLink, tile, track, variant} from "./parts.js";
-import {paged, table} from "./table.js";
+import {sliced, table} from "./table.js";
 
 /** @typedef {"queue" | "user" | "flavor"} Key */
 
@@ -126,10 +126,7 @@ export async function costPage() {
     const usage = await readUsage(period);
     const totals = sums(usage.accounts);
     const groups = grouped(usage.accounts, keys);
-    const {reply, pages} = await paged(PAGE, ({offset, limit}) => ({
-        total: groups.length,
-        groups: groups.slice(offset, offset + limit),
-    }));
+    const {items, pages} = sliced(groups, PAGE);
     const csv = having(link("Download CSV", `api/usage.csv?${query({...period, by})}`), {
         class: "button",
         download: "",
@@ -151,7 +148,7 @@ export async function costPage() {
                         usage.bills.length > 0 &&
                             tile("Cost of pools", fixed(usage.bills.reduce((sum, bill) => sum + bill.cost, 0))),
                     ),
-                    accountTable(reply.groups, keys, totals),
+                    accountTable(items, keys, totals),
                     usage.dated_from > 0 &&
                         element("p", "warn", `Use before ${when(usage.dated_from)} is known only as a total.`),
                 ],

@@ -1,6 +1,5 @@
 // Lists of jobs.
 import {address, chosen} from "./address.js";
-import {get} from "./api.js";
 import {element} from "./dom.js";
 import {amounts, decimal, duration, sentence, some} from "./format.js";
 import {dim, field, jobLink, link, menu, nodeLink, panel, queueLink, state, variant} from "./parts.js";
@@ -101,19 +100,18 @@ export async function jobPanel(title, scope) {
     const queue = scope.queue ? "" : chosen("queue").trim();
     const states = chosen("states") || (scope.array ? "all" : "");
     const sort = chosen("sort") || (chosen("newest_first") ? "-id" : "id");
-    const {reply, pages} = await paged(PAGE, slice =>
-        get("jobs", {
-            ...scope,
-            ...slice,
-            search,
-            sort,
-            user_like: user,
-            queue_like: queue,
-            all: states === "all" && 1,
-            states: states !== "all" && states,
-            fold_arrays: !scope.array && !scope.node && 1,
-        }),
-    );
+    const filter = {
+        ...scope,
+
+        search,
+        sort,
+        user_like: user,
+        queue_like: queue,
+        all: states === "all" && 1,
+        states: states !== "all" && states,
+        fold_arrays: !scope.array && !scope.node && 1,
+    };
+    const {reply, pages} = await paged("jobs", filter, PAGE);
     const none = [
         search || user || queue || states ? "No job matches. " : "No job waits or runs. ",
         !states && !scope.node && variant("Look among the ended jobs too.", {states: "all"}),

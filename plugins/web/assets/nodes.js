@@ -64,16 +64,14 @@ export const nodeCard = node =>
 /** The nodes that the reader's filters select, with the controls for those. @param {string} [pool] */
 export async function nodePanel(pool) {
     const sort = chosen("sort") || "name";
-    const {reply, pages} = await paged(PAGE, slice =>
-        get("nodes", {
-            ...slice,
-            pool,
-            sort,
-            states: chosen("nodes") || WITH_MACHINE,
-            search: chosen("search").trim(),
-            flavor: chosen("flavor"),
-        }),
-    );
+    const filter = {
+        pool,
+        sort,
+        states: chosen("nodes") || WITH_MACHINE,
+        search: chosen("search").trim(),
+        flavor: chosen("flavor"),
+    };
+    const {reply, pages} = await paged("nodes", filter, PAGE);
     const none = reply.tallies.some(each => each.nodes) ? "No node matches." : "There are none: quota alone decides.";
     const quotas = pool ? [] : (await get("queues")).queues.flatMap(queue => queue.quotas);
     const named = [...quotas.map(each => each.flavor), ...reply.nodes.flatMap(node => node.flavors), chosen("flavor")];

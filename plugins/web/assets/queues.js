@@ -1,5 +1,4 @@
 // The tree of queues, with what each uses, owns and borrows.
-import {get} from "./api.js";
 import {element} from "./dom.js";
 import {amount, decimal, sentence} from "./format.js";
 import {legend, panel, queueLink, track} from "./parts.js";
@@ -69,6 +68,6 @@ export const queuesPanel = (queues, beside) =>
     );
 
 export async function queuesPage() {
-    const {reply, pages} = await paged(PAGE, slice => get("queues", slice));
+    const {reply, pages} = await paged("queues", {}, PAGE);
     return {title: "Queues", content: queuesPanel(reply.queues, pages)};
 }

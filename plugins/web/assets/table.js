@@ -1,5 +1,6 @@
 // Tables, with their order and their pages in the address.
 import {amended, chosen} from "./address.js";
+import {get} from "./api.js";
 import {element, having, keyed} from "./dom.js";
 import {decimal} from "./format.js";
 import {dim, link} from "./parts.js";
@@ -41,8 +42,15 @@ export function table(columns, rows, otherwise, order = "") {
     return element("div", "scrolls", element("table", "", element("thead", "", head), element("tbody", "", body)));
 }
 
-/** @param {number} page @param {number} last @param {number} total */
-function pager(page, last, total) {
+const wantedPage = () => (/^[1-9]\d{0,8}$/.test(chosen("page")) ? Number(chosen("page")) : 1);
+
+/**
+ * The page that the address names, or the last if the list has shrunk, with the links to its neighbours.
+ * @param {number} total @param {number} limit
+ */
+function pager(total, limit) {
+    const last = Math.max(1, Math.ceil(total / limit));
+    const page = Math.min(wantedPage(), last);
     /** @param {string} text @param {string} rel @param {number} to */
     const turn = (text, rel, to) =>
         having(link(text, amended({page: Math.min(Math.max(to, 1), last)})), {
@@ -50,28 +58,30 @@ function pager(page, last, total) {
             class: "button",
             "aria-disabled": (to < 1 || to > last) && "true",
         });
-    return (
-        last > 1 &&
-        element(
-            "span",
-            "pages",
-            dim(`Page ${decimal(page)} of ${decimal(last)}, ${decimal(total)} in all`),
-            turn("Previous", "prev", page - 1),
-            turn("Next", "next", page + 1),
-        )
-    );
+    const where = dim(`Page ${decimal(page)} of ${decimal(last)}, ${decimal(total)} in all`);
+    const pages =
+        last > 1 && element("span", "pages", where, turn("Previous", "prev", page - 1), turn("Next", "next", page + 1));
+    return {offset: (page - 1) * limit, pages};
 }
 
 /**
- * Gets the page of a list that the address names, or the last if the list has shrunk.
- * @template {{total?: number | null}} R
- * @param {number} limit @param {(slice: {offset: number, limit: number}) => Promise<R> | R} read
+ * A page of one of the server's lists.
+ * @template {"jobs" | "nodes" | "queues"} P
+ * @param {P} path @param {import("./address.js").Choices} filter @param {number} limit
  */
-export async function paged(limit, read) {
-    const wanted = /^[1-9]\d{0,8}$/.test(chosen("page")) ? Number(chosen("page")) : 1;
-    const first = await read({offset: (wanted - 1) * limit, limit});
-    const last = Math.max(1, Math.ceil((first.total ?? 0) / limit));
-    const page = Math.min(wanted, last);
-    const reply = page === wanted ? first : await read({offset: (page - 1) * limit, limit});
-    return {reply, pages: pager(page, last, reply.total ?? 0)};
+export async function paged(path, filter, limit) {
+    const wanted = (wantedPage() - 1) * limit;
+    const reply = await get(path, {...filter, limit, offset: wanted});
+    const {offset, pages} = pager(reply.total ?? 0, limit);
+    return {reply: offset === wanted ? reply : await get(path, {...filter, limit, offset}), pages};
+}
+
+/**
+ * A page of a list that is at hand.
+ * @template T
+ * @param {T[]} all @param {number} limit
+ */
+export function sliced(all, limit) {
+    const {offset, pages} = pager(all.length, limit);
+    return {items: all.slice(offset, offset + limit), pages};
 }
