@@ -81,6 +81,8 @@ def test_the_overview_shows_a_busy_cluster_and_follows_it(berth, tab):
     berth.run("cancel", 1)
     tab.until("#nodes .card", ["n1 ready gpu 8 of 8 job 2"])
     tab.until(JOBS, ["2"])
+    tab.go("queue=b")
+    tab.until("#history figcaption", "within quota 4 borrowed 4 quota 4")
 
 
 def test_the_timeline_and_an_explanation_give_times_in_one_named_zone(berth, tab):
@@ -169,7 +171,8 @@ def test_an_eviction_shows_on_the_job_and_on_the_queue_with_its_budget_and_histo
     tab.go("queue=vision")
     tab.until("#takings tbody tr", "vision speech 1")
     tab.until("#budgets tr", "1,000.00 grant thesis")
-    tab.until("#history figcaption", "Waits")
+    tab.until("#history figcaption", "within quota 4 borrowed 0 quota 4")
+    tab.until("#history figcaption", "Waits mean")
     tab.until(JOBS, [str(taker)])
     tab.click(".heading a[href='#queue=lab']")
     tab.until("h1", ["Cohort lab"])
@@ -187,7 +190,7 @@ def test_arrays_and_dependencies_are_shown_as_such(berth, tab):
     tab.until("#array", "2 running, 3 pending At once at most 2")
     tab.until(JOBS, numbers(2, 6))
     tab.click("#jobs a[href='#job=3']")
-    tab.until("#request", "task 1 of 1")
+    tab.until("#request", "task 1 of array 1")
 
 
 def test_output_is_followed_as_text_and_keeps_the_selection_and_the_scroll(berth, tab):

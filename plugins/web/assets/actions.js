@@ -39,7 +39,8 @@ function confirmed(question, answer, asksReason) {
     reason.value = dialog.returnValue = "";
     dialog.showModal();
     return new Promise(resolve => {
-        dialog.onclose = () => resolve(dialog.returnValue === "yes");
+        // The event comes late, so it may be that of the question before.
+        dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes");
     });
 }
 

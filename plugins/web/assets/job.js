@@ -36,7 +36,7 @@ function verdictFacts({flavor, resource, detail, holders, remedy}) {
     const holding = ({queue, amount: held, jobs}) => [
         queueLink(queue),
         ` with ${amount(resource ?? "", held)}`,
-        jobs.length > 0 && [" (", some(jobs, 5, jobLink), ")"],
+        jobs.length > 0 && [jobs.length > 1 ? " (jobs " : " (job ", some(jobs, 5, jobLink), ")"],
     ];
     return [
         [flavor ? `On ${flavor}` : "Limit", sentence(detail)],
@@ -80,7 +80,7 @@ const quoted = word => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceA
 /** @param {Berth.JobView} job @returns {Fact[]} */
 function conditionFacts({task, conditions, retried}) {
     return [
-        ["Array", task && [`task ${task.index} of `, jobLink(task.array)]],
+        ["Array", task && [`task ${task.index} of array `, jobLink(task.array)]],
         ["Runs after", some(conditions?.after ?? [], 50, ({job, on}) => [jobLink(job ?? 0), ` ${ENDINGS[on]}`])],
         ["Not before", when(conditions?.begin ?? 0)],
         ["Retries", conditions?.retry && `${retried} of ${conditions.retry.most} used`],

@@ -49,7 +49,7 @@ function kinship({array, task, conditions}) {
     const after = conditions?.after ?? [];
     return [
         array && element("span", "tag", `array of ${decimal(array.size)}`),
-        task && element("span", "tag", `task ${task.index} of `, jobLink(task.array)),
+        task && element("span", "tag", `task ${task.index} of array `, jobLink(task.array)),
         after.length > 0 &&
             element(
                 "span",

@@ -42,7 +42,7 @@ function nodeTiles(tallies) {
 
 /** @param {Berth.PluginView[]} plugins */
 function pluginTile(plugins) {
-    const ailing = plugins.filter(each => each.health !== "ok" && each.health !== "standby");
+    const ailing = plugins.filter(each => !["ok", "standby", "shadow"].includes(each.health ?? ""));
     return tile(
         "Plugins healthy",
         `${plugins.length - ailing.length} of ${plugins.length}`,

@@ -22,7 +22,7 @@ export const poolLink = linkTo("pool");
 const TONES = Object.entries({
     good: ["running", "succeeded", "ok", "ready", "open"],
     bad: ["failed", "lost", "silent", "absent", "exhausted", "unusable"],
-    dim: ["cancelled", "off", "standby"],
+    dim: ["cancelled", "off", "standby", "shadow"],
 });
 
 /** @param {string} word */

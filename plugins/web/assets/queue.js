@@ -12,47 +12,26 @@ import {table} from "./table.js";
 
 /** @param {Sample[]} samples */
 function historyPanel(samples) {
-    if (!samples.length) return panel("history", "Over time", element("p", "dim", "Nothing has been recorded yet."));
     const times = samples.map(each => each.time);
     /** @param {string} label @param {string} className @param {(sample: Sample) => number | undefined} read */
     const line = (label, className, read) => ({label, className, values: samples.map(each => read(each) ?? 0)});
-    const resources = new Set(samples.flatMap(each => [...Object.keys(each.quota), ...Object.keys(each.used)]));
-    const use = [...resources]
-        .sort((a, b) => Number(isGpu(b)) - Number(isGpu(a)))
-        .map(name =>
-            chart(
-                name,
-                times,
-                [
-                    // The whole use lies behind the part within quota, so what shows of it is what was borrowed.
-                    line("in all", "borrowed", each => each.used[name]),
-                    line("within quota", "own", each => (each.used[name] ?? 0) - (each.borrowed[name] ?? 0)),
-                    line("quota", "line", each => each.quota[name]),
-                ],
-                value => amount(name, value),
-            ),
+    /** @param {string} name */
+    const useOf = name => {
+        const own = line("within quota", "own", each => (each.used[name] ?? 0) - (each.borrowed[name] ?? 0));
+        const borrowed = {...line("borrowed", "borrowed", each => each.borrowed[name]), base: own.values};
+        return chart(name, times, [own, borrowed, line("quota", "line", each => each.quota[name])], value =>
+            amount(name, value),
         );
-    return panel(
-        "history",
-        "Over time",
-        element(
-            "div",
-            "charts",
-            use,
-            chart(
-                "Jobs",
-                times,
-                [line("admitted", "own", each => each.running), line("pending", "line", each => each.pending)],
-                decimal,
-            ),
-            chart(
-                "Waits",
-                times,
-                [line("mean", "own", each => each.mean_wait), line("longest", "line", each => each.longest_wait)],
-                duration,
-            ),
-        ),
-    );
+    };
+    const resources = new Set(samples.flatMap(each => [...Object.keys(each.quota), ...Object.keys(each.used)]));
+    const jobs = [line("admitted", "own", each => each.running), line("pending", "line", each => each.pending)];
+    const waits = [line("mean", "own", each => each.mean_wait), line("longest", "line", each => each.longest_wait)];
+    const charts = [
+        [...resources].sort((a, b) => Number(isGpu(b)) - Number(isGpu(a))).map(useOf),
+        chart("Jobs", times, jobs, decimal),
+        chart("Waits", times, waits, duration),
+    ];
+    return panel("history", "Over time", element("div", "charts", charts));
 }
 
 /** @param {Berth.BudgetView[]} budgets */
@@ -139,7 +118,7 @@ export async function queuePage(name) {
             ),
             columns(panel("quota", "Quota", quotas, quotaLegend()), series && takingsPanel(series.takings)),
             budgetPanel(binding),
-            series && historyPanel(series.samples),
+            series && series.samples.length > 0 && historyPanel(series.samples),
             !queue.cohort && (await jobPanel("Jobs", {queue: name})),
         ],
     };
