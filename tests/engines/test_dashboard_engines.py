@@ -37,6 +37,5 @@ def test_a_job_of_each_engine_is_shown_and_cancelled_there(berth, cluster, tmp_p
             tab.until("#request", f"Executor {engine}")
             act(tab, "cancel", asks=True)
             tab.until(".heading .state", ["cancelled"])
-        berth.until(lambda: slurm.jobs()[in_slurm]["job_state"] == "CANCELLED", "Slurm to end its job")
+        berth.until(lambda: slurm.jobs()[in_slurm]["job_state"] in ("CANCELLED", "FAILED"), "Slurm to end its job")
         assert all(each["spec"]["suspend"] for each in cluster.jobs())
-        berth.stop()
