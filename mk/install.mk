@@ -8,7 +8,8 @@ ROOT = '$(subst ','\'',$(DESTDIR)$(PREFIX))'
 HEADERS := $(wildcard include/berth/*.h) $(BUILD)/include/berth/messages.h
 LIBRARY_NAMES := berth berth-support
 PLUGIN_FILES := $(PLUGINS:%=%.so) berth-shim
-SHARED_FILES := berth.cfg $(patsubst packaging/%,%,$(shell find packaging/slurm packaging/kubernetes -type f))
+# The chart has a link to packaging/kubernetes, which is installed as a copy, so that the chart can be moved.
+SHARED_FILES := berth.cfg $(patsubst packaging/%,%,$(shell find -L $(addprefix packaging/,slurm kubernetes helm monitoring) -type f))
 COMMAND_NAMES = $(shell grep -o ' X([a-z]*)' cli/common/common.h | tr -d 'X()')
 UNIT := lib/systemd/system/berth.service
 COMPLETION := share/bash-completion/completions/berth

@@ -12,6 +12,7 @@ static void add_status(exposition *out, const berth_reply_status *status) {
     exposition_add(out, "berth_build_info", WORDS("version", status->version), 1, "The version of the host.");
     exposition_add(out, "berth_events_total", NULL, (double)status->seq, "Events recorded.");
     exposition_add(out, "berth_rounds_total", NULL, (double)status->rounds, "Rounds run.");
+    exposition_add(out, "berth_disk_full", NULL, status->disk_full, "Whether the journal's disk is full.");
 }
 
 /* A cohort counts what lies below it, so it has families of its own, and a sum over any family is meaningful. */
@@ -30,6 +31,12 @@ static void add_queue(exposition *out, const berth_queue_view *queue) {
         exposition_add(out, FAMILY("borrowed"), slot, whole(q->resource, q->borrowed), "Use beyond the quota.");
     }
 #undef FAMILY
+}
+
+static void add_wait(exposition *out, const berth_state *state, const berth_queue_sample *sample) {
+    if (!berth_find_queue(state, sample->queue)) return; /* It is a cohort's. */
+    exposition_add(out, "berth_queue_longest_wait_seconds", WORDS("queue", sample->queue),
+                   (double)sample->longest_wait / MS_PER_SECOND, "The age of the oldest job in line.");
 }
 
 static void add_amounts(exposition *out, const char *name, const char *state, const berth_amounts *amounts,
@@ -54,6 +61,10 @@ static void add_pool(exposition *out, const berth_pool_view *pool) {
                        (double)phases[i].value, "Machines of the pool.");
     exposition_add(out, "berth_pool_active", WORDS("pool", pool->name), !pool->obstacle,
                    "Whether it may launch machines.");
+    exposition_add(out, "berth_pool_paused", WORDS("pool", pool->name), pool->paused_until != 0,
+                   "Whether it is paused after a failure.");
+    exposition_add(out, "berth_pool_unreachable", WORDS("pool", pool->name), pool->problem != NULL,
+                   "Whether its provider cannot be asked.");
 }
 
 static void add_block(exposition *out, const berth_block_view *block) {
@@ -85,8 +96,20 @@ static void add_usage(exposition *out, const berth_reply_usage *usage) {
     }
 }
 
+/* The labels are the first columns of `berth budgets`. */
+static void add_budget(exposition *out, const berth_budget_view *budget, berth_arena *arena) {
+    const char *const *labels =
+        WORDS("owner", berth_format(arena, "%s/%s", budget->is_cohort ? "cohort" : "queue", budget->owner), "period",
+              budget->grant ? berth_format(arena, "grant/%s", budget->grant) : "month", "unit",
+              budget->unit == BERTH_BUDGET_UNIT_COST ? "cost" : "gpu-hours");
+    exposition_add(out, "berth_budget_amount", labels, budget->amount, "How much the budget is.");
+    exposition_add(out, "berth_budget_left", labels, budget->left, "What is neither spent nor held.");
+    exposition_add(out, "berth_budget_exhausted", labels, budget->standing == BERTH_BUDGET_STANDING_EXHAUSTED,
+                   "Whether it is spent, or stops jobs.");
+}
+
 static void add_plugin(exposition *out, const berth_plugin_view *plugin) {
-    const char *const *words = WORDS("starting", "standby", "ok", "silent", "unknown", "absent");
+    const char *const *words = WORDS("starting", "standby", "shadow", "ok", "failing", "silent", "unknown", "absent");
     for (; *words; words++)
         exposition_add(out, "berth_plugins", WORDS("plugin", plugin->name, "health", *words),
                        g_str_equal(plugin->health, *words), "Copies of the plugin.");
@@ -111,12 +134,16 @@ const char *metrics_text(berth_plugin *self, const berth_reply_status *status, c
     const berth_reply_nodes *nodes = query(self, BERTH_REQUEST_NODE_LIST, &(berth_request_node_list){.limit = 1}, now);
     const berth_reply_fleet *fleet =
         query(self, BERTH_REQUEST_FLEET_LIST, &(berth_request_fleet_list){.brief = true}, now);
+    const berth_reply_budgets *budgets = query(self, BERTH_REQUEST_BUDGET_LIST, &(berth_request_budget_list){0}, now);
+    const berth_reply_samples *waits = query(self, BERTH_REQUEST_QUEUE_SAMPLE, &(berth_request_queue_sample){0}, now);
     exposition *out = exposition_new(arena);
     add_status(out, status);
     for (uint32_t i = 0; i < queues->queues.count; i++) add_queue(out, queues->queues.items[i]);
+    for (uint32_t i = 0; i < waits->samples.count; i++) add_wait(out, berth_replica(self), waits->samples.items[i]);
     for (uint32_t i = 0; i < nodes->tallies.count; i++) add_nodes(out, nodes->tallies.items[i]);
     for (uint32_t i = 0; i < fleet->pools.count; i++) add_pool(out, fleet->pools.items[i]);
     for (uint32_t i = 0; i < fleet->blocks.count; i++) add_block(out, fleet->blocks.items[i]);
+    for (uint32_t i = 0; i < budgets->budgets.count; i++) add_budget(out, budgets->budgets.items[i], arena);
     for (uint32_t i = 0; i < plugins->plugins.count; i++) add_plugin(out, plugins->plugins.items[i]);
     for (uint32_t i = 0; i < plugins->stages.count; i++) add_stage(out, plugins->stages.items[i]);
     add_usage(out, query(self, BERTH_REQUEST_USAGE_READ, &(berth_request_usage_read){0}, now));

@@ -65,7 +65,9 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(berth, tmp_path)
         *("lib/systemd/system/berth.service", "share/bash-completion/completions/berth", "share/berth/berth.cfg"),
         *("share/man/man1/berth.1", "share/man/man5/berth.cfg.5"),
         *(f"share/man/man1/berth-{name}.1" for name in commands(berth)),
-        *(f"share/berth/{name}" for name in files(ROOT / "packaging") if name.startswith(("slurm/", "kubernetes/"))),
+        *(f"share/berth/{name}" for name in files(ROOT / "packaging") - {"helm/berth/kubernetes"}
+          if name.startswith(("slurm/", "kubernetes/", "helm/", "monitoring/"))),
+        *(f"share/berth/helm/berth/kubernetes/{name}" for name in files(ROOT / "packaging/kubernetes")),
     }
     (root / "lib/berth/mine.so").touch()
     make("uninstall", *where)

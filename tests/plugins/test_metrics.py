@@ -37,6 +37,13 @@ block_busy_machines gauge block
 block_start_timestamp_seconds gauge block
 block_end_timestamp_seconds gauge block
 plugins gauge plugin health
+disk_full gauge
+queue_longest_wait_seconds gauge queue
+pool_paused gauge pool
+pool_unreachable gauge pool
+budget_amount gauge owner period unit
+budget_left gauge owner period unit
+budget_exhausted gauge owner period unit
 stage_latency_seconds histogram stage
 """.strip().splitlines()
 
@@ -57,7 +64,7 @@ def families(text):
 def test_every_released_family_is_served_documented_and_passes_promtool(berth, cloud):
     cloud.ec2.block(BLOCK, count=2, starts_in=3600)
     cloud.serve([block(), on_demand(price=10.0)], more_plugins=[PLUGIN], cohorts=[{"name": "lab"}],
-                queues=[queue("main", ["on-demand"], parent="lab")])
+                queues=[queue("main", ["on-demand"], parent="lab", budget={"cost": 1000, "per": "month"})])
     berth.until_state(berth.submit("-q", "main", "-r", f"{GPU}=8,cpu=1")[0], "running")
     web = Web(berth)
     berth.until(lambda: web.metrics()[f'berth_block_machines{{block="{BLOCK}"}}'] == 2, "the block")
@@ -83,6 +90,9 @@ def test_metrics_count_whole_units_and_name_no_job_or_node(berth):
     assert metrics['berth_queue_pending_jobs{queue="b"}'] == 1
     assert metrics[f'berth_nodes_used{{state="ready",resource="{GPU}"}}'] == 6
     assert metrics['berth_cohort_pending_jobs{cohort="lab"}'] == 1
+    wait = 'berth_queue_longest_wait_seconds{queue="%s"}'
+    assert metrics[wait % "a"] == 0 and wait % "lab" not in metrics
+    berth.until(lambda: web.metrics()[wait % "b"] > 0, "the wait to count")
     assert metrics['berth_nodes{state="lost"}'] == metrics['berth_plugins{plugin="web",health="absent"}'] == 0
     assert not re.search("n1|whole-node|onerror", "".join(metrics))
 
