@@ -88,7 +88,7 @@ help:
 	@echo 'make screenshot     draws docs/operators/dashboard.png again'
 	@echo 'make bench          runs the benchmarks'
 	@echo 'make lint           checks format, static analysis, types and generated docs'
-	@echo 'make format         formats the C files'
+	@echo 'make format         formats the C files and the dashboard'
 	@echo 'make clean          deletes $(BUILD)'
 
 clean:
