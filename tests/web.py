@@ -35,10 +35,11 @@ class Web:
         return other
 
     def session(self, link):
-        """A client with the cookie that the link gives."""
+        """A client with the two halves of the secret that the link gives."""
         response = self.sending({}).fetch(link[link.index("/login"):])
-        assert (response.status, response.headers["Location"]) == (303, "/"), response.text
-        return self.sending({"Cookie": response.headers["Set-Cookie"].split(";")[0]})
+        assert response.status == 303, response.text
+        return self.sending({"Cookie": response.headers["Set-Cookie"].split(";")[0],
+                             "X-Berth-Session": response.headers["Location"].removeprefix("/#session=")})
 
     def fetch(self, path, method="GET", **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)

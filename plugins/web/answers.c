@@ -19,14 +19,13 @@ void give_metrics(berth_plugin *self, exchange *asked, const void *status) {
 }
 
 void give_session(berth_plugin *self, exchange *asked, const void *secret) {
-    visitor_set_cookie(berth_data(self), asked, ((const berth_reply_secret *)secret)->secret);
-    exchange_add_header(asked, "Location", "/");
+    visitor_start_session(berth_data(self), asked, ((const berth_reply_secret *)secret)->secret);
     exchange_give(asked, PLAIN, "logged in\n");
     asked->status = MHD_HTTP_SEE_OTHER;
 }
 
 void give_farewell(berth_plugin *self, exchange *asked, const void *done) {
-    visitor_set_cookie(berth_data(self), asked, NULL);
+    visitor_end_session(berth_data(self), asked);
     exchange_give_message(asked, BERTH_REPLY_DONE, done);
 }
 

@@ -3,6 +3,7 @@
 
 #define BEARER "Bearer "
 #define PROXY_HEADER "X-Berth-Proxy-Secret"
+#define SESSION_HEADER "X-Berth-Session"
 
 /* A browser sends a host's cookies to all of its ports, so two dashboards need two names. */
 static const char *cookie_name(const server *web, exchange *asked) {
@@ -10,12 +11,28 @@ static const char *cookie_name(const server *web, exchange *asked) {
     return berth_format(asked->arena, "berth_session_%d", port < 0 ? web->port : port);
 }
 
-void visitor_set_cookie(const server *web, exchange *asked, const char *secret) {
+static void set_cookie(const server *web, exchange *asked, const char *secret) {
     g_autofree char *secure = g_strconcat("https://", exchange_header(asked, "Host"), NULL);
     exchange_add_header(asked, "Set-Cookie",
                         berth_format(asked->arena, "%s=%s; Path=/; HttpOnly; SameSite=Strict%s%s",
                                      cookie_name(web, asked), secret ? secret : "", secret ? "" : "; Max-Age=0",
                                      g_ascii_strcasecmp(secure, web->url) ? "" : "; Secure"));
+}
+
+/* Any server on another port of this host gets the cookie too, so that holds only half of the secret. The page keeps
+ * the rest in its storage, which belongs to one port. A fragment takes it there, since no request carries one. */
+void visitor_start_session(const server *web, exchange *asked, const char *secret) {
+    const int half = (int)strlen(secret) / 2;
+    set_cookie(web, asked, berth_format(asked->arena, "%.*s", half, secret));
+    exchange_add_header(asked, "Location", berth_format(asked->arena, "/#session=%s", secret + half));
+}
+
+void visitor_end_session(const server *web, exchange *asked) { set_cookie(web, asked, NULL); }
+
+static const char *session_secret(const server *web, exchange *asked) {
+    const char *first = MHD_lookup_connection_value(asked->connection, MHD_COOKIE_KIND, cookie_name(web, asked));
+    const char *second = exchange_header(asked, SESSION_HEADER);
+    return first && second ? berth_format(asked->arena, "%s%s", first, second) : NULL;
 }
 
 /* Digests are compared, so the time that it takes tells nothing about the secret. */
@@ -55,7 +72,7 @@ int visitor_find(const server *web, exchange *asked, berth_error *err) {
     if (user && *user && is_from_proxy(proxy, asked)) return take_from_proxy(proxy, asked, user, err);
     asked->who.secret = authorization && !g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER))
                             ? authorization + strlen(BEARER)
-                            : MHD_lookup_connection_value(asked->connection, MHD_COOKIE_KIND, cookie_name(web, asked));
+                            : session_secret(web, asked);
     if (asked->who.secret && g_str_is_ascii(asked->who.secret)) return 0;
     if (user && *user)
         return berth_fail_as(err, NO_LOGIN, "%s counts only with the right " PROXY_HEADER, proxy->header);

@@ -165,8 +165,9 @@ void exchange_ask_as_plugin(berth_plugin *self, exchange *asked, berth_topic top
 int visitor_find(const server *web, exchange *asked, berth_error *err);
 /* Fails if another site's page could have sent the request. */
 int visitor_check_origin(const server *web, const exchange *asked, berth_error *err);
-/* NULL removes it. */
-void visitor_set_cookie(const server *web, exchange *asked, const char *secret);
+/* Adds the headers that hand the secret to a browser, and send that on to the page. */
+void visitor_start_session(const server *web, exchange *asked, const char *secret);
+void visitor_end_session(const server *web, exchange *asked);
 
 /* answers.c */
 step give_health, give_metrics, give_session, give_farewell, give_log, give_series, give_csv;

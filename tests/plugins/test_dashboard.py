@@ -64,6 +64,9 @@ def test_it_says_how_to_log_in_and_shows_nothing_until_then(berth, tab):
     tab.until("#login", "berth dashboard")
     assert "whole-node" not in tab.texts("body")[0]
     log_in(tab, web)
+    assert tab.evaluate("location.href") == web.url
+    tab.open("about:blank")
+    tab.open(f"{web.url}#session=0123")
     tab.until("#jobs", "whole-node")
     tab.click("#logout")
     tab.until("#login", "berth dashboard")
@@ -326,13 +329,16 @@ def test_cost_has_totals_and_a_csv_for_the_chosen_period(berth, tab):
     assert hours > 1 and tab.texts("#cost [data-key=total]") == [f"Total {hours:,.2f} 0.00 0.00"]
     tab.enter("by", "queue,user")
     tab.until("#cost th", "User")
-    rows = list(csv.DictReader(web.fetch("/" + tab.evaluate("csv.getAttribute('href')")).text.splitlines()))
+    tab.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(berth.tmp))
+    tab.click("#csv")
+    saved = berth.tmp / "berth-usage.csv"
+    rows = list(csv.DictReader(berth.until(lambda: saved.exists() and saved.read_text(), "the file").splitlines()))
     assert {(row["queue"], row["user"]) for row in rows} >= {(q, berth.job(1)["user"]) for q in ("vision", "speech")}
     tab.enter("to", "2001-01-31")
     tab.until("#cost", "The first day lies after the last")
     tab.enter("from", "2001-01-01")
     tab.until("#cost", "No job ran in this period.")
-    assert "from=978287400000&to=980965800000" in tab.evaluate("csv.href")
+    assert "from=978287400000&to=980965800000" in tab.evaluate("csv.dataset.file")
 
 
 def test_stages_show_their_replicas_latency_and_shadow(berth, tab):

@@ -92,11 +92,26 @@ def test_a_link_works_once_and_its_session_until_the_logout(berth):
     assert cookie.startswith(f"berth_session_{web.port}=") and cookie.endswith("; HttpOnly; SameSite=Strict")
     assert "has been used" in web.json(path, 401)["message"]
     web.json(f"/login?ticket={web.token}", 401)
-    session = web.sending({"Cookie": cookie.split(";")[0]})
+    session = web.session(web.login_link())
     assert session.json("/api/me")["role"] == "admin"
     session.post("/api/logout")
     session.json("/api/me", 401)
     assert "only a session" in web.post("/api/logout", 400)["message"]
+
+
+def test_the_cookie_that_other_ports_get_too_is_no_login(berth):
+    web = serve(berth, [flavor(), *team("a")])
+    berth.submit("-q", "a", "--hold")
+    session, other = (web.session(web.login_link()) for _ in range(2))
+    cookie = session.credentials["Cookie"]
+    value = cookie.split("=")[1]
+    halves = ("", value, other.credentials["X-Berth-Session"])
+    for client in (web.sending({"Cookie": cookie}), bearer(web, value), bearer(web, halves[2]),
+                   *(web.sending({"Cookie": cookie, "X-Berth-Session": half}) for half in halves)):
+        for path in (*READS, f"/login?ticket={value}"):
+            client.json(path, 401)
+        client.post("/api/cancel?job=1", 401)
+    session.post("/api/cancel?job=1")
 
 
 def test_a_login_ends_at_its_time(berth):
@@ -118,7 +133,7 @@ def test_a_token_outlasts_a_restart_until_it_is_revoked_and_no_secret_is_kept(be
     web = serve(berth, [flavor(), *team("a")])
     kept, lost = (web.login_link("--token", "--observer", "--name", name) for name in ("kept", "lost"))
     link = web.login_link()
-    secrets = [kept, lost, link.split("=")[1], web.session(link).credentials["Cookie"].split("=")[1]]
+    secrets = [kept, lost, *(each.split("=")[-1] for each in (link, *web.session(link).credentials.values()))]
     [login] = [each for each in berth.json("dashboard", "--list") if each.get("name") == "lost"]
     assert bearer(web, lost).fetch("/metrics").status == 200
     berth.run("dashboard", "--revoke", login["id"][:12])

@@ -1,5 +1,6 @@
 // Asks the server. The types under Berth are generated from schemas/.
 import {query} from "./address.js";
+import {sessionHeader} from "./session.js";
 
 /** @typedef {import("./address.js").Choices} Choices */
 /**
@@ -27,18 +28,36 @@ export function abandon() {
 }
 
 /** @param {string} path @param {RequestInit} options */
-async function ask(path, options) {
-    const response = await fetch(`api/${path}`, options);
+async function send(path, options) {
+    const response = await fetch(`api/${path}`, {...options, headers: {...options.headers, ...sessionHeader()}});
     if (response.status === 401) {
         me = undefined;
         throw new LoggedOut("you are not logged in");
     }
+    return response;
+}
+
+/** @param {Response} response */
+async function read(response) {
     // A proxy's own errors are not JSON.
     if (!response.headers.get("Content-Type")?.includes("json"))
         throw new Error(`the server answers with status ${response.status}`);
     const body = await response.json();
     if (!response.ok) throw new (response.status < 500 ? Refusal : Error)(body.message);
     return body;
+}
+
+/** @param {string} path @param {RequestInit} options */
+const ask = (path, options) => send(path, options).then(read);
+
+/** A plain link would not send the session's header. @param {string} path  With its parameters. */
+export async function download(path) {
+    const response = await send(path, {signal: AbortSignal.timeout(PATIENCE_MS)});
+    const name = response.headers.get("Content-Disposition")?.match(/filename="(.+)"/)?.[1];
+    if (!name) return read(response);
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), {href, download: name}).click();
+    setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MS);
 }
 
 /**

@@ -3,7 +3,7 @@ import {chosen, query} from "./address.js";
 import {get} from "./api.js";
 import {element, having} from "./dom.js";
 import {fixed, when} from "./format.js";
-import {dim, field, link, menu, panel, poolLink, queueLink, tile, track, variant} from "./parts.js";
+import {dim, field, menu, panel, poolLink, queueLink, tile, track, variant} from "./parts.js";
 import {sliced, table} from "./table.js";
 
 /** @typedef {"queue" | "user" | "flavor"} Key */
@@ -127,9 +127,8 @@ export async function costPage() {
     const totals = sums(usage.accounts);
     const groups = grouped(usage.accounts, keys);
     const {items, pages} = sliced(groups, PAGE);
-    const csv = having(link("Download CSV", `api/usage.csv?${query({...period, by})}`), {
-        class: "button",
-        download: "",
+    const csv = having(element("button", "", "Download CSV"), {
+        "data-file": `usage.csv?${query({...period, by})}`,
         id: "csv",
     });
     return {

@@ -1,10 +1,11 @@
 // Keeps the page up to date, says when it is not, and ties its controls to the address.
 import {act} from "./actions.js";
 import {amended, chosen, place} from "./address.js";
-import {abandon, post} from "./api.js";
+import {abandon, download, post} from "./api.js";
 import {byId, element, show} from "./dom.js";
 import {keepingOutputAtItsEnd} from "./output.js";
 import {currentPage} from "./pages.js";
+import {keepSession} from "./session.js";
 
 const PAUSE_MS = 2000;
 const OVERDUE_MS = 3000;
@@ -77,15 +78,19 @@ document.addEventListener("input", ({target}) => {
     refreshIn(target instanceof HTMLInputElement ? TYPING_MS : 0);
 });
 
+/** @param {string} what @returns {(error: Error) => void} */
+const complaint = what => error => show("notice", element("span", "bad", `${what}: ${error.message}`));
+
 document.addEventListener("click", async ({target}) => {
     if (!(target instanceof HTMLElement)) return;
     if (target.dataset.verb) await act(target);
-    else if (target.id === "logout")
-        await post("logout").catch(error => show("notice", element("span", "bad", `Not logged out: ${error.message}`)));
+    else if (target.dataset.file) await download(target.dataset.file).catch(complaint("Not downloaded"));
+    else if (target.id === "logout") await post("logout").catch(complaint("Not logged out"));
     else return;
     refreshIn(0);
 });
 
 addEventListener("hashchange", () => refreshIn(0));
 document.addEventListener("visibilitychange", () => document.hidden || refreshIn(0));
+await keepSession();
 refreshIn(0);
