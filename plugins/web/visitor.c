@@ -32,7 +32,9 @@ void visitor_end_session(const server *web, exchange *asked) { set_cookie(web, a
 static const char *session_secret(const server *web, exchange *asked) {
     const char *first = MHD_lookup_connection_value(asked->connection, MHD_COOKIE_KIND, cookie_name(web, asked));
     const char *second = exchange_header(asked, SESSION_HEADER);
-    return first && second ? berth_format(asked->arena, "%s%s", first, second) : NULL;
+    if (!first || !second) return NULL;
+    exchange_add_header(asked, "X-Berth-Login", "session"); /* The page offers to log out of nothing else. */
+    return berth_format(asked->arena, "%s%s", first, second);
 }
 
 /* Digests are compared, so the time that it takes tells nothing about the secret. */

@@ -73,6 +73,20 @@ def test_it_says_how_to_log_in_and_shows_nothing_until_then(berth, tab):
     assert tab.texts("#jobs, #views a") == []
 
 
+def test_a_proxys_user_is_not_offered_to_log_out(berth, tab):
+    secret = berth.tmp / "proxy.secret"
+    secret.write_text("what-only-the-proxy-knows")
+    secret.chmod(0o600)
+    settings = f'listen = "127.0.0.1:0"; user_header = "X-User"; proxy_secret_file = "{secret}";'
+    web = serve(berth, [flavor(), *team("a")], settings=settings)
+    log_in(tab, web)
+    tab.call("Network.enable")
+    tab.call("Network.setExtraHTTPHeaders", headers={"X-User": "ann", "X-Berth-Proxy-Secret": secret.read_text()})
+    tab.reload()
+    tab.until("#who", "ann submitter")
+    assert tab.texts("#logout") == []
+
+
 def test_the_overview_shows_a_busy_cluster_and_follows_it(berth, tab):
     log_in(tab, busy_cluster(berth))
     tab.until("#queues tr", f"a 1 0 default {GPU} 6 4 2")

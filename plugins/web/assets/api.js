@@ -20,6 +20,7 @@ export class LoggedOut extends Error {}
 let reads = new AbortController();
 /** @type {Berth.ReplyIdentity | undefined} */
 let me;
+let inSession = false;
 
 /** Gives up the reads that are under way, since a browser has only a few connections for the next. */
 export function abandon() {
@@ -34,6 +35,7 @@ async function send(path, options) {
         me = undefined;
         throw new LoggedOut("you are not logged in");
     }
+    if (response.ok) inSession = response.headers.get("X-Berth-Login") === "session";
     return response;
 }
 
@@ -89,6 +91,9 @@ export async function identify() {
     asked.catch(() => "the page's own requests fail too, and report it");
     return me;
 }
+
+/** A proxy's user cannot, since the login is the proxy's. */
+export const canLogOut = () => inSession;
 
 /** Whether the reader's role may send a request. The host has the last word. @param {string} topic */
 export const may = topic => Boolean(me?.may.includes(topic));

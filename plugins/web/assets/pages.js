@@ -1,6 +1,6 @@
 // Which page an address leads to, and the header above them all.
 import {address, place} from "./address.js";
-import {LoggedOut, Refusal, identify, may} from "./api.js";
+import {LoggedOut, Refusal, canLogOut, identify, may} from "./api.js";
 import {costPage} from "./cost.js";
 import {element, having} from "./dom.js";
 import {ZONE, sentence} from "./format.js";
@@ -83,7 +83,7 @@ export async function currentPage() {
             who: [
                 having(dim(`Times in ${ZONE}`), {id: "zone"}),
                 element("span", "", user, " ", dim(role)),
-                having(element("button", "", "Log out"), {id: "logout"}),
+                canLogOut() && having(element("button", "", "Log out"), {id: "logout"}),
             ],
         };
     } catch (error) {
