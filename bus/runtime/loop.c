@@ -18,6 +18,7 @@ void berth_report_attempt(berth_plugin *self, const berth_report *report) {
     berth_report *copy = BERTH_ADD(self->report_arena, self->reports.reports);
     *copy = *report;
     if (report->message) copy->message = berth_format(self->report_arena, "%.1000s", report->message);
+    if (report->node) copy->node = berth_format(self->report_arena, "%s", report->node);
     if (self->reports.reports.count % REPORTS_PER_MESSAGE == 0) runtime_send_reports(self);
 }
 
