@@ -3,6 +3,8 @@
  * once, and its job waits for the next; one from sbatch whose job is lost is then adopted anew. */
 #include "tracking.h"
 
+#include <inttypes.h>
+
 enum { CLOCKS_DIFFER_S = 60 };
 
 /* Ids are used again by a Berth that has started afresh, so the Slurm job must not be older than the job. */
@@ -26,9 +28,33 @@ static void take_back(executor *self, const slurm_job *found) {
     }
 }
 
-static bool settle(executor *self, const slurm_job *found) {
+static const berth_job *job_of(const executor *self, const slurm_job *found) {
     const berth_job *job = berth_find_job(berth_replica(self->plugin), noted_job(found));
-    if (!is_of(self, found, job)) job = NULL;
+    return is_pinned(found) && is_of(self, found, job) ? job : NULL;
+}
+
+static char *attempt_key(const slurm_job *found) {
+    return g_strdup_printf("%" PRId64 ".%" PRId64, noted_job(found), noted_attempt(found));
+}
+
+/* The allowance for clocks lets in what an earlier Berth made just before, so of two for one attempt the newer counts.
+ */
+static GHashTable *newest_by_attempt(const executor *self) {
+    const job_listing *queue = self->jobs->queue;
+    GHashTable *newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < queue->all.count; i++) {
+        slurm_job *found = queue->all.items[i];
+        if (!job_of(self, found)) continue;
+        g_autofree char *key = attempt_key(found);
+        const slurm_job *other = g_hash_table_lookup(newest, key);
+        if (!other || other->number < found->number) g_hash_table_insert(newest, g_steal_pointer(&key), found);
+    }
+    return newest;
+}
+
+static bool settle(executor *self, const slurm_job *found, GHashTable *newest) {
+    g_autofree char *key = attempt_key(found);
+    const berth_job *job = g_hash_table_lookup(newest, key) == found ? job_of(self, found) : NULL;
     if (job && (berth_job_has_ended(job) || noted_attempt(found) <= berth_job_attempt(job))) return true;
     if (found->phase == PHASE_HELD || found->phase == PHASE_ENDED) {
         if (job) ending_report_lost(self, job, noted_attempt(found), found);
@@ -40,8 +66,10 @@ static bool settle(executor *self, const slurm_job *found) {
 
 bool rewind_settle(executor *self) {
     const job_listing *queue = self->jobs->queue;
+    if (!self->jobs->reconciling) return true;
+    g_autoptr(GHashTable) newest = newest_by_attempt(self);
     bool is_settled = true;
-    for (uint32_t i = 0; self->jobs->reconciling && i < queue->all.count; i++)
-        if (is_pinned(queue->all.items[i])) is_settled &= settle(self, queue->all.items[i]);
+    for (uint32_t i = 0; i < queue->all.count; i++)
+        if (is_pinned(queue->all.items[i])) is_settled &= settle(self, queue->all.items[i], newest);
     return is_settled;
 }
