@@ -107,8 +107,7 @@ static void add_job(trace_reader *self, const life *each) {
 }
 
 static void add_jobs(history *self) {
-    const berth_event_job_submitted *first = self->jobs.count ? self->jobs.items[0].submitted : NULL;
-    const int64_t expired = first ? first->job - 1 : self->state->last_job;
+    const int64_t expired = self->jobs.count ? self->jobs.items[0].submitted->job - 1 : self->state->last_job;
     berth_named_amount older = {"came before the history that is kept", expired};
     if (expired > 0) BERTH_PUSH(self->reader.base.arena, self->reader.left_out, older);
     for (uint32_t i = 0; i < self->jobs.count; i++) add_job(&self->reader, &self->jobs.items[i]);
