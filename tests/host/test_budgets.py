@@ -122,17 +122,17 @@ def test_a_local_job_is_stopped_even_while_the_host_is_down(berth):
 def test_a_budget_that_is_added_counts_from_then_and_one_that_is_lowered_stops_jobs(berth):
     serve(berth, config(""))
     job = berth.until_state(*berth.submit(*ONE_GPU, "--time-limit", "10h"), "running")["id"]
-    reload(berth, config(monthly(1)))
+    reload(berth, config(granted(1)))
     [budget] = berth.json("budgets")
     assert budget["since"] == berth.history("event.config.applied")[-1]["time"]
     assert budget["left"] == 0 and budget["stops"] == budget["since"] + HOUR - 2000
     assert berth.job(job)["state"] == "running"
-    reload(berth, config(monthly(0)))
+    reload(berth, config(granted(0)))
     assert "is only 0 GPU-hours" in berth.until_state(job, "pending")["reason"]
     spent = berth.json("budgets")[0]["spent"]
     reload(berth, config(""))
     berth.until_state(job, "running")
-    reload(berth, config(monthly(100)))
+    reload(berth, config(granted(100)))
     assert berth.json("budgets")[0]["spent"] >= spent > 0
 
 
