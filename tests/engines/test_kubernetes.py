@@ -204,7 +204,7 @@ def test_a_manifest_reaches_kubernetes_whole_and_a_refusal_fails_the_job(berth, 
 
 
 def test_the_guide_works_as_printed(berth, kube):
-    guide = (ROOT / "docs/operators/kubernetes.md").read_text()
+    guide = (ROOT / "docs/operators/kubernetes.md").read_text().split("\n## Guide\n")[1].split("\n## ")[0]
     install, start, *use = re.findall(r"```sh\n(.*?)```", guide, re.S)
     (berth.tmp / "packaging").symlink_to(ROOT / "packaging")
     path = os.pathsep.join([str(BINARY.parent), str(Path(shutil.which("kube-apiserver")).parent), os.environ["PATH"]])
