@@ -78,8 +78,9 @@ def test_each_orphan_is_terminated_by_one_replica(berth, cloud):
     berth.until_state(berth.submit("-q", "main", "-r", "nvidia.com/gpu=8")[0], "running")
     [own] = cloud.ec2.live()
     orphans = [cloud.ec2.foreign({**own.tags, "berth:pool": f"q/{name}"}) for name in [*POOLS, "deleted"]]
-    assert cloud.until_live(1) == [own]
+    berth.until(lambda: not any(each.is_live for each in orphans), "the orphans to be terminated")
     cloud.until_polled(6)
+    assert cloud.ec2.live() == [own]
     assert [berth.log().count(f"orphan {each.id}") for each in orphans] == [1] * len(orphans)
 
 
