@@ -7,8 +7,9 @@ import signal
 from datetime import datetime, timezone
 
 import pytest
-from harness import BUILD, local_queue, workload
+from harness import local_queue, workload
 from local_jobs import NOTE_SELF, is_dead, pid_of
+from test_faults import Faults
 
 HOUR = 3600_000
 ONE_GPU = "-q", "a", "-r", "gpu=1", "--grace", "0"
@@ -152,16 +153,13 @@ def test_a_job_keeps_to_free_nodes_once_the_money_is_gone(berth):
 
 
 def test_a_jump_of_the_clock_turns_no_month(berth):
-    faults = berth.tmp / "faults"
-    faults.mkdir()
-    env = {"LD_PRELOAD": str(BUILD / "tests" / "faults.so"), "BERTH_FAULTS": str(faults),
-           "ASAN_OPTIONS": berth.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    faults = Faults(berth)
     serve(berth, config(monthly(1)))
     berth.until_state(*berth.submit(*ONE_GPU, "--time-limit", "1h", "--duration", "20ms"), "succeeded")
     [before] = berth.json("budgets")
     berth.stop()
-    (faults / "clock").symlink_to(str(100 * 86400))
-    serve(berth, config(monthly(1)), env=env)
+    faults.set("clock", 100 * 86400)
+    serve(berth, config(monthly(1)), env=faults.env)
     [after] = berth.json("budgets")
     assert after["spent"] == before["spent"] > 0 and after["renews"] > before["renews"]
 

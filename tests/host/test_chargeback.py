@@ -9,7 +9,8 @@ from datetime import datetime, timezone
 from fractions import Fraction
 
 import pytest
-from harness import BUILD, ROOT, plugin_list
+from harness import ROOT, plugin_list
+from test_faults import Faults
 from test_journal import sql
 from test_security import Site
 
@@ -137,16 +138,13 @@ def test_a_damaged_history_is_an_error_and_not_a_smaller_sum(berth):
 
 @pytest.mark.parametrize("jump", [400 * DAY, -400 * DAY])
 def test_use_keeps_its_dates_when_a_wrong_clock_is_corrected(berth, jump):
-    faults = berth.tmp / "faults"
-    faults.mkdir()
-    env = {"LD_PRELOAD": str(BUILD / "tests" / "faults.so"), "BERTH_FAULTS": str(faults),
-           "ASAN_OPTIONS": berth.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    faults = Faults(berth)
     serve(berth)
     job = run(berth, "-q", "a", "-r", "gpu=8")
     whole = cost(berth)
     berth.stop()
-    (faults / "clock").symlink_to(str(jump))
-    serve(berth, more="snapshot_events = 1;", env=env)
+    faults.set("clock", jump)
+    serve(berth, more="snapshot_events = 1;", env=faults.env)
     assert cost(berth) == cost(berth, 0, now(berth)) == whole
     assert jump < 0 or cost(berth, job["started"], job["ended"]) == whole
     berth.stop()
