@@ -1,8 +1,15 @@
 /* The plugins as `berth plugins` shows them: those on the bus, then those that should be. */
 #include "host/plugins/hosted.h"
 
-static const char *health_word(const peer *each) {
+/* A stage stands by only while it arrives, or once the host has given up on it. */
+static bool is_benched(const peer *each, const hosted *plugin) {
+    return each->standby && each->part == PEER_SERVES && each->said->kind == BERTH_PLUGIN_KIND_DECIDES &&
+           !(plugin && plugin->arriving);
+}
+
+static const char *health_word(const peer *each, const hosted *plugin) {
     if (each->part == PEER_SHADOWS) return "shadow";
+    if (is_benched(each, plugin)) return "failing";
     if (each->standby) return "standby";
     if (!each->ready) return "starting";
     if (!each->answers) return "unknown";
@@ -25,11 +32,12 @@ static void describe(const plugins *self, const peer *each, berth_plugin_view *v
                                 .active = each->ready && !each->standby,
                                 .machine = each->channel->remote ? each->said->machine : NULL,
                                 .path = plugin ? plugin->path : NULL,
-                                .health = health_word(each),
+                                .health = health_word(each, plugin),
                                 .asked = each->asked,
                                 .hook = each->said->hook,
                                 .lag = each->answers ? MAX(0, each->asked_seq - each->answered_seq) : 0,
                                 .latency_us = each->latency};
+    if (is_benched(each, plugin)) view->fault = "it kept failing, and takes no part in rounds";
     for (int topic = 1; topic < CODEC_TOPICS; topic++)
         if (each->handles[topic]) BERTH_PUSH(arena, view->topics, codec_topics[topic].name);
 }

@@ -74,7 +74,7 @@ def test_a_stage_that_fails_on_every_job_is_replaced_by_the_built_in_one(berth):
     for job in jobs:
         berth.until_state(job, "running")
     assert verbs(berth) == ["fell back"] and "stands in for it" in berth.log()
-    assert plugins(berth)["fair-share"]["health"] == "standby"
+    assert plugins(berth)["fair-share"]["health"] == "failing"
     berth.run("plugin", "swap", "fair-share", PICKY)
     berth.until(lambda: "fair-share-fallback" not in plugins(berth), "the stand-in to go")
 
