@@ -53,7 +53,8 @@ static const char *why_no_launch(const view_context *self, const berth_pool_view
     if (pool->obstacle) return pool->obstacle;
     const berth_block *block = berth_find_block(self->state, pool->block);
     if (block && block->phase == BERTH_BLOCK_PHASE_CLOSING)
-        return berth_format(self->arena, "block %s is closing", block->id);
+        return berth_format(self->arena, "block %s is closing, and takes only a job that fits before its drain at %s",
+                            block->id, time_text(self->arena, block->drain));
     const berth_pool_view *owner = pool;
     for (uint32_t i = 0; pool->shares && i < pools->count; i++)
         if (g_str_equal(pools->items[i]->name, pool->shares)) owner = pools->items[i];

@@ -46,8 +46,8 @@ static const char *directory_of(const call *self, berth_job_id job, int64_t atte
 }
 
 static int cannot_read(const char *path, int cause, berth_error *err) {
-    return berth_fail_as(err, cause == ENOENT ? "not-found" : "unavailable", "cannot read %s: %s", path,
-                         g_strerror(cause));
+    if (cause == ENOENT) return berth_fail_as(err, "not-found", "the host has no output of that attempt and pod");
+    return berth_fail_as(err, "unavailable", "cannot read %s: %s", path, g_strerror(cause));
 }
 
 typedef struct {
