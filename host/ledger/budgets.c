@@ -55,9 +55,18 @@ int budgets_check(const berth_config *config, berth_error *err) {
     return check_owners(&config->cohorts, "cohort", err) || check_owners(&config->queues, "queue", err) ? -1 : 0;
 }
 
+static bool has_dear_flavor(const berth_job *job, const berth_assignment_list *pod_sets) {
+    const least_need need = need_of(job);
+    for (uint32_t i = 0; i < pod_sets->count; i++)
+        for (uint32_t k = 0; k < pod_sets->items[i]->flavors.count; k++)
+            if (!budgets_pay_for(&need, i, pod_sets->items[i]->flavors.items[k].value)) return true;
+    return false;
+}
+
+/* If this round's earlier admissions may have taken the money, the next round can look for a cheaper flavor. */
 bool budgets_turn_away(ledger *self, const berth_job *job, const berth_assignment_list *pod_sets) {
     const char *reason = budgets_refusal(job, pod_sets, MAX(self->now, self->state->time), self->scratch);
-    if (reason && !line_is_parked(job))
+    if (reason && !line_is_parked(job) && !(self->head.seq && has_dear_flavor(job, pod_sets)))
         EMIT(self, job_deferred, .job = job->id, .turn = BERTH_TURN_PARK, .reason = reason);
     return reason;
 }

@@ -5,7 +5,7 @@
 
 /* Whether the prices and the budgets of these objects are sound. */
 int budgets_check(const berth_config *config, berth_error *err);
-/* Parks the job and returns true if its budgets cannot take it on these places. That is no fault of a plugin, which
+/* Returns true if its budgets cannot take the job on these places, and may park it. That is no fault of a plugin, which
  * knows only the least that a job can cost. */
 bool budgets_turn_away(ledger *self, const berth_job *job, const berth_assignment_list *pod_sets);
 /* Goes before the end of an attempt that this reports. */

@@ -200,6 +200,9 @@ BERTH_API int64_t berth_live_count(const berth_pod_set *pods);
  * does not. */
 BERTH_API bool berth_flavor_suits(const berth_job *job, const berth_flavor *flavor, const berth_pod_set *pods,
                                   berth_error *why);
+/* Why a waiting job's budgets cannot pay for even the cheapest nodes of the flavor for that pod set, or NULL. */
+BERTH_API const char *berth_budget_obstacle(const berth_job *job, uint32_t pod_set, const char *flavor,
+                                            berth_arena *arena);
 /* The flavors in the order that the job's hooks give them: by falling score, and then as listed. */
 BERTH_API berth_flavor_quota_list berth_flavors_ranked(const berth_job *job, const berth_flavor_quota_list *listed,
                                                        berth_arena *arena);

@@ -37,6 +37,16 @@ static bool is_unsuitable(const candidate *tried, berth_verdict *verdict) {
     return true;
 }
 
+static bool is_too_dear(const candidate *tried, berth_verdict *verdict) {
+    const subject *self = tried->about;
+    const char *why = berth_budget_obstacle(self->job, tried->pod_sets->count - 1, tried->flavor, self->arena);
+    if (!why) return false;
+    verdict->limit = "budget";
+    verdict->detail = why;
+    verdict->remedy = "shorten its time limit, wait for a cheaper flavor, or have the budget raised";
+    return true;
+}
+
 /* Of two obstacles, one that no waiting removes is the limit. The other is mentioned. */
 static bool lacks_room(const candidate *tried, berth_verdict *verdict) {
     berth_verdict quota = *verdict, nodes = *verdict;
@@ -113,7 +123,8 @@ static bool has_room(candidate *tried, berth_verdict *verdict) {
     berth_error err;
     *verdict = (berth_verdict){
         .pod_set = tried->set->name, .flavor = tried->flavor, .limit = "none", .detail = "there is room"};
-    if (is_unsuitable(tried, verdict) || explain_awaited_block(tried, verdict)) return false;
+    if (is_unsuitable(tried, verdict) || is_too_dear(tried, verdict) || explain_awaited_block(tried, verdict))
+        return false;
     if (berth_job_demand(self->job, tried->pod_sets, self->arena, &tried->demand, &err)) {
         verdict->limit = "uncovered";
         verdict->detail = berth_format(self->arena, "%s", err.message);

@@ -52,9 +52,11 @@ static bool choose_flavor(forecaster *self, const berth_assignment_list *pod_set
                           berth_assignment_list *placed) {
     berth_labels *flavors = &pod_sets->items[pod_sets->count - 1]->flavors;
     const uint32_t first = flavors->count;
+    const least_need need = need_of(self->job);
     for (uint32_t i = 0; i < part->ways.count; i++) {
         const lane_way *way = &part->ways.items[i];
-        if (!way->suits || (self->frugal && berth_flavor_is_bought(self->job->state, way->flavor))) continue;
+        if (!way_is_open(&need, part, way)) continue;
+        if (self->frugal && berth_flavor_is_bought(self->job->state, way->flavor)) continue;
         flavors->count = first;
         for (uint32_t k = 0; k < way->given.flavors.count; k++)
             BERTH_PUSH(self->arena, *flavors, way->given.flavors.items[k]);

@@ -218,7 +218,7 @@ berth_cause probe_obstacle(probe *self, heed what, const berth_job **obstacle) {
 static const lane_way *first_to_pass(outlook *at, const least_need *need, const lane_part *part, probe_test *test,
                                      void *context) {
     for (uint32_t i = 0; i < part->ways.count; i++) {
-        if (!part->ways.items[i].suits) continue;
+        if (!way_is_open(need, part, &part->ways.items[i])) continue;
         probe tried;
         probe_begin(&tried, at, need, part, &part->ways.items[i]);
         if (test(&tried, context)) return &part->ways.items[i];

@@ -133,6 +133,8 @@ const lane_ways *ways_of(const berth_job *job);
 /* The fewest pods of the set with which the job can start. */
 int64_t pods_fewest(const berth_pod_set *pods);
 bool job_can_shrink(const berth_job *job);
+/* Whether it suits, and the budgets could pay for it. */
+bool way_is_open(const least_need *need, const lane_part *part, const lane_way *way);
 /* Whether the need is for a resource of which the queue has no quota. */
 bool need_is_uncovered(const least_need *need);
 /* Whether it is of a job that a stage has turned away for a cause that the bounds do not know. */

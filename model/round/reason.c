@@ -104,7 +104,9 @@ static void note_unsuitable(const inquiry *self, const lane_part *part, const la
     const berth_flavor *flavor = berth_find_flavor(self->at->state, way->flavor);
     berth_error why = {.message = "it is not defined"};
     if (flavor) berth_flavor_suits(self->job, flavor, self->need.lane->spec->pod_sets.items[part->pod_set], &why);
-    g_string_append(begin_note(self, part->pod_set, way->flavor), why.message);
+    const char *cost =
+        way->suits ? berth_budget_obstacle(self->job, part->pod_set, way->flavor, self->at->arena) : NULL;
+    g_string_append(begin_note(self, part->pod_set, way->flavor), cost ? cost : why.message);
 }
 
 /* The cause on the flavor on which it comes nearest to starting. */
@@ -112,8 +114,10 @@ static berth_cause judge_part(inquiry *self, const lane_part *part) {
     berth_cause nearest = BERTH_CAUSE_QUOTA;
     for (uint32_t i = 0; i < part->ways.count; i++) {
         const lane_way *way = &part->ways.items[i];
-        if (!way->suits && self->text) note_unsuitable(self, part, way);
-        if (!way->suits) continue;
+        if (!way_is_open(&self->need, part, way)) {
+            if (self->text) note_unsuitable(self, part, way);
+            continue;
+        }
         probe tried;
         probe_begin(&tried, self->at, &self->need, part, way);
         const berth_job *obstacle = NULL;

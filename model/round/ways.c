@@ -78,6 +78,10 @@ const lane_ways *ways_of(const berth_job *job) {
     return of->ways;
 }
 
+bool way_is_open(const least_need *need, const lane_part *part, const lane_way *way) {
+    return way->suits && budgets_pay_for(need, part->pod_set, way->flavor);
+}
+
 bool need_is_uncovered(const least_need *need) {
     const lane_ways *ways = ways_of(need->job);
     for (uint32_t i = 0; i < ways->uncovered.count; i++)

@@ -186,9 +186,13 @@ static bool is_eligible(const scan *s, const char *name) {
                  berth_format(s->q->arena, "nothing is bought while the job waits for block %s", s->q->awaited->id));
         return false;
     }
-    if (flavor && berth_flavor_suits(s->q->job, flavor, s->pods, s->notes ? &why : NULL)) return true;
-    if (s->notes) note(s, name, flavor ? why.message : "it is not defined");
-    return false;
+    if (!flavor || !berth_flavor_suits(s->q->job, flavor, s->pods, s->notes ? &why : NULL)) {
+        if (s->notes) note(s, name, flavor ? why.message : "it is not defined");
+        return false;
+    }
+    const char *too_dear = berth_budget_obstacle(s->q->job, s->index, name, s->q->arena);
+    if (too_dear && s->notes) note(s, name, too_dear);
+    return !too_dear;
 }
 
 static uint32_t bookmark_of(const scan *s, int group) {

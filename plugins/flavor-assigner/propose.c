@@ -135,7 +135,9 @@ static bool find_size(inquiry *q, berth_proposal *proposal) {
     return true;
 }
 
-static bool is_offered(const inquiry *q, const berth_pod_set *pods, berth_label choice) {
+static bool is_offered(const inquiry *q, uint32_t pod_set, berth_label choice) {
+    const berth_pod_set *pods = berth_job_wants(q->job)->pod_sets.items[pod_set];
+    if (berth_budget_obstacle(q->job, pod_set, choice.value, q->arena)) return false;
     int group = berth_queue_group(q->queue, choice.name);
     for (uint32_t i = 0; group >= 0 && i < q->config->groups.items[group]->flavors.count; i++)
         if (strcmp(q->config->groups.items[group]->flavors.items[i]->flavor, choice.value) == 0)
@@ -158,8 +160,7 @@ static bool take_claim(const inquiry *q, berth_proposal *proposal) {
     if (!claim || q->redo.count) return false;
     for (uint32_t i = 0; i < claim->pod_sets.count; i++)
         for (uint32_t k = 0; k < claim->pod_sets.items[i]->flavors.count; k++)
-            if (!is_offered(q, berth_job_wants(q->job)->pod_sets.items[i], claim->pod_sets.items[i]->flavors.items[k]))
-                return false;
+            if (!is_offered(q, i, claim->pod_sets.items[i]->flavors.items[k])) return false;
     if (berth_job_demand(q->job, &claim->pod_sets, q->arena, &demand, &ignored) || !berth_fits(q->queue, &demand) ||
         !is_allowed(q, &demand) || berth_trial_occupy(q->job, &claim->pod_sets, q->arena, &ignored))
         return false;

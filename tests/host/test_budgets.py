@@ -147,9 +147,43 @@ def test_a_job_keeps_to_free_nodes_once_the_money_is_gone(berth):
     berth.until(lambda: "it needs 2.5 in cost" in berth.job(jobs[4])["reason"], "the reason")
     berth.until_state(jobs[2], "running")
     assert berth.json("budgets")[0]["left"] == 1 and "refused" not in berth.log()
-    assert berth.json("explain", jobs[4])["estimate"] == "unknown"
+    assert berth.json("explain", jobs[4])["estimate"] == "at"
     berth.run("hold", jobs[0])
     assert berth.until_state(jobs[3], "running")["pod_sets"][0]["flavors"] == {"gpu": "own"}
+
+
+def test_a_job_waits_for_the_nodes_of_its_flavor_that_it_can_afford(berth):
+    serve(berth, """flavors = ({ name = "any"; });
+        nodes = ({ name = "o"; flavor = "any"; capacity = "gpu=1"; },
+                 { name = "r"; flavor = "any"; capacity = "gpu=4"; price = 10.0; });
+        queues = ({ name = "a"; flavor = "any"; quota = "gpu=5"; budget = { cost = 1; grant = "g"; }; });""")
+    jobs = berth.submit(*ONE_GPU, "--time-limit", "1h", "--copies", 2)
+    berth.until(lambda: "it needs 2.5 in cost" in berth.job(jobs[1])["reason"], "the reason")
+    assert berth.json("explain", jobs[1])["estimate"] == "unknown"
+    berth.run("cancel", jobs[0])
+    assert berth.until_state(jobs[1], "running")["pod_sets"][0]["places"][0]["node"] == "o"
+
+
+DEAR_FIRST = """flavors = ({ name = "rented"; price = 10.0; }, { name = "own"; });
+    nodes = ({ name = "r"; flavor = "rented"; capacity = "gpu=4"; },
+             { name = "o"; flavor = "own"; capacity = "gpu=2"; });
+    queues = ({ name = "a"; strategy = "%s"; budget = { cost = 6; grant = "g"; };
+                flavors = ({ name = "rented"; quota = "gpu=4"; }, { name = "own"; quota = "gpu=2"; }); });"""
+
+
+@pytest.mark.parametrize("strategy", ["Backfill", "BestEffortFIFO", "StrictFIFO"])
+def test_a_job_passes_over_a_flavor_that_it_cannot_afford(berth, strategy):
+    serve(berth, DEAR_FIRST % strategy)
+    jobs = berth.submit(*ONE_GPU, "--time-limit", "1h", "--copies", 6)
+    flavors = [berth.until_state(job, "running")["pod_sets"][0]["flavors"]["gpu"] for job in jobs[:4]]
+    assert flavors == ["rented", "rented", "own", "own"]
+    berth.until(lambda: "flavor rented: it needs 2.5" in berth.job(jobs[4])["reason"], "the reason")
+    assert [each["limit"] for each in berth.json("explain", jobs[4])["verdicts"]] == ["budget", "quota"]
+    berth.run("cancel", jobs[2])
+    assert berth.until_state(jobs[4], "running")["pod_sets"][0]["flavors"] == {"gpu": "own"}
+    berth.run("cancel", jobs[0])
+    assert berth.until_state(jobs[5], "running")["pod_sets"][0]["flavors"] == {"gpu": "rented"}
+    assert "refused" not in berth.log()
 
 
 def test_a_jump_of_the_clock_turns_no_month(berth):

@@ -4,7 +4,14 @@
 /* A job without a limit is admitted only if it could run for so long before it is stopped. */
 enum { SHORTEST_RUN_MS = 1000 };
 
-static wide_sum least_price(const berth_queue *queue, const char *resource, berth_amount amount) {
+/* One pod set's flavor, if it has been chosen. */
+typedef struct {
+    uint32_t pod_set;
+    const char *flavor;
+} choice;
+
+/* On `chosen` if the resource can be had there, and otherwise on the cheapest flavor. */
+static wide_sum least_price(const berth_queue *queue, const char *chosen, const char *resource, berth_amount amount) {
     const int group = berth_queue_group(queue, resource);
     if (group < 0) return 0;
     const berth_flavor_quota_list *flavors = &queue->spec->groups.items[group]->flavors;
@@ -12,21 +19,23 @@ static wide_sum least_price(const berth_queue *queue, const char *resource, bert
     for (uint32_t i = 0; i < flavors->count; i++) {
         const berth_slot slot = berth_find_slot(queue->state, flavors->items[i]->flavor, resource);
         const wide_sum price = slot == BERTH_NO_SLOT ? 0 : price_at_least(queue->state, slot, amount);
+        if (!g_strcmp0(chosen, flavors->items[i]->flavor)) return price;
         if (!i || price < least) least = price;
     }
     return least;
 }
 
 /* Its nodes are not known yet, so its cost is that of the cheapest. */
-static wide_sum least_rate(const least_need *need, berth_budget_unit unit) {
+static wide_sum least_rate(const least_need *need, choice given, berth_budget_unit unit) {
     const berth_pod_set_list *sets = &need->lane->spec->pod_sets;
     wide_sum sum = 0;
     for (uint32_t i = 0, dim = 0; i < sets->count; i++) {
+        const char *flavor = i == given.pod_set ? given.flavor : NULL;
         wide_sum each = 0;
         for (uint32_t k = 0; k < sets->items[i]->requests.count; k++, dim++) {
             const char *resource = sets->items[i]->requests.items[k].name;
             const bool is_cost = unit == BERTH_BUDGET_UNIT_COST;
-            const wide_sum price = is_cost ? least_price(need->lane->queue, resource, need->amounts[dim]) : 0;
+            const wide_sum price = is_cost ? least_price(need->lane->queue, flavor, resource, need->amounts[dim]) : 0;
             each = is_cost ? MAX(each, price) : each + (berth_resource_is_gpu(resource) ? need->amounts[dim] : 0);
         }
         sum += each * MIN(berth_live_count(sets->items[i]), INT32_MAX);
@@ -50,8 +59,8 @@ static int64_t room_for(const budget_state *self, const least_need *need, berth_
 }
 
 /* A branch whose least limit is long may also have jobs with none, which need less. */
-static int64_t headroom_in(const budget_state *self, const least_need *need) {
-    const wide_sum rate = least_rate(need, self->id.unit);
+static int64_t headroom_in(const budget_state *self, const least_need *need, choice given) {
+    const wide_sum rate = least_rate(need, given, self->id.unit);
     if (!rate) return INT64_MAX;
     if (need->exact) return room_for(self, need, need->job->shape->time_limit, rate);
     const int64_t limited = need->limit == BERTH_NEVER ? 0 : room_for(self, need, MAX(1, need->limit), rate);
@@ -63,10 +72,24 @@ int64_t budgets_headroom(const least_need *need) {
     const GPtrArray *budgets = budgets_of(need->lane->queue);
     int64_t least = INT64_MAX;
     for (guint i = 0; budgets && least && i < budgets->len; i++) {
-        const int64_t room = headroom_in(budgets->pdata[i], need);
+        const int64_t room = headroom_in(budgets->pdata[i], need, (choice){0});
         least = MIN(least, room);
     }
     return least;
+}
+
+/* The first budget of money that cannot pay for the flavor. */
+static const budget_state *first_short_of(const least_need *need, choice given) {
+    const GPtrArray *budgets = need->lane->queue->bounded ? budgets_of(need->lane->queue) : NULL;
+    for (guint i = 0; budgets && i < budgets->len; i++) {
+        const budget_state *each = budgets->pdata[i];
+        if (each->id.unit == BERTH_BUDGET_UNIT_COST && !headroom_in(each, need, given)) return each;
+    }
+    return NULL;
+}
+
+bool budgets_pay_for(const least_need *need, uint32_t pod_set, const char *flavor) {
+    return !first_short_of(need, (choice){pod_set, flavor});
 }
 
 const char *budget_mention(const budget_state *self, berth_arena *arena) {
@@ -109,11 +132,21 @@ const char *budgets_reason(const berth_job *job, bool *for_good, berth_arena *ar
     *for_good = false;
     for (guint i = 0; budgets && i < budgets->len; i++) {
         const budget_state *each = budgets->pdata[i];
-        const char *reason = shortfall(each, job, least_rate(&need, each->id.unit), job->state->time, for_good, arena);
+        const char *reason =
+            shortfall(each, job, least_rate(&need, (choice){0}, each->id.unit), job->state->time, for_good, arena);
         if (*for_good) return reason;
         if (!first) first = reason;
     }
     return first;
+}
+
+const char *berth_budget_obstacle(const berth_job *job, uint32_t pod_set, const char *flavor, berth_arena *arena) {
+    if (!job_home(job) || !job_home(job)->bounded) return NULL;
+    const least_need need = need_of(job);
+    const choice given = {pod_set, flavor};
+    const budget_state *found = first_short_of(&need, given);
+    if (!found) return NULL;
+    return shortfall(found, job, least_rate(&need, given, found->id.unit), job->state->time, &(bool){false}, arena);
 }
 
 const char *budgets_refusal(const berth_job *job, const berth_assignment_list *pod_sets, berth_time now,

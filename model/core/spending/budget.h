@@ -95,6 +95,8 @@ berth_time budget_stops(const budget_state *self, bool limited, berth_time now);
 /* afford.c */
 /* How many such jobs the budgets of their queue could take. */
 int64_t budgets_headroom(const least_need *need);
+/* Whether they could take one with this pod set on the cheapest nodes of this flavor. */
+bool budgets_pay_for(const least_need *need, uint32_t pod_set, const char *flavor);
 /* Why they cannot take this one, or NULL. `for_good` says whether it is too much for one that is untouched. */
 const char *budgets_reason(const berth_job *job, bool *for_good, berth_arena *arena);
 /* The same for what it would really be given, which may cost more than the least. */
