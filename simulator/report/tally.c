@@ -203,13 +203,16 @@ static void add_lost(loss *sum, job_size work) {
     sum->cpu_hours += work.cpus;
 }
 
-/* exec-simulated starts every attempt from the beginning, so all of this one is lost, checkpoints or not. */
-static void requeue(tally *self, const berth_state *state, job_record *record, const berth_job *job, berth_time now) {
+/* exec-simulated starts every attempt from the beginning, so all of this one is lost, checkpoints or not. One that the
+ * job has failed by itself is no eviction. */
+static void requeue(tally *self, const berth_state *state, job_record *record, const berth_event_job_requeued *event,
+                    berth_time now) {
     if (!record->attempt) return;
-    if (!record->attempt->blamed.reason) evict(self, state, record, job, "AttemptLost");
+    if (!record->attempt->blamed.reason && !event->retry)
+        evict(self, state, record, berth_find_job(state, event->job), "AttemptLost");
     const blame blamed = record->attempt->blamed;
     const job_size work = end_attempt(record, now);
-    add_lost(blamed.reason, work);
+    if (blamed.reason) add_lost(blamed.reason, work);
     if (blamed.pool) add_lost(blamed.pool, work);
     begin_waiting(self, record, now);
 }
@@ -241,7 +244,7 @@ static void on_event(void *context, const berth_state *state, berth_topic topic,
     case BERTH_EVENT_JOB_EVICTED:
         evict(self, state, record, job, ((const berth_event_job_evicted *)body)->reason);
         break;
-    case BERTH_EVENT_JOB_REQUEUED: requeue(self, state, record, job, now); break;
+    case BERTH_EVENT_JOB_REQUEUED: requeue(self, state, record, body, now); break;
     case BERTH_EVENT_JOB_FINISHED: finish(self, record, job, now); break;
     default: break;
     }

@@ -259,6 +259,12 @@ def test_a_trace_has_arrays_and_conditions(berth):
     ]
 
 
+def test_a_simulation_counts_no_retry_as_an_eviction(berth):
+    trace = berth.write("trace.csv", "submit,duration,retries,time_limit\n0,100,2,30\n")
+    report = berth.json("simulate", "-f", berth.write("queues.yaml", [flavor(), *team("default")]), "--trace", trace)
+    assert (report["jobs"]["timed_out"], report["evictions"]["all"]["count"]) == (1, 0)
+
+
 def test_a_journal_with_arrays_is_replayed_whole(simulated):
     ids = simulated.submit("--duration", "1ms", "--name", "a")
     ids += simulated.submit("--duration", "1ms", "--name", "b", "--array", "0-1")
