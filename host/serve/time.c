@@ -18,6 +18,13 @@ static char *boot_id(void) {
                                                                                    : g_uuid_string_random();
 }
 
+/* The file is written only while the host leads, so it is out of date once another has. */
+static bool has_another_led(const host *self) {
+    const berth_state *state = self->ledger->state;
+    const char *directory = berth_memo(state, MEMO_LEADER);
+    return directory && (!g_str_equal(directory, self->state_dir) || g_strcmp0(state->machine, g_get_host_name()) != 0);
+}
+
 /* What the time would be had the clock not been set. */
 static berth_time expected_time(const host *self, berth_time wall) {
     enum { TIME, UPTIME, LAST_JUMP, BOOT, FIELDS };
@@ -25,7 +32,7 @@ static berth_time expected_time(const host *self, berth_time wall) {
     g_autofree char *path = g_build_filename(self->state_dir, ANCHOR, NULL), *text = NULL, *boot = boot_id();
     g_auto(GStrv) fields =
         g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : "", " ", FIELDS);
-    if (!state->seq || g_strv_length(fields) != FIELDS) return wall;
+    if (!state->seq || g_strv_length(fields) != FIELDS || has_another_led(self)) return wall;
     if (g_ascii_strtoll(fields[LAST_JUMP], NULL, 10) != state->prev[BERTH_EVENT_CLOCK_JUMPED]) return state->time;
     const berth_time then = g_ascii_strtoll(fields[TIME], NULL, 10);
     if (g_str_equal(fields[BOOT], boot)) return then + clock_uptime() - g_ascii_strtoll(fields[UPTIME], NULL, 10);
