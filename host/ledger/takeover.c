@@ -85,10 +85,15 @@ berth_time takeover_review(ledger *self) {
 const char *takeover_trouble(const ledger *self) {
     if (!self->state->memos.reconciling) return NULL;
     const berth_labels awaited = memos_list(self->state, MEMO_RECONCILING, self->scratch);
-    return berth_format(self->scratch,
-                        "the journal went back in time, and nothing is admitted until %s%s has been reconciled with it",
-                        awaited.items[0].name + strlen(MEMO_RECONCILING),
-                        awaited.count > 1 ? berth_format(self->scratch, " (and %u more)", awaited.count - 1) : "");
+    return berth_format(
+        self->scratch,
+        "the journal went back in time, and nothing is admitted until %s%s has been reconciled with it (%s)",
+        awaited.items[0].name + strlen(MEMO_RECONCILING),
+        awaited.count > 1 ? berth_format(self->scratch, " (and %u more)", awaited.count - 1) : "",
+        g_str_equal(awaited.items[0].value, MEMO_ASKED)
+            ? "its plugin has not answered, and is passed over after a minute"
+            : "if that lasts, the host's log says what its plugin cannot reach; to go on without it, "
+              "run `berth plugin unload` on that and restart the leader");
 }
 
 int failover_check(const ledger *self, bool force, berth_error *err) {

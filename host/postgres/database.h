@@ -26,6 +26,8 @@ enum {
 
 /* The last event of the term whose token is $1, or NULL. */
 #define PG_KEPT "CASE WHEN token = $1 THEN last_seq ELSE (SELECT ended_seq FROM berth_terms WHERE token = $1) END"
+/* A beat that a crash of the server loses does no harm, so its transaction need not wait for the disk. */
+#define PG_WITHOUT_DISK "SELECT set_config('synchronous_commit', 'off', true)"
 #define PG_JOURNAL "the journal in the database"
 
 /* rows.c */
@@ -80,16 +82,37 @@ term_news term_resume(pg_term *self, berth_error *err);
 /* Lets another take over at once. */
 void term_release(pg_term *self);
 
+/* pulse.c: shows the followers that the leader is alive, between these two, which enclose one commit. */
+typedef struct {
+    pg_term *term;
+    pg_session session;
+    berth_time began, due;
+} pg_pulse;
+
+void pulse_start(pg_pulse *self, pg_term *term);
+void pulse_stop(pg_pulse *self);
+
 /* write.c */
 /* Queues the writes, which follow the event `*seq`, and moves that on. */
 int pg_queue_writes(pg_session *on, const GArray *writes, int64_t *seq, berth_error *err);
-/* Deletes the batches that the snapshot covers and that are too old or too many. */
-void pg_queue_pruning(pg_session *on, store_retention retention);
+/* Deletes the batches that are too old or too many, and that the stored snapshot covers or the one that `last_part`
+ * completes. That may be NULL. */
+void pg_queue_pruning(pg_session *on, store_retention retention, const journal_write *last_part);
+/* Puts the snapshot that this part completes in force, which locks the leader's row. */
+void pg_queue_snapshot(pg_session *on, const journal_write *last_part);
 
 /* postgres.c, lead.c */
+
+/* The last write that failed although the database could be read, and how things stood then. */
+typedef struct {
+    berth_error cause;
+    int64_t epoch, last_seq;
+    berth_time at; /* 0 if there is none */
+} pg_refusal;
+
 typedef struct {
     desk desk;
-    char *address, *session_name, *own_name;
+    char *address, *password, *session_name, *own_name;
     store_retention retention;
     int lock;
 
@@ -100,6 +123,7 @@ typedef struct {
 
     pg_term term; /* and these to the thread */
     berth_time renew_at, prune_at, abstain_until;
+    pg_refusal refusal;
 
     _Atomic berth_time lease_until, loop_seen_at;
     int64_t stored_snapshot;    /* guarded by the desk's mutex, as is what follows */

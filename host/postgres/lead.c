@@ -7,12 +7,27 @@
 enum {
     LOOK_MS = 50,
     RETRY_MS = 100,
-    PATIENCE_MS = 2000,    /* with a database that fails */
-    LOOP_HANGS_MS = 60000, /* a leader whose loop has not been heard from for this long makes way */
-    ABSTAIN_MS = 3000,     /* after it has stepped down on request, */
-    BACK_OFF_MS = 500,     /* or for any other cause */
+    PATIENCE_MS = 2000,      /* with a database that fails */
+    LOOP_HANGS_MS = 60000,   /* a leader whose loop has not been heard from for this long makes way */
+    ABSTAIN_MS = 3000,       /* after it has stepped down on request, */
+    REFUSED_AGAIN_MS = 5000, /* after a term in which the database still took no write, */
+    BACK_OFF_MS = 500,       /* or for any other cause */
     PRUNE_EVERY_MS = 60000,
 };
+
+static void note_refusal(postgres *self, const berth_error *cause) {
+    const pg_standing *seen = &self->term.seen;
+    self->refusal = (pg_refusal){*cause, seen->epoch, seen->last_seq, clock_uptime()};
+}
+
+/* Hosts take over from one another on a full database too, so only an event shows that it takes writes again, or a beat
+ * of the leader whom this host failed to replace. */
+static bool is_refused(const postgres *self) {
+    const pg_term *term = &self->term;
+    const bool has_leader = term->seen.epoch == self->refusal.epoch && term->seen.epoch != term->led_epoch &&
+                            term->changed_at > self->refusal.at;
+    return self->refusal.at && term->seen.last_seq == self->refusal.last_seq && !has_leader;
+}
 
 /* Tells the loop how things stand. With a `loss`, its state is of no more use. */
 static void announce(postgres *self, bool leads, const berth_error *trouble, const berth_error *loss, size_t parts) {
@@ -23,7 +38,9 @@ static void announce(postgres *self, bool leads, const berth_error *trouble, con
     self->desk.standing =
         (store_standing){.follows = !leads, .epoch = term->seen.epoch, .rewound_at = term->seen.rewound_at};
     if (trouble) g_strlcpy(self->desk.standing.trouble, trouble->message, sizeof self->desk.standing.trouble);
-    if (is_alive && !trouble)
+    if (!leads && is_refused(self))
+        g_strlcpy(self->desk.standing.refusal, self->refusal.cause.message, sizeof self->desk.standing.refusal);
+    else if (is_alive && !trouble)
         g_strlcpy(self->desk.standing.leader, term->seen.leader, sizeof self->desk.standing.leader);
     self->stored_snapshot = term->seen.snapshot_seq;
     self->is_candidate &= !loss;
@@ -49,34 +66,47 @@ static bool watch(postgres *self) {
         return false;
     }
     const berth_time began = clock_uptime();
-    const int taken = news == TERM_AWAY ? -1 : may_lead(self) ? term_try_taking(&self->term, &err) : 0;
+    const int taken = news == TERM_HOLDS && may_lead(self) ? term_try_taking(&self->term, &err) : 0;
+    if (taken < 0) note_refusal(self, &err);
     if (taken > 0) self->lease_until = began + LEASE_MS;
-    announce(self, taken > 0, taken < 0 ? &err : NULL, NULL, 0);
+    announce(self, taken > 0, news == TERM_AWAY ? &err : NULL, NULL, 0);
     self->renew_at = self->prune_at = 0;
     return taken > 0;
 }
 
-static bool has_last_part(const GArray *writes) {
-    for (guint i = 0; i < writes->len; i++)
-        if (g_array_index(writes, journal_write, i).kind == JOURNAL_LAST_PART) return true;
-    return false;
+/* The latest, or NULL. */
+static const journal_write *find_last_part(const GArray *writes) {
+    for (guint i = writes->len; i-- > 0;)
+        if (g_array_index(writes, journal_write, i).kind == JOURNAL_LAST_PART)
+            return &g_array_index(writes, journal_write, i);
+    return NULL;
 }
 
-/* The fence comes last, so that a host which stalls within a transaction holds no lock on the leader's row. */
-static int commit(postgres *self, const GArray *writes, berth_error *err) {
+/* What changes the leader's row comes last, so that a transaction which is long, or stalls, holds no lock on that. */
+static int transact(postgres *self, const GArray *writes, berth_error *err) {
     pg_term *term = &self->term;
     int64_t seq = term->seen.last_seq;
-    const bool prunes = clock_uptime() >= self->prune_at || has_last_part(writes);
+    const journal_write *last_part = find_last_part(writes);
+    const bool prunes = clock_uptime() >= self->prune_at || last_part;
     if (pg_queue_writes(&term->session, writes, &seq, err)) {
         pg_hang_up(&term->session);
         return -1;
     }
-    if (prunes) pg_queue_pruning(&term->session, self->retention);
+    if (prunes) pg_queue_pruning(&term->session, self->retention, last_part);
+    if (last_part) pg_queue_snapshot(&term->session, last_part);
     term_queue_fence(term, seq);
     if (pg_done(pg_finish(&term->session, err))) return -1;
     if (prunes) self->prune_at = clock_uptime() + PRUNE_EVERY_MS;
     term_note_commit(term, seq);
     return 0;
+}
+
+static int commit(postgres *self, const GArray *writes, berth_error *err) {
+    pg_pulse pulse;
+    pulse_start(&pulse, &self->term);
+    const int result = transact(self, writes, err);
+    pulse_stop(&pulse);
+    return result;
 }
 
 static int try_once(postgres *self, const GArray *writes, berth_error *err) {
@@ -101,7 +131,12 @@ static int persist(postgres *self, const GArray *writes, berth_error *err) {
         if (news == TERM_BROKEN) return -1;
         self->renew_at = 0;
         if (news != TERM_HOLDS) continue;
-        if (!(self->term.seen.commits > commits ? confirm(self, err) : try_once(self, writes, err))) return 0;
+        if (self->term.seen.commits > commits ? confirm(self, err) : try_once(self, writes, err)) {
+            note_refusal(self, err);
+            continue;
+        }
+        self->refusal.at = 0;
+        return 0;
     }
     return berth_fail_as(err, "unavailable", "%s", err->message);
 }
@@ -111,7 +146,7 @@ static void step_down(postgres *self, const berth_error *cause, berth_time abste
     berth_fail_as(&loss, STORE_DEPOSED, "%s", cause->message);
     self->lease_until = 0;
     self->abstain_until = clock_uptime() + abstention;
-    announce(self, false, g_str_equal(cause->code, "unavailable") ? cause : NULL, &loss, 0);
+    announce(self, false, g_str_equal(cause->code, "unavailable") && !is_refused(self) ? cause : NULL, &loss, 0);
 }
 
 static bool is_asked_to_resign(postgres *self) {
@@ -125,10 +160,11 @@ static bool is_asked_to_resign(postgres *self) {
 static bool lead(postgres *self, const GArray *writes, bool is_last) {
     berth_error err;
     const bool hangs = clock_uptime() - self->loop_seen_at > LOOP_HANGS_MS;
+    const berth_time abstention = is_refused(self) ? REFUSED_AGAIN_MS : BACK_OFF_MS;
     if (hangs) berth_fail(&err, "the host has stood still");
     if (hangs || persist(self, writes, &err)) {
         pg_hang_up(&self->term.session);
-        step_down(self, &err, BACK_OFF_MS);
+        step_down(self, &err, abstention);
         return false;
     }
     announce(self, true, NULL, NULL, writes_bytes_of_parts(writes));

@@ -64,6 +64,7 @@ static void close_store(store *face) {
     if (self->term.mark >= 0) close(self->term.mark);
     if (self->lock >= 0) close(self->lock);
     g_free(self->address);
+    g_free(self->password);
     g_free(self->session_name);
     g_free(self->own_name);
     g_free(self);
@@ -90,7 +91,7 @@ static int check_not_lost(postgres *self, const char *state_dir, berth_error *er
 static int start(postgres *self, const char *state_dir, berth_error *err) {
     g_autofree char *mark = g_build_filename(state_dir, JOURNAL_MARK, NULL), *token = NULL;
     pg_term *term = &self->term;
-    if (pg_check_address(self->address, err) || (self->lock = journal_lock(state_dir, err)) < 0) return -1;
+    if (postgres_check_address(self->address, err) || (self->lock = journal_lock(state_dir, err)) < 0) return -1;
     term->seen.last_seq = journal_mark_read(state_dir, &token);
     if (tables_open(&self->reading, err) || check_not_lost(self, state_dir, err) ||
         (!token && pg_unpack_files(&self->reading, state_dir, err)) ||
@@ -105,19 +106,23 @@ static int start(postgres *self, const char *state_dir, berth_error *err) {
     return desk_start(&self->desk, term->seen.last_seq, postgres_run, err);
 }
 
-store *postgres_open(const char *address, const char *state_dir, store_retention retention, berth_error *err) {
+store *postgres_open(const char *address, const char *password, const char *state_dir, store_retention retention,
+                     berth_error *err) {
     static const store_sharing sharing = {postgres_follow, holds_lease, count_followers, resign};
     g_autofree char *unique = g_uuid_string_random();
     postgres *self = g_new0(postgres, 1);
     desk_init(&self->desk);
     self->address = g_strdup(address);
+    self->password = g_strdup(password);
     self->session_name = g_strconcat("berth ", unique, NULL);
     self->own_name = g_strconcat(g_get_host_name(), ":", state_dir, NULL);
     self->retention = retention;
     self->lock = -1;
-    self->reading = (pg_session){.address = self->address, .name = "berth"};
-    self->term = (pg_term){
-        .session = {.address = self->address, .name = self->session_name}, .own_name = self->own_name, .mark = -1};
+    self->reading = (pg_session){.address = self->address, .name = "berth", .password = self->password};
+    self->term =
+        (pg_term){.session = {.address = self->address, .name = self->session_name, .password = self->password},
+                  .own_name = self->own_name,
+                  .mark = -1};
     store *face = &self->desk.face;
     face->commit = commit;
     face->put_part = put_part;

@@ -4,9 +4,19 @@
 
 #include "host/store/rows.h"
 
+/* password.c */
+#define POSTGRES_PASSWORD "PGPASSWORD"
+
+/* Fails if libpq could misread it. The error quotes no part of it, since that could be the password. */
+int postgres_check_address(const char *address, berth_error *err);
+/* Takes that variable out of the environment, and returns its value for g_free, or NULL. No thread may have started. */
+char *postgres_take_password(void);
+
 /* Locks the state directory, and creates the tables if there are none. Fails if the database cannot be reached, if its
- * journal has a later format, and if it is empty although the state directory has seen a journal. */
-store *postgres_open(const char *address, const char *state_dir, store_retention retention, berth_error *err);
+ * journal has a later format, and if it is empty although the state directory has seen a journal. The password,
+ * which may be NULL, is for an address that has none. */
+store *postgres_open(const char *address, const char *password, const char *state_dir, store_retention retention,
+                     berth_error *err);
 
 /* visit.c: a connection for a command that copies or moves the journal. Nothing may follow a failure but leaving. */
 typedef struct postgres_visit postgres_visit;

@@ -1,10 +1,15 @@
 /* libpq's pipeline mode, with a limit on how long the server may be silent. */
 #include "host/postgres/session.h"
+#include "base/clock.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
-enum { SILENCE_MS = 5000, BYTES_PER_MS = 10000 /* that a server is given to write what it was sent */ };
+enum {
+    SILENCE_MS = 5000,
+    GLANCE_MS = 250,
+    BYTES_PER_MS = 10000 /* that a server is given to write what it was sent */
+};
 
 static int unavailable(const char *cause, berth_error *err) {
     g_autofree char *line = g_strndup(cause, strcspn(cause, "\n"));
@@ -17,29 +22,21 @@ static int fail(pg_session *self, const char *cause, berth_error *err) {
     return -1;
 }
 
-/* libpq takes what follows an @ or a / in a password for a host or a database, and names those in its errors. */
-int pg_check_address(const char *address, berth_error *err) {
-    const char *authority = strstr(address, "://") + strlen("://"), *last = strrchr(address, '@');
-    PQconninfoOption *options = PQconninfoParse(address, NULL);
-    PQconninfoFree(options);
-    if (options && (!last || last == authority + strcspn(authority, "@/"))) return 0;
-    return berth_fail(err,
-                      "journal: libpq cannot read this address; write any @, /, %% or space in a name or a password as "
-                      "%%40, %%2F, %%25 or %%20, and check the names of its parameters");
-}
-
 static void ignore_notice(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *message) {}
 
-/* An answer must mean that the commit is on the disk, whatever the server's default. */
+/* An answer must mean that the commit is on the disk, whatever the server's default. A commit that the server cut
+ * short for its length would be tried again for ever. */
 static const char SETTINGS[] =
     "SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false),"
     " set_config('default_transaction_isolation', 'read committed', false), set_config('lock_timeout', '4s', false),"
+    " set_config('statement_timeout', '0', false),"
     " set_config('tcp_keepalives_idle', '10', false), set_config('idle_in_transaction_session_timeout', '60s', false)";
 
 int pg_connect(pg_session *self, berth_error *err) {
     if (self->connection) return 0;
-    const char *const keys[] = {"connect_timeout", "target_session_attrs", "dbname", "application_name", NULL};
-    const char *const values[] = {"2", "read-write", self->address, self->name, NULL};
+    const char *const keys[] = {"connect_timeout", "target_session_attrs", "password",
+                                "dbname",          "application_name",     NULL};
+    const char *const values[] = {"2", "read-write", self->password, self->address, self->name, NULL};
     self->connection = PQconnectdbParams(keys, values, true);
     self->prepared = g_hash_table_new(NULL, NULL);
     if (PQstatus(self->connection) != CONNECTION_OK || PQsetnonblocking(self->connection, true) ||
@@ -82,14 +79,25 @@ void pg_queue(pg_session *self, const char *sql, const pg_value *values) {
     const bool is_queued = (known || PQsendPrepare(self->connection, name, sql, count, types)) &&
                            PQsendQueryPrepared(self->connection, name, count, data, sizes, binary, true);
     if (!is_queued) shutdown(PQsocket(self->connection), SHUT_RDWR);
+    if (self->meanwhile) self->meanwhile(self->context);
+}
+
+/* False if the server has been silent for too long. */
+static bool await_socket(const pg_session *self, short events) {
+    struct pollfd socket = {.fd = PQsocket(self->connection), .events = events};
+    const berth_time patience = SILENCE_MS + (berth_time)(self->queued / BYTES_PER_MS);
+    for (berth_time heard_at = clock_uptime();;) {
+        if (self->meanwhile && self->meanwhile(self->context)) heard_at = clock_uptime();
+        if (poll(&socket, 1, GLANCE_MS)) return true;
+        if (clock_uptime() - heard_at >= patience) return false;
+    }
 }
 
 /* Until libpq has the next result. */
 static int await_result(pg_session *self, berth_error *err) {
     for (int unsent = 0; (unsent = PQflush(self->connection)) || PQisBusy(self->connection);) {
-        struct pollfd socket = {.fd = PQsocket(self->connection), .events = (short)(POLLIN | (unsent ? POLLOUT : 0))};
-        const int ready = unsent < 0 ? 1 : poll(&socket, 1, SILENCE_MS + (int)(self->queued / BYTES_PER_MS));
-        if (!ready) return fail(self, "it does not answer", err);
+        if (unsent >= 0 && !await_socket(self, (short)(POLLIN | (unsent ? POLLOUT : 0))))
+            return fail(self, "it does not answer", err);
         if (unsent < 0 || !PQconsumeInput(self->connection)) return fail(self, PQerrorMessage(self->connection), err);
     }
     return 0;

@@ -11,9 +11,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
 typedef struct {
     const char *address, *name; /* the name is the one that pg_stat_activity shows */
+    const char *password;       /* for an address that has none; may be NULL */
     PGconn *connection;         /* NULL while there is none */
     GHashTable *prepared;       /* the numbers of statements, by the address of their text */
     size_t queued;              /* bytes */
+    /* Unless NULL, is called often while a transaction is under way. True says that the server is at work on that. */
+    bool (*meanwhile)(void *context);
+    void *context;
 } pg_session;
 
 typedef struct {
@@ -29,8 +33,6 @@ enum { PG_BYTEA = 17, PG_BIGINT = 20, PG_STRING = 25, PG_MOST_VALUES = 8 };
 #define PG_BYTES(bytes, length) ((pg_value){.type = PG_BYTEA, .data = (bytes), .size = (length)})
 #define PG_TEXT(text) ((pg_value){.type = PG_STRING, .data = (text), .size = strlen(text)})
 
-/* Fails if libpq could misread it. The error quotes no part of it, since that could be the password. */
-int pg_check_address(const char *address, berth_error *err);
 /* Does nothing if it is connected. */
 int pg_connect(pg_session *self, berth_error *err);
 void pg_hang_up(pg_session *self);

@@ -36,7 +36,7 @@ static const char *const DEFINITIONS[] = {
      "    rewound_at = CASE WHEN timeline <> berth_timeline() AND epoch <> led THEN last_seq ELSE rewound_at END,"
      "    timeline = berth_timeline()"
      "   WHERE token = old_token AND beat = old_beat RETURNING last_seq INTO reached;"
-     "  IF NOT FOUND THEN RAISE 'the leader has been heard from'; END IF;"
+     "  IF NOT FOUND THEN RETURN; END IF;"
      "  INSERT INTO berth_terms VALUES (old_token, reached); END $$"),
 };
 

@@ -95,9 +95,14 @@ static int try_lock(pg_term *self, berth_error *err) {
     return row ? (int)pg_number(row, 0, 0) : -1;
 }
 
-/* Its session would otherwise last until the server's TCP gives up, and may hold a transaction open. */
+/* Its session, and that of its pulse, would otherwise last until the server's TCP gives up, and may hold a transaction
+ * open. */
 static int end_silent_leader(pg_term *self, berth_error *err) {
-    return pg_done(pg_ask(&self->session, "SELECT pg_terminate_backend(pid)" PG_LOCKS "0", NULL, err));
+    return pg_done(pg_ask(&self->session,
+                          "SELECT pg_terminate_backend(own.pid) FROM pg_stat_activity AS holder"
+                          " JOIN pg_stat_activity AS own USING (application_name, datid, usesysid)"
+                          " WHERE holder.pid IN (SELECT pid" PG_LOCKS "0)",
+                          NULL, err));
 }
 
 int term_try_taking(pg_term *self, berth_error *err) {
@@ -111,9 +116,10 @@ int term_try_taking(pg_term *self, berth_error *err) {
     PG_QUEUE(&self->session, "SELECT berth_take_over($1, $2, $3, $4, $5)", PG_TEXT(self->seen.token),
              PG_NUMBER(self->seen.beat), PG_NUMBER(self->led_epoch ? self->led_epoch : -1), PG_TEXT(token),
              PG_TEXT(self->own_name));
-    PG_QUEUE(&self->session, "UPDATE berth_host SET format = $1 WHERE format < $1", PG_NUMBER(JOURNAL_FORMAT));
-    if (pg_done(pg_finish(&self->session, err)) || read_standing(self, err) != TERM_HOLDS ||
-        !g_str_equal(self->seen.token, token)) {
+    PG_QUEUE(&self->session, "UPDATE berth_host SET format = $1 WHERE format < $1 AND token = $2",
+             PG_NUMBER(JOURNAL_FORMAT), PG_TEXT(token));
+    if (pg_done(pg_finish(&self->session, err))) return -1;
+    if (read_standing(self, err) != TERM_HOLDS || !g_str_equal(self->seen.token, token)) {
         pg_hang_up(&self->session);
         return 0;
     }
@@ -121,9 +127,8 @@ int term_try_taking(pg_term *self, berth_error *err) {
     return 1;
 }
 
-/* A beat that a crash of the server loses does no harm, so it need not wait for the disk. */
 int term_renew(pg_term *self, berth_error *err) {
-    pg_queue(&self->session, "SELECT set_config('synchronous_commit', 'off', true)", NULL);
+    pg_queue(&self->session, PG_WITHOUT_DISK, NULL);
     PG_QUEUE(&self->session,
              "UPDATE berth_host SET beat = beat + 1 WHERE epoch = $1 AND rewound_at = $2 RETURNING beat",
              PG_NUMBER(self->seen.epoch), PG_NUMBER(self->seen.rewound_at));

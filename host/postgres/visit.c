@@ -29,7 +29,7 @@ static int look(postgres_visit *self, berth_error *err) {
 
 static int arrive(postgres_visit *self, bool may_be_empty, berth_error *err) {
     pg_session *on = &self->term.session;
-    if (pg_check_address(on->address, err)) return -1;
+    if (postgres_check_address(on->address, err)) return -1;
     const int has_tables = may_be_empty ? 1 : tables_exist(on, err);
     if (has_tables < 0 || (has_tables && (tables_open(on, err) || look(self, err)))) return -1;
     if (may_be_empty || self->last_seq) return 0;

@@ -9,7 +9,7 @@ static const char PUT_PART[] = "INSERT INTO berth_snapshot VALUES ($1, $2, $3, $
 /* Stops at the first row to keep, so its cost follows what it deletes. Age counts from the latest batch, which no clock
  * of any machine can move. Followers get ten seconds to read a batch. */
 static const char PRUNE[] =
-    "WITH covered AS (SELECT snapshot_seq AS seq FROM berth_host),"
+    "WITH covered AS (SELECT greatest(snapshot_seq, $3) AS seq FROM berth_host),"
     " newest AS (SELECT time FROM berth_batches ORDER BY last_seq DESC LIMIT 1),"
     " size AS (SELECT position + length(data) AS bytes FROM berth_batches WHERE last_seq <= (SELECT seq FROM covered)"
     "  ORDER BY last_seq DESC LIMIT 1)"
@@ -37,8 +37,6 @@ static void put_part(pg_session *on, const journal_write *write, const void *dat
     if (write->kind != JOURNAL_LAST_PART) return;
     PG_QUEUE(on, "DELETE FROM berth_snapshot WHERE seq <> $1 OR part > $2", PG_NUMBER(write->key),
              PG_NUMBER(write->part));
-    PG_QUEUE(on, "UPDATE berth_host SET snapshot_seq = $1, snapshot_parts = $2 + 1", PG_NUMBER(write->key),
-             PG_NUMBER(write->part));
 }
 
 static int put_other(void *on, const journal_write *write, G_GNUC_UNUSED berth_error *err) {
@@ -60,6 +58,12 @@ int pg_queue_writes(pg_session *on, const GArray *writes, int64_t *seq, berth_er
     return writes_pack(writes, seq, &(row_writer){put_pack, put_usage, put_other, on}, err);
 }
 
-void pg_queue_pruning(pg_session *on, store_retention retention) {
-    PG_QUEUE(on, PRUNE, PG_NUMBER(retention.age), PG_NUMBER(retention.bytes));
+void pg_queue_pruning(pg_session *on, store_retention retention, const journal_write *last_part) {
+    PG_QUEUE(on, PRUNE, PG_NUMBER(retention.age), PG_NUMBER(retention.bytes),
+             PG_NUMBER(last_part ? last_part->key : 0));
+}
+
+void pg_queue_snapshot(pg_session *on, const journal_write *last_part) {
+    PG_QUEUE(on, "UPDATE berth_host SET snapshot_seq = $1, snapshot_parts = $2 + 1", PG_NUMBER(last_part->key),
+             PG_NUMBER(last_part->part));
 }

@@ -1,6 +1,7 @@
 /* Tries a configuration on a ledger that is thrown away. No plugin is started, and no socket or state is opened. */
 #include "base/clock.h"
 #include "formats/config/config.h"
+#include "host/postgres/postgres.h"
 #include "host/serve/host.h"
 #include "host/serve/load_reservations.h"
 #include "host/serve/machine/local_node.h"
@@ -24,6 +25,7 @@ static int check(host *self, berth_error *err) {
     books->now = clock_wall();
     plugins_survey(in, books->state, books->scratch);
     warn_of_group(in, in->settings.bus.group);
+    if (in->settings.journal && postgres_check_address(in->settings.journal, err)) return -1;
     if (check_keys(&in->settings.bus, books->scratch, err) ||
         plugins_check(&in->settings, plugins_wanted(in, books->state, books->scratch), err))
         return -1;

@@ -10,6 +10,9 @@ const char *host_why_following(const host *self) {
     if (*among->trouble)
         return berth_format(arena, "no change is taken and no job starts until the database is back (%s)",
                             among->trouble);
+    if (*among->refusal)
+        return berth_format(arena, "no change is taken and no job starts until the database takes writes again (%s)",
+                            among->refusal);
     return *among->leader ? berth_format(arena, "this host follows %s, which takes the changes", among->leader)
                           : "no host leads just now, and one is about to";
 }
@@ -28,7 +31,7 @@ static bool may_lead(const host *self) {
 /* Returns whether there was any. */
 static bool log_news(const host *self, store_standing *told) {
     const store_standing *now = &self->store->standing;
-    const bool is_away = *now->trouble && !*told->trouble;
+    const bool is_away = (*now->trouble && !*told->trouble) || (*now->refusal && !*now->trouble && !*told->refusal);
     const bool has_leader = now->follows && *now->leader && !g_str_equal(now->leader, told->leader);
     if (is_away) log_at(BERTH_LOG_ERROR, "berth", "%s", host_why_following(self));
     if (has_leader)
@@ -61,7 +64,17 @@ int host_follow(host *self, void (*on_following)(void *context), void *context, 
     return 0;
 }
 
-/* The loop stands still meanwhile, since all that it could do is the leader's. The store gives up within seconds. */
+void host_log_reconciling(host *self) {
+    const char *cause = takeover_trouble(self->ledger);
+    if (!g_strcmp0(cause, self->told_awaited)) return;
+    log_at(cause ? BERTH_LOG_WARNING : BERTH_LOG_INFO, "berth", "%s",
+           cause ? cause : "nobody is awaited any more, and jobs are admitted again");
+    g_free(self->told_awaited);
+    self->told_awaited = g_strdup(cause);
+}
+
+/* The loop stands still meanwhile, since all that it could do is the leader's. The store gives up within seconds,
+ * unless the database is at work on a commit. */
 bool host_await_lease(host *self) {
     store *shared = self->store;
     while (!host_is_deposed(self) && !shared->sharing->holds_lease(shared)) {

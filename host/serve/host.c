@@ -16,11 +16,18 @@ void host_commit(host *self) {
     if (!self->store) hub_release(self->hub, self->ledger->state->seq);
 }
 
-static void pump_channel(host *self, channel *local) {
+/* The watchdog must not take a wait for the database for the plugin's hanging. */
+static bool may_call(host *self, const channel *local) {
+    hub_note_call(self->hub, NULL);
+    const bool leads = host_is_sure_to_lead(self);
     hub_note_call(self->hub, local);
-    while (local->unread && host_is_sure_to_lead(self) && runtime_receive(local->local)) local->unread--;
+    return leads;
+}
+
+static void pump_channel(host *self, channel *local) {
+    while (local->unread && may_call(self, local) && runtime_receive(local->local)) local->unread--;
     local->has_heard = false;
-    if (host_is_sure_to_lead(self)) runtime_settle(local->local);
+    if (may_call(self, local)) runtime_settle(local->local);
     hub_note_call(self->hub, NULL);
     for (wire_message message; local->taken < local->local->sent && wire_receive(local->socket, false, &message);) {
         local->taken++;
@@ -146,9 +153,9 @@ static int start_plugins(host *self, const char *socket_dir, berth_error *err) {
     return (self->plugins = plugins_start(&setup, err)) ? await_plugins(self, err) : -1;
 }
 
-store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err) {
+store *host_open_store(const host_settings *settings, const char *password, const char *state_dir, berth_error *err) {
     const store_retention kept = {settings->retention, settings->retained_bytes};
-    return settings->journal ? postgres_open(settings->journal, state_dir, kept, err)
+    return settings->journal ? postgres_open(settings->journal, password, state_dir, kept, err)
                              : journal_open(state_dir, kept, err);
 }
 
@@ -195,6 +202,7 @@ void host_close(host *self) {
     hooks_close(self);
     g_clear_pointer(&self->offerer, channel_unref);
     g_clear_pointer(&self->dashboard, g_free);
+    g_clear_pointer(&self->told_awaited, g_free);
     hub_free(self->hub);
     g_clear_pointer(&self->loop, g_main_context_unref);
     ledger_close(self->ledger);

@@ -18,6 +18,7 @@ typedef struct host {
     char *socket_dir;         /* and its sockets, if any, are here */
     int signal_fd;            /* or -1 */
     char **hung;              /* plugins that have hung inside it before; may be NULL */
+    char *password;           /* the database's, if that came in the environment */
     store *store;             /* NULL if nothing is kept. It stays the caller's. */
 
     ledger *ledger;
@@ -45,6 +46,7 @@ typedef struct host {
     steady_clock clock;
     berth_time clock_watched_at;
     bool clock_is_wrong;
+    char *told_awaited; /* why nothing is admitted after the journal has gone back in time, as last logged */
     berth_time upkeep_at, heartbeat_at;
     berth_time flush_at; /* the latest at which the store is handed what has gathered, or 0 if nothing has */
     bool is_awaited;     /* someone waits for an answer that may depend on that */
@@ -75,8 +77,8 @@ static inline int host_open(host *self, const char *socket_dir, berth_error *err
     return host_listen(self, socket_dir, err) ? -1 : host_lead(self, socket_dir, err);
 }
 void host_close(host *self);
-/* The store of a state directory. */
-store *host_open_store(const host_settings *settings, const char *state_dir, berth_error *err);
+/* The store of a state directory. The password may be NULL. */
+store *host_open_store(const host_settings *settings, const char *password, const char *state_dir, berth_error *err);
 /* Commits the events that the ledger has made. */
 void host_commit(host *self);
 /* Delivers messages between the host and the plugins on its loop until there are none. */
@@ -98,6 +100,8 @@ int host_follow(host *self, void (*on_following)(void *context), void *context, 
 void host_catch_up(host *self);
 /* For a refusal, in the ledger's scratch. */
 const char *host_why_following(const host *self);
+/* Logs who is awaited after the journal has gone back in time, whenever that has changed. */
+void host_log_reconciling(host *self);
 /* Waits until no other host can have taken over. False if one has, or may. */
 bool host_await_lease(host *self);
 static inline bool host_is_sure_to_lead(host *self) {

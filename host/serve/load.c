@@ -34,7 +34,7 @@ int host_submit_jobs(host *self, berth_error *err) {
     ledger *books = self->ledger;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *directory = g_get_current_dir();
-    g_auto(GStrv) own = in->settings.journal ? g_environ_unsetenv(g_get_environ(), "PGPASSWORD") : g_get_environ();
+    g_auto(GStrv) own = g_get_environ();
     berth_strings environment = {(const char **)own, self->state_dir ? g_strv_length(own) : 0, 0};
     const submitter owner = {
         .user = g_get_user_name(), .uid = {.set = true, .value = geteuid()}, .runs_the_host = true, .trusted = true};

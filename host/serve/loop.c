@@ -151,6 +151,7 @@ static void beat(void *data) {
     if (self->follows || !host_is_sure_to_lead(self)) return;
     plugins_check_health(self->plugins);
     if (!self->virtual_time && self->started) host_watch_clock(self);
+    if (self->started) host_log_reconciling(self);
     hub_heartbeat(self->hub);
 }
 

@@ -1,5 +1,6 @@
 /* The host as a server. */
 #include "base/log.h"
+#include "host/postgres/postgres.h"
 #include "host/serve/heap.h"
 #include "host/serve/host.h"
 #include "host/serve/machine/local_node.h"
@@ -150,8 +151,13 @@ int host_serve(const host_options *options, const char *state_dir, berth_error *
     if (!longest) return -1;
     service lasting = {.memory = heap_open(), .manager = readiness_take_address()};
     g_auto(GStrv) hung = watchdog_take_hung();
-    host blank = {.options = options, .hung = hung, .state_dir = state_dir, .signal_fd = host_watch_signals(true)};
-    blank.store = host_open_store(&options->input->settings, state_dir, err);
+    g_autofree char *password = options->input->settings.journal ? postgres_take_password() : NULL;
+    host blank = {.options = options,
+                  .hung = hung,
+                  .password = password,
+                  .state_dir = state_dir,
+                  .signal_fd = host_watch_signals(true)};
+    blank.store = host_open_store(&options->input->settings, password, state_dir, err);
     const int result = blank.store ? serve_again_and_again(&blank, &lasting, err) : -1;
     if (blank.store) blank.store->close(blank.store);
     close(blank.signal_fd);

@@ -1,5 +1,6 @@
 /* Code that hangs inside the host cannot be ended alone. The host then starts again in place, as after a crash, and
  * gives that plugin a process, where a hang costs only the plugin. */
+#include "host/postgres/postgres.h"
 #include "host/serve/host.h"
 
 #include <unistd.h>
@@ -31,6 +32,7 @@ void watchdog_restart(void *context, const char *name) {
     g_ptr_array_add(argv, NULL);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), HUNG, all, TRUE);
+    if (self->password) environment = g_environ_setenv(environment, POSTGRES_PASSWORD, self->password, TRUE);
     if (program) execve(program, (char **)argv->pdata, environment);
     log_at(BERTH_LOG_ERROR, "berth", "cannot start again: %s", g_strerror(errno));
     _exit(1);

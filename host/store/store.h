@@ -55,6 +55,7 @@ typedef struct {
     int64_t rewound_at; /* the last event that was left when the store was last found to have lost some, or -1 */
     char leader[STORE_NAME_SIZE];  /* empty unless one is known to be alive */
     char trouble[STORE_NAME_SIZE]; /* why the store is out of reach, or empty */
+    char refusal[STORE_NAME_SIZE]; /* why it takes no writes, though it can be read, or empty */
 } store_standing;
 
 typedef struct store store;

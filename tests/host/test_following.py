@@ -7,6 +7,7 @@ import msgpack
 import pytest
 from harness import receive
 from postgres import PASSWORD, Hosts, Postgres, leads, until_follows, until_leads
+from test_faults import DAY, Faults
 from test_security import needs_root
 
 QUEUE = 'queues = ({ name = "default"; quota = "cpu=2"; });'
@@ -120,6 +121,60 @@ def test_a_commit_whose_answer_is_lost_is_made_once_and_acknowledged(hosts):
     assert [event["job"] for event in host.history("event.job.submitted")] == [job]
 
 
+def test_a_long_commit_is_made_and_deposes_nobody(hosts):
+    """The commit that completes a snapshot deletes old history, and so would that of each successor."""
+    hosts.sql(f"ALTER ROLE {hosts.database} SET statement_timeout = '2s'")
+    first, second = (hosts.serve(QUEUE + "snapshot_events = 30;") for _ in range(2))
+    epoch = first.status()["epoch"]
+    hosts.sql("CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql"
+              " AS $$ BEGIN PERFORM pg_sleep(6.5); RETURN NULL; END $$;"
+              "CREATE TRIGGER slow AFTER DELETE ON berth_batches EXECUTE FUNCTION dawdle()")
+    jobs = first.submit("--hold", "--copies", 30)
+    first.until(lambda: hosts.sql("SELECT snapshot_seq FROM berth_host") != "0" or "no longer" in first.log())
+    hosts.sql("DROP TRIGGER slow ON berth_batches")
+    assert leads(first) and first.status()["epoch"] == epoch
+    until_it_has(second, jobs)
+
+
+@pytest.mark.parametrize("table", ["berth_terms", "berth_batches"], ids=["the takeover", "an event"])
+def test_when_the_database_has_no_room_a_host_says_so_and_later_leads(hosts, table):
+    def is_told(host):
+        with contextlib.suppress(AssertionError):
+            return "takes writes again (the journal's database: No space left" in refusal(host)["message"]
+
+    first, second = hosts.serve(QUEUE), hosts.serve(QUEUE)
+    kept = submit(first)
+    first.until_state(kept, "running")
+    hosts.sql("CREATE FUNCTION overflow() RETURNS trigger LANGUAGE plpgsql"
+              " AS $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;"
+              f"CREATE TRIGGER no_room BEFORE INSERT ON {table} EXECUTE FUNCTION overflow()")
+    first.stop()
+    second.until(lambda: "No space left" in second.log() and is_told(second), "the cause")
+    until_it_has(second, [kept])
+    hosts.sql(f"DROP TRIGGER no_room ON {table}")
+    until_leads(second)
+    second.until_state(submit(second), "running")
+
+
+def test_a_host_does_not_go_by_its_own_note_of_the_time_once_another_has_led(hosts):
+    first, second = hosts.add(QUEUE), hosts.add(QUEUE)
+    clocks = Faults(first)
+
+    def lead(host, day):
+        clocks.set("clock", day * DAY)
+        host.serve("-c", "berth.cfg", "--executor", "simulated", env=clocks.env)
+        until_leads(host)
+
+    lead(first, 0)
+    first.stop()
+    anchor = first.state_dir / "clock"
+    anchor.write_text(anchor.read_text().rpartition(" ")[0] + " another-boot\n")
+    lead(second, 40)
+    second.stop()
+    lead(first, 41)
+    assert not first.history("event.clock.jumped")
+
+
 def test_failover_hands_over_only_if_another_host_follows(hosts, berth):
     first = hosts.serve(QUEUE)
     assert "no other host" in first.request("request.host.failover")[1]["message"]
@@ -219,6 +274,8 @@ def test_an_empty_database_does_not_pass_for_the_journal(hosts):
     ("postgresql://{name}:{secret}/a@127.0.0.1:{port}/{name}", "%2F"),
     ("postgresql://{name}:{secret}%zz@127.0.0.1:{port}/{name}", "%25"),
     ("postgresql://{name}:{secret}@127.0.0.1:{port}/{name}?colour=red", "parameters"),
+    ("postgresql://127.0.0.1:{secret}/{name}", "USER:PASSWORD@HOST"),
+    ("postgresql://{name}@127.0.0.1:{port}/{name}&password={secret}", "?NAME=VALUE"),
     ("mysql://{name}:{secret}@127.0.0.1/{name}", "berth.cfg:1"),
 ])
 def test_no_error_shows_the_password(hosts, address, cause):
@@ -227,3 +284,5 @@ def test_no_error_shows_the_password(hosts, address, cause):
     host.write("berth.cfg", f'journal = "{address}";')
     result = host.run("serve", "-c", "berth.cfg", check=False)
     assert result.returncode == 1 and cause in result.stderr and PASSWORD not in result.stderr
+    checked = host.run("check", "-c", "berth.cfg", check=False)
+    assert checked.stderr == result.stderr or cause == "authentication failed" and checked.returncode == 0

@@ -295,4 +295,6 @@ def test_the_password_is_in_no_log_event_command_line_or_job(hosts, way):
     files = [path.read_bytes() for folder in (host.state_dir, host.tmp / "copy")
              for path in folder.glob("*") if path.is_file()]
     assert not [text for text in texts if secret in str(text)]
-    assert not any(secret.encode() in content for content in [*files, *command_lines()])
+    pids = {host.pid, *(plugin["pid"] for plugin in host.json("plugins"))}
+    environments = [Path(f"/proc/{pid}/environ").read_bytes() for pid in pids]
+    assert not any(secret.encode() in content for content in [*files, *command_lines(), *environments])

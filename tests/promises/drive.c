@@ -20,7 +20,8 @@ void drive_open(world *self) {
                         .virtual_time = true,
                         .virtual_start = self->now,
                         .signal_fd = -1};
-    if (self->state_dir && !(self->host.store = host_open_store(&self->options.input->settings, self->state_dir, &err)))
+    if (self->state_dir &&
+        !(self->host.store = host_open_store(&self->options.input->settings, NULL, self->state_dir, &err)))
         broken(self, 3, "%s", err.message);
     if (host_open(&self->host, NULL, &err)) broken(self, 3, "the host does not start: %s", err.message);
     witness_join(self);
