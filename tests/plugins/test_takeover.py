@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from background import frozen
 from cloud import GPU, on_demand
 from local_jobs import GATE, NOTE_SELF, is_dead, lines, open_gate, pid_of, shell, shim_of, used
 from succession import Succession
@@ -17,6 +18,29 @@ flavors = ({ name = "any"; });
 queues = ({ name = "default"; flavors = ({ name = "any"; quota = "cpu=4"; }); });
 """
 COUNT = 'echo "$BERTH_JOB_ID.$BERTH_ATTEMPT" >> starts'
+NOTING = '''
+import berth
+from berth import messages
+
+class Noting(berth.Executor):
+    name = "exec-noting"
+    interval = 0.02
+
+    def note(self, word):
+        with open("notes", "a") as notes:
+            print(word, file=notes)
+
+    def fold(self, news):
+        super().fold(news)
+        start = getattr(news, "event", news)
+        if isinstance(start, (messages.StateSnapshot, messages.EventHostStarted)) and start.epoch:
+            self.epoch = start.epoch
+
+    def tick(self): self.note(f"epoch {self.epoch}" if getattr(self, "epoch", 0) >= self.welcome.epoch else "early")
+    def launch(self, attempt): self.note("launch")
+    def poll(self, attempt): self.note("poll")
+    def halt(self, attempt): return True
+'''
 
 
 @pytest.fixture
@@ -149,10 +173,12 @@ def test_nothing_is_admitted_until_the_machines_that_the_journal_has_lost_are_go
     [job] = berth.submit("-q", "main", "-r", f"{GPU}=8")
     leaders.take_over()
     assert "went back in time, and nothing is admitted until pool q/on-demand" in berth.job(job)["reason"]
-    assert "went back in time" in berth.run("explain", job).stdout
+    assert "berth plugin unload" in berth.run("explain", job).stdout
+    berth.until(lambda: "until pool q/on-demand" in berth.log().rpartition("ready in")[2], "the log to name the pool")
     cloud.ec2.heal()
     berth.until_state(job, "running")
     assert known.is_live and not lost.is_live and len(cloud.ec2.live()) == 2
+    berth.until(lambda: "jobs are admitted again" in berth.log(), "the log to tell of the end")
 
 
 def test_a_plugins_process_falls_still_while_its_host_is_frozen_and_then_goes_on(berth, cloud, leaders):
@@ -169,3 +195,35 @@ def test_a_plugins_process_falls_still_while_its_host_is_frozen_and_then_goes_on
     finally:
         os.kill(berth.pid, signal.SIGCONT)
     run_on_a_machine(berth)
+
+
+def serve_python(berth, leaders, text):
+    leaders.serve(QUEUE + f'plugins = ({{ name = "exec-noting"; path = "{berth.write("noting.py", text)}"; }});',
+                  "--executor", "noting")
+
+
+def test_a_python_executor_falls_still_while_its_host_is_frozen_and_then_goes_on(berth, leaders):
+    serve_python(berth, leaders, NOTING)
+    [executor] = [plugin["pid"] for plugin in berth.json("plugins") if plugin["name"] == "exec-noting"]
+    [job] = berth.submit("--", "true")
+    berth.until(lambda: "poll" in lines(berth.tmp / "notes"), "the job to run")
+
+    def is_still():
+        before = len(lines(berth.tmp / "notes"))
+        time.sleep(0.5)
+        return len(lines(berth.tmp / "notes")) == before
+
+    with frozen(berth.pid):
+        berth.until(is_still, "the executor to fall still")
+    berth.run("cancel", job)
+    berth.until_state(job, "cancelled")
+    assert not is_dead(executor)
+
+
+def test_a_python_executor_does_nothing_before_the_new_leaders_epoch_begins(berth, leaders):
+    serve_python(berth, leaders, NOTING)
+    berth.until_state(berth.submit("--", "true")[0], "running")
+    berth.kill()
+    leaders.take_over()
+    berth.until(lambda: f"epoch {berth.status()['epoch']}" in lines(berth.tmp / "notes"), "the executor to go on")
+    assert "early" not in lines(berth.tmp / "notes")

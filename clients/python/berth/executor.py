@@ -102,9 +102,10 @@ class Executor(Plugin, ABC):
     def _step(self, attempt: Attempt) -> m.Report | None:
         report = m.Report(job=attempt.job, attempt=attempt.number, outcome="started")
         limit = attempt.spec.time_limit
+        if attempt.state == "provisioning" and not self._may_start(attempt):
+            return None
+        self.await_office()
         if attempt.state == "provisioning":
-            if not self._may_start(attempt):
-                return None
             try:
                 self.launch(attempt)
             except Exception as error:

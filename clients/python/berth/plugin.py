@@ -25,6 +25,7 @@ class Plugin:
     host: Client  # for queries
     welcome: m.ReplyWelcome
     ask_as_plugin: Callable[[Request[Any]], Any]
+    await_office: Callable[[], None]  # returns only if it may still act
 
     def __init__(self, **settings: object) -> None:
         for key, value in settings.items():

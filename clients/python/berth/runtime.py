@@ -58,7 +58,9 @@ class Session:
         self.backlog: deque[tuple[str, Body, bytes]] = deque()
         self.started = self.in_step = False
         self.seq = self.term = self.tags = 0
+        self.state_epoch = self.first_epoch = 0  # it acts on no state from before the latter
         self.lease = self.renewed_at = self.tick_at = 0.0
+        self.trust, self.confirmed_at = 0.0, -math.inf
         self.heard_at = uptime()
         self.signs: dict[bytes, float] = {}  # when each unanswered sign of life was sent, by tag
 
@@ -96,12 +98,40 @@ class Session:
         if self.lease and uptime() >= self.renewed_at + self.lease:
             raise Rejoin
 
+    def await_answer(self, tag: bytes) -> str:
+        """Its topic. A plugin that the host has not started waits no longer than its lease."""
+        while True:
+            self.check_lease()
+            self.look_for_successor()
+            if self.bus.poll(RETRY_S):
+                message, self.heard_at = self.bus.receive(), uptime()
+                if message[2] == tag:
+                    return message[0]
+                self.backlog.append(message)
+
+    def confirm(self) -> None:
+        """Returns once no other host can lead. This one answers only while it does, and for `trust` longer nobody takes
+        over. An answer may itself have waited, in the host or in a frozen process, so it can take a second question."""
+        self.check_lease()
+        while self.trust and (now := uptime()) >= self.confirmed_at + self.trust:
+            if self.await_answer(self.send(m.RequestPluginAlive(seq=self.seq), True)) == m.ReplyError.TOPIC:
+                raise Rejoin
+            self.confirmed_at = self.renewed_at = now
+
+    def act(self, method: Callable[[], object]) -> None:
+        """Until the host's epoch begins, the state does not say what the takeover means for the jobs."""
+        if self.state_epoch >= self.first_epoch:
+            self.call(method)
+        else:
+            self.check_lease()
+
     def call(self, method: Callable[[], object]) -> None:
         """Runs the plugin's code, if it is in office. An error there is a fault, which the host is told."""
-        self.check_lease()
+        if not self.started:
+            return
+        self.confirm()
         try:
-            if self.started:
-                method()
+            method()
         except HostAway:
             raise
         except Exception as error:
@@ -137,10 +167,12 @@ class Session:
         except Exception as error:
             self.give_up(error)
         self.plugin.host, self.plugin.welcome, self.plugin.ask_as_plugin = self.queries, welcome, self.ask
+        self.plugin.await_office = self.confirm
+        self.trust, self.first_epoch = welcome.trust / 1000, welcome.epoch
         return self.plugin
 
     def start(self, plugin: Plugin) -> None:
-        self.check_lease()
+        self.confirm()
         try:
             plugin.start()
         except HostAway:
@@ -174,6 +206,8 @@ class Session:
         if topic == m.StateSnapshot.TOPIC:
             plugin.fold(part := m.StateSnapshot.from_body(body))
             self.seq = part.seq
+            if not part.part:
+                self.state_epoch = part.epoch
             if part.last:
                 self.announce()
             return
@@ -183,7 +217,9 @@ class Session:
         self.seq = excerpt.seq
         for entry in excerpt.entries:
             plugin.fold(entry)
-            self.call(lambda: plugin.on_event(entry.event))
+            if isinstance(entry.event, m.EventHostStarted):
+                self.state_epoch = entry.event.epoch
+            self.act(lambda: plugin.on_event(entry.event))
 
     def take(self, plugin: Plugin, topic: str, body: Body, tag: bytes) -> None:
         if topic in (handlers := plugin.handlers()):
@@ -202,7 +238,7 @@ class Session:
             self.stand_down(plugin)
         elif (sent_at := self.signs.pop(tag, None)) is not None:
             if topic != m.ReplyError.TOPIC:
-                self.renewed_at = sent_at
+                self.renewed_at = max(self.renewed_at, sent_at)
             elif body["code"] == "denied":
                 raise Rejoin
         elif topic == m.ReplyError.TOPIC:
@@ -225,8 +261,8 @@ class Session:
             self.tell_alive()
         if self.started and uptime() >= self.tick_at:
             self.tick_at = uptime() + plugin.interval
-            self.call(plugin.tick)
-        self.call(plugin.reconcile)
+            self.act(plugin.tick)
+        self.act(plugin.reconcile)
 
     def serve(self) -> NoReturn:
         try:
