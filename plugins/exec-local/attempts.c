@@ -190,7 +190,7 @@ static int reconcile(executor *self, attempt_id id, berth_error *err) {
     receipt found;
     if (!it || receipt_read(&self->config, id, berth_scratch(self->plugin), &found, err) < 0) return -1;
     const berth_job *job = job_of(self, id);
-    if (job) allowances_note(self->allowances, job);
+    if (job) berth_allowances_note(self->allowances, job);
     if (job && found.started && berth_job_status(job) == BERTH_JOB_STATE_PROVISIONING)
         report(self, id, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
     if (it->line && (!job || it->rejection || found.started || found.ended || (found.exists && it->shim.alive < 0))) {

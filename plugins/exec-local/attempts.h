@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allowance.h"
+#include "files.h"
 
 typedef struct {
     berth_plugin *plugin;
@@ -19,7 +20,7 @@ typedef struct {
     /* The attempts that wait for the machine to have what they need. Those that want GPUs have a line of their own. */
     GQueue lines[2];
     berth_timer *turn;
-    allowances *allowances;
+    berth_allowances *allowances;
 } executor;
 
 /* An empty table for `attempts`. Destroying it leaves the shims running. */

@@ -18,7 +18,7 @@ static int on_news(berth_plugin *plugin, void *unused G_GNUC_UNUSED, berth_error
 }
 
 static void executor_free(executor *self) {
-    allowances_free(self->allowances);
+    berth_allowances_free(self->allowances);
     g_hash_table_destroy(self->attempts);
     if (self->shims >= 0) close(self->shims);
     /* Closing is not enough while a forked child has the descriptor too. */
@@ -49,7 +49,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
     }
     berth_set_data(plugin, self);
     self->turn = berth_timer_new(plugin, attempts_offer_turns, self);
-    self->allowances = allowances_new(plugin, &self->config);
+    self->allowances = berth_allowances_new(plugin, allowance_tell, self);
     berth_watch(plugin, self->shims, on_news, NULL);
     return 0;
 }
