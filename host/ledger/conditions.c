@@ -28,19 +28,18 @@ static int check_retry(const berth_retry *retry, berth_error *err) {
     return 0;
 }
 
-/* An engine keeps the time of a job that it was given directly, so that job cannot be given a default. */
-static int fit_time_limit(const ledger *self, berth_job_spec *spec, const submitter *from, berth_error *err) {
+static int fit_time_limit(const ledger *self, berth_job_spec *spec, berth_error *err) {
     bool stopped = false;
     const berth_queue *home = spec_queue(self->state, spec, &stopped);
     if (!home) return 0;
     const berth_queue_spec *queue = home->spec;
-    if (!spec->time_limit && !from->origin)
+    if (!spec->time_limit)
         spec->time_limit = queue->default_time_limit ? queue->default_time_limit : queue->max_time_limit;
-    if (!queue->max_time_limit || (spec->time_limit && spec->time_limit <= queue->max_time_limit)) return 0;
+    if (!queue->max_time_limit || spec->time_limit <= queue->max_time_limit) return 0;
     return berth_fail_as(err, "denied",
                          "queue \"%s\" allows a time limit of at most %s (max_time_limit), and the job has %s",
                          queue->name, berth_duration_text(self->scratch, queue->max_time_limit),
-                         spec->time_limit ? berth_duration_text(self->scratch, spec->time_limit) : "none");
+                         berth_duration_text(self->scratch, spec->time_limit));
 }
 
 /* A signal at the very start would kill the job before it could trap it. */
@@ -70,7 +69,7 @@ int conditions_check(const ledger *self, berth_submission *job, const submitter 
         job->begin = 0;
         return 0;
     }
-    return fit_time_limit(self, job->spec, from, err) ? -1 : check_signal(self, job, warnings, err);
+    return fit_time_limit(self, job->spec, err) ? -1 : check_signal(self, job, warnings, err);
 }
 
 static berth_job_id latest_named(const berth_state *state, const char *user, const char *name) {

@@ -1,5 +1,5 @@
 /* The ledger's side of limits: it finds out users' groups, and refuses the jobs that a limit leaves no place to wait.
- */
+ * An engine keeps one of its own that is refused, and its executor offers it again. */
 #include "host/ledger/rules.h"
 
 #include <inttypes.h>
@@ -89,9 +89,11 @@ static int check_job(const ledger *self, const berth_submission *job, const subm
     if (!*coming) *coming = g_hash_table_new(NULL, NULL);
     const lane_bounds counting = bounds_of_user(queue, from->user, self->scratch);
     for (uint32_t i = 0; i < counting.all.count; i++) {
-        const char *refusal = job->held ? NULL : tally_refusal(counting.all.items[i], job->spec, self->scratch);
+        const char *refusal =
+            job->held || from->origin ? NULL : tally_refusal(counting.all.items[i], job->spec, self->scratch);
         if (refusal) return berth_fail_as(err, "limit", "the job could never start: %s", refusal);
-        if (check_waiting(self, counting.all.items[i], submission_copies(job), *coming, err)) return -1;
+        if (check_waiting(self, counting.all.items[i], submission_copies(job), *coming, err))
+            return from->origin ? berth_fail(err, "%s; it is taken in as others leave the line", err->message) : -1;
     }
     return 0;
 }

@@ -244,7 +244,8 @@ int vet_request(const ledger *self, const berth_request_job_submit *request, con
     if (check_size(self, request, err)) return -1;
     const berth_submission *hopeless = conditions_resolve(self, &request->submissions, from->user, err);
     if (!hopeless && from->hears_refusals) hopeless = feasible_check(self, &request->submissions, err);
-    if (!hopeless && from->hears_refusals) hopeless = limits_check(self, &request->submissions, from, err);
+    if (!hopeless && (from->hears_refusals || from->origin))
+        hopeless = limits_check(self, &request->submissions, from, err);
     return hopeless ? berth_fail(err, "%s%s", place_of(self, hopeless), err->message) : 0;
 }
 

@@ -52,6 +52,10 @@ spec:
       message: only Berth may resize a Job that names a queue; delete it and create it again
     - expression: oldObject == null || object.spec.template == oldObject.spec.template
       message: only Berth may change the pod template of a Job that names a queue; delete it and create it again
+    - expression: >-
+        oldObject == null || object.spec.suspend || !oldObject.metadata.?annotations[?'berth/original'].hasValue()
+        || object.spec.?activeDeadlineSeconds == oldObject.spec.?activeDeadlineSeconds
+      message: only Berth may change the activeDeadlineSeconds of a Job that it has admitted
     - expression: oldObject != null || !has(object.spec.template.spec.nodeName)
       message: a Job that names a queue cannot set nodeName, since Berth chooses its nodes; use a nodeSelector
 ---

@@ -1,9 +1,11 @@
 /* Makes jobs of the labelled Jobs that Berth does not know, a batch at a time. A Job that is refused stays suspended
- * and says why. It is offered again when it or the configuration changes, and now and then in case a limit has eased.
+ * and says why. It is offered again when it or the configuration changes, when others leave the line, and now and then.
  */
 #include "executor.h"
 
-enum { BATCH = 500, ASK_AGAIN_MS = 60000, HOST_AWAY_MS = 1000 };
+#include <string.h>
+
+enum { BATCH = 500, ASK_AGAIN_MS = 60000, HOST_AWAY_MS = 1000, GATHER_MS = 100 };
 
 typedef struct {
     executor *owner;
@@ -29,14 +31,27 @@ void adopt_later(tie *self) {
     g_ptr_array_add(self->owner->strangers, self);
 }
 
-void adopt_refused_again(executor *self) {
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, self->refused);
-    for (void *each; g_hash_table_iter_next(&all, &each, NULL);) {
-        ((tie *)each)->refused = 0;
-        work_on(each);
+/* Times are to the second. */
+static int by_age(const void *left, const void *right) {
+    const tie *a = left, *b = right;
+    const int order = g_strcmp0(JSON_TEXT(a->object, "metadata", "creationTimestamp"),
+                                JSON_TEXT(b->object, "metadata", "creationTimestamp"));
+    return order ? order : strverscmp(a->key, b->key);
+}
+
+void adopt_refused_again(void *context) {
+    executor *self = context;
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_keys(self->refused), by_age);
+    for (const GList *each = all; each; each = each->next) {
+        ((tie *)each->data)->refused = 0;
+        work_on(each->data);
     }
     g_hash_table_remove_all(self->refused);
+}
+
+/* The more there are, the less often they are all offered. Those that are being offered may be refused yet. */
+void adopt_refused_soon(executor *self) {
+    berth_timer_within(self->offerer, GATHER_MS + g_hash_table_size(self->refused) + self->strangers->len);
 }
 
 static void take_result(tie *self, const berth_adoption_result *result) {

@@ -10,6 +10,7 @@
 #include "limit_ranges.h"
 #include "nodes.h"
 
+#include <berth/allowance.h>
 #include <glib.h>
 
 typedef struct executor executor;
@@ -33,17 +34,19 @@ typedef struct {
     bool deleted;
     bool is_name_taken; /* by a Job that the watch will not bring again */
     bool has_service;
-    bool busy, in_line;   /* a request about it is under way; it is in `line` */
-    berth_time refused;   /* if Berth would not adopt it as it is now, when to ask again */
-    char *note;           /* why it waits */
-    char *ending;         /* set once its job has ended, which may then be forgotten */
-    int failures;         /* of requests, in a row */
-    char *rejection;      /* why the server keeps refusing the latest request */
-    berth_time paused;    /* after a failure, until when */
-    berth_time resumed;   /* when its attempt was first seen to be resumed, or 0 */
-    berth_time due;       /* when to look at it again */
-    GSequenceIter *alarm; /* its place in `alarms`, or NULL */
-    GList *turn;          /* its place in `waiting`, or NULL */
+    bool busy, in_line;        /* a request about it is under way; it is in `line` */
+    berth_time refused;        /* if Berth would not adopt it as it is now, when to ask again */
+    char *note;                /* why it waits */
+    char *ending;              /* set once its job has ended, which may then be forgotten */
+    int failures;              /* of requests, in a row */
+    char *rejection;           /* why the server keeps refusing the latest request */
+    berth_time paused;         /* after a failure, until when */
+    berth_time resumed;        /* when its attempt was first seen to be resumed, or 0 */
+    berth_time deadline;       /* when its controller would end it, if the latest look was to keep that; else 0 */
+    berth_time users_deadline; /* the same by what its user wrote */
+    berth_time due;            /* when to look at it again */
+    GSequenceIter *alarm;      /* its place in `alarms`, or NULL */
+    GList *turn;               /* its place in `waiting`, or NULL */
 } tie;
 
 struct executor {
@@ -62,6 +65,7 @@ struct executor {
     job_pods *pods;
     limit_ranges *limits;
     kube_nodes *nodes;
+    berth_allowances *allowances;
     GHashTable *ties;            /* by key; owns them */
     GHashTable *by_uid, *by_job; /* of those that have one */
     GQueue line;                 /* to be looked at */
@@ -70,6 +74,7 @@ struct executor {
     int busy;
     GPtrArray *strangers; /* to be adopted */
     GHashTable *refused;
+    berth_timer *offerer; /* offers those again */
     bool adopting;
     GQueue waiting; /* whose reason to ask for next */
     berth_timer *asker;
@@ -127,6 +132,18 @@ void steer(tie *self);
 /* Looks after an attempt that was let go. If it has run out of time, sets the outcome and the message. */
 bool steer_is_late(tie *self, const berth_job *job, berth_report *why);
 
+/* deadline.c */
+/* Gives one to a Job that is about to be resumed. */
+void deadline_admit(const tie *self, const berth_job *job, json_t *wanted);
+/* Works on moving that of a Job that was resumed, if that is due. */
+void deadline_keep(tie *self, const berth_job *job);
+/* For a kind that has none, gives its pods one at its time limit. */
+void deadline_pass_to_pods(const tie *self, const berth_job *job);
+/* The context is the executor. */
+berth_allowance_fn deadline_review;
+/* Whether the deadline that the Job has exceeded was that of its budget. */
+bool deadline_has_struck(const tie *self, const berth_job *job);
+
 /* rewind.c */
 /* The attempt that its Job was resumed for, if the journal has lost that; else 0. */
 int64_t rewind_lost_attempt(const tie *self, const berth_job *job);
@@ -137,7 +154,9 @@ void rewind_review(executor *self);
 void adopt_later(tie *self);
 void adopt_strangers(executor *self);
 /* After a change of the configuration, which may have brought the queue that a Job lacked. */
-void adopt_refused_again(executor *self);
+void adopt_refused_again(void *context);
+/* The same, but at a bounded rate, for a job that has left the line. */
+void adopt_refused_soon(executor *self);
 
 /* create.c */
 const char *created_name(const executor *self, const berth_job *job);

@@ -41,6 +41,8 @@ bool job_has_started(const json_t *object, int64_t pods);
 json_t *job_templates(const berth_job_kind *kind, const json_t *object);
 /* Whether `object` is an earlier version of `other`. */
 bool job_is_older(const json_t *object, const json_t *other);
+/* A time as Kubernetes writes it, cut to the second. 0 for NULL. */
+berth_time job_time(const char *text);
 
 const char *job_mark(const json_t *object, const char *key);
 /* NULL removes it. */

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define TTL "ttlSecondsAfterFinished"
+/* It is kept only once it has been replaced, and as null if the user gave none. */
+#define DEADLINE "activeDeadlineSeconds"
 
 static const char *const pod_fields[] = {"nodeSelector", "tolerations", "affinity", "schedulingGates"};
 
@@ -45,6 +47,21 @@ static json_t *take_original(json_t *object) {
     return original;
 }
 
+json_t *placement_own_deadline(const berth_job_kind *kind, const json_t *object) {
+    json_auto_t *original = json_loads(job_mark(object, ORIGINAL_MARK), 0, NULL);
+    json_t *kept = json_object_get(original, DEADLINE), *own = kept ? kept : berth_manifest_at(object, kind->deadline);
+    return json_is_integer(own) ? json_incref(own) : NULL;
+}
+
+void placement_set_deadline(const berth_job_kind *kind, json_t *object, json_t *seconds) {
+    json_t *own = placement_own_deadline(kind, object);
+    json_auto_t *original = take_original(object);
+    json_object_set_new(original, DEADLINE, own ? own : json_null());
+    g_autofree char *text = json_dumps(original, JSON_COMPACT);
+    job_set_mark(object, ORIGINAL_MARK, text);
+    job_put_at(object, kind->deadline, seconds);
+}
+
 static void unlabel(json_t *template) {
     JOB_PUT(template, NULL, "metadata", "labels", JOB_MARK);
     JOB_PUT(template, NULL, "metadata", "labels", ATTEMPT_LABEL);
@@ -54,6 +71,8 @@ static void unlabel(json_t *template) {
 }
 
 void placement_undo(const berth_job_kind *kind, json_t *object) {
+    if (!job_mark(object, ORIGINAL_MARK)) return;
+    job_put_at(object, kind->deadline, placement_own_deadline(kind, object));
     json_auto_t *original = take_original(object);
     if (!json_is_object(original)) return;
     visit_replaced(kind, object, original, restore_field);

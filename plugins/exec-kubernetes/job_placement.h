@@ -27,6 +27,10 @@ const char *placement_pinned_node(const json_t *pod);
  * admission. */
 int placement_apply(const berth_job_kind *kind, json_t *object, berth_plugin *plugin, const kube_nodes *known,
                     const berth_job *job, const char *pod_label, berth_error *err);
+/* Of an admitted Job: a new reference to the deadline that its user wrote, or NULL. The other takes over the seconds
+ * that replace it, or NULL. */
+json_t *placement_own_deadline(const berth_job_kind *kind, const json_t *object);
+void placement_set_deadline(const berth_job_kind *kind, json_t *object, json_t *seconds);
 /* Does nothing to a Job that has no admission in it. */
 void placement_undo(const berth_job_kind *kind, json_t *object);
 /* Undoes what can still be changed in a Job that has finished. */

@@ -63,6 +63,7 @@ static void tend_attempt(pod_group *self, const berth_job *job) {
     g_ptr_array_sort(self->pods, by_age);
     if (berth_job_status(job) != BERTH_JOB_STATE_STOPPING) pods_pin(self, job);
     if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) pods_warn(self, berth_job_attempt(job));
+    if (berth_job_status(job) == BERTH_JOB_STATE_RUNNING) pods_limit(self, berth_job_attempt(job));
     if (berth_job_origin(job) || self->owner->hooks.terms(self->owner->hooks.context, self->job))
         pods_copy_output(self, berth_job_attempt(job), pods);
     else
@@ -185,6 +186,13 @@ void job_pods_warn(const job_pods *self, const char *namespace_, const char *lab
     pod_group *group = find_group(self, namespace_, label);
     if (!group || group->signal) return;
     group->signal = signal;
+    pods_tend(group, 0);
+}
+
+void job_pods_limit(const job_pods *self, const char *namespace_, const char *label, berth_time deadline) {
+    pod_group *group = find_group(self, namespace_, label);
+    if (!group || group->deadline == deadline) return;
+    group->deadline = deadline;
     pods_tend(group, 0);
 }
 

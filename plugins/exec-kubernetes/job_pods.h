@@ -51,5 +51,7 @@ bool job_pods_are_current(const job_pods *self);
 pod_tally job_pods_of(const job_pods *self, const char *namespace_, const char *label);
 /* Has each pod of the job's attempt get the signal, once. */
 void job_pods_warn(const job_pods *self, const char *namespace_, const char *label, int64_t signal);
+/* Has the kubelet end each of them at that time, which is a whole second. */
+void job_pods_limit(const job_pods *self, const char *namespace_, const char *label, berth_time deadline);
 /* A new container that runs a line of shell with the image and the rights of another. */
 json_t *pod_helper(const json_t *container, const char *name, const char *script);

@@ -12,38 +12,47 @@ enum { CONFLICT_MS = 100, RETRY_MS = 2000 };
 
 bool pod_is_gated(const job_pod *self) { return placement_is_gated(JSON_AT(self->object, "spec")); }
 
-/* After a success, the watch brings the version without the gate; until then a second patch would only conflict. */
-static void on_pinned(void *context, const api_reply *reply) {
+/* After a success, the watch brings the new version; until then a second patch would only conflict. */
+static void on_changed(void *context, const api_reply *reply) {
     job_pod *self = context;
     if (reply->stopping) return;
     berth_plugin *plugin = self->group->owner->plugin;
     self->is_patching = false;
     self->patch_not_before = berth_now(plugin) + (reply->status == 409 ? CONFLICT_MS : RETRY_MS);
     if (reply->failure && reply->status != 409 && reply->status != 404 && !self->has_warned) {
-        berth_log_at(plugin, BERTH_LOG_WARNING, "cannot give pod %s its node yet: %s",
-                     JSON_TEXT(self->object, "metadata", "name"), reply->failure);
+        berth_log_at(plugin, BERTH_LOG_WARNING, "cannot give pod %s its %s yet: %s",
+                     JSON_TEXT(self->object, "metadata", "name"), pod_is_gated(self) ? "node" : "deadline",
+                     reply->failure);
         self->has_warned = true;
     }
     pods_tend(self->group, 0);
 }
 
-static void pin(job_pod *self, const berth_place *place) {
+void pod_change(job_pod *self, const json_t *wanted) {
     const job_pods *owner = self->group->owner;
-    const berth_time now = berth_now(owner->plugin);
-    const char *node = place ? nodes_kubernetes_name(owner->nodes, place->node) : NULL;
-    if (self->patch_not_before > now || (place && !node)) {
-        pods_tend(self->group, self->patch_not_before > now ? self->patch_not_before : now + RETRY_MS);
+    if (self->patch_not_before > berth_now(owner->plugin)) {
+        pods_tend(self->group, self->patch_not_before);
         return;
     }
-    json_auto_t *wanted = json_deep_copy(self->object);
-    placement_pin(JSON_AT(wanted, "spec"), node);
-    job_set_mark(wanted, RANK_MARK, berth_format(berth_scratch(owner->plugin), "%" PRId64, self->rank));
     json_auto_t *patch = job_patch(self->object, wanted);
     JOB_PUT(patch, json_incref(JSON_AT(wanted, "metadata", "resourceVersion")), "metadata", "resourceVersion");
     self->is_patching = true;
     api_send(owner->server,
              &(api_request){.method = "PATCH", .path = pod_path(self), .content_type = API_MERGE_PATCH, .body = patch},
-             on_pinned, self);
+             on_changed, self);
+}
+
+static void pin(job_pod *self, const berth_place *place) {
+    const job_pods *owner = self->group->owner;
+    const char *node = place ? nodes_kubernetes_name(owner->nodes, place->node) : NULL;
+    if (place && !node) {
+        pods_tend(self->group, berth_now(owner->plugin) + RETRY_MS);
+        return;
+    }
+    json_auto_t *wanted = json_deep_copy(self->object);
+    placement_pin(JSON_AT(wanted, "spec"), node);
+    job_set_mark(wanted, RANK_MARK, berth_format(berth_scratch(owner->plugin), "%" PRId64, self->rank));
+    pod_change(self, wanted);
 }
 
 /* The index that its controller gave it, or -1. Places are in an order that keeps neighbouring ranks close. */

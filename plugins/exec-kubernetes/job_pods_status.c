@@ -84,7 +84,7 @@ static void note_failure(const job_pod *self) {
 
 static void begin_attempt(pod_group *group, int64_t attempt) {
     group->attempt = attempt;
-    group->signal = 0;
+    group->signal = group->deadline = 0;
     group->exit_code = (berth_optional){0};
     group->out_of_memory = group->was_starved = false;
     char **const texts[] = {&group->failure, &group->disruption, &group->unwarned, &group->failed_pod,

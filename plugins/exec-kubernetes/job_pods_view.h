@@ -47,7 +47,8 @@ struct pod_group {
     char *failure, *disruption, *unwarned;
     char *failed_pod, *failed_at; /* the name of the first that failed, and when */
     int64_t failed_rank;
-    int64_t signal; /* the warning, once it is due */
+    int64_t signal;      /* the warning, once it is due */
+    berth_time deadline; /* at which the kubelet is to end them, or 0 */
 };
 
 struct job_pods {
@@ -75,8 +76,13 @@ void pod_explain(const job_pod *self, pod_tally *tally);
 
 /* job_pods_pins.c */
 bool pod_is_gated(const job_pod *self);
+/* Patches it to be so, unless it was patched just now; then there will be another pass. */
+void pod_change(job_pod *self, const json_t *wanted);
 /* Gives each gated pod of the job's attempt a place that no other holds, and lifts its gate. */
 void pods_pin(pod_group *self, const berth_job *job);
+
+/* job_pods_deadline.c */
+void pods_limit(pod_group *self, int64_t attempt);
 
 /* job_pods_output.c */
 /* Starts copying wherever that is due. `pods` is how many the job's attempt has at a time. */

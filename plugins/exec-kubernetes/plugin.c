@@ -2,6 +2,7 @@
  * parts together, and turns every event into a tie to look at. */
 #include "groups.h"
 
+#include <berth/fleet.h>
 #include <berth/memos.h>
 #include <berth/output.h>
 #include <string.h>
@@ -83,7 +84,9 @@ static int start(berth_plugin *plugin, berth_error *err) {
     work_open(self);
     self->strangers = g_ptr_array_new();
     self->refused = g_hash_table_new(NULL, NULL);
+    self->offerer = berth_timer_new(plugin, adopt_refused_again, self);
     self->asker = berth_timer_new(plugin, reasons_ask, self);
+    self->allowances = berth_allowances_new(plugin, deadline_review, self);
     berth_set_data(plugin, self);
     return 0;
 }
@@ -98,6 +101,8 @@ static void stop(berth_plugin *plugin) {
     limit_ranges_stop(self->limits);
     nodes_stop(self->nodes);
     berth_timer_free(self->asker);
+    berth_timer_free(self->offerer);
+    berth_allowances_free(self->allowances);
     g_queue_clear(&self->waiting);
     g_hash_table_destroy(self->refused);
     g_ptr_array_unref(self->strangers);
@@ -211,13 +216,26 @@ static int on_forgotten(berth_plugin *plugin, const berth_event_job_forgotten *e
 static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *err G_GNUC_UNUSED) {
     tie *found = tie_of_job(berth_data(plugin), job);
     if (berth_job_status(job) == BERTH_JOB_STATE_PENDING && berth_job_attempt(job)) set_text(&found->rejection, NULL);
+    if (berth_job_status(job) != BERTH_JOB_STATE_PENDING) adopt_refused_soon(found->owner);
     berth_job_holds_quota(job) ? work_first_on(found) : work_on(found);
     return 0;
 }
 
-static int on_applied(berth_plugin *plugin, const berth_event_config_applied *event G_GNUC_UNUSED,
-                      berth_error *err G_GNUC_UNUSED) {
+/* A budget or a price may have come for jobs that run. */
+static void work_on_budgeted(const executor *self) {
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, self->by_job);
+    for (void *data; g_hash_table_iter_next(&all, NULL, &data);) {
+        tie *each = data;
+        const berth_job *job = each->resumed ? berth_find_job(berth_replica(self->plugin), each->job) : NULL;
+        if (job && berth_job_funded_until(job, berth_now(self->plugin))) work_on(each);
+    }
+}
+
+static int on_applied(berth_plugin *plugin, const berth_event_config_applied *event, berth_error *err G_GNUC_UNUSED) {
     executor *self = berth_data(plugin);
+    if (event->config->queues.count || event->config->cohorts.count || event->config->flavors.count)
+        work_on_budgeted(self);
     adopt_refused_again(self);
     nodes_tend(self->nodes);
     return 0;

@@ -43,10 +43,30 @@ static void report(const tie *self, int64_t attempt, berth_outcome outcome, cons
                          &(berth_report){.job = self->job, .attempt = attempt, .outcome = outcome, .message = message});
 }
 
+/* Only the Job controller is known to wait for the pods before it says that a Job has finished. */
+static berth_time time_since_end(const tie *self) {
+    enum { ROUNDING_MS = 1000, USUAL_DELAY_MS = 1000 };
+    const json_t *failed = job_condition(self->object, "Failed");
+    const berth_time end =
+        job_time(JSON_TEXT(failed ? failed : job_condition(self->object, "Complete"), "lastTransitionTime"));
+    const berth_time ago = berth_now(self->owner->plugin) - end - ROUNDING_MS;
+    return job_is_batch(row(self)) && end && ago > USUAL_DELAY_MS ? ago : 0;
+}
+
+/* Only a Job from `berth submit` can be made again. */
+static void blame_budget(const berth_job *job, berth_report *seen) {
+    const bool returns = !berth_job_origin(job) || berth_job_is_cancelled(job);
+    seen->outcome = returns ? BERTH_OUTCOME_DISRUPTED : BERTH_OUTCOME_FAILED;
+    seen->message = returns ? "its budget ran out" : "its budget ran out, so Kubernetes ended it, and cannot resume it";
+}
+
 static void report_finished(const tie *self, const berth_job *job, int64_t attempt) {
     const char *test = berth_manifest_test(self->object, row(self)->failed);
-    berth_report seen = {
-        .job = self->job, .attempt = attempt, .outcome = BERTH_OUTCOME_SUCCEEDED, .exit_code.set = true};
+    berth_report seen = {.job = self->job,
+                         .attempt = attempt,
+                         .outcome = BERTH_OUTCOME_SUCCEEDED,
+                         .exit_code.set = true,
+                         .ended_ago = time_since_end(self)};
     if (test) {
         const json_t *failed = job_condition(self->object, test);
         if (!failed) failed = JSON_AT(self->object, "status");
@@ -59,6 +79,7 @@ static void report_finished(const tie *self, const berth_job *job, int64_t attem
         if (failure) seen.message = failure;
         seen.out_of_memory = pods_of(self, job).out_of_memory;
         seen.node = late ? NULL : pods_of(self, job).failed_node;
+        if (late && deadline_has_struck(self, job)) blame_budget(job, &seen);
     }
     berth_report_attempt(self->owner->plugin, &seen);
 }
@@ -144,6 +165,7 @@ static void admit(tie *self, const berth_job *job) {
     } else {
         job_set_mark(wanted, ATTEMPT_MARK, executor_attempt_tag(self->owner, job));
         job_put_at(wanted, row(self)->suspend, json_false());
+        deadline_admit(self, job, wanted);
         self->resumed = 0;
         work_write(self, wanted, false);
     }
@@ -181,6 +203,7 @@ static stop_cause oversee(tie *self, const berth_job *job) {
     const berth_time span = running ? berth_job_wants(job)->time_limit : self->owner->ready_timeout;
     const berth_time deadline = span ? berth_add(running ? berth_job_started(job) : self->resumed, span) : BERTH_NEVER;
     if (deadline <= now) return running ? TIMED_OUT : NOT_READY;
+    if (running) deadline_pass_to_pods(self, job);
     work_at(self, running ? warn_in_time(self, job, deadline) : deadline);
     return GOES_ON;
 }
@@ -244,6 +267,8 @@ static void steer_attempt(tie *self, const berth_job *job) {
         report(self, berth_job_attempt(job), BERTH_OUTCOME_REJECTED, self->rejection);
     } else if (!marked) {
         admit(self, job);
+    } else {
+        deadline_keep(self, job);
     }
 }
 

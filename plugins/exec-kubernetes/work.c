@@ -45,6 +45,7 @@ static tie *next_alarm(const executor *self) {
 
 static void look_at(tie *self, berth_time now) {
     self->in_line = false;
+    self->deadline = 0;
     work_at(self, self->paused > now ? self->paused : BERTH_NEVER);
     if (!self->busy && self->paused <= now && mirror_is_current(self->kind->watch))
         self->members ? steer_group(self) : steer(self);

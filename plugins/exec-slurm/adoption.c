@@ -1,6 +1,6 @@
 /* Makes jobs of Berth's from those that the gate holds. A task is left alone while it is beyond its array's limit on
  * tasks at once. A job that is refused stays held, is told why, and is offered again when it or the configuration
- * changes, and now and then. */
+ * changes, when others leave the line, and now and then. */
 #include "tracking.h"
 
 #include <inttypes.h>
@@ -61,11 +61,20 @@ static void offer(executor *self, berth_request_job_adopt *request, slurm_job_li
     request->adoptions.count = 0;
 }
 
+/* The more there are, the less often they are all offered. */
+static void forget_refusals(slurm_jobs *jobs, berth_time now) {
+    if (jobs->line_has_moved && now >= jobs->offered + g_hash_table_size(jobs->refusals)) {
+        g_hash_table_remove_all(jobs->refusals);
+        jobs->line_has_moved = false;
+        jobs->offered = now;
+    }
+    g_hash_table_foreach_remove(jobs->refusals, is_due, &now);
+}
+
 void adopt_unmatched(executor *self) {
     const job_listing *queue = self->jobs->queue;
     berth_arena *scratch = berth_scratch(self->plugin);
-    berth_time now = berth_now(self->plugin);
-    g_hash_table_foreach_remove(self->jobs->refusals, is_due, &now);
+    forget_refusals(self->jobs, berth_now(self->plugin));
     g_autoptr(GHashTable) live = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < queue->all.count; i++)
         if (queue->all.items[i]->matched && queue->all.items[i]->phase != PHASE_ENDED)

@@ -44,10 +44,12 @@ int attempt_nodes(const executor *self, const berth_job *job, const berth_string
 void attempt_unpin(executor *self, const berth_job *job, const slurm_job *found, const char *note) {
     berth_arena *scratch = berth_scratch(self->plugin);
     const berth_strings nodes = job ? eligible_nodelist(job) : (berth_strings){0};
+    const char *limit = job ? deadline_for_waiting(self, job, found) : NULL;
     if (found->phase == PHASE_QUEUED || member_has(found->record, "state_reason", "BadConstraints"))
         step_batch(self, HOLD, found->id);
     else
-        step_update(self, found, ARGV(berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))), note);
+        step_update(self, found, ARGV(berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch)), limit),
+                    note);
 }
 
 static void on_pinned(executor *self, tracked *it, const berth_job *job G_GNUC_UNUSED, const command_result *result) {
@@ -77,13 +79,15 @@ static int pin_or_release(executor *self, tracked *it, const berth_job *job, con
      * tasks of an array. Slurm chooses among the job's partitions itself. */
     const bool spreads = nodes.count > 1 || member_number(found->record, "node_count") != 1 ||
                          member_number(found->record, "tasks") > 1 || *member_text(found->record, "tres_per_job");
-    const char *changes[4] = {berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))};
-    if (spreads) changes[1] = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
+    const char *changes[5] = {berth_format(scratch, "ReqNodeList=%s", list_join(&nodes, scratch))},
+               **next = changes + 1;
+    if (spreads) *next++ = berth_format(scratch, "NumNodes=%u-%u", nodes.count, nodes.count);
+    if ((*next = deadline_for_release(self, job, found, partition))) next++;
     if (it->pin != UNPINNED) {
         /* 22.05 changes no job whose first partition is closed to its owner, unless that is dropped. */
         const berth_strings usable = eligible_partitions(job, scratch);
         if (usable.count && usable.count < allowed.count)
-            changes[1 + spreads] = berth_format(scratch, "Partition=%s", list_join(&usable, scratch));
+            *next = berth_format(scratch, "Partition=%s", list_join(&usable, scratch));
         it->pin = PINNED_WITH_OTHERS;
         step_update_alone(self, it, found, changes, note, on_pinned);
         return 0;
@@ -170,6 +174,10 @@ static void advance_unlisted(executor *self, tracked *it, const berth_job *job) 
 }
 
 void attempt_advance(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {
+    if (found && ending_is_past(job, found)) {
+        step_batch(self, REVIVE, found->id);
+        return;
+    }
     const bool ran = found && found->phase != PHASE_HELD && found->phase != PHASE_QUEUED && berth_job_holds_quota(job);
     if (found) receipt_write(self, it, job, found);
     if (ran && !output_files_recall(self, it, job)) return;
@@ -186,7 +194,9 @@ void attempt_advance(executor *self, tracked *it, const berth_job *job, const sl
         ending_report(self, it, job, found);
     } else if (found->phase == PHASE_HELD || found->phase == PHASE_QUEUED) {
         advance_unstarted(self, it, job, found);
-    } else if (found->phase == PHASE_RUNNING && berth_job_may_start(job)) {
+    } else if (found->phase == PHASE_RUNNING && berth_job_holds_quota(job)) {
+        deadline_keep(self, it, job, found);
+        if (!berth_job_may_start(job)) return;
         compare_size(self, job, found);
         attempt_report(self, it, (berth_report){.outcome = BERTH_OUTCOME_STARTED});
     }

@@ -90,9 +90,38 @@ static int64_t exit_code_of(const json_t *record) {
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+static bool can_revive(const slurm_job *found) {
+    return json_is_true(json_object_get(found->record, "requeue")) &&
+           json_is_true(json_object_get(found->record, "batch_flag"));
+}
+
+/* `found` is NULL if it is no longer listed. */
+static berth_report end_by_budget(const berth_job *job, const slurm_job *found) {
+    if ((found && can_revive(found)) || when_lost(job) == BERTH_OUTCOME_LOST)
+        return (berth_report){.outcome = BERTH_OUTCOME_DISRUPTED, .message = "its budget ran out"};
+    return (berth_report){.outcome = BERTH_OUTCOME_FAILED,
+                          .message = "its budget ran out, so Slurm ended it as TIMEOUT, and cannot requeue it"};
+}
+
+/* Had that attempt reached its own limit, the job would have ended. */
+bool ending_is_past(const berth_job *job, const slurm_job *found) {
+    return found->phase == PHASE_ENDED && member_has(found->record, "job_state", "TIMEOUT") && berth_job_origin(job) &&
+           is_pinned(found) && can_revive(found) &&
+           (!berth_job_holds_quota(job) || noted_attempt(found) < berth_job_attempt(job));
+}
+
+/* What a poll is late by is the job's to pay for. Slurm cuts its times to the second. */
+static berth_time time_since(const executor *self, berth_time end) {
+    const berth_time ago = berth_now(self->plugin) - berth_add(end, 1000);
+    return end && ago > self->config.poll ? ago : 0;
+}
+
 void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
     berth_report end = end_of(self, job, member_text(found->record, "job_state"), exit_code_of(found->record));
     if (end.outcome == BERTH_OUTCOME_FAILED && !berth_job_origin(job)) output_explain(self, it, job, found, &end);
+    if (end.outcome == BERTH_OUTCOME_TIMED_OUT && deadline_has_struck(self, job, found, 0))
+        end = end_by_budget(job, found);
+    end.ended_ago = time_since(self, berth_multiply(member_number(found->record, "end_time"), 1000));
     if (*member_text(found->record, "failed_node")) end.node = member_text(found->record, "failed_node");
     report_end(self, it, job, end);
 }
@@ -110,17 +139,25 @@ static void report_unknown(executor *self, const tracked *it, const berth_job *j
     report_end(self, it, job, (berth_report){.outcome = outcome, .message = message});
 }
 
-/* A job has a line such as "FAILED|3:0" for each time that it was requeued, and one for its end. */
+static void report_logged(executor *self, const tracked *it, const berth_job *job, char **fields) {
+    const int64_t signal = g_ascii_strtoll(fields[2], NULL, 10);
+    const berth_time ran = span_read(fields[3]), start = MAX(berth_job_started(job), berth_job_admitted(job));
+    berth_report end = end_of(self, job, fields[0], signal ? 128 + signal : g_ascii_strtoll(fields[1], NULL, 10));
+    if (end.outcome == BERTH_OUTCOME_TIMED_OUT && deadline_has_struck(self, job, NULL, ran))
+        end = end_by_budget(job, NULL);
+    end.ended_ago = time_since(self, berth_add(start, ran));
+    report_end(self, it, job, end);
+}
+
+/* A job has a line such as "FAILED|3:0|00:01:05" for each time that it was requeued, and one for its end. */
 static void on_logged(executor *self, tracked *it, const berth_job *job, const command_result *result) {
     if (result->failure) berth_log_at(self->plugin, BERTH_LOG_WARNING, "job %" PRId64 ": %s", it->id, result->failure);
     if (result->unanswered) return;
     g_autofree char *text = g_strchomp(g_strdup(result->output));
     const char *last = strrchr(text, '\n');
-    g_auto(GStrv) fields = g_strsplit_set(last ? last + 1 : text, "|:", -1);
-    if (g_strv_length(fields) == 3 && phase_of(fields[0], false) == PHASE_ENDED) {
-        int64_t signal = g_ascii_strtoll(fields[2], NULL, 10);
-        report_end(self, it, job,
-                   end_of(self, job, fields[0], signal ? 128 + signal : g_ascii_strtoll(fields[1], NULL, 10)));
+    g_auto(GStrv) fields = g_strsplit_set(last ? last + 1 : text, "|:", 4);
+    if (g_strv_length(fields) == 4 && phase_of(fields[0], false) == PHASE_ENDED) {
+        report_logged(self, it, job, fields);
     } else {
         /* Without a log it may have run to its end, and must not run again. */
         report_unknown(self, it, job, result->failure ? BERTH_OUTCOME_FAILED : when_lost(job));
@@ -138,7 +175,7 @@ bool ending_look_up(executor *self, tracked *it, const berth_job *job) {
     else
         step_run(self, it,
                  &(command){.argv = ARGV("sacct", "--completion", "--noheader", "--parsable2", "--allusers",
-                                         "--format=state,exitcode", "--jobs", id)},
+                                         "--format=state,exitcode,elapsed", "--jobs", id)},
                  on_logged);
     return true;
 }

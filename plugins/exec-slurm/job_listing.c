@@ -135,6 +135,10 @@ bool has_dependents(const job_listing *self, const slurm_job *found) {
     return g_hash_table_contains(self->awaited, GSIZE_TO_POINTER(g_ascii_strtoull(found->id, NULL, 10)));
 }
 
+static int by_age(const void *left, const void *right) {
+    return strverscmp((*(slurm_job *const *)left)->id, (*(slurm_job *const *)right)->id);
+}
+
 job_listing *job_listing_read(const command_result *result, berth_error *err) {
     json_t *document = command_json(result, "jobs", err);
     if (!document) return NULL;
@@ -158,6 +162,7 @@ job_listing *job_listing_read(const command_result *result, berth_error *err) {
         else
             add(self, record, berth_format(self->arena, "%" PRId64, number), number);
     }
+    if (self->all.count) qsort(self->all.items, self->all.count, sizeof(slurm_job *), by_age);
     return self;
 }
 

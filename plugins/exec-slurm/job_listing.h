@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     json_t *document;
     berth_arena *arena;
-    BERTH_LIST(slurm_job *) all;
+    BERTH_LIST(slurm_job *) all; /* in the order of their ids */
     GHashTable *by_id, *by_mark;
     GHashTable *by_array; /* the tasks, in a GPtrArray, by their array's id */
     GHashTable *awaited;  /* the numbers that waiting jobs depend on */

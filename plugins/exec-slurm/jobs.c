@@ -50,6 +50,8 @@ void jobs_note_all(executor *self) {
 
 void jobs_retry_refused(executor *self) { g_hash_table_remove_all(self->jobs->refusals); }
 
+void jobs_retry_refused_soon(executor *self) { self->jobs->line_has_moved = true; }
+
 static void clear_away(executor *self, const tracked *it, const berth_job *job, const slurm_job *found) {
     if (found->phase == PHASE_ENDED || found->phase == PHASE_CHANGING) return;
     if (was_revived(found, job, berth_scratch(self->plugin))) {

@@ -11,3 +11,5 @@ void jobs_tend(executor *self);
 void jobs_note(executor *self, berth_job_id id);
 void jobs_note_all(executor *self);
 void jobs_retry_refused(executor *self);
+/* The same, but at a bounded rate, for a job that has left the line. */
+void jobs_retry_refused_soon(executor *self);

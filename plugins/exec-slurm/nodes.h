@@ -91,6 +91,7 @@ void partitions_read(executor *self);
 const berth_labels *partition_find(const executor *self, const char *name);
 /* BERTH_NEVER if it has none. */
 berth_time partition_max_time(const berth_labels *partition);
+berth_time partition_default_time(const berth_labels *partition);
 /* The setting that keeps such a job out, or NULL. */
 const char *partition_objection(const berth_labels *partition, const partition_use *use, berth_arena *arena);
 /* The first that has all of the nodes, one that is up if possible, or NULL. */

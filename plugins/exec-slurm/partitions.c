@@ -11,14 +11,10 @@ const berth_labels *partition_find(const executor *self, const char *name) {
     return NULL;
 }
 
-/* The text is [DAYS-]HOURS:MINUTES:SECONDS, or a word. */
-berth_time partition_max_time(const berth_labels *partition) {
-    const char *text = row_text(partition, "MaxTime"), *dash = strchr(text, '-');
-    if (!g_ascii_isdigit(*text)) return BERTH_NEVER;
-    char *rest = NULL;
-    int64_t hours =
-        (dash ? g_ascii_strtoll(text, NULL, 10) * 24 : 0) + g_ascii_strtoll(dash ? dash + 1 : text, &rest, 10);
-    return (hours * 60 + (*rest ? g_ascii_strtoll(rest + 1, NULL, 10) : 0)) * 60000;
+berth_time partition_max_time(const berth_labels *partition) { return span_read(row_text(partition, "MaxTime")); }
+
+berth_time partition_default_time(const berth_labels *partition) {
+    return span_read(row_text(partition, "DefaultTime"));
 }
 
 static bool is_open(const char *list) { return !*list || g_str_equal(list, "ALL"); }

@@ -88,6 +88,7 @@ static int job_changed(berth_plugin *plugin, const berth_job *job, berth_error *
     const berth_job_state state = berth_job_status(job);
     if (state == BERTH_JOB_STATE_RUNNING || (state == BERTH_JOB_STATE_PENDING && !berth_job_attempt(job))) return 0;
     jobs_note(berth_data(plugin), berth_job_number(job));
+    jobs_retry_refused_soon(berth_data(plugin));
     return poll_soon(plugin);
 }
 

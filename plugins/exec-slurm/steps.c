@@ -100,10 +100,25 @@ void step_update(executor *self, const slurm_job *found, const char *const *chan
     update(self, found->id, changes, note);
 }
 
+/* Naming one task would make Slurm split the array's record, and naming the array would reach the tasks that run. */
+static char *record_id(const executor *self, const slurm_job *found) {
+    if (found->number) return g_strdup(found->id);
+    const int64_t array = member_number(found->record, "array_job_id");
+    const GPtrArray *tasks = g_hash_table_lookup(self->jobs->queue->by_array, GSIZE_TO_POINTER(array));
+    GString *id = g_string_new(NULL);
+    g_string_printf(id, "%" PRId64 "_[", array);
+    for (guint i = 0; i < tasks->len; i++) {
+        const slurm_job *task = tasks->pdata[i];
+        if (task->record == found->record) g_string_append_printf(id, "%s,", strchr(task->id, '_') + 1);
+    }
+    id->str[id->len - 1] = ']';
+    return g_string_free(id, FALSE);
+}
+
 void step_note(executor *self, const slurm_job *found, const char *text) {
-    /* Naming one task would make Slurm split the array's record. */
-    g_autofree char *array = g_strdup_printf("%" PRId64, member_number(found->record, "array_job_id"));
-    if (!has_note(found, text)) update(self, found->number ? found->id : array, NULL, text);
+    if (has_note(found, text)) return;
+    g_autofree char *id = record_id(self, found);
+    update(self, id, NULL, text);
 }
 
 /* A plain requeuehold would also revive a job that has just ended by itself. */

@@ -48,8 +48,10 @@ static void warn(executor *self, tracked *it, const berth_job *job, const slurm_
     g_autoptr(GDateTime) end =
         g_date_time_new_from_unix_utc((berth_now(self->plugin) + (grace ? grace + 999 : 0)) / 1000);
     g_autofree char *time = g_date_time_format_iso8601(end);
-    step_update_alone(self, it, found, ARGV("Requeue=1"),
-                      attempt_note(self, it, berth_format(scratch, WARNED "%s", time)), on_noted);
+    const char *changes[4] = {"Requeue=1"};
+    deadline_for_grace(self, job, found, g_date_time_to_unix(end) * 1000, changes + 1);
+    step_update_alone(self, it, found, changes, attempt_note(self, it, berth_format(scratch, WARNED "%s", time)),
+                      on_noted);
 }
 
 static void stop_running(executor *self, tracked *it, const berth_job *job, const slurm_job *found) {

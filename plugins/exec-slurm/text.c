@@ -84,3 +84,14 @@ berth_optional row_number(const berth_labels *row, const char *key) {
     const char *text = row_text(row, key);
     return (berth_optional){g_ascii_isdigit(*text), g_ascii_strtoll(text, NULL, 10)};
 }
+
+berth_time span_read(const char *text) {
+    if (!g_ascii_isdigit(*text)) return BERTH_NEVER;
+    char *rest = NULL;
+    int64_t sum = g_ascii_strtoll(text, &rest, 10);
+    while (*rest == '-' || *rest == ':') {
+        const int64_t unit = *rest == '-' ? 24 : 60;
+        sum = berth_add(berth_multiply(sum, unit), g_ascii_strtoll(rest + 1, &rest, 10));
+    }
+    return berth_multiply(sum, 1000);
+}

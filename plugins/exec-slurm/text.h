@@ -17,3 +17,6 @@ row_list rows_read(const char *output, const char *first, berth_arena *arena);
 const char *row_text(const berth_labels *row, const char *key);
 /* Unset if it is a word such as UNLIMITED. */
 berth_optional row_number(const berth_labels *row, const char *key);
+
+/* The text is [DAYS-]HOURS:MINUTES:SECONDS, or a word, which stands for BERTH_NEVER. */
+berth_time span_read(const char *text);

@@ -25,6 +25,8 @@ typedef enum { HOLD, RELEASE, WARN, WARN_STEPS, REQUEUE, REVIVE, CANCEL, BATCH_K
 typedef struct slurm_jobs {
     GHashTable *tracked;  /* by id */
     GHashTable *refusals; /* of adoptions, by Slurm's id, with the time of the next try */
+    bool line_has_moved;  /* since they were last offered all at once */
+    berth_time offered;   /* when that was */
     GPtrArray *batches[BATCH_KINDS];
     GString *script;      /* the updates of this poll, for one scontrol to read */
     bool script_failed;   /* a line of the last one did */
@@ -70,8 +72,24 @@ berth_strings attempt_places(const berth_job *job, berth_arena *arena);
 int attempt_nodes(const executor *self, const berth_job *job, const berth_strings *allowed, berth_strings *nodes,
                   const char **partition, berth_error *err);
 
+/* deadline.c */
+
+/* The change that gives a held job its time limit, for a start in that partition or as its owner's again; or NULL. */
+const char *deadline_for_release(const executor *self, const berth_job *job, const slurm_job *found,
+                                 const char *partition);
+const char *deadline_for_waiting(const executor *self, const berth_job *job, const slurm_job *found);
+/* Moves the end of a job that runs, if that is due. */
+void deadline_keep(executor *self, const tracked *it, const berth_job *job, const slurm_job *found);
+/* Puts up to two changes, which keep that end out of a grace. */
+void deadline_for_grace(const executor *self, const berth_job *job, const slurm_job *found, berth_time end_of_grace,
+                        const char **changes);
+/* Whether a TIMEOUT was for its budget. If Slurm no longer lists the job, that is judged by how long it `ran`. */
+bool deadline_has_struck(const executor *self, const berth_job *job, const slurm_job *found, berth_time ran);
+
 /* endings.c */
 
+/* Whether Slurm still has the job as an earlier attempt left it, when its budget ran out. */
+bool ending_is_past(const berth_job *job, const slurm_job *found);
 void ending_report(executor *self, const tracked *it, const berth_job *job, const slurm_job *found);
 /* For an attempt that the journal has lost, and that is held or has ended. */
 void ending_report_lost(executor *self, const berth_job *job, int64_t attempt, const slurm_job *found);

@@ -10,6 +10,7 @@ import shutil
 import ssl
 import subprocess
 import threading
+import time
 from collections import Counter
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -389,4 +390,6 @@ class Kubelet:
         ]
         conditions = [each for each in pod["status"].get("conditions", []) if each["type"] != "Ready"]
         conditions.append({"type": "Ready", "status": str(ready)})
-        return {"status": {"phase": phase, "conditions": conditions, "containerStatuses": containers}}
+        start = pod["status"].get("startTime", time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
+        status = {"phase": phase, "startTime": start, "conditions": conditions, "containerStatuses": containers}
+        return {"status": status}
