@@ -3,7 +3,8 @@
 #include "host/ledger/rules.h"
 
 void ledger_note_executor(ledger *self, const char *name, const berth_request_plugin_join *plugin) {
-    const executor_needs needs = {plugin->needs_command, plugin->needs_image, plugin->needs_pods_apart};
+    const executor_needs needs = {plugin->needs_command, plugin->needs_image, plugin->needs_pods_apart,
+                                  strings_have(&self->settings->with_one_stream, name)};
     if (name) g_hash_table_insert(self->executors, g_strdup(name), g_memdup2(&needs, sizeof needs));
 }
 
@@ -17,6 +18,8 @@ static int check_commands(executor_needs needs, const berth_submission *job, boo
         const berth_command *command = job->commands.count ? job->commands.items[i] : NULL;
         if (needs.image && (!command || !command->image))
             return berth_fail(err, "the executor runs containers, but the job names no image; pass --image");
+        if (needs.one_stream && command && command->errors && g_strcmp0(command->errors, command->output) != 0)
+            return berth_fail(err, "--error: the executor gets a pod's output and errors as one; use --output alone");
         if (needs.command && command && command->image && !ignore_image)
             return berth_fail(err,
                               "it names the container image \"%s\", but the executor runs plain processes; "

@@ -117,16 +117,20 @@ static void pause_pool(ledger *self, const char *pool, berth_time span, const ch
         EMIT(self, pool_changed, .status = status);
 }
 
-/* Linux needs some of a machine's memory, and an engine may have to be told beforehand how much is left. */
+/* Linux needs some of a machine's memory, and an engine may keep more for its own daemons. Jobs are placed before the
+ * machine exists, so that is an estimate. */
 static berth_amounts usable_part(const ledger *self, const berth_pool_spec *pool, berth_amounts capacity) {
-    enum { USABLE_PERCENT = 95 };
+    enum { USABLE_PERCENT = 95, ONE_CPU_IN = 200 };
     const berth_flavor *flavor = berth_find_flavor(self->state, pool->flavor);
     const char *executor = flavor && flavor->executor ? flavor->executor : self->settings->executor;
-    if (!strings_have(&self->settings->sparing_executors, executor) || berth_amount_of(&pool->capacity, "memory"))
-        return capacity;
-    for (uint32_t i = 0; i < capacity.count; i++)
-        if (g_str_equal(capacity.items[i].name, "memory"))
-            capacity.items[i].value = (capacity.items[i].value >> 20) * USABLE_PERCENT / 100 << 20;
+    for (uint32_t i = 0; i < capacity.count; i++) {
+        berth_named_amount *each = &capacity.items[i];
+        if (berth_amount_of(&pool->capacity, each->name)) continue;
+        if (g_str_equal(each->name, "memory") && strings_have(&self->settings->sparing_executors, executor))
+            each->value = (each->value >> 20) * USABLE_PERCENT / 100 << 20;
+        if (g_str_equal(each->name, "cpu") && strings_have(&self->settings->sparing_cpu, executor))
+            each->value = MAX(0, each->value - berth_resource_scale("cpu") / 2 - each->value / ONE_CPU_IN);
+    }
     return capacity;
 }
 

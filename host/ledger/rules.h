@@ -116,7 +116,7 @@ int submit_rate_charge(ledger *self, const submitter *from, int64_t jobs, berth_
 
 /* executors.c */
 typedef struct {
-    bool command, image, pods_apart;
+    bool command, image, pods_apart, one_stream;
 } executor_needs;
 executor_needs executor_needs_of(const ledger *self, const char *name);
 /* Gives a submission whose queue is known its executor, and checks that this can run it. */

@@ -36,11 +36,15 @@ enum {
     BERTH_PROVIDES_SIMULATION = 1 << 5, /* it acts, and can do so on a simulated world: see berth_simulation */
     /* An executor whose engine gives jobs only 95% of the memory of a pool's machine, as its nodes then have. */
     BERTH_PROVIDES_SPARE_MEMORY = 1 << 6,
+    /* An executor whose engine keeps half a CPU of such a machine, and 0.5% of all its CPUs. */
+    BERTH_PROVIDES_SPARE_CPU = 1 << 7,
     BERTH_PROVIDES_ORDER = 1 << 8, /* the four stages */
     BERTH_PROVIDES_ASSIGNMENT = 1 << 9,
     BERTH_PROVIDES_PREEMPTION = 1 << 10,
     BERTH_PROVIDES_PLACEMENT = 1 << 11,
     BERTH_PROVIDES_STAGE = 15 << 8, /* any of them */
+    /* An executor that gets a pod's output and errors as one, so jobs with a file for each are refused. */
+    BERTH_PROVIDES_ONE_STREAM = 1 << 12,
 };
 
 /* An error from a callback is logged. From `start` it also ends the plugin; in a round, the round is run again. */

@@ -4,6 +4,7 @@
 #include "nodes_view.h"
 
 #include <berth/fleet.h>
+#include <berth/nodes.h>
 
 typedef struct {
     kube_nodes *self;
@@ -61,6 +62,36 @@ static void tend_leaving(pass *p, const berth_instance *instance, const known_no
     }
 }
 
+static berth_amount left_for_jobs(const pass *p, const known_node *node, const char *resource) {
+    const berth_amount *allocatable = berth_amount_of(&node->spec->capacity, resource);
+    berth_amount left = allocatable ? *allocatable : 0;
+    GHashTableIter each;
+    void *value = NULL;
+    for (g_hash_table_iter_init(&each, p->self->pods); g_hash_table_iter_next(&each, NULL, &value);) {
+        const known_pod *pod = value;
+        for (guint i = 0; pod->is_fixture && g_str_equal(pod->node, node->name) && i < pod->requests->len; i++) {
+            const berth_named_amount *request = &g_array_index(pod->requests, berth_named_amount, i);
+            if (g_str_equal(request->name, resource)) left = MAX(0, left - request->value);
+        }
+    }
+    return left;
+}
+
+/* Devices are not compared, since a Node lists them only some time after it is Ready. */
+static void confirm(pass *p, const berth_instance *instance, const known_node *node) {
+    static const char *const resources[] = {"cpu", "memory"};
+    const berth_node *ours = berth_find_node(berth_replica(p->self->plugin), instance->node);
+    report(p, instance, BERTH_INSTANCE_PHASE_READY)->needs_drain = true;
+    for (size_t i = 0; ours && node->spec && i < G_N_ELEMENTS(resources); i++) {
+        const berth_amount *offered = berth_amount_of(&berth_node_config(ours)->capacity, resources[i]);
+        const berth_amount left = left_for_jobs(p, node, resources[i]);
+        if (offered && left < *offered)
+            berth_log_at(p->self->plugin, BERTH_LOG_WARNING,
+                         "Node %s leaves jobs only %s=%s, less than pool %s offers; set that in the pool's capacity",
+                         node->name, resources[i], berth_amount_text(p->arena, resources[i], left), instance->pool);
+    }
+}
+
 static void tend_machine(pass *p, const berth_instance *instance, const known_node *node) {
     if (instance->phase == BERTH_INSTANCE_PHASE_TERMINATING)
         tend_leaving(p, instance, node);
@@ -70,7 +101,7 @@ static void tend_machine(pass *p, const berth_instance *instance, const known_no
     else if (node && !node->is_marked)
         patch(p, node, instance, false);
     else if (instance->phase == BERTH_INSTANCE_PHASE_RUNNING && node && node->is_ready && !node->is_cordoned)
-        report(p, instance, BERTH_INSTANCE_PHASE_READY)->needs_drain = true;
+        confirm(p, instance, node);
     else if (instance->phase == BERTH_INSTANCE_PHASE_READY && node && node->is_cordoned != instance->cordoned)
         report(p, instance, BERTH_INSTANCE_PHASE_READY)->cordoned = node->is_cordoned;
 }

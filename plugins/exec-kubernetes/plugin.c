@@ -253,8 +253,10 @@ static int on_nodes(berth_plugin *plugin, const void *event G_GNUC_UNUSED, berth
     return 0;
 }
 
-BERTH_PLUGIN(.name = "exec-kubernetes", .provides = BERTH_PROVIDES_NODES, .kind = BERTH_PLUGIN_KIND_EXECUTES,
-             .needs_image = true,
+BERTH_PLUGIN(.name = "exec-kubernetes",
+             .provides = BERTH_PROVIDES_NODES | BERTH_PROVIDES_SPARE_MEMORY | BERTH_PROVIDES_SPARE_CPU |
+                         BERTH_PROVIDES_ONE_STREAM,
+             .kind = BERTH_PLUGIN_KIND_EXECUTES, .needs_image = true,
              .settings = BERTH_SETTINGS(API_SETTINGS, "ready_timeout", "not_ready_grace", "image_timeout", "log_limit",
                                         "status_interval", "host_id", "kinds"),
              .check = check, .start = start, .stop = stop, .synced = synced, .job_changed = job_changed,

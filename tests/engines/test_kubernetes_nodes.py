@@ -68,8 +68,8 @@ def add_pod(kube, name, node, requests=None, metadata=None, **spec):
     kube.post(PODS, {"metadata": {"name": name, **(metadata or {})}, "spec": spec})
 
 
-def join(kube, instance, name="ip-10-0-0-1"):
-    kube.add_node(name, {"cpu": 192, "memory": "2Ti", GPU: 8}, providerID=f"aws:///us-east-1a/{instance.id}")
+def join(kube, instance, name="ip-10-0-0-1", cpu=192):
+    kube.add_node(name, {"cpu": cpu, "memory": "2Ti", GPU: 8}, providerID=f"aws:///us-east-1a/{instance.id}")
     return f"/api/v1/nodes/{name}"
 
 
@@ -143,8 +143,11 @@ def test_a_machine_joins_runs_its_job_and_is_drained_before_it_is_terminated(ber
     until_phase(berth, "running")
     until_a_pass(berth, kube, "own")
     assert berth.job(1)["state"] == "provisioning"
-    node = join(kube, instance)
+    assert nodes(berth)[POOL_NODE]["capacity"]["cpu"] == 190540
+    assert nodes(berth)[POOL_NODE]["capacity"]["memory"] == 1992294 << 20
+    node = join(kube, instance, cpu=190)
     [pod] = kube.until_running("train")
+    assert "leaves jobs only cpu=190," in berth.log() and "only memory" not in berth.log()
     assert pod["spec"]["nodeName"] == "ip-10-0-0-1" and set(nodes(berth)) == {POOL_NODE, "own"}
 
     selector = {"matchLabels": {"app": "guarded"}}

@@ -143,7 +143,9 @@ def test_each_attempt_of_a_gang_runs_all_its_pods_and_a_retry_avoids_the_node_th
 def test_a_task_knows_its_index_and_what_kubernetes_cannot_do_is_named(berth, kube):
     serve(berth, kube, "n1")
     flags = "-q", "main", "--image", "busybox"
-    wrong = {"--error: ": ["--error", "e"], "--output: cannot write to": ["-o", "absent/o"]}
+    assert "--error: " in berth.run("submit", *flags, "--error", "e", check=False).stderr
+    assert not berth.json("jobs", "--all")
+    wrong = {"--output: cannot write to": ["-o", "absent/o"]}
     wrong["a script must be UTF-8"] = ["latin.sh"]
     berth.write("latin.sh", b"#!/bin/sh\necho \xe9\n")
     for cause, [id] in [(cause, berth.submit(*flags, *more)) for cause, more in wrong.items()]:
