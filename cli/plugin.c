@@ -149,7 +149,7 @@ static const command plugin_scale = {
     .run = scale,
 };
 
-extern const command command_plugin_run, command_plugin_new;
+extern const command command_plugin_run, command_plugin_replica, command_plugin_new;
 
 const command command_plugin = {
     .name = "plugin",
@@ -159,5 +159,5 @@ const command command_plugin = {
     .examples = "berth plugin new short-first\n"
                 "berth plugin swap fair-share ./short-first/short-first.so",
     .verbs = (const command *const[]){&plugin_load, &plugin_unload, &plugin_swap, &plugin_shadow, &plugin_scale,
-                                      &command_plugin_run, &command_plugin_new, NULL},
+                                      &command_plugin_run, &command_plugin_replica, &command_plugin_new, NULL},
 };

@@ -6,6 +6,8 @@
 static void export(const char *name, const char *value) { g_setenv(name, value ? value : "", true); }
 
 static int run_script(cli *self, const char *path) {
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    export("BERTH_PROGRAM", program);
     export("BERTH_STATE_DIR", client_state_dir(self->host));
     export("BERTH_CONNECT", self->connection.address);
     export("BERTH_KEY", self->connection.key);

@@ -64,6 +64,7 @@ int plugins_join(plugins *self, channel *from, const berth_request_plugin_join *
                                    .settings = settings_for(self, plugin, post),
                                    .standby = plugin && (plugin->arriving || plugin->part == PEER_SHADOWS ||
                                                          g_hash_table_contains(self->benched, plugin->setting.name)),
+                                   .shadow = plugin && plugin->part == PEER_SHADOWS,
                                    .cloud = self->setup.cloud,
                                    .now = *self->setup.now};
     if ((self->setup.trust || self->setup.is_rewound) && request->kind != BERTH_PLUGIN_KIND_DECIDES) {

@@ -103,6 +103,32 @@ def test_a_stage_is_shadowed_promoted_and_given_settings(berth):
     assert node_of(berth) == "n1"
 
 
+def test_a_shadow_sees_the_state_of_the_round_although_the_host_has_moved_on(berth):
+    serve(berth)
+    jobs = berth.submit("-r", "cpu=1")
+    berth.until_state(jobs[0], "running")
+    berth.run("plugin", "shadow", "placer", berth.write("witness.py", """
+import berth
+
+class Witness(berth.Placer):
+    def place(self, admissions, jobs):
+        used = sum(each.used.get("cpu", 0) for each in self.host.nodes())
+        print("saw", jobs[0].id, jobs[0].state, used, self.host.status().seq > 0, flush=True)
+"""))
+    for used in (1000, 2000, 3000):
+        [job] = berth.submit("-r", "cpu=1")
+        berth.until(lambda: f"saw {job} " in berth.log(), "the shadow's turn")
+        assert f"saw {job} pending {used} True" in berth.log()
+    berth.until(lambda: berth.ask("request.shadow.read", {"name": "placer"}).get("answers", 0) >= 3, "the report")
+    assert not berth.ask("request.shadow.read", {"name": "placer"}).get("differing")
+
+
+@pytest.mark.parametrize("given, cause", [("nonsense\n", "expected a topic and a size"),
+                                          ("no.such 0\n", "no such topic"), ("state.batch 9\nab", "cut short")])
+def test_a_replica_names_what_is_wrong_with_its_input(berth, given, cause):
+    assert cause in berth.run("plugin", "replica", stdin=given, check=False).stderr
+
+
 def test_a_job_that_a_placer_fails_on_keeps_its_place_and_the_log_has_the_line(berth):
     serve(berth, configured(berth))
     [poison] = berth.client().submit(name="poison")

@@ -18,6 +18,7 @@ from . import messages as m
 from .client import Client
 from .codec import TOPICS, Body, Message, Request
 from .plugin import Plugin
+from .replica import Replica
 from .wire import Address, BerthError, Connection, HostAway, Refused
 
 MODEL_VERSION = 2
@@ -54,6 +55,7 @@ class Session:
         self.kind, self.plugin, self.address = kind, plugin, address
         self.bus, self.epoch = leader.find(address, math.inf, 0) if address.is_several else (Connection(address), 0)
         self.queries = Client(address, patience=0)
+        self.replica: Replica | None = None
         self.lookout: leader.Survey | None = None
         self.backlog: deque[tuple[str, Body, bytes]] = deque()
         self.started = self.in_step = False
@@ -156,6 +158,9 @@ class Session:
         blank.joining(request)
         try:
             welcome = self.ask(request)
+            if welcome.shadow:
+                self.replica, request.model = Replica(self.address), MODEL_VERSION
+                welcome = self.ask(request)
         except Refused as error:
             if self.plugin or (error.code == "not-leader" and self.address.is_several):
                 raise Rejoin from None
@@ -166,8 +171,8 @@ class Session:
                 self.plugin.check()
         except Exception as error:
             self.give_up(error)
-        self.plugin.host, self.plugin.welcome, self.plugin.ask_as_plugin = self.queries, welcome, self.ask
-        self.plugin.await_office = self.confirm
+        self.plugin.host, self.plugin.welcome = self.replica or self.queries, welcome
+        self.plugin.ask_as_plugin, self.plugin.await_office = self.ask, self.confirm
         self.trust, self.first_epoch = welcome.trust / 1000, welcome.epoch
         return self.plugin
 
@@ -221,13 +226,31 @@ class Session:
                 self.state_epoch = entry.event.epoch
             self.act(lambda: plugin.on_event(entry.event))
 
+    def replicate(self, plugin: Plugin, replica: Replica, topic: str, body: Body) -> None:
+        is_batch = topic == m.StateBatch.TOPIC
+        if is_batch and body["seq"] != self.seq + 1:
+            raise Rejoin
+        replica.feed(topic, body)
+        self.seq = self.seq + len(body["events"]) if is_batch else body["seq"]
+        if body.get("last"):
+            self.start(plugin)
+
+    def answer(self, handler: Callable[[Any], Message], topic: str, body: Body) -> None:
+        if self.replica:
+            if body["stamp"]["seq"] != self.seq:
+                return
+            self.replica.feed(topic, body)
+        self.call(lambda: self.send(handler(TOPICS[topic].from_body(body))))
+
     def take(self, plugin: Plugin, topic: str, body: Body, tag: bytes) -> None:
         if topic in (handlers := plugin.handlers()):
-            self.call(lambda: self.send(handlers[topic](TOPICS[topic].from_body(body))))
+            self.answer(handlers[topic], topic, body)
+        elif self.replica and topic in (m.StateSnapshot.TOPIC, m.StateBatch.TOPIC):
+            self.replicate(plugin, self.replica, topic, body)
         elif topic in (m.StateSnapshot.TOPIC, m.StateExcerpt.TOPIC):
             self.take_state(plugin, topic, body)
         elif topic == m.Heartbeat.TOPIC:
-            if plugin.kind != "decides" and body["seq"] != self.seq:
+            if (plugin.kind != "decides" or self.replica) and body["seq"] != self.seq:
                 raise Rejoin
             self.seq = body["seq"]
             self.tell_alive()
@@ -268,7 +291,7 @@ class Session:
         try:
             plugin = self.join()
             try:
-                if plugin.kind == "decides":
+                if plugin.kind == "decides" and not self.replica:
                     self.start(plugin)
                 while True:
                     self.turn(plugin)
@@ -281,6 +304,9 @@ class Session:
         finally:
             if self.lookout:
                 self.lookout.close()
+            if self.replica:
+                self.replica.end()
+                self.replica.close()
             self.queries.close()
             self.bus.close()
 

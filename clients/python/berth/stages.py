@@ -1,4 +1,4 @@
-"""The four stages of a round. None keeps a replica: `self.host` answers from the state that the round decides on."""
+"""The four stages of a round. `self.host` answers from the state that the round decides on."""
 
 from __future__ import annotations
 

@@ -56,15 +56,24 @@ class Rewound(BerthError):
         return f"the history has gone back in time: events from {self.seq} on are lost, and others take their numbers"
 
 
+def pack(body: Body) -> bytes:
+    packed: bytes = msgpack.packb(body, unicode_errors="surrogateescape")
+    return packed
+
+
+def unpack(packed: bytes) -> Body:
+    body: Body = msgpack.unpackb(packed, unicode_errors="surrogateescape")
+    return body
+
+
 def send(to: Socket, topic: str, body: Body | bytes, *tag: bytes) -> None:
-    packed = body if isinstance(body, bytes) else msgpack.packb(body, unicode_errors="surrogateescape")
-    to.send_multipart([topic.encode(), packed, *tag])
+    to.send_multipart([topic.encode(), body if isinstance(body, bytes) else pack(body), *tag])
 
 
 def receive(source: Socket) -> tuple[str, Body, bytes]:
     """The next message's topic, body and tag."""
     topic, packed, *tag = source.recv_multipart()
-    return topic.decode(), msgpack.unpackb(packed, unicode_errors="surrogateescape"), b"".join(tag)
+    return topic.decode(), unpack(packed), b"".join(tag)
 
 
 def accepted(topic: str, body: Body) -> Body:
