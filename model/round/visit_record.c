@@ -5,11 +5,15 @@
 /* A job whose cause the bounds cannot see is `other`, so that they do not put it forward in every round. They judge
  * the state before the round, so the visit's word stands if the round has changed anything. */
 static void name_cause(visit_round *round, const berth_job *job, berth_deferral *deferral) {
-    /* The bounds judge pod sets one by one, and would offer the loan again as soon as the job was parked. */
-    const bool missed_loan = notes_of(&round->at, job_home(job))->on_loan && !berth_job_booking(job) &&
-                             !deferral->booking && !shared_notes_of(&round->at, job_home(job))->has_given;
+    const berth_booking *booked = berth_job_booking(job);
+    const bool is_rebooked = deferral->booking != booked && (deferral->booking || turn_rests(deferral->turn));
+    /* The bounds judge pod sets one by one, and do not see what a strict queue's head holds. They would offer the loan
+     * again as soon as the job was parked. */
+    const bool missed_loan = notes_of(&round->at, job_home(job))->on_loan && !is_rebooked &&
+                             !shared_notes_of(&round->at, job_home(job))->has_given;
     if (missed_loan && deferral->turn == BERTH_TURN_RETRY) {
         deferral->turn = BERTH_TURN_PARK;
+        deferral->booking = (berth_booking *)booked;
         deferral->bookmarks.count = 0;
     }
     if (!turn_rests(deferral->turn) || missed_loan)
@@ -17,7 +21,7 @@ static void name_cause(visit_round *round, const berth_job *job, berth_deferral 
     else if (!deferral->cause || !shared_notes_of(&round->at, job_home(job))->has_changed)
         deferral->cause = job_obstacle(&round->at, job, NULL);
     /* The rank of its new booking may have opened a flavor that it has tried already. */
-    if (turn_rests(deferral->turn) && !deferral->cause && berth_job_booking(job) && berth_job_bookmarks(job)->count)
+    if (turn_rests(deferral->turn) && !deferral->cause && booked && berth_job_bookmarks(job)->count)
         deferral->turn = BERTH_TURN_RETRY;
 }
 

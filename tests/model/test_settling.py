@@ -1,5 +1,6 @@
 """Evictions that would gain nothing are not made, and those that fairness needs still are."""
 
+import json
 import time
 
 from cluster import GPU, WHOLE, pod_set, settle, submission
@@ -70,3 +71,21 @@ def test_a_loan_that_turns_out_too_small_is_not_offered_again_and_again(berth):
     berth.ask("request.job.submit", {"submissions": [submission("a", *halves)]})
     assert running(berth) == [busy]
     assert berth.status()["seq"] - before < 10
+
+
+def test_a_booked_job_is_not_offered_a_loan_again_and_again_of_room_that_a_strict_queue_holds(berth):
+    sizes = {"x": (1, 2), "y": (3, 8), "z": (2, 5)}
+    flavors = [{"name": name, "quota": f"gpu={quota}"} for name, (_, quota) in sizes.items()]
+    queues = {"a": {}, "b": {"strategy": "StrictFIFO", "reclaim": "LowerPriority"}, "c": {"reclaim": "Never"}}
+    settings = {"flavors": [{"name": name} for name in sizes], "cohorts": [{"name": "all"}],
+                "nodes": [{"name": name, "flavor": name, "count": count, "capacity": "gpu=8"}
+                          for name, (count, _) in sizes.items()],
+                "queues": [{"name": name, "parent": "all", "flavors": flavors, **own} for name, own in queues.items()]}
+    jobs = """submit,duration,queue,pods,gpu,priority,time_limit,user
+        10,3231,a,1,8,0,,u 70,2878,b,1,1,0,5756,v 70,5361,a,1,2,0,10722,u 80,4978,a,1,2,0,9956,v
+        140,4580,b,1,4,5,4640,v 150,936,c,1,1,5,996,u 450,2275,a,2,2,0,,u 460,6544,c,1,2,5,6604,u
+        760,3064,c,1,8,0,,v 770,1496,a,1,4,0,,u 770,3827,c,1,4,0,3887,u 770,2671,b,1,8,0,,u 770,1795,a,1,1,0,,v
+        830,2292,c,1,8,0,,v 830,4603,c,1,2,0,,u 890,5691,a,1,1,0,11382,u"""
+    result = berth.run("simulate", "-c", berth.write("berth.cfg", config_text(settings)), "-o", "json",
+                       "--trace", berth.write("jobs.csv", "\n".join(jobs.split())))
+    assert json.loads(result.stdout)["jobs"]["succeeded"] == 16 and "nothing changed" not in result.stderr
