@@ -99,7 +99,7 @@ int permit_priority(const principal *who, const berth_state *state, int64_t prio
 int permit_commands(const principal *who, berth_optional uid, berth_error *err);
 /* The user to whose jobs the sender is limited, or NULL if it sees all. */
 const char *permit_only_user(const principal *who);
-/* Whether the user has an account on this machine, and is in the group. */
-bool account_is_member(const char *user, const char *group);
+/* Those of the groups that the user's account on this machine is in. */
+berth_strings account_groups_among(const char *user, const berth_strings *groups, berth_arena *arena);
 /* Unset if it has no account on this machine. */
 berth_optional principal_uid(const principal *who);

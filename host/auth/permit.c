@@ -102,17 +102,20 @@ int permit_commands(const principal *who, berth_optional uid, berth_error *err) 
     return 0;
 }
 
-bool account_is_member(const char *user, const char *group) {
-    const struct passwd *account = getpwnam(user);
-    const struct group *wanted = account ? getgrnam(group) : NULL;
-    if (!wanted) return false;
-    const gid_t id = wanted->gr_gid, own = account->pw_gid;
+berth_strings account_groups_among(const char *user, const berth_strings *groups, berth_arena *arena) {
+    const struct passwd *account = groups->count ? getpwnam(user) : NULL;
+    berth_strings found = {0};
+    if (!account) return found;
+    const gid_t own = account->pw_gid;
     int count = 0;
     getgrouplist(user, own, NULL, &count);
-    g_autoptr(GArray) room = g_array_sized_new(FALSE, TRUE, sizeof(gid_t), (guint)count);
-    gid_t *all = (gid_t *)g_array_set_size(room, (guint)count)->data;
-    if (getgrouplist(user, own, all, &count) < 0) return false;
-    while (count-- > 0)
-        if (all[count] == id) return true;
-    return false;
+    gid_t *all = berth_alloc(arena, (size_t)count * sizeof *all);
+    if (getgrouplist(user, own, all, &count) < 0) return found;
+    for (uint32_t i = 0; i < groups->count; i++) {
+        const struct group *wanted = getgrnam(groups->items[i]);
+        int at = 0;
+        while (wanted && at < count && all[at] != wanted->gr_gid) at++;
+        if (wanted && at < count) BERTH_PUSH(arena, found, groups->items[i]);
+    }
+    return found;
 }

@@ -72,28 +72,40 @@ int conditions_check(const ledger *self, berth_submission *job, const submitter 
     return fit_time_limit(self, job->spec, err) ? -1 : check_signal(self, job, warnings, err);
 }
 
-static berth_job_id latest_named(const berth_state *state, const char *user, const char *name) {
-    for (const berth_job *job = state->newest; job; job = job->older)
-        if (g_str_equal(job->name, name) && g_str_equal(job->user, user))
-            return berth_job_task(job) ? job->rare->task.array : job->id;
-    return 0;
+/* The id of a user's latest job of each name. A request reads the state's jobs once, and only as far back as it must.
+ */
+typedef struct {
+    const char *user;
+    GHashTable *ids; /* 0 for a job of the request that has copies */
+    const berth_job *unread;
+} job_names;
+
+static bool find_name(job_names *self, const char *name, berth_job_id *id) {
+    void *found = NULL;
+    while (!g_hash_table_lookup_extended(self->ids, name, NULL, &found)) {
+        while (self->unread && !g_str_equal(self->unread->user, self->user)) self->unread = self->unread->older;
+        const berth_job *job = self->unread;
+        if (!job) return false;
+        if (!g_hash_table_contains(self->ids, job->name))
+            g_hash_table_insert(self->ids, (char *)job->name,
+                                GSIZE_TO_POINTER(berth_job_task(job) ? job->rare->task.array : job->id));
+        self->unread = job->older;
+    }
+    *id = (berth_job_id)GPOINTER_TO_SIZE(found);
+    return true;
 }
 
-/* `earlier` has the ids that the request's earlier jobs will get, by name; 0 for one that has copies. */
-static int resolve(const ledger *self, berth_dependency *each, GHashTable *earlier, const char *user,
-                   berth_error *err) {
+static int resolve(const ledger *self, berth_dependency *each, job_names *names, berth_error *err) {
     if (!each->job == !each->name) return berth_fail(err, "a dependency needs either a job or a name");
     if (each->job)
         return lookup_first(self->state, each->job) || ledger_job(self, each->job, err)
                    ? 0
                    : berth_fail(err, "it cannot depend on that job: %s", err->message);
-    void *id = NULL;
-    const bool is_near = g_hash_table_lookup_extended(earlier, each->name, NULL, &id);
-    each->job = is_near ? (berth_job_id)GPOINTER_TO_SIZE(id) : latest_named(self->state, user, each->name);
+    const bool is_known = find_name(names, each->name, &each->job);
     if (!each->job)
         return berth_fail_as(err, "not-found", "it depends on \"%.253s\", but %s", each->name,
-                             is_near ? "that has copies; make it an array"
-                                     : "no earlier job of this user has that name");
+                             is_known ? "that has copies; make it an array"
+                                      : "no earlier job of this user has that name");
     each->name = NULL;
     return 0;
 }
@@ -108,11 +120,12 @@ const berth_submission *conditions_resolve(const ledger *self, const berth_submi
                                            berth_error *err) {
     if (!any_depends(jobs)) return NULL;
     g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
+    job_names names = {user, earlier, self->state->newest};
     berth_job_id next = self->state->last_job + 1;
     for (uint32_t i = 0; i < jobs->count; i++) {
         const berth_submission *job = jobs->items[i];
         for (uint32_t k = 0; k < job->after.count; k++)
-            if (resolve(self, job->after.items[k], earlier, user, err)) return job;
+            if (resolve(self, job->after.items[k], &names, err)) return job;
         g_hash_table_insert(earlier, (char *)job->name, GSIZE_TO_POINTER(job->copies > 1 ? 0 : next));
         next += submission_copies(job) + (job->array != NULL);
     }

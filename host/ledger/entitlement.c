@@ -7,14 +7,12 @@ static const char *joined(const ledger *self, const berth_strings *names) {
     return berth_format(self->scratch, "%s", text->str);
 }
 
-static bool is_member(const ledger *self, const char *user, const char *group) {
-    return self->is_member && self->is_member(user, group);
+static bool is_in_any(const ledger *self, const char *user, const berth_strings *groups) {
+    return self->groups_among && self->groups_among(user, groups, self->scratch).count;
 }
 
 static int check_named(const ledger *self, const berth_queue_spec *queue, const char *user, berth_error *err) {
-    if (strings_have(&queue->access->users, user)) return 0;
-    for (uint32_t i = 0; i < queue->access->groups.count; i++)
-        if (is_member(self, user, queue->access->groups.items[i])) return 0;
+    if (strings_have(&queue->access->users, user) || is_in_any(self, user, &queue->access->groups)) return 0;
     return berth_fail_as(err, "denied", "user \"%s\" may not submit to queue \"%s\" (its users: %s; its groups: %s)",
                          user, queue->name, joined(self, &queue->access->users), joined(self, &queue->access->groups));
 }
@@ -23,7 +21,7 @@ static int check_named(const ledger *self, const berth_queue_spec *queue, const 
 static int check_namespace(const ledger *self, const berth_queue_spec *queue, const char *namespace_, const char *user,
                            berth_error *err) {
     if (!queue->namespaces || !queue->namespaces->requirements.count || g_str_equal(namespace_, "default") ||
-        g_str_equal(namespace_, user) || is_member(self, user, namespace_))
+        g_str_equal(namespace_, user) || is_in_any(self, user, &(berth_strings){&namespace_, 1, 0}))
         return 0;
     return berth_fail_as(
         err, "denied",

@@ -43,7 +43,8 @@ typedef struct ledger {
     void *observer_context;
     void (*audience)(void *context, const berth_event *event); /* the same, for the plugins */
     void *audience_context;
-    bool (*is_member)(const char *user, const char *group); /* if unset, no one is */
+    /* Those of the groups that the user is in. If unset, none. */
+    berth_strings (*groups_among)(const char *user, const berth_strings *groups, berth_arena *arena);
     int64_t snapshot_seq; /* of the last snapshot that the store has been given whole */
     GHashTable *buckets;  /* what each user has submitted lately */
 

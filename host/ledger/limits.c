@@ -24,8 +24,7 @@ static berth_strings named_groups(const ledger *self) {
 static void look_up(ledger *self, const char *user, const berth_strings *named) {
     const berth_membership *known = records_get(self->state->members, user);
     berth_membership found = {.user = user};
-    for (uint32_t i = 0; self->is_member && i < named->count; i++)
-        if (self->is_member(user, named->items[i])) BERTH_PUSH(self->scratch, found.groups, named->items[i]);
+    if (self->groups_among) found.groups = self->groups_among(user, named, self->scratch);
     if (known ? !codec_same(&codec_membership, known, &found) : found.groups.count)
         EMIT(self, user_grouped, .membership = &found);
 }

@@ -166,7 +166,7 @@ int host_listen(host *self, const char *socket_dir, berth_error *err) {
     self->loop = g_main_context_new();
     self->notes_arena = berth_arena_new();
     self->hub = hub_new(self->loop, self->ledger->state, socket_dir, self->store);
-    self->ledger->is_member = account_is_member;
+    self->ledger->groups_among = account_groups_among;
     self->ledger->audience = hear;
     self->ledger->audience_context = self;
     hooks_open(self);
