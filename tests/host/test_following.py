@@ -6,6 +6,7 @@ import signal
 import msgpack
 import pytest
 from harness import receive
+from local_jobs import NOTE_SELF, is_dead, pid_of, shell
 from postgres import PASSWORD, Hosts, Postgres, leads, until_follows, until_leads
 from test_faults import DAY, Faults
 from test_security import needs_root
@@ -193,13 +194,16 @@ def test_failover_hands_over_only_if_another_host_follows(hosts, berth):
 @needs_root
 def test_a_failover_that_would_start_local_jobs_again_takes_force(hosts):
     first = hosts.serve(QUEUE, executor="local")
-    first.until_state(first.submit("--", "sleep", "600")[0], "running")
+    pid = pid_of(first, shell(first, f"[ $BERTH_ATTEMPT = 2 ] && exit; {NOTE_SELF}; exec sleep 600"))
+    first.until_state("1", "running")
     elsewhere = ["unshare", "--uts", "sh", "-c", 'echo other >/proc/sys/kernel/hostname && exec "$@"', "sh"]
     second = hosts.add(QUEUE)
     second.serve("-c", "berth.cfg", under=elsewhere)
     assert "1 job runs on this machine" in first.run("failover", check=False).stderr
     assert "other:" in first.run("failover", "--force").stdout
     until_leads(second)
+    assert second.until_state("1", "succeeded")["attempts"] == 2
+    first.until(lambda: is_dead(pid), "the end of the first attempt")
 
 
 def test_a_host_whose_files_are_refused_takes_over_without_them(hosts):
