@@ -74,10 +74,11 @@ const char *deadline_for_waiting(const executor *self, const berth_job *job, con
     return present && (!own || present < own) ? limit_word(self, own) : NULL;
 }
 
-/* An EndTime alone would leave a wrong limit on show. */
+/* An EndTime alone would leave a wrong limit on show. Slurm refuses a limit below --time-min, but not such an end. */
 static void put_end(const executor *self, const slurm_job *found, berth_time end, const char **changes) {
     const berth_time span = end == BERTH_NEVER ? end : MAX(1, end - time_in(found, "start_time"));
-    changes[0] = limit_word(self, minutes_in(span));
+    const int64_t least = end == BERTH_NEVER ? 0 : member_number(found->record, "time_minimum");
+    changes[0] = limit_word(self, MAX(minutes_in(span), least));
     if (end != BERTH_NEVER) changes[1] = berth_format(berth_scratch(self->plugin), "EndTime=uts%" PRId64, end / 1000);
 }
 

@@ -94,7 +94,8 @@ def test_a_job_that_slurm_ends_for_its_budget_runs_again_if_it_can_be_requeued(s
 
 def test_a_queues_default_time_limit_and_its_limit_on_waiting_jobs_reach_sbatch(site, slurm):
     serve(site, 'default_time_limit = "1h"; max_time_limit = "2h"; limits = ({ users = ["*"]; waiting = 1; });')
-    array = slurm.sbatch("-A", "red", "--array=0-2", "-N2", "--gres=gpu:4", script=WAITS.replace("_ID", "_NAME"))
+    script = WAITS.replace("JOB_ID", "ARRAY_JOB_ID")
+    array = slurm.sbatch("-A", "red", "--array=0-2", "-N2", "--gres=gpu:4", script=script)
     last = slurm.sbatch("-A", "red", "--time=2")
     for id in array, last:
         site.until_note(id, "is 1 waiting job, and this would make 2; it is taken in as others leave the line")
@@ -102,8 +103,8 @@ def test_a_queues_default_time_limit_and_its_limit_on_waiting_jobs_reach_sbatch(
     site.until(f"{array}_1", "pending")
     [running] = (job for job in slurm.jobs().values() if job["job_state"] == "RUNNING")
     assert running["time_limit"] == 60 and "admitted" in running["admin_comment"] and len(site.jobs()) == 2
-    site.end("sbatch")
-    assert site.until(last, "succeeded")["id"] == 4 and slurm.job(last)["time_limit"] == 2
+    site.end(array)
+    assert site.until(last, "succeeded")["id"] == "4" and slurm.job(last)["time_limit"] == 2
     site.until(f"{array}_2", "succeeded")
 
 
