@@ -13,10 +13,8 @@ typedef struct {
     berth_arena *arena; /* of one message */
 } replica;
 
-/* Returns 0 at the end of the input. */
-static int read_message(berth_arena *arena, berth_topic *topic, void **body, berth_error *err) {
-    char heading[LONGEST_HEADING];
-    if (!fgets(heading, sizeof heading, stdin)) return 0;
+/* Sets `body` unless it fails. */
+static int read_message(char *heading, berth_arena *arena, berth_topic *topic, void **body, berth_error *err) {
     const size_t length = strcspn(g_strchomp(heading), " ");
     guint64 size = 0;
     if (!heading[length] || !g_ascii_string_to_unsigned(heading + length + 1, 10, 0, LARGEST_BODY, &size, NULL))
@@ -25,7 +23,7 @@ static int read_message(berth_arena *arena, berth_topic *topic, void **body, ber
     g_autofree char *bytes = g_malloc(size + 1);
     if (fread(bytes, 1, size, stdin) != size) return berth_fail(err, "%s: the body is cut short", heading);
     *body = codec_decode(arena, codec_topics[*topic].type, bytes, size, err);
-    return *body ? 1 : berth_fail(err, "%s: %s", heading, err->message);
+    return *body ? 0 : berth_fail(err, "%s: %s", heading, err->message);
 }
 
 static int restore(replica *self, const berth_state_snapshot *part, berth_error *err) {
@@ -57,7 +55,11 @@ static int answer(const replica *self, berth_topic topic, const void *request, b
     return terminal_flush(err);
 }
 
-static int take(replica *self, berth_topic topic, void *body, berth_error *err) {
+static int take(replica *self, char *heading, berth_error *err) {
+    berth_topic topic = BERTH_NO_TOPIC;
+    void *body = NULL;
+    read_message(heading, self->arena, &topic, &body, err);
+    if (!body) return -1;
     if (topic == BERTH_STATE_SNAPSHOT) return restore(self, body, err);
     if (topic == BERTH_STATE_BATCH) return fold(self, body, err);
     if (!codec_is_round(topic)) return answer(self, topic, body, err);
@@ -69,12 +71,12 @@ static int take(replica *self, berth_topic topic, void *body, berth_error *err) 
 static int run(cli *self) {
     if (cli_parse(self, NULL) || cli_expect_operands(self, 0)) return -1;
     replica copy = {.state = state_new(), .arena = berth_arena_new()};
-    berth_topic topic = BERTH_NO_TOPIC;
-    void *body = NULL;
+    char heading[LONGEST_HEADING];
     int result = 0;
-    while ((result = read_message(copy.arena, &topic, &body, self->err)) > 0 &&
-           (result = take(&copy, topic, body, self->err)) == 0)
+    while (!result && fgets(heading, sizeof heading, stdin)) {
+        result = take(&copy, heading, self->err);
         berth_arena_clear(copy.arena);
+    }
     state_free(copy.state);
     berth_arena_free(copy.arena);
     return result;

@@ -12,8 +12,8 @@ from .client import Client
 from .codec import Body
 from .wire import Address, HostAway
 
-VIEWS = {each.TOPIC for each in (m.RequestJobList, m.RequestJobExplain, m.RequestNodeList, m.RequestQueueList,
-                                 m.RequestFleetList, m.RequestBudgetList)}
+VIEWS = {m.RequestJobList.TOPIC, m.RequestJobExplain.TOPIC, m.RequestNodeList.TOPIC, m.RequestQueueList.TOPIC,
+         m.RequestFleetList.TOPIC, m.RequestBudgetList.TOPIC}
 GONE = "the shadow's copy of the state has gone"
 
 
