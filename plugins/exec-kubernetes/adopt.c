@@ -1,6 +1,6 @@
 /* Makes jobs of the labelled Jobs that Berth does not know, a batch at a time. A Job that is refused stays suspended
  * and says why. It is offered again when it or the configuration changes, when others leave the line, and now and then.
- */
+ * They are offered oldest first, and a newer Job of their namespace waits for that, lest it take the place in line. */
 #include "executor.h"
 
 #include <string.h>
@@ -12,11 +12,16 @@ typedef struct {
     GPtrArray *ties;
 } batch;
 
-static void refuse(tie *self, const char *why) {
-    berth_plugin *plugin = self->owner->plugin;
-    set_text(&self->note, berth_format(berth_scratch(plugin), "not queued: %s", why));
-    self->refused = berth_now(plugin) + ASK_AGAIN_MS;
+static const char *namespace_of(const tie *self) { return JSON_TEXT(self->object, "metadata", "namespace"); }
+
+static void put_off(tie *self) {
+    self->refused = berth_now(self->owner->plugin) + ASK_AGAIN_MS;
     g_hash_table_add(self->owner->refused, self);
+}
+
+static void refuse(tie *self, const char *why) {
+    set_text(&self->note, berth_format(berth_scratch(self->owner->plugin), "not queued: %s", why));
+    put_off(self);
 }
 
 static void hand_back(tie *self) {
@@ -27,7 +32,6 @@ static void hand_back(tie *self) {
 /* These are busy without taking one of the turns for writing, so that a batch can fill. */
 void adopt_later(tie *self) {
     self->busy = true;
-    g_hash_table_remove(self->owner->refused, self);
     g_ptr_array_add(self->owner->strangers, self);
 }
 
@@ -42,11 +46,14 @@ static int by_age(const void *left, const void *right) {
 void adopt_refused_again(void *context) {
     executor *self = context;
     g_autoptr(GList) all = g_list_sort(g_hash_table_get_keys(self->refused), by_age);
-    for (const GList *each = all; each; each = each->next) {
-        ((tie *)each->data)->refused = 0;
-        work_on(each->data);
+    const GList *each = all;
+    for (; each && !((tie *)each->data)->busy; each = each->next) {
+        tie *offered = each->data;
+        offered->refused = 0;
+        offered->has_turn = true;
+        work_on(offered);
     }
-    g_hash_table_remove_all(self->refused);
+    if (each) adopt_refused_soon(self);
 }
 
 /* The more there are, the less often they are all offered. Those that are being offered may be refused yet. */
@@ -57,8 +64,10 @@ void adopt_refused_soon(executor *self) {
 static void take_result(tie *self, const berth_adoption_result *result) {
     if (!result->job) {
         refuse(self, result->refusal);
+        g_hash_table_add(self->owner->crowded, g_strdup(namespace_of(self)));
         return;
     }
+    g_hash_table_remove(self->owner->refused, self);
     tie_bind(self, result->job);
     set_text(&self->note, NULL);
     if (JSON_AT(self->object, "status", "active")) nodes_tend(self->owner->nodes);
@@ -69,6 +78,8 @@ static void on_adopted(berth_plugin *plugin, const void *reply, const berth_erro
     const berth_reply_adopted *adopted = reply;
     if (refusal && !g_str_equal(refusal->code, "unavailable"))
         berth_log_at(plugin, BERTH_LOG_WARNING, "cannot adopt Jobs: %s", refusal->message);
+    for (guint i = 0; adopted && i < sent->ties->len; i++)
+        g_hash_table_remove(sent->owner->crowded, namespace_of(sent->ties->pdata[i]));
     for (guint i = 0; i < sent->ties->len; i++) {
         tie *each = sent->ties->pdata[i];
         if (adopted)
@@ -96,6 +107,15 @@ static bool describe(tie *self, berth_adoption_list *adoptions) {
     return true;
 }
 
+static bool takes_turn(tie *self) {
+    const bool may = self->has_turn || !g_hash_table_contains(self->owner->crowded, namespace_of(self));
+    self->has_turn = false;
+    if (may) return true;
+    put_off(self);
+    adopt_refused_soon(self->owner);
+    return false;
+}
+
 void adopt_strangers(executor *self) {
     if (self->adopting || !self->strangers->len || !nodes_are_reported(self->nodes)) return;
     berth_request_job_adopt request = {0};
@@ -105,7 +125,7 @@ void adopt_strangers(executor *self) {
         tie *each = self->strangers->pdata[i];
         const bool wanted =
             !each->deleted && job_is_labelled(each->object) && !job_is_decided(each->kind->row, each->object);
-        if (wanted && describe(each, &request.adoptions))
+        if (wanted && takes_turn(each) && describe(each, &request.adoptions))
             g_ptr_array_add(sent.ties, each);
         else
             hand_back(each);

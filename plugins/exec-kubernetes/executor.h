@@ -36,6 +36,7 @@ typedef struct {
     bool has_service;
     bool busy, in_line;        /* a request about it is under way; it is in `line` */
     berth_time refused;        /* if Berth would not adopt it as it is now, when to ask again */
+    bool has_turn;             /* to be offered, after all older ones that were refused */
     char *note;                /* why it waits */
     char *ending;              /* set once its job has ended, which may then be forgotten */
     int failures;              /* of requests, in a row */
@@ -74,6 +75,7 @@ struct executor {
     int busy;
     GPtrArray *strangers; /* to be adopted */
     GHashTable *refused;
+    GHashTable *crowded;  /* the namespaces in which the host refused a Job when it was last offered one */
     berth_timer *offerer; /* offers those again */
     bool adopting;
     GQueue waiting; /* whose reason to ask for next */

@@ -84,6 +84,7 @@ static int start(berth_plugin *plugin, berth_error *err) {
     work_open(self);
     self->strangers = g_ptr_array_new();
     self->refused = g_hash_table_new(NULL, NULL);
+    self->crowded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->offerer = berth_timer_new(plugin, adopt_refused_again, self);
     self->asker = berth_timer_new(plugin, reasons_ask, self);
     self->allowances = berth_allowances_new(plugin, deadline_review, self);
@@ -105,6 +106,7 @@ static void stop(berth_plugin *plugin) {
     berth_allowances_free(self->allowances);
     g_queue_clear(&self->waiting);
     g_hash_table_destroy(self->refused);
+    g_hash_table_destroy(self->crowded);
     g_ptr_array_unref(self->strangers);
     work_close(self);
     ties_close(self);

@@ -41,9 +41,14 @@ static gboolean is_due(void *key G_GNUC_UNUSED, void *retry, void *now) {
     return *(const berth_time *)retry <= *(const berth_time *)now;
 }
 
-static bool is_ripe(const executor *self, const slurm_job *found) {
-    return found->phase == PHASE_HELD && !found->matched && is_gated(found) && !is_marked(found) &&
-           !g_hash_table_contains(self->jobs->refusals, refusal_key(self, found));
+/* `passed` gathers the users of refused jobs. Their newer ones must not take a place in line that has come free. */
+static bool is_ripe(const executor *self, const slurm_job *found, GHashTable *passed) {
+    if (found->phase != PHASE_HELD || found->matched || !is_gated(found) || is_marked(found)) return false;
+    const char *user = member_text(found->record, "user_name");
+    if (!g_hash_table_contains(self->jobs->refusals, refusal_key(self, found)))
+        return !self->jobs->line_has_moved || !g_hash_table_contains(passed, user);
+    g_hash_table_add(passed, (char *)user);
+    return false;
 }
 
 /* Counts a task against its array's limit, and returns whether it is within it. */
@@ -76,6 +81,7 @@ void adopt_unmatched(executor *self) {
     berth_arena *scratch = berth_scratch(self->plugin);
     forget_refusals(self->jobs, berth_now(self->plugin));
     g_autoptr(GHashTable) live = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) passed = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < queue->all.count; i++)
         if (queue->all.items[i]->matched && queue->all.items[i]->phase != PHASE_ENDED)
             take_turn(live, queue->all.items[i]);
@@ -90,7 +96,7 @@ void adopt_unmatched(executor *self) {
             attempt_unpin(self, NULL, found, "Berth has yet to take it again");
             continue;
         }
-        if (!is_ripe(self, found) || !take_turn(live, found)) continue;
+        if (!is_ripe(self, found, passed) || !take_turn(live, found)) continue;
         berth_error err;
         berth_submission *job = shape_read(self, found->record, scratch, &err);
         if (!job) {
