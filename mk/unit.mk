@@ -1,7 +1,7 @@
 # Unit tests in C, which need no host. The C files of each of these folders make one program, whose main runs every
 # UNIT_TEST in them. `make test-unit ONLY='*lane*'` selects tests by name.
 
-UNIT_FOLDERS := $(foreach folder,base schemas model host support,$(if $(wildcard tests/$(folder)/*.c),$(folder)))
+UNIT_FOLDERS := $(foreach folder,base schemas model bus host support,$(if $(wildcard tests/$(folder)/*.c),$(folder)))
 UNIT_RUNS := $(UNIT_FOLDERS:%=test-unit/%)
 UNIT_USES_host := host/ledger host/store formats
 UNIT_USES_support := support formats

@@ -127,7 +127,7 @@ def test_every_command_has_help_with_examples(berth):
         ("events nothing.", '"nothing."'),
         ("plan", "-f FILE or -c FILE"),
         ("plan -f x --now noon", "--now"),
-        ("plugin stop x", 'expected load, unload, swap, shadow, scale, run or new, not "stop"'),
+        ("plugin stop x", 'expected load, unload, swap, shadow, scale, run, replica or new, not "stop"'),
         ("fleet", "expected status or request (see `berth help fleet`)"),
         ("plugin swap", "expected `berth plugin swap NAME [FILE]` (see `berth help plugin swap`)"),
         ("plugin unload x --set a=b", "unknown option --set"),
