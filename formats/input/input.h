@@ -30,9 +30,7 @@ typedef struct {
     const char *executor;               /* "local" for the plugin exec-local, and so on */
     berth_strings executors;            /* the others, which flavors and stored jobs name */
     berth_strings local_executors;      /* those, in use or not, that run pods on the host's machine only */
-    berth_strings sparing_executors;    /* those that provide BERTH_PROVIDES_SPARE_MEMORY */
-    berth_strings sparing_cpu;          /* those that provide BERTH_PROVIDES_SPARE_CPU */
-    berth_strings with_one_stream;      /* those that provide BERTH_PROVIDES_ONE_STREAM */
+    berth_amounts provided;             /* BERTH_PROVIDES_ flags by executor, which may be listed twice */
     berth_strings engines;              /* those that report the nodes of an engine */
     bool has_engine;                    /* the default one reports the nodes of an engine */
     BERTH_LIST(plugin_setting) plugins; /* added to the standard ones, replacing any of the same name */

@@ -2,9 +2,16 @@
 #include "base/strings.h"
 #include "host/ledger/rules.h"
 
+bool executor_provides(const ledger *self, const char *name, uint32_t flag) {
+    const berth_amounts *all = &self->settings->provided;
+    for (uint32_t i = 0; i < all->count; i++)
+        if (all->items[i].value & flag && !g_strcmp0(all->items[i].name, name)) return true;
+    return false;
+}
+
 void ledger_note_executor(ledger *self, const char *name, const berth_request_plugin_join *plugin) {
     const executor_needs needs = {plugin->needs_command, plugin->needs_image, plugin->needs_pods_apart,
-                                  strings_have(&self->settings->with_one_stream, name)};
+                                  executor_provides(self, name, BERTH_PROVIDES_ONE_STREAM)};
     if (name) g_hash_table_insert(self->executors, g_strdup(name), g_memdup2(&needs, sizeof needs));
 }
 

@@ -126,9 +126,9 @@ static berth_amounts usable_part(const ledger *self, const berth_pool_spec *pool
     for (uint32_t i = 0; i < capacity.count; i++) {
         berth_named_amount *each = &capacity.items[i];
         if (berth_amount_of(&pool->capacity, each->name)) continue;
-        if (g_str_equal(each->name, "memory") && strings_have(&self->settings->sparing_executors, executor))
+        if (g_str_equal(each->name, "memory") && executor_provides(self, executor, BERTH_PROVIDES_SPARE_MEMORY))
             each->value = (each->value >> 20) * USABLE_PERCENT / 100 << 20;
-        if (g_str_equal(each->name, "cpu") && strings_have(&self->settings->sparing_cpu, executor))
+        if (g_str_equal(each->name, "cpu") && executor_provides(self, executor, BERTH_PROVIDES_SPARE_CPU))
             each->value = MAX(0, each->value - berth_resource_scale("cpu") / 2 - each->value / ONE_CPU_IN);
     }
     return capacity;

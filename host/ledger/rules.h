@@ -118,6 +118,8 @@ int submit_rate_charge(ledger *self, const submitter *from, int64_t jobs, berth_
 typedef struct {
     bool command, image, pods_apart, one_stream;
 } executor_needs;
+/* Takes one of BERTH_PROVIDES_, and NULL for a name too. */
+bool executor_provides(const ledger *self, const char *name, uint32_t flag);
 executor_needs executor_needs_of(const ledger *self, const char *name);
 /* Gives a submission whose queue is known its executor, and checks that this can run it. */
 int executor_choose(const ledger *self, berth_submission *job, bool ignore_image, berth_error *err);

@@ -161,9 +161,7 @@ static void note_executor(input *in, const plugin_setting *plugin) {
     const char *name = executor_named(plugin->name);
     const uint32_t provides = name ? selection_provides(plugin) : 0;
     if (provides & BERTH_PROVIDES_OWN_NODE) BERTH_PUSH(in->arena, in->settings.local_executors, name);
-    if (provides & BERTH_PROVIDES_SPARE_MEMORY) BERTH_PUSH(in->arena, in->settings.sparing_executors, name);
-    if (provides & BERTH_PROVIDES_SPARE_CPU) BERTH_PUSH(in->arena, in->settings.sparing_cpu, name);
-    if (provides & BERTH_PROVIDES_ONE_STREAM) BERTH_PUSH(in->arena, in->settings.with_one_stream, name);
+    if (provides) BERTH_PUSH(in->arena, in->settings.provided, (berth_named_amount){name, provides});
     if (provides & BERTH_PROVIDES_NODES) BERTH_PUSH(in->arena, in->settings.engines, name);
     in->settings.has_engine |= provides & BERTH_PROVIDES_NODES && !g_strcmp0(name, in->settings.executor);
 }
