@@ -77,8 +77,9 @@ static uint64_t version_of(const json_t *object) {
 bool job_is_older(const json_t *object, const json_t *other) { return version_of(object) < version_of(other); }
 
 berth_time job_time(const char *text) {
-    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-    return time ? g_date_time_to_unix(time) * 1000 : 0;
+    berth_time time = 0;
+    berth_error ignored;
+    return text && berth_time_parse(text, &time, &ignored) == 0 ? time / 1000 * 1000 : 0;
 }
 
 const char *job_mark(const json_t *object, const char *key) {

@@ -197,6 +197,8 @@ static slurm_job *find_made(const job_listing *self, const berth_job *job, berth
     return found && is_made_for(found, job, berth_job_attempt(job), arena) ? found : NULL;
 }
 
+berth_time marked_admission(const slurm_job *found) { return number_after(member_text(found->record, "comment"), "@"); }
+
 int64_t noted_job(const slurm_job *found) { return number_after(note_of(found), "Berth job "); }
 
 int64_t noted_attempt(const slurm_job *found) { return number_after(note_of(found), ", attempt "); }

@@ -42,6 +42,8 @@ bool was_edited(const slurm_job *found, const berth_job *job);
 bool was_revived(const slurm_job *found, const berth_job *job, berth_arena *arena);
 /* Its AdminComment, which is in quotes if Berth wrote it. */
 const char *note_of(const slurm_job *found);
+/* Of a job that Berth made: when the attempt was admitted, by Berth's clock. */
+berth_time marked_admission(const slurm_job *found);
 /* The job and the attempt that this names, or 0. */
 int64_t noted_job(const slurm_job *found);
 int64_t noted_attempt(const slurm_job *found);

@@ -3,14 +3,12 @@
  * once, and its job waits for the next; one from sbatch whose job is lost is then adopted anew. */
 #include "tracking.h"
 
-#include <string.h>
-
 enum { CLOCKS_DIFFER_S = 60 };
 
 /* The mark has the time of the admission by Berth's own clock. Slurm's counts too, in case that has been set since. */
 static berth_time made_after(const slurm_job *found) {
-    const berth_time admitted = g_ascii_strtoll(strchr(member_text(found->record, "comment"), '@') + 1, NULL, 10);
-    return MAX(admitted, berth_multiply(member_number(found->record, "submit_time") - CLOCKS_DIFFER_S, 1000));
+    return MAX(marked_admission(found),
+               berth_multiply(member_number(found->record, "submit_time") - CLOCKS_DIFFER_S, 1000));
 }
 
 /* Ids are used again by a Berth that has started afresh, so the Slurm job must not be older than the job. */
