@@ -13,17 +13,12 @@ typedef struct {
     berth_arena *arena; /* of one message */
 } replica;
 
-/* Sets `body` unless it fails. */
-static int read_message(char *heading, berth_arena *arena, berth_topic *topic, void **body, berth_error *err) {
+static int read_heading(char *heading, berth_topic *topic, guint64 *size, berth_error *err) {
     const size_t length = strcspn(g_strchomp(heading), " ");
-    guint64 size = 0;
-    if (!heading[length] || !g_ascii_string_to_unsigned(heading + length + 1, 10, 0, LARGEST_BODY, &size, NULL))
+    if (!heading[length] || !g_ascii_string_to_unsigned(heading + length + 1, 10, 0, LARGEST_BODY, size, NULL))
         return berth_fail(err, "expected a topic and a size of at most %d bytes, not \"%s\"", LARGEST_BODY, heading);
-    if (!(*topic = codec_find_topic(heading, length))) return berth_fail(err, "%s: there is no such topic", heading);
-    g_autofree char *bytes = g_malloc(size + 1);
-    if (fread(bytes, 1, size, stdin) != size) return berth_fail(err, "%s: the body is cut short", heading);
-    *body = codec_decode(arena, codec_topics[*topic].type, bytes, size, err);
-    return *body ? 0 : berth_fail(err, "%s: %s", heading, err->message);
+    *topic = codec_find_topic(heading, length);
+    return *topic ? 0 : berth_fail(err, "%s: there is no such topic", heading);
 }
 
 static int restore(replica *self, const berth_state_snapshot *part, berth_error *err) {
@@ -57,9 +52,12 @@ static int answer(const replica *self, berth_topic topic, const void *request, b
 
 static int take(replica *self, char *heading, berth_error *err) {
     berth_topic topic = BERTH_NO_TOPIC;
-    void *body = NULL;
-    read_message(heading, self->arena, &topic, &body, err);
-    if (!body) return -1;
+    guint64 size = 0;
+    if (read_heading(heading, &topic, &size, err)) return -1;
+    g_autofree char *bytes = g_malloc(size + 1);
+    if (fread(bytes, 1, size, stdin) != size) return berth_fail(err, "%s: the body is cut short", heading);
+    void *body = codec_decode(self->arena, codec_topics[topic].type, bytes, size, err);
+    if (!body) return berth_fail(err, "%s: %s", heading, err->message);
     if (topic == BERTH_STATE_SNAPSHOT) return restore(self, body, err);
     if (topic == BERTH_STATE_BATCH) return fold(self, body, err);
     if (!codec_is_round(topic)) return answer(self, topic, body, err);
