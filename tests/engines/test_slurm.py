@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from harness import BUILD, team
-from slurm import Slurm
 
 GPU = "nvidia.com/gpu"
 QUEUE = """{{ name = "{}"; parent = "lab"; reclaim = "Any";
@@ -21,12 +20,6 @@ plugins = ({{ name = "exec-slurm"; settings = {{ poll_interval = "300ms"; {setti
 """
 # Notes each run of the job, and lasts until the test lets it end.
 WAITS = 'echo run >> runs.$SLURM_JOB_ID; until [ -e end.$SLURM_JOB_ID ]; do sleep 0.1 & wait; done'
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    with Slurm() as cluster:
-        yield cluster
 
 
 class Site:

@@ -5,14 +5,7 @@ import signal
 import pytest
 
 from attended import Attended, piped
-from slurm import Slurm
 from test_slurm import GPU, WAITS, Site
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    with Slurm() as cluster:
-        yield cluster
 
 
 @pytest.fixture

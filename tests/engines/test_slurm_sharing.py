@@ -6,16 +6,9 @@ import time
 
 import pytest
 
-from slurm import Slurm
 from test_slurm import CONFIG, GPU, QUEUE, WAITS, Site, nodes_of, replace_command
 
 BUDGET = 'budget = {{ gpu_hours = {}; grant = "g"; }};'
-
-
-@pytest.fixture(scope="module")
-def slurm():
-    with Slurm() as cluster:
-        yield cluster
 
 
 @pytest.fixture
